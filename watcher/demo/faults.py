@@ -1,0 +1,48 @@
+"""The faults that the practice site can have, and which of them are on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+FAULTS = {
+    "stale-read": "Writes do not invalidate the cached article.",
+    "stale-list": "Writes do not invalidate cached lists of articles.",
+    "default-published": "An article created without a status is published, not a draft.",
+    "bare-delete": "Deleting an article answers 200 with an empty object.",
+    "short-token": "New access tokens last 300 seconds, not 3600.",
+    "session-cap": "The articles API answers 429 with Retry-After.",
+    "pool-exhausted": "The articles API answers 503: connection pool exhausted.",
+}
+
+
+class UnknownFault(ValueError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"unknown fault {name!r}; the known ones are {', '.join(FAULTS)}")
+
+
+class Faults:
+    """Every use checks the name, so that a misspelt fault cannot pass for one that is off."""
+
+    def __init__(self, on: Iterable[str] = ()) -> None:
+        self._on = {_known(name) for name in on}
+        self._repairs: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
+
+    def __contains__(self, name: str) -> bool:
+        return _known(name) in self._on
+
+    def switch(self, name: str, on: bool) -> None:
+        if on:
+            self._on.add(_known(name))
+            return
+        self._on.discard(_known(name))
+        for repair in self._repairs[name]:
+            repair()
+
+    def when_switched_off(self, name: str, repair: Callable[[], None]) -> None:
+        """Register what undoes the damage that a fault leaves behind."""
+        self._repairs[_known(name)].append(repair)
+
+
+def _known(name: str) -> str:
+    if name not in FAULTS:
+        raise UnknownFault(name)
+    return name

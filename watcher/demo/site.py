@@ -1,0 +1,78 @@
+"""Puts the sections of the practice site together as one ASGI app."""
+
+import time
+from collections.abc import Callable, Iterable
+from html import escape
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Mount, Route, Router
+
+from watcher.demo.access import Access
+from watcher.demo.collection import Collection
+from watcher.demo.faults import Faults
+from watcher.demo.store import Status, Store
+from watcher.demo.switches import switch_routes
+
+TOKEN = "practice-token"
+DEFAULT_TTL = 5.0
+
+_SEEDS: tuple[tuple[str, str, Status], ...] = (
+    ("Opening hours", "The library is open from nine to six.", "published"),
+    ("New this month", "Forty maps have joined the reading room.", "published"),
+    ("Winter programme", "The dates are still to be settled.", "draft"),
+)
+
+_HOME = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Practice site</title>
+<h1>Welcome</h1>
+{articles}
+</html>
+"""
+
+
+class Site:
+    def __init__(
+        self,
+        ttl: float = DEFAULT_TTL,
+        faults: Iterable[str] = (),
+        *,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.faults = Faults(faults)
+        self.articles = Store(_SEEDS, faults=self.faults, ttl=ttl, clock=clock)
+        # The healthy control: no cache, and switches of its own that nothing turns on.
+        self.notes = Store(_SEEDS, faults=Faults(), ttl=0, clock=clock)
+
+        access = Access(TOKEN, self.faults, clock)
+        api = Router(
+            [
+                *Collection(self.articles).routes("/articles"),
+                *Collection(self.notes).routes("/notes"),
+            ]
+        )
+        self.app = Starlette(
+            routes=[
+                Route("/", self._home),
+                Mount("/api", access.guard(api)),
+                Route("/oauth/token", access.grant, methods=["POST"]),
+                *switch_routes(self.faults),
+            ],
+            exception_handlers={HTTPException: _error_as_json},
+        )
+
+    async def _home(self, request: Request) -> Response:
+        articles = "\n".join(
+            f"<article><h2>{escape(article.title)}</h2><p>{escape(article.body)}</p></article>"
+            for article in self.articles.published()
+        )
+        return HTMLResponse(_HOME.format(articles=articles))
+
+
+async def _error_as_json(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
