@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint setup programs lock wordpress
+
+# In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
+demo: setup
+	@if [ -t 0 ]; then $(BIN)/watcher demo; else $(BIN)/watcher demo --for 30s; fi
+
+test: setup programs
+	$(BIN)/pytest -n 4 $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed: make PYTHON=python3.11"; exit 1; }
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv || \
+		{ echo "Python's venv module is needed. On Debian: apt-get install python3-venv"; exit 1; }
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements.lock --editable .
+	@touch $@
+
+programs:
+	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git
+
+# After a change of dependencies in pyproject.toml.
+lock: setup
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.lock

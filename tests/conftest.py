@@ -1,0 +1,34 @@
+"""Fixtures that tests share."""
+
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings
+
+from tests.support.cms import Cms
+from tests.support.project import Project
+from tests.support.servers import serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def server():
+    """Call it with a script to start a server that lasts as long as the test."""
+    with ExitStack() as servers:
+        yield lambda script, **options: servers.enter_context(serving(script, **options))
+
+
+@pytest.fixture
+def cms(server):
+    """A Cms, with its `server` and the `targets` that name it."""
+    store = Cms()
+    store.server = server(store)
+    store.targets = {"cms": {"base_url": store.server.url}}
+    return store

@@ -1,0 +1,69 @@
+"""A scripted store of objects, for cycles to be run against."""
+
+import itertools
+import threading
+
+from tests.support.servers import Answer
+
+STEPS = {
+    "create": {
+        "method": "POST",
+        "url": "/things",
+        "json": {"title": "canary {{ marker }}"},
+        "capture": {"id": "$.id"},
+    },
+    "read": {"url": "/things/{{ id }}"},
+    "list": {"url": "/things"},
+    "delete": {"method": "DELETE", "url": "/things/{{ id }}"},
+}
+FIND = {"url": "/things?find={{ marker }}", "capture": {"id": "$[*].id"}}
+THEIRS = {"1": {"id": 1, "title": "theirs"}, "2": {"id": 2, "title": "also theirs"}}
+
+
+def cycle(steps=None, **settings):
+    """A cycle on the target `cms`. `steps` adds to or changes the usual ones, key by key."""
+    merged = {
+        name: STEPS.get(name, {}) | (steps or {}).get(name, {}) for name in STEPS | (steps or {})
+    }
+    stale = {"poll": "20ms", "watch": "10s", "confirm": 2}
+    return {
+        "name": "p",
+        "kind": "cycle",
+        "target": "cms",
+        "steps": merged,
+        "stale": stale,
+    } | settings
+
+
+class Cms:
+    """`twist(seen, answer)` may stand between a request and `answer()`, which carries it out."""
+
+    def __init__(self):
+        self.things = dict(THEIRS)
+        self.ids = itertools.count(3)
+        self.twist = lambda seen, answer: answer()
+        self._lock = threading.Lock()
+
+    def __call__(self, seen):
+        return self.twist(seen, lambda: self._answer(seen))
+
+    def _answer(self, seen):
+        with self._lock:
+            key = seen.path.removeprefix("/things").removeprefix("/")
+            if seen.method == "POST":
+                thing = {"id": next(self.ids)} | seen.json
+                self.things[str(thing["id"])] = thing
+                return Answer(201, thing, {"location": f"/things/{thing['id']}"})
+            if seen.method == "PUT":
+                self.things[key] = {"id": key} | seen.json
+                return Answer(201, self.things[key])
+            if not key:
+                return Answer(200, list(self.things.values()))
+            if key not in self.things:
+                return Answer(404, {"error": "no such thing"})
+            if seen.method == "DELETE":
+                del self.things[key]
+                return Answer(200, {"deleted": True})
+            if seen.method == "PATCH":
+                self.things[key] = self.things[key] | seen.json
+            return Answer(200, self.things[key])

@@ -1,0 +1,50 @@
+"""Outside programs that tests run against, and waiting for things to happen."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+
+def program(name, package):
+    """Its path. A missing one skips the test, except in CI."""
+    if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
+        return path
+    message = f"{name} is not installed (Debian package: {package})"
+    if os.environ.get("CI"):
+        pytest.fail(message)
+    pytest.skip(message)
+
+
+def eventually(condition, seconds=30):
+    """The first true value of `condition()`."""
+    give_up = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"still {value!r} after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def started(command, log, **options):
+    """A process, with its output in the file `log`, that ends with the block."""
+    with log.open("ab") as stream:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=stream,
+            stderr=subprocess.STDOUT,
+            **options,
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

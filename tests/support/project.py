@@ -1,0 +1,121 @@
+"""A folder with a config and a database, and the watcher run on it as a user or in-process."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from contextlib import asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.programs import eventually, started
+from watcher.config.load import load
+from watcher.core.runs import Trigger
+from watcher.runner import Runner
+from watcher.store.database import Database
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "watcher"]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.config_path = folder / "watcher.yaml"
+        self.db = folder / "watcher.db"
+        self.env = {}
+        """Variables for the config and the command."""
+
+    def write(self, config):
+        """YAML text, or data. Data gets a default schedule, so that tests need not give one."""
+        if not isinstance(config, str):
+            defaults = {"every": "1h"} | config.get("defaults", {})
+            config = yaml.safe_dump(config | {"defaults": defaults}, sort_keys=False)
+        self.config_path.write_text(textwrap.dedent(config))
+        return self
+
+    def load(self):
+        return load(self.config_path, self.env)
+
+    @asynccontextmanager
+    async def runner(self, **options):
+        with closing(Database.open(str(self.db))) as database:
+            async with Runner.on(database, **options) as runner:
+                yield runner
+
+    async def finish(self, probe=None, **top):
+        """Run one probe in-process: the one given, named `p`, or else the config's first."""
+        if probe is not None:
+            self.write({"probes": [{"name": "p", "kind": "http"} | probe], **top})
+        config = self.load()
+        async with self.runner() as runner:
+            return await runner.run(config, next(iter(config.probes.values())), Trigger.MANUAL)
+
+    async def run(self, probe=None, **top):
+        return (await self.finish(probe, **top)).run
+
+    def _options(self):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("WATCHER_")}
+        return {"cwd": self.folder, "env": inherited | self.env}
+
+    def cli(self, *arguments, timeout=120):
+        command = [*COMMAND, *map(str, arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=timeout, **self._options()
+        )
+
+    def json(self, *arguments):
+        result = self.cli(*arguments, "--json")
+        assert result.returncode in (0, 1), result.stderr
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    def start(self, *arguments, log):
+        return started([*COMMAND, *arguments], log, **self._options())
+
+    @contextmanager
+    def serve(self, *arguments, port=0):
+        """`watcher serve`, ready to be asked."""
+        log = self.folder / f"serve-{len(list(self.folder.glob('serve-*.log')))}.log"
+        with self.start("serve", "--listen", f"127.0.0.1:{port}", *arguments, log=log) as process:
+
+            def address():
+                assert process.poll() is None, log.read_text()
+                return re.search(r"metrics at (http://\S+)/metrics", log.read_text())
+
+            url = eventually(address, 60)[1]
+            token = self.env.get("WATCHER_TOKEN")
+            headers = {"authorization": f"Bearer {token}"} if token else {}
+            with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=30) as http:
+                assert http.get("/healthz").status_code == 200
+                yield Served(process, url, http, log)
+
+
+@dataclass
+class Served:
+    process: subprocess.Popen
+    url: str
+    http: httpx.Client
+    log: Path
+
+    def samples(self):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, /, **labels):
+        """The sum of the series that have these labels, or None if there is none."""
+        found = [s for s in self.samples() if s.name == name and labels.items() <= s.labels.items()]
+        return sum(sample.value for sample in found) if found else None
+
+    def runs(self, probe=None):
+        """Newest first."""
+        return self.http.get("/api/v1/runs", params={"probe": probe} if probe else {}).json()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

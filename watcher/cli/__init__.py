@@ -1,0 +1,1 @@
+"""Arguments, printing and exit codes. Commands import what they need only when they run."""

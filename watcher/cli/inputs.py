@@ -1,0 +1,59 @@
+"""Opening what the arguments name. Whatever is wrong with it becomes a usage error."""
+
+import gc
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from watcher.cli.options import UsageError
+from watcher.config.load import load
+from watcher.config.model import Config, NoSuchProbe, matching
+from watcher.config.problems import ConfigError
+from watcher.core.durations import parse_duration
+from watcher.core.verdict import printable
+from watcher.service import logs
+from watcher.store.database import Database, StoreError
+
+
+def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
+    logs.start(log_level)
+    gc.disable()  # collections would double the time that a large config takes
+    try:
+        config = load(path)
+    except ConfigError as error:
+        count = len(error.problems)
+        lines = [printable(str(problem)) for problem in error.problems]
+        raise UsageError(
+            "\n".join([*lines, f"{count} error{'s' * (count > 1)} in the config"])
+        ) from None
+    finally:
+        gc.enable()
+    logs.hide(config.redactor)
+    return config
+
+
+@contextmanager
+def open_database(location: str, *, create: bool = False) -> Iterator[Database]:
+    try:
+        with closing(Database.open(location, create=create)) as database:
+            if database.path is None:
+                print(f"There is no database at {location}; is --db right?", file=sys.stderr)
+            yield database
+    except StoreError as error:
+        raise UsageError(str(error)) from None
+
+
+def choose(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    try:
+        return matching(names, patterns)
+    except NoSuchProbe as error:
+        raise UsageError(str(error)) from None
+
+
+def duration_of(option: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}") from None

@@ -1,0 +1,85 @@
+"""`cleanup`."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import uvloop
+
+from watcher.cli.inputs import load_config, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, note, say, styled
+from watcher.config.model import Config
+from watcher.core.debts import LEASE_SECONDS, Debt, LedgerError
+from watcher.core.durations import clock_time, timestamp
+from watcher.runner import Runner
+from watcher.store import debts
+from watcher.store.database import Database
+
+
+def sweep(path: Path, db: str, as_json: bool) -> int:
+    config = load_config(path)
+    with open_database(db) as database:
+        try:
+            swept = uvloop.run(_sweep_all(config, database))
+        except LedgerError as error:
+            raise UsageError(str(error)) from None
+        with database.reading() as connection:
+            leased = debts.leased(connection, time.time())
+    for debt in swept:
+        if as_json:
+            emit(_record(debt))
+        elif debt.settled:
+            say(styled("gone ", "green"), f"{debt.marker} ({debt.probe})")
+        else:
+            say(styled("LEFT ", "bold red"), f"{debt.marker} ({debt.probe}): {debt.note}")
+            say(f"     sent to {debt.address} at {clock_time(debt.created_at)}")
+    left = sum(not debt.settled for debt in swept)
+    if left:
+        note("Once you have removed one by hand, `watcher cleanup --forget MARKER` drops it.")
+    elif not swept and not as_json:
+        say("There are no leftovers.")
+    if leased:
+        note(
+            f"{leased} more belong to runs under way. If their process has died, "
+            f"run this again in {LEASE_SECONDS:g} s."
+        )
+    return int(left > 0)
+
+
+async def _sweep_all(config: Config, database: Database) -> list[Debt]:
+    async with Runner.on(database) as runner:
+        found = await runner.ledger.leftovers()
+        swept = await asyncio.gather(*(runner.sweep(config, debt) for debt in found))
+        still = {debt.marker: debt for debt in await runner.ledger.leftovers()}
+    # One that another process is sweeping at this moment is still a leftover.
+    results = (
+        after or still.get(before.marker) for before, after in zip(found, swept, strict=True)
+    )
+    return [debt for debt in results if debt]
+
+
+def _record(debt: Debt) -> dict[str, object]:
+    return {
+        "marker": debt.marker,
+        "probe": debt.probe,
+        "created_at": timestamp(debt.created_at),
+        "address": debt.address,
+        "settled": debt.settled,
+        "note": debt.note,
+    }
+
+
+def forget(db: str, markers: list[str], as_json: bool) -> int:
+    with open_database(db) as database, database.writing() as connection:
+        for marker in markers:
+            if not debts.forget(connection, marker, time.time()):
+                raise UsageError(
+                    f"{marker!r} is not a leftover, or is in use; `watcher cleanup` lists them"
+                )
+    for marker in markers:
+        if as_json:
+            emit({"marker": marker, "forgotten": True})
+        else:
+            say(f"Forgot {marker}. Nothing was sent.")
+    return 0

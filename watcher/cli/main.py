@@ -1,0 +1,187 @@
+"""The `watcher` command: its subcommands and their arguments."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    ProbesArgument,
+    UsageError,
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, and so secrets
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"watcher {version('latency-watcher')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _watcher(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Finds silent regressions, and says how long they lived unseen.
+
+    Exit status: 0 good, 1 something checked is bad, 2 bad config or usage.
+    """
+
+
+@app.command()
+def demo(
+    listen: Annotated[
+        str | None, typer.Option(help="Default: 127.0.0.1:9810, or any free port.")
+    ] = None,
+    duration: Annotated[
+        str | None, typer.Option("--for", help="Stop after this long, such as 30s.")
+    ] = None,
+) -> None:
+    """Start a practice site and a watcher on it, and see faults caught."""
+    from watcher.cli import tour
+
+    raise typer.Exit(tour.demo(listen, duration))
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a starter config and the examples. No file is overwritten."""
+    from watcher.cli import starter
+
+    starter.init(folder)
+
+
+@app.command()
+def validate(config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption = False) -> None:
+    """Check the config and show each probe's next slots. Sends nothing."""
+    from watcher.cli import checking
+
+    checking.validate(config, json)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of the config, for editors."""
+    from watcher.cli import checking
+
+    checking.schema()
+
+
+@app.command()
+def run(
+    probes: ProbesArgument = None,
+    repeat: Annotated[int, typer.Option(min=1, max=1_000_000, help="Runs of each probe.")] = 1,
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """Run probes now, by default all that are not paused. Moves no schedule or metric."""
+    from watcher.cli import running
+
+    raise typer.Exit(running.run(config, db, probes or [], repeat, json))
+
+
+@app.command()
+def serve(
+    listen: Annotated[str, typer.Option(envvar="WATCHER_LISTEN")] = "127.0.0.1:9810",
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Listen beyond loopback without WATCHER_TOKEN.")
+    ] = False,
+    max_in_flight: Annotated[int, typer.Option(min=1, help="Requests at once, at most.")] = 200,
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+) -> None:
+    """Run probes on their schedules, and serve /metrics."""
+    from watcher.cli import serving
+
+    serving.serve(config, db, listen, no_auth, max_in_flight)
+
+
+@app.command()
+def trigger(
+    probes: Annotated[list[str], typer.Argument(metavar="PROBE...", help="Names or globs.")],
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the verdict.")] = False,
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """Ask the running daemon for a run now, which counts like a scheduled one."""
+    from watcher.cli import triggering
+
+    raise typer.Exit(triggering.trigger(db, probes, wait, json))
+
+
+@app.command()
+def runs(
+    probes: ProbesArgument = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Failed runs only.")] = False,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, help="Default: 50; with --json, all.")
+    ] = None,
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """List stored runs, newest first."""
+    from watcher.cli import history
+
+    history.list_runs(db, probes or [], failed, limit, json)
+
+
+@app.command()
+def show(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="An id, or its beginning.")],
+    full: Annotated[
+        bool, typer.Option("--full", help="Every poll, with all headers and bodies.")
+    ] = False,
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """Print one run as a timeline of its requests."""
+    from watcher.cli import history
+
+    history.show(db, run, full, json)
+
+
+@app.command()
+def cleanup(
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MARKER", help="Drop a leftover from the list; sends nothing."),
+    ] = None,
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """Try again to delete what cycles have left behind."""
+    from watcher.cli import leftovers
+
+    raise typer.Exit(
+        leftovers.forget(db, forget, json) if forget else leftovers.sweep(config, db, json)
+    )
+
+
+def main() -> None:
+    try:
+        app(prog_name="watcher")
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

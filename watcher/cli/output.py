@@ -1,0 +1,70 @@
+"""Printing. Text from a target is never markup, and never reaches the terminal as a control."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from watcher.core.reasons import Outcome
+from watcher.core.runs import Run
+from watcher.core.verdict import printable
+
+_STYLES = {Outcome.PASS: "green", Outcome.DEGRADED: "yellow", Outcome.FAIL: "bold red"}
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+Cell = str | Text
+
+
+def say(*parts: Cell) -> None:
+    console.print(Text.assemble(*(p if isinstance(p, Text) else printable(p) for p in parts)))
+
+
+def styled(text: str, style: str) -> Text:
+    return Text(printable(text), style)
+
+
+def emit(record: object) -> None:
+    print(json.dumps(record), flush=True)
+
+
+def note(text: str) -> None:
+    """For people, beside output that may be JSON."""
+    print(printable(text), file=sys.stderr)
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str = "") -> None:
+    """Aligned columns that are never cut or wrapped, so that ids can be copied and grepped."""
+    lines = [[c if isinstance(c, Text) else styled(c, "") for c in row] for row in rows]
+    lines = [[styled(head, "dim") for head in heads], *lines] if heads else lines
+    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*lines, strict=True)]
+    text = Text()
+    for line in lines:
+        row = Text(indent)
+        for cell, width in zip(line, widths, strict=True):
+            row.append(cell).append(" " * (width + 2 - cell_len(cell.plain)))
+        row.rstrip()
+        text.append(row).append("\n")
+    console.print(text, end="")
+
+
+def outcome_of(outcome: Outcome, width: int = 0) -> Text:
+    return Text(outcome.upper().ljust(width), _STYLES[outcome])
+
+
+def say_verdict(run: Run, *, with_id: bool = True) -> None:
+    reason = styled(f"{run.reason} ({run.layer}): ", "bold") if run.reason else ""
+    identity = styled(f"  {run.id}", "dim") if with_id else ""
+    say(outcome_of(run.outcome, 4), " ", run.probe, "  ", reason, run.summary, identity)
+
+
+def bounds(low: float, high: float | None) -> str:
+    digits = 1 if low >= 1 else 3
+    return (
+        f"at least {low:.{digits}f} s"
+        if high is None
+        else f"{low:.{digits}f} to {high:.{digits}f} s"
+    )

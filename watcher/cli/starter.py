@@ -1,0 +1,57 @@
+"""`init`: a starter config, and copies of the data folders."""
+
+from pathlib import Path
+
+from watcher.cli.options import UsageError
+from watcher.cli.output import say
+
+_FOLDERS = ("probes",)
+_STARTER = """\
+# Check this file with `watcher validate`, try it with `watcher run`, keep it going with
+# `watcher serve`. The files in probes/ are examples to copy from; none of them is loaded.
+
+defaults:
+  every: 5m
+  timeout: 30s
+
+probes:
+  # Put your own URL here, or set SITE_URL. As it stands, it reads `watcher serve` itself.
+  - name: site
+    kind: http
+    url: ${SITE_URL:-http://127.0.0.1:9810/healthz}
+    expect:
+      status: 200
+      within: 5s
+"""
+
+
+def data_folder(name: str) -> Path:
+    """Inside the package when it was installed from a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    packed = package / "data" / name
+    return packed if packed.is_dir() else package.parent / name
+
+
+def init(folder: Path) -> None:
+    files = {Path("watcher.yaml"): _STARTER.encode()}
+    for name in _FOLDERS:
+        source = data_folder(name)
+        for file in sorted(filter(Path.is_file, source.rglob("*"))):
+            files[name / file.relative_to(source)] = file.read_bytes()
+    for relative, content in files.items():
+        path = folder / relative
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists():
+                say(f"kept   {path}")
+                continue
+            with path.open("xb") as stream:
+                stream.write(content)
+        except OSError as error:
+            raise UsageError(
+                f"cannot write {path}: {error.strerror}; choose another folder"
+            ) from None
+        say(f"wrote  {path}")
+    starter = folder / "watcher.yaml"
+    say()
+    say(f"Next: put a URL in {starter}, then `watcher run -c {starter}`.")

@@ -1,0 +1,47 @@
+"""`trigger`: a request left in the database, so it needs neither the config nor an address."""
+
+import time
+
+from watcher.cli.inputs import choose, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, say, say_verdict
+from watcher.core.reasons import Outcome
+from watcher.core.runs import Run
+from watcher.store import runs, states, triggers
+from watcher.store.database import Database
+
+
+def trigger(db: str, patterns: list[str], wait: bool, as_json: bool) -> int:
+    with open_database(db) as database:
+        if not database.is_served():
+            raise UsageError(
+                f"no `watcher serve` is running on {db}; start one, or use `watcher run`"
+            )
+        with database.writing() as connection:
+            rows = {name: row for name, row in states.every(connection).items() if row.configured}
+            names = [name for name in choose(rows, patterns) if rows[name].schedule]
+            if not names:
+                raise UsageError("every probe that matches is paused; `watcher run NAME` runs one")
+            asked = {name: triggers.ask(connection, name, time.time()) for name in names}
+        failed = False
+        for name, run_id in asked.items():
+            run = _awaited(database, name, run_id) if wait else None
+            failed |= run is not None and run.outcome is Outcome.FAIL
+            if as_json:
+                emit(run.record() if run else {"probe": name, "run": run_id})
+            elif run:
+                say_verdict(run)
+            else:
+                say(f"Asked for a run of {name}; its id will be {run_id}")
+    return int(failed)
+
+
+def _awaited(database: Database, name: str, run_id: str) -> Run:
+    while True:
+        served = database.is_served()
+        with database.reading() as connection:
+            if found := runs.starting_with(connection, run_id):
+                return found[0]
+            if not served or not states.get(connection, name).schedule:
+                raise UsageError(f"the daemon stopped, or dropped {name}, before the run ended")
+        time.sleep(0.1)

@@ -1,0 +1,1 @@
+"""I/O in, evidence and typed failures out."""

@@ -1,0 +1,78 @@
+"""Reply bodies: decompressed under a cap, and converted to UTF-8."""
+
+import codecs
+import re
+import zlib
+
+from watcher.core.evidence import Failure
+from watcher.core.reasons import Reason
+from watcher.core.verdict import CUT, shown
+
+ACCEPT_ENCODING = "gzip, deflate"
+_KEPT_OF_A_BROKEN_BODY = 64_000
+
+
+class BodyError(Exception):
+    def __init__(self, reason: Reason, message: str) -> None:
+        self.failure = Failure(reason, message)
+
+
+class BodyReader:
+    """Never holds much more than `limit` bytes, however well they were compressed."""
+
+    def __init__(self, encoding: str, limit: int) -> None:
+        self._encoding = encoding.strip().lower()
+        self._limit = limit
+        self._received = 0
+        self._body = bytearray()
+        self._inflater: zlib._Decompress | None = None
+
+    def feed(self, chunk: bytes) -> None:
+        self._received += len(chunk)
+        if self._encoding in ("", "identity", "none", "utf-8"):
+            self._body += chunk
+        elif self._encoding in ("gzip", "x-gzip", "deflate"):
+            self._inflate(chunk)
+        elif chunk:
+            message = f"the reply is encoded as {shown(self._encoding)}, which cannot be read"
+            raise BodyError(Reason.UNCLASSIFIED, f"{message} (asked for {ACCEPT_ENCODING})")
+        if len(self._body) > self._limit or self._received > 2 * self._limit + 1000:
+            message = f"the reply is larger than max_body ({self._limit:,} bytes, once decoded)"
+            raise BodyError(Reason.TOO_LARGE, message)
+
+    def _inflate(self, chunk: bytes) -> None:
+        while chunk and len(self._body) <= self._limit:
+            if self._inflater is None or self._inflater.eof:
+                if self._inflater and chunk[0] != 0x1F:
+                    return  # padding after the last member
+                # Servers send `deflate` both with and without its zlib header.
+                bare = self._encoding == "deflate" and chunk[0] & 0x0F != 8
+                self._inflater = zlib.decompressobj(-15 if bare else 47)
+            try:
+                self._body += self._inflater.decompress(chunk, self._limit + 1 - len(self._body))
+            except zlib.error as error:
+                message = f"the reply is not the {self._encoding} that it claims to be ({error})"
+                raise BodyError(Reason.UNCLASSIFIED, message) from None
+            chunk = self._inflater.unused_data
+
+    def whole(self, content_type: str) -> bytes:
+        if self._inflater and not self._inflater.eof:
+            raise BodyError(Reason.CONNECTION_LOST, f"the {self._encoding} reply ends too early")
+        return _as_utf8(bytes(self._body), content_type)
+
+    def start(self) -> bytes:
+        """What arrived of a body that did not arrive whole."""
+        return bytes(self._body[:_KEPT_OF_A_BROKEN_BODY]) + CUT.encode() if self._body else b""
+
+
+def _as_utf8(body: bytes, content_type: str) -> bytes:
+    declared = re.search(r"charset=\"?([\w.:-]{1,40})", content_type, re.IGNORECASE)
+    charset = declared[1] if declared else "utf-8"
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        charset = "utf-16"
+    try:
+        if codecs.lookup(charset).name in ("utf-8", "punycode", "idna"):
+            return body
+        return body.decode(charset).encode()
+    except (LookupError, ValueError):
+        return body

@@ -1,0 +1,54 @@
+"""The time of a run, and a measure of how long the watcher itself stood still."""
+
+import asyncio
+import time
+
+_TICK = 0.05
+_JITTER = 0.02
+_JUMP = 2.0
+
+
+class StallMeter:
+    """Adds up how late the event loop wakes. It must be made inside that loop."""
+
+    def __init__(self) -> None:
+        self._total = 0.0
+        self._wind()
+
+    def _wind(self) -> None:
+        self._due = time.monotonic() + _TICK
+        self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
+
+    def _tick(self) -> None:
+        self._total = self.seconds
+        self._wind()
+
+    @property
+    def seconds(self) -> float:
+        """Since the start, including a stall that is only now ending."""
+        late = time.monotonic() - self._due
+        return self._total + (late if late > _JITTER else 0.0)
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+
+class RunClock:
+    def __init__(self, stalls: StallMeter) -> None:
+        self.started_at = time.time()
+        self._zero = time.monotonic()
+        self._stalls = stalls
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self._zero
+
+    def now(self) -> float:
+        return self.started_at + self.elapsed()
+
+    def stalled(self) -> float:
+        return self._stalls.seconds
+
+    def jump(self) -> float:
+        """How far the wall clock has leapt, as it does when it is set or after a suspend."""
+        drift = time.time() - self.now()
+        return drift if abs(drift) > _JUMP else 0.0

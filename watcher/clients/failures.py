@@ -1,0 +1,86 @@
+"""The one place where exceptions from the network become reasons."""
+
+import errno
+import os
+import socket
+import ssl
+from collections.abc import Iterator
+from enum import Enum
+
+import httpx
+
+from watcher.core.durations import spoken
+from watcher.core.evidence import Failure
+from watcher.core.reasons import Reason, reason_for_status
+from watcher.core.verdict import clip
+
+_OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
+_STALL_SHARE = 0.2
+"""A stall that took this much of a deadline explains a timeout."""
+
+
+class Phase(Enum):
+    CONNECTING = "connecting"
+    HANDSHAKE = "handshake"
+    SENT = "sent"
+    ANSWERING = "answering"
+
+
+def timed_out(phase: Phase, peer: str, timeout: float, stalled: float) -> Failure:
+    reason, seen = {
+        Phase.CONNECTING: (Reason.CONNECT_FAILED, f"no connection to {peer}"),
+        Phase.HANDSHAKE: (Reason.TLS_FAILED, f"no TLS handshake with {peer}"),
+        Phase.SENT: (Reason.TIMEOUT, f"no reply from {peer}"),
+        Phase.ANSWERING: (Reason.TIMEOUT, f"the reply from {peer} began but did not end"),
+    }[phase]
+    return Failure(reason, f"{seen} within {spoken(timeout)}", stalled >= _STALL_SHARE * timeout)
+
+
+def translate(error: Exception, phase: Phase, peer: str) -> Failure:
+    chain = list(_chain(error))
+    detail = clip(next((text for each in reversed(chain) if (text := _said(each))), repr(error)))
+    if any(isinstance(each, OSError) and each.errno in _OUR_OWN for each in chain):
+        return Failure(Reason.PROBE_ERROR, f"the watcher ran out of resources: {detail}")
+    if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol):
+        return Failure(Reason.PROBE_ERROR, f"the request cannot be sent as it is: {detail}")
+    if any(isinstance(each, socket.gaierror) for each in chain):
+        return Failure(Reason.DNS_FAILED, f"the name in {peer} did not resolve: {detail}")
+    if isinstance(error, httpx.ProxyError):
+        refused = str(error).startswith("407")
+        reason = reason_for_status(407) if refused else Reason.CONNECT_FAILED
+        return Failure(reason, f"the proxy gave no tunnel to {peer}: {detail}")
+    if phase is Phase.HANDSHAKE or any(map(_is_tls_refusal, chain)):
+        return Failure(Reason.TLS_FAILED, f"TLS with {peer} failed: {detail}")
+    if phase is Phase.CONNECTING:
+        return Failure(Reason.CONNECT_FAILED, f"could not connect to {peer}: {detail}")
+    if isinstance(error, httpx.RemoteProtocolError) and not _is_hang_up(str(error)):
+        return Failure(Reason.UNCLASSIFIED, f"the reply from {peer} is not valid HTTP: {detail}")
+    when = "before any reply" if phase is Phase.SENT else "in the middle of its reply"
+    return Failure(Reason.CONNECTION_LOST, f"{peer} dropped the connection {when}: {detail}")
+
+
+def _is_hang_up(message: str) -> bool:
+    return "disconnected" in message or "closed connection" in message
+
+
+def _is_tls_refusal(error: BaseException) -> bool:
+    """Under TLS 1.3, a client certificate is refused only after the request has left."""
+    return isinstance(error, ssl.SSLError) and "ALERT" in str(error).upper()
+
+
+def _said(error: BaseException) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return error.verify_message
+    if isinstance(error, ssl.SSLWantReadError | BaseExceptionGroup):
+        return ""
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return str(error)
+
+
+def _chain(error: BaseException | None, depth: int = 10) -> Iterator[BaseException]:
+    if error is None or not depth:
+        return
+    yield error
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None
+    yield from _chain(inner or error.__cause__ or error.__context__, depth - 1)

@@ -1,0 +1,181 @@
+"""One HTTP exchange under a total deadline. Nothing here sends a request twice."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Container
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+from weakref import WeakValueDictionary
+
+import httpx
+
+from watcher.clients import tls
+from watcher.clients.bodies import BodyError, BodyReader
+from watcher.clients.clock import RunClock
+from watcher.clients.failures import Phase, timed_out, translate
+from watcher.core.evidence import Certificate, Exchange, Failure, Reply, Request
+from watcher.core.reasons import Reached, Reason
+from watcher.core.targets import Origin, Target, origin
+
+DEFAULT_IN_FLIGHT = 200
+_KEEP_ALIVE = httpx.Limits(max_connections=None, max_keepalive_connections=4, keepalive_expiry=600)
+_REACHED = {Phase.SENT: Reached.SENT, Phase.ANSWERING: Reached.ANSWERED}
+
+
+class Gate:
+    """Caps requests in flight. One origin gets half at most, so that its hanging stops no other."""
+
+    def __init__(self, limit: int) -> None:
+        self._all = asyncio.Semaphore(limit)
+        self._share = max(1, limit // 2)
+        self._origins: WeakValueDictionary[Origin, asyncio.Semaphore] = WeakValueDictionary()
+        self.in_flight = 0
+
+    @asynccontextmanager
+    async def admit(self, to: Origin) -> AsyncIterator[None]:
+        async with self._origins.setdefault(to, asyncio.Semaphore(self._share)), self._all:
+            self.in_flight += 1
+            try:
+                yield
+            finally:
+                self.in_flight -= 1
+
+
+class _Progress:
+    """Follows httpcore's trace, which is the only witness of how far a failed request got."""
+
+    def __init__(self, clock: RunClock) -> None:
+        self._clock = clock
+        self.began = self._mark = clock.elapsed()
+        self.phase = Phase.CONNECTING
+        self.socket: Any = None
+        self.connect_seconds: float | None = None
+        self.tls_seconds: float | None = None
+        self.first_byte_seconds: float | None = None
+        self.certificate: Certificate | None = None
+        self.head: Reply | None = None
+        self.body: BodyReader | None = None
+
+    async def trace(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith("connect_tcp.complete"):
+            self.socket = info["return_value"]
+            self.connect_seconds = self._lap()
+        elif event.endswith("start_tls.started"):
+            self.phase = Phase.HANDSHAKE
+        elif event.endswith("start_tls.complete"):
+            self.tls_seconds = self._lap()
+        elif event.endswith("send_request_headers.started"):
+            self.phase = Phase.CONNECTING if info["request"].method == b"CONNECT" else Phase.SENT
+
+    def answered(self, response: httpx.Response, host: str) -> Reply:
+        self.phase = Phase.ANSWERING
+        self.first_byte_seconds = self._lap()
+        self.head = Reply(response.status_code, tuple(response.headers.multi_items()))
+        secured = response.extensions["network_stream"].get_extra_info("ssl_object")
+        if secured and host and (expires_at := tls.expiry(secured)):
+            self.certificate = Certificate(host, expires_at, self._clock.now())
+        return self.head
+
+    def _lap(self) -> float:
+        before, self._mark = self._mark, self._clock.elapsed()
+        return round(self._mark - before, 6)
+
+
+class Http:
+    """Sends requests: each on a new connection, unless its target asks to reuse them."""
+
+    def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
+        self.gate = Gate(max_in_flight)
+        # A pool for each probe: httpcore rescans a whole pool on every request.
+        self._pools: dict[tuple[str, ssl.SSLContext, str | None], httpx.AsyncHTTPTransport] = {}
+
+    async def send(
+        self,
+        request: Request,
+        target: Target,
+        clock: RunClock,
+        timeout: float,
+        *,
+        spent: float = 0.0,
+        pool: str | None = None,
+        identify: bool = False,
+    ) -> Exchange:
+        """`spent` is the part of the deadline that earlier redirects used."""
+        try:
+            to = origin(request.url)
+            headers = [(name.encode(), value.encode()) for name, value in request.headers]
+            wire = httpx.Request(request.method, request.url, headers=headers, content=request.body)
+            secure = to[0] == "https"
+            context = tls.context_for(target.tls, identify=identify) if secure else tls.UNUSED
+        except (ValueError, OSError, httpx.InvalidURL) as error:
+            unbuilt = Failure(Reason.PROBE_ERROR, f"the request cannot be built: {error}")
+            return Exchange(
+                request, clock.elapsed(), clock.elapsed(), Reached.NOT_SENT, None, unbuilt
+            )
+        transport = self._transport(context, target.proxy, pool)
+        peer = f"{to[1]}:{to[2]}"
+        async with self.gate.admit(to):
+            progress, stalled_before = _Progress(clock), clock.stalled()
+            reply, failure = None, None
+            try:
+                async with asyncio.timeout(timeout - spent):
+                    reply = await _converse(transport, wire, progress, target.max_body)
+            except TimeoutError:
+                stalled = clock.stalled() - stalled_before
+                failure = timed_out(progress.phase, peer, timeout, stalled)
+            except BodyError as error:
+                failure = error.failure
+            except Exception as error:  # TLS and socket errors also arrive unwrapped
+                through = " (through the proxy)" if target.proxy else ""
+                failure = translate(error, progress.phase, peer + through)
+            finally:
+                ended, stalled = clock.elapsed(), clock.stalled() - stalled_before
+                if progress.phase is Phase.HANDSHAKE and progress.socket:
+                    await progress.socket.aclose()  # httpcore leaves it open when cancelled
+                if pool is None:
+                    await transport.aclose()
+        if reply is None and progress.head and progress.body:
+            reply = Reply(progress.head.status, progress.head.headers, progress.body.start())
+        return Exchange(
+            request=request,
+            began=round(progress.began, 6),
+            ended=round(ended, 6),
+            reached=_REACHED.get(progress.phase, Reached.NOT_SENT),
+            reply=reply,
+            failure=failure,
+            certificate=progress.certificate,
+            connect_seconds=progress.connect_seconds,
+            tls_seconds=progress.tls_seconds,
+            first_byte_seconds=progress.first_byte_seconds,
+            stalled_seconds=round(max(0.0, stalled), 6),
+        )
+
+    def _transport(
+        self, context: ssl.SSLContext, proxy: str | None, pool: str | None
+    ) -> httpx.AsyncHTTPTransport:
+        if pool and (kept := self._pools.get((pool, context, proxy))):
+            return kept
+        transport = httpx.AsyncHTTPTransport(verify=context, proxy=proxy, limits=_KEEP_ALIVE)
+        if pool:
+            self._pools[pool, context, proxy] = transport
+        return transport
+
+    async def close(self, keep: Container[str] = ()) -> None:
+        """Close the kept connections, except those of the probes named."""
+        for key in [key for key in self._pools if key[0] not in keep]:
+            await self._pools.pop(key).aclose()
+
+
+async def _converse(
+    transport: httpx.AsyncHTTPTransport, wire: httpx.Request, progress: _Progress, max_body: int
+) -> Reply:
+    wire.extensions["trace"] = progress.trace
+    async with aclosing(await transport.handle_async_request(wire)) as response:
+        head = progress.answered(response, wire.url.host if wire.url.scheme == "https" else "")
+        progress.body = BodyReader(head.header("content-encoding") or "", max_body)
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        async for chunk in response.stream:
+            progress.body.feed(chunk)
+        return Reply(
+            head.status, head.headers, progress.body.whole(head.header("content-type") or "")
+        )

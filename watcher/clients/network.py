@@ -1,0 +1,22 @@
+"""What all runs of one process share on their way out."""
+
+from collections import defaultdict
+
+from watcher.clients.clock import StallMeter
+from watcher.clients.http import DEFAULT_IN_FLIGHT, Http
+from watcher.clients.tokens import Token
+from watcher.core.evidence import Request
+
+
+class Network:
+    """It must be made inside the event loop."""
+
+    def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
+        self.http = Http(max_in_flight)
+        self.stalls = StallMeter()
+        self.tokens: defaultdict[Request, Token] = defaultdict(Token)
+        """By the request that obtains them."""
+
+    async def aclose(self) -> None:
+        self.stalls.close()
+        await self.http.close()

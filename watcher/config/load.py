@@ -1,0 +1,255 @@
+"""Loading a config. `validate`, start-up and reload all come through here."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from watcher.clients.tls import context_for
+from watcher.config import credentials, files, matrix
+from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, line_of
+from watcher.config.model import Config, Shared
+from watcher.config.problems import ConfigError, Place, Problem, explain
+from watcher.config.variables import Variables
+from watcher.core.probes import Defaults, Probe
+from watcher.core.secrets import Redactor
+from watcher.core.settings import Location, Settings, suggest
+from watcher.core.targets import Target, Tls
+from watcher.core.verdict import clip
+from watcher.kinds.table import KINDS
+
+MAX_PROBES = 50_000
+_SCHEDULES = ("every", "cron")
+
+S = TypeVar("S", bound=Settings)
+
+
+def load(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
+    """Raises ConfigError with every problem found."""
+    return _Loading(environment).load(path)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Something in a file, with the means to point at it."""
+
+    file: Path
+    node: Any
+    line: int
+    label: str = ""
+
+    def below(self, key: str | int, label: str) -> "_Part":
+        return _Part(self.file, self.node[key], line_of(self.node, (key,), self.line), label)
+
+    def place(self, location: Location = ()) -> Place:
+        return Place(self.file, line_of(self.node, location, self.line))
+
+    def problem(self, location: Location, message: str) -> Problem:
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
+        about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
+        return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
+
+
+class _Loading:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._problems: list[Problem] = []
+        self._reader = Reader(self._problems)
+        self._variables = Variables(environment)
+        self._secrets: set[str] = set()
+        self._first: dict[tuple[str, str], Place] = {}
+        self._targets: dict[str, Target | None] = {}
+        self._all_read = True
+
+    def load(self, path: Path) -> Config:
+        documents = self._documents(path)
+        entries = [
+            part.below(index, "probe")
+            for part in self._sections(documents, "probes", list)
+            for index in range(len(part.node))
+        ]
+        self._refuse_too_many(entries)
+        defaults = self._defaults(documents)
+        for section in self._sections(documents, "targets", dict):
+            for name in section.node:
+                self._target(name, section.below(name, f"target {name}"))
+        probes = {probe.name: probe for part in entries for probe in self._probes(part, defaults)}
+        shared = self._shared(documents)
+        if not entries and not self._problems:
+            message = "there are no probes; add some under `probes:`, or see `watcher init`"
+            self._problems.append(Problem(Place(path, 0 if path.is_dir() else 1), message))
+        redactor = Redactor(self._secrets | self._variables.secrets)
+        if self._problems:
+            raise ConfigError(Problem(p.place, redactor.text(p.message)) for p in self._problems)
+        targets = {name: target for name, target in self._targets.items() if target}
+        return Config(probes, targets, shared, redactor)
+
+    def _report(self, part: _Part, mistakes: Iterable[tuple[Location, str]]) -> bool:
+        found = [part.problem(location, message) for location, message in mistakes]
+        self._problems += found
+        return bool(found)
+
+    def _is_first(self, what: str, name: str, part: _Part, location: Location = ()) -> bool:
+        place = part.place(location)
+        if (what, name) not in self._first:
+            self._first[what, name] = place
+            return True
+        first = self._first[what, name]
+        advice = "rename or remove one of them"
+        if first == place and "matrix" in part.node:
+            advice = "put each matrix value in the name, like 'home-{{ blog }}'"
+        self._problems.append(
+            Problem(place, f"duplicate {what} {name!r}, also at {first}; {advice}")
+        )
+        return False
+
+    def _documents(self, path: Path) -> list[_Part]:
+        documents = []
+        for file, content in files.contents(path):
+            try:
+                nodes = self._reader.read(file, content)
+            except ConfigError as error:
+                self._problems += error.problems
+                self._all_read = False
+                continue
+            for node in nodes:
+                if isinstance(node, Map):
+                    documents.append(_Part(file, node, node.line))
+                elif node is not None:
+                    message = "a config is a mapping; start it with `probes:`"
+                    self._report(_Part(file, node, getattr(node, "line", 1)), [((), message)])
+        return documents
+
+    def _sections(self, documents: list[_Part], key: str, shape: type) -> list[_Part]:
+        sections = [d.below(key, key) for d in documents if d.node.get(key) is not None]
+        wanted = (
+            "a list; start each with `- name:`" if shape is list else "a mapping; use `key: value`"
+        )
+        for section in sections:
+            if not isinstance(section.node, shape):
+                self._report(section, [((), f"must be {wanted}")])
+        return [section for section in sections if isinstance(section.node, shape)]
+
+    def _refuse_too_many(self, entries: list[_Part]) -> None:
+        probes, size = 0, self._reader.size
+        for part in entries:
+            probes += (count := matrix.count(part.node))
+            size += (count - 1) * expanded_size(part.node) if count > 1 else 0
+            if probes > MAX_PROBES or size > MAX_EXPANDED:
+                limit = f"{MAX_PROBES:,} probes" if probes > MAX_PROBES else "100 MB, once expanded"
+                message = f"this passes the limit of {limit}; split them between watchers"
+                raise ConfigError([part.problem((), message)])
+
+    def _resolved(self, part: _Part, data: Any) -> tuple[Any, list[Location]]:
+        unset: list[tuple[Location, str]] = []
+        data = self._variables.resolve(data, part.file.absolute().parent, unset)
+        self._secrets.update(credentials.written_in(data))
+        self._report(part, unset)
+        return data, [location for location, _ in unset]
+
+    def _validated(self, model: type[S], part: _Part, data: Any, unset: list[Location]) -> S | None:
+        try:
+            settings = model.model_validate(data, context={"folder": part.file.absolute().parent})
+        except ValidationError as error:
+            # A value whose variable is not set has been reported already.
+            self._report(part, (each for each in explain(error) if each[0] not in unset))
+            return None
+        return None if unset else settings
+
+    def _defaults(self, documents: list[_Part]) -> dict[str, Any]:
+        """Only those that are valid, so that a wrong one is reported once and not for each probe."""
+        defaults: dict[str, Any] = {}
+        for section in self._sections(documents, "defaults", dict):
+            for key, value in section.node.items():
+                name = "schedule" if key in _SCHEDULES else key
+                data, unset = self._resolved(section, {key: value})
+                if self._validated(Defaults, section, data, unset) is None:
+                    defaults |= {"every": "1m"} if key in _SCHEDULES else {}
+                elif defaults.get(key) != value and self._is_first(
+                    "default", name, section, (key,)
+                ):
+                    defaults[key] = value
+        return defaults
+
+    def _target(self, name: str, part: _Part) -> None:
+        if self._is_first("target", name, part):
+            target = self._validated(Target, part, *self._resolved(part, part.node))
+            if target and self._report(part, _tls_mistakes(target.tls)):
+                target = None
+            self._targets[name] = target
+
+    def _probes(self, part: _Part, defaults: dict[str, Any]) -> Iterable[Probe]:
+        if not isinstance(part.node, dict):
+            self._report(part, [((), "must be a mapping; give it `name`, `kind` and `every`")])
+            return
+        if isinstance(name := part.node.get("name"), str):
+            part = _Part(part.file, part.node, part.line, f"probe {name}")
+        if "matrix" in part.node and self._report(part, matrix.mistakes(part.node["matrix"])):
+            return
+        for written in matrix.expand(_with_defaults(part.node, defaults)):
+            if probe := self._probe(part, *self._resolved(part, written)):
+                yield probe
+
+    def _probe(self, part: _Part, data: dict[str, Any], unset: list[Location]) -> Probe | None:
+        if isinstance(name := data.get("name"), str | int | float):
+            self._is_first("probe name", str(name), part, ("name",))
+        if not any(data.get(key) is not None for key in _SCHEDULES) and self._all_read:
+            self._report(
+                part, [((), "has no schedule; add `every` or `cron`, here or in defaults")]
+            )
+        kind = str(data.get("kind", "")).lower()
+        if kind not in KINDS:
+            problem = f"unknown kind {kind!r}" if kind else "is missing"
+            self._report(part, [(("kind",), f"{problem}; {suggest(kind, KINDS)}")])
+            return None
+        probe: Probe | None = self._validated(
+            KINDS[kind].settings, part, data | {"kind": kind}, unset
+        )
+        if self._all_read and probe:
+            self._report(part, probe.target_mistakes(self._targets))
+        elif self._all_read and isinstance(target := data.get("target"), str):
+            bare = Probe.model_construct(name="", kind=kind, target=target)
+            self._report(part, bare.target_mistakes(self._targets))
+        return probe
+
+    def _shared(self, documents: list[_Part]) -> Shared:
+        merged: dict[str, Any] = {}
+        for document in documents:
+            written = {
+                key: value
+                for key, value in document.node.items()
+                if key not in ("defaults", "targets", "probes") and not key.startswith("x-")
+                if value is not None or key not in Shared.model_fields
+            }
+            shared = self._validated(Shared, document, *self._resolved(document, written))
+            for key in shared.model_fields_set if shared else ():
+                if isinstance(value := getattr(shared, key), list):
+                    merged[key] = [*merged.get(key, []), *value]
+                elif self._is_first("setting", key, document, (key,)):
+                    merged[key] = value
+        return Shared().model_copy(update=merged)
+
+
+def _with_defaults(probe: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    own_schedule = any(key in probe for key in _SCHEDULES)
+    merged = {k: v for k, v in defaults.items() if not (own_schedule and k in _SCHEDULES)} | probe
+    if isinstance(probe.get("labels"), dict):
+        merged["labels"] = defaults.get("labels", {}) | probe["labels"]
+    return merged
+
+
+def _tls_mistakes(tls: Tls) -> Iterable[tuple[Location, str]]:
+    named = {key: file for key in ("ca", "cert", "key") if (file := getattr(tls, key))}
+    if missing := {key: file for key, file in named.items() if not file.is_file()}:
+        return [
+            (("tls", k), f"{file} is not a file; check the path") for k, file in missing.items()
+        ]
+    try:
+        if named:
+            context_for(tls, identify=True)
+    except OSError as error:
+        advice = "use readable PEM files, and a key that fits its certificate and has no passphrase"
+        return [(("tls",), f"cannot be loaded ({error.strerror}); {advice}")]
+    return []

@@ -1,0 +1,65 @@
+"""A loaded config, and the settings at its top level."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import Field
+
+from watcher.core.classify import Rule
+from watcher.core.probes import Probe
+from watcher.core.retention import Retention
+from watcher.core.secrets import Redactor
+from watcher.core.settings import Settings, suggest
+from watcher.core.targets import Target
+from watcher.kinds.table import KINDS
+
+
+class Shared(Settings):
+    """The top-level keys other than defaults, targets and probes. Lists add up across files."""
+
+    classify: list[Rule] = Field(default_factory=list)
+    retention: Retention = Retention()
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*super().known_keys(), "defaults", "targets", "probes"]
+
+
+class NoSuchProbe(Exception):
+    pass
+
+
+def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """The names that fit any of the globs, each of which must fit one."""
+    known = list(names)
+    chosen: list[str] = []
+    for pattern in patterns:
+        if not (found := [name for name in known if fnmatchcase(name, pattern)]):
+            raise NoSuchProbe(f"no probe matches {pattern!r}; {suggest(pattern, known)}")
+        chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+@dataclass(frozen=True)
+class Config:
+    probes: Mapping[str, Probe]
+    targets: Mapping[str, Target]
+    shared: Shared
+    redactor: Redactor
+    _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    def worst_case(self, probe: Probe) -> float:
+        return KINDS[probe.kind].worst_case(probe, self.targets)
+
+    def fingerprint(self, probe: Probe) -> str:
+        """Changes with the probe's settings and its targets', but not with their secrets."""
+        if probe.name not in self._fingerprints:
+            models = [probe, *(self.targets[name] for name in sorted(probe.target_names()))]
+            settings: Any = [each.model_dump(mode="json", exclude_unset=True) for each in models]
+            text = self.redactor.text(json.dumps(settings))
+            self._fingerprints[probe.name] = hashlib.sha256(text.encode()).hexdigest()[:16]
+        return self._fingerprints[probe.name]

@@ -1,0 +1,74 @@
+"""What is wrong with a config, and where."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from watcher.core.settings import Location, Mistakes, suggest
+
+_WANTED = {
+    "dict_type": "a mapping; write `key: value` pairs",
+    "model_type": "a mapping; write `key: value` pairs",
+    "list_type": "a list; write it like [a, b]",
+    "string_type": "text; write it in quotes",
+    "path_type": "a path; write it in quotes",
+    "bool_type": "a switch; write true or false",
+    "bool_parsing": "a switch; write true or false",
+    "int_type": "a whole number; write it like 5",
+    "int_parsing": "a whole number; write it like 5",
+    "int_from_float": "a whole number; write it like 5",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    file: Path
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else str(self.file)
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class ConfigError(Exception):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def explain(error: ValidationError) -> Iterator[tuple[Location, str]]:
+    """Each of pydantic's errors in the config's words. No value is repeated: it may be secret."""
+    for each in error.errors():
+        location = tuple(part for part in each["loc"] if part != "[key]")
+        cause = each.get("ctx", {}).get("error")
+        if isinstance(cause, Mistakes):
+            yield from (((*location, *below), message) for below, message in cause.found)
+        else:
+            yield location, str(cause) if cause else _in_words(each)
+
+
+def _in_words(error: ErrorDetails) -> str:
+    kind, details = error["type"], error.get("ctx", {})
+    if kind == "extra_forbidden":
+        return f"unknown key; {error['input']}"
+    if kind == "missing":
+        return "is missing; add it"
+    if kind in _WANTED:
+        return f"{'is empty, but ' if error['input'] is None else ''}must be {_WANTED[kind]}"
+    if kind in ("enum", "literal_error"):
+        choices = details["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"is not one of the choices; {suggest(str(error['input']), choices)}"
+    if kind == "string_pattern_mismatch":
+        return f"is not a valid name; make it fit {details['pattern']}"
+    return error["msg"].replace("Input should be", "is out of range; make it").replace("  ", " ")

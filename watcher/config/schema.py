@@ -1,0 +1,77 @@
+"""The config's JSON Schema, for editors. `watcher validate` checks more than a schema can."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from watcher.config.model import Shared
+from watcher.core.probes import Defaults
+from watcher.core.targets import Target
+from watcher.kinds.table import KINDS
+
+_REPLACED_AT_LOAD = {"type": "string", "pattern": r"\$\{|\{\{"}
+_MATRIX = {
+    "description": "One probe for each combination; {{ name }} is replaced in any string.",
+    "type": "object",
+    "additionalProperties": {"type": "array", "minItems": 1},
+}
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Any]:
+    models: list[type[BaseModel]] = [
+        Shared,
+        Defaults,
+        Target,
+        *(kind.settings for kind in KINDS.values()),
+    ]
+    references, whole = models_json_schema(
+        [(model, "validation") for model in models], schema_generator=_Untitled
+    )
+    definitions = whole["$defs"]
+    top = definitions.pop("Shared")["properties"]
+    for definition in definitions.values():
+        for name, field in definition.get("properties", {}).items():
+            if name != "kind" and _is_not_free_text(field):
+                notes = {key: field.pop(key) for key in ("description", "default") if key in field}
+                definition["properties"][name] = {"anyOf": [field, _REPLACED_AT_LOAD], **notes}
+    for kind in KINDS.values():
+        definitions[kind.settings.__name__]["properties"]["matrix"] = _MATRIX
+    by_kind = [
+        {
+            "if": {"properties": {"kind": {"const": name}}, "required": ["kind"]},
+            "then": references[kind.settings, "validation"],
+        }
+        for name, kind in KINDS.items()
+    ]
+    probe = {
+        "type": "object",
+        "required": ["name", "kind"],
+        "properties": {"kind": {"enum": list(KINDS)}},
+        "allOf": by_kind,
+    }
+    top["retention"] = {"anyOf": [top["retention"], {"type": ["string", "number"]}]}
+    return {
+        "$schema": GenerateJsonSchema.schema_dialect,
+        "title": "watcher config",
+        "type": "object",
+        "properties": {
+            "defaults": references[Defaults, "validation"],
+            "targets": {"type": "object", "additionalProperties": references[Target, "validation"]},
+            "probes": {"type": "array", "items": probe},
+            **top,
+        },
+        "patternProperties": {"^x-": {}},
+        "additionalProperties": False,
+        "$defs": definitions,
+    }
+
+
+def _is_not_free_text(field: dict[str, Any]) -> bool:
+    chosen = "enum" in field or field.get("$ref", "").endswith("Severity")
+    return chosen or field.get("type") in ("integer", "boolean")

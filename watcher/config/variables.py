@@ -1,0 +1,86 @@
+"""`${NAME}`, `${NAME:-default}` and `${file:PATH}`, replaced once inside parsed values."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from watcher.core.secrets import says_secret
+from watcher.core.settings import Location, suggest
+from watcher.core.templates import protect
+
+MAX_FILE = 1_000_000
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:file:([^}]+)|([A-Za-z_]\w*)(?::-([^}]*))?)\}", re.ASCII)
+
+
+class _Unset(Exception):
+    pass
+
+
+class Variables:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.secrets: set[str] = set()
+        self._environment = environment
+
+    def resolve(
+        self, value: Any, folder: Path, unset: list[tuple[Location, str]], at: Location = ()
+    ) -> Any:
+        """A copy with every variable replaced. Those that have no value are added to `unset`."""
+        if isinstance(value, dict):
+            return {k: self.resolve(item, folder, unset, (*at, k)) for k, item in value.items()}
+        if isinstance(value, list):
+            return [self.resolve(item, folder, unset, (*at, i)) for i, item in enumerate(value)]
+        if not isinstance(value, str) or "${" not in value:
+            return value
+        result, end = "", 0
+        for match in _VARIABLE.finditer(value):
+            result += value[end : match.start()]
+            end = match.end()
+            try:
+                result += self._inserted(match, folder, result, value[end:], at)
+            except _Unset as error:
+                unset.append((at, str(error)))
+                result += match[0]
+        return result + value[end:]
+
+    def _inserted(
+        self, match: re.Match[str], folder: Path, before: str, after: str, at: Location
+    ) -> str:
+        path, name, default = match.groups()
+        if not path and not name:
+            return "${"
+        text = _read(folder, path) if path else self._lookup(name, default)
+        is_url = bool(at) and str(at[-1]).endswith(("url", "proxy"))
+        in_query = is_url and "?" in before
+        in_user = is_url and bool(re.search(r"://[^/@]*$", before) and re.match(r"[^/]*@", after))
+        if says_secret(path or name) or in_query or in_user or "query" in at[-3:-1]:
+            self.secrets.add(text)
+        if in_user or (in_query and before.endswith("=")):
+            return quote(text.strip(), safe="%" if ":" in before.partition("://")[2] else "%:")
+        return protect(text)
+
+    def _lookup(self, name: str, default: str | None) -> str:
+        value = self._environment.get(name)
+        if default is not None:
+            value = value or default
+        if value is None:
+            hint = suggest(name, self._environment)
+            hint = f"{hint} Otherwise " if hint.startswith("did") else ""
+            raise _Unset(f"${{{name}}} is not set; {hint}export it, or write ${{{name}:-default}}")
+        return value.encode(errors="replace").decode()
+
+
+def _read(folder: Path, path: str) -> str:
+    file = folder / Path(path).expanduser()
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE + 1)
+        if len(content) > MAX_FILE:
+            raise _Unset(f"{file} is larger than the limit of 1 MB; use a smaller file")
+        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return content.decode("utf-16" if wide else "utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise _Unset(f"cannot read {file}: {error.strerror}; check the path") from None
+    except ValueError:
+        raise _Unset(f"{file} is not text; save it as UTF-8") from None

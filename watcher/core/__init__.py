@@ -1,0 +1,1 @@
+"""Settings, evidence and judgement, with no I/O: `now` is always an argument."""

@@ -1,0 +1,48 @@
+"""`classify`: the user's rules that give a failure a better name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from watcher.core.evidence import Purpose
+from watcher.core.expect import Expect, holds
+from watcher.core.reasons import LAYER_OF, Layer
+from watcher.core.settings import Mistakes, Settings
+from watcher.core.verdict import Fault, Verdict
+
+
+class Rule(Settings):
+    """Renames a failure whose reply fits `when`."""
+
+    reason: str = Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")
+    layer: Layer | None = Field(None, description="May be left out for a built-in reason.")
+    when: Expect
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.layer is None and self.reason not in LAYER_OF:
+            raise ValueError(f"{self.reason} is a new reason; add its `layer`")
+        if not self.when.stated:
+            raise Mistakes([(("when",), "fits every reply; add a condition, such as `status`")])
+        return self
+
+
+def classify(verdict: Verdict, rules: Sequence[Rule]) -> Verdict:
+    """The first rule that fits renames each failure. None can make it pass."""
+    if not rules or not verdict.faults:
+        return verdict
+    return replace(verdict, faults=tuple(_renamed(each, rules) for each in verdict.faults))
+
+
+def _renamed(fault: Fault, rules: Sequence[Rule]) -> Fault:
+    if not fault.fails or not fault.visit or not fault.visit.reply:
+        return fault
+    # The reply that ended the visit may be a login's, or a later page's.
+    last = replace(fault.visit.exchanges[-1], purpose=Purpose.ANSWER)
+    heard = replace(fault.visit, exchanges=(last,), failure=None)
+    for rule in rules:
+        if holds(rule.when, heard, any_status=True):
+            return replace(fault, reason=rule.reason, layer=rule.layer or LAYER_OF[rule.reason])
+    return fault

@@ -1,0 +1,58 @@
+"""Durations, sizes and times as people write and read them."""
+
+import re
+from datetime import UTC, datetime
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+_BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
+_NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
+_PART = _NUMBER + r" *(ms|[smhdw]) *"
+LONGEST = 3650 * 86400
+
+
+def parse_duration(value: object) -> float:
+    """Seconds from `500ms`, `1h30m`, `7d` or a bare number."""
+    text = str(value).strip().lower()
+    if isinstance(value, float) and value >= 0:
+        seconds = float(value)
+    elif re.fullmatch(_NUMBER, text):
+        seconds = float(text)
+    elif re.fullmatch(f"(?:{_PART})+", text):
+        seconds = sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_PART, text))
+    else:
+        raise ValueError(f"{value!r} is not a duration; write it like 500ms, 90s, 1h30m or 7d")
+    if seconds > LONGEST:
+        raise ValueError(f"{value!r} is longer than the limit of 3650d; use a shorter duration")
+    return seconds
+
+
+def parse_size(value: object) -> int:
+    """Bytes from `10MB`, `512KiB` or a bare number."""
+    match = re.fullmatch(_NUMBER + r" *([a-z]*)", str(value).strip().lower())
+    if not match or match[2] not in _BYTES:
+        raise ValueError(f"{value!r} is not a size; write it like 500kB, 10MB or 2GB")
+    return int(float(match[1]) * _BYTES[match[2]])
+
+
+def spoken(seconds: float) -> str:
+    """A duration for a message: `0.25 s`, `61.2 s`, `5 min`, `1 h 30 min`, `26 d`."""
+    if seconds < 120:
+        return f"{round(seconds, 3 if seconds < 1 else 1):g} s"
+    rest = round(seconds)
+    parts: list[str] = []
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        count, rest = divmod(rest, length)
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
+    return " ".join(filter(None, parts[:2]))
+
+
+def timestamp(epoch: float) -> str:
+    """RFC 3339 in UTC, to the millisecond."""
+    return datetime.fromtimestamp(epoch, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def clock_time(epoch: float) -> str:
+    """RFC 3339 in UTC, to the second."""
+    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

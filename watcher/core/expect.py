@@ -1,0 +1,206 @@
+"""`expect`: the settings, and the checks that they make of a visit."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from watcher.core.durations import spoken
+from watcher.core.evidence import NOT_JSON, Reply, Visit
+from watcher.core.matchers import Matcher, Operators, match
+from watcher.core.queries import JsonPath, JsonSchema, schema_violation, select
+from watcher.core.reasons import Reason, reason_for_status
+from watcher.core.settings import PositiveDuration, Settings
+from watcher.core.templates import Unusable, Values, names_in, render, render_json
+from watcher.core.verdict import Check, Fault, brief, clip, fault, fault_of, shown
+
+
+def _statuses(value: object) -> object:
+    if isinstance(value, dict | Operators):
+        return value
+    codes: list[int] = []
+    for item in value if isinstance(value, list) else [value]:
+        text = str(item).strip().lower()
+        if not re.fullmatch(r"[1-9]([0-9][0-9]|xx)", text):
+            raise ValueError(f"{item!r} is not a status; write it like 200, 2xx or [200, 404]")
+        first = int(text.replace("x", "0"))
+        codes += range(first, first + (100 if "x" in text else 1))
+    return {"equals": codes[0]} if len(codes) == 1 else {"one_of": codes}
+
+
+Status = Annotated[
+    Operators,
+    BeforeValidator(_statuses, json_schema_input_type=int | str | list[int | str] | Operators),
+]
+
+
+class Expect(Settings):
+    """What a reply must look like."""
+
+    status: Status | None = Field(None, description="Default: any 2xx.")
+    within: PositiveDuration | None = None
+    headers: dict[str, Matcher] = Field(default_factory=dict)
+    text: Matcher | None = None
+    json_: dict[JsonPath, Matcher] = Field(default_factory=dict, alias="json")
+    schema_: JsonSchema | None = Field(None, alias="schema")
+    tls_valid_for: PositiveDuration | None = None
+
+    @property
+    def stated(self) -> bool:
+        return any(getattr(self, name) for name in self.model_fields_set)
+
+    def names(self) -> set[str]:
+        return set(names_in(self.model_dump(exclude_unset=True))) if self.stated else set()
+
+    def accepts(self, status: int) -> bool:
+        return match(self.status, [status], {}).ok if self.status else 200 <= status < 300
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check and, if it failed, its fault."""
+
+    check: Check | None
+    fault: Fault | None
+
+
+@dataclass(frozen=True)
+class _Result:
+    name: str
+    ok: bool
+    expected: JsonValue
+    observed: JsonValue
+    message: str
+    reason: Reason = Reason.EXPECTATION_FAILED
+    excused: bool = False
+
+
+def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[Finding]:
+    """Check a visit. A check that cannot be evaluated fails."""
+    label = f"{visit.step}: " if visit.step else ""
+    if visit.failure:
+        return [Finding(None, fault_of(visit.failure, label, visit))]
+    findings = []
+    for result in _results(expect, visit, any_status):
+        check = Check(
+            label + result.name, result.ok, brief(result.expected), brief(result.observed)
+        )
+        found = None
+        if not result.ok:
+            found = fault(result.reason, label + result.message, visit, excused=result.excused)
+        findings.append(Finding(check, found))
+    return findings
+
+
+def holds(expect: Expect, visit: Visit, *, any_status: bool = False) -> bool:
+    """Whether a visit fits a description, such as `absent` or `when`."""
+    return not any(each.fault for each in examine(expect, visit, any_status=any_status))
+
+
+def describe_status(reply: Reply) -> str:
+    """A status, with what else in the reply would explain it."""
+    text = f"status {reply.status}"
+    if 300 <= reply.status < 400 and (location := reply.header("location")):
+        return f"{text} to {clip(location)}"
+    if wait := reply.header("retry-after"):
+        text += f", retry after {clip(wait, 40)}"
+    return f"{text} with {shown(reply.text.strip())}" if reply.body.strip() else text
+
+
+def _results(expect: Expect, visit: Visit, any_status: bool) -> Iterator[_Result]:
+    replies, values = visit.replies, visit.values
+    if expect.status or not any_status:
+        reply = next((r for r in replies if not expect.accepts(r.status)), replies[0])
+        yield (status := _status(expect, reply))
+        if not status.ok and not reply.ok:
+            return  # an error page lacks every expected field, which is no news
+    if expect.within:
+        yield _within(expect.within, visit)
+    if expect.tls_valid_for:
+        yield from _certificates(expect.tls_valid_for, visit)
+    for name, matcher in expect.headers.items():
+        found = [[] if (value := r.header(name)) is None else [value] for r in replies]
+        pages = [_matched(f"header {name}", matcher, nodes, values, text=True) for nodes in found]
+        yield min(pages, key=lambda result: result.ok)
+    if expect.text:
+        yield _matched("text", expect.text, ["\n".join(r.text for r in replies)], values, text=True)
+    for path, matcher in expect.json_.items():
+        yield _not_json(path, replies) or _selected(path, matcher, replies, values)
+    if expect.schema_ is not None:
+        yield _not_json("schema", replies) or _schema(expect.schema_, replies, values)
+
+
+def _status(expect: Expect, reply: Reply) -> _Result:
+    wanted: Any = match(expect.status, [reply.status], {}).expected if expect.status else "2xx"
+    if isinstance(wanted, dict) and list(wanted) == ["one_of"]:
+        codes = wanted["one_of"]
+        classes = [c for c in range(1, 10) if all(c * 100 + n in codes for n in range(100))]
+        single = [str(code) for code in codes if str(code)[0] not in map(str, classes)]
+        wanted = " or ".join([f"{c}xx" for c in classes] + single)
+    ok = expect.accepts(reply.status)
+    message = "" if ok else f"{describe_status(reply)} (expected {wanted})"
+    return _Result("status", ok, wanted, reply.status, message, reason_for_status(reply.status))
+
+
+def _within(limit: float, visit: Visit) -> _Result:
+    took = sum(each.ended - each.began for each in visit.own)
+    stalled = sum(each.stalled_seconds for each in visit.own)
+    message = f"took {spoken(took)} (expected within {spoken(limit)})"
+    excused = took - stalled <= limit
+    return _Result(
+        "within", took <= limit, limit, round(took, 3), message, Reason.TOO_SLOW, excused
+    )
+
+
+def _certificates(wanted: float, visit: Visit) -> Iterator[_Result]:
+    left = {c.host: c.expires_at - c.seen_at for e in visit.own if (c := e.certificate)}
+    if not left:
+        message = "tls_valid_for is expected, but no certificate was seen; use an https URL"
+        yield _Result("tls_valid_for", False, wanted, None, message)
+    for host, seconds in left.items():
+        state = f"expires in {spoken(seconds)}" if seconds > 0 else "has expired"
+        message = f"the certificate of {host} {state} (expected valid for {spoken(wanted)})"
+        yield _Result(f"tls_valid_for {host}", seconds >= wanted, wanted, round(seconds), message)
+
+
+def _not_json(name: str, replies: list[Reply]) -> _Result | None:
+    for reply in replies:
+        if reply.json is NOT_JSON:
+            message = f"the reply is not JSON: {shown(reply.text)}"
+            return _Result(name, False, "a JSON reply", reply.text, message)
+    return None
+
+
+def _selected(path: str, matcher: Operators, replies: list[Reply], values: Values) -> _Result:
+    try:
+        nodes = [node for reply in replies for _, node in select(path, reply.json, values)]
+        return _matched(render(path, values), matcher, nodes, values)
+    except Unusable as error:
+        return _unusable(path, error)
+
+
+def _matched(
+    name: str, matcher: Operators, nodes: list[Any], values: Values, *, text: bool = False
+) -> _Result:
+    try:
+        result = match(matcher, nodes, values, text=text)
+    except Unusable as error:
+        return _unusable(name, error)
+    return _Result(name, result.ok, result.expected, result.observed, f"{name} {result.complaint}")
+
+
+def _schema(schema: dict[str, Any], replies: list[Reply], values: Values) -> _Result:
+    try:
+        rendered = render_json(schema, values)
+        broken = next(filter(None, (schema_violation(rendered, r.json) for r in replies)), None)
+    except Unusable as error:
+        return _unusable("schema", error)
+    message = f"the reply breaks the schema at {clip(broken or '')}"
+    return _Result("schema", broken is None, "valid", broken or "valid", message)
+
+
+def _unusable(name: str, error: Unusable) -> _Result:
+    message = f"{name} was not checked: {error}"
+    return _Result(name, False, "a result", str(error), message, Reason.PROBE_ERROR)

@@ -1,0 +1,157 @@
+"""Matchers: what a value should be, and whether the values seen are."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from watcher.core.evidence import NOT_JSON, parse_json
+from watcher.core.queries import Pattern, search
+from watcher.core.settings import Settings
+from watcher.core.templates import Values, as_text, names_in, render_json
+from watcher.core.verdict import shown
+
+_ABOUT_NODES = ("exists", "count", "allow_empty")
+
+
+def _bound(value: object) -> object:
+    if isinstance(value, str) and not any(names_in(value)):
+        value = parse_json(value)
+    if not isinstance(value, str) and not _is_number(value):
+        raise ValueError("must be a number; write it like 10 or 0.5")
+    return value
+
+
+def _operators(value: object) -> object:
+    """A plain value means `equals`."""
+    return value if isinstance(value, dict | Operators) else {"equals": value}
+
+
+Bound = Annotated[Any, BeforeValidator(_bound, json_schema_input_type=float | str)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Operators(Settings):
+    """Every operator that is given must hold. To compare with an object, use `equals`."""
+
+    equals: JsonValue = None
+    not_equals: JsonValue = None
+    contains: JsonValue = None
+    not_contains: JsonValue = None
+    matches: Pattern = ""
+    not_matches: Pattern = ""
+    one_of: list[JsonValue] = Field(default=[], min_length=1)
+    min: Bound = None
+    max: Bound = None
+    min_length: Count = 0
+    max_length: Count = 0
+    exists: bool = True
+    count: Count = 0
+    allow_empty: bool = False
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if not self.model_fields_set - {"allow_empty"}:
+            raise ValueError("this matcher checks nothing; add an operator, such as `exists: true`")
+        return self
+
+    def given(self) -> Iterator[tuple[str, Any]]:
+        for name in Operators.model_fields:
+            if name in self.model_fields_set:
+                yield name, getattr(self, name)
+
+
+Matcher = Annotated[
+    Operators,
+    BeforeValidator(
+        _operators, json_schema_input_type=Operators | str | float | bool | list[Any] | None
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Match:
+    ok: bool
+    expected: JsonValue
+    observed: JsonValue
+    complaint: str = ""
+    """Completes a sentence that begins with the thing's name."""
+
+
+def match(matcher: Operators, nodes: Sequence[Any], values: Values, *, text: bool = False) -> Match:
+    """Every node must satisfy every operator. With `text`, nodes have no JSON type of their own."""
+    wanted = {name: render_json(operand, values) for name, operand in matcher.given()}
+    expected = wanted["equals"] if list(wanted) == ["equals"] else wanted
+    observed = nodes[0] if len(nodes) == 1 else list(nodes) or None
+    if "count" in wanted and len(nodes) != matcher.count:
+        return Match(False, expected, len(nodes), f"has {len(nodes)} (expected {matcher.count})")
+    if not matcher.exists and nodes:
+        return Match(False, expected, observed, f"is {shown(observed)} (expected none)")
+    may_be_empty = not matcher.exists or "count" in wanted or matcher.allow_empty
+    if not nodes and (not may_be_empty or wanted.get("exists")):
+        return Match(False, expected, None, f"is missing (expected {_described(wanted)})")
+    for node in nodes:
+        for name, operand in wanted.items():
+            if name in ("matches", "not_matches"):
+                found = isinstance(node, str) and search(getattr(matcher, name), node, values)
+                holds = isinstance(node, str) and bool(found) == (name == "matches")
+            else:
+                holds = name in _ABOUT_NODES or _holds(name, operand, node, text)
+            if not holds:
+                complaint = f"is {shown(node)} (expected {_described({name: operand})})"
+                return Match(False, expected, node, complaint)
+    return Match(True, expected, observed)
+
+
+def _holds(name: str, operand: Any, node: Any, text: bool) -> bool:
+    match name:
+        case "equals" | "not_equals":
+            return _same(node, operand, text) == (name == "equals")
+        case "one_of":
+            return any(_same(node, choice, text) for choice in operand)
+        case "contains" | "not_contains":
+            return _contains(node, operand) == (name == "contains")
+        case "min" | "max":
+            number = parse_json(node) if text else node
+            if not (_is_number(number) and _is_number(operand)):
+                return False
+            return bool(number >= operand if name == "min" else number <= operand)
+        case _:
+            if not isinstance(node, str | list | dict):
+                return False
+            return bool(len(node) >= operand if name == "min_length" else len(node) <= operand)
+
+
+def _contains(node: Any, operand: Any) -> bool | None:
+    """None for a node that can hold nothing, which satisfies neither operator."""
+    if isinstance(node, str):
+        return as_text(operand) in node
+    if isinstance(node, list):
+        return any(_same(item, operand) for item in node)
+    if isinstance(node, dict):
+        if isinstance(operand, dict):
+            return all(_same(node.get(key, NOT_JSON), item) for key, item in operand.items())
+        return as_text(operand) in node
+    return None
+
+
+def _same(node: Any, operand: Any, text: bool = False) -> bool:
+    """JSON equality, in which `true` is not 1."""
+    if text and not isinstance(operand, str):
+        return _same(parse_json(node), operand)
+    if isinstance(node, list) and isinstance(operand, list):
+        return len(node) == len(operand) and all(map(_same, node, operand))
+    if isinstance(node, dict) and isinstance(operand, dict):
+        return node.keys() == operand.keys() and all(_same(node[k], operand[k]) for k in node)
+    return isinstance(node, bool) == isinstance(operand, bool) and bool(node == operand)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _described(wanted: dict[str, Any]) -> str:
+    if list(wanted) == ["equals"]:
+        return shown(wanted["equals"])
+    return ", ".join(f"{name}: {shown(operand)}" for name, operand in wanted.items())

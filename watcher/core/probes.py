@@ -1,0 +1,144 @@
+"""The settings that every probe has, whatever its kind."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from watcher.core.classify import Rule
+from watcher.core.schedule import Cron, CronLine, Every, Schedule, Zone
+from watcher.core.settings import (
+    Location,
+    Mistakes,
+    PositiveDuration,
+    Settings,
+    Text,
+    Verbatim,
+    suggest,
+)
+from watcher.core.steps import Step, is_absolute
+from watcher.core.targets import Target
+from watcher.core.templates import starts_with_link
+
+_RESERVED_LABELS = frozenset(
+    {"probe", "kind", "severity", "job", "instance", "alertname", "reason", "layer", "le"}
+    | {"cause", "outcome", "after", "reader", "quantile"}
+)
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name) or not name.strip("."):
+        raise ValueError(f"{name!r} is not a name; use up to 200 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _label(name: str) -> str:
+    if name in _RESERVED_LABELS:
+        raise ValueError(f"the label {name!r} is taken by the metrics; use another, such as team")
+    if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(f"{name!r} is not a Prometheus label; use letters, digits and '_'")
+    return name
+
+
+def _often(seconds: float) -> float:
+    if seconds < 0.1:
+        raise ValueError("is below the limit; use 100ms or more")
+    return seconds
+
+
+Name = Annotated[Text, AfterValidator(_name)]
+Labels = dict[Annotated[str, AfterValidator(_label)], Verbatim]
+
+
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    WARNING = "warning"
+    INFO = "info"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Severity | None":
+        return cls.__members__.get(str(value).upper())
+
+
+class Defaults(Settings):
+    """Settings for every probe that does not give its own."""
+
+    every: Annotated[PositiveDuration, AfterValidator(_often)] | None = None
+    cron: CronLine | None = None
+    timezone: Zone = "UTC"
+    timeout: PositiveDuration = Field(30.0, description="A total deadline for each request.")
+    target: str | None = None
+    severity: Severity = Severity.CRITICAL
+    labels: Labels = Field(default_factory=dict)
+    runbook: Verbatim | None = None
+    paused: bool = False
+
+    @model_validator(mode="after")
+    def _one_schedule(self) -> Self:
+        if self.every and self.cron:
+            raise Mistakes([(("cron",), "a probe has one schedule; keep `every` or `cron`")])
+        return self
+
+
+class Probe(Defaults):
+    name: Name
+    kind: str
+    description: Verbatim | None = None
+    classify: list[Rule] = Field(default_factory=list)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        if self.cron:
+            return Cron(self.cron, self.timezone)
+        assert self.every, "the loader refuses a probe with no schedule"
+        return Every.spread(self.every, self.name)
+
+    def all_steps(self) -> Iterator[tuple[Location, Step]]:
+        """Each step, with its place in the probe's settings."""
+        yield from ()
+
+    @cached_property
+    def links(self) -> frozenset[str]:
+        """The captures that hold a `Location`."""
+        steps = (step for _, step in self.all_steps())
+        return frozenset(n for step in steps for n, place in step.capture.items() if place.is_link)
+
+    @cached_property
+    def costly(self) -> bool:
+        """Whether a run writes or spends, so that its slot must never run twice."""
+        return not all(step.is_safe for _, step in self.all_steps())
+
+    def window_names(self) -> list[tuple[str, str]]:
+        """The write and reader of each stale window that a run measures."""
+        return []
+
+    def target_names(self) -> set[str]:
+        return {name for _, step in self.all_steps() if (name := step.target or self.target)}
+
+    def target_mistakes(
+        self, targets: Mapping[str, Target | None]
+    ) -> Iterator[tuple[Location, str]]:
+        """`targets` has None for one that is defined but wrong, which is reported elsewhere."""
+        if self.target and self.target not in targets:
+            yield ("target",), f"unknown target {self.target!r}; {suggest(self.target, targets)}"
+        for place, step in self.all_steps():
+            name = step.target or self.target
+            if name and name not in targets:
+                if name != self.target:
+                    yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
+            elif not is_absolute(step.url) and not starts_with_link(step.url, self.links):
+                target = targets[name] if name else Target()
+                if target and not target.base_url:
+                    advice = "start it with https://, or name a `target` that has a `base_url`"
+                    yield (*place, "url"), f"this URL is relative; {advice}"
+
+
+def unknown_names(
+    place: Location, used: Iterable[str], known: Iterable[str]
+) -> Iterator[tuple[Location, str]]:
+    known = set(known)
+    for name in sorted(set(used) - known):
+        yield place, f"{{{{ {name} }}}} has no value at this point; {suggest(name, known)}"

@@ -1,0 +1,77 @@
+"""The closed vocabulary of a verdict: outcomes, reasons, layers and how far a request got."""
+
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    DEGRADED = "degraded"
+    FAIL = "fail"
+
+
+class Reached(StrEnum):
+    """In order, from least to furthest."""
+
+    NOT_SENT = "not_sent"
+    SENT = "sent"
+    ANSWERED = "answered"
+    VERIFIED = "verified"
+
+
+class Layer(StrEnum):
+    NETWORK = "network"
+    ACCESS = "access"
+    QUOTA = "quota"
+    SERVICE = "service"
+    CONTRACT = "contract"
+    READ_PATH = "read_path"
+    MODEL = "model"
+    PAGE = "page"
+    JOB = "job"
+    PROBE = "probe"
+    UNKNOWN = "unknown"
+
+
+class Reason(StrEnum):
+    layer: Layer
+
+    def __new__(cls, value: str, layer: Layer) -> "Reason":
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.layer = layer
+        return member
+
+    DNS_FAILED = "dns_failed", Layer.NETWORK
+    CONNECT_FAILED = "connect_failed", Layer.NETWORK
+    TLS_FAILED = "tls_failed", Layer.NETWORK
+    CONNECTION_LOST = "connection_lost", Layer.NETWORK
+    AUTH_REJECTED = "auth_rejected", Layer.ACCESS
+    RATE_LIMITED = "rate_limited", Layer.QUOTA
+    QUOTA_EXHAUSTED = "quota_exhausted", Layer.QUOTA
+    SERVER_ERROR = "server_error", Layer.SERVICE
+    TIMEOUT = "timeout", Layer.SERVICE
+    TOO_SLOW = "too_slow", Layer.SERVICE
+    TOO_LARGE = "too_large", Layer.SERVICE
+    CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
+    EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
+    STALE_READ = "stale_read", Layer.READ_PATH
+    PROBE_ERROR = "probe_error", Layer.PROBE
+    INTERRUPTED = "interrupted", Layer.PROBE
+    UNEXPECTED_STATUS = "unexpected_status", Layer.UNKNOWN
+    UNCLASSIFIED = "unclassified", Layer.UNKNOWN
+
+
+LAYER_OF: dict[str, Layer] = {reason.value: reason.layer for reason in Reason}
+
+
+def reason_for_status(status: int) -> Reason:
+    """What a status that was not expected says by itself."""
+    if status in (401, 403, 407):
+        return Reason.AUTH_REJECTED
+    if status == 402:
+        return Reason.QUOTA_EXHAUSTED
+    if status == 429:
+        return Reason.RATE_LIMITED
+    if 500 <= status < 600:
+        return Reason.SERVER_ERROR
+    return Reason.UNEXPECTED_STATUS

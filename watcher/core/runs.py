@@ -1,0 +1,121 @@
+"""A run: the record of one verdict, as it is stored, printed and served."""
+
+import secrets
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from watcher.core.durations import timestamp
+from watcher.core.evidence import Certificate
+from watcher.core.reasons import Layer, Outcome, Reached
+from watcher.core.verdict import Check, Window
+
+_CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+
+def new_id(now: float) -> str:
+    """A ULID: it sorts by time."""
+    number = int(now * 1000) << 80 | secrets.randbits(80)
+    return "".join(_CROCKFORD[number >> shift & 31] for shift in range(125, -1, -5))
+
+
+class Trigger(StrEnum):
+    SCHEDULE = "schedule"
+    TRIGGER = "trigger"
+    MANUAL = "manual"
+
+
+@dataclass(frozen=True)
+class RecordedFault:
+    reason: str
+    layer: Layer
+    message: str
+    fails: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str
+    probe: str
+    kind: str
+    trigger: Trigger
+    started_at: float
+    duration_seconds: float
+    outcome: Outcome
+    reason: str | None = None
+    layer: Layer | None = None
+    reached: Reached = Reached.NOT_SENT
+    summary: str = ""
+    complete: bool = True
+    """The run got to its end."""
+    conclusive: bool = True
+    """False when a shutdown or a clock jump cut it short before it had seen any fault."""
+    faults: tuple[RecordedFault, ...] = ()
+    windows: tuple[Window, ...] = ()
+    checks: tuple[Check, ...] = ()
+    certificates: tuple[Certificate, ...] = ()
+
+    @property
+    def ended_at(self) -> float:
+        return self.started_at + self.duration_seconds
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(each.reason for each in self.faults))
+
+    def record(self) -> dict[str, Any]:
+        """The public JSON form."""
+        return {
+            "id": self.id,
+            "probe": self.probe,
+            "kind": self.kind,
+            "trigger": self.trigger.value,
+            "started_at": timestamp(self.started_at),
+            "duration_seconds": self.duration_seconds,
+            "outcome": self.outcome.value,
+            "reason": self.reason,
+            "layer": self.layer and self.layer.value,
+            "reasons": self.reasons,
+            "reached": self.reached.value,
+            "summary": self.summary,
+            "complete": self.complete,
+            "conclusive": self.conclusive,
+            "faults": [asdict(each) for each in self.faults],
+            "windows": [asdict(each) for each in self.windows],
+            "checks": [vars(each) for each in self.checks],
+            "certificates": [
+                {"host": each.host, "expires_at": timestamp(each.expires_at)}
+                for each in self.certificates
+            ],
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Run":
+        started_at = datetime.fromisoformat(record["started_at"]).timestamp()
+        return cls(
+            id=record["id"],
+            probe=record["probe"],
+            kind=record["kind"],
+            trigger=Trigger(record["trigger"]),
+            started_at=started_at,
+            duration_seconds=record["duration_seconds"],
+            outcome=Outcome(record["outcome"]),
+            reason=record["reason"],
+            layer=record["layer"] and Layer(record["layer"]),
+            reached=Reached(record["reached"]),
+            summary=record["summary"],
+            complete=record["complete"],
+            conclusive=record["conclusive"],
+            faults=tuple(
+                RecordedFault(**each | {"layer": Layer(each["layer"])}) for each in record["faults"]
+            ),
+            windows=tuple(Window(**each) for each in record["windows"]),
+            checks=tuple(Check(**each) for each in record["checks"]),
+            certificates=tuple(
+                Certificate(
+                    c["host"], datetime.fromisoformat(c["expires_at"]).timestamp(), started_at
+                )
+                for c in record["certificates"]
+            ),
+        )

@@ -1,0 +1,46 @@
+"""The watcher's account of its own slots: each one either runs or is counted as missed."""
+
+from dataclasses import replace
+
+from watcher.core.probes import Probe
+from watcher.core.schedule import Schedule
+from watcher.core.state import Cause, ProbeState, after_misses
+
+_CLOCK_SET_BACK = 3600.0
+
+
+def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool) -> ProbeState:
+    """Bring a row in line with the config. No slot is owed for time spent paused or removed."""
+    if restarted and state.running and state.last_slot is not None:
+        state = replace(after_misses(state, Cause.DOWNTIME, 1, state.last_slot), running=False)
+    if probe is None or probe.paused:
+        return replace(state, configured=probe is not None, schedule=None)
+    from_the_future = (state.last_slot or now) > now + _CLOCK_SET_BACK
+    if state.schedule == repr(probe.schedule) and not from_the_future:
+        return state
+    # A probe that only got another schedule waits for it; any other is due at once.
+    last_slot = probe.schedule.latest(now) if state.schedule and state.last_slot else None
+    return replace(
+        state, configured=True, schedule=repr(probe.schedule), active_since=now, last_slot=last_slot
+    )
+
+
+def is_due(state: ProbeState, schedule: Schedule, now: float) -> bool:
+    return state.last_slot is None or schedule.latest(now) > state.last_slot
+
+
+def reach(state: ProbeState, schedule: Schedule, slot: float, gap: Cause) -> ProbeState | None:
+    """Move on to a slot, counting those passed over. None if it has been reached before."""
+    if state.last_slot is not None:
+        if slot <= state.last_slot:
+            return None
+        if passed_over := schedule.count(state.last_slot, slot) - 1:
+            state = after_misses(state, gap, passed_over, schedule.latest(slot - 0.001))
+    return replace(state, last_slot=slot)
+
+
+def verdict_deadline(state: ProbeState, schedule: Schedule, worst_case: float) -> float | None:
+    """When the next verdict is overdue. A restart does not move it."""
+    if state.schedule is None or state.active_since is None:
+        return None
+    return schedule.next(max(state.last_run_at or 0.0, state.active_since)) + worst_case

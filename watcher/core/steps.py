@@ -1,0 +1,132 @@
+"""A step: one request, what is expected of its reply, and what is captured from it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from watcher.core.captures import Capture
+from watcher.core.expect import Expect
+from watcher.core.settings import Location, OneOrMore, Settings, Text, refuse
+from watcher.core.templates import NAME, names_in, render
+
+_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+RESERVED_NAMES = ("marker", "revision")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY")
+
+
+def check_header_value(value: str) -> str:
+    # A key pasted or read with its line ending is still the key.
+    value = value.strip()
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+        raise ValueError("a header cannot hold a line break or a control character; remove it")
+    return value
+
+
+def check_url(url: str) -> str:
+    """An absolute http(s) URL. The message never repeats it, since it may hold a password."""
+    url = url.strip()
+    try:
+        parts = urlsplit(render(url, dict.fromkeys(names_in(url), "1")))
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"[\x00-\x1f]", url) or " " in parts.netloc:
+        raise ValueError("not an http or https URL; write it like https://host/path")
+    return url
+
+
+def is_absolute(url: str) -> bool:
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", url))
+
+
+def _token(value: str) -> str:
+    if not re.fullmatch(_TOKEN, value):
+        raise ValueError(f"{value!r} is not a valid name in HTTP; remove spaces and punctuation")
+    return value
+
+
+def _capture_name(name: str) -> str:
+    if name in RESERVED_NAMES or not re.fullmatch(NAME, name):
+        raise ValueError(f"{name!r} cannot name a capture; use another word, such as id")
+    return name
+
+
+def _step_url(url: str) -> str:
+    return check_url(url) if is_absolute(url.strip()) else url.strip()
+
+
+Url = Annotated[str, AfterValidator(check_url)]
+HeaderMap = dict[
+    Annotated[str, AfterValidator(_token)], Annotated[Text, AfterValidator(check_header_value)]
+]
+Parameters = dict[str, OneOrMore[Text]]
+
+
+class Paginate(Settings):
+    """Reads every page of a listing."""
+
+    next: Capture = Field(description="Where a page names the next one.")
+    param: str | None = Field(None, description="Send `next` as this query parameter: a cursor.")
+    max_pages: int = Field(20, ge=1, le=1000)
+
+
+class Step(Settings):
+    """An HTTP request."""
+
+    target: str | None = None
+    url: Annotated[Text, AfterValidator(_step_url)]
+    method: Annotated[str, AfterValidator(_token), AfterValidator(str.upper)] = "GET"
+    headers: HeaderMap = Field(default_factory=dict)
+    query: Parameters = Field(default_factory=dict)
+    json_: JsonValue = Field(None, alias="json")
+    form: Parameters | None = None
+    body: Text | None = None
+    expect: Expect = Expect()
+    capture: dict[Annotated[str, AfterValidator(_capture_name)], Capture] = Field(
+        default_factory=dict
+    )
+    paginate: Paginate | None = None
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        refuse(self._body_mistakes())
+        return self
+
+    def _body_mistakes(self) -> Iterator[tuple[Location, str]]:
+        given = [key for key in ("form", "body") if getattr(self, key) is not None]
+        given += ["json"] * self.has_json
+        if len(given) > 1:
+            yield (given[0],), f"a request has one body; keep one of {' and '.join(given)}"
+        if given and "method" not in self.model_fields_set:
+            yield (given[0],), "a request with a body needs its method; add `method: POST`"
+
+    @property
+    def has_json(self) -> bool:
+        return "json_" in self.model_fields_set
+
+    @property
+    def is_safe(self) -> bool:
+        return self.method in SAFE_METHODS
+
+    @cached_property
+    def addresses(self) -> frozenset[str]:
+        """The names that say which object the request is about."""
+        return frozenset(names_in([self.url, self.query, self.json_, self.form, self.body]))
+
+    @cached_property
+    def needs(self) -> frozenset[str]:
+        """The names without which the request cannot be built."""
+        return self.addresses | set(names_in(list(self.headers.values())))
+
+    def names(self) -> set[str]:
+        """Every name that the step uses."""
+        sources = [*self.capture.values(), *([self.paginate.next] if self.paginate else [])]
+        return self.expect.names().union(self.needs, *(source.names() for source in sources))
+
+    @property
+    def requests(self) -> int:
+        return self.paginate.max_pages if self.paginate else 1

@@ -1,0 +1,138 @@
+"""What a judge concludes from evidence."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from watcher.core.evidence import Failure, Visit
+from watcher.core.reasons import Layer, Outcome, Reached, Reason
+
+CUT = "…"
+
+
+def clip(text: str, limit: int = 200) -> str:
+    """Only the end is ever cut, and marked, so that half a secret can still be found there."""
+    return text if len(text) <= limit else text[:limit] + CUT
+
+
+def printable(text: str) -> str:
+    """One line, with control characters spelled out so that a terminal does not obey them."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def shown(value: object) -> str:
+    """A value as it appears inside a message: JSON, on one line, of bounded length."""
+    try:
+        return clip(
+            json.dumps(value[:400] if isinstance(value, str) else value, ensure_ascii=False)
+        )
+    except (RecursionError, ValueError):
+        return "a value too large to show"
+
+
+def brief(value: JsonValue) -> JsonValue:
+    """A value as it appears in a check: itself if it is small, else the start of its text."""
+    if isinstance(value, str):
+        return clip(value)
+    text = shown(value)
+    return value if not text.endswith((CUT, "show")) and "Infinity" not in text else text
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    expected: JsonValue
+    observed: JsonValue
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    layer: Layer
+    message: str
+    at: float = 0.0
+    fails: bool = True
+    """False for a fault that only degrades the run."""
+    excused: bool = False
+    """A measured stall of the watcher explains it."""
+    visit: Visit | None = field(default=None, repr=False, compare=False)
+    """What `classify` rules look at."""
+
+
+def fault(
+    reason: Reason,
+    message: str,
+    visit: Visit | None = None,
+    *,
+    at: float = 0.0,
+    fails: bool = True,
+    excused: bool = False,
+) -> Fault:
+    at = visit.ended if visit else at
+    return Fault(reason.value, reason.layer, message, at, fails, excused, visit)
+
+
+def fault_of(failure: Failure, label: str, visit: Visit) -> Fault:
+    return fault(failure.reason, label + failure.message, visit, excused=failure.excused)
+
+
+@dataclass(frozen=True)
+class Window:
+    """For how long after a write one reader gave old answers, as bounds."""
+
+    after: str
+    reader: str
+    reads: int
+    stale_reads: int
+    min_seconds: float
+    max_seconds: float | None
+    reversals: int
+    proven: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    faults: tuple[Fault, ...] = ()
+    checks: tuple[Check, ...] = ()
+    windows: tuple[Window, ...] = ()
+    reached: Reached = Reached.NOT_SENT
+    remark: str = ""
+    """The summary of a run without faults."""
+    complete: bool = True
+    """The run got to its end, so a fault that it did not see is not there."""
+
+    @property
+    def in_order(self) -> list[Fault]:
+        return sorted(self.faults, key=lambda each: each.at)
+
+    @property
+    def cause(self) -> Fault | None:
+        """The earliest fault that fails the run, else the earliest that degrades it."""
+        return min(self.faults, key=lambda each: (not each.fails, each.at), default=None)
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.cause is None:
+            return Outcome.PASS
+        return Outcome.FAIL if self.cause.fails else Outcome.DEGRADED
+
+    @property
+    def summary(self) -> str:
+        if self.cause is None:
+            return self.remark
+        messages = list(dict.fromkeys(each.message for each in (self.cause, *self.in_order)))
+        more = f"; and {len(messages) - 4} more" if len(messages) > 4 else ""
+        return "; ".join(messages[:4]) + more
+
+
+def furthest(visits: Iterable[Visit], *, verified: bool) -> Reached:
+    if verified:
+        return Reached.VERIFIED
+    return max((v.reached for v in visits), key=list(Reached).index, default=Reached.NOT_SENT)

@@ -1,0 +1,142 @@
+"""What a kind is handed for one run: the clock, the clients and the ledger of debts."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from watcher.clients.clock import RunClock
+from watcher.clients.network import Network
+from watcher.clients.session import Session
+from watcher.core.captures import Captured, capture, read
+from watcher.core.debts import Ledger
+from watcher.core.evidence import Role, Visit
+from watcher.core.probes import Probe
+from watcher.core.secrets import Redactor
+from watcher.core.steps import Step
+from watcher.core.targets import NO_TARGET, Target
+from watcher.core.templates import Unusable, Values, as_text
+
+_ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789"
+
+
+def unique(prefix: str) -> str:
+    return prefix + "".join(secrets.choice(_ALPHABET) for _ in range(14))
+
+
+def fresh_values() -> dict[str, str]:
+    return {"marker": unique("watcher"), "revision": unique("rev")}
+
+
+class Interrupted(Exception):
+    """The watcher is stopping: clean up and return."""
+
+
+class Context:
+    def __init__(
+        self, network: Network, targets: Mapping[str, Target], ledger: Ledger, redactor: Redactor
+    ) -> None:
+        self.clock = RunClock(network.stalls)
+        self.targets = targets
+        self.ledger = ledger
+        self.visits: list[Visit] = []
+        """Everything observed so far, which survives a crash of the kind."""
+        self.stopping = False
+        self.interrupted = False
+        """Something was left undone because of `stopping`."""
+        self._network = network
+        self._redactor = redactor
+        self._secrets: set[str] = set()
+        self._sessions: list[tuple[Target, Session]] = []
+        self._waits: set[asyncio.Timeout] = set()
+
+    @property
+    def redactor(self) -> Redactor:
+        """Knows the config's secrets and those met during this run."""
+        return self._redactor.including(self._secrets)
+
+    def interrupt(self) -> None:
+        self.stopping = True
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
+
+    def proceed(self) -> None:
+        """Raises Interrupted rather than let anything new begin during a shutdown."""
+        if self.stopping:
+            self.interrupted = True
+            raise Interrupted
+
+    @asynccontextmanager
+    async def interruptible(self) -> AsyncIterator[None]:
+        """For waits and reads. A write is never put inside: its reply names what to delete."""
+        self.proceed()
+        wait = asyncio.timeout(None)
+        try:
+            async with wait:
+                self._waits.add(wait)
+                try:
+                    yield
+                finally:
+                    self._waits.discard(wait)
+        except TimeoutError:
+            if wait.expired():
+                self.proceed()
+            raise
+
+    async def visit(
+        self,
+        probe: Probe,
+        name: str,
+        step: Step,
+        values: Values,
+        *,
+        role: Role = Role.LISTED,
+        targets: Mapping[str, Target] | None = None,
+    ) -> Visit:
+        target_name = step.target or probe.target
+        target = (targets or self.targets)[target_name] if target_name else NO_TARGET
+        visit = await self._session(probe, target).visit(name, step, values, probe.links)
+        visit = visit if role is Role.LISTED else replace(visit, role=role)
+        self._note_secrets(step, visit)
+        self.visits.append(visit)
+        return visit
+
+    def _note_secrets(self, step: Step, visit: Visit) -> None:
+        """Also from a reply that was refused, or that gave more values than one."""
+        for source in step.capture.values():
+            for reply in visit.replies if source.secret else ():
+                try:
+                    self._secrets.update(
+                        map(as_text, filter(None, read(source, reply, visit.values)))
+                    )
+                except Unusable:
+                    continue
+
+    def _session(self, probe: Probe, target: Target) -> Session:
+        for known, session in self._sessions:
+            if known is target:
+                return session
+        session = Session(
+            self._network,
+            target,
+            self.clock,
+            timeout=probe.timeout,
+            probe=probe.name,
+            found_secrets=self._secrets,
+        )
+        self._sessions.append((target, session))
+        return session
+
+
+def accepted(step: Step, visit: Visit) -> bool:
+    """Whether the target did what the step asked, whatever else is wrong with its reply."""
+    return not visit.failure and all(r.ok or step.expect.accepts(r.status) for r in visit.replies)
+
+
+def captures_of(step: Step, visit: Visit, *, owner: str | None = None) -> Captured:
+    """Nothing is captured from an error: the id in a 409 is someone else's."""
+    if not accepted(step, visit):
+        return Captured({}, [])
+    return capture(step.capture, visit, owner=owner)

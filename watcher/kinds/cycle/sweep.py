@@ -1,0 +1,95 @@
+"""Retrying the debts that earlier runs left, on the system where they were made."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pydantic import JsonValue, ValidationError
+
+from watcher.core.debts import Debt, LedgerError
+from watcher.core.probes import Probe
+from watcher.core.secrets import REMOVED
+from watcher.core.targets import Target
+from watcher.kinds.context import Context
+from watcher.kinds.cycle.cleanup import Account
+from watcher.kinds.cycle.settings import CycleProbe
+
+Plan = tuple[CycleProbe, Mapping[str, Target]]
+
+
+def recipe(probe: CycleProbe, context: Context) -> dict[str, JsonValue]:
+    """What a debt keeps of the settings."""
+    parts = {"name", "kind", "target", "timeout", "steps", "order", "stale", "setup", "teardown"}
+    settings: dict[str, Any] = {
+        "probe": probe.model_dump(mode="json", exclude_unset=True, include=parts),
+        "targets": {
+            name: context.targets[name].model_dump(mode="json", exclude_unset=True)
+            for name in sorted(probe.target_names())
+        },
+    }
+    return context.redactor.data(settings)
+
+
+async def sweep(debt: Debt, current: Probe | None, context: Context) -> Debt | None:
+    """Try to settle a leftover. Returns what became of it, or None if someone else holds it."""
+    try:
+        claimed = await context.ledger.claim(debt.marker)
+    except LedgerError:
+        return None
+    if claimed is None:
+        return None
+    plan = _plan(claimed, current, context)
+    if plan is None:
+        note = f"the config no longer has the credentials for {claimed.address}"
+        claimed = replace(claimed, note=note)
+        try:
+            await context.ledger.save(claimed)
+        finally:
+            await context.ledger.release(claimed)
+        return claimed
+    account = Account(*plan, replace(claimed, note=""), context)
+    try:
+        await account.remove(late=True)
+        await account.tear_down(late=True)
+    finally:
+        await account.close()
+    return account.debt
+
+
+def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:
+    """Today's steps if they still create at the same place, so that a corrected delete helps."""
+    stored: Any = debt.recipe
+    if isinstance(current, CycleProbe) and _places(recipe(current, context)) == _places(stored):
+        return current, context.targets
+    targets = {name: _target(name, old, context) for name, old in stored["targets"].items()}
+    if REMOVED in str(stored["probe"]) or None in targets.values():
+        return None
+    try:
+        probe = CycleProbe.model_validate(stored["probe"])
+    except ValidationError:
+        return None
+    return probe, {name: target for name, target in targets.items() if target}
+
+
+def _places(settings: Any) -> object:
+    probe = settings["probe"]
+    creating = [probe["steps"]["create"], *probe.get("setup", {}).values()]
+    bases = [settings["targets"].get(s.get("target") or probe.get("target"), {}) for s in creating]
+    return [(base.get("base_url"), step["url"]) for base, step in zip(bases, creating, strict=True)]
+
+
+def _target(name: str, stored: dict[str, Any], context: Context) -> Target | None:
+    """The target as it was, or, where that held secrets, today's for the same base URL."""
+    if REMOVED not in str(stored):
+        try:
+            return Target.model_validate(stored)
+        except ValidationError:
+            pass
+    redactor = context.redactor
+    alike = {
+        key: target
+        for key, target in context.targets.items()
+        if redactor.data(target.base_url) == stored.get("base_url")
+    }
+    with_credentials = [target for target in alike.values() if target.auth or target.headers]
+    return alike.get(name) or next(iter([*with_credentials, *alike.values()]), None)

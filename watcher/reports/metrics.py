@@ -1,0 +1,121 @@
+"""/metrics, from a snapshot: a scrape runs nothing and reads no history."""
+
+import platform
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from prometheus_client import PROCESS_COLLECTOR, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from watcher.core.probes import Probe
+from watcher.core.reasons import Layer, Outcome
+from watcher.core.state import WINDOW_EDGES, Cause, Histogram, ReaderTotals
+from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
+
+_VERSION = version("latency-watcher")
+FAMILIES = {
+    "probe_info": ("gauge", "A configured probe, with its kind, severity and labels."),
+    "probe_paused": ("gauge", "1 for a probe that is paused in the config."),
+    "probe_success": ("gauge", "1 if the last verdict was pass or degraded, 0 if it was fail."),
+    "probe_duration_seconds": ("gauge", "How long the last run took."),
+    "probe_last_run_timestamp_seconds": ("gauge", "When the last verdict was reached."),
+    "probe_last_success_timestamp_seconds": ("gauge", "When the last successful run ended."),
+    "probe_deadline_timestamp_seconds": ("gauge", "When the next verdict is overdue."),
+    "runs": ("counter", "Scheduled and triggered runs, by outcome."),
+    "failures": ("counter", "Failed runs in which a reason was seen. One run can have several."),
+    "unclassified_failures": ("counter", "Failures whose layer is unknown."),
+    "missed_runs": ("counter", "Slots that have no run, by cause."),
+    "last_missed_run_timestamp_seconds": ("gauge", "When the last missed slot was due."),
+    "reads": ("counter", "Reads that followed a write."),
+    "stale_reads": ("counter", "Reads that did not show the write before them."),
+    "stale_window_seconds": ("histogram", "Lower bounds of the windows that had a stale read."),
+    "leftovers": ("gauge", "Objects that a cycle may have left on its target."),
+    "certificate_expiry_timestamp_seconds": ("gauge", "When a certificate of the last run ends."),
+    "scheduler_lateness_seconds": ("histogram", "How long after its slot a run was started."),
+    "stalled_seconds": ("counter", "Time for which the watcher's event loop stood still."),
+    "requests_in_flight": ("gauge", "Requests to targets that are under way."),
+    "config_last_reload_successful": ("gauge", "0 if the config on disk was refused."),
+    "config_last_reload_success_timestamp_seconds": ("gauge", "When the config in use was loaded."),
+    "store_healthy": ("gauge", "0 while the store cannot commit."),
+    "start_timestamp_seconds": ("gauge", "When this daemon started."),
+    "build_info": ("gauge", "The versions of the watcher and of Python."),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def collect(self) -> Iterable[Metric]:
+        self._families = {
+            name: Metric(f"watcher_{name}", text, kind) for name, (kind, text) in FAMILIES.items()
+        }
+        for probe in self._snapshot.config.probes.values():
+            self._probe(probe)
+        self._daemon()
+        return [*self._families.values(), *PROCESS_COLLECTOR.collect()]
+
+    def _add(self, name: str, value: float | None, /, **labels: str) -> None:
+        family = self._families[name]
+        if value is not None:
+            family.add_sample(family.name + "_total" * (family.type == "counter"), labels, value)
+
+    def _add_histogram(
+        self, name: str, histogram: Histogram, edges: tuple[float, ...], **labels: str
+    ) -> None:
+        family = self._families[name]
+        buckets = {floatToGoString(edge): histogram.up_to(edge) for edge in edges}  # type: ignore[no-untyped-call]
+        for edge, count in (buckets | {"+Inf": histogram.count}).items():
+            family.add_sample(f"{family.name}_bucket", labels | {"le": edge}, count)
+        family.add_sample(f"{family.name}_count", labels, histogram.count)
+        family.add_sample(f"{family.name}_sum", labels, histogram.total)
+
+    def _probe(self, probe: Probe) -> None:
+        state, name = self._snapshot.state(probe), probe.name
+        add = self._add
+        add("probe_info", 1, probe=name, kind=probe.kind, severity=probe.severity, **probe.labels)
+        add("probe_paused", 1 if probe.paused else None, probe=name)
+        # A paused probe's last verdict would pass for a present one.
+        if state.outcome and not probe.paused:
+            add("probe_success", int(state.outcome is not Outcome.FAIL), probe=name)
+        add("probe_duration_seconds", state.last_duration, probe=name)
+        add("probe_last_run_timestamp_seconds", state.last_run_at, probe=name)
+        add("probe_last_success_timestamp_seconds", state.last_success_at, probe=name)
+        add("probe_deadline_timestamp_seconds", self._snapshot.deadline(probe), probe=name)
+        for outcome in Outcome:
+            add("runs", state.runs.get(outcome, 0), probe=name, outcome=outcome)
+        for layer, reasons in state.failures.items():
+            for reason, count in reasons.items():
+                add("failures", count, probe=name, reason=reason, layer=layer)
+        add(
+            "unclassified_failures", sum(state.failures.get(Layer.UNKNOWN, {}).values()), probe=name
+        )
+        for cause, count in ({Cause.DOWNTIME: 0} | state.missed).items():
+            add("missed_runs", count, probe=name, cause=cause)
+        add("last_missed_run_timestamp_seconds", state.last_missed_at, probe=name)
+        for host, expires_at in state.certificates.items():
+            add("certificate_expiry_timestamp_seconds", expires_at, probe=name, host=host)
+        for after, reader in probe.window_names():
+            totals = state.readers.get(after, {}).get(reader, ReaderTotals())
+            labels = {"probe": name, "after": after, "reader": reader}
+            add("reads", totals.reads, **labels)
+            add("stale_reads", totals.stale_reads, **labels)
+            self._add_histogram("stale_window_seconds", totals.windows, WINDOW_EDGES, **labels)
+
+    def _daemon(self) -> None:
+        snapshot = self._snapshot
+        cycles = {
+            name: 0 for name, probe in snapshot.config.probes.items() if probe.kind == "cycle"
+        }
+        # What a removed probe left behind is still there, so that series stays until it is gone.
+        for name, count in {**cycles, **snapshot.leftovers}.items():
+            self._add("leftovers", count, probe=name)
+        self._add_histogram("scheduler_lateness_seconds", snapshot.lateness, LATENESS_EDGES)
+        self._add("stalled_seconds", snapshot.stalled_seconds)
+        self._add("requests_in_flight", snapshot.in_flight)
+        self._add("config_last_reload_successful", int(snapshot.reload_ok))
+        self._add("config_last_reload_success_timestamp_seconds", snapshot.reloaded_at)
+        self._add("store_healthy", int(snapshot.store_ok))
+        self._add("start_timestamp_seconds", snapshot.started_at)
+        self._add("build_info", 1, version=_VERSION, python=platform.python_version())

@@ -1,0 +1,188 @@
+"""One run of any kind: observe under a deadline, catch a crash, judge, and remove secrets."""
+
+import asyncio
+import logging
+import math
+import traceback
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from watcher.clients.http import DEFAULT_IN_FLIGHT
+from watcher.clients.network import Network
+from watcher.config.model import Config
+from watcher.core.classify import classify
+from watcher.core.debts import Debt, Ledger
+from watcher.core.durations import spoken
+from watcher.core.evidence import Evidence
+from watcher.core.probes import Probe
+from watcher.core.reasons import Reason
+from watcher.core.runs import RecordedFault, Run, Trigger, new_id
+from watcher.core.verdict import Fault, Verdict, clip, fault, furthest
+from watcher.kinds.context import Context
+from watcher.kinds.cycle.sweep import sweep
+from watcher.kinds.table import KINDS
+from watcher.store.database import Database
+from watcher.store.debts import StoredLedger
+from watcher.store.runs import Result
+from watcher.store.store import Store
+
+_JUDGED_OFF_THE_LOOP = 200_000
+"""Bytes of replies above which judging could hold up other probes."""
+_STALL = "the watcher itself stood still for too long to judge the target's speed"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Finished(Result):
+    overloaded: bool = False
+    """There is no verdict, because the watcher's own stall explains what went wrong."""
+
+
+@cache
+def _evidence_json(shape: type) -> TypeAdapter[Evidence]:
+    return TypeAdapter(shape)
+
+
+def read_evidence(stored: bytes) -> Evidence:
+    """The part of stored evidence that all kinds have."""
+    return _evidence_json(Evidence).validate_json(stored)
+
+
+class Runner:
+    def __init__(self, store: Store, network: Network, ledger: Ledger) -> None:
+        self.store, self.network, self.ledger = store, network, ledger
+        self.stopping = False
+        self._contexts: set[Context] = set()
+
+    @classmethod
+    @asynccontextmanager
+    async def on(
+        cls, database: Database, max_in_flight: int = DEFAULT_IN_FLIGHT
+    ) -> AsyncIterator["Runner"]:
+        store = Store(database)
+        network, ledger = Network(max_in_flight), StoredLedger(store)
+        async with AsyncExitStack() as opened:
+            for each in (store, ledger, network):
+                opened.push_async_callback(each.aclose)
+            yield cls(store, network, ledger)
+
+    def interrupt(self) -> None:
+        """Have every run skip to its clean-up."""
+        self.stopping = True
+        for context in self._contexts:
+            context.interrupt()
+
+    @contextmanager
+    def _context(self, config: Config) -> Iterator[Context]:
+        context = Context(self.network, config.targets, self.ledger, config.redactor)
+        context.stopping = self.stopping
+        self._contexts.add(context)
+        try:
+            yield context
+        finally:
+            self._contexts.discard(context)
+
+    async def sweep(self, config: Config, debt: Debt) -> Debt | None:
+        with self._context(config) as context:
+            return await sweep(debt, config.probes.get(debt.probe), context)
+
+    async def run(
+        self, config: Config, probe: Probe, trigger: Trigger, run_id: str | None = None
+    ) -> Finished:
+        with self._context(config) as context:
+            evidence, verdict = await self._observe_and_judge(config, probe, context)
+        duration = context.clock.elapsed()
+        redactor = context.redactor
+        cause = verdict.cause
+        overloaded = bool(cause and cause.excused)
+        verdict = replace(verdict, faults=tuple(f for f in verdict.faults if not f.excused))
+        if jump := context.clock.jump():
+            why = f"the clock jumped by {spoken(abs(jump))}, or the machine slept, during the run"
+            verdict = _void(verdict, why)
+        elif overloaded:
+            verdict = _void(verdict, _STALL)
+        seen_fault = any(
+            each.fails and each.reason != Reason.INTERRUPTED for each in verdict.faults
+        )
+        if evidence.interrupted:
+            why = "the watcher was stopped" if self.stopping else "it ran far beyond its worst case"
+            cut = _interruption(f"the run was cut short: {why}")
+            verdict = replace(verdict, faults=(*verdict.faults, cut), complete=False)
+        cause = verdict.cause
+        exchanges = [each for visit in evidence.visits for each in visit.exchanges]
+        certificates = {c.host: c for each in exchanges if (c := each.certificate)}
+        run = Run(
+            id=run_id or new_id(context.clock.started_at),
+            probe=probe.name,
+            kind=probe.kind,
+            trigger=trigger,
+            started_at=context.clock.started_at,
+            duration_seconds=round(duration, 6),
+            outcome=verdict.outcome,
+            reason=cause.reason if cause else None,
+            layer=cause.layer if cause else None,
+            reached=verdict.reached,
+            summary=redactor.data(verdict.summary),
+            complete=verdict.complete,
+            conclusive=seen_fault or not (jump or overloaded or evidence.interrupted),
+            faults=tuple(
+                dict.fromkeys(
+                    RecordedFault(f.reason, f.layer, redactor.data(f.message), f.fails)
+                    for f in verdict.in_order
+                )
+            ),
+            windows=verdict.windows,
+            checks=redactor.data(verdict.checks),
+            certificates=tuple(certificates.values()),
+        )
+        return Finished(
+            run,
+            config.fingerprint(probe),
+            lambda: _evidence_json(type(evidence)).dump_json(redactor.data(evidence)),
+            overloaded,
+        )
+
+    async def _observe_and_judge(
+        self, config: Config, probe: Probe, context: Context
+    ) -> tuple[Evidence, Verdict]:
+        kind = KINDS[probe.kind]
+        # Each request has its own deadline. This one is for a run stuck in the queue for them.
+        backstop = 2 * config.worst_case(probe) + 300
+        overdue = asyncio.get_running_loop().call_later(backstop, context.interrupt)
+        try:
+            evidence = replace(await kind.observe(probe, context), interrupted=context.interrupted)
+
+            def judge() -> Verdict:
+                rules = [*probe.classify, *config.shared.classify]
+                return classify(kind.judge(probe, evidence), rules)
+
+            size = sum(len(reply.body) for visit in evidence.visits for reply in visit.replies)
+            return evidence, await asyncio.to_thread(
+                judge
+            ) if size > _JUDGED_OFF_THE_LOOP else judge()
+        except Exception as error:
+            message = (
+                f"the watcher crashed during this run, which is a bug: {clip(repr(error), 300)}"
+            )
+            log.error("%s crashed\n%s", probe.name, context.redactor.text(traceback.format_exc()))
+            return Evidence(visits=tuple(context.visits)), Verdict(
+                faults=(fault(Reason.PROBE_ERROR, message),),
+                reached=furthest(context.visits, verified=False),
+                complete=False,
+            )
+        finally:
+            overdue.cancel()
+
+
+def _interruption(message: str) -> Fault:
+    return fault(Reason.INTERRUPTED, message, at=math.inf)
+
+
+def _void(verdict: Verdict, why: str) -> Verdict:
+    """Nothing that was timed can be trusted."""
+    return Verdict(faults=(_interruption(why),), reached=verdict.reached, complete=False)

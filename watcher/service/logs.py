@@ -1,0 +1,32 @@
+"""Logging to standard error, without secrets or a target's control characters."""
+
+import logging
+import time
+
+from watcher.core.secrets import Redactor
+from watcher.core.verdict import printable
+
+
+class _Formatter(logging.Formatter):
+    redactor = Redactor()
+
+    def format(self, record: logging.LogRecord) -> str:
+        lines = self.redactor.text(super().format(record)).split("\n")
+        return "\n    ".join(map(printable, lines))
+
+
+_FORMATTER = _Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+
+
+def start(level: int) -> None:
+    _FORMATTER.converter = time.gmtime
+    handler = logging.StreamHandler()
+    handler.setFormatter(_FORMATTER)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("watcher").setLevel(level)
+    # Skipped and late runs are counted by the watcher itself.
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+
+
+def hide(redactor: Redactor) -> None:
+    _FORMATTER.redactor = redactor

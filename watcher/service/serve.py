@@ -1,0 +1,76 @@
+"""The daemon as a process: its socket, its lock and its signals."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from watcher.clients.http import DEFAULT_IN_FLIGHT
+from watcher.config.model import Config
+from watcher.core.runs import Run
+from watcher.runner import Runner
+from watcher.service.daemon import Daemon
+from watcher.store.database import Database
+from watcher.web.app import application
+from watcher.web.guard import Access
+from watcher.web.server import serving, url_of
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def watching(
+    path: Path,
+    config: Config,
+    database: Database,
+    listener: socket.socket,
+    access: Access,
+    *,
+    max_in_flight: int = DEFAULT_IN_FLIGHT,
+    on_run: Callable[[Run], None] = lambda _: None,
+) -> AsyncIterator[Daemon]:
+    _allow_more_sockets()
+    url = url_of(listener)
+    async with Runner.on(database, max_in_flight) as runner:
+        daemon = Daemon(runner, path, config, on_run)
+        async with daemon.running(), serving(application(daemon, access), listener):
+            log.info("watching %d probes; metrics at %s/metrics", len(config.probes), url)
+            try:
+                yield daemon
+            finally:
+                log.info("stopping: finishing clean-up first")
+                await daemon.stop()  # while the routes still answer
+
+
+def on_stop_signal(stop: Callable[[], None]) -> None:
+    """SIGTERM or SIGINT calls `stop`. A second one ends the process, leaving debts to the next."""
+    loop = asyncio.get_running_loop()
+    asked_at: float | None = None
+
+    def handle(number: int) -> None:
+        nonlocal asked_at
+        if asked_at is None:
+            asked_at = loop.time()
+            stop()
+        elif loop.time() - asked_at > 0.5:  # a terminal and a parent may both pass on one Ctrl-C
+            os._exit(128 + number)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, handle, number)
+
+
+def reload_on_hangup(daemon: Daemon) -> None:
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGHUP, lambda: daemon.tasks.start(daemon.reload()))
+
+
+def _allow_more_sockets() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,60 @@
+"""APScheduler, told to call back at each probe's slots. It keeps no state of its own."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from watcher.core.schedule import Schedule
+
+
+class _Slots(BaseTrigger):  # type: ignore[misc]
+    def __init__(self, schedule: Schedule, first: float) -> None:
+        self._schedule, self._first = schedule, first
+
+    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
+        # Counting from now, not from the previous time, makes a long stall one call and not many.
+        due = self._schedule.next(max(previous, now).timestamp()) if previous else self._first
+        return datetime.fromtimestamp(due, UTC) if due < math.inf else None
+
+
+class Timetable:
+    """It must be made inside the event loop."""
+
+    def __init__(self, on_due: Callable[[str], None]) -> None:
+        self._on_due = on_due
+        self._schedules: dict[str, Schedule] = {}
+        # The callback only starts a task, so it is called in place.
+        self._scheduler = AsyncIOScheduler(
+            timezone=UTC,
+            executors={"default": DebugExecutor()},
+            job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 2**31},
+        )
+        self._scheduler.start()
+
+    def follow(self, schedules: Mapping[str, Schedule], early: Mapping[str, float]) -> None:
+        """Keep to these schedules. `early` has, for some, one more time before the next slot."""
+        now = time.time()
+        self._scheduler.pause()
+        for name in self._schedules.keys() - schedules.keys():
+            self._scheduler.remove_job(name)
+        for name, schedule in schedules.items():
+            if self._schedules.get(name) != schedule:
+                trigger = _Slots(schedule, min(schedule.next(now), early.get(name, math.inf)))
+                self._scheduler.add_job(
+                    self._on_due, trigger, [name], id=name, replace_existing=True
+                )
+        self._schedules = dict(schedules)
+        self._scheduler.resume()
+
+    def look_again(self) -> None:
+        """Its timer does not count a suspend or a step of the clock."""
+        self._scheduler.wakeup()
+
+    def stop(self) -> None:
+        self._scheduler.pause()
+        self._scheduler.shutdown(wait=False)

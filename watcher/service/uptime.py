@@ -1,0 +1,30 @@
+"""The daemon's pulse: a small commit every second, which also tells whether the store works."""
+
+import time
+
+from watcher.core.runs import new_id
+from watcher.store import uptimes
+from watcher.store.store import Store
+
+PULSE = 1.0
+_GAP = 5.0
+"""A longer silence, whether from a stop, a suspend or the store, begins a new stretch."""
+
+
+class Uptime:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._began = self._seen = time.time()
+        self._stretch = new_id(self._began)
+
+    @property
+    def since(self) -> float:
+        """From when the daemon has been awake and able to commit."""
+        now = time.time()
+        return now if abs(now - self._seen) > _GAP else self._began
+
+    async def pulse(self) -> None:
+        began, now = self.since, time.time()
+        stretch = self._stretch if began == self._began else new_id(now)
+        await self._store.write(lambda connection: uptimes.extend(connection, stretch, began, now))
+        self._stretch, self._began, self._seen = stretch, began, now

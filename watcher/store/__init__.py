@@ -1,0 +1,1 @@
+"""The database. It keeps to SQL that SQLite and PostgreSQL share, except in `database`."""

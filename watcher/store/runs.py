@@ -1,0 +1,126 @@
+"""Runs and their evidence, and the rule for which evidence is kept."""
+
+import json
+import zlib
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from watcher.core.reasons import Outcome
+from watcher.core.runs import Run, Trigger
+from watcher.core.state import ProbeState
+from watcher.store.tables import evidence, runs
+
+_PASS_RENEWED_AFTER = 3600.0
+
+
+class Hold(StrEnum):
+    """Why a piece of evidence is treated unlike the rest."""
+
+    PASS = "pass"
+    """The probe's one recent pass: replaced by the next, and never pruned."""
+    LATEST = "latest"
+    """The latest of a streak of like failures: replaced by the next."""
+
+
+NEVER_PRUNED = (Hold.PASS,)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run, ready to be stored."""
+
+    run: Run
+    fingerprint: str
+    evidence: Callable[[], bytes]
+    """JSON without secrets. Most passes keep none, so it is made on demand."""
+
+
+def add(connection: Connection, run: Run) -> None:
+    connection.execute(
+        insert(runs),
+        {
+            "id": run.id,
+            "probe": run.probe,
+            "manual": run.trigger is Trigger.MANUAL,
+            "started_at": run.started_at,
+            "outcome": run.outcome.value,
+            "reason": run.reason,
+            "layer": run.layer and run.layer.value,
+            "record": json.dumps(run.record(), separators=(",", ":")),
+        },
+    )
+
+
+def add_manual(connection: Connection, result: Result) -> None:
+    add(connection, result.run)
+    _add_evidence(connection, result, None)
+
+
+def add_counted(connection: Connection, result: Result, state: ProbeState) -> ProbeState:
+    """Keep evidence for the first and latest of a streak, and for one recent pass."""
+    run = result.run
+    add(connection, run)
+    ours = evidence.c.probe == run.probe
+    streak = None if run.outcome is Outcome.PASS else " ".join([run.outcome, *run.reasons])
+    if streak and streak == state.streak:
+        connection.execute(delete(evidence).where(ours, evidence.c.hold == Hold.LATEST.value))
+        _add_evidence(connection, result, Hold.LATEST)
+        return state
+    if state.streak:
+        ended = update(evidence).where(ours, evidence.c.hold == Hold.LATEST.value)
+        connection.execute(ended.values(hold=None))
+    state = replace(state, streak=streak)
+    if streak:
+        _add_evidence(connection, result, None)
+    elif (
+        state.pass_kept_for != result.fingerprint
+        or abs(run.started_at - (state.pass_kept_at or 0.0)) >= _PASS_RENEWED_AFTER
+    ):
+        connection.execute(delete(evidence).where(ours, evidence.c.hold == Hold.PASS.value))
+        _add_evidence(connection, result, Hold.PASS)
+        state = replace(state, pass_kept_at=run.started_at, pass_kept_for=result.fingerprint)
+    return state
+
+
+def _add_evidence(connection: Connection, result: Result, hold: Hold | None) -> None:
+    row = {"run_id": result.run.id, "probe": result.run.probe, "hold": hold and hold.value}
+    connection.execute(insert(evidence), row | {"data": zlib.compress(result.evidence(), 1)})
+
+
+def latest(
+    connection: Connection,
+    *,
+    probes: Collection[str] | None = None,
+    failed: bool = False,
+    limit: int | None = None,
+    before: str | None = None,
+) -> list[Run]:
+    """Newest first. `before` is the id at which the previous page ended."""
+    query = select(runs.c.record).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
+    if probes is not None:
+        query = query.where(runs.c.probe.in_(probes))
+    if failed:
+        query = query.where(runs.c.outcome == Outcome.FAIL.value)
+    if before:
+        edge = select(runs.c.started_at).where(runs.c.id == before).scalar_subquery()
+        query = query.where(runs.c.started_at <= edge, runs.c.id < before)
+    return [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
+
+
+def probe_names(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(runs.c.probe).distinct()))
+
+
+def starting_with(connection: Connection, prefix: str) -> list[Run]:
+    """The runs that an id, or its beginning, could mean: at most two."""
+    prefix = prefix.strip().upper()
+    query = select(runs.c.record).where(runs.c.id.between(prefix, prefix.ljust(26, "Z"))).limit(2)
+    return [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
+
+
+def evidence_of(connection: Connection, run_id: str) -> bytes | None:
+    data = connection.scalar(select(evidence.c.data).where(evidence.c.run_id == run_id))
+    return zlib.decompress(data) if data else None

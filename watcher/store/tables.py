@@ -1,0 +1,87 @@
+"""The tables as they are now. Any change here needs a migration. Times are Unix seconds."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+metadata = MetaData()
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("probe", Text, nullable=False),
+    Column("manual", Boolean, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text),
+    Column("layer", Text),
+    Column("record", Text, nullable=False),
+    Index("runs_by_probe", "probe", "started_at"),
+    Index("runs_by_time", "started_at"),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("probe", Text, nullable=False),
+    Column("hold", Text),
+    Column("data", LargeBinary, nullable=False),
+    Index("evidence_by_hold", "probe", "hold"),
+)
+
+daily_totals = Table(
+    "daily_totals",
+    metadata,
+    Column("probe", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("outcome", Text, primary_key=True),
+    Column("reason", Text, primary_key=True),
+    Column("layer", Text, primary_key=True),
+    Column("runs", BigInteger, nullable=False),
+)
+
+probe_states = Table(
+    "probe_states",
+    metadata,
+    Column("probe", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+)
+
+debts = Table(
+    "debts",
+    metadata,
+    Column("marker", Text, primary_key=True),
+    Column("probe", Text, nullable=False),
+    Column("holder", Text),
+    Column("lease_until", Double, nullable=False),
+    Column("outlived", Boolean, nullable=False),
+    Column("debt", Text, nullable=False),
+    Index("debts_by_probe", "probe"),
+)
+
+triggers = Table(
+    "triggers",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("probe", Text, nullable=False),
+)
+
+uptimes = Table(
+    "uptimes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("began_at", Double, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)

@@ -1,0 +1,29 @@
+"""Requests for a run now, left by the command line for the daemon."""
+
+from sqlalchemy import Connection, delete, insert, select
+
+from watcher.core.runs import new_id
+from watcher.store.tables import triggers
+
+
+def ask(connection: Connection, probe: str, now: float) -> str:
+    """The id that the run will have. A request that is still waiting is not doubled."""
+    waiting_id: str | None = connection.scalar(select(triggers.c.run_id).filter_by(probe=probe))
+    if waiting_id:
+        return waiting_id
+    run_id = new_id(now)
+    connection.execute(insert(triggers).values(run_id=run_id, probe=probe))
+    return run_id
+
+
+def waiting(connection: Connection) -> dict[str, str]:
+    """Probe by run id."""
+    return {row.run_id: row.probe for row in connection.execute(select(triggers))}
+
+
+def take(connection: Connection, run_id: str) -> bool:
+    return bool(connection.execute(delete(triggers).filter_by(run_id=run_id)).rowcount)
+
+
+def clear(connection: Connection) -> None:
+    connection.execute(delete(triggers))

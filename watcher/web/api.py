@@ -1,0 +1,114 @@
+"""/api/v1: probes and runs."""
+
+import json
+import time
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from watcher.core.durations import timestamp
+from watcher.core.probes import Probe
+from watcher.reports.snapshot import Snapshot
+from watcher.store import runs, triggers
+from watcher.web.backend import Backend
+
+MAX_PAGE = 1000
+
+
+def backend_of(request: Request) -> Backend:
+    return request.app.state.backend  # type: ignore[no-any-return]
+
+
+def page_size(request: Request) -> int:
+    limit = request.query_params.get("limit", "100")
+    if not (limit.isascii() and limit.isdigit() and len(limit) < 9 and 0 < int(limit) <= MAX_PAGE):
+        raise HTTPException(400, f"limit must be a number from 1 to {MAX_PAGE}")
+    return int(limit)
+
+
+def flag(request: Request, name: str) -> bool:
+    return request.query_params.get(name, "false").lower() not in ("0", "false", "no")
+
+
+def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
+    state = snapshot.state(probe)
+    times = {
+        "last_run_at": state.last_run_at,
+        "last_success_at": state.last_success_at,
+        "next_slot_at": None if probe.paused else probe.schedule.next(snapshot.now),
+        "deadline_at": snapshot.deadline(probe),
+    }
+    return {
+        "name": probe.name,
+        "kind": probe.kind,
+        "severity": probe.severity,
+        "labels": probe.labels,
+        "description": snapshot.config.redactor.data(probe.description),
+        "paused": probe.paused,
+        "outcome": state.outcome,
+        "reason": state.reason,
+        "summary": state.summary,
+        "last_run": state.last_run_id,
+        **{name: at and timestamp(at) for name, at in times.items()},
+        "leftovers": snapshot.leftovers.get(probe.name, 0),
+    }
+
+
+def _named_probe(request: Request) -> Probe:
+    probe = backend_of(request).config.probes.get(request.path_params["name"])
+    if probe is None:
+        raise HTTPException(404, "there is no such probe")
+    return probe
+
+
+async def _probes(request: Request) -> Response:
+    snapshot = backend_of(request).snapshot()
+    return JSONResponse(
+        [_probe_record(snapshot, probe) for probe in snapshot.config.probes.values()]
+    )
+
+
+async def _probe(request: Request) -> Response:
+    return JSONResponse(_probe_record(backend_of(request).snapshot(), _named_probe(request)))
+
+
+async def _trigger(request: Request) -> Response:
+    probe = _named_probe(request)
+    if probe.paused:
+        raise HTTPException(409, "the probe is paused")
+    run_id = await backend_of(request).store.write(
+        lambda c: triggers.ask(c, probe.name, time.time())
+    )
+    return JSONResponse({"probe": probe.name, "run": run_id}, 202)
+
+
+async def _runs(request: Request) -> Response:
+    query, limit, failed = request.query_params, page_size(request), flag(request, "failed")
+    probes = query.getlist("probe")[:MAX_PAGE] or None
+    found = await backend_of(request).store.read(
+        lambda c: runs.latest(
+            c, probes=probes, failed=failed, limit=limit, before=query.get("before")
+        )
+    )
+    return JSONResponse([run.record() for run in found])
+
+
+async def _run(request: Request) -> Response:
+    store = backend_of(request).store
+    found = await store.read(lambda c: runs.starting_with(c, request.path_params["id"]))
+    if len(found) != 1:
+        raise HTTPException(404, "there is no such run")
+    evidence = await store.read(lambda c: runs.evidence_of(c, found[0].id))
+    return JSONResponse(found[0].record() | {"evidence": evidence and json.loads(evidence)})
+
+
+ROUTES = [
+    Route("/api/v1/probes", _probes),
+    Route("/api/v1/probes/{name}", _probe),
+    Route("/api/v1/probes/{name}/trigger", _trigger, methods=["POST"]),
+    Route("/api/v1/runs", _runs),
+    Route("/api/v1/runs/{id}", _run),
+]

@@ -1,0 +1,94 @@
+"""Who may ask: the token, and protection from pages on other sites."""
+
+import base64
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_OPEN = ("/healthz", "/readyz")
+_READING = ("GET", "HEAD")
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str | None = None
+    beyond_loopback: bool = False
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._refusal(scope) or self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        path, headers = scope["path"], Headers(scope=scope)
+        if path in _OPEN:
+            return None
+        if scope["method"] not in _READING and _from_another_site(headers):
+            return _refused(403, "a page on another site may not change anything here")
+        if self._access.token:
+            if hmac.compare_digest(_offered(headers), self._access.token.encode()):
+                return None
+            response = _refused(
+                401, "send WATCHER_TOKEN as a bearer token or a basic-auth password"
+            )
+            response.headers["www-authenticate"] = 'Basic realm="watcher"'
+            return response
+        # With no token, a site that points its own name at this address would count as this site.
+        by_name = _is_browser(headers) or not (self._access.beyond_loopback or path == "/metrics")
+        if by_name and not self._is_own(headers.get("host", "")):
+            return _refused(403, "this host name is not the watcher's; set WATCHER_TOKEN")
+        return None
+
+    def _is_own(self, host: str) -> bool:
+        try:
+            name = urlsplit(f"//{host}").hostname or "localhost"
+            return name == "localhost" or bool(ipaddress.ip_address(name))
+        except ValueError:
+            return False
+
+
+def _refused(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)
+
+
+def _offered(headers: Headers) -> bytes:
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    offered = value.strip().encode("latin-1")
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(offered).partition(b":")[2]
+        except ValueError:
+            return b""
+    return offered if scheme.lower() == "bearer" else b""
+
+
+def _is_browser(headers: Headers) -> bool:
+    """Over plain HTTP a browser may send no Sec-Fetch header, but it always names a language."""
+    if "origin" in headers or "sec-fetch-site" in headers:
+        return True
+    language = headers.get("accept-language")
+    mozilla = headers.get("user-agent", "").startswith("Mozilla")
+    return language is not None and (language != "*" or mozilla)
+
+
+def _from_another_site(headers: Headers) -> bool:
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    if origin := headers.get("origin"):
+        return origin.partition("://")[2] != headers.get("host")
+    return _is_browser(headers)
