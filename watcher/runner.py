@@ -140,10 +140,11 @@ class Runner:
             checks=redactor.data(verdict.checks),
             certificates=tuple(certificates.values()),
         )
+        shape: type = type(evidence)
         return Finished(
             run,
             config.fingerprint(probe),
-            lambda: _evidence_json(type(evidence)).dump_json(redactor.data(evidence)),
+            lambda: _evidence_json(shape).dump_json(redactor.data(evidence)),
             overloaded,
         )
 
