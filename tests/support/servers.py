@@ -19,7 +19,7 @@ class Seen:
     headers: dict
     body: bytes
     at: float
-    socket: socket.socket = field(repr=False)
+    socket: "socket.socket" = field(repr=False)
 
     @property
     def path(self):
