@@ -106,7 +106,9 @@ def latest(
         query = query.where(runs.c.outcome == Outcome.FAIL.value)
     if before:
         edge = select(runs.c.started_at).where(runs.c.id == before).scalar_subquery()
-        query = query.where(runs.c.started_at <= edge, runs.c.id < before)
+        query = query.where(
+            runs.c.started_at <= edge, (runs.c.started_at < edge) | (runs.c.id < before)
+        )
     return [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
 
 

@@ -1,0 +1,69 @@
+"""kill -9 at each step of a cycle, then a restart."""
+
+import threading
+from contextlib import closing
+
+from tests.support.cms import FIND, STEPS, THEIRS, Cms, cycle
+from tests.support.programs import eventually
+from tests.support.servers import HANG_UP
+from watcher.store import tables
+from watcher.store.database import Database
+
+ORDER = ["create", "read", "update", "read", "delete", "list", "read"]
+UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}
+BY_MARKER = {
+    "create": {"method": "PUT", "url": "/things/{{ marker }}", "capture": {}},
+    "read": {"url": "/things/{{ marker }}"},
+    "update": UPDATE | {"url": "/things/{{ marker }}"},
+    "delete": STEPS["delete"] | {"url": "/things/{{ marker }}"},
+}
+
+
+def held_at(server, position, carried_out, killed):
+    """A store that holds its nth request, before or after carrying it out, until the kill."""
+    cms = Cms()
+    cms.server, cms.holding = server(cms), False
+
+    def twist(seen, answer):
+        if len(cms.server.requests) != position + 1:
+            return answer()
+        if carried_out:
+            answer()
+        cms.holding = True
+        killed.wait(90)
+        return HANG_UP
+
+    cms.twist = twist
+    return cms
+
+
+def test_a_kill_at_any_step_leaves_nothing_of_ours_and_loses_nothing_of_theirs(project, server):
+    killed, stores, probes = threading.Event(), {}, []
+    for style, steps in (("id", {"update": UPDATE, "find": FIND}), ("marker", BY_MARKER)):
+        for position, step in enumerate(ORDER):
+            for carried_out in (False, True):
+                name = f"{style}-{position}-{step}-{carried_out}"
+                stores[name] = held_at(server, position, carried_out, killed)
+                settings = {"name": name, "target": name, "order": ORDER, "timeout": "20s"}
+                probes.append(cycle(steps, **settings))
+    targets = {name: {"base_url": cms.server.url} for name, cms in stores.items()}
+    project.write({"defaults": {"every": "3000d"}, "targets": targets, "probes": probes})
+
+    with project.serve() as served:
+        eventually(lambda: all(cms.holding for cms in stores.values()))
+        served.kill()
+    killed.set()
+    assert sum(cms.things != THEIRS for cms in stores.values()) == 16
+
+    def debts():
+        with closing(Database.open(str(project.db))) as database, database.reading() as connection:
+            return connection.execute(tables.debts.select()).all()
+
+    with project.serve() as served:
+        eventually(lambda: not debts(), 90)
+        assert served.metric("watcher_missed_runs_total", cause="downtime") == len(probes)
+    for name, cms in stores.items():
+        methods = [seen.method for seen in cms.server.requests]
+        assert cms.things == THEIRS, name
+        assert methods.count("POST") + methods.count("PUT") == 1, name
+        assert methods.count("PATCH") <= 1, name

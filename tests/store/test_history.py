@@ -1,0 +1,90 @@
+"""Which runs and which evidence are kept."""
+
+import random
+
+from sqlalchemy import select
+
+from tests.support.runs import made_run
+from watcher.core.retention import Retention
+from watcher.core.state import ProbeState
+from watcher.store import runs, tables
+from watcher.store.database import used_bytes
+from watcher.store.pruning import prune_some
+
+DAY = 86400
+
+
+def store(database, history, fingerprint=lambda run: "same", size=10):
+    state, noise = ProbeState(), random.Random(1)
+    with database.writing() as connection:
+        for run in history:
+            result = runs.Result(run, fingerprint(run), lambda: noise.randbytes(size))
+            state = runs.add_counted(connection, result, state)
+
+
+def kept(database):
+    """The start times of the stored runs, and of those with evidence."""
+    with database.reading() as connection:
+        found = runs.latest(connection)[::-1]
+        with_evidence = [run for run in found if runs.evidence_of(connection, run.id)]
+    return [run.started_at for run in found], [run.started_at for run in with_evidence]
+
+
+def prune(database, now, **limits):
+    with database.writing() as connection:
+        while prune_some(connection, Retention(**limits), now):
+            pass
+
+
+def test_of_a_streak_the_first_and_the_latest_keep_their_evidence(database):
+    reasons = [[], [], *[["timeout"]] * 4, *[["server_error"]] * 3, [], ["server_error"]]
+    store(database, [made_run(at, *each) for at, each in enumerate(reasons)])
+    assert kept(database) == (list(range(11)), [0, 2, 5, 6, 8, 10])
+
+
+def test_the_one_kept_pass_is_renewed_hourly_and_when_settings_change(database):
+    store(database, [made_run(at) for at in (0, 3599, 3600, 3700)])
+    assert kept(database)[1] == [3600]
+    store(
+        database,
+        [made_run(at) for at in (4000, 4001, 4002)],
+        lambda run: str(run.started_at > 4000),
+    )
+    assert kept(database)[1] == [4001]
+
+
+def test_old_runs_become_daily_totals_and_the_latest_pass_stays(database):
+    failures = [made_run(DAY + n, "timeout") for n in range(600)]
+    store(database, [made_run(5), made_run(6), *failures, made_run(40 * DAY, "timeout")])
+    prune(database, 40 * DAY)
+    assert kept(database)[0] == [5, 40 * DAY]
+    with database.reading() as connection:
+        totals = connection.execute(select(tables.daily_totals)).all()
+    assert sorted(totals) == [
+        ("p", 0, "pass", "", "", 1),
+        ("p", 1, "fail", "timeout", "service", 600),
+    ]
+
+
+def test_over_the_size_the_oldest_evidence_goes_first_and_then_the_oldest_passes(database):
+    history = [made_run(at, *["timeout"] * (at % 2)) for at in range(100)]
+    store(database, history, size=20_000)
+    with database.reading() as connection:
+        size = used_bytes(connection)
+    prune(database, 100, size=size - 300_000)
+    stored, with_evidence = kept(database)
+    assert (stored, with_evidence) == (list(range(100)), [0, *range(41, 100, 2)])
+    prune(database, 100, size=1)
+    assert kept(database) == ([0, *range(1, 100, 2)], [0])
+
+
+def test_pages_of_runs_neither_skip_nor_repeat(database):
+    history = [made_run(at // 3) for at in range(20)]
+    # A triggered run gets its id when it is asked for, and may start much later.
+    history.append(made_run(0, started_at=5.5))
+    store(database, history)
+    seen = []
+    with database.reading() as connection:
+        while page := runs.latest(connection, limit=1, before=seen[-1].id if seen else None):
+            seen += page
+    assert sorted(run.id for run in seen) == sorted(run.id for run in history)

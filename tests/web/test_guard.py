@@ -1,0 +1,69 @@
+"""Who may ask, and what a page on another site cannot do."""
+
+import httpx
+import pytest
+from starlette.responses import Response
+
+from watcher.web.guard import Access, Guard
+
+BROWSER = {"user-agent": "Mozilla/5.0", "accept-language": "en"}
+
+
+async def status(access, method, path, **options):
+    transport = httpx.ASGITransport(Guard(Response(), access))
+    async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1:9810") as client:
+        return (await client.request(method, path, **options)).status_code
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "expected"),
+    [
+        ("/healthz", {}, 200),
+        ("/readyz", {}, 200),
+        ("/metrics", {}, 401),
+        ("/api/v1/runs", {"headers": {"authorization": "Bearer wrong"}}, 401),
+        ("/api/v1/runs", {"headers": {"authorization": b"Basic \xff!"}}, 401),
+        ("/api/v1/runs", {"auth": ("right", "wrong")}, 401),
+        ("/api/v1/runs", {"headers": {"authorization": "bearer right"}}, 200),
+        ("/api/v1/runs", {"auth": ("anyone", "right")}, 200),
+    ],
+)
+async def test_the_token_guards_all_but_the_health_routes(path, options, expected):
+    assert await status(Access("right"), "GET", path, **options) == expected
+
+
+@pytest.mark.parametrize("token", [None, "right"])
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({}, 200),
+        ({"accept-language": "*", "user-agent": "node"}, 200),
+        (BROWSER | {"sec-fetch-site": "same-origin"}, 200),
+        (BROWSER | {"origin": "http://127.0.0.1:9810"}, 200),
+        (BROWSER | {"sec-fetch-site": "cross-site"}, 403),
+        (BROWSER | {"sec-fetch-site": "same-site"}, 403),
+        (BROWSER | {"origin": "http://127.0.0.1:8000"}, 403),
+        (BROWSER | {"origin": "null"}, 403),
+        (BROWSER, 403),
+    ],
+)
+async def test_another_site_changes_nothing_even_with_a_remembered_password(
+    token, headers, expected
+):
+    found = await status(Access(token), "POST", "/-/reload", headers=headers, auth=("", "right"))
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("access", "path", "headers", "expected"),
+    [
+        (Access(), "/api/v1/runs", {"host": "localhost:9810"}, 200),
+        (Access(), "/api/v1/runs", {"host": "[::1]:9810"}, 200),
+        (Access(), "/api/v1/runs", {"host": "other.example"}, 403),
+        (Access(), "/metrics", {"host": "other.example"}, 200),
+        (Access(beyond_loopback=True), "/api/v1/runs", {"host": "other.example"}, 200),
+        (Access(beyond_loopback=True), "/api/v1/runs", BROWSER | {"host": "other.example"}, 403),
+    ],
+)
+async def test_without_a_token_a_foreign_host_name_is_refused(access, path, headers, expected):
+    assert await status(access, "GET", path, headers=headers) == expected
