@@ -124,8 +124,9 @@ class Reader:
             self._add(value, line, 0)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                advice = f"define &{event.anchor} earlier in this file, or quote the value"
-                raise self._stop(line, f"unknown alias *{event.anchor}; {advice}")
+                # Its name is not repeated: it may be a password that starts with `*`.
+                advice = "define its &anchor earlier in this file, or quote a value starting with *"
+                raise self._stop(line, f"unknown alias; {advice}")
             value, size, height = self._anchors[event.anchor]
             self.size += size
             self._add(value, line, height)

@@ -1,6 +1,7 @@
 """Loading a config. `validate`, start-up and reload all come through here."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +14,18 @@ from watcher.config import credentials, files, matrix
 from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, line_of
 from watcher.config.model import Config, Shared
 from watcher.config.problems import ConfigError, Place, Problem, explain
-from watcher.config.variables import Variables
+from watcher.config.variables import Variables, escaped
 from watcher.core.probes import Defaults, Probe
 from watcher.core.secrets import Redactor
 from watcher.core.settings import Location, Settings, suggest
 from watcher.core.targets import Target, Tls
-from watcher.core.verdict import clip
+from watcher.core.verdict import CUT, clip
 from watcher.kinds.table import KINDS
 
 MAX_PROBES = 50_000
 _SCHEDULES = ("every", "cron")
+# YAML reads `{bearer:abc}` as one key, whose second half must not be shown.
+_GLUED = re.compile(r"([\w.\[\]-]*\.[\w-]+):\S")
 
 S = TypeVar("S", bound=Settings)
 
@@ -49,6 +52,8 @@ class _Part:
 
     def problem(self, location: Location, message: str) -> Problem:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
+        if glued := _GLUED.match(path):
+            path, message = f"{glued[1]}:{CUT}", "is read as one word; put a space after the colon"
         about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
         return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
 
@@ -70,8 +75,8 @@ class _Loading:
             for part in self._sections(documents, "probes", list)
             for index in range(len(part.node))
         ]
-        self._refuse_too_many(entries)
         defaults = self._defaults(documents)
+        self._refuse_too_many(entries, defaults)
         for section in self._sections(documents, "targets", dict):
             for name in section.node:
                 self._target(name, section.below(name, f"target {name}"))
@@ -132,11 +137,11 @@ class _Loading:
                 self._report(section, [((), f"must be {wanted}")])
         return [section for section in sections if isinstance(section.node, shape)]
 
-    def _refuse_too_many(self, entries: list[_Part]) -> None:
-        probes, size = 0, self._reader.size
+    def _refuse_too_many(self, entries: list[_Part], defaults: dict[str, Any]) -> None:
+        probes, size, inherited = 0, self._reader.size, expanded_size(defaults)
         for part in entries:
             probes += (count := matrix.count(part.node))
-            size += (count - 1) * expanded_size(part.node) if count > 1 else 0
+            size += count * inherited + matrix.growth(part.node)
             if probes > MAX_PROBES or size > MAX_EXPANDED:
                 limit = f"{MAX_PROBES:,} probes" if probes > MAX_PROBES else "100 MB, once expanded"
                 message = f"this passes the limit of {limit}; split them between watchers"
@@ -159,7 +164,7 @@ class _Loading:
         return None if unset else settings
 
     def _defaults(self, documents: list[_Part]) -> dict[str, Any]:
-        """Only those that are valid, so that a wrong one is reported once and not for each probe."""
+        """Only those that are valid, so that a wrong one is reported once, not for each probe."""
         defaults: dict[str, Any] = {}
         for section in self._sections(documents, "defaults", dict):
             for key, value in section.node.items():
@@ -167,10 +172,13 @@ class _Loading:
                 data, unset = self._resolved(section, {key: value})
                 if self._validated(Defaults, section, data, unset) is None:
                     defaults |= {"every": "1m"} if key in _SCHEDULES else {}
-                elif defaults.get(key) != value and self._is_first(
+                    continue
+                # Resolved here, since `${file:…}` starts at the file that holds the default.
+                resolved = escaped(data[key])
+                if defaults.get(key) != resolved and self._is_first(
                     "default", name, section, (key,)
                 ):
-                    defaults[key] = value
+                    defaults[key] = resolved
         return defaults
 
     def _target(self, name: str, part: _Part) -> None:
@@ -199,7 +207,7 @@ class _Loading:
             self._report(
                 part, [((), "has no schedule; add `every` or `cron`, here or in defaults")]
             )
-        kind = str(data.get("kind", "")).lower()
+        kind = str(data.get("kind") or "").lower()
         if kind not in KINDS:
             problem = f"unknown kind {kind!r}" if kind else "is missing"
             self._report(part, [(("kind",), f"{problem}; {suggest(kind, KINDS)}")])
@@ -242,7 +250,7 @@ def _with_defaults(probe: dict[str, Any], defaults: dict[str, Any]) -> dict[str,
 
 def _tls_mistakes(tls: Tls) -> Iterable[tuple[Location, str]]:
     named = {key: file for key in ("ca", "cert", "key") if (file := getattr(tls, key))}
-    if missing := {key: file for key, file in named.items() if not file.is_file()}:
+    if missing := {key: file for key, file in named.items() if not os.path.isfile(file)}:  # noqa: PTH113 (is_file raises)
         return [
             (("tls", k), f"{file} is not a file; check the path") for k, file in missing.items()
         ]

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from watcher.config.documents import expanded_size
 from watcher.core.settings import Location
 from watcher.core.steps import RESERVED_NAMES
-from watcher.core.templates import NAME, fill
+from watcher.core.templates import NAME, fill, names_in
 
 
 def mistakes(matrix: Any) -> Iterator[tuple[Location, str]]:
@@ -25,6 +26,15 @@ def mistakes(matrix: Any) -> Iterator[tuple[Location, str]]:
 def count(probe: Any) -> int:
     matrix = probe.get("matrix") if isinstance(probe, dict) else None
     return 1 if any(mistakes(matrix)) else math.prod(map(len, probe["matrix"].values()))
+
+
+def growth(probe: Any) -> int:
+    """The bytes that writing out every combination adds."""
+    if not isinstance(probe, dict) or any(mistakes(probe.get("matrix"))):
+        return 0
+    rest, copies = {key: value for key, value in probe.items() if key != "matrix"}, count(probe)
+    per_use = {n: expanded_size(v) * copies // len(v) for n, v in probe["matrix"].items()}
+    return (copies - 1) * expanded_size(rest) + sum(per_use.get(n, 0) for n in names_in(rest))
 
 
 def expand(probe: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -5,15 +5,16 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from watcher.core.classify import Rule
+from watcher.core.classify import Rule, unfilled
 from watcher.core.probes import Probe
 from watcher.core.retention import Retention
 from watcher.core.secrets import Redactor
-from watcher.core.settings import Settings, suggest
+from watcher.core.settings import Settings, refuse, suggest
+from watcher.core.steps import RESERVED_NAMES
 from watcher.core.targets import Target
 from watcher.kinds.table import KINDS
 
@@ -23,6 +24,11 @@ class Shared(Settings):
 
     classify: list[Rule] = Field(default_factory=list)
     retention: Retention = Retention()
+
+    @model_validator(mode="after")
+    def _rules_can_fit(self) -> Self:
+        refuse(unfilled(self.classify, RESERVED_NAMES))
+        return self
 
     @classmethod
     def known_keys(cls) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from watcher.core.secrets import says_secret
-from watcher.core.settings import Location, suggest
+from watcher.core.settings import Location, located, suggest
 from watcher.core.templates import protect
 
 MAX_FILE = 1_000_000
@@ -71,8 +71,17 @@ class Variables:
         return value.encode(errors="replace").decode()
 
 
+def escaped(value: Any) -> Any:
+    """Resolved data, written so that resolving it again changes nothing."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(escaped, value))
+    return value.replace("${", "$${") if isinstance(value, str) else value
+
+
 def _read(folder: Path, path: str) -> str:
-    file = folder / Path(path).expanduser()
+    file = located(path, folder)
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE + 1)

@@ -97,7 +97,7 @@ def read(source: Source, reply: Reply, values: Values, owner: str | None = None)
         found = search(source.regex, text, values)
         if not found or (owner is not None and not source.header and owner not in found[0]):
             return []
-        return [found[1] if found.groups() else found[0]]
+        return [group for group in found.groups() or [found[0]] if group is not None][:1]
     if (source.header or "").lower() == "link":
         return _NEXT_LINK.findall(text + ",")[:1]
     return [text]
@@ -107,21 +107,30 @@ def _resolved(location: str, visit: Visit) -> str:
     """A `Location` such as `5` is relative to the request that it answered."""
     if not location.strip(" .") or location.startswith("/"):
         return location
-    return urljoin(visit.exchanges[-1].request.url, location)
+    try:
+        return urljoin(visit.exchanges[-1].request.url, location)
+    except ValueError:
+        return location  # refused by the step that would send it
 
 
 def _belongs(document: Any, location: tuple[str | int, ...], owner: str) -> bool:
-    """Whether the list item around a node, or else the document's own fields, hold the owner."""
-    items = [depth for depth, key in enumerate(location) if isinstance(key, int)]
-    if items:
-        for key in location[: items[-1] + 1]:
-            document = document[key]
-    pending = [document]
+    """Whether the object that a node identifies holds the owner.
+
+    That object is the list item around the node, or else the node's parent: an envelope may echo
+    the search that was asked for.
+    """
+    trail = [document]
+    for key in location:
+        trail.append(trail[-1][key])
+    items = [depth for depth, key in enumerate(location, 1) if isinstance(key, int)]
+    pending = [trail[items[-1] if items else max(len(location) - 1, 0)]]
+    id_key = location[-1] if location else None
     while pending:
         node = pending.pop()
         if isinstance(node, str) and owner in node:
             return True
-        if isinstance(node, dict):
+        # What has an id of its own is another object: a folder is not ours for holding our file.
+        if isinstance(node, dict) and (id_key not in node or any(node is n for n in trail)):
             pending += node.values()
         elif isinstance(node, list):
             # The objects that an envelope lists do not make its own id ours.

@@ -1,6 +1,6 @@
 """`classify`: the user's rules that give a failure a better name."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from watcher.core.evidence import Purpose
 from watcher.core.expect import Expect, holds
 from watcher.core.reasons import LAYER_OF, Layer
-from watcher.core.settings import Mistakes, Settings
+from watcher.core.settings import Location, Mistakes, Settings, suggest
 from watcher.core.verdict import Fault, Verdict
 
 
@@ -27,6 +27,14 @@ class Rule(Settings):
         if not self.when.stated:
             raise Mistakes([(("when",), "fits every reply; add a condition, such as `status`")])
         return self
+
+
+def unfilled(rules: Sequence[Rule], known: Collection[str]) -> Iterator[tuple[Location, str]]:
+    """A rule with a name that never gets a value would never fit."""
+    for index, rule in enumerate(rules):
+        for name in sorted(rule.when.names().difference(known)):
+            message = f"{{{{ {name} }}}} has no value here; {suggest(name, known)}"
+            yield ("classify", index, "when"), message
 
 
 def classify(verdict: Verdict, rules: Sequence[Rule]) -> Verdict:

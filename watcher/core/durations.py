@@ -24,7 +24,7 @@ def parse_duration(value: object) -> float:
         raise ValueError(f"{value!r} is not a duration; write it like 500ms, 90s, 1h30m or 7d")
     if seconds > LONGEST:
         raise ValueError(f"{value!r} is longer than the limit of 3650d; use a shorter duration")
-    return seconds
+    return round(seconds, 9)
 
 
 def parse_size(value: object) -> int:
@@ -32,7 +32,7 @@ def parse_size(value: object) -> int:
     match = re.fullmatch(_NUMBER + r" *([a-z]*)", str(value).strip().lower())
     if not match or match[2] not in _BYTES:
         raise ValueError(f"{value!r} is not a size; write it like 500kB, 10MB or 2GB")
-    return int(float(match[1]) * _BYTES[match[2]])
+    return round(float(match[1]) * _BYTES[match[2]])
 
 
 def spoken(seconds: float) -> str:

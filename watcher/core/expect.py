@@ -5,21 +5,39 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
 from watcher.core.durations import spoken
 from watcher.core.evidence import NOT_JSON, Reply, Visit
-from watcher.core.matchers import Matcher, Operators, match
+from watcher.core.matchers import Matcher, Operators, TextMatcher, match
 from watcher.core.queries import JsonPath, JsonSchema, schema_violation, select
 from watcher.core.reasons import Reason, reason_for_status
-from watcher.core.settings import PositiveDuration, Settings
+from watcher.core.settings import Mistakes, PositiveDuration, Settings, suggest
 from watcher.core.templates import Unusable, Values, names_in, render, render_json
 from watcher.core.verdict import Check, Fault, brief, clip, fault, fault_of, shown
 
+_FOR_STATUS = ("equals", "not_equals", "one_of", "min", "max")
+
 
 def _statuses(value: object) -> object:
-    if isinstance(value, dict | Operators):
+    if isinstance(value, Operators):
         return value
+    if isinstance(value, dict):
+        return {name: _status_operand(name, operand) for name, operand in value.items()}
+    codes = _codes(value)
+    return {"equals": codes[0]} if len(codes) == 1 else {"one_of": codes}
+
+
+def _status_operand(name: str, operand: object) -> object:
+    if name not in _FOR_STATUS:
+        raise Mistakes([((name,), f"does not apply to a status; {suggest(name, _FOR_STATUS)}")])
+    codes = _codes(operand)
+    if name != "one_of" and len(codes) != 1:
+        raise Mistakes([((name,), "takes one status; write it like 404")])
+    return codes if name == "one_of" else codes[0]
+
+
+def _codes(value: object) -> list[int]:
     codes: list[int] = []
     for item in value if isinstance(value, list) else [value]:
         text = str(item).strip().lower()
@@ -27,7 +45,9 @@ def _statuses(value: object) -> object:
             raise ValueError(f"{item!r} is not a status; write it like 200, 2xx or [200, 404]")
         first = int(text.replace("x", "0"))
         codes += range(first, first + (100 if "x" in text else 1))
-    return {"equals": codes[0]} if len(codes) == 1 else {"one_of": codes}
+    if not codes:
+        raise ValueError("lists no status; write it like [200, 404]")
+    return codes
 
 
 Status = Annotated[
@@ -41,11 +61,18 @@ class Expect(Settings):
 
     status: Status | None = Field(None, description="Default: any 2xx.")
     within: PositiveDuration | None = None
-    headers: dict[str, Matcher] = Field(default_factory=dict)
-    text: Matcher | None = None
+    headers: dict[str, TextMatcher] = Field(default_factory=dict)
+    text: TextMatcher | None = None
     json_: dict[JsonPath, Matcher] = Field(default_factory=dict, alias="json")
     schema_: JsonSchema | None = Field(None, alias="schema")
     tls_valid_for: PositiveDuration | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _not_blank(cls, value: object) -> object:
+        if value is None:
+            raise ValueError("is empty, so it would check nothing; give it a value, or remove it")
+        return value
 
     @property
     def stated(self) -> bool:

@@ -1,5 +1,6 @@
 """Matchers: what a value should be, and whether the values seen are."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
@@ -8,24 +9,34 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from watcher.core.evidence import NOT_JSON, parse_json
 from watcher.core.queries import Pattern, search
-from watcher.core.settings import Settings
-from watcher.core.templates import Values, as_text, names_in, render_json
+from watcher.core.settings import Location, Settings, refuse
+from watcher.core.templates import Values, as_text, render_json, whole_name
 from watcher.core.verdict import shown
 
 _ABOUT_NODES = ("exists", "count", "allow_empty")
 
 
 def _bound(value: object) -> object:
-    if isinstance(value, str) and not any(names_in(value)):
-        value = parse_json(value)
-    if not isinstance(value, str) and not _is_number(value):
+    if isinstance(value, str) and whole_name(value):
+        return value
+    number = _as_number(value)
+    if number is None or abs(number) == math.inf:
         raise ValueError("must be a number; write it like 10 or 0.5")
-    return value
+    return number
 
 
 def _operators(value: object) -> object:
     """A plain value means `equals`."""
     return value if isinstance(value, dict | Operators) else {"equals": value}
+
+
+def _as_written(value: object) -> object:
+    """Against text, `1.10` means those characters, which the number 1.1 would lose."""
+    if isinstance(value, dict):
+        return {k: v if k in ("min", "max") else _as_written(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_written, value))
+    return str(value) if isinstance(value, float) and str(value) != repr(float(value)) else value
 
 
 Bound = Annotated[Any, BeforeValidator(_bound, json_schema_input_type=float | str)]
@@ -54,7 +65,21 @@ class Operators(Settings):
     def _can_fail(self) -> Self:
         if not self.model_fields_set - {"allow_empty"}:
             raise ValueError("this matcher checks nothing; add an operator, such as `exists: true`")
+        refuse(self._mistakes())
         return self
+
+    def _mistakes(self) -> Iterator[tuple[Location, str]]:
+        given = dict(self.given())
+        for name in ("contains", "not_contains", "matches", "not_matches"):
+            if given.get(name) == "":
+                yield (name,), "is empty, which any text holds; give it a value"
+        if not self.exists or given.get("count") == 0:
+            for name in sorted(given.keys() - set(_ABOUT_NODES)):
+                yield (name,), "checks nothing when no value may exist; remove one of the two"
+        for low, high in (("min", "max"), ("min_length", "max_length")):
+            least, most = _as_number(given.get(low)), _as_number(given.get(high))
+            if least is not None and most is not None and least > most:
+                yield (low,), f"is above {high}, so nothing can match; swap them"
 
     def given(self) -> Iterator[tuple[str, Any]]:
         for name in Operators.model_fields:
@@ -68,6 +93,7 @@ Matcher = Annotated[
         _operators, json_schema_input_type=Operators | str | float | bool | list[Any] | None
     ),
 ]
+TextMatcher = Annotated[Matcher, BeforeValidator(_as_written)]
 
 
 @dataclass(frozen=True)
@@ -114,9 +140,9 @@ def _holds(name: str, operand: Any, node: Any, text: bool) -> bool:
             return _contains(node, operand) == (name == "contains")
         case "min" | "max":
             number = parse_json(node) if text else node
-            if not (_is_number(number) and _is_number(operand)):
+            if not _is_number(number) or (bound := _as_number(operand)) is None:
                 return False
-            return bool(number >= operand if name == "min" else number <= operand)
+            return bool(number >= bound if name == "min" else number <= bound)
         case _:
             if not isinstance(node, str | list | dict):
                 return False
@@ -128,6 +154,8 @@ def _contains(node: Any, operand: Any) -> bool | None:
     if isinstance(node, str):
         return as_text(operand) in node
     if isinstance(node, list):
+        if isinstance(operand, dict):
+            return any(isinstance(item, dict) and _contains(item, operand) for item in node)
         return any(_same(item, operand) for item in node)
     if isinstance(node, dict):
         if isinstance(operand, dict):
@@ -149,6 +177,12 @@ def _same(node: Any, operand: Any, text: bool = False) -> bool:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _as_number(value: Any) -> float | None:
+    """A variable, or a capture from a header, holds a number as text."""
+    number = parse_json(value) if isinstance(value, str) else value
+    return number if _is_number(number) else None
 
 
 def _described(wanted: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from watcher.core.classify import Rule
+from watcher.core.classify import Rule, unfilled
 from watcher.core.schedule import Cron, CronLine, Every, Schedule, Zone
 from watcher.core.settings import (
     Location,
@@ -17,9 +17,10 @@ from watcher.core.settings import (
     Settings,
     Text,
     Verbatim,
+    refuse,
     suggest,
 )
-from watcher.core.steps import Step, is_absolute
+from watcher.core.steps import RESERVED_NAMES, Step, is_absolute
 from watcher.core.targets import Target
 from watcher.core.templates import starts_with_link
 
@@ -88,6 +89,13 @@ class Probe(Defaults):
     kind: str
     description: Verbatim | None = None
     classify: list[Rule] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _rules_can_fit(self) -> Self:
+        if self.classify:
+            captures = (name for _, step in self.all_steps() for name in step.capture)
+            refuse(unfilled(self.classify, {*RESERVED_NAMES, *captures}))
+        return self
 
     @cached_property
     def schedule(self) -> Schedule:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -13,11 +14,16 @@ from watcher.core.settings import Text
 from watcher.core.templates import Unusable, Values, names_in, render
 
 PATTERN_SECONDS = 1.0
+_NOTES = ("title", "description", "default", "example", "examples", "deprecated", "definitions")
+_PARTS = ("then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum")
 
 
 @lru_cache(maxsize=4096)
 def _pattern(text: str) -> regex.Pattern[str]:
-    return regex.compile(text)
+    try:
+        return regex.compile(text)
+    except Exception as error:  # odd flags raise KeyError, ValueError and more
+        raise Unusable(f"{text!r} is not a regular expression ({error})") from None
 
 
 @lru_cache(maxsize=4096)
@@ -43,18 +49,20 @@ def select(path: str, document: Any, values: Values) -> list[tuple[tuple[str | i
     try:
         nodes = _path(render(path, values, _in_path)).find(document)
         return [(tuple(node.location), node.value) for node in nodes]
-    except (jsonpath.JSONPathError, RecursionError) as error:
+    except (jsonpath.JSONPathError, RecursionError, ArithmeticError, ValueError) as error:
         raise Unusable(f"{path} could not be evaluated: {error}") from None
 
 
 def schema_violation(schema: dict[str, Any], document: Any) -> str | None:
     """The most telling way in which the document breaks the schema, if it does."""
-    from jsonschema.exceptions import best_match
+    from jsonschema.exceptions import SchemaError, best_match
     from referencing.exceptions import Unresolvable
 
     try:
         error = best_match(_validator(json.dumps(schema)).iter_errors(document))
-    except (Unresolvable, RecursionError) as failure:
+    except SchemaError as failure:
+        raise Unusable(f"a value made the schema invalid: {failure.message}") from None
+    except (Unresolvable, RecursionError, ArithmeticError) as failure:
         raise Unusable(f"the schema could not be evaluated: {failure}") from None
     return f"{error.json_path}: {error.message}" if error else None
 
@@ -87,47 +95,60 @@ def _trial(text: str) -> str:
 def _check_pattern(text: str) -> str:
     try:
         _pattern(_trial(text))
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise ValueError(
-            f"{text!r} is not a regular expression ({error}); "
-            "put a backslash before a character that is meant literally"
-        ) from None
+    except Unusable as error:
+        advice = "put a backslash before a character that is meant literally"
+        raise ValueError(f"{error}; {advice}") from None
     return text
 
 
 def _check_path(text: str) -> str:
     try:
         _path(_trial(text))
-    except (jsonpath.JSONPathError, RecursionError) as error:
+    except (jsonpath.JSONPathError, RecursionError, ArithmeticError, ValueError) as error:
         raise ValueError(
             f"{text!r} is not a JSONPath ({error}); write it like $.id or $.items[*]['a-b']"
         ) from None
     return text
 
 
-def _references(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        if isinstance(value.get("$ref"), str):
-            yield value["$ref"]
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from _references(item)
-
-
 def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     from jsonschema import SchemaError
+    from referencing import Registry, Resource
+    from referencing.jsonschema import DRAFT202012
 
+    if not isinstance(schema.get("$schema", ""), str):
+        raise ValueError("$schema must be the URL of a draft; correct it, or leave it out")
     try:
-        _validator(json.dumps(schema))
+        keywords = {*_validator(json.dumps(schema)).VALIDATORS, *_NOTES, *_PARTS}
     except SchemaError as error:
         raise ValueError(
             f"not a JSON Schema: at {error.json_path}, {error.message}; correct that keyword"
         ) from None
-    for reference in _references(schema):
-        if not reference.startswith("#"):
-            raise ValueError(f"$ref {reference!r} is never fetched; copy it under $defs")
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    pending = [(root, Registry().resolver_with_root(root))]
+    while pending:
+        part, resolver = pending.pop()
+        if isinstance(part.contents, dict):
+            _check_keywords(part.contents, keywords, resolver)
+            pending += [(each, resolver.in_subresource(each)) for each in part.subresources()]
     return schema
+
+
+def _check_keywords(schema: dict[str, Any], keywords: set[str], resolver: Any) -> None:
+    from referencing.exceptions import Unresolvable
+
+    # A validator skips keywords that it does not know, so a misspelt one would check nothing.
+    for key in sorted(schema.keys() - keywords):
+        if not key.startswith("$") and (close := get_close_matches(key, keywords, 1, 0.8)):
+            raise ValueError(f"{key!r} is not a schema keyword; did you mean {close[0]!r}?")
+    if isinstance(reference := schema.get("$ref"), str):
+        try:
+            resolver.lookup(reference)
+        except (Unresolvable, TypeError, ValueError):
+            raise ValueError(
+                f"$ref {reference!r} is not in this schema, and is never fetched; "
+                "put it under $defs"
+            ) from None
 
 
 Pattern = Annotated[Text, AfterValidator(_check_pattern)]

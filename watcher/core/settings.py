@@ -1,7 +1,9 @@
 """The base of all settings models, and the value types that they share."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -63,13 +65,17 @@ class Settings(BaseModel):
     def _tag_unknown_keys(cls, data: Any) -> Any:
         # The error for an extra key carries its value but not its model, so the suggestion rides
         # in the value. Raising here instead would hide the errors in the other keys.
-        if isinstance(data, dict) and not data.keys() <= cls.model_fields.keys():
-            known = cls.known_keys()
+        if isinstance(data, dict) and not data.keys() <= (known := _keys_of(cls)):
             return {
                 key: value if key in known else Suggestion(suggest(str(key), known))
                 for key, value in data.items()
             }
         return data
+
+
+@cache
+def _keys_of(model: type[Settings]) -> frozenset[str]:
+    return frozenset(model.known_keys())
 
 
 class Suggestion(str):
@@ -82,11 +88,16 @@ def _text(value: object) -> object:
     return as_text(value) if isinstance(value, int) else value
 
 
+def located(path: str, folder: Path) -> Path:
+    # Path.expanduser raises for an unknown user; left as it is, the file is simply not found.
+    return folder / (path if "\0" in path else os.path.expanduser(path))  # noqa: PTH111
+
+
 def _path(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str):
         return value
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / Path(value).expanduser()
+    return located(value, folder)
 
 
 def _listed(value: object) -> object:

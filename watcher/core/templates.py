@@ -12,7 +12,9 @@ Values = Mapping[str, JsonValue]
 
 NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 _OPEN = "{{ '{{' }}"
-_PLACEHOLDER = re.compile(rf"\{{\{{\s*(?:({NAME})|'\{{\{{'|\"\{{\{{\")\s*\}}\}}")
+# `{{ a.b }}` and `{{ a | upper }}` count as names, so that they are refused and not sent as text.
+_LIKE_A_NAME = rf"{NAME}(?:\.{NAME})*(?: *\| *{NAME})*"
+_PLACEHOLDER = re.compile(rf"\{{\{{\s*(?:({_LIKE_A_NAME})|'\{{\{{'|\"\{{\{{\")\s*\}}\}}")
 
 
 class Unusable(Exception):
