@@ -4,23 +4,21 @@ import codecs
 import re
 import zlib
 
-from watcher.core.evidence import Failure
+from watcher.clients.failures import Stopped
 from watcher.core.reasons import Reason
 from watcher.core.verdict import CUT, shown
 
 ACCEPT_ENCODING = "gzip, deflate"
 _KEPT_OF_A_BROKEN_BODY = 64_000
-
-
-class BodyError(Exception):
-    def __init__(self, reason: Reason, message: str) -> None:
-        self.failure = Failure(reason, message)
+_LEFT_AS_THEY_ARE = ("utf-8", "ascii", "punycode", "idna", "unicode-escape", "raw-unicode-escape")
+"""UTF-8, its subset, and codecs of Python's that are no charsets."""
 
 
 class BodyReader:
     """Never holds much more than `limit` bytes, however well they were compressed."""
 
-    def __init__(self, encoding: str, limit: int) -> None:
+    def __init__(self, encoding: str, content_type: str, limit: int) -> None:
+        self._content_type = content_type
         self._encoding = encoding.strip().lower()
         self._limit = limit
         self._received = 0
@@ -35,10 +33,10 @@ class BodyReader:
             self._inflate(chunk)
         elif chunk:
             message = f"the reply is encoded as {shown(self._encoding)}, which cannot be read"
-            raise BodyError(Reason.UNCLASSIFIED, f"{message} (asked for {ACCEPT_ENCODING})")
+            raise Stopped(Reason.UNCLASSIFIED, f"{message} (asked for {ACCEPT_ENCODING})")
         if len(self._body) > self._limit or self._received > 2 * self._limit + 1000:
             message = f"the reply is larger than max_body ({self._limit:,} bytes, once decoded)"
-            raise BodyError(Reason.TOO_LARGE, message)
+            raise Stopped(Reason.TOO_LARGE, message)
 
     def _inflate(self, chunk: bytes) -> None:
         while chunk and len(self._body) <= self._limit:
@@ -52,27 +50,33 @@ class BodyReader:
                 self._body += self._inflater.decompress(chunk, self._limit + 1 - len(self._body))
             except zlib.error as error:
                 message = f"the reply is not the {self._encoding} that it claims to be ({error})"
-                raise BodyError(Reason.UNCLASSIFIED, message) from None
+                raise Stopped(Reason.UNCLASSIFIED, message) from None
             chunk = self._inflater.unused_data
 
-    def whole(self, content_type: str) -> bytes:
+    def whole(self) -> bytes:
         if self._inflater and not self._inflater.eof:
-            raise BodyError(Reason.CONNECTION_LOST, f"the {self._encoding} reply ends too early")
-        return _as_utf8(bytes(self._body), content_type)
+            raise Stopped(Reason.CONNECTION_LOST, f"the {self._encoding} reply ends too early")
+        return _as_utf8(bytes(self._body), self._content_type)
 
     def start(self) -> bytes:
         """What arrived of a body that did not arrive whole."""
-        return bytes(self._body[:_KEPT_OF_A_BROKEN_BODY]) + CUT.encode() if self._body else b""
+        kept = _as_utf8(bytes(self._body[:_KEPT_OF_A_BROKEN_BODY]), self._content_type)
+        return kept + CUT.encode() if kept else b""
 
 
 def _as_utf8(body: bytes, content_type: str) -> bytes:
     declared = re.search(r"charset=\"?([\w.:-]{1,40})", content_type, re.IGNORECASE)
     charset = declared[1] if declared else "utf-8"
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if body.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        charset = "utf-32"
+    elif body.startswith(codecs.BOM_UTF8):
+        charset = "utf-8"
+    elif body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         charset = "utf-16"
     try:
-        if codecs.lookup(charset).name in ("utf-8", "punycode", "idna"):
+        if codecs.lookup(charset).name in _LEFT_AS_THEY_ARE:
             return body
-        return body.decode(charset).encode()
+        # One bad byte must not leave the rest unreadable, to checks and to the removal of secrets.
+        return body.decode(charset, "replace").encode()
     except (LookupError, ValueError):
         return body

@@ -19,6 +19,13 @@ _STALL_SHARE = 0.2
 """A stall that took this much of a deadline explains a timeout."""
 
 
+class Stopped(Exception):
+    """The visit cannot go on."""
+
+    def __init__(self, reason: Reason, message: str, excused: bool = False) -> None:
+        self.failure = Failure(reason, message, excused)
+
+
 class Phase(Enum):
     CONNECTING = "connecting"
     HANDSHAKE = "handshake"

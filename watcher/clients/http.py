@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 import httpx
 
 from watcher.clients import tls
-from watcher.clients.bodies import BodyError, BodyReader
+from watcher.clients.bodies import BodyReader
 from watcher.clients.clock import RunClock
-from watcher.clients.failures import Phase, timed_out, translate
+from watcher.clients.failures import Phase, Stopped, timed_out, translate
 from watcher.core.evidence import Certificate, Exchange, Failure, Reply, Request
 from watcher.core.reasons import Reached, Reason
 from watcher.core.targets import Origin, Target, origin
@@ -107,12 +107,12 @@ class Http:
             wire = httpx.Request(request.method, request.url, headers=headers, content=request.body)
             secure = to[0] == "https"
             context = tls.context_for(target.tls, identify=identify) if secure else tls.UNUSED
+            transport = self._transport(context, target.proxy, pool)
         except (ValueError, OSError, httpx.InvalidURL) as error:
             unbuilt = Failure(Reason.PROBE_ERROR, f"the request cannot be built: {error}")
             return Exchange(
                 request, clock.elapsed(), clock.elapsed(), Reached.NOT_SENT, None, unbuilt
             )
-        transport = self._transport(context, target.proxy, pool)
         peer = f"{to[1]}:{to[2]}"
         async with self.gate.admit(to):
             progress, stalled_before = _Progress(clock), clock.stalled()
@@ -123,7 +123,7 @@ class Http:
             except TimeoutError:
                 stalled = clock.stalled() - stalled_before
                 failure = timed_out(progress.phase, peer, timeout, stalled)
-            except BodyError as error:
+            except Stopped as error:
                 failure = error.failure
             except Exception as error:  # TLS and socket errors also arrive unwrapped
                 through = " (through the proxy)" if target.proxy else ""
@@ -172,10 +172,9 @@ async def _converse(
     wire.extensions["trace"] = progress.trace
     async with aclosing(await transport.handle_async_request(wire)) as response:
         head = progress.answered(response, wire.url.host if wire.url.scheme == "https" else "")
-        progress.body = BodyReader(head.header("content-encoding") or "", max_body)
+        encoding, content_type = head.header("content-encoding"), head.header("content-type")
+        progress.body = BodyReader(encoding or "", content_type or "", max_body)
         assert isinstance(response.stream, httpx.AsyncByteStream)
         async for chunk in response.stream:
             progress.body.feed(chunk)
-        return Reply(
-            head.status, head.headers, progress.body.whole(head.header("content-type") or "")
-        )
+        return Reply(head.status, head.headers, progress.body.whole())

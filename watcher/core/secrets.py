@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
-from urllib.parse import quote, quote_plus
 
 from watcher.core.evidence import Reply, Request
 from watcher.core.verdict import CUT
@@ -31,6 +30,13 @@ _CREDENTIAL_FIELD = re.compile(
 _REPLY_TOKEN = re.compile(
     rb"(?:access|refresh|id)_?token\\?[\"']?\s*[:=]\s*\\?[\"']?([^\s\"'&,}<]{4,8192})", re.I
 )
+_TOKENS_PER_REPLY = 100
+_LONGEST_SPELLING = 20
+_HALF_A_SPELLING = re.compile(
+    r"([\\%&][\\%#0-9a-z]{0,19}|[\x80-\xff\udc80-\udcff\ufffd]{1,3})?", re.I
+)
+_DEEPEST = 100
+"""Data nested further than this could be neither copied nor stored."""
 _ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 
 
@@ -66,8 +72,10 @@ def in_header(name: str, value: str) -> Iterator[str]:
 def in_reply(reply: Reply) -> Iterator[str]:
     for name, value in reply.headers:
         yield from (each for each in in_header(name, value) if len(each) >= INCIDENTAL)
-    if b"oken" in reply.body:
-        for found in _REPLY_TOKEN.findall(reply.body)[:100]:
+    for text in (reply.body, (reply.header("location") or "").encode()):
+        if b"oken" not in text and b"OKEN" not in text:
+            continue
+        for found in list(dict.fromkeys(_REPLY_TOKEN.findall(text)))[:_TOKENS_PER_REPLY]:
             if found not in (b"null", b"true", b"false"):
                 yield found.decode(errors="replace").rstrip("\\").replace("\\/", "/")
 
@@ -83,46 +91,76 @@ class _Secret:
     def pattern(self) -> re.Pattern[str]:
         spelled = "".join(map(_spellings, self.value))
         if len(self.value) < _SHORT:
-            return re.compile(rf"(?<=[=:\"']){spelled}(?![\w.])")
+            return re.compile(rf"(?<![^=:\"']){spelled}(?![\w.])")
         tails = [re.escape(form) + r"[A-Za-z0-9+/_-]?={0,2}" for form in self.base64]
         return re.compile("|".join([spelled, *tails]))
 
     @cached_property
-    def forms(self) -> set[str]:
-        raw = self.value.encode(errors="replace")
-        quoted = {json.dumps(self.value, ensure_ascii=each)[1:-1] for each in (True, False)}
-        return {self.value, quote(raw, safe=""), quote_plus(raw), *quoted, *self.base64}
+    def _opening(self) -> re.Pattern[str]:
+        return re.compile(f"(?={''.join(map(_spellings, self.value[:_SHORT]))})")
 
-    def remove(self, text: str) -> str:
-        return self.pattern.sub(REMOVED, text) if any(s in text for s in self.signs) else text
+    def spans(self, text: str, cuts: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """Where it is in the text: whole, or as a beginning that runs into one of the cuts."""
+        if any(sign in text for sign in self.signs):
+            yield from (found.span() for found in self.pattern.finditer(text))
+        for cut in cuts if len(self.value) > _SHORT else ():
+            earliest = max(0, cut - _LONGEST_SPELLING * len(self.value))
+            for opening in self._opening.finditer(text, earliest, cut):
+                if self._runs_into(text, opening.start(), cut):
+                    yield opening.start(), cut
+                    break
+            for form in self.base64:
+                start = text.find(form[:_SHORT], max(0, cut - len(form)), cut)
+                while start >= 0 and not form.startswith(text[start:cut]):
+                    start = text.find(form[:_SHORT], start + 1, cut)
+                if start >= 0:
+                    yield start, cut
 
-    def head_at_end(self, text: str) -> int:
-        """The length of the longest beginning of this secret with which the text ends."""
-        longest = 0
-        for form in self.forms:
-            start = text.find(form[:_SHORT], max(0, len(text) - len(form)))
-            while start >= 0 and not form.startswith(text[start:]):
-                start = text.find(form[:_SHORT], start + 1)
-            longest = max(longest, len(text) - start if start >= 0 else 0)
-        return longest
+    def _runs_into(self, text: str, start: int, cut: int) -> bool:
+        places = {start}
+        for character in self.value:
+            if cut in places:
+                return True
+            if _is_plain(character):
+                places = {at + 1 for at in places if text[at] == character}
+            elif any(_HALF_A_SPELLING.fullmatch(text, at, cut) for at in places):
+                return True
+            else:
+                spelled = re.compile(_spellings(character))
+                places = {
+                    end
+                    for at in places
+                    for end in range(at + 1, min(cut, at + _LONGEST_SPELLING) + 1)
+                    if spelled.fullmatch(text, at, end)
+                }
+            if not places:
+                break
+        return False
 
 
 _secret = lru_cache(maxsize=4096)(_Secret)
 
 
+def _is_plain(character: str) -> bool:
+    return character.isascii() and character.isalnum()
+
+
 @lru_cache(maxsize=1024)
 def _spellings(character: str) -> str:
-    """One character as a URL, JSON, HTML or Python may write it, once or twice over."""
-    if character.isascii() and character.isalnum():
+    """One character as a URL, JSON, HTML or Python may write it.
+
+    JSON goes three deep: sent in a body, echoed in a JSON error, and quoted in a message.
+    """
+    if _is_plain(character):
         return character
     code = ord(character)
     escaped = json.dumps(character)[1:-1] if code > 126 or code < 32 else f"\\u{code:04x}"
     raw = character.encode(errors="replace")
     forms = [
         "".join(f"%(?:25)?{byte:02x}" for byte in raw),
-        escaped.replace("\\", r"\\{1,2}"),
+        escaped.replace("\\", r"\\{1,4}"),
         f"&#0*{code};|&#x0*{code:x};",
-        r"\\{0,3}" + re.escape(character),
+        r"\\{0,7}" + re.escape(character),
     ]
     forms += [f"&{_ENTITIES[character]};"] if character in _ENTITIES else []
     forms += [r"\+"] if character == " " else []
@@ -146,30 +184,33 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = (), _known: Iterable[_Secret] = ()) -> None:
         found = {_secret(text) for value in secrets if (text := value.strip())}
-        # Longest first, so that a secret which holds another goes whole.
-        self._secrets = sorted(found.union(_known), key=lambda each: -len(each.value))
+        self._secrets = found.union(_known)
 
     def including(self, secrets: Iterable[str]) -> "Redactor":
         more = list(secrets)
         return Redactor(more, self._secrets) if more else self
 
     def text(self, text: str) -> str:
-        for secret in self._secrets:
-            text = secret.remove(text)
-        if self._secrets and CUT in text:
-            *clipped, rest = text.split(CUT)
-            text = CUT.join([*map(self._without_head, clipped), rest])
-        return text
-
-    def _without_head(self, text: str) -> str:
-        length = max(secret.head_at_end(text) for secret in self._secrets)
-        return text[:-length] + REMOVED if length else text
+        # All are found before any is removed: taking one out could hide another that overlaps it.
+        cuts = [found.start() for found in re.finditer(CUT, text)] if CUT in text else []
+        pieces: list[str] = []
+        done = 0
+        for start, end in sorted(span for each in self._secrets for span in each.spans(text, cuts)):
+            if start >= done:
+                pieces += [text[done:start], REMOVED]
+            done = max(done, end)
+        return "".join([*pieces, text[done:]])
 
     def data(self, value: T) -> T:
         """A copy without secrets, in which all text can be encoded as UTF-8."""
-        return self._copy(value)  # type: ignore[no-any-return]
+        return self._copy(value, _DEEPEST)  # type: ignore[no-any-return]
 
-    def _copy(self, value: Any) -> Any:
+    def _copy(self, value: Any, depth: int) -> Any:
+        def copy(item: Any) -> Any:
+            return self._copy(item, depth - 1)
+
+        if depth < 0:
+            return CUT
         if value is None or isinstance(value, Enum | bool | float):
             return value
         if isinstance(value, int):
@@ -181,16 +222,16 @@ class Redactor:
                 errors="surrogateescape"
             )
         if isinstance(value, dict):
-            return {self._copy(key): self._copy(item) for key, item in value.items()}
+            return {copy(key): copy(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return type(value)(map(self._copy, value))
+            return type(value)(map(copy, value))
         if isinstance(value, Request | Reply):
             masked = [(k, REMOVED if is_credential_header(k) else v) for k, v in value.headers]
             value = dataclasses.replace(value, headers=tuple(masked))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
             kept = {name: item for name, item in fields.items() if name in _OWN_WORDS}
-            cleaned = {name: self._copy(item) for name, item in fields.items() if name not in kept}
+            cleaned = {name: copy(item) for name, item in fields.items() if name not in kept}
             return type(value)(**kept, **cleaned)
         return value
 

@@ -25,12 +25,10 @@ async def observe(probe: Probe, steps: Mapping[str, Step], context: Context) -> 
     values: dict[str, JsonValue] = {**fresh_values()}
     stopped = False
     for name, step in steps.items():
-        if not step.needs <= values.keys():
-            stopped = True
-        elif _is_clean_up(step):
-            if context.visits or not context.stopping:
+        if _is_clean_up(step):
+            if step.needs <= values.keys() and (context.visits or not context.stopping):
                 await _perform(probe, name, step, values, context)
-        elif not stopped:
+        elif not stopped and step.names() <= values.keys():
             try:
                 context.proceed()
                 if step.is_safe:

@@ -1,0 +1,133 @@
+"""A target's credentials for one run: obtained once, and renewed when they are refused."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+
+from watcher.clients.courier import Courier
+from watcher.clients.failures import Stopped
+from watcher.clients.tokens import Token, token_request
+from watcher.core import requests, secrets
+from watcher.core.captures import capture
+from watcher.core.evidence import Exchange, Purpose, Reply, Request, Visit
+from watcher.core.expect import Expect, describe_status, examine
+from watcher.core.reasons import Reason, reason_for_status
+from watcher.core.steps import SAFE_METHODS, Step
+from watcher.core.targets import OAuth2
+from watcher.core.templates import Values, as_text
+
+_WAIT_FOR_SHARED_TOKEN = 1.0
+"""Runs share a new token, but do not queue for long behind an endpoint that hangs."""
+
+
+class Authorisation:
+    def __init__(self, courier: Courier, tokens: Mapping[Request, Token]) -> None:
+        self._courier, self._target, self._tokens = courier, courier.target, tokens
+        self._credentials: dict[str, str] | None = None
+        self._token: str | None = None
+        self._obtaining = asyncio.Lock()
+        self._renewal_is_futile = False
+        """New credentials were refused too: more logins could only get the account locked."""
+
+    async def send(self, request: Request, expect: Expect, seen: list[Exchange]) -> Reply:
+        """The request with credentials, and once more with new ones if they had expired."""
+        if not self._target.owns(request.url):
+            return await self._courier.follow(request, self._credentials or {}, expect, seen)
+        used = await self._obtain(seen)
+        start = len(seen)
+        reply = await self._courier.follow(request, used, expect, seen)
+        if reply.status == 401 and not expect.accepts(401) and self._renews(request, seen[start:]):
+            seen[-1] = replace(seen[-1], purpose=Purpose.RETRIED)
+            renewed = await self._obtain(seen, refused=used)
+            reply = await self._courier.follow(request, renewed, expect, seen)
+            self._renewal_is_futile = reply.status == 401
+        elif reply.status != 401:
+            self._renewal_is_futile = False
+        return reply
+
+    def _renews(self, request: Request, exchanges: list[Exchange]) -> bool:
+        """Whether the 401 that ends these exchanges is about credentials that can be renewed."""
+        auth = self._target.auth
+        if not auth or not (auth.oauth2 or auth.login) or self._renewal_is_futile:
+            return False
+        if "authorization" in dict(request.headers):
+            return False  # the step's own were refused, and it would send the same again
+        if request.method in SAFE_METHODS:
+            return self._target.owns(exchanges[-1].request.url)
+        # A 401 to a request that a redirect led to says nothing of the write before it.
+        return len(exchanges) == 1
+
+    async def _obtain(
+        self, seen: list[Exchange], refused: dict[str, str] | None = None
+    ) -> dict[str, str]:
+        async with self._obtaining:
+            if self._credentials is None or self._credentials is refused:
+                self._credentials, start = None, len(seen)
+                try:
+                    self._credentials = await self._headers(seen)
+                except Stopped as stop:
+                    why = stop.failure
+                    message = f"could not log in: {why.message}"
+                    raise Stopped(why.reason, message, why.excused) from None
+                finally:
+                    seen[start:] = [replace(each, purpose=Purpose.LOGIN) for each in seen[start:]]
+            return self._credentials
+
+    async def _headers(self, seen: list[Exchange]) -> dict[str, str]:
+        auth = self._target.auth
+        headers: dict[str, str] = {}
+        captured: Values = {}
+        if auth and auth.bearer:
+            headers["authorization"] = f"Bearer {auth.bearer}"
+        elif auth and auth.basic:
+            headers["authorization"] = requests.basic(auth.basic.username, auth.basic.password)
+        elif auth and auth.oauth2:
+            headers["authorization"] = f"Bearer {await self._oauth2(auth.oauth2, seen)}"
+        elif auth and auth.login:
+            captured = await self._log_in(auth.login, seen)
+        return headers | requests.render_headers(self._target.headers, captured)
+
+    async def _oauth2(self, client: OAuth2, seen: list[Exchange]) -> str:
+        request, clock = token_request(client), self._courier.clock
+        token = self._tokens[request]
+        try:
+            first = await asyncio.wait_for(token.asking.acquire(), _WAIT_FOR_SHARED_TOKEN)
+        except TimeoutError:
+            first = False
+        try:
+            if not token.usable(clock.now(), refused=self._token):
+                reply = await self._courier.send(request, {}, seen, identify=True)
+                if not token.take(reply, clock.now()):
+                    raise _no_token(reply)
+        finally:
+            if first:
+                token.asking.release()
+        assert token.value
+        self._token = token.value
+        self._courier.secrets.add(token.value)
+        return token.value
+
+    async def _log_in(self, login: Step, seen: list[Exchange]) -> Values:
+        start = len(seen)
+        request = requests.build(login, self._target.base_url, {}, ())
+        fixed = {k.lower(): v for k, v in self._target.headers.items() if "{{" not in v}
+        await self._courier.follow(request, fixed, login.expect, seen)
+        visit = Visit("", seen[start].began, tuple(seen[start:]))
+        captured = capture(login.capture, visit)
+        for name, value in captured.values.items():
+            if login.capture[name].secret or len(as_text(value)) >= secrets.INCIDENTAL:
+                self._courier.secrets.add(as_text(value))
+        if found := next((f.fault for f in examine(login.expect, visit) if f.fault), None):
+            raise Stopped(Reason[found.reason.upper()], found.message, found.excused)
+        # A login's reply is not quoted for a failed capture: it may hold the token elsewhere.
+        if missing := [name for name in login.capture if name not in captured.values]:
+            message = f"its reply has no single value for {', '.join(missing)}"
+            raise Stopped(Reason.AUTH_REJECTED, message)
+        return captured.values
+
+
+def _no_token(reply: Reply) -> Stopped:
+    if reply.ok:
+        return Stopped(Reason.AUTH_REJECTED, "the token endpoint's reply has no access_token")
+    reason = reason_for_status(401 if reply.status == 400 else reply.status)
+    return Stopped(reason, f"the token endpoint gave {describe_status(reply)}")
