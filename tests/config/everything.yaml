@@ -43,7 +43,7 @@ probes:
   - name: order
     kind: flow
     target: login
-    classify: [{reason: refused, when: {text: {contains: "{{ id }}"}}}]
+    classify: [{reason: rate_limited, when: {text: {contains: "{{ id }}"}}}]
     steps:
       make: {method: POST, url: /o, json: null, capture: {id: {regex: '(\d+)', secret: true}}}
       drop: {method: DELETE, url: "/o/{{ id }}", body: x, always: true, expect: {status: {max: 299}}}

@@ -19,7 +19,7 @@ def test_a_folder_is_one_config_of_its_visible_yaml_files(tmp_path):
     folder_of(
         tmp_path,
         a_yaml="probes: [{name: a, kind: http, target: t, url: /}]\n"
-        "classify: [{reason: refused, when: {status: 451}}]",
+        "classify: [{reason: rate_limited, when: {status: 451}}]",
         b_YML="defaults: {every: 2m}\ntargets: {t: {base_url: 'http://127.0.0.1'}}\n---\n"
         f"probes: [{{name: b, {HOME}}}]\nclassify: [{{reason: timeout, when: {{status: 524}}}}]",
         empty_yaml="# nothing yet",
@@ -28,7 +28,7 @@ def test_a_folder_is_one_config_of_its_visible_yaml_files(tmp_path):
     )
     config = load(tmp_path, {})
     assert {name: probe.every for name, probe in config.probes.items()} == {"a": 120, "b": 120}
-    assert [rule.reason for rule in config.shared.classify] == ["refused", "timeout"]
+    assert [rule.reason for rule in config.shared.classify] == ["rate_limited", "timeout"]
 
 
 def test_what_two_files_both_define_is_refused_with_both_places(tmp_path):

@@ -13,6 +13,7 @@ import yaml
 
 from watcher.config.problems import ConfigError, Place, Problem
 from watcher.core.settings import Location
+from watcher.core.templates import names_in
 
 MAX_DEPTH = 64
 MAX_EXPANDED = 100_000_000
@@ -22,6 +23,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
 _QUOTE_IT = 'put quotes around a value that holds {, }, [, ": " or " #", such as "{{ id }}"'
 
 
@@ -55,6 +57,21 @@ def line_of(node: Any, location: Location, fallback: int) -> int:
         except (AttributeError, LookupError, TypeError):
             break
     return line
+
+
+def first_use(node: Any, location: Location, name: str) -> Location:
+    """The location, continued down to where `{{ name }}` is first written."""
+    try:
+        for key in location:
+            node = node[key]
+    except (LookupError, TypeError):
+        return location
+    while isinstance(node, dict | list):
+        items = node.items() if isinstance(node, dict) else enumerate(node)
+        if not (found := next((item for item in items if name in names_in(item)), None)):
+            break
+        location, node = (*location, found[0]), found[1]
+    return location
 
 
 def expanded_size(node: Any) -> int:
@@ -154,9 +171,7 @@ class Reader:
 
     def _check_depth(self, line: int, more: int) -> None:
         if len(self._open) + more > MAX_DEPTH:
-            raise self._stop(
-                line, f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
-            )
+            raise self._stop(line, _TOO_DEEP)
 
     def _add(self, value: Any, line: int, height: int) -> None:
         if self.size > MAX_EXPANDED:
@@ -219,6 +234,8 @@ def _syntax(error: yaml.MarkedYAMLError, content: bytes) -> tuple[int, str]:
     mark = error.problem_mark or error.context_mark
     line = mark.line + 1 if mark else 1
     text = b"".join(content.splitlines()[line - 1 : line])
+    if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
+        return line, _TOO_DEEP
     advice = f"check the indentation, and {_QUOTE_IT}"
     if b"\t" in text:
         advice = "indent with spaces, not tabs"

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from watcher.clients.tls import context_for
 from watcher.config import credentials, files, matrix
-from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, line_of
+from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, first_use, line_of
 from watcher.config.model import Config, Shared
 from watcher.config.problems import ConfigError, Place, Problem, explain
 from watcher.config.variables import Variables, escaped
@@ -19,6 +19,7 @@ from watcher.core.probes import Defaults, Probe
 from watcher.core.secrets import Redactor
 from watcher.core.settings import Location, Settings, suggest
 from watcher.core.targets import Target, Tls
+from watcher.core.templates import names_in
 from watcher.core.verdict import CUT, clip
 from watcher.kinds.table import KINDS
 
@@ -54,6 +55,8 @@ class _Part:
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
         if glued := _GLUED.match(path):
             path, message = f"{glued[1]}:{CUT}", "is read as one word; put a space after the colon"
+        if message.startswith("{{") and (name := next(names_in(message), None)):
+            location = first_use(self.node, location, name)
         about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
         return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
 
