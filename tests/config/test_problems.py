@@ -73,6 +73,7 @@ WHOLE = [
     ("probes: {a: 1}", 1, "must be a list"),
     (PROBE + "target: {}", 6, "did you mean 'targets'?"),
     (PROBE + "\ttimeout: 1", 6, "not tabs"),
+    (PROBE.replace("kind: ", "kind:\xa0"), 4, "no-break space"),
     (PROBE.replace("kind: http", "kind: htp"), 3, "did you mean 'http'?"),
     (PROBE.replace("kind: http", "kind:"), 3, "kind: is missing"),
     (PROBE.replace("every: 1m", "timeout: 1"), 2, "has no schedule"),

@@ -239,6 +239,8 @@ def _syntax(error: yaml.MarkedYAMLError, content: bytes) -> tuple[int, str]:
     advice = f"check the indentation, and {_QUOTE_IT}"
     if b"\t" in text:
         advice = "indent with spaces, not tabs"
+    elif "\xa0".encode() in b"".join(content.splitlines()[max(line - 2, 0) : line]):
+        advice = "replace the no-break space on this line or the one above with a plain space"
     elif "escape" in str(error.problem):
         advice = "use single quotes around a value that holds a backslash"
     begun = error.context_mark
