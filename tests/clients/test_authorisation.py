@@ -78,10 +78,12 @@ async def test_a_refused_token_is_renewed_once(ask, server, revoked, reason):
     assert issuer.site.lines == ["POST /token", "PUT /"] * 2
 
 
-async def test_a_renewal_that_did_not_help_is_not_repeated_by_later_steps(ask, server):
+async def test_a_renewal_that_did_not_help_is_repeated_for_a_write_only(ask, server):
     issuer = Issuer(server, range(99))
-    run = await issuer.ask(ask, steps={name: {"url": "/"} for name in "abc"})
-    assert (run.reason, issuer.issued) == ("auth_rejected", 2)
+    steps = {name: {"url": "/"} for name in "abc"} | {"d": {"url": "/", "method": "DELETE"}}
+    assert (await issuer.ask(ask, steps=steps)).reason == "auth_rejected"
+    methods = " ".join(seen.method for seen in issuer.site.requests)
+    assert methods == "POST GET POST GET GET GET DELETE POST DELETE"
 
 
 @pytest.mark.parametrize("step", [{"expect": {"status": 401}}, {"headers": {"Authorization": "x"}}])

@@ -27,7 +27,10 @@ class Authorisation:
         self._token: str | None = None
         self._obtaining = asyncio.Lock()
         self._renewal_is_futile = False
-        """New credentials were refused too: more logins could only get the account locked."""
+        """New credentials were refused too: a login for each poll could get the account locked.
+
+        A write still renews, since it may be the clean-up.
+        """
 
     async def send(self, request: Request, expect: Expect, seen: list[Exchange]) -> Reply:
         """The request with credentials, and once more with new ones if they had expired."""
@@ -48,12 +51,12 @@ class Authorisation:
     def _renews(self, request: Request, exchanges: list[Exchange]) -> bool:
         """Whether the 401 that ends these exchanges is about credentials that can be renewed."""
         auth = self._target.auth
-        if not auth or not (auth.oauth2 or auth.login) or self._renewal_is_futile:
+        if not auth or not (auth.oauth2 or auth.login):
             return False
         if "authorization" in dict(request.headers):
             return False  # the step's own were refused, and it would send the same again
         if request.method in SAFE_METHODS:
-            return self._target.owns(exchanges[-1].request.url)
+            return not self._renewal_is_futile and self._target.owns(exchanges[-1].request.url)
         # A 401 to a request that a redirect led to says nothing of the write before it.
         return len(exchanges) == 1
 
@@ -91,7 +94,8 @@ class Authorisation:
         request, clock = token_request(client), self._courier.clock
         token = self._tokens[request]
         try:
-            first = await asyncio.wait_for(token.asking.acquire(), _WAIT_FOR_SHARED_TOKEN)
+            await asyncio.wait_for(token.asking.acquire(), _WAIT_FOR_SHARED_TOKEN)
+            first = True
         except TimeoutError:
             first = False
         try:
