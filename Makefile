@@ -16,6 +16,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Outside CI: the WordPress example on a real, temporary WordPress.
+wordpress: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/wordpress.py
+
 setup: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
