@@ -105,8 +105,9 @@ class Context:
 
     def _note_secrets(self, step: Step, visit: Visit) -> None:
         """Also from a reply that was refused, or that gave more values than one."""
+        replies = [exchange.reply for exchange in visit.exchanges if exchange.reply]
         for source in step.capture.values():
-            for reply in visit.replies if source.secret else ():
+            for reply in replies if source.secret else ():
                 try:
                     self._secrets.update(
                         map(as_text, filter(None, read(source, reply, visit.values)))

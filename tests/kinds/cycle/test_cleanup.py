@@ -280,3 +280,16 @@ async def test_a_parent_whose_reply_is_lost_is_found_by_a_read_in_teardown(proje
     teardown = {"lookup": {"url": "/things", "capture": {"folder": "$[*].id"}}} | PARENT["teardown"]
     await project.run(cycle(order=SHORT, **PARENT | {"teardown": teardown}), targets=cms.targets)
     assert (cms.things, count(cms, "POST"), await leftovers(project)) == (THEIRS, 1, [])
+
+
+async def test_a_purge_by_an_id_that_is_found_only_later_is_still_sent(project, cms):
+    def twist(seen, answer):
+        if seen.method == "DELETE" and "force" not in seen.query:
+            return Answer(200, {"status": "trash"})
+        return answer()
+
+    cms.twist = lambda seen, answer: answer() and HANG_UP
+    teardown = {"purge": {"method": "DELETE", "url": "/things/{{ id }}?force=true"}}
+    await project.run(cycle({"find": FIND}, teardown=teardown), targets=cms.targets)
+    cms.twist = twist
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)

@@ -161,6 +161,8 @@ class Account:
     async def _tear_down(self, label: str, step: Step, *, late: bool) -> bool:
         """Whether the step is done with."""
         if missing := step.needs - self.values.keys():
+            if missing & self._probe.ids and self.debt.existence is not Existence.NONE:
+                return False  # `find` may yet come up with it
             if unsure := missing.intersection(self.debt.unsure):
                 self.note(f"{label} needs {', '.join(sorted(unsure))}, which is not known")
             return not unsure
