@@ -1,5 +1,6 @@
 """Real Prometheus on loopback, and promtool."""
 
+import re
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,20 @@ import httpx
 import yaml
 
 from tests.support.programs import eventually, program, started
+from tests.support.project import ROOT
 from tests.support.servers import free_port
+
+RULES = ROOT / "alerts" / "rules.yml"
+
+
+def shipped_rules():
+    return [
+        rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]
+    ]
+
+
+def metrics_in_rules():
+    return {name for rule in shipped_rules() for name in re.findall(r"watcher_\w+", rule["expr"])}
 
 
 def promtool(*arguments, text="", cwd=None):
@@ -38,6 +52,19 @@ class Prometheus:
         found = self.query(expression)
         assert len(found) <= 1, found
         return found[0][1] if found else None
+
+
+def wait_until_ready(process, http, log):
+    """Prometheus and Alertmanager say it in the same way."""
+
+    def ready():
+        assert process.poll() is None, log.read_text()
+        try:
+            return http.get("/-/ready").is_success
+        except httpx.TransportError:
+            return False
+
+    eventually(ready, 60)
 
 
 def _static(urls):
@@ -72,13 +99,5 @@ def prometheus(folder, *urls, rule_files=(), alertmanagers=(), token=None):
         started(command, log) as process,
         httpx.Client(base_url=url, trust_env=False, timeout=30) as http,
     ):
-
-        def ready():
-            assert process.poll() is None, log.read_text()
-            try:
-                return http.get("/-/ready").is_success
-            except httpx.TransportError:
-                return False
-
-        eventually(ready, 60)
+        wait_until_ready(process, http, log)
         yield Prometheus(url, http)
