@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
 from watcher.clients.http import DEFAULT_IN_FLIGHT
 from watcher.clients.network import Network
@@ -21,13 +21,15 @@ from watcher.core.evidence import Evidence
 from watcher.core.probes import Probe
 from watcher.core.reasons import Reason
 from watcher.core.runs import RecordedFault, Run, Trigger, new_id
-from watcher.core.verdict import Fault, Verdict, clip, fault, furthest
+from watcher.core.state import ProbeState
+from watcher.core.verdict import Fault, Misses, Verdict, clip, fault, furthest
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.table import KINDS
-from watcher.store.database import Database
+from watcher.store.database import Database, StoreError
 from watcher.store.debts import StoredLedger
 from watcher.store.runs import Result
+from watcher.store.signals import StoredInbox
 from watcher.store.store import Store
 
 _JUDGED_OFF_THE_LOOP = 200_000
@@ -41,6 +43,10 @@ log = logging.getLogger(__name__)
 class Finished(Result):
     overloaded: bool = False
     """There is no verdict, because the watcher's own stall explains what went wrong."""
+    misses: tuple[Misses, ...] = ()
+    memory: JsonValue = None
+    quiet: bool = False
+    more: bool = False
 
 
 @cache
@@ -56,6 +62,7 @@ def read_evidence(stored: bytes) -> Evidence:
 class Runner:
     def __init__(self, store: Store, network: Network, ledger: Ledger) -> None:
         self.store, self.network, self.ledger = store, network, ledger
+        self.inbox = StoredInbox(store)
         self.stopping = False
         self._contexts: set[Context] = set()
 
@@ -79,7 +86,7 @@ class Runner:
 
     @contextmanager
     def _context(self, config: Config) -> Iterator[Context]:
-        context = Context(self.network, config.targets, self.ledger, config.redactor)
+        context = Context(self.network, config.targets, self.ledger, self.inbox, config.redactor)
         context.stopping = self.stopping
         self._contexts.add(context)
         try:
@@ -92,61 +99,72 @@ class Runner:
             return await sweep(debt, config.probes.get(debt.probe), context)
 
     async def run(
-        self, config: Config, probe: Probe, trigger: Trigger, run_id: str | None = None
+        self,
+        config: Config,
+        probe: Probe,
+        trigger: Trigger,
+        run_id: str | None = None,
+        state: ProbeState | None = None,
     ) -> Finished:
         with self._context(config) as context:
+            context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
             evidence, verdict = await self._observe_and_judge(config, probe, context)
-        duration = context.clock.elapsed()
-        redactor = context.redactor
-        cause = verdict.cause
-        overloaded = bool(cause and cause.excused)
-        verdict = replace(verdict, faults=tuple(f for f in verdict.faults if not f.excused))
-        if jump := context.clock.jump():
-            why = f"the clock jumped by {spoken(abs(jump))}, or the machine slept, during the run"
-            verdict = _void(verdict, why)
-        elif overloaded:
-            verdict = _void(verdict, _STALL)
-        seen_fault = any(
-            each.fails and each.reason != Reason.INTERRUPTED for each in verdict.faults
-        )
-        if evidence.interrupted:
-            why = "the watcher was stopped" if self.stopping else "it ran far beyond its worst case"
-            cut = _interruption(f"the run was cut short: {why}")
-            verdict = replace(verdict, faults=(*verdict.faults, cut), complete=False)
-        cause = verdict.cause
+        overloaded = bool(verdict.cause and verdict.cause.excused)
+        verdict = self._less_own_trouble(verdict, evidence, context.clock.jump())
+        redactor, cause = context.redactor, verdict.cause
         exchanges = [each for visit in evidence.visits for each in visit.exchanges]
         certificates = {c.host: c for each in exchanges if (c := each.certificate)}
+        faults = (
+            RecordedFault(f.reason, f.layer, redactor.data(f.message), f.fails, f.onset)
+            for f in verdict.in_order
+        )
         run = Run(
             id=run_id or new_id(context.clock.started_at),
             probe=probe.name,
             kind=probe.kind,
             trigger=trigger,
             started_at=context.clock.started_at,
-            duration_seconds=round(duration, 6),
+            duration_seconds=round(context.clock.elapsed(), 6),
             outcome=verdict.outcome,
             reason=cause.reason if cause else None,
             layer=cause.layer if cause else None,
             reached=verdict.reached,
             summary=redactor.data(verdict.summary),
             complete=verdict.complete,
-            conclusive=seen_fault or not (jump or overloaded or evidence.interrupted),
-            faults=tuple(
-                dict.fromkeys(
-                    RecordedFault(f.reason, f.layer, redactor.data(f.message), f.fails)
-                    for f in verdict.in_order
-                )
-            ),
+            conclusive=verdict.conclusive,
+            unchecked=any(each.hides for each in verdict.faults),
+            faults=tuple(dict.fromkeys(faults)),
             windows=verdict.windows,
             checks=redactor.data(verdict.checks),
             certificates=tuple(certificates.values()),
+            details=redactor.data(verdict.details),
         )
         shape: type = type(evidence)
         return Finished(
             run,
             config.fingerprint(probe),
             lambda: _evidence_json(shape).dump_json(redactor.data(evidence)),
-            overloaded,
+            overloaded=overloaded,
+            misses=verdict.misses,
+            memory=verdict.memory,
+            quiet=verdict.quiet,
+            more=verdict.more,
         )
+
+    def _less_own_trouble(self, verdict: Verdict, evidence: Evidence, jump: float) -> Verdict:
+        """A clock jump, a stall or a shutdown says nothing about the target."""
+        if jump:
+            why = f"the clock jumped by {spoken(abs(jump))}, or the machine slept, during the run"
+            return _void(verdict, why)
+        if verdict.cause and verdict.cause.excused:
+            return _void(verdict, _STALL)
+        faults = tuple(each for each in verdict.faults if not each.excused)
+        if not evidence.interrupted:
+            return replace(verdict, faults=faults)
+        why = "the watcher was stopped" if self.stopping else "it ran far beyond its worst case"
+        cut = _interruption(f"the run was cut short: {why}")
+        seen = any(each.fails for each in faults)
+        return replace(verdict, faults=(*faults, cut), complete=False, conclusive=seen)
 
     async def _observe_and_judge(
         self, config: Config, probe: Probe, context: Context
@@ -163,9 +181,11 @@ class Runner:
                 return classify(kind.judge(probe, evidence), rules)
 
             size = sum(len(reply.body) for visit in evidence.visits for reply in visit.replies)
-            return evidence, await asyncio.to_thread(
-                judge
-            ) if size > _JUDGED_OFF_THE_LOOP else judge()
+            if size > _JUDGED_OFF_THE_LOOP or probe.listens:  # an audit can span a million slots
+                return evidence, await asyncio.to_thread(judge)
+            return evidence, judge()
+        except StoreError:
+            raise
         except Exception as error:
             message = (
                 f"the watcher crashed during this run, which is a bug: {clip(repr(error), 300)}"
@@ -186,4 +206,6 @@ def _interruption(message: str) -> Fault:
 
 def _void(verdict: Verdict, why: str) -> Verdict:
     """Nothing that was timed can be trusted."""
-    return Verdict(faults=(_interruption(why),), reached=verdict.reached, complete=False)
+    return Verdict(
+        faults=(_interruption(why),), reached=verdict.reached, complete=False, conclusive=False
+    )

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from watcher.core import slots
 from watcher.core.probes import Probe
-from watcher.core.state import Cause, ProbeState
+from watcher.core.reasons import Cause
+from watcher.core.state import ProbeState
 
 PROBE = Probe(name="p", kind="http", cron="* * * * *")
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from watcher.cli import ledger_commands
 from watcher.cli.options import (
     CONFIG,
     DB,
@@ -62,7 +63,7 @@ def demo(
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
-    """Write a starter config and the examples. No file is overwritten."""
+    """Write a starter config, examples and alert rules. No file is overwritten."""
     from watcher.cli import starter
 
     starter.init(folder)
@@ -177,6 +178,9 @@ def cleanup(
     raise typer.Exit(
         leftovers.forget(db, forget, json) if forget else leftovers.sweep(config, db, json)
     )
+
+
+app.add_typer(ledger_commands.app)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from watcher.core.runs import Run, Trigger
 from watcher.reports.windows import Bounds, summarise
 from watcher.runner import Runner
 from watcher.service.serve import on_stop_signal
-from watcher.store import runs
+from watcher.store import runs, states
 from watcher.store.database import Database, StoreError
 
 _AT_ONCE = 50
@@ -52,7 +52,8 @@ async def _run_all(
             for _ in range(repeat):
                 if runner.stopping:
                     return
-                finished = await runner.run(config, probe, Trigger.MANUAL)
+                state = await runner.store.read(partial(states.get, probe=probe.name))
+                finished = await runner.run(config, probe, Trigger.MANUAL, state=state)
                 try:
                     await runner.store.write(partial(runs.add_manual, result=finished))
                 except StoreError as error:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from watcher.cli.options import UsageError
 from watcher.cli.output import say
+from watcher.config.shipped import FOLDERS, data_folder
 
-_FOLDERS = ("probes",)
 _STARTER = """\
 # Check this file with `watcher validate`, try it with `watcher run`, keep it going with
 # `watcher serve`. The files in probes/ are examples to copy from; none of them is loaded.
@@ -25,16 +25,9 @@ probes:
 """
 
 
-def data_folder(name: str) -> Path:
-    """Inside the package when it was installed from a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    packed = package / "data" / name
-    return packed if packed.is_dir() else package.parent / name
-
-
 def init(folder: Path) -> None:
     files = {Path("watcher.yaml"): _STARTER.encode()}
-    for name in _FOLDERS:
+    for name in FOLDERS:
         source = data_folder(name)
         for file in sorted(filter(Path.is_file, source.rglob("*"))):
             files[name / file.relative_to(source)] = file.read_bytes()

@@ -9,11 +9,15 @@ from watcher.core.secrets import in_header, is_credential_field
 from watcher.core.templates import names_in, unprotect
 
 _ABOUT_REPLIES = ("expect", "capture", "present", "absent", "when", "paginate", "labels")
+_SECRET_AS_A_WHOLE = ("notify", "deadman")
 _IN_A_URL = ("key", "sig", "signature", "auth")
 
 
 def written_in(value: Any, key: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
+    if key in _SECRET_AS_A_WHOLE and isinstance(value, str | dict):
+        url = value.get("url") if isinstance(value, dict) else value
+        yield from [url, *_in_url(url)] if isinstance(url, str) and _is_literal(url) else []
+    elif isinstance(value, dict):
         for name, item in value.items():
             if key == "headers" and _is_literal(item):
                 yield from in_header(name, unprotect(str(item)))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from watcher.clients.tls import context_for
-from watcher.config import credentials, files, matrix
+from watcher.config import credentials, files, matrix, references
 from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, first_use, line_of
 from watcher.config.model import Config, Shared
 from watcher.config.problems import ConfigError, Place, Problem, explain
@@ -69,6 +69,7 @@ class _Loading:
         self._secrets: set[str] = set()
         self._first: dict[tuple[str, str], Place] = {}
         self._targets: dict[str, Target | None] = {}
+        self._parts: dict[str, _Part] = {}
         self._all_read = True
 
     def load(self, path: Path) -> Config:
@@ -84,7 +85,11 @@ class _Loading:
             for name in section.node:
                 self._target(name, section.below(name, f"target {name}"))
         probes = {probe.name: probe for part in entries for probe in self._probes(part, defaults)}
-        shared = self._shared(documents)
+        names = {name for what, name in self._first if what == "probe name"}
+        if self._all_read:
+            for name, location, message in references.between_probes(probes, names):
+                self._problems.append(self._parts[name].problem(location, message))
+        shared = self._shared(documents, names if self._all_read else None)
         if not entries and not self._problems:
             message = "there are no probes; add some under `probes:`, or see `watcher init`"
             self._problems.append(Problem(Place(path, 0 if path.is_dir() else 1), message))
@@ -201,6 +206,7 @@ class _Loading:
             return
         for written in matrix.expand(_with_defaults(part.node, defaults)):
             if probe := self._probe(part, *self._resolved(part, written)):
+                self._parts[probe.name] = part
                 yield probe
 
     def _probe(self, part: _Part, data: dict[str, Any], unset: list[Location]) -> Probe | None:
@@ -225,7 +231,7 @@ class _Loading:
             self._report(part, bare.target_mistakes(self._targets))
         return probe
 
-    def _shared(self, documents: list[_Part]) -> Shared:
+    def _shared(self, documents: list[_Part], names: set[str] | None) -> Shared:
         merged: dict[str, Any] = {}
         for document in documents:
             written = {
@@ -235,6 +241,7 @@ class _Loading:
                 if value is not None or key not in Shared.model_fields
             }
             shared = self._validated(Shared, document, *self._resolved(document, written))
+            self._report(document, references.in_shared(shared, names) if shared else ())
             for key in shared.model_fields_set if shared else ():
                 if isinstance(value := getattr(shared, key), list):
                     merged[key] = [*merged.get(key, []), *value]

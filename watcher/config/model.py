@@ -5,17 +5,22 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from watcher.core.classify import Rule, unfilled
+from watcher.core.muting import Maintenance
+from watcher.core.notices import DeadmanOrUrl, DestinationOrUrl
 from watcher.core.probes import Probe
 from watcher.core.retention import Retention
 from watcher.core.secrets import Redactor
-from watcher.core.settings import Settings, refuse, suggest
-from watcher.core.steps import RESERVED_NAMES
+from watcher.core.settings import OneOrMore, Settings, refuse, suggest
+from watcher.core.state import ProbeState
+from watcher.core.steps import RESERVED_NAMES, Url
 from watcher.core.targets import Target
+from watcher.kinds.kind import Look
 from watcher.kinds.table import KINDS
 
 
@@ -24,6 +29,10 @@ class Shared(Settings):
 
     classify: list[Rule] = Field(default_factory=list)
     retention: Retention = Retention()
+    notify: OneOrMore[DestinationOrUrl] = Field(default_factory=list)
+    maintenance: list[Maintenance] = Field(default_factory=list)
+    deadman: DeadmanOrUrl | None = None
+    external_url: Url | None = Field(None, description="Where people reach this watcher.")
 
     @model_validator(mode="after")
     def _rules_can_fit(self) -> Self:
@@ -60,6 +69,16 @@ class Config:
 
     def worst_case(self, probe: Probe) -> float:
         return KINDS[probe.kind].worst_case(probe, self.targets)
+
+    def next_look(self, probe: Probe, state: ProbeState, now: float) -> Look:
+        """For a probe that listens."""
+        next_look = KINDS[probe.kind].next_look
+        assert next_look
+        return next_look(probe, state, now)
+
+    @cached_property
+    def by_ping_path(self) -> Mapping[str, Probe]:
+        return {probe.ping_path: probe for probe in self.probes.values() if probe.ping_path}
 
     def fingerprint(self, probe: Probe) -> str:
         """Changes with the probe's settings and its targets', but not with their secrets."""

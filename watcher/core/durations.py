@@ -1,7 +1,7 @@
 """Durations, sizes and times as people write and read them."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
@@ -46,6 +46,17 @@ def spoken(seconds: float) -> str:
         if count or parts:
             parts.append(f"{count} {unit}" if count else "")
     return " ".join(filter(None, parts[:2]))
+
+
+def parse_time(text: str, zone: tzinfo = UTC) -> float:
+    """A date or a time in ISO 8601. `zone` is for one that names none."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+        if 1970 < moment.year < 9000:
+            return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+    except ValueError:
+        pass
+    raise ValueError(f"{text!r} is not a time; write it like 2026-08-01 or 2026-08-01T14:00Z")
 
 
 def timestamp(epoch: float) -> str:

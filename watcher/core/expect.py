@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator
@@ -117,6 +117,7 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
         found = None
         if not result.ok:
             found = fault(result.reason, label + result.message, visit, excused=result.excused)
+            found = replace(found, hides=result.name == "status" and not visit.replies[-1].ok)
         findings.append(Finding(check, found))
     return findings
 

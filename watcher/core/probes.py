@@ -13,6 +13,7 @@ from watcher.core.schedule import Cron, CronLine, Every, Schedule, Zone
 from watcher.core.settings import (
     Location,
     Mistakes,
+    OneOrMore,
     PositiveDuration,
     Settings,
     Text,
@@ -76,6 +77,8 @@ class Defaults(Settings):
     labels: Labels = Field(default_factory=dict)
     runbook: Verbatim | None = None
     paused: bool = False
+    alert_after: int = Field(1, ge=1, description="Failing runs in a row that open an incident.")
+    resolve_after: int = Field(1, ge=1, description="Good runs in a row that resolve one.")
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:
@@ -89,6 +92,9 @@ class Probe(Defaults):
     kind: str
     description: Verbatim | None = None
     classify: list[Rule] = Field(default_factory=list)
+    depends_on: OneOrMore[Name] = Field(
+        default_factory=list, description="While one of these probes fails, this one is muted."
+    )
 
     @model_validator(mode="after")
     def _rules_can_fit(self) -> Self:
@@ -118,6 +124,19 @@ class Probe(Defaults):
     def costly(self) -> bool:
         """Whether a run writes or spends, so that its slot must never run twice."""
         return not all(step.is_safe for _, step in self.all_steps())
+
+    @property
+    def listens(self) -> bool:
+        """Whether its slots are a job's, for which it waits, instead of its own."""
+        return False
+
+    @property
+    def ping_path(self) -> str | None:
+        return None
+
+    @property
+    def ping_is_secret(self) -> bool:
+        return False
 
     def window_names(self) -> list[tuple[str, str]]:
         """The write and reader of each stale window that a run measures."""

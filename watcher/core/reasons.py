@@ -18,6 +18,16 @@ class Reached(StrEnum):
     VERIFIED = "verified"
 
 
+class Cause(StrEnum):
+    """Why a slot was missed."""
+
+    JOB = "job"
+    UNOBSERVED = "unobserved"
+    DOWNTIME = "downtime"
+    OVERLAP = "overlap"
+    OVERLOAD = "overload"
+
+
 class Layer(StrEnum):
     NETWORK = "network"
     ACCESS = "access"
@@ -55,6 +65,9 @@ class Reason(StrEnum):
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
     STALE_READ = "stale_read", Layer.READ_PATH
+    MISSED_RUN = "missed_run", Layer.JOB
+    JOB_FAILED = "job_failed", Layer.JOB
+    JOB_OVERRAN = "job_overran", Layer.JOB
     PROBE_ERROR = "probe_error", Layer.PROBE
     INTERRUPTED = "interrupted", Layer.PROBE
     UNEXPECTED_STATUS = "unexpected_status", Layer.UNKNOWN

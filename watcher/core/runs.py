@@ -1,10 +1,12 @@
 """A run: the record of one verdict, as it is stored, printed and served."""
 
 import secrets
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
+
+from pydantic import JsonValue
 
 from watcher.core.durations import timestamp
 from watcher.core.evidence import Certificate
@@ -32,6 +34,8 @@ class RecordedFault:
     layer: Layer
     message: str
     fails: bool = True
+    onset: float | None = None
+    """Not in the record: it dates an incident."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +54,15 @@ class Run:
     complete: bool = True
     """The run got to its end."""
     conclusive: bool = True
-    """False when a shutdown or a clock jump cut it short before it had seen any fault."""
+    """False when it says nothing about the target, as when a shutdown cut it short."""
     faults: tuple[RecordedFault, ...] = ()
     windows: tuple[Window, ...] = ()
     checks: tuple[Check, ...] = ()
     certificates: tuple[Certificate, ...] = ()
+    details: dict[str, JsonValue] = field(default_factory=dict)
+    """The kind's own fields, which stand beside the others in the record."""
+    unchecked: bool = False
+    """Not in the record: an error kept some expectations from being checked."""
 
     @property
     def ended_at(self) -> float:
@@ -79,9 +87,13 @@ class Run:
             "reasons": self.reasons,
             "reached": self.reached.value,
             "summary": self.summary,
+            **self.details,
             "complete": self.complete,
             "conclusive": self.conclusive,
-            "faults": [asdict(each) for each in self.faults],
+            "faults": [
+                {"reason": f.reason, "layer": f.layer, "message": f.message, "fails": f.fails}
+                for f in self.faults
+            ],
             "windows": [asdict(each) for each in self.windows],
             "checks": [vars(each) for each in self.checks],
             "certificates": [
@@ -105,6 +117,7 @@ class Run:
             layer=record["layer"] and Layer(record["layer"]),
             reached=Reached(record["reached"]),
             summary=record["summary"],
+            details={key: value for key, value in record.items() if key not in _COMMON},
             complete=record["complete"],
             conclusive=record["conclusive"],
             faults=tuple(
@@ -119,3 +132,6 @@ class Run:
                 for c in record["certificates"]
             ),
         )
+
+
+_COMMON = {"reasons", *(each.name for each in fields(Run))}

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from watcher.core.probes import Probe
+from watcher.core.reasons import Cause
 from watcher.core.schedule import Schedule
-from watcher.core.state import Cause, ProbeState, after_misses
+from watcher.core.state import ProbeState, after_misses
 
 _CLOCK_SET_BACK = 3600.0
 

@@ -2,21 +2,15 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 
-from watcher.core.reasons import Layer, Outcome
+from pydantic import JsonValue
+
+from watcher.core.incidents import Health
+from watcher.core.reasons import Cause, Layer, Outcome
 from watcher.core.runs import Run
 from watcher.core.verdict import Window
 
 WINDOW_EDGES = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 55.0, 60.0, 65.0, 120.0, 300.0, 900.0, 3600.0)
-
-
-class Cause(StrEnum):
-    """Why a slot has no verdict."""
-
-    DOWNTIME = "downtime"
-    OVERLAP = "overlap"
-    OVERLOAD = "overload"
 
 
 @dataclass(frozen=True)
@@ -74,6 +68,13 @@ class ProbeState:
     summary: str = ""
     certificates: dict[str, float] = field(default_factory=dict)
 
+    failed_at: float | None = None
+    """When the latest stretch of failing runs began."""
+    recovered_at: float | None = None
+    health: Health = field(default_factory=Health)
+    memory: JsonValue = None
+    """What its kind carries from one run to the next."""
+
     runs: dict[Outcome, int] = field(default_factory=dict)
     failures: dict[Layer, dict[str, int]] = field(default_factory=dict)
     readers: dict[str, dict[str, ReaderTotals]] = field(default_factory=dict)
@@ -102,6 +103,13 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
     state = replace(state, runs=runs, failures=failures, readers=readers, running=False)
     if not run.conclusive:
         return state
+    if (run.outcome is Outcome.FAIL) != (state.outcome is Outcome.FAIL):
+        fails = run.outcome is Outcome.FAIL
+        state = (
+            replace(state, failed_at=run.started_at)
+            if fails
+            else replace(state, recovered_at=run.ended_at)
+        )
     return replace(
         state,
         last_run_id=run.id,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from watcher.core.evidence import Failure, Visit
-from watcher.core.reasons import Layer, Outcome, Reached, Reason
+from watcher.core.reasons import Cause, Layer, Outcome, Reached, Reason
 
 CUT = "…"
 
@@ -64,6 +64,10 @@ class Fault:
     """A measured stall of the watcher explains it."""
     visit: Visit | None = field(default=None, repr=False, compare=False)
     """What `classify` rules look at."""
+    onset: float | None = None
+    """When the fault began, if that is known exactly."""
+    hides: bool = False
+    """Because of it, the expectations of its step were not checked."""
 
 
 def fault(
@@ -97,6 +101,13 @@ class Window:
     proven: bool
 
 
+@dataclass(frozen=True)
+class Misses:
+    cause: Cause
+    count: int
+    last: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     faults: tuple[Fault, ...] = ()
@@ -107,6 +118,17 @@ class Verdict:
     """The summary of a run without faults."""
     complete: bool = True
     """The run got to its end, so a fault that it did not see is not there."""
+    conclusive: bool = True
+    """It says something about the target."""
+    details: dict[str, JsonValue] = field(default_factory=dict)
+    """The kind's own fields in the record."""
+    misses: tuple[Misses, ...] = ()
+    memory: JsonValue = None
+    """What the kind wants handed to its next run."""
+    quiet: bool = False
+    """A look that found nothing new: no run is stored, unless someone asked for one."""
+    more: bool = False
+    """There is more to judge at once."""
 
     @property
     def in_order(self) -> list[Fault]:

@@ -1,4 +1,4 @@
-"""What a kind is handed for one run: the clock, the clients and the ledger of debts."""
+"""What a kind is handed for one run: the clock, the clients and what is stored."""
 
 import asyncio
 import secrets
@@ -14,6 +14,8 @@ from watcher.core.debts import Ledger
 from watcher.core.evidence import Role, Visit
 from watcher.core.probes import Probe
 from watcher.core.secrets import Redactor
+from watcher.core.signals import Inbox
+from watcher.core.state import ProbeState
 from watcher.core.steps import Step
 from watcher.core.targets import NO_TARGET, Target
 from watcher.core.templates import Unusable, Values, as_text
@@ -35,8 +37,17 @@ class Interrupted(Exception):
 
 class Context:
     def __init__(
-        self, network: Network, targets: Mapping[str, Target], ledger: Ledger, redactor: Redactor
+        self,
+        network: Network,
+        targets: Mapping[str, Target],
+        ledger: Ledger,
+        inbox: Inbox,
+        redactor: Redactor,
     ) -> None:
+        self.inbox = inbox
+        self.state = ProbeState()
+        """The probe's row when the run began."""
+        self.manual = False
         self.clock = RunClock(network.stalls)
         self.targets = targets
         self.ledger = ledger

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from watcher.core.evidence import Evidence
 from watcher.core.probes import Probe
+from watcher.core.state import ProbeState
 from watcher.core.steps import Step
 from watcher.core.targets import NO_TARGET, Target
 from watcher.core.verdict import Verdict
@@ -13,6 +14,15 @@ from watcher.kinds.context import Context
 
 P = TypeVar("P", bound=Probe)
 E = TypeVar("E", bound=Evidence)
+
+
+@dataclass(frozen=True)
+class Look:
+    """When a probe that waits for a job has to look next, if no ping comes."""
+
+    due: float
+    poll: float | None = None
+    """Seconds between looks meanwhile, for signals that do not announce themselves."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,8 @@ class Kind(Generic[P, E]):
     """Pure."""
     worst_case: Callable[[P, Mapping[str, Target]], float]
     """The longest that a run can take, in seconds."""
+    next_look: Callable[[P, ProbeState, float], Look] | None = None
+    """For a kind whose probes listen."""
 
 
 def longest(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from watcher.kinds import cycle, flow, http
+from watcher.kinds import cycle, flow, heartbeat, http
 from watcher.kinds.kind import Kind
 
 KINDS: dict[str, Kind[Any, Any]] = {
     "http": http.KIND,
     "flow": flow.KIND,
     "cycle": cycle.KIND,
+    "heartbeat": heartbeat.KIND,
 }

@@ -8,9 +8,10 @@ from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from watcher.core.incidents import DETECTION_EDGES
 from watcher.core.probes import Probe
-from watcher.core.reasons import Layer, Outcome
-from watcher.core.state import WINDOW_EDGES, Cause, Histogram, ReaderTotals
+from watcher.core.reasons import Cause, Layer, Outcome
+from watcher.core.state import WINDOW_EDGES, Histogram, ReaderTotals
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
 
 _VERSION = version("latency-watcher")
@@ -32,6 +33,12 @@ FAMILIES = {
     "stale_window_seconds": ("histogram", "Lower bounds of the windows that had a stale read."),
     "leftovers": ("gauge", "Objects that a cycle may have left on its target."),
     "certificate_expiry_timestamp_seconds": ("gauge", "When a certificate of the last run ends."),
+    "probe_muted": ("gauge", "1 while a probe's faults are to page no one."),
+    "incident_open": ("gauge", "1 for each open incident that a probe found."),
+    "pings_refused": ("counter", "Pings refused for coming too fast, since this daemon started."),
+    "detection_latency_seconds": ("histogram", "How long faults lived unseen, at most."),
+    "notifications_pending": ("gauge", "Direct notifications that have not been delivered."),
+    "notification_failures": ("counter", "Attempts to deliver a direct notification that failed."),
     "scheduler_lateness_seconds": ("histogram", "How long after its slot a run was started."),
     "stalled_seconds": ("counter", "Time for which the watcher's event loop stood still."),
     "requests_in_flight": ("gauge", "Requests to targets that are under way."),
@@ -53,6 +60,7 @@ class Metrics(Collector):
         }
         for probe in self._snapshot.config.probes.values():
             self._probe(probe)
+        self._ledger()
         self._daemon()
         return [*self._families.values(), *PROCESS_COLLECTOR.collect()]
 
@@ -91,7 +99,11 @@ class Metrics(Collector):
         add(
             "unclassified_failures", sum(state.failures.get(Layer.UNKNOWN, {}).values()), probe=name
         )
-        for cause, count in ({Cause.DOWNTIME: 0} | state.missed).items():
+        add("probe_muted", int(name in self._snapshot.muted), probe=name)
+        if probe.ping_path:
+            add("pings_refused", self._snapshot.pings_refused.get(name, 0), probe=name)
+        main_cause = Cause.JOB if probe.listens else Cause.DOWNTIME
+        for cause, count in ({main_cause: 0} | state.missed).items():
             add("missed_runs", count, probe=name, cause=cause)
         add("last_missed_run_timestamp_seconds", state.last_missed_at, probe=name)
         for host, expires_at in state.certificates.items():
@@ -102,6 +114,22 @@ class Metrics(Collector):
             add("reads", totals.reads, **labels)
             add("stale_reads", totals.stale_reads, **labels)
             self._add_histogram("stale_window_seconds", totals.windows, WINDOW_EDGES, **labels)
+
+    def _ledger(self) -> None:
+        snapshot = self._snapshot
+        for each in snapshot.incidents:
+            if probe := snapshot.config.probes.get(each.probe or ""):
+                labels = {
+                    "reason": str(each.reason),
+                    "layer": each.layer,
+                    "severity": probe.severity,
+                }
+                self._add("incident_open", 1, probe=probe.name, **labels)
+        kinds = {probe.kind: Histogram() for probe in snapshot.config.probes.values()}
+        for kind, histogram in {**kinds, **snapshot.detection}.items():
+            self._add_histogram("detection_latency_seconds", histogram, DETECTION_EDGES, kind=kind)
+        self._add("notifications_pending", snapshot.notifications_pending)
+        self._add("notification_failures", snapshot.notification_failures)
 
     def _daemon(self) -> None:
         snapshot = self._snapshot

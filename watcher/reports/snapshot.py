@@ -1,9 +1,11 @@
 """The daemon's present state, frozen, for a scrape or a page to read."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from watcher.config.model import Config
+from watcher.core.incidents import Incident
 from watcher.core.probes import Probe
 from watcher.core.slots import verdict_deadline
 from watcher.core.state import Histogram, ProbeState
@@ -25,10 +27,20 @@ class Snapshot:
     lateness: Histogram
     stalled_seconds: float
     in_flight: int
+    incidents: Sequence[Incident]
+    """The open ones that probes found."""
+    muted: Mapping[str, str]
+    detection: Mapping[str, Histogram]
+    notifications_pending: int
+    notification_failures: int
+    pings_refused: Mapping[str, int]
 
     def state(self, probe: Probe) -> ProbeState:
         return self.states.get(probe.name) or ProbeState()
 
     def deadline(self, probe: Probe) -> float | None:
         longest = self.config.worst_case(probe) + OVERDUE_MARGIN
+        if probe.listens and not probe.paused:
+            due = self.config.next_look(probe, self.state(probe), self.now).due
+            return due + longest if due < math.inf else None
         return verdict_deadline(self.state(probe), probe.schedule, longest)

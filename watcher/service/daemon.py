@@ -11,15 +11,22 @@ from watcher.config.load import load
 from watcher.config.model import Config
 from watcher.config.problems import ConfigError
 from watcher.core.runs import Run
+from watcher.core.signals import Signal
 from watcher.reports.snapshot import Snapshot
 from watcher.runner import Runner
 from watcher.service import logs
+from watcher.service.board import Board
+from watcher.service.deadman import DeadmanPinger
 from watcher.service.dispatch import Dispatcher
+from watcher.service.listener import TICK, Listener
+from watcher.service.notifier import Notifier
+from watcher.service.recorder import Recorder
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
 from watcher.store.database import StoreError
 from watcher.store.pruning import prune_some
+from watcher.web.limiter import Limiter
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +40,16 @@ class Daemon:
         on_run: Callable[[Run], None] = lambda _: None,
     ) -> None:
         self.config, self.store = config, runner.store
-        self.tasks = Tasks()
+        self.tasks, self.limiter = Tasks(), Limiter()
         self._runner, self._path = runner, path
         self._uptime = Uptime(self.store)
-        self._dispatcher = Dispatcher(runner, config, self._uptime, on_run)
+        self._recorder = Recorder(runner, config, on_run)
+        self._dispatcher = Dispatcher(runner, self._recorder, self._uptime)
+        self._listener = Listener(runner, self._recorder)
         self._sweeper = Sweeper(runner)
+        self._board = Board(self.store, self._recorder)
+        self._notifier = Notifier(self.store, self._board)
+        self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()
         self._reload_ok = True
         self._reloading = asyncio.Lock()
@@ -46,9 +58,15 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         try:
             await self._uptime.pulse()
-            await self._dispatcher.adopt(self.config, restarted=True)
+            await self._adopt(self.config, restarted=True)
+            # Before the first scrape, in which a missing series would look like a recovery.
+            await self._board.refresh()
+            await self._sweeper.look(self.config)
             self.tasks.repeat(PULSE, self._uptime.pulse)
+            self.tasks.repeat(TICK, self._listener.tick)
             self.tasks.repeat(0.5, self._attend)
+            self.tasks.repeat(0.5, lambda: self._notifier.look(self.config))
+            self.tasks.repeat(0.5, lambda: self._deadman.look(self.config))
             self.tasks.repeat(60, self._prune)
             yield
         finally:
@@ -58,23 +76,34 @@ class Daemon:
         """Returns once every run under way has cleaned up and been stored."""
         if not self._runner.stopping:
             self._runner.interrupt()
+            self._notifier.stopping = True
             await self._dispatcher.finish()
-            await self._sweeper.tasks.finish()
+            for part in (self._listener, self._sweeper, self._notifier):
+                await part.tasks.finish()
             await self.tasks.cancel()
+
+    async def _adopt(self, config: Config, *, restarted: bool) -> None:
+        await self._recorder.adopt(config, restarted=restarted)
+        self.config = config
+        logs.hide(config.redactor)
+        self._dispatcher.follow_config(restarted=restarted)
+        self._listener.follow_config()
 
     async def reload(self) -> list[str]:
         async with self._reloading:
             try:
-                config = await asyncio.to_thread(load, self._path)
-                await self._dispatcher.adopt(config)
+                await self._adopt(await asyncio.to_thread(load, self._path), restarted=False)
             except (ConfigError, StoreError) as error:
                 self._reload_ok = False
                 log.error("the new config is refused, and the old one stays in use:\n%s", error)
                 return str(error).splitlines()
-            self.config, self._reload_ok, self._reloaded_at = config, True, time.time()
-            logs.hide(config.redactor)
-            log.info("reloaded: %d probes", len(config.probes))
+            self._reload_ok, self._reloaded_at = True, time.time()
+            log.info("reloaded: %d probes", len(self.config.probes))
             return []
+
+    async def ping(self, probe: str, ping: Signal) -> None:
+        await self._runner.inbox.receive(probe, ping)
+        self._listener.poke(probe)
 
     def not_ready(self) -> str | None:
         if self._runner.stopping:
@@ -82,11 +111,11 @@ class Daemon:
         return "the store cannot commit" if self.store.error else None
 
     def snapshot(self) -> Snapshot:
-        network = self._runner.network
+        network, now = self._runner.network, time.time()
         return Snapshot(
-            now=time.time(),
+            now=now,
             config=self.config,
-            states=dict(self._dispatcher.states),
+            states=dict(self._recorder.states),
             leftovers=self._sweeper.leftovers,
             started_at=self._started_at,
             reload_ok=self._reload_ok,
@@ -95,17 +124,24 @@ class Daemon:
             lateness=self._dispatcher.lateness,
             stalled_seconds=network.stalls.seconds,
             in_flight=network.http.gate.in_flight,
+            incidents=self._board.open,
+            muted=self._board.muted(now),
+            detection=self._board.detection,
+            notifications_pending=self._notifier.pending,
+            notification_failures=self._notifier.failures,
+            pings_refused=dict(self.limiter.refused),
         )
 
     async def _attend(self) -> None:
         """Pick up what other processes have written."""
         if not self._runner.stopping:
             self._dispatcher.timetable.look_again()
+            await self._board.refresh()
             await self._dispatcher.take_triggers()
             await self._sweeper.look(self.config)
 
     async def _prune(self) -> None:
-        await self._runner.network.http.close(keep={*self.config.probes, *self._dispatcher.busy})
+        await self._runner.network.http.close(keep={*self.config.probes, *self._recorder.busy})
         retention = self.config.shared.retention
         while await self.store.write(lambda c: prune_some(c, retention, time.time())):
             await asyncio.sleep(0.05)

@@ -7,8 +7,6 @@ from watcher.store import uptimes
 from watcher.store.store import Store
 
 PULSE = 1.0
-_GAP = 5.0
-"""A longer silence, whether from a stop, a suspend or the store, begins a new stretch."""
 
 
 class Uptime:
@@ -21,7 +19,7 @@ class Uptime:
     def since(self) -> float:
         """From when the daemon has been awake and able to commit."""
         now = time.time()
-        return now if abs(now - self._seen) > _GAP else self._began
+        return now if abs(now - self._seen) > uptimes.GAP else self._began
 
     async def pulse(self) -> None:
         began, now = self.since, time.time()

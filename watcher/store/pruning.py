@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, u
 
 from watcher.core.reasons import Outcome
 from watcher.core.retention import Retention
+from watcher.store import signals
 from watcher.store.database import used_bytes
 from watcher.store.runs import NEVER_PRUNED
 from watcher.store.tables import daily_totals, evidence, runs, uptimes
@@ -18,6 +19,8 @@ def prune_some(connection: Connection, retention: Retention, now: float) -> bool
     """Remove one small batch, so that runs can commit in between. False when nothing is due."""
     if _drop_runs(connection, runs.c.started_at < now - retention.age):
         return True
+    if signals.prune(connection, now - retention.age, _BATCH):
+        return True
     connection.execute(delete(uptimes).where(uptimes.c.seen_at < now - 366 * 86400))
     if used_bytes(connection) <= retention.size:
         return False
@@ -25,6 +28,8 @@ def prune_some(connection: Connection, retention: Retention, now: float) -> bool
     oldest = list(connection.scalars(loose.order_by(evidence.c.run_id).limit(10)))
     if oldest:
         connection.execute(delete(evidence).where(evidence.c.run_id.in_(oldest)))
+        return True
+    if signals.prune(connection, now - 3600, _BATCH // 10):  # long since judged
         return True
     return _drop_runs(connection, runs.c.outcome == Outcome.PASS.value)
 

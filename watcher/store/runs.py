@@ -23,9 +23,11 @@ class Hold(StrEnum):
     """The probe's one recent pass: replaced by the next, and never pruned."""
     LATEST = "latest"
     """The latest of a streak of like failures: replaced by the next."""
+    INCIDENT = "incident"
+    """What an incident began with: never pruned."""
 
 
-NEVER_PRUNED = (Hold.PASS,)
+NEVER_PRUNED = (Hold.PASS, Hold.INCIDENT)
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,11 @@ def add_counted(connection: Connection, result: Result, state: ProbeState) -> Pr
 def _add_evidence(connection: Connection, result: Result, hold: Hold | None) -> None:
     row = {"run_id": result.run.id, "probe": result.run.probe, "hold": hold and hold.value}
     connection.execute(insert(evidence), row | {"data": zlib.compress(result.evidence(), 1)})
+
+
+def hold_for_incident(connection: Connection, run_ids: Collection[str]) -> None:
+    held = update(evidence).where(evidence.c.run_id.in_(run_ids))
+    connection.execute(held.values(hold=Hold.INCIDENT.value))
 
 
 def latest(

@@ -13,7 +13,8 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
 runs = Table(
@@ -84,4 +85,71 @@ uptimes = Table(
     Column("id", Text, primary_key=True),
     Column("began_at", Double, nullable=False),
     Column("seen_at", Double, nullable=False),
+)
+
+signals = Table(
+    "signals",
+    metadata,
+    Column("number", _SERIAL, primary_key=True),
+    Column("probe", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("exit_status", Integer),
+    Column("rid", Text),
+    Column("body", LargeBinary, nullable=False),
+    Index("signals_by_probe", "probe", "number"),
+    Index("signals_by_time", "at"),
+    sqlite_autoincrement=True,
+)
+
+horizons = Table(
+    "horizons",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("probe", Text),
+    Column("layer", Text, nullable=False),
+    Column("found_by", Text, nullable=False),
+    Column("detected_at", Double, nullable=False),
+    Column("resolved_at", Double),
+    Column("announcing", Boolean, nullable=False),
+    Column("muted", Boolean, nullable=False),
+    Column("incident", Text, nullable=False),
+    Index("incidents_by_probe", "probe", "layer"),
+    Index("incidents_to_announce", "announcing"),
+    sqlite_autoincrement=True,
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("incident_id", BigInteger, primary_key=True),
+    Column("destination", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("resolution", Boolean, nullable=False),
+)
+
+detection_totals = Table(
+    "detection_totals",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("histogram", Text, nullable=False),
+)
+
+silences = Table(
+    "silences",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("probe", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("starts_at", Double, nullable=False),
+    Column("ends_at", Double, nullable=False),
+    Index("silences_by_end", "ends_at"),
+    sqlite_autoincrement=True,
 )

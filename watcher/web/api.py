@@ -22,15 +22,24 @@ def backend_of(request: Request) -> Backend:
     return request.app.state.backend  # type: ignore[no-any-return]
 
 
+def number(text: str, name: str, most: int = 2**62) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and 0 < int(text) <= most):
+        raise HTTPException(400, f"{name} must be a number from 1 to {most}")
+    return int(text)
+
+
 def page_size(request: Request) -> int:
-    limit = request.query_params.get("limit", "100")
-    if not (limit.isascii() and limit.isdigit() and len(limit) < 9 and 0 < int(limit) <= MAX_PAGE):
-        raise HTTPException(400, f"limit must be a number from 1 to {MAX_PAGE}")
-    return int(limit)
+    return number(request.query_params.get("limit", "100"), "limit", MAX_PAGE)
 
 
 def flag(request: Request, name: str) -> bool:
     return request.query_params.get(name, "false").lower() not in ("0", "false", "no")
+
+
+def _next_slot(snapshot: Snapshot, probe: Probe) -> float | None:
+    """A job on `every` has no slots ahead of its last signal."""
+    unknown = probe.paused or (probe.listens and probe.every)
+    return None if unknown else probe.schedule.next(snapshot.now)
 
 
 def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
@@ -38,7 +47,7 @@ def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
     times = {
         "last_run_at": state.last_run_at,
         "last_success_at": state.last_success_at,
-        "next_slot_at": None if probe.paused else probe.schedule.next(snapshot.now),
+        "next_slot_at": _next_slot(snapshot, probe),
         "deadline_at": snapshot.deadline(probe),
     }
     return {
@@ -48,6 +57,7 @@ def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
         "labels": probe.labels,
         "description": snapshot.config.redactor.data(probe.description),
         "paused": probe.paused,
+        "muted": snapshot.muted.get(probe.name),
         "outcome": state.outcome,
         "reason": state.reason,
         "summary": state.summary,

@@ -8,12 +8,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from watcher.config.shipped import data_folder
 from watcher.reports.metrics import Metrics
 from watcher.store.database import StoreError
-from watcher.web import api
+from watcher.store.incidents import NoSuchIncident
+from watcher.web import api, ledger, pings
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
 from watcher.web.guard import Access, Guard
@@ -40,6 +42,10 @@ async def _reload(request: Request) -> Response:
     return PlainTextResponse("reloaded\n")
 
 
+async def _runbooks(_: Request) -> Response:
+    return FileResponse(data_folder("alerts") / "runbooks.md", media_type="text/plain")
+
+
 async def _index(request: Request) -> Response:
     paths = [r.path for r in request.app.routes if "GET" in r.methods and "{" not in r.path]
     return PlainTextResponse("\n".join(["watcher", "", *paths[1:], ""]))
@@ -48,6 +54,8 @@ async def _index(request: Request) -> Response:
 async def _refusal(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, NoSuchIncident):
+        return JSONResponse({"error": str(error)}, 404)
     return JSONResponse({"error": "the store is not available"}, 503)
 
 
@@ -59,10 +67,20 @@ def application(backend: Backend, access: Access) -> Starlette:
             Route("/healthz", _healthz),
             Route("/readyz", _readyz),
             Route("/-/reload", _reload, methods=["POST", "PUT"]),
+            Route("/runbooks", _runbooks),
             *api.ROUTES,
+            *ledger.ROUTES,
+            *pings.ROUTES,
         ],
-        middleware=[Middleware(Guard, access), Middleware(GZipMiddleware, compresslevel=1)],
-        exception_handlers={HTTPException: _refusal, StoreError: _refusal},
+        middleware=[
+            Middleware(Guard, access, backend),
+            Middleware(GZipMiddleware, compresslevel=1),
+        ],
+        exception_handlers={
+            HTTPException: _refusal,
+            StoreError: _refusal,
+            NoSuchIncident: _refusal,
+        },
     )
     app.state.backend = backend
     return app

@@ -3,18 +3,24 @@
 from typing import Protocol
 
 from watcher.config.model import Config
+from watcher.core.signals import Signal
 from watcher.reports.snapshot import Snapshot
 from watcher.store.store import Store
+from watcher.web.limiter import Limiter
 
 
 class Backend(Protocol):
     config: Config
     store: Store
+    limiter: Limiter
 
     def snapshot(self) -> Snapshot: ...
 
     def not_ready(self) -> str | None:
         """Why the daemon cannot do its work, if it cannot."""
+
+    async def ping(self, probe: str, ping: Signal) -> None:
+        """Returns once it is on disk."""
 
     async def reload(self) -> list[str]:
         """The problems for which the config on disk was refused."""

@@ -10,6 +10,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from watcher.web.backend import Backend
+from watcher.web.pings import addressed, is_ping
+
 _OPEN = ("/healthz", "/readyz")
 _READING = ("GET", "HEAD")
 
@@ -28,8 +31,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, backend: Backend) -> None:
+        self._app, self._access, self._backend = app, access, backend
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._refusal(scope) or self._app)(scope, receive, send)
@@ -38,8 +41,13 @@ class Guard:
         path, headers = scope["path"], Headers(scope=scope)
         if path in _OPEN:
             return None
-        if scope["method"] not in _READING and _from_another_site(headers):
+        pinging = is_ping(self._backend.config, path)
+        if (pinging or scope["method"] not in _READING) and _from_another_site(headers):
             return _refused(403, "a page on another site may not change anything here")
+        if pinging:
+            address = addressed(self._backend.config, path)
+            if address is None or address.probe.ping_is_secret:
+                return None
         if self._access.token:
             if hmac.compare_digest(_offered(headers), self._access.token.encode()):
                 return None
@@ -51,13 +59,14 @@ class Guard:
         # With no token, a site that points its own name at this address would count as this site.
         by_name = _is_browser(headers) or not (self._access.beyond_loopback or path == "/metrics")
         if by_name and not self._is_own(headers.get("host", "")):
-            return _refused(403, "this host name is not the watcher's; set WATCHER_TOKEN")
+            return _refused(403, "this host name is not the watcher's; set external_url")
         return None
 
     def _is_own(self, host: str) -> bool:
         try:
             name = urlsplit(f"//{host}").hostname or "localhost"
-            return name == "localhost" or bool(ipaddress.ip_address(name))
+            external = urlsplit(self._backend.config.shared.external_url or "").hostname
+            return name in ("localhost", external) or bool(ipaddress.ip_address(name))
         except ValueError:
             return False
 

@@ -1,0 +1,12 @@
+"""The data folders that come with the watcher."""
+
+from pathlib import Path
+
+FOLDERS = ("probes", "alerts")
+
+
+def data_folder(name: str) -> Path:
+    """Inside the package when it was installed from a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    packed = package / "data" / name
+    return packed if packed.is_dir() else package.parent / name

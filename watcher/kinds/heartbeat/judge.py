@@ -1,0 +1,183 @@
+"""A heartbeat's verdict: its tally, put into words."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from watcher.core.durations import clock_time, spoken
+from watcher.core.reasons import Cause, Reached, Reason
+from watcher.core.signals import Event
+from watcher.core.verdict import Fault, Misses, Verdict, fault, shown
+from watcher.kinds.heartbeat.memory import MEMORY, HeartbeatEvidence, opening, slots_of
+from watcher.kinds.heartbeat.settings import HeartbeatProbe
+from watcher.kinds.heartbeat.tally import Finish, Slots, Tally, as_visit
+
+_NAMED_IN_A_SUMMARY = 6
+_NOTICEABLE_GAP = 1.0
+
+
+def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
+    if evidence.trouble:
+        message = f"the job's files cannot be checked: {evidence.trouble}"
+        return Verdict(faults=(fault(Reason.PROBE_ERROR, message),), complete=False)
+    tally = Tally(probe, evidence)
+    faults = sorted(_faults(probe, evidence, tally), key=lambda each: each.at)
+    failing = any(each.fails for each in faults)
+    succeeded = any(each.signal.event is Event.SUCCESS for each in tally.finishes)
+    memory = replace(tally.memory, failing=failing or (tally.memory.failing and not succeeded))
+    following = slots_of(probe, memory.anchor).next(memory.judged)
+    if not tally.has_news:
+        message = f"nothing new to judge; the next slot is {clock_time(following)}"
+        faults = [fault(Reason.INTERRUPTED, message, fails=False)]
+    details: dict[str, JsonValue] = {
+        "missed": tally.missed.count,
+        "missed_slots": [clock_time(slot) for slot in tally.missed.listed],
+        "unobserved": tally.unobserved.count,
+        "unobserved_slots": [clock_time(slot) for slot in tally.unobserved.listed],
+    }
+    checks = [f.check for each in tally.finishes for f in each.findings if f.check]
+    verified = succeeded and probe.expect.stated and not failing
+    return Verdict(
+        faults=tuple(faults),
+        checks=tuple(sorted(checks, key=lambda check: check.ok)[:100]),
+        reached=Reached.VERIFIED
+        if verified
+        else Reached.ANSWERED
+        if tally.finishes
+        else Reached.NOT_SENT,
+        remark=_remark(probe, tally.finishes) if tally.finishes else "",
+        complete=succeeded,
+        conclusive=failing or succeeded,
+        quiet=not tally.has_news,
+        more=tally.more,
+        details=details,
+        memory=MEMORY.dump_python(memory, mode="json"),
+        misses=tuple(
+            Misses(cause, slots.count, slots.last)
+            for cause, slots in ((Cause.JOB, tally.missed), (Cause.UNOBSERVED, tally.unobserved))
+            if slots.count
+        ),
+    )
+
+
+def _dated(found: Fault, onset: float) -> Fault:
+    return replace(found, at=onset, onset=onset)
+
+
+def _faults(probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: Tally) -> Iterator[Fault]:
+    if tally.missed.count:
+        notes = [
+            _last_signal(probe, evidence, tally),
+            _deafness(probe, evidence, tally.missed.last),
+        ]
+        notes.append(_zone_hint(probe, tally.memory.recent))
+        what = "no file" if probe.file else "no ping"
+        message = f"{what} within {spoken(probe.grace)} of {_named(tally.missed)}"
+        yield _dated(
+            fault(Reason.MISSED_RUN, "; ".join([message, *filter(None, notes)])),
+            tally.missed.listed[0],
+        )
+    if tally.unobserved.count:
+        why = "the file has been rewritten since" if probe.file else "no watcher was listening"
+        message = f"{_named(tally.unobserved)} could not be observed: {why}"
+        yield _dated(
+            fault(Reason.INTERRUPTED, message, fails=tally.blind), tally.unobserved.listed[0]
+        )
+    for start in tally.overruns:
+        allowed = spoken(start.limit - start.at)
+        message = f"the job started at {clock_time(start.at)} and had not finished {allowed} later"
+        yield _dated(fault(Reason.JOB_OVERRAN, message), start.limit)
+    reported = [found for finish in tally.finishes for found in _reported(finish)]
+    yield from reported[:100]
+
+
+def _reported(finish: Finish) -> Iterator[Fault]:
+    signal = finish.signal
+    if signal.event is Event.FAIL:
+        how = (
+            "reported a failure"
+            if signal.exit_status is None
+            else f"exited with {signal.exit_status}"
+        )
+        said = signal.body.decode(errors="replace").strip()
+        message = f"the job {how} at {clock_time(signal.at)}" + (f": {shown(said)}" if said else "")
+        yield _dated(fault(Reason.JOB_FAILED, message, as_visit(signal)), signal.at)
+    yield from (_dated(each.fault, signal.at) for each in finish.findings if each.fault)
+
+
+def _named(slots: Slots) -> str:
+    named = ", ".join(map(clock_time, slots.listed[:_NAMED_IN_A_SUMMARY]))
+    if slots.count == 1:
+        return f"the slot at {named}"
+    more = slots.count - _NAMED_IN_A_SUMMARY
+    return f"{slots.count} slots: {named}" + (f" and {more} more" if more > 0 else "")
+
+
+def _last_signal(probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: Tally) -> str:
+    slot = tally.missed.last
+    before = [at for at in tally.memory.recent if at <= slot + probe.grace]
+    if before and not evidence.audit:
+        last = f"the last signal came at {clock_time(before[-1])}"
+        return (
+            f"{last}, {spoken(slot - before[-1])} early"
+            if _off_schedule(probe, before[-1])
+            else last
+        )
+    if tally.memory.recent:
+        return ""
+    since = clock_time(tally.memory.began_at)
+    return (
+        f"nothing has matched {probe.file} since {since}"
+        if probe.file
+        else f"none has come since {since}"
+    )
+
+
+def _off_schedule(probe: HeartbeatProbe, at: float) -> bool:
+    """After one slot's grace and before the next one's window."""
+    if probe.every:
+        return False
+    return probe.schedule.latest(at) + probe.grace < at < opening(probe, probe.schedule.next(at))
+
+
+def _deafness(probe: HeartbeatProbe, evidence: HeartbeatEvidence, slot: float) -> str:
+    start = max(opening(probe, slot), evidence.memory.began_at)
+    end = slot + probe.grace
+    heard = sum(
+        max(0.0, min(end, s.ended_at) - max(start, s.began_at)) for s in evidence.heard.listened
+    )
+    deaf = end - start - heard
+    if probe.file or deaf < _NOTICEABLE_GAP:
+        return ""
+    return f"the watcher was down for {spoken(deaf)} of that time, so a ping may have been lost"
+
+
+def _zone_hint(probe: HeartbeatProbe, recent: tuple[float, ...]) -> str:
+    if len(recent) < 2 or not all(_off_schedule(probe, at) for at in recent[-2:]):
+        return ""
+    offsets = set()
+    for at in recent[-2:]:
+        around = (probe.schedule.latest(at), probe.schedule.next(at))
+        offset = min((at - slot for slot in around), key=abs)
+        hours = round(offset / 3600)
+        # The job's own duration comes on top of the difference between zones.
+        offsets.add(hours if -120 <= offset - hours * 3600 <= min(probe.grace, 1200) + 60 else 0)
+    if len(offsets) > 1 or not (hours := offsets.pop()):
+        return ""
+    off = f"{abs(hours)} h {'late' if hours > 0 else 'early'}"
+    return f"signals keep coming {off}: is the job's time zone really {probe.timezone}?"
+
+
+def _remark(probe: HeartbeatProbe, finishes: list[Finish]) -> str:
+    if len(finishes) > 1:
+        return f"{len(finishes)} signals, the last at {clock_time(finishes[-1].signal.at)}"
+    signal, slot, start = finishes[0].signal, finishes[0].slot, finishes[0].started
+    remark = f"{as_visit(signal).step} at {clock_time(signal.at)}"
+    if start:
+        remark += f", {spoken(signal.at - start.at)} after its start"
+    if not probe.every:
+        late = signal.at > slot + probe.grace and not start
+        remark += f", {spoken(signal.at - slot)} after the slot at" if late else ", for the slot at"
+        remark += f" {clock_time(slot)}"
+    return remark

@@ -1,0 +1,112 @@
+"""Collecting a job's signals: stored pings, or its files."""
+
+import asyncio
+import codecs
+import glob
+import os
+import stat
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from watcher.core.signals import Signal
+from watcher.kinds.context import Context
+from watcher.kinds.heartbeat.memory import (
+    HeartbeatEvidence,
+    Memory,
+    opening,
+    recalled,
+    slots_of,
+    starting,
+)
+from watcher.kinds.heartbeat.settings import HeartbeatProbe
+
+_PINGS_AT_ONCE = 10
+MAX_FILE = 10_000_000
+_MAX_IN_ONE_RUN = 200_000_000
+
+
+async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
+    now = context.clock.now()
+    memory = recalled(probe, context.state, now)
+    if context.manual:
+        memory = _for_an_audit(probe, context.state.active_since, now)
+    schedule = slots_of(probe, memory.anchor)
+    since = min(now, opening(probe, schedule.latest(memory.judged)))
+    heard = await context.inbox.heard(
+        probe.name,
+        since=max(since, memory.began_at - (0.0 if probe.every else probe.early)),
+        after_number=memory.last_number,
+        limit=None if context.manual or probe.file else _PINGS_AT_ONCE,
+    )
+    # A daemon that did not have this probe yet was not listening for it.
+    loaded_at = context.state.active_since or now
+    listened = [replace(s, began_at=max(s.began_at, loaded_at)) for s in heard.listened]
+    heard = replace(heard, listened=tuple(s for s in listened if s.began_at < s.ended_at))
+    evidence = HeartbeatEvidence(memory=memory, heard=heard, audit=context.manual)
+    if not probe.file:
+        return evidence
+    evidence = replace(evidence, heard=replace(heard, pings=()))
+    try:
+        async with asyncio.timeout(probe.timeout):
+            files = await asyncio.to_thread(_files, probe, since)
+    except TimeoutError:
+        return replace(evidence, trouble="listing and reading them took longer than `timeout`")
+    except OSError as error:
+        return replace(evidence, trouble=f"{error.filename}: {error.strerror}")
+    return replace(evidence, files=files)
+
+
+def _for_an_audit(probe: HeartbeatProbe, loaded_at: float | None, now: float) -> Memory:
+    """From `since`, or else from the last slot whose grace has ended."""
+    if probe.since_at is not None:
+        return starting(probe, probe.since_at, None)
+    last_due = now - probe.grace
+    start = last_due - probe.every - 0.001 if probe.every else probe.schedule.latest(last_due)
+    return starting(probe, start if probe.file else max(start, loaded_at or start), None)
+
+
+def _files(probe: HeartbeatProbe, newer_than: float) -> tuple[Signal, ...]:
+    assert probe.file
+    _check_folder(probe.file)
+    found = []
+    for path in map(Path, glob.iglob(probe.file, recursive=True)):  # noqa: PTH207
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_mtime >= newer_than:
+            found.append(Signal(status.st_mtime, file=str(path)))
+    found.sort(key=lambda signal: signal.at)
+    if not probe.expect.stated:
+        return tuple(found)
+    read, total = [], 0
+    for signal in found:
+        read.append(_with_content(signal))
+        if (total := total + len(read[-1].body)) > _MAX_IN_ONE_RUN:
+            raise OSError(
+                0, "the files to check add up to over 200 MB; use a later `since`", probe.file
+            )
+    return tuple(read)
+
+
+def _check_folder(pattern: str) -> None:
+    """A glob is silent about a folder that it may not read, which would blame the job."""
+    folder = Path(*takewhile(lambda part: not glob.has_magic(part), Path(pattern).parent.parts))
+    try:
+        os.scandir(folder).close()
+    except (FileNotFoundError, NotADirectoryError):
+        return
+
+
+def _with_content(signal: Signal) -> Signal:
+    try:
+        with Path(str(signal.file)).open("rb") as stream:
+            body = stream.read(MAX_FILE + 1)
+    except OSError as error:
+        return replace(signal, unread=f"cannot be read: {error.strerror}")
+    if len(body) > MAX_FILE:
+        return replace(signal, unread="is larger than the limit of 10 MB")
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        body = body.decode("utf-16", "replace").encode()
+    return replace(signal, body=body)

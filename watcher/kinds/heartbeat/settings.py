@@ -1,0 +1,96 @@
+"""A heartbeat's settings."""
+
+import glob
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from watcher.core.durations import parse_time
+from watcher.core.expect import Expect
+from watcher.core.probes import Probe, unknown_names
+from watcher.core.settings import (
+    Duration,
+    Location,
+    PositiveDuration,
+    Text,
+    located,
+    refuse,
+)
+
+_OF_A_REQUEST = ("status", "within", "headers", "tls_valid_for")
+
+
+def _token(token: str) -> str:
+    token = token.strip()
+    if not re.fullmatch(r"[\w~-][\w.~-]{0,199}(/[\w~-][\w.~-]{0,199})?", token, re.ASCII):
+        raise ValueError("cannot stand in a URL; use letters, digits, '.', '_' and '-'")
+    return token
+
+
+def _pattern(value: Any, info: ValidationInfo) -> Any:
+    """The config's folder is no part of the glob, whatever its name holds."""
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError("must be a path or a glob; write it like reports/review-*.md")
+    folder = (info.context or {}).get("folder", Path())
+    return str(located(value, Path(glob.escape(str(folder)))))
+
+
+def _moment(text: str) -> str:
+    parse_time(text, ZoneInfo("UTC"))
+    return text
+
+
+class HeartbeatProbe(Probe):
+    """A job that should ping, or write a file, on a schedule."""
+
+    kind: Literal["heartbeat"]
+    grace: Duration = Field(3600.0, description="How long after a slot its signal may come.")
+    early: Duration = Field(60.0, description="How long before a slot its signal may come.")
+    max_duration: PositiveDuration | None = Field(None, description="From /start to the finish.")
+    token: Annotated[Text, AfterValidator(_token)] | None = None
+    file: Annotated[str, BeforeValidator(_pattern)] | None = None
+    since: Annotated[Text, AfterValidator(_moment)] | None = Field(
+        None, description="A date or time. Default: when the probe was first loaded."
+    )
+    expect: Expect = Expect()
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        refuse([*self._mistakes(), *unknown_names(("expect",), self.expect.names(), ())])
+        return self
+
+    def _mistakes(self) -> Iterator[tuple[Location, str]]:
+        for key in ("token", "max_duration"):
+            if self.file and getattr(self, key):
+                yield (
+                    (key,),
+                    "is for pings, and this job is watched by its file; remove one of them",
+                )
+        for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
+            yield ("expect", key), "a job's output has none; use text, json or schema"
+
+    @property
+    def listens(self) -> bool:
+        return True
+
+    @property
+    def ping_path(self) -> str | None:
+        return None if self.file else self.token or self.name
+
+    @property
+    def ping_is_secret(self) -> bool:
+        return self.token is not None
+
+    @cached_property
+    def since_at(self) -> float | None:
+        return parse_time(self.since, ZoneInfo(self.timezone)) if self.since else None
+
+    @property
+    def single_file(self) -> bool:
+        """Each run overwrites the evidence of the one before."""
+        return self.file is not None and not glob.has_magic(re.sub(r"\[[*?[]\]", "", self.file))

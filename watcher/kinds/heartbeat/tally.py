@@ -1,0 +1,198 @@
+"""Going through signals and deadlines in order of time, so that each slot is judged once."""
+
+from dataclasses import dataclass, field, replace
+
+from watcher.core.evidence import Exchange, Reply, Request, Visit
+from watcher.core.expect import Finding, examine
+from watcher.core.reasons import Reached, Reason
+from watcher.core.signals import Event, Signal
+from watcher.core.verdict import fault
+from watcher.kinds.heartbeat.memory import HeartbeatEvidence, Memory, Started, opening, slots_of
+from watcher.kinds.heartbeat.settings import HeartbeatProbe
+
+MAX_LISTED = 1000
+_MAX_SLOTS_IN_ONE_RUN = 1_000_000
+_MAX_STARTED = 100
+_MOMENT = 1e-6
+
+
+@dataclass
+class Slots:
+    count: int = 0
+    listed: list[float] = field(default_factory=list)
+    last: float = 0.0
+
+    def add(self, slot: float) -> None:
+        self.count, self.last = self.count + 1, slot
+        if len(self.listed) < MAX_LISTED:
+            self.listed.append(slot)
+
+
+@dataclass(frozen=True)
+class Finish:
+    signal: Signal
+    slot: float
+    findings: list[Finding]
+    started: Started | None = None
+
+
+class Tally:
+    """What happened between a memory and the time up to which signals are known."""
+
+    def __init__(self, probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> None:
+        self.memory: Memory = evidence.memory
+        self.missed, self.unobserved = Slots(), Slots()
+        self.blind = False
+        """Two slots in a row were unobserved."""
+        self.finishes: list[Finish] = []
+        self.overruns: list[Started] = []
+        self.more = False
+        """It stopped early, so that what follows gets a verdict of its own."""
+        self._probe, self._evidence = probe, evidence
+        self._rejected: dict[float, Finish] = {}
+        """Files that fail `expect`. They may be half written, so they count at the deadline."""
+        self._go_through()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.missed.count or self.unobserved.count or self.finishes or self.overruns)
+
+    def _go_through(self) -> None:
+        evidence, until = self._evidence, self._evidence.heard.until
+        one_by_one = not self._probe.file and not evidence.audit
+        for signal in (*evidence.heard.pings, *(f for f in evidence.files if f.at <= until)):
+            self._pass_time(signal.at - _MOMENT)
+            self.more |= one_by_one and self.has_news
+            if self.more:
+                return
+            if signal.file:
+                self._take_file(signal)
+            else:
+                self._take_ping(signal)
+        if one_by_one and self.has_news:
+            self.more = True
+        else:
+            self._pass_time(until)
+            self.more |= evidence.heard.more
+
+    def _pass_time(self, until: float) -> None:
+        memory, probe = self.memory, self._probe
+        late = [each for each in memory.started if not each.overran and each.limit <= until]
+        self.overruns += late
+        started = tuple(replace(s, overran=True) if s in late else s for s in memory.started)
+        judged, in_a_row = memory.judged, memory.unobserved
+        for slot in slots_of(probe, memory.anchor).between(judged, until - probe.grace):
+            if self.missed.count + self.unobserved.count >= _MAX_SLOTS_IN_ONE_RUN:
+                self.more = True
+                break
+            judged = slot
+            if slot in memory.claimed:
+                in_a_row = 0
+            elif slot in self._rejected:
+                self.finishes.append(self._rejected.pop(slot))
+                in_a_row = 0
+            elif self._could_be_seen(slot):
+                self.missed.add(slot)
+                in_a_row = 0
+            else:
+                self.unobserved.add(slot)
+                in_a_row += 1
+                self.blind |= in_a_row >= 2
+        claimed = tuple(slot for slot in memory.claimed if slot > judged)
+        self.memory = replace(
+            memory, judged=judged, claimed=claimed, started=started, unobserved=in_a_row
+        )
+
+    def _could_be_seen(self, slot: float) -> bool:
+        probe, deadline = self._probe, slot + self._probe.grace
+        listened = self._evidence.heard.listened
+        if probe.file:
+            rewritten = probe.single_file and any(f.at > deadline for f in self._evidence.files)
+            # A daemon that was up looked at the file when the deadline came.
+            watching = not self._evidence.audit and any(
+                s.began_at <= deadline <= s.ended_at for s in listened
+            )
+            return watching or not rewritten
+        earlier = [each.ended_at for each in listened if each.began_at < deadline]
+        return bool(earlier) and (max(earlier) >= slot or max(earlier) > opening(probe, slot))
+
+    def _slot_for(self, moment: float) -> float:
+        """The latest slot whose window has opened."""
+        probe, memory = self._probe, self.memory
+        if probe.every:
+            return slots_of(probe, memory.anchor).next(memory.judged)
+        following = probe.schedule.next(moment)
+        return following if moment >= opening(probe, following) else probe.schedule.latest(moment)
+
+    def _claim(self, slot: float) -> None:
+        if slot > self.memory.judged and slot not in self.memory.claimed:
+            self.memory = replace(self.memory, claimed=(*self.memory.claimed, slot))
+
+    def _take_ping(self, ping: Signal) -> None:
+        probe = self._probe
+        self.memory = replace(self.memory, last_number=ping.number)
+        if ping.event is Event.LOG:
+            return
+        slot, running = self._slot_for(ping.at), self.memory.started
+        if ping.event is Event.START:
+            limit = (slot if slot > self.memory.judged else ping.at) + probe.grace
+            limit = ping.at + probe.max_duration if probe.max_duration else limit
+            # An earlier start stays until it has overrun: a job that keeps dying must be seen.
+            kept = [each for each in running if not (each.overran and each.rid == ping.rid)]
+            begun = Started(ping.at, ping.rid, slot, limit)
+            self.memory = replace(self.memory, started=(*kept[:_MAX_STARTED], begun))
+            self._claim(slot)
+            return
+        ended = [each for each in running if ping.rid is None or each.rid in (ping.rid, None)]
+        self.memory = replace(self.memory, started=tuple(s for s in running if s not in ended))
+        start = ended[-1] if ended else None
+        # A start that was given up on does not take a finish from a later slot.
+        if start and not start.overran:
+            slot = start.slot
+        findings = self._checked(ping) if ping.event is Event.SUCCESS else []
+        self._finish(Finish(ping, slot, findings, start))
+
+    def _take_file(self, file: Signal) -> None:
+        memory, probe = self.memory, self._probe
+        slot, is_new = self._slot_for(file.at), file.at > max(memory.recent, default=0.0)
+        if probe.every:
+            unmet = is_new and file.at >= memory.anchor
+        else:
+            unmet = slot > memory.judged and slot not in memory.claimed
+        # A late file ends the incident, unless it is older than the slot that was missed.
+        current = not probe.every and probe.schedule.next(slot) > memory.judged
+        if not unmet and not (is_new and current and (memory.failing or not memory.recent)):
+            if is_new and current:
+                self.memory = replace(memory, recent=(*memory.recent[-2:], file.at))
+            return
+        finish = Finish(file, slot, self._checked(file))
+        if not any(each.fault for each in finish.findings):
+            self._finish(finish)
+        elif unmet:
+            self._rejected[slot] = finish
+
+    def _finish(self, finish: Finish) -> None:
+        self.finishes.append(finish)
+        memory, at = self.memory, finish.signal.at
+        self.memory = replace(memory, recent=tuple(sorted({*memory.recent, at})[-3:]), unobserved=0)
+        if self._probe.every:
+            anchor = round(at, 3)
+            self.memory = replace(
+                self.memory, anchor=anchor, judged=max(anchor, memory.judged), claimed=()
+            )
+            self._rejected.clear()
+        else:
+            self._claim(finish.slot)
+
+    def _checked(self, signal: Signal) -> list[Finding]:
+        if not self._probe.expect.stated:
+            return []
+        if signal.unread:
+            return [Finding(None, fault(Reason.PROBE_ERROR, f"{signal.file} {signal.unread}"))]
+        return examine(self._probe.expect, as_visit(signal), any_status=True)
+
+
+def as_visit(signal: Signal) -> Visit:
+    """A job's output in the shape that `expect` and `classify` read."""
+    exchange = Exchange(Request("", ""), 0.0, 0.0, Reached.ANSWERED, Reply(200, (), signal.body))
+    return Visit(signal.file.rpartition("/")[2] if signal.file else "ping", 0.0, (exchange,))

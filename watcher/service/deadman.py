@@ -1,0 +1,60 @@
+"""The outgoing ping that tells someone else that this watcher is doing its work."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from watcher.clients.clock import RunClock
+from watcher.clients.network import Network
+from watcher.clients.session import Session
+from watcher.config.model import Config
+from watcher.core.expect import examine
+from watcher.core.steps import Step
+from watcher.core.targets import NO_TARGET
+from watcher.reports.snapshot import Snapshot
+
+_TIMEOUT = 10.0
+_RETRY = 10.0
+
+log = logging.getLogger(__name__)
+
+
+class DeadmanPinger:
+    def __init__(self, network: Network, snapshot: Callable[[], Snapshot]) -> None:
+        self._network, self._snapshot = network, snapshot
+        self._next = 0.0
+        self._trouble: str | None = None
+
+    async def look(self, config: Config) -> None:
+        deadman = config.shared.deadman
+        if deadman is None or time.monotonic() < self._next:
+            return
+        trouble = _why_not(self._snapshot()) or await self._ping(deadman.url)
+        if trouble and trouble != self._trouble:
+            log.warning("the deadman was not pinged: %s", trouble)
+        self._trouble = trouble
+        self._next = time.monotonic() + (min(_RETRY, deadman.every) if trouble else deadman.every)
+
+    async def _ping(self, url: str) -> str | None:
+        clock = RunClock(self._network.stalls)
+        session = Session(
+            self._network, NO_TARGET, clock, timeout=_TIMEOUT, probe="", found_secrets=set()
+        )
+        step = Step(url=url)
+        findings = examine(step.expect, await session.visit("", step, {}, ()))
+        return next((each.fault.message for each in findings if each.fault), None)
+
+
+def _why_not(snapshot: Snapshot) -> str | None:
+    if not snapshot.store_ok:
+        return "the store cannot commit"
+    active = [probe for probe in snapshot.config.probes.values() if not probe.paused]
+    if not active:
+        return "every probe is paused"
+    for probe in active:
+        if (
+            probe.name not in snapshot.muted
+            and (snapshot.deadline(probe) or snapshot.now) < snapshot.now
+        ):
+            return f"the verdict of {probe.name} is overdue"
+    return None

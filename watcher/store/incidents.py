@@ -1,0 +1,211 @@
+"""The incident ledger."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, insert, select, true, update
+
+from watcher.core.entries import FaultEntry, NoteEntry
+from watcher.core.incidents import (
+    DETECTION_EDGES,
+    Finder,
+    Incident,
+    Note,
+    Resolver,
+    advance,
+    dismiss,
+)
+from watcher.core.probes import Probe
+from watcher.core.runs import Run
+from watcher.core.state import Histogram, ProbeState
+from watcher.store import runs, states
+from watcher.store.tables import detection_totals, incidents
+
+_JSON = TypeAdapter(Incident)
+_HISTOGRAM = TypeAdapter(Histogram)
+_OPEN = incidents.c.resolved_at.is_(None)
+_BY_A_PROBE = incidents.c.found_by == Finder.PROBE.value
+ANNOUNCING = incidents.c.announcing == true()
+"""True of every open incident that a probe found, and indexed."""
+_RECENTLY = 600.0
+
+
+class NoSuchIncident(LookupError):
+    def __init__(self, number: int) -> None:
+        super().__init__(f"there is no incident {number}; `watcher incidents` lists them")
+
+
+def where(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Incident]:
+    """Newest first."""
+    query = select(incidents.c.id, incidents.c.incident).where(*conditions)
+    rows = connection.execute(query.order_by(incidents.c.id.desc()).limit(limit))
+    return [replace(_JSON.validate_json(row.incident), id=row.id) for row in rows]
+
+
+def latest(
+    connection: Connection,
+    *,
+    probes: Collection[str] | None = None,
+    is_open: bool | None = None,
+    before: int | None = None,
+    limit: int | None = None,
+) -> list[Incident]:
+    conditions: list[ColumnElement[bool]] = []
+    conditions += [] if probes is None else [incidents.c.probe.in_(probes)]
+    conditions += [] if is_open is None else [_OPEN if is_open else ~_OPEN]
+    conditions += [] if before is None else [incidents.c.id < before]
+    return where(connection, *conditions, limit=limit)
+
+
+def found_open(connection: Connection) -> list[Incident]:
+    """The open incidents that probes found."""
+    return where(connection, ANNOUNCING, _OPEN)
+
+
+def get(connection: Connection, number: int) -> Incident:
+    if not 0 < number < 2**63 or not (found := where(connection, incidents.c.id == number)):
+        raise NoSuchIncident(number)
+    return found[0]
+
+
+def save(connection: Connection, incident: Incident) -> Incident:
+    row = {"resolved_at": incident.resolved_at, "incident": _JSON.dump_json(incident).decode()}
+    connection.execute(update(incidents).filter_by(id=incident.id), row)
+    return incident
+
+
+def _add(connection: Connection, incident: Incident) -> Incident:
+    """While `announcing`, the row is also the notification that has yet to be delivered."""
+    added = insert(incidents).values(
+        probe=incident.probe,
+        layer=incident.layer.value,
+        found_by=incident.found_by.value,
+        detected_at=incident.detected_at,
+        resolved_at=incident.resolved_at,
+        announcing=incident.found_by is Finder.PROBE,
+        muted=False,
+        incident=_JSON.dump_json(incident).decode(),
+    )
+    number = connection.execute(added.returning(incidents.c.id)).scalar_one()
+    _count_detection(connection, incident)
+    return replace(incident, id=number)
+
+
+def _count_detection(connection: Connection, incident: Incident) -> None:
+    kind, high = incident.kind or Finder.PERSON.value, incident.detection_max_seconds
+    before = detection(connection).get(kind)
+    seconds = incident.detection_min_seconds if high is None else high
+    stored = _HISTOGRAM.dump_json(
+        (before or Histogram()).observe(seconds, DETECTION_EDGES)
+    ).decode()
+    statement = (
+        update(detection_totals).filter_by(kind=kind) if before else insert(detection_totals)
+    )
+    connection.execute(statement.values(kind=kind, histogram=stored))
+
+
+def detection(connection: Connection) -> dict[str, Histogram]:
+    rows = connection.execute(select(detection_totals))
+    return {row.kind: _HISTOGRAM.validate_json(row.histogram) for row in rows}
+
+
+def follow(
+    connection: Connection, probe: Probe, run: Run, state: ProbeState, now: float
+) -> ProbeState:
+    """Open and resolve what a stored run calls for, in the same transaction."""
+    step = advance(state.health, run, probe.alert_after, probe.resolve_after)
+    for layer in step.resolved:
+        ours = (incidents.c.probe == probe.name, incidents.c.layer == layer.value)
+        for incident in where(connection, *ours, _OPEN, _BY_A_PROBE):
+            save(connection, replace(incident, resolved_at=now, resolved_by=Resolver.PROBE))
+    for fault in step.opened:
+        trouble = step.health.troubles[fault.layer]
+        runs.hold_for_incident(connection, {trouble.first_run_id, run.id})
+        incident = Incident(
+            probe=probe.name,
+            kind=probe.kind,
+            severity=probe.severity.value,
+            reason=fault.reason,
+            layer=fault.layer,
+            summary=fault.message,
+            run_id=run.id,
+            last_good_at=trouble.last_good_at,
+            first_bad_at=trouble.first_bad_at,
+            exact=trouble.exact,
+            detected_at=now,
+        )
+        _add(connection, incident)
+    return replace(state, health=step.health)
+
+
+def resolve_orphans(connection: Connection, probes: Collection[str], now: float) -> None:
+    """Nothing else could ever resolve the incident of a probe that has been removed."""
+    for incident in found_open(connection):
+        if incident.probe not in probes:
+            resolve(connection, incident.id, now, Resolver.CONFIG)
+
+
+def resolve(
+    connection: Connection, number: int, now: float, by: Resolver = Resolver.PERSON
+) -> Incident:
+    incident = get(connection, number)
+    if incident.resolved_at is not None:
+        return incident
+    if incident.probe and incident.found_by is Finder.PROBE:
+        state = states.get(connection, incident.probe)
+        states.put(
+            connection, incident.probe, replace(state, health=dismiss(state.health, incident.layer))
+        )
+    return save(connection, replace(incident, resolved_at=now, resolved_by=by))
+
+
+def acknowledge(connection: Connection, number: int, now: float) -> Incident:
+    incident = get(connection, number)
+    return save(connection, replace(incident, acknowledged_at=incident.acknowledged_at or now))
+
+
+def note(connection: Connection, number: int, entry: NoteEntry, now: float) -> Incident:
+    incident = get(connection, number)
+    incident = replace(
+        incident,
+        notes=(*incident.notes, Note(now, entry.text)) if entry.text else incident.notes,
+        cause_layer=entry.cause_layer or incident.cause_layer,
+        ticket=entry.ticket or incident.ticket,
+    )
+    return save(connection, incident)
+
+
+def record(connection: Connection, entry: FaultEntry) -> Incident:
+    incident = Incident(
+        probe=entry.probe,
+        layer=entry.layer,
+        summary=entry.summary,
+        found_by=Finder.PERSON,
+        first_bad_at=entry.began,
+        exact=True,
+        detected_at=entry.detected,
+        resolved_at=entry.resolved,
+        resolved_by=None if entry.resolved is None else Resolver.PERSON,
+        promise=entry.promise,
+    )
+    return _add(connection, incident)
+
+
+def mark_notified(connection: Connection, number: int, now: float) -> bool:
+    """Only the first time counts."""
+    incident = get(connection, number)
+    if incident.notified_at is None:
+        save(connection, replace(incident, notified_at=now))
+    return incident.notified_at is None
+
+
+def mark_alerted(connection: Connection, probe: str, layer: str, now: float) -> bool:
+    """An alert names no incident, and may arrive just after its incident has ended."""
+    current = _OPEN | (incidents.c.resolved_at > now - _RECENTLY)
+    ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE, current)
+    return any(
+        mark_notified(connection, each.id, now) for each in where(connection, *ours, limit=1)
+    )

@@ -1,0 +1,56 @@
+"""The incidents that may still need announcing, and who has been told what."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from watcher.core.incidents import Incident
+from watcher.core.notices import Delivery, News, Notice
+from watcher.store import incidents as ledger
+from watcher.store.tables import deliveries, incidents
+
+
+@dataclass(frozen=True)
+class Announcement:
+    incident: Incident
+    was_muted: bool
+    """When it was last seen open."""
+    told: dict[str, Delivery]
+    """By destination."""
+
+
+def unfinished(connection: Connection) -> list[Announcement]:
+    told: defaultdict[int, dict[str, Delivery]] = defaultdict(dict)
+    for row in connection.execute(select(deliveries)):
+        told[row.incident_id][row.destination] = Delivery(row.at, row.resolution)
+    muted = set(
+        connection.scalars(select(incidents.c.id).where(ledger.ANNOUNCING, incidents.c.muted))
+    )
+    return [
+        Announcement(each, each.id in muted, told[each.id])
+        for each in ledger.where(connection, ledger.ANNOUNCING)
+    ]
+
+
+def delivered(
+    connection: Connection, destination: str, notices: Iterable[Notice], now: float
+) -> None:
+    for notice in notices:
+        key = {"incident_id": notice.incident.id, "destination": destination}
+        connection.execute(delete(deliveries).filter_by(**key))
+        connection.execute(
+            insert(deliveries).values(**key, at=now, resolution=notice.news is News.RESOLVED)
+        )
+        ledger.mark_notified(connection, notice.incident.id, now)
+
+
+def update_progress(
+    connection: Connection, muted: dict[int, bool], finished: Collection[int]
+) -> None:
+    for number, is_muted in muted.items():
+        connection.execute(update(incidents).filter_by(id=number).values(muted=is_muted))
+    for number in finished:
+        connection.execute(update(incidents).filter_by(id=number).values(announcing=False))
+        connection.execute(delete(deliveries).filter_by(incident_id=number))

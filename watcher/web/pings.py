@@ -1,0 +1,105 @@
+"""Pings in the Healthchecks protocol."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Match, Route
+from starlette.types import Scope
+
+from watcher.config.model import Config
+from watcher.core.evidence import Reply
+from watcher.core.probes import Probe
+from watcher.core.secrets import in_reply
+from watcher.core.signals import Event, Signal
+from watcher.core.verdict import CUT
+from watcher.web.api import backend_of
+
+MAX_BODY = 100_000
+_BODY_SECONDS = 10.0
+_OUR_OWN = [[name] for name in ("api", "metrics", "healthz", "readyz", "runbooks", "-")]
+"""No token can take these paths, and with them their need for WATCHER_TOKEN."""
+_ACTION = re.compile(r"start|fail|log|[0-9]{1,9}")
+
+
+@dataclass(frozen=True)
+class Address:
+    probe: Probe
+    action: str
+
+
+def addressed(config: Config, path: str) -> Address | None:
+    """A token also works without `/ping`, as it does on the hosted Healthchecks."""
+    if path.split("/")[1:2] in _OUR_OWN:
+        return None
+    key = path.removeprefix("/ping/").strip("/")
+    shorter, _, action = key.rpartition("/")
+    for name, asked in ((key, ""), (shorter, action)):
+        probe = config.by_ping_path.get(name)
+        if probe and (not asked or _ACTION.fullmatch(asked)):
+            return (
+                Address(probe, asked) if probe.ping_is_secret or path.startswith("/ping/") else None
+            )
+    return None
+
+
+def _answer(text: str, status: int = 200, **headers: str) -> Response:
+    return PlainTextResponse(
+        text, status, {"ping-body-limit": str(MAX_BODY), "cache-control": "no-store"} | headers
+    )
+
+
+async def _ping(request: Request) -> Response:
+    backend = backend_of(request)
+    address = addressed(backend.config, request.scope["path"])
+    if address is None:
+        return _answer("not found", 404)
+    status = int(address.action) if address.action.isdigit() else None
+    rid = request.query_params.get("rid") or None
+    if (status or 0) > 255:
+        return _answer("an exit status is 0 to 255", 400)
+    if rid and not re.fullmatch(r"[\w.-]{1,64}", rid, re.ASCII):
+        return _answer("rid must be a UUID, or up to 64 letters and digits", 400)
+    event = Event.FAIL if status else Event.SUCCESS
+    event = Event(address.action) if address.action.isalpha() else event
+    if not backend.limiter.admits(address.probe.name, event, time.monotonic()):
+        return _answer("too many pings", 429, **{"retry-after": "1"})
+    if backend.store.error:
+        return _answer("the store cannot commit", 503)
+    body = await _body(request)
+    body = backend.config.redactor.including(in_reply(Reply(200, (), body))).data(body)
+    await backend.ping(
+        address.probe.name,
+        Signal(0.0, event, exit_status=status, rid=rid and rid.lower(), body=body),
+    )
+    return _answer("OK")
+
+
+async def _body(request: Request) -> bytes:
+    """The rest of a long one is read and dropped, so that its sender gets to hear the answer."""
+    body, whole = bytearray(), False
+    with suppress(TimeoutError, ClientDisconnect):
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk[: MAX_BODY + 1 - len(body)]
+            whole = len(body) <= MAX_BODY
+    return bytes(body) if whole else bytes(body[: MAX_BODY - len(CUT.encode())]) + CUT.encode()
+
+
+class _PingRoute(Route):
+    """Takes `/ping/…` and bare tokens, and leaves other paths their own 404 or 405."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        config, path = scope["app"].state.backend.config, scope["path"]
+        return super().matches(scope) if is_ping(config, path) else (Match.NONE, {})
+
+
+def is_ping(config: Config, path: str) -> bool:
+    return path.startswith("/ping/") or addressed(config, path) is not None
+
+
+ROUTES = [_PingRoute("/{path:path}", _ping, methods=["GET", "HEAD", "POST", "PUT"])]
