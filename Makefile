@@ -32,7 +32,7 @@ setup: .venv/.installed
 	@touch $@
 
 programs:
-	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git \
+	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git curl:curl \
 		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager
 
 # After a change of dependencies in pyproject.toml.

@@ -20,7 +20,8 @@ from watcher.demo.access import CLIENT_ID, CLIENT_SECRET
 from watcher.demo.site import TOKEN
 
 EXAMPLES = sorted((ROOT / "probes").glob("*.yaml"))
-each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+SENDING = [path for path in EXAMPLES if path.stem != "heartbeats"]
+each_example = pytest.mark.parametrize("example", SENDING, ids=lambda path: path.stem)
 
 
 def variables(example, url):
@@ -221,3 +222,9 @@ async def test_the_wordpress_example_leaves_no_post(project, server, probe, faul
 
     assert run.reasons == reasons, run.summary
     assert blog.posts == Blog().posts
+
+
+async def test_the_heartbeat_example_finds_no_report_in_an_empty_folder(project):
+    env = {"BACKUP_PING_TOKEN": "some-token", "REPORTS_FOLDER": str(project.folder)}
+    run = await run_example(project, "heartbeats.yaml", "daily-report", **env)
+    assert (run.reason, run.details["missed"]) == ("missed_run", 1)

@@ -4,6 +4,8 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
+import alembic.command
+import alembic.config
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -64,3 +66,15 @@ async def test_one_bad_write_does_not_sink_those_that_commit_with_it(database):
     assert [type(result) for result in results] == [type(None), ValueError, type(None)]
     assert (await store.read(runs.latest), store.error) == ([last, first], None)
     await store.aclose()
+
+
+def test_a_database_of_the_first_format_opens_whole(tmp_path):
+    run, settings = made_run(1), alembic.config.Config()
+    settings.set_main_option("script_location", "watcher.store:migrations")
+    with closing(Database(tmp_path / "old.db")) as old, old.writing() as connection:
+        settings.attributes["connection"] = connection
+        alembic.command.upgrade(settings, "0001")
+        runs.add(connection, run)
+    with closing(Database.open(str(tmp_path / "old.db"))) as new, new.reading() as connection:
+        assert runs.latest(connection) == [run]
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []

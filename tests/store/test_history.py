@@ -5,9 +5,11 @@ import random
 from sqlalchemy import select
 
 from tests.support.runs import made_run
+from watcher.core.probes import Probe
 from watcher.core.retention import Retention
+from watcher.core.signals import Signal, Stretch
 from watcher.core.state import ProbeState
-from watcher.store import runs, tables
+from watcher.store import incidents, runs, signals, tables, uptimes
 from watcher.store.database import used_bytes
 from watcher.store.pruning import prune_some
 
@@ -88,3 +90,28 @@ def test_pages_of_runs_neither_skip_nor_repeat(database):
         while page := runs.latest(connection, limit=1, before=seen[-1].id if seen else None):
             seen += page
     assert sorted(run.id for run in seen) == sorted(run.id for run in history)
+
+
+def test_an_incident_keeps_its_first_evidence_for_ever(database):
+    probe, state = Probe(name="p", kind="http", every="1m", alert_after=2), ProbeState()
+    with database.writing() as connection:
+        for at in range(5):
+            run = made_run(at, "timeout")
+            state = runs.add_counted(connection, runs.Result(run, "", lambda: b"{}"), state)
+            state = incidents.follow(connection, probe, run, state, at)
+    prune(database, 400 * DAY, size=1)
+    assert kept(database) == ([0, 1], [0, 1])
+
+
+def test_where_pings_have_been_pruned_no_one_counts_as_having_listened(database):
+    with database.writing() as connection:
+        uptimes.extend(connection, "one", 0, 40 * DAY)
+        for day in (1, 39):
+            signals.add(connection, "p", Signal(day * DAY))
+    prune(database, 40 * DAY)
+    with database.reading() as connection:
+        heard = signals.heard(connection, "p", 40 * DAY, since=0, after_number=0, limit=None)
+    assert ([ping.at for ping in heard.pings], heard.listened) == (
+        [39 * DAY],
+        (Stretch(5 * DAY, 40 * DAY),),
+    )

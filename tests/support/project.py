@@ -116,6 +116,10 @@ class Served:
         """Newest first."""
         return self.http.get("/api/v1/runs", params={"probe": probe} if probe else {}).json()
 
+    def awaited(self, path):
+        """The first answer of an API route that is not empty."""
+        return eventually(lambda: self.http.get(path).json())
+
     def kill(self):
         self.process.kill()
         self.process.wait()

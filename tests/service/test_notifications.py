@@ -1,0 +1,188 @@
+"""Incidents of a running daemon, and the messages about them, through real Apprise."""
+
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.programs import eventually
+from tests.support.servers import Answer
+from watcher.clients import notifying
+from watcher.service.notifier import GATHER
+
+
+@pytest.fixture
+def lab(project, server):
+    """A site that can break, and a chat service that can be down."""
+    lab = SimpleNamespace(answer=Answer(), chat_is_up=True, messages=[])
+
+    def chat(seen):
+        lab.messages += [seen.json] * lab.chat_is_up
+        return Answer(200 if lab.chat_is_up else 503)
+
+    lab.site, lab.chat = server(lambda seen: lab.answer), server(chat)
+    lab.url = f"json://127.0.0.1:{lab.chat.port}/hook-secret-path"
+    lab.titles = lambda: [message["title"] for message in lab.messages]
+
+    def configure(*probes, **top):
+        usual = {"name": "home", "kind": "http", "url": lab.site.url, "every": "300ms"}
+        project.write(
+            {"probes": [usual | each for each in probes or [{}]], "notify": [lab.url]} | top
+        )
+
+    lab.configure = configure
+    return lab
+
+
+def settle():
+    """Long enough for a message that is owed to be sent."""
+    time.sleep(GATHER + 2)
+
+
+def test_fail_restart_fail_restart_recover_is_one_opening_and_one_resolution(project, lab):
+    lab.configure({"runbook": "https://wiki.example/home"}, external_url="https://watcher.example/")
+    with project.serve() as served:
+        eventually(served.runs)
+        lab.answer = Answer(500)
+        eventually(lambda: served.awaited("/api/v1/incidents")[0]["notified_at"])
+        served.kill()
+    with project.serve() as served:
+        assert served.metric("watcher_incident_open", reason="server_error") == 1
+        settle()
+        lab.answer, lab.chat_is_up = Answer(), False
+        served.awaited("/api/v1/incidents?open=false")
+        served.kill()
+    lab.chat_is_up = True
+    with project.serve() as served:
+        eventually(lambda: len(lab.messages) == 2)
+        settle()
+    [incident] = project.json("incidents")
+    assert lab.titles() == [
+        f"{state} home: server_error (service)" for state in ("CRITICAL", "RESOLVED")
+    ]
+    times = [
+        incident[f"{name}_at"]
+        for name in ("last_good", "first_bad", "detected", "notified", "resolved")
+    ]
+    assert times == sorted(times)
+    assert 0 <= incident["detection_min_seconds"] < incident["detection_max_seconds"]
+    told = lab.messages[0]["message"]
+    for part in (
+        "status 500",
+        "Since: ",
+        f"https://watcher.example/api/v1/runs/{incident['run']}",
+        "wiki.example",
+    ):
+        assert part in told
+
+
+def test_a_service_that_is_down_loses_no_message_even_of_a_fault_that_has_ended(project, lab):
+    lab.configure()
+    lab.answer, lab.chat_is_up = Answer(500), False
+    with project.serve() as served:
+        eventually(lambda: served.metric("watcher_notification_failures_total"))
+        assert served.metric("watcher_notifications_pending") == 1
+        assert served.awaited("/api/v1/incidents")[0]["notified_at"] is None
+        lab.answer = Answer()
+        served.awaited("/api/v1/incidents?open=false")
+        eventually(lambda: "RESOLVED" in lab.chat.requests[-1].json["title"])
+        lab.chat_is_up = True
+        eventually(lambda: served.metric("watcher_notifications_pending") == 0, 90)
+    assert lab.titles() == ["RESOLVED home: server_error (service)"]
+    assert "status 500" in lab.messages[0]["message"]
+    assert b"hook-secret-path" not in served.log.read_bytes() + project.db.read_bytes()
+
+
+def test_faults_that_open_together_are_one_message_to_those_who_want_them(project, lab):
+    probes = [
+        {"name": "a", "labels": {"team": "web"}},
+        {"name": "b", "labels": {"team": "web"}},
+        {"name": "minor", "labels": {"team": "web"}, "severity": "info"},
+        {"name": "theirs", "labels": {"team": "data"}},
+    ]
+    lab.configure(
+        *probes, notify=[{"url": lab.url, "severity": ["critical"], "labels": {"team": "web"}}]
+    )
+    with project.serve() as served:
+        eventually(lambda: served.metric("watcher_probe_success") == 4)
+        lab.answer = Answer(500)
+        eventually(lambda: lab.messages)
+        settle()
+    assert lab.titles() in (["Incidents: 2 opened (a, b)"], ["Incidents: 2 opened (b, a)"])
+
+
+def test_reminders_repeat_until_the_command_line_acknowledges(project, lab):
+    lab.configure(notify=[{"url": lab.url, "repeat": "1s"}])
+    lab.answer = Answer(500)
+    with project.serve():
+        eventually(lambda: len(lab.messages) >= 2)
+        assert project.json("ack", 1)[0]["acknowledged_at"]
+        time.sleep(1.5)
+        so_far = len(lab.messages)
+        settle()
+    assert (len(lab.messages), lab.titles()[1]) == (
+        so_far,
+        "STILL OPEN home: server_error (service)",
+    )
+
+
+def test_a_silence_holds_the_page_back_while_probing_goes_on(project, lab, server):
+    passing = server(lambda seen: Answer(500 if len(passing.requests) < 3 else 200))
+    lab.configure({}, {"name": "home-blip", "url": passing.url})
+    lab.answer = Answer(500)
+    [silence] = project.json("silence", "home*", "--for", "1h", "--reason", "upgrade")
+    with project.serve() as served:
+        eventually(lambda: len(served.awaited("/api/v1/incidents")) == 2)
+        settle()
+        assert (lab.messages, served.metric("watcher_probe_muted")) == ([], 2)
+        assert project.cli("silence", "--end", silence["id"]).returncode == 0
+        eventually(lambda: lab.messages)
+        assert served.metric("watcher_probe_muted") == 0
+    assert lab.titles() == ["CRITICAL home: server_error (service)"]
+
+
+def test_only_the_parent_pages_for_an_outage_that_both_see(project, lab):
+    lab.configure({"name": "gateway", "every": "2s"}, {"depends_on": ["gateway"]})
+    with project.serve() as served:
+        eventually(lambda: served.metric("watcher_probe_success") == 2)
+        lab.answer = Answer(500)
+        eventually(lambda: lab.messages)
+        assert served.metric("watcher_probe_muted", probe="home") == 1
+        lab.answer = Answer()
+        eventually(lambda: len(lab.messages) == 2)
+        settle()
+    assert lab.titles() == [
+        f"{state} gateway: server_error (service)" for state in ("CRITICAL", "RESOLVED")
+    ]
+
+
+def test_removing_a_failing_probe_closes_its_incident_and_says_so(project, lab):
+    lab.configure()
+    lab.answer = Answer(500)
+    with project.serve() as served:
+        eventually(lambda: lab.messages)
+        project.write({"probes": [{"name": "job", "kind": "heartbeat"}], "notify": [lab.url]})
+        served.http.post("/-/reload")
+        eventually(lambda: len(lab.messages) == 2)
+        assert served.metric("watcher_incident_open") is None
+    assert "the probe was removed; it did not recover" in lab.messages[1]["message"]
+
+
+AWKWARD = 'say "hi" \\ now\n@channel <!here> [click](http://x.example)'
+
+
+def test_awkward_text_is_delivered_unchanged_to_a_webhook(lab):
+    assert notifying.send(lab.url, "title", AWKWARD, good_news=False) is None
+    assert lab.messages[0]["message"] == AWKWARD
+
+
+def test_in_a_chat_a_targets_mention_calls_no_one(lab):
+    assert (
+        notifying.send(
+            f"mmost://127.0.0.1:{lab.chat.port}/token", "title", AWKWARD, good_news=False
+        )
+        is None
+    )
+    text = lab.messages[0]["text"]
+    assert not any(live in text for live in ("@channel", "<!here>", "](http"))
+    assert "@channel" in text.replace("\u200b", "")
