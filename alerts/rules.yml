@@ -47,7 +47,20 @@ groups:
           description: "{{ $labels.instance }} runs on its old config, and would not start again."
           runbook: http://{{ $labels.instance }}/runbooks#watcherreloadfailed
 
-      # Incidents. The watcher has decided, so none of these waits, and each incident fits one.
+      # After downtime every deadline has passed, and each probe needs time for one run. A watcher
+      # that keeps restarting gets no such time, or it could stay blind for ever.
+      - record: watcher:catching_up
+        expr: |
+          group by (job, instance) (
+            min_over_time(watcher_store_healthy[10m]) == 0
+            or max_over_time(ALERTS{alertname="WatcherDown", alertstate="firing"}[10m])
+            or (
+              time() - watcher_start_timestamp_seconds < 600
+              and changes(watcher_start_timestamp_seconds[1h]) < 4
+            )
+          )
+
+      # Incidents. The watcher has decided, so these have no `for`, and each incident fits one.
 
       # After Prometheus restarts, a layer's previous incident lingers beside its present one.
       - record: watcher:incident_open:latest
@@ -82,9 +95,16 @@ groups:
             watcher:incident_open:latest{layer="unknown"}
           or on (job, instance, probe, layer) watcher:incident_open:latest
 
+      # Slots that a dead watcher could not see (`interrupted`) are news only if that lasts.
       - record: watcher:incident
         expr: |
-          (watcher:incident_open:labelled unless on (job, instance, probe) watcher_probe_muted == 1)
+          watcher:incident_open:labelled
+          unless on (job, instance, probe) watcher_probe_muted == 1
+          unless (
+            watcher:incident_open:labelled{reason="interrupted"}
+            and on (job, instance) watcher:catching_up
+            unless watcher:incident
+          )
           or (watcher:incident and on (job, instance) watcher:down)
 
       - alert: WatcherStaleRead
@@ -142,19 +162,6 @@ groups:
           runbook: http://{{ $labels.instance }}/runbooks#watcherleftovers
 
       # Overdue probes
-
-      # After downtime every deadline has passed, and each probe needs time for one run. A watcher
-      # that keeps restarting gets no such time, or it could stay blind for ever.
-      - record: watcher:catching_up
-        expr: |
-          group by (job, instance) (
-            min_over_time(watcher_store_healthy[10m]) == 0
-            or max_over_time(ALERTS{alertname="WatcherDown", alertstate="firing"}[10m])
-            or (
-              time() - watcher_start_timestamp_seconds < 600
-              and changes(watcher_start_timestamp_seconds[1h]) < 4
-            )
-          )
 
       # Measured at the scrape, since a verdict may have come after it.
       - record: watcher:probe_overdue

@@ -351,20 +351,27 @@ tests:
               runbook: http://a/runbooks#watcherprobeoverdue
       - {eval_time: 4m, alertname: WatcherProbeOverdue, exp_alerts: []}
 
-  - name: After a restart, probes have ten minutes to catch up
+  - name: After a restart, probes have ten minutes to catch up, once
     interval: 1m
     input_series:
       - *up
       - *build
       - *info
-      - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: 0x60}
+      - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: 0x10 660x5}
       - &late {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: -9000x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: 1x60}
     promql_expr_test:
       - {eval_time: 9m, expr: *alerts, exp_samples: []}
       - eval_time: 10m
         expr: *alerts
         exp_samples:
           - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
+      - eval_time: 12m
+        expr: *alerts
+        exp_samples:
+          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
 
   - name: After a suspend, they have the same
     interval: 1m

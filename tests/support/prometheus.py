@@ -93,6 +93,8 @@ def prometheus(folder, *urls, rule_files=(), alertmanagers=(), token=None):
         f"--config.file={folder / 'prometheus.yml'}",
         f"--storage.tsdb.path={folder / 'tsdb'}",
         f"--web.listen-address={address}",
+        # An alert that fires before Alertmanager is discovered would wait a minute.
+        "--rules.alert.resend-delay=1s",
     ]
     url = f"http://{address}"
     with (
