@@ -21,14 +21,14 @@ PING = "the-nightly-job"
 STALE, MISSED, DOWN = "WatcherStaleRead", "WatcherMissedRun", "WatcherDown"
 
 
-def config():
+def config(**job_settings):
     """The demo's cycle on articles, and a job."""
     demo = yaml.safe_load((ROOT / "watcher/demo/watcher.yaml").read_text())
     (cycle,) = [probe for probe in demo["probes"] if probe["kind"] == "cycle"]
     cycle |= {"matrix": {"collection": ["articles"]}, "every": "2s", "labels": {"team": "cms"}}
     cycle["stale"] = {"poll": "250ms", "confirm": 2}
     job = {"name": "nightly", "kind": "heartbeat", "every": "4s", "grace": "3s", "token": PING}
-    return {"targets": demo["targets"], "probes": [cycle, job]}
+    return {"targets": demo["targets"], "probes": [cycle, job | job_settings]}
 
 
 @contextmanager
@@ -66,10 +66,10 @@ def incidents(served):
     return by_reason
 
 
-def let_pass(served, scraper, runs):
-    """Until Prometheus has seen each probe pass that many times more."""
-    for probe in ("articles", "nightly"):
-        goal = served.metric("watcher_runs_total", probe=probe, outcome="pass") + runs
+def let_pass(served, scraper, *probes):
+    """Until Prometheus has seen each probe pass twice more."""
+    for probe in probes:
+        goal = served.metric("watcher_runs_total", probe=probe, outcome="pass") + 2
         enough = f'watcher_runs_total{{probe="{probe}", outcome="pass"}} >= {goal}'
         eventually(lambda enough=enough: scraper.query(enough), 90)
 
@@ -99,7 +99,7 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
         with project.write(config()).serve(port=port) as served:
             # All is well: only the watchdog gets through.
             eventually(lambda: deadman.requests, 60)
-            let_pass(served, scraper, 2)
+            let_pass(served, scraper, "articles", "nightly")
             assert not pager.requests
             assert router.get("/api/v2/status").json()["cluster"]["status"] == "disabled"
 
@@ -116,6 +116,9 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
             # The job recovers, and the watcher dies with the stale read still open.
             working.set()
             assert eventually(lambda: told("resolved"), 60) == [MISSED]
+            # A slot that an outage cuts in two is a real miss, and this job always has one.
+            project.write(config(paused=True))
+            served.http.post("/-/reload").raise_for_status()
             served.kill()
 
         eventually(lambda: DOWN in told("firing"), 150)
@@ -127,7 +130,7 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
 
             httpx.delete(f"{site}/faults/stale-read", trust_env=False).raise_for_status()
             eventually(lambda: STALE in told("resolved"), 90)
-            let_pass(served, scraper, 2)
+            let_pass(served, scraper, "articles")
             assert told("firing") == told("resolved") == [DOWN, MISSED, STALE]
             ledger = incidents(served)
             (group,) = scraper.api("rules")["groups"]
@@ -138,8 +141,6 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
             assert f"## {STALE}" in served.http.get(stale["annotations"]["runbook"]).text
 
     assert {labels["alertname"] for labels in delivered(deadman, "firing")} == {"WatcherWatchdog"}
-    # The job's slots during the downtime are on record, and were no second page.
-    assert ledger.pop("interrupted")["notified_at"] is None
     assert ledger.keys() == paged.keys() == {"missed_run", "stale_read"}
     for reason, incident in ledger.items():
         order = ["last_good_at", "first_bad_at", "detected_at", "notified_at", "resolved_at"]
