@@ -37,5 +37,5 @@ programs:
 
 # After a change of dependencies in pyproject.toml.
 lock: setup
-	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements.lock

@@ -62,15 +62,25 @@ class Reason(StrEnum):
     TIMEOUT = "timeout", Layer.SERVICE
     TOO_SLOW = "too_slow", Layer.SERVICE
     TOO_LARGE = "too_large", Layer.SERVICE
+    STREAM_CUT = "stream_cut", Layer.SERVICE
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
     STALE_READ = "stale_read", Layer.READ_PATH
+    REFUSED = "refused", Layer.MODEL
+    MEDIA_UNAVAILABLE = "media_unavailable", Layer.MODEL
+    MEDIA_INVALID = "media_invalid", Layer.MODEL
+    MEDIA_NOT_NEW = "media_not_new", Layer.MODEL
+    TRUNCATED = "truncated", Layer.MODEL
+    INVALID_OUTPUT = "invalid_output", Layer.MODEL
+    UNSTABLE_OUTPUT = "unstable_output", Layer.MODEL
     MISSED_RUN = "missed_run", Layer.JOB
     JOB_FAILED = "job_failed", Layer.JOB
     JOB_OVERRAN = "job_overran", Layer.JOB
     PROBE_ERROR = "probe_error", Layer.PROBE
+    BUDGET_SPENT = "budget_spent", Layer.PROBE
     INTERRUPTED = "interrupted", Layer.PROBE
     UNEXPECTED_STATUS = "unexpected_status", Layer.UNKNOWN
+    MEDIA_MISSING = "media_missing", Layer.UNKNOWN
     UNCLASSIFIED = "unclassified", Layer.UNKNOWN
 
 

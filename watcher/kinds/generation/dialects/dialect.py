@@ -1,0 +1,53 @@
+"""What the watcher must know of one provider's API. A dialect does no I/O."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from watcher.core.answers import Answer, Want
+from watcher.core.evidence import Headers, Reply
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    mime_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    model: str
+    text: str
+    want: Want = Want.TEXT
+    system: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    stream: bool = False
+    options: Mapping[str, JsonValue] = field(default_factory=dict)
+    """Passed through. Nothing is added that the user did not ask for."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A POST."""
+
+    path: str
+    """Below the base URL, with a leading slash and any query."""
+    headers: Headers
+    """In lower case, without credentials."""
+    body: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    base_url: str
+    wants: frozenset[Want]
+    credentials: Callable[[str], Mapping[str, str]]
+    """The headers that carry an API key."""
+    build: Callable[[Prompt], Call]
+    """Raises ValueError, with advice, for a prompt that this API cannot take."""
+    read: Callable[[Reply, bool], Answer]
+    """Any reply at all, error statuses too, and whether a stream was asked for. Never raises."""
+    job_path: Callable[[str], str] | None = None
+    """For an API that answers with a job: where to GET it. `read` reads that reply too."""
