@@ -12,6 +12,7 @@ from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.web.guard import Access, Guard
 
 BROWSER = {"user-agent": "Mozilla/5.0", "accept-language": "en"}
+TYPED = BROWSER | {"sec-fetch-site": "none"}
 JOBS = [
     HeartbeatProbe(name="by-name", kind="heartbeat", every="1h"),
     HeartbeatProbe(name="by-token", kind="heartbeat", every="1h", token="s3cret"),
@@ -38,6 +39,9 @@ async def status(access, method, path, **options):
         ("/ping/by-name", {}, 401),
         ("/ping/by-name", {"auth": ("", "right")}, 200),
         ("/ping/s3cret", {"headers": BROWSER | {"sec-fetch-site": "cross-site"}}, 403),
+        ("/ping/s3cret", {"headers": TYPED}, 200),
+        ("/ping/s3cret", {"headers": TYPED | {"sec-purpose": "prefetch"}}, 403),
+        ("/ping/s3cret", {"headers": TYPED | {"sec-purpose": "prefetch;prerender"}}, 403),
         ("/ping/by-name", {"headers": BROWSER, "auth": ("", "right")}, 403),
         ("/api/v1/runs", {"headers": {"authorization": "Bearer wrong"}}, 401),
         ("/api/v1/runs", {"headers": {"authorization": b"Basic \xff!"}}, 401),

@@ -96,6 +96,9 @@ def _is_browser(headers: Headers) -> bool:
 
 
 def _from_another_site(headers: Headers) -> bool:
+    # What a page has the browser load in advance is marked like an address that a person typed.
+    if "sec-purpose" in headers:
+        return True
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     if origin := headers.get("origin"):
