@@ -293,3 +293,26 @@ async def test_a_purge_by_an_id_that_is_found_only_later_is_still_sent(project, 
     await project.run(cycle({"find": FIND}, teardown=teardown), targets=cms.targets)
     cms.twist = twist
     assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+
+
+async def test_a_parent_named_in_the_query_is_read_by_that_query_and_deleted(project, cms):
+    def by_query(seen, answer):
+        if seen.path != "/folder":
+            return answer()
+        take = cms.things.pop if seen.method == "DELETE" else cms.things.get
+        return Answer(200, take(seen.query["id"])) if seen.query else Answer(404)
+
+    teardown = {"folder": {"method": "DELETE", "url": "/folder", "query": {"id": "{{ folder }}"}}}
+    cms.twist = lambda seen, answer: Answer(500) if seen.path == "/folder" else answer()
+    await project.run(cycle(order=SHORT, **PARENT | {"teardown": teardown}), targets=cms.targets)
+    cms.twist = by_query
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+
+
+async def test_a_leftover_that_is_being_retried_elsewhere_still_counts(project, cms):
+    await leave_one(project, cms, cycle(max_leftovers=1))
+    async with project.runner() as other:
+        [debt] = await other.ledger.leftovers()
+        assert await other.ledger.claim(debt.marker)
+        run = await project.run()
+    assert (run.reason, count(cms, "POST")) == ("cleanup_failed", 0)

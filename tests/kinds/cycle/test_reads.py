@@ -125,6 +125,13 @@ async def test_errors_that_hide_the_time_after_allow_fail_with_their_own_reason(
     assert run.reasons == ["stale_read", "server_error"]
 
 
+async def test_an_error_among_the_polls_within_allow_is_no_failure(project, cms):
+    after_delete(cms, "sef")
+    stale = {"allow": "3s", "poll": "50ms", "confirm": 2}
+    run = await project.run(cycle(stale=stale), targets=cms.targets)
+    assert (run.outcome, run.reasons, run.complete) == ("degraded", ["stale_read"], True)
+
+
 async def test_an_error_never_proves_a_deletion(project, cms):
     after_delete(cms, "e")
     run = await project.run(cycle(), targets=cms.targets)

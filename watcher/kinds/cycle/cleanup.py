@@ -168,7 +168,7 @@ class Account:
             return not unsure
         by_id = step.addresses - set(RESERVED_NAMES) and "marker" not in step.addresses
         if late and by_id and step.method == "DELETE":
-            reading = {"target": step.target, "url": step.url, "headers": step.headers}
+            reading = {key: getattr(step, key) for key in ("target", "url", "query", "headers")}
             check = await self._visit(label, Step.model_validate(reading))
             if not shows_marker(check) or check.failure:
                 self.note(

@@ -57,7 +57,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         findings += found
     faults = [each.fault for each in findings if each.fault]
     deleted = any(v.step == "delete" and accepted(probe.steps["delete"], v) for v in visits)
-    erred = any(each.seen is Seen.ERROR for series in all_series for _, each in series.seen)
+    erred = any(each.seen is Seen.ERROR for s in all_series for each in _telling(probe, s))
     proven = any(window.proven for window in windows if window.after == "delete")
     if deleted and not proven and not erred and not evidence.interrupted:
         advice = "list a reader that shows the marker both before and after delete"
@@ -123,17 +123,21 @@ def _written(probe: CycleProbe, step: Step, visit: Visit) -> list[Finding]:
     return findings
 
 
+def _telling(probe: CycleProbe, series: _Series) -> list[Sighting]:
+    """An error among the polls matters only where it hides time that is not allowed."""
+    allow = probe.stale_for(series.reader).allow
+    return [
+        sighting
+        for visit, sighting in series.seen
+        if visit.role is Role.LISTED or visit.ended - series.acknowledged > allow
+    ]
+
+
 def _judge_series(
     probe: CycleProbe, series: _Series, witnessed: bool, interrupted: bool
 ) -> tuple[Window | None, list[Finding]]:
     stale, reader = probe.stale_for(series.reader), probe.steps[series.reader]
-    findings = [
-        finding
-        for visit, sighting in series.seen
-        # An error among the polls matters only where it hides time that is not allowed.
-        if visit.role is Role.LISTED or visit.ended - series.acknowledged > stale.allow
-        for finding in sighting.findings
-    ]
+    findings = [finding for sighting in _telling(probe, series) for finding in sighting.findings]
     showing = next((visit for visit, each in series.seen if each.shows_object), None)
     if not series.after:
         if showing:

@@ -56,8 +56,11 @@ async def _sweep_first(probe: CycleProbe, context: Context) -> Failure | None:
     left = []
     for debt in await context.ledger.leftovers(probe.name):
         context.proceed()
-        if (swept := await sweep(debt, probe, context)) and not swept.settled:
+        swept = await sweep(debt, probe, context)
+        if swept and not swept.settled:
             left.append(swept)
+        elif swept is None and debt.note:  # it is being retried elsewhere, and has failed before
+            left.append(debt)
     if len(left) < probe.max_leftovers:
         return None
     return Failure(
