@@ -9,6 +9,7 @@ from watcher.core import slots
 from watcher.core.probes import Probe
 from watcher.core.reasons import Cause
 from watcher.core.state import ProbeState
+from watcher.kinds.heartbeat.settings import HeartbeatProbe
 
 PROBE = Probe(name="p", kind="http", cron="* * * * *")
 
@@ -46,3 +47,9 @@ def test_no_slot_is_owed_for_a_pause_a_removal_or_another_schedule():
 def test_a_restart_does_not_move_the_deadline():
     state = slots.adopt(started(10), PROBE, 5000, restarted=True)
     assert slots.verdict_deadline(state, PROBE.schedule, 30) == 90
+
+
+def test_a_probe_that_becomes_a_heartbeat_is_judged_from_then_on():
+    job = HeartbeatProbe(name="p", kind="heartbeat", cron="* * * * *")
+    state = slots.adopt(started(), job, 6000, restarted=False)
+    assert state.active_since == slots.adopt(state, job, 9000, restarted=True).active_since == 6000

@@ -17,6 +17,8 @@ def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool
     if probe is None or probe.paused:
         return replace(state, configured=probe is not None, schedule=None)
     from_the_future = (state.last_slot or now) > now + _CLOCK_SET_BACK
+    if probe.listens and state.last_slot is not None:  # it was of another kind: no job was awaited
+        state = replace(state, schedule=None)
     if state.schedule == repr(probe.schedule) and not from_the_future:
         return state
     # A probe that only got another schedule waits for it; any other is due at once.

@@ -94,6 +94,18 @@ async def test_a_half_written_file_fails_only_if_it_stays_so(
     assert (job.story, job.listed()) == ([story], [])
 
 
+@pytest.mark.parametrize("schedule", [{"cron": "0 * * * *"}, {"every": "1h"}])
+async def test_a_bad_file_fails_one_slot_and_the_silent_ones_after_it_are_missed(
+    watch, tmp_path, schedule
+):
+    job = watch(
+        "2026-08-01T11:00:01Z", file=f"{tmp_path}/*.md", expect=HAS_TOTAL, grace="30m", **schedule
+    )
+    write(tmp_path / "a.md", "2026-08-01T12:01Z", "")
+    await job.through("2026-08-01T14:45Z")
+    assert job.story == ["expectation_failed", "missed_run", "missed_run"]
+
+
 async def test_files_are_seen_after_downtime_unless_one_was_rewritten(watch, tmp_path):
     many = watch("2026-08-01T11:00Z", file=f"{tmp_path}/day-*.md", **NOON)
     single = watch("2026-08-01T11:00Z", file=f"{tmp_path}/day-2.md", **NOON)

@@ -167,3 +167,14 @@ async def test_asked_by_hand_it_judges_the_last_slot_again(watch):
     assert (await job.judge(manual=True)).outcome == "pass"
     await job.through("2026-08-02T13:00Z")
     assert (await job.judge(manual=True)).details["missed_slots"] == ["2026-08-02T12:00:00Z"]
+
+
+@pytest.mark.parametrize(("finishes", "story"), [(1, ["pass", "job_overran"]), (2, ["pass"] * 2)])
+async def test_the_next_slots_finish_does_not_hide_a_run_that_died(watch, finishes, story):
+    job = watch("2026-08-01T11:59Z", cron="0,5 12 * * *", grace="1h")
+    for time in ("12:00", "12:05", "12:05:01"):  # the last one is curl's retry
+        await job.ping(f"2026-08-01T{time}Z", "start")
+    for minute in range(finishes):
+        await job.ping(f"2026-08-01T12:1{minute}Z")
+    await job.through("2026-08-01T14:00Z")
+    assert (job.story, job.listed()) == (story, [])

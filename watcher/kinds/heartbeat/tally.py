@@ -80,7 +80,7 @@ class Tally:
         late = [each for each in memory.started if not each.overran and each.limit <= until]
         self.overruns += late
         started = tuple(replace(s, overran=True) if s in late else s for s in memory.started)
-        judged, in_a_row = memory.judged, memory.unobserved
+        judged, in_a_row, recent = memory.judged, memory.unobserved, memory.recent
         for slot in slots_of(probe, memory.anchor).between(judged, until - probe.grace):
             if self.missed.count + self.unobserved.count >= _MAX_SLOTS_IN_ONE_RUN:
                 self.more = True
@@ -90,6 +90,8 @@ class Tally:
                 in_a_row = 0
             elif slot in self._rejected:
                 self.finishes.append(self._rejected.pop(slot))
+                # No longer new, so that it cannot stand for the next period too.
+                recent = tuple(sorted({*recent, self.finishes[-1].signal.at})[-3:])
                 in_a_row = 0
             elif self._could_be_seen(slot):
                 self.missed.add(slot)
@@ -100,7 +102,12 @@ class Tally:
                 self.blind |= in_a_row >= 2
         claimed = tuple(slot for slot in memory.claimed if slot > judged)
         self.memory = replace(
-            memory, judged=judged, claimed=claimed, started=started, unobserved=in_a_row
+            memory,
+            judged=judged,
+            claimed=claimed,
+            started=started,
+            unobserved=in_a_row,
+            recent=recent,
         )
 
     def _could_be_seen(self, slot: float) -> bool:
@@ -143,9 +150,11 @@ class Tally:
             self.memory = replace(self.memory, started=(*kept[:_MAX_STARTED], begun))
             self._claim(slot)
             return
-        ended = [each for each in running if ping.rid is None or each.rid in (ping.rid, None)]
+        fitting = [each for each in running if ping.rid is None or each.rid in (ping.rid, None)]
+        start = fitting[-1] if fitting else None
+        # The run of another slot owes a finish of its own: it may have died.
+        ended = [each for each in fitting if each.overran or each.slot == fitting[-1].slot]
         self.memory = replace(self.memory, started=tuple(s for s in running if s not in ended))
-        start = ended[-1] if ended else None
         # A start that was given up on does not take a finish from a later slot.
         if start and not start.overran:
             slot = start.slot
