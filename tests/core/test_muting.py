@@ -7,9 +7,11 @@ import pytest
 from tests.support.jobs import at
 from tests.support.runs import made_run
 from watcher.config.problems import ConfigError
-from watcher.core.incidents import advance
+from watcher.core.incidents import Health, advance
 from watcher.core.muting import Maintenance, Silence, muted
 from watcher.core.probes import Probe
+from watcher.core.reasons import Layer
+from watcher.core.runs import RecordedFault
 from watcher.core.state import ProbeState, after_run
 
 PROBES = {
@@ -51,6 +53,15 @@ def test_a_failure_during_maintenance_pages_only_if_a_later_run_agrees():
     assert not muted(
         PROBES, {"cms-api": after(during, (3650, "timeout"))}, [], [WEDNESDAYS], T + 3700
     )
+
+
+@pytest.mark.parametrize(("due", "muted_afterwards"), [(-1800, False), (60, True)])
+def test_a_job_that_was_due_before_maintenance_pages_when_it_ends(due, muted_afterwards):
+    missed = RecordedFault("missed_run", Layer.JOB, "no ping", onset=T + due)
+    run = made_run(T + 1800, "missed_run", faults=(missed,))
+    state = replace(after_run(ProbeState(), run), health=advance(Health(), run, 1, 1).health)
+    assert muted(PROBES, {"cms-api": state}, [], [WEDNESDAYS], T + 3500)
+    assert bool(muted(PROBES, {"cms-api": state}, [], [WEDNESDAYS], T + 3700)) == muted_afterwards
 
 
 def test_a_silence_mutes_until_its_end():

@@ -78,6 +78,10 @@ def _failed_during(state: ProbeState, window: Maintenance) -> bool:
     """A failure inside the window is no news until a run after it agrees."""
     if state.outcome is not Outcome.FAIL or state.last_run_at is None:
         return False
+    # A job that was due before the window did not fail because of it, and may not run for weeks.
+    troubles = state.health.troubles.values()
+    if any(each.exact and not window.is_active(each.first_bad_at) for each in troubles):
+        return False
     began = state.last_run_at - (state.last_duration or 0.0)
     return window.is_active(began) or window.is_active(state.last_run_at)
 
