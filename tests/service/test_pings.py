@@ -152,3 +152,13 @@ def test_while_the_store_is_locked_pings_get_503_and_the_deadman_stops(project, 
         other.rollback()
         eventually(lambda: len(deadman.requests) > so_far)
     assert (stored(project), set(deadman.lines)) == ([], {"GET /alive"})
+
+
+def test_a_trigger_with_nothing_new_to_judge_exits_by_the_standing_verdict(project):
+    project.write({"probes": [{"name": "job", "kind": "heartbeat"}]})
+    with project.serve() as served:
+        assert project.cli("trigger", "job", "--wait").returncode == 0
+        served.http.get("/ping/job/3")
+        served.awaited("/api/v1/incidents")
+        result = project.cli("trigger", "job", "--wait")
+    assert (result.returncode, "still failing: the job exited with 3" in result.stderr) == (1, True)

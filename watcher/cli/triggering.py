@@ -4,7 +4,7 @@ import time
 
 from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import UsageError
-from watcher.cli.output import emit, say, say_verdict
+from watcher.cli.output import emit, note, say, say_verdict
 from watcher.core.reasons import Outcome
 from watcher.core.runs import Run
 from watcher.store import runs, states, triggers
@@ -33,7 +33,18 @@ def trigger(db: str, patterns: list[str], wait: bool, as_json: bool) -> int:
                 say_verdict(run)
             else:
                 say(f"Asked for a run of {name}; its id will be {run_id}")
+            if run and not run.conclusive:
+                failed |= _still_failing(database, name)
     return int(failed)
+
+
+def _still_failing(database: Database, name: str) -> bool:
+    """A run that judged nothing, as of a heartbeat with no news, leaves the verdict before it."""
+    with database.reading() as connection:
+        state = states.get(connection, name)
+    if state.outcome is Outcome.FAIL:
+        note(f"{name} is still failing: {state.summary}")
+    return state.outcome is Outcome.FAIL
 
 
 def _awaited(database: Database, name: str, run_id: str) -> Run:
