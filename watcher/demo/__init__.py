@@ -1,1 +1,1 @@
-"""The practice site: a small CMS with a real cache and faults that can be switched on."""
+"""The practice site: a small CMS with a real cache, pretend models, and faults to switch on."""

@@ -26,7 +26,7 @@ class Access:
         self._expiries: dict[str, float] = {}
 
     def guard(self, app: ASGIApp) -> ASGIApp:
-        """Wrap `app` so that it sees only requests with a live bearer token."""
+        """Wrap `app` so that it needs a live token, as a bearer or as a Gemini key."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] == "http" and not self._accepts(Request(scope)):
@@ -63,7 +63,7 @@ class Access:
         return token
 
     def _accepts(self, request: Request) -> bool:
-        token = _credentials(request, "bearer")
+        token = _credentials(request, "bearer") or request.headers.get("X-Goog-Api-Key", "")
         if token in self._expiries:
             return self._clock() < self._expiries[token]
         return token == self._fixed_token

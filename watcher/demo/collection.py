@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from watcher.demo.bodies import read_body
+from watcher.demo.bodies import problems_in, read_body
 from watcher.demo.cache import Read
 from watcher.demo.store import Full, Listing, NotFound, Status, Store
 
@@ -124,7 +124,5 @@ def _id(request: Request) -> int:
 
 
 def _rejection(error: ValidationError) -> HTTPException:
-    problems = error.errors()
-    status = 400 if problems[0]["type"] == "json_invalid" else 422
-    lines = (": ".join([*map(str, problem["loc"]), problem["msg"]]) for problem in problems)
-    return HTTPException(status, "; ".join(lines))
+    status = 400 if error.errors()[0]["type"] == "json_invalid" else 422
+    return HTTPException(status, problems_in(error))

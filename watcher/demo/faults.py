@@ -11,6 +11,17 @@ FAULTS = {
     "short-token": "New access tokens last 300 seconds, not 3600.",
     "session-cap": "The articles API answers 429 with Retry-After.",
     "pool-exhausted": "The articles API answers 503: connection pool exhausted.",
+    "quota-spent": "The models answer 429, and the body says that the quota is spent.",
+    "rate-limited": "The models answer 429, and the body says to slow down.",
+    "stream-cut": "A streamed answer stops half-way, with no error and no end marker.",
+    "json-fenced": "The model wraps its JSON in code fences.",
+    "json-field-missing": "The model's JSON has no total.",
+    "unstable-answers": "The same question gets differently worded answers.",
+    "damaged-paragraphs": "A translation's paragraphs run together.",
+    "empty-translation": "A translation finishes normally, with no text.",
+    "image-refused": "The safety system rejects every request for an image.",
+    "edit-unchanged": "An image edit returns its input.",
+    "video-as-words": "generateContent describes the video, and attaches none.",
 }
 
 

@@ -13,6 +13,8 @@ from starlette.routing import Mount, Route, Router
 from watcher.demo.access import Access
 from watcher.demo.collection import Collection
 from watcher.demo.faults import Faults
+from watcher.demo.models.gemini import Gemini
+from watcher.demo.models.openai import OpenAi
 from watcher.demo.store import Status, Store
 from watcher.demo.switches import switch_routes
 
@@ -59,6 +61,8 @@ class Site:
             routes=[
                 Route("/", self._home),
                 Mount("/api", access.guard(api)),
+                Mount("/v1", access.guard(Router(OpenAi(self.faults).routes()))),
+                Mount("/v1beta", access.guard(Router(Gemini(self.faults, clock).routes()))),
                 Route("/oauth/token", access.grant, methods=["POST"]),
                 *switch_routes(self.faults),
             ],

@@ -1,0 +1,1 @@
+"""Pretend models behind the APIs of real providers: text, images and video."""
