@@ -1,0 +1,104 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from watcher.core.answers import Answer, Ending, Want
+from watcher.core.verdict import shown
+from watcher.kinds.generation.dialects import writing
+from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
+from watcher.kinds.generation.dialects.reading import Chunk, Reader, cut, first_end, unknown_shape
+from watcher.kinds.generation.dialects.shapes import (
+    at,
+    ending_of,
+    list_at,
+    name_at,
+    text_at,
+    tokens,
+)
+
+MAX_TOKENS = 1024
+_VERSION, _VERSION_WITH_SAMPLING = "2026-10-21", "2023-06-01"
+_SAMPLING = {"temperature", "top_p", "top_k"}
+"""The newer version answers 400 to any of these."""
+_INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_ENDINGS = {
+    "end_turn": Ending.FINISHED,
+    "stop_sequence": Ending.FINISHED,
+    "max_tokens": Ending.TRUNCATED,
+    "model_context_window_exceeded": Ending.TRUNCATED,
+    "refusal": Ending.REFUSED,
+}
+
+
+def _build(prompt: Prompt) -> Call:
+    blocks = [_block(each) for each in writing.accepted(prompt, "image/", writing.PDF)]
+    content = [*blocks, {"type": "text", "text": prompt.text}] if blocks else prompt.text
+    own = {
+        "model": prompt.model,
+        "messages": [{"role": "user", "content": content}],
+        "system": prompt.system or None,
+        "stream": prompt.stream or None,
+    }
+    body = {"max_tokens": MAX_TOKENS} | writing.with_options(own, prompt.options)
+    version = _VERSION_WITH_SAMPLING if _SAMPLING & body.keys() else _VERSION
+    return writing.json_call("/messages", body, ("anthropic-version", version))
+
+
+def _block(file: Attachment) -> object:
+    source = {"type": "base64", "media_type": file.mime_type, "data": writing.in_base64(file)}
+    return {"type": "document" if file.mime_type == writing.PDF else "image", "source": source}
+
+
+def _text(block: object) -> str:
+    return text_at(block, "text") if at(block, "type") in ("text", "text_delta") else ""
+
+
+def _document(message: object) -> Answer:
+    if not isinstance(at(message, "content"), list):
+        return unknown_shape("content", message)
+    text = "".join(_text(block) for block in list_at(message, "content"))
+    return _answer(text, name_at(message, "model"), message, at(message, "usage"))
+
+
+def _stream(chunks: Sequence[Chunk]) -> Answer:
+    def output(event: object) -> str:
+        return _text(at(event, "delta")) or _text(at(event, "content_block"))
+
+    kinds = [at(chunk.value, "type") for chunk in chunks]
+    end = kinds.index("message_stop") if "message_stop" in kinds else None
+    events = [chunk.value for chunk in chunks[:end]]
+    model, stop = None, None
+    usage: dict[str, object] = {}
+    for event in events:
+        model = name_at(event, "message", "model") or model
+        stop = at(event, "delta") if at(event, "delta", "stop_reason") else stop
+        counts = at(event, "usage") or at(event, "message", "usage")
+        if isinstance(counts, dict):
+            usage |= {key: count for key, count in counts.items() if count is not None}
+    answer = _answer("".join(map(output, events)), model, stop, usage)
+    answer = replace(answer, first_token_offset=first_end(chunks, output))
+    return cut(answer, "message_stop", chunks) if end is None else answer
+
+
+def _answer(text: str, model: str | None, stop: object, usage: object) -> Answer:
+    ending, detail = ending_of("stop_reason", at(stop, "stop_reason"), _ENDINGS)
+    if ending is Ending.REFUSED and (category := at(stop, "stop_details", "category")):
+        detail += f", category {shown(category)}"
+    return Answer(
+        ending=ending,
+        detail=detail,
+        text=text,
+        model=model,
+        input_tokens=tokens(usage, *_INPUT_TOKENS),
+        output_tokens=tokens(usage, "output_tokens"),
+    )
+
+
+DIALECT = Dialect(
+    base_url="https://api.anthropic.com/v1",
+    wants=frozenset({Want.TEXT, Want.JSON}),
+    credentials=lambda key: {"x-api-key": key},
+    build=_build,
+    read=Reader(_document, _stream),
+)

@@ -1,0 +1,128 @@
+"""Gemini's generateContent: text and images."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from watcher.core.answers import Answer, Ending, Want
+from watcher.core.evidence import Failure
+from watcher.core.reasons import Reason
+from watcher.kinds.generation.dialects import google, writing
+from watcher.kinds.generation.dialects.dialect import Call, Dialect, Prompt
+from watcher.kinds.generation.dialects.reading import Chunk, Reader, cut, first_end, unknown_shape
+from watcher.kinds.generation.dialects.shapes import (
+    at,
+    ending_of,
+    first_of,
+    from_base64,
+    list_at,
+    name_at,
+    text_at,
+    tokens,
+)
+
+_ON_TOP = (
+    "cacheControl",
+    "cachedContent",
+    "contents",
+    "continuationToken",
+    "labels",
+    "safetySettings",
+    "serviceTier",
+    "store",
+    "systemInstruction",
+    "toolConfig",
+    "tools",
+)
+_FILTERS = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "IMAGE_SAFETY", "MODEL_ARMOR")
+_BLOCKS = dict.fromkeys((*_FILTERS, "JAILBREAK", "OTHER"), Ending.REFUSED)
+_ENDINGS = {
+    "STOP": Ending.FINISHED,
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), Ending.TRUNCATED),
+    **dict.fromkeys((*_FILTERS, "RECITATION", "LANGUAGE", "SPII", "ESCALATION"), Ending.REFUSED),
+    **dict.fromkeys(("IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"), Ending.REFUSED),
+    **dict.fromkeys(("NO_IMAGE", "IMAGE_OTHER"), Ending.NO_MEDIA),
+}
+
+
+def _build(prompt: Prompt) -> Call:
+    files = [
+        {"inlineData": {"mimeType": each.mime_type, "data": writing.in_base64(each)}}
+        for each in writing.accepted(prompt, "image/", "video/", "audio/", writing.PDF)
+    ]
+    own = {
+        "contents": [{"role": "user", "parts": [*files, {"text": prompt.text}]}],
+        "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system else None,
+    }
+    body = writing.with_options(own, google.nested(prompt.options, "generationConfig", _ON_TOP))
+    method = "streamGenerateContent?alt=sse" if prompt.stream else "generateContent"
+    return writing.json_call(google.model_path(prompt.model, method), body)
+
+
+def _candidate(document: object) -> object:
+    return first_of(list_at(document, "candidates"))
+
+
+def _parts(document: object) -> list[object]:
+    parts = list_at(_candidate(document), "content", "parts")
+    return [part for part in parts if not at(part, "thought")]
+
+
+def _has_output(document: object) -> bool:
+    return any(
+        text_at(part, "text") or text_at(part, "inlineData", "data") for part in _parts(document)
+    )
+
+
+def _has_ending(document: object) -> bool:
+    return bool(
+        at(_candidate(document), "finishReason") or at(document, "promptFeedback", "blockReason")
+    )
+
+
+def _document(document: object) -> Answer:
+    if _candidate(document) is None and not _has_ending(document):
+        return unknown_shape("candidates", document)
+    return _answer([document])
+
+
+def _stream(chunks: Sequence[Chunk]) -> Answer:
+    documents = [chunk.value for chunk in chunks]
+    answer = replace(_answer(documents), first_token_offset=first_end(chunks, _has_output))
+    # There is no end marker but the reason, so output after the last reason is unfinished.
+    telling = [each for each in documents if _has_ending(each) or _has_output(each)]
+    return answer if telling and _has_ending(telling[-1]) else cut(answer, "finishReason", chunks)
+
+
+def _answer(documents: Sequence[object]) -> Answer:
+    def last(*path: str) -> object:
+        return next((found for each in reversed(documents) if (found := at(each, *path))), None)
+
+    parts = [part for each in documents for part in _parts(each)]
+    reasons = [found for each in documents if (found := at(_candidate(each), "finishReason"))]
+    reason = min(reasons, key=lambda each: each == "STOP", default=None)
+    ending, detail = ending_of("finishReason", reason, _ENDINGS)
+    if block := last("promptFeedback", "blockReason"):
+        ending, detail = ending_of("promptFeedback.blockReason", block, _BLOCKS)
+    elif ending is Ending.FINISHED and any(at(part, "functionCall") for part in parts):
+        ending, detail = Ending.UNKNOWN, "the model called a tool, and waits for its result"
+    barred = Failure(Reason.AUTH_REJECTED, f"{detail}: the provider has limited this account")
+    inline = [text_at(part, "inlineData", "data") for part in parts]
+    return Answer(
+        ending=ending,
+        detail=detail,
+        failure=barred if reason == "PUP_LIMITED_DISABLED" else None,
+        text="".join(text_at(part, "text") for part in parts),
+        media=tuple(from_base64(each) for each in inline if each),
+        model=name_at(last("modelVersion")),
+        input_tokens=tokens(last("usageMetadata"), "promptTokenCount"),
+        output_tokens=tokens(last("usageMetadata"), "candidatesTokenCount", "thoughtsTokenCount"),
+    )
+
+
+DIALECT = Dialect(
+    base_url=google.BASE_URL,
+    wants=frozenset({Want.TEXT, Want.JSON, Want.IMAGE}),
+    credentials=google.credentials,
+    build=_build,
+    read=Reader(_document, _stream),
+)

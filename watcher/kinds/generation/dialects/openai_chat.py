@@ -1,0 +1,104 @@
+"""OpenAI's chat completions, which most other servers speak too."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from watcher.core.answers import Answer, Ending, Want
+from watcher.kinds.generation.dialects import writing
+from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
+from watcher.kinds.generation.dialects.reading import (
+    DONE,
+    Chunk,
+    Reader,
+    cut,
+    first_end,
+    unknown_shape,
+)
+from watcher.kinds.generation.dialects.shapes import (
+    at,
+    ending_of,
+    first_of,
+    list_at,
+    name_at,
+    text_at,
+    tokens,
+)
+
+_ENDINGS = {"stop": Ending.FINISHED, "length": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
+
+
+def _build(prompt: Prompt) -> Call:
+    parts = [_part(each) for each in writing.accepted(prompt, "image/", writing.PDF)]
+    content = [{"type": "text", "text": prompt.text}, *parts] if parts else prompt.text
+    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    messages = [*system, {"role": "user", "content": content}]
+    own = {"model": prompt.model, "messages": messages, "stream": prompt.stream or None}
+    return writing.json_call("/chat/completions", writing.with_options(own, prompt.options))
+
+
+def _part(file: Attachment) -> object:
+    if file.mime_type == writing.PDF:
+        return {
+            "type": "file",
+            "file": {"filename": file.name, "file_data": writing.data_url(file)},
+        }
+    return {"type": "image_url", "image_url": {"url": writing.data_url(file)}}
+
+
+def _choice(document: object) -> object:
+    return first_of(list_at(document, "choices"))
+
+
+def _document(document: object) -> Answer:
+    message = at(_choice(document), "message")
+    if not isinstance(message, dict) and at(_choice(document), "finish_reason") != "content_filter":
+        return unknown_shape("choices[0].message", document)
+    return _answer([document], "message")
+
+
+def _stream(chunks: Sequence[Chunk]) -> Answer:
+    def has_output(value: object) -> str:
+        delta = at(_choice(value), "delta")
+        return text_at(delta, "content") or text_at(delta, "refusal")
+
+    values = [chunk.value for chunk in chunks]
+    end = values.index(DONE) if DONE in values else None
+    answer = replace(
+        _answer(values[:end], "delta"), first_token_offset=first_end(chunks, has_output)
+    )
+    return cut(answer, DONE, chunks) if end is None else answer
+
+
+def _answer(documents: Sequence[object], key: str) -> Answer:
+    def last(*path: str) -> object:
+        return next((each for each in reversed(documents) if at(each, *path)), None)
+
+    choices = [_choice(each) for each in documents]
+    # The first that is not "stop" decides, so that a later chunk cannot undo it.
+    reasons = [reason for each in choices if (reason := at(each, "finish_reason"))]
+    reason = min(reasons, key=lambda each: each == "stop", default=None)
+    ending, detail = ending_of("finish_reason", reason, _ENDINGS)
+    refusal = "".join(text_at(each, key, "refusal") for each in choices)
+    if refusal:
+        ending, detail = Ending.REFUSED, "the message is a refusal"
+    elif not all(isinstance(at(each, key, "content"), str | None) for each in choices):
+        ending, detail = Ending.UNKNOWN, f"{key}.content is not text"
+    usage = at(last("usage"), "usage")
+    return Answer(
+        ending=ending,
+        detail=detail,
+        text="".join(text_at(each, key, "content") for each in choices) + refusal,
+        model=name_at(last("model"), "model"),
+        fingerprint=name_at(last("system_fingerprint"), "system_fingerprint"),
+        input_tokens=tokens(usage, "prompt_tokens"),
+        output_tokens=tokens(usage, "completion_tokens"),
+    )
+
+
+DIALECT = Dialect(
+    base_url=writing.OPENAI_URL,
+    wants=frozenset({Want.TEXT, Want.JSON}),
+    credentials=writing.bearer,
+    build=_build,
+    read=Reader(_document, _stream),
+)

@@ -1,0 +1,95 @@
+"""What building a request is like for every API: options, attachments, JSON and forms."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import quote
+
+from watcher.kinds.generation.dialects.dialect import Attachment, Call, Prompt
+
+OPENAI_URL = "https://api.openai.com/v1"
+PDF = "application/pdf"
+_OWN_SETTINGS = ("model", "prompt", "stream")
+
+
+def bearer(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"}
+
+
+def with_options(own: Mapping[str, object], options: Mapping[str, object]) -> dict[str, object]:
+    """`own` is what the probe's other settings say; a None in it is left out."""
+    body = {key: value for key, value in own.items() if value is not None}
+    for key in options:
+        if key in body or key in _OWN_SETTINGS:
+            raise ValueError(
+                f"`options` may not set `{key}`; use the probe's own `model`, `prompt`, "
+                "`system`, `input_media` and `stream`"
+            )
+    return body | dict(options)
+
+
+def json_call(path: str, body: Mapping[str, object], *headers: tuple[str, str]) -> Call:
+    try:
+        text = json.dumps(body, separators=(",", ":"), allow_nan=False)
+    except ValueError:
+        raise ValueError("`options` holds NaN or infinity; use a finite number") from None
+    return Call(path, (("content-type", "application/json"), *headers), text.encode())
+
+
+def form_call(
+    path: str, fields: Mapping[str, object], file_field: str, files: Sequence[Attachment]
+) -> Call:
+    parts = [
+        (f'name="{quote(name, safe="[]")}"', text.encode(errors="replace"))
+        for key, value in fields.items()
+        for name, text in _flattened(key, value)
+    ]
+    for file in files:
+        name = quote(file.name, errors="replace")
+        head = f'name="{file_field}"; filename="{name}"\r\nContent-Type: {file.mime_type}'
+        parts.append((head, file.data))
+    # No content holds its own hash.
+    boundary = hashlib.sha256(b"".join(data for _, data in parts)).hexdigest()[:40]
+    body = b"".join(
+        f"--{boundary}\r\nContent-Disposition: form-data; {head}\r\n\r\n".encode() + data + b"\r\n"
+        for head, data in parts
+    )
+    headers = (("content-type", f"multipart/form-data; boundary={boundary}"),)
+    return Call(path, headers, body + f"--{boundary}--\r\n".encode())
+
+
+def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _flattened(f"{name}[{key}]", each)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _flattened(f"{name}[]", each)
+    elif value is not None:
+        yield name, value if isinstance(value, str) else json.dumps(value)
+
+
+def accepted(prompt: Prompt, *types: str) -> tuple[Attachment, ...]:
+    """The attachments, if each one's MIME type starts with one of `types`."""
+    for each in prompt.attachments:
+        if not each.mime_type.startswith(types):
+            takes = " and ".join(name + "*" * name.endswith("/") for name in types)
+            raise ValueError(
+                f"{each.name} is {each.mime_type}, and this API takes only {takes}; "
+                "change `input_media`"
+            )
+    return prompt.attachments
+
+
+def refuse_system(prompt: Prompt) -> None:
+    if prompt.system:
+        raise ValueError("this API takes no `system`; put those words in `prompt`")
+
+
+def in_base64(attachment: Attachment) -> str:
+    return base64.b64encode(attachment.data).decode()
+
+
+def data_url(attachment: Attachment) -> str:
+    return f"data:{attachment.mime_type};base64,{in_base64(attachment)}"
