@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator
 
 from watcher.core.durations import spoken
 from watcher.core.evidence import NOT_JSON, Reply, Visit
+from watcher.core.faithful import Faithful, compare
 from watcher.core.matchers import Matcher, Operators, TextMatcher, match
+from watcher.core.media import MIME_TYPES, Undecodable, decode
 from watcher.core.queries import JsonPath, JsonSchema, schema_violation, select
 from watcher.core.reasons import Reason, reason_for_status
-from watcher.core.settings import Mistakes, PositiveDuration, Settings, suggest
+from watcher.core.settings import Mistakes, OneOrMore, PositiveDuration, Settings, suggest
 from watcher.core.templates import Unusable, Values, names_in, render, render_json
 from watcher.core.verdict import Check, Fault, brief, clip, fault, fault_of, shown
 
@@ -56,6 +58,25 @@ Status = Annotated[
 ]
 
 
+def _format(text: str) -> str:
+    name = "jpeg" if text.lower() == "jpg" else text.lower()
+    if name not in MIME_TYPES:
+        raise ValueError(f"{text!r} is not a format that is read; {suggest(name, MIME_TYPES)}")
+    return name
+
+
+class Media(Settings):
+    """What an image or a video must be like. With no keys, it must decode."""
+
+    format: OneOrMore[Annotated[str, AfterValidator(_format)]] = Field(
+        default_factory=list, min_length=1
+    )
+    min_width: int = Field(0, gt=0)
+    min_height: int = Field(0, gt=0)
+    min_duration: PositiveDuration = 0
+    not_blank: bool = False
+
+
 class Expect(Settings):
     """What a reply must look like."""
 
@@ -66,6 +87,8 @@ class Expect(Settings):
     json_: dict[JsonPath, Matcher] = Field(default_factory=dict, alias="json")
     schema_: JsonSchema | None = Field(None, alias="schema")
     tls_valid_for: PositiveDuration | None = None
+    media: Media | None = None
+    faithful: Faithful | None = None
 
     @field_validator("*")
     @classmethod
@@ -158,6 +181,11 @@ def _results(expect: Expect, visit: Visit, any_status: bool) -> Iterator[_Result
         yield _not_json(path, replies) or _selected(path, matcher, replies, values)
     if expect.schema_ is not None:
         yield _not_json("schema", replies) or _schema(expect.schema_, replies, values)
+    if expect.media:
+        each_page = [list(_media(expect.media, reply.body)) for reply in replies]
+        yield from min(each_page, key=lambda results: all(result.ok for result in results))
+    if expect.faithful:
+        yield from _faithful(expect.faithful, replies, values)
 
 
 def _status(expect: Expect, reply: Reply) -> _Result:
@@ -227,6 +255,60 @@ def _schema(schema: dict[str, Any], replies: list[Reply], values: Values) -> _Re
         return _unusable("schema", error)
     message = f"the reply breaks the schema at {clip(broken or '')}"
     return _Result("schema", broken is None, "valid", broken or "valid", message)
+
+
+def _media(wanted: Media, body: bytes) -> Iterator[_Result]:
+    try:
+        media = decode(body)
+    except Undecodable as error:
+        yield _Result("media", False, "an image or a video", str(error), f"the media {error}")
+        return
+    except Unusable as error:
+        yield _unusable("media", error)
+        return
+    lasting = "still" if media.duration is None else spoken(media.duration)
+    seen = f"{media.format}, {media.width}x{media.height}, {lasting}"
+    yield _Result("media", True, "an image or a video", seen, "")
+
+    def result(key: str, ok: bool, expected: JsonValue, observed: JsonValue, want: str) -> _Result:
+        message = f"the media is {seen}{', blank' * media.blank} (expected {want})"
+        return _Result(f"media {key}", ok, expected, observed, message)
+
+    if formats := " or ".join(wanted.format):
+        yield result("format", media.format in wanted.format, formats, media.format, formats)
+    for side, least, pixels in (
+        ("width", wanted.min_width, media.width),
+        ("height", wanted.min_height, media.height),
+    ):
+        if least:
+            yield result(
+                f"min_{side}", pixels >= least, least, pixels, f"a {side} of {least} or more"
+            )
+    if seconds := wanted.min_duration:
+        ok = (media.duration or 0) >= seconds
+        yield result("min_duration", ok, seconds, media.duration, f"at least {spoken(seconds)}")
+    if wanted.not_blank:
+        yield result("not_blank", not media.blank, True, not media.blank, "more than one colour")
+
+
+def _faithful(wanted: Faithful, replies: list[Reply], values: Values) -> Iterator[_Result]:
+    texts = [reply.text for reply in replies]
+    try:
+        if path := wanted.output:
+            if broken := _not_json("faithful", replies):
+                yield broken
+                return
+            texts = [node for reply in replies for _, node in select(path, reply.json, values)]
+            if len(texts) != 1 or not isinstance(texts[0], str):
+                seen = shown(texts[0]) if len(texts) == 1 else f"{len(texts)} nodes"
+                message = f"faithful: {path} selects {seen} (expected one string)"
+                yield _Result("faithful", False, "one string", seen, message)
+                return
+        for each in compare(wanted, "\n".join(texts), values):
+            name = f"faithful {each.name}"
+            yield _Result(name, each.ok, each.expected, each.observed, f"{name}: {each.complaint}")
+    except Unusable as error:
+        yield _unusable("faithful", error)
 
 
 def _unusable(name: str, error: Unusable) -> _Result:
