@@ -185,6 +185,33 @@ groups:
           description: "{{ $labels.probe }} is past its deadline, so its last verdict is out of date."
           runbook: http://{{ $labels.instance }}/runbooks#watcherprobeoverdue
 
+      # Degraded runs. The counters go back to a probe's first run, so even a slow drift shows.
+
+      - record: watcher:runs:increase1d
+        expr: increase(watcher_runs_total{outcome!="fail"}[1d])
+
+      - record: watcher:degraded_share:1d
+        expr: |
+          sum without (outcome) (watcher:runs:increase1d{outcome="degraded"} >= 3)
+          / sum without (outcome) (watcher:runs:increase1d)
+
+      - record: watcher:degraded_share:earlier
+        expr: |
+          sum without (outcome) (watcher_runs_total{outcome="degraded"} - watcher:runs:increase1d)
+          / clamp_min(sum without (outcome) (watcher_runs_total - watcher:runs:increase1d), 1)
+
+      - alert: WatcherDegradedRising
+        expr: |
+          max without (severity) (watcher_probe_info) * on (job, instance, probe) group_left ()
+            ((watcher:degraded_share:1d > 0.1) > 2 * watcher:degraded_share:earlier)
+          unless on (job, instance, probe) watcher_probe_muted == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A rising share of runs is right only after a repair, a retry or a wait.
+          description: "{{ $value | humanizePercentage }} of {{ $labels.probe }}'s good runs in a day were degraded."
+          runbook: http://{{ $labels.instance }}/runbooks#watcherdegradedrising
+
       # The path from Prometheus to on-call
 
       - alert: WatcherWatchdog

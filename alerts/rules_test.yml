@@ -402,3 +402,28 @@ tests:
         expr: *alerts
         exp_samples:
           - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
+
+  # p was always clean and now is not; q has always been as degraded; r is like p, but muted.
+  - name: A rising share of degraded runs fires, and a steady one does not
+    interval: 1m
+    input_series:
+      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical"}', values: 1x60}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="pass"}', values: 5000+3x60}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="degraded"}', values: 10+1x60}
+      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="q", severity="critical"}', values: 1x60}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="q", outcome="pass"}', values: 3000+3x60}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="q", outcome="degraded"}', values: 1000+1x60}
+      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="r", severity="critical"}', values: 1x60}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="r", outcome="pass"}', values: 5000+3x60}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="r", outcome="degraded"}', values: 10+1x60}
+      - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="r"}', values: 1x60}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: WatcherDegradedRising, exp_alerts: []}
+      - eval_time: 50m
+        alertname: WatcherDegradedRising
+        exp_alerts:
+          - exp_labels: {job: watcher, instance: a, probe: p, severity: warning}
+            exp_annotations:
+              summary: A rising share of runs is right only after a repair, a retry or a wait.
+              description: 25% of p's good runs in a day were degraded.
+              runbook: http://a/runbooks#watcherdegradedrising

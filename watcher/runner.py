@@ -25,7 +25,9 @@ from watcher.core.state import ProbeState
 from watcher.core.verdict import Fault, Misses, Verdict, clip, fault, furthest
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.sweep import sweep
+from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.table import KINDS
+from watcher.store.books import StoredBooks
 from watcher.store.database import Database, StoreError
 from watcher.store.debts import StoredLedger
 from watcher.store.runs import Result
@@ -62,7 +64,7 @@ def read_evidence(stored: bytes) -> Evidence:
 class Runner:
     def __init__(self, store: Store, network: Network, ledger: Ledger) -> None:
         self.store, self.network, self.ledger = store, network, ledger
-        self.inbox = StoredInbox(store)
+        self.inbox, self._books = StoredInbox(store), StoredBooks(store)
         self.stopping = False
         self._contexts: set[Context] = set()
 
@@ -86,7 +88,9 @@ class Runner:
 
     @contextmanager
     def _context(self, config: Config) -> Iterator[Context]:
-        context = Context(self.network, config.targets, self.ledger, self.inbox, config.redactor)
+        context = Context(
+            self.network, config.targets, self.ledger, self.inbox, self._books, config.redactor
+        )
         context.stopping = self.stopping
         self._contexts.add(context)
         try:
@@ -105,10 +109,12 @@ class Runner:
         trigger: Trigger,
         run_id: str | None = None,
         state: ProbeState | None = None,
+        recheck: Run | None = None,
     ) -> Finished:
+        """With `recheck`, it only reads again what that run left on the target."""
         with self._context(config) as context:
             context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
-            evidence, verdict = await self._observe_and_judge(config, probe, context)
+            evidence, verdict = await self._observe_and_judge(config, probe, context, recheck)
         overloaded = bool(verdict.cause and verdict.cause.excused)
         verdict = self._less_own_trouble(verdict, evidence, context.clock.jump())
         redactor, cause = context.redactor, verdict.cause
@@ -137,7 +143,9 @@ class Runner:
             windows=verdict.windows,
             checks=redactor.data(verdict.checks),
             certificates=tuple(certificates.values()),
-            details=redactor.data(verdict.details),
+            details=redactor.data(verdict.details)
+            | ({"recheck_of": recheck.id} if recheck else {}),
+            usage=verdict.usage,
         )
         shape: type = type(evidence)
         return Finished(
@@ -167,24 +175,30 @@ class Runner:
         return replace(verdict, faults=(*faults, cut), complete=False, conclusive=seen)
 
     async def _observe_and_judge(
-        self, config: Config, probe: Probe, context: Context
+        self, config: Config, probe: Probe, context: Context, recheck: Run | None
     ) -> tuple[Evidence, Verdict]:
         kind = KINDS[probe.kind]
         # Each request has its own deadline. This one is for a run stuck in the queue for them.
         backstop = 2 * config.worst_case(probe) + 300
         overdue = asyncio.get_running_loop().call_later(backstop, context.interrupt)
         try:
-            evidence = replace(await kind.observe(probe, context), interrupted=context.interrupted)
+            if recheck is None:
+                observed = await kind.observe(probe, context)
+            elif kind.recheck and recheck.kind == probe.kind:
+                observed = await kind.recheck(probe, context, recheck.details)
+            else:
+                raise NothingToRecheck(f"a {recheck.kind} run leaves nothing to read again")
+            evidence = replace(observed, interrupted=context.interrupted)
 
             def judge() -> Verdict:
                 rules = [*probe.classify, *config.shared.classify]
                 return classify(kind.judge(probe, evidence), rules)
 
             size = sum(len(reply.body) for visit in evidence.visits for reply in visit.replies)
-            if size > _JUDGED_OFF_THE_LOOP or probe.listens:  # an audit can span a million slots
+            if size > _JUDGED_OFF_THE_LOOP or kind.slow_to_judge:
                 return evidence, await asyncio.to_thread(judge)
             return evidence, judge()
-        except StoreError:
+        except (StoreError, NothingToRecheck):
             raise
         except Exception as error:
             message = (

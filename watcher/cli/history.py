@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 
+from sqlalchemy import Connection
+
 from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import UsageError
 from watcher.cli.output import Cell, bounds, emit, note, outcome_of, say, say_verdict, styled, table
@@ -62,13 +64,18 @@ def _paged(
         before, count = page[-1].id, count + size
 
 
+def one_run(connection: Connection, run_id: str) -> Run:
+    found = runs.starting_with(connection, run_id)
+    if len(found) != 1:
+        problem = "more than one run begins with" if found else "no run has the id"
+        raise UsageError(f"{problem} {run_id!r}; `watcher runs` lists them")
+    return found[0]
+
+
 def show(db: str, run_id: str, full: bool, as_json: bool) -> None:
     with open_database(db) as database, database.reading() as connection:
-        found = runs.starting_with(connection, run_id)
-        if len(found) != 1:
-            problem = "more than one run begins with" if found else "no run has the id"
-            raise UsageError(f"{problem} {run_id!r}; `watcher runs` lists them")
-        run, stored = found[0], runs.evidence_of(connection, found[0].id)
+        run = one_run(connection, run_id)
+        stored = runs.evidence_of(connection, run.id)
     if as_json:
         emit(run.record() | {"evidence": stored and json.loads(stored)})
         return
@@ -78,9 +85,32 @@ def show(db: str, run_id: str, full: bool, as_json: bool) -> None:
     say()
     if stored is None:
         say("Its requests were not kept: it was one of many alike, or retention has removed them.")
-    else:
-        say_timeline(read_evidence(stored), full)
+    elif (evidence := read_evidence(stored)).visits or not run.details:
+        say_timeline(evidence, full)
+    _say_details(run, full)
     _say_findings(run)
+
+
+def _say_details(run: Run, full: bool) -> None:
+    """The kind's own fields: a table for each list of records, and one for all the rest."""
+    plain = []
+    for name, value in run.details.items():
+        items = value if isinstance(value, list) else [value]
+        if records := [item for item in items if isinstance(item, dict)]:
+            say()
+            rows = [[_cell(field, full) for field in record.values()] for record in records]
+            table([key.replace("_", " ") for key in records[0]], rows)
+        elif value:
+            plain.append([name.replace("_", " "), ", ".join(map(str, items))])
+    if plain:
+        say()
+        table([], plain)
+
+
+def _cell(value: object, full: bool) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "" if value is None else str(value) if full else clip(str(value), 80)
 
 
 def _say_findings(run: Run) -> None:

@@ -163,6 +163,19 @@ def show(
 
 
 @app.command()
+def recheck(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="An id, or its beginning.")],
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """Read a run's video job again. Sends no prompt."""
+    from watcher.cli import rechecking
+
+    raise typer.Exit(rechecking.recheck(config, db, run, json))
+
+
+@app.command()
 def cleanup(
     forget: Annotated[
         list[str] | None,

@@ -25,6 +25,9 @@ class BodyReader:
         self._body = bytearray()
         self._inflater: zlib._Decompress | None = None
 
+    def __len__(self) -> int:
+        return len(self._body)
+
     def feed(self, chunk: bytes) -> None:
         self._received += len(chunk)
         if self._encoding in ("", "identity", "none", "utf-8"):

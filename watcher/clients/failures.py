@@ -15,7 +15,7 @@ from watcher.core.reasons import Reason, reason_for_status
 from watcher.core.verdict import clip
 
 _OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
-_STALL_SHARE = 0.2
+STALL_SHARE = 0.2
 """A stall that took this much of a deadline explains a timeout."""
 
 
@@ -40,7 +40,7 @@ def timed_out(phase: Phase, peer: str, timeout: float, stalled: float) -> Failur
         Phase.SENT: (Reason.TIMEOUT, f"no reply from {peer}"),
         Phase.ANSWERING: (Reason.TIMEOUT, f"the reply from {peer} began but did not end"),
     }[phase]
-    return Failure(reason, f"{seen} within {spoken(timeout)}", stalled >= _STALL_SHARE * timeout)
+    return Failure(reason, f"{seen} within {spoken(timeout)}", stalled >= STALL_SHARE * timeout)
 
 
 def translate(error: Exception, phase: Phase, peer: str) -> Failure:

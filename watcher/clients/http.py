@@ -18,6 +18,7 @@ from watcher.core.reasons import Reached, Reason
 from watcher.core.targets import Origin, Target, origin
 
 DEFAULT_IN_FLIGHT = 200
+_FINE_ARRIVALS = 50
 _KEEP_ALIVE = httpx.Limits(max_connections=None, max_keepalive_connections=4, keepalive_expiry=600)
 _REACHED = {Phase.SENT: Reached.SENT, Phase.ANSWERING: Reached.ANSWERED}
 
@@ -55,6 +56,7 @@ class _Progress:
         self.certificate: Certificate | None = None
         self.head: Reply | None = None
         self.body: BodyReader | None = None
+        self.arrivals: list[tuple[int, float]] = []
 
     async def trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
@@ -75,6 +77,15 @@ class _Progress:
         if secured and host and (expires_at := tls.expiry(secured)):
             self.certificate = Certificate(host, expires_at, self._clock.now())
         return self.head
+
+    def arrived(self, size: int) -> None:
+        """Finely at first, where a stream's first token is, and then ever more coarsely."""
+        now = self._clock.elapsed()
+        if (
+            len(self.arrivals) < _FINE_ARRIVALS
+            or now - self.arrivals[-1][1] > (now - self.began) / 100
+        ):
+            self.arrivals.append((size, round(now, 6)))
 
     def _lap(self) -> float:
         before, self._mark = self._mark, self._clock.elapsed()
@@ -134,7 +145,7 @@ class Http:
                     await progress.socket.aclose()  # httpcore leaves it open when cancelled
                 if pool is None:
                     await transport.aclose()
-        if reply is None and progress.head and progress.body:
+        if reply is None and progress.head and progress.body is not None:
             reply = Reply(progress.head.status, progress.head.headers, progress.body.start())
         return Exchange(
             request=request,
@@ -144,6 +155,7 @@ class Http:
             reply=reply,
             failure=failure,
             certificate=progress.certificate,
+            arrivals=tuple(progress.arrivals),
             connect_seconds=progress.connect_seconds,
             tls_seconds=progress.tls_seconds,
             first_byte_seconds=progress.first_byte_seconds,
@@ -177,4 +189,5 @@ async def _converse(
         assert isinstance(response.stream, httpx.AsyncByteStream)
         async for chunk in response.stream:
             progress.body.feed(chunk)
+            progress.arrived(len(progress.body))
         return Reply(head.status, head.headers, progress.body.whole())

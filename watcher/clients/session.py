@@ -1,6 +1,7 @@
 """One run's dealings with one target: a step becomes a visit, over all its pages."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 
 from watcher.clients.authorisation import Authorisation
 from watcher.clients.clock import RunClock
@@ -10,6 +11,7 @@ from watcher.clients.network import Network
 from watcher.clients.paging import next_page
 from watcher.core import requests
 from watcher.core.evidence import Exchange, Failure, Request, Visit
+from watcher.core.expect import Expect
 from watcher.core.reasons import Reason
 from watcher.core.steps import Step
 from watcher.core.targets import Target
@@ -35,11 +37,27 @@ class Session:
 
     async def visit(self, name: str, step: Step, values: Values, links: Collection[str]) -> Visit:
         """Perform a step. Whatever goes wrong is in the result."""
+
+        async def perform(seen: list[Exchange]) -> None:
+            await self._pages(
+                requests.build(step, self._target.base_url, values, links), step, values, seen
+            )
+
+        return await self._recorded(name, values, perform)
+
+    async def send(self, name: str, request: Request, values: Values) -> Visit:
+        """Like `visit`, for a request that is already built."""
+        return await self._recorded(
+            name, values, partial(self._authorisation.send, request, Expect())
+        )
+
+    async def _recorded(
+        self, name: str, values: Values, perform: Callable[[list[Exchange]], Awaitable[object]]
+    ) -> Visit:
         at, failure = self._clock.elapsed(), None
         seen: list[Exchange] = []
         try:
-            request = requests.build(step, self._target.base_url, values, links)
-            await self._pages(request, step, values, seen)
+            await perform(seen)
         except Unusable as error:
             failure = Failure(Reason.PROBE_ERROR, str(error))
         except RecursionError:

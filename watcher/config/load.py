@@ -253,6 +253,9 @@ class _Loading:
 def _with_defaults(probe: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     own_schedule = any(key in probe for key in _SCHEDULES)
     merged = {k: v for k, v in defaults.items() if not (own_schedule and k in _SCHEDULES)} | probe
+    kind = KINDS.get(str(probe.get("kind")).lower())
+    if kind and not kind.settings.takes_default_target and "target" not in probe:
+        merged.pop("target", None)
     if isinstance(probe.get("labels"), dict):
         merged["labels"] = defaults.get("labels", {}) | probe["labels"]
     return merged

@@ -118,6 +118,8 @@ class Exchange:
     first_byte_seconds: float | None = None
     stalled_seconds: float = 0.0
     """How long the watcher itself stood still meanwhile."""
+    arrivals: tuple[tuple[int, float], ...] = ()
+    """For a reply that came in pieces: how many bytes of its body were there, and when."""
 
 
 class Role(StrEnum):
@@ -165,6 +167,12 @@ class Visit:
     @property
     def reached(self) -> Reached:
         return max((e.reached for e in self.own), key=list(Reached).index, default=Reached.NOT_SENT)
+
+
+def holding(step: str, body: bytes) -> Visit:
+    """Output that came in no reply of its own, in the shape that `expect` and `classify` read."""
+    exchange = Exchange(Request("", ""), 0.0, 0.0, Reached.ANSWERED, Reply(200, (), body))
+    return Visit(step, 0.0, (exchange,))
 
 
 @dataclass(frozen=True, kw_only=True)

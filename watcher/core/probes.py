@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -88,6 +88,9 @@ class Defaults(Settings):
 
 
 class Probe(Defaults):
+    takes_default_target: ClassVar[bool] = True
+    """False where a `target` in `defaults` would send a provider's key somewhere else."""
+
     name: Name
     kind: str
     description: Verbatim | None = None
@@ -137,6 +140,15 @@ class Probe(Defaults):
     @property
     def ping_is_secret(self) -> bool:
         return False
+
+    def paid_requests_a_day(self, now: float) -> tuple[int, int | None] | None:
+        """For a probe that pays: the most that its schedule can send, and its budget."""
+        return None
+
+    @property
+    def repairs_allowed(self) -> list[str] | None:
+        """None for a probe that asks no model."""
+        return None
 
     def window_names(self) -> list[tuple[str, str]]:
         """The write and reader of each stale window that a run measures."""

@@ -55,6 +55,7 @@ def paragraphs(text: str) -> list[Paragraph]:
     """Markup and links outside any text go with a neighbour; alone, with an empty paragraph."""
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
     text = _ORDINAL.sub(r"\1", text)
+    text = re.sub(r"&#(?=[0-9]{20})", "&amp;#", text)  # html.unescape raises on a vast number
     reader, done = _Reader(), 0
     for token in _TOKEN.finditer(text):
         reader.add_text(text[done : token.start()])

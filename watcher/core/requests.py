@@ -52,12 +52,19 @@ def build(step: Step, base_url: str | None, values: Values, links: Collection[st
         )
     except ValueError as error:
         raise Unusable(f"the URL is {error}") from None
-    parts = urlsplit(url)
-    if parts.username is not None:
-        headers["authorization"] = basic(unquote(parts.username), unquote(parts.password or ""))
-        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     headers |= render_headers(step.headers, values)
-    return Request(step.method, url, tuple(headers.items()), body.encode(errors="backslashreplace"))
+    encoded = body.encode(errors="backslashreplace")
+    return with_login(Request(step.method, url, tuple(headers.items()), encoded))
+
+
+def with_login(request: Request) -> Request:
+    """A user and password in the URL become basic auth."""
+    parts = urlsplit(request.url)
+    if parts.username is None:
+        return request
+    login = {"authorization": basic(unquote(parts.username), unquote(parts.password or ""))}
+    url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return replace(request, url=url, headers=tuple((login | dict(request.headers)).items()))
 
 
 def _encoded(parameters: Mapping[str, list[str]], values: Values) -> str:
@@ -72,7 +79,13 @@ def _url(step: Step, base_url: str | None, values: Values, links: Collection[str
     base = urlsplit(base_url)
     if starts_with_link(step.url, links):
         return urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), url)
-    path, _, query = url.partition("#")[0].partition("?")
+    return below(base_url, url)
+
+
+def below(base_url: str, reference: str) -> str:
+    """A path and query under a base URL, which keeps its own path and query."""
+    base = urlsplit(base_url)
+    path, _, query = reference.partition("#")[0].partition("?")
     path = f"{base.path.rstrip('/')}/{path.removeprefix('/')}" if path else base.path
     return with_query(base._replace(path=path).geturl(), query)
 

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from watcher.core.durations import timestamp
 from watcher.core.evidence import Certificate
 from watcher.core.reasons import Layer, Outcome, Reached
+from watcher.core.spending import Usage
 from watcher.core.verdict import Check, Window
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -61,6 +62,8 @@ class Run:
     certificates: tuple[Certificate, ...] = ()
     details: dict[str, JsonValue] = field(default_factory=dict)
     """The kind's own fields, which stand beside the others in the record."""
+    usage: Usage | None = None
+    """Not in the record, whose attempts say the same."""
     unchecked: bool = False
     """Not in the record: an error kept some expectations from being checked."""
 

@@ -236,5 +236,5 @@ class Redactor:
         return value
 
 
-_OWN_WORDS = frozenset({"step", "after", "reader", "method", "status", "version"})
+_OWN_WORDS = frozenset({"step", "after", "reader", "method", "status", "version", "arrivals"})
 """Fields that hold names and codes, which judging needs even if a password is spelled alike."""

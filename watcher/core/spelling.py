@@ -19,8 +19,6 @@ def meant(text: str, choices: Collection[str]) -> str | None:
     if len(near) != 1:
         return None
     wanted = _words(choice := near.pop())
-    if "".join(words) == "".join(wanted):
-        return choice
     if len(words) != len(wanted):
         return None
     slips = (_is_slip(a, b) for a, b in zip(words, wanted, strict=True) if a != b)

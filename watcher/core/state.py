@@ -1,6 +1,7 @@
 """A probe's one row of state, and how runs and slots advance it."""
 
 from bisect import bisect_left
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
@@ -8,9 +9,12 @@ from pydantic import JsonValue
 from watcher.core.incidents import Health
 from watcher.core.reasons import Cause, Layer, Outcome
 from watcher.core.runs import Run
+from watcher.core.spending import Usage
 from watcher.core.verdict import Window
 
 WINDOW_EDGES = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 55.0, 60.0, 65.0, 120.0, 300.0, 900.0, 3600.0)
+FIRST_TOKEN_EDGES = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
+ANSWER_EDGES = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,33 @@ class ReaderTotals:
             windows = windows.observe(window.min_seconds, WINDOW_EDGES)
         return ReaderTotals(
             self.reads + window.reads, self.stale_reads + window.stale_reads, windows
+        )
+
+
+@dataclass(frozen=True)
+class UsageTotals:
+    requests: int = 0
+    retries: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    repairs: dict[str, int] = field(default_factory=dict)
+    seconds: Histogram = field(default_factory=Histogram)
+    first_token_seconds: Histogram = field(default_factory=Histogram)
+
+    def add(self, usage: Usage) -> "UsageTotals":
+        seconds, first_token = self.seconds, self.first_token_seconds
+        for each in usage.seconds:
+            seconds = seconds.observe(each, ANSWER_EDGES)
+        for each in usage.first_token_seconds:
+            first_token = first_token.observe(each, FIRST_TOKEN_EDGES)
+        return UsageTotals(
+            self.requests + usage.requests,
+            self.retries + usage.retries,
+            self.input_tokens + usage.input_tokens,
+            self.output_tokens + usage.output_tokens,
+            dict(Counter(self.repairs) + Counter(usage.repairs)),
+            seconds,
+            first_token,
         )
 
 
@@ -79,6 +110,7 @@ class ProbeState:
     failures: dict[Layer, dict[str, int]] = field(default_factory=dict)
     readers: dict[str, dict[str, ReaderTotals]] = field(default_factory=dict)
     """By write, then by reader."""
+    usage: UsageTotals = field(default_factory=UsageTotals)
     missed: dict[Cause, int] = field(default_factory=dict)
     last_missed_at: float | None = None
 
@@ -101,6 +133,8 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
         readers[window.after] = totals | {window.reader: added}
     runs = state.runs | {run.outcome: state.runs.get(run.outcome, 0) + 1}
     state = replace(state, runs=runs, failures=failures, readers=readers, running=False)
+    if run.usage:
+        state = replace(state, usage=state.usage.add(run.usage))
     if not run.conclusive:
         return state
     if (run.outcome is Outcome.FAIL) != (state.outcome is Outcome.FAIL):

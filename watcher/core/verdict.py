@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from watcher.core.evidence import Failure, Visit
 from watcher.core.reasons import Cause, Layer, Outcome, Reached, Reason
+from watcher.core.spending import Usage
 
 CUT = "…"
 
@@ -122,6 +123,9 @@ class Verdict:
     """It says something about the target."""
     details: dict[str, JsonValue] = field(default_factory=dict)
     """The kind's own fields in the record."""
+    notes: tuple[str, ...] = ()
+    """Worth a place in the summary whatever the outcome."""
+    usage: Usage | None = None
     misses: tuple[Misses, ...] = ()
     memory: JsonValue = None
     """What the kind wants handed to its next run."""
@@ -148,10 +152,10 @@ class Verdict:
     @property
     def summary(self) -> str:
         if self.cause is None:
-            return self.remark
+            return "; ".join([self.remark, *self.notes])
         messages = list(dict.fromkeys(each.message for each in (self.cause, *self.in_order)))
         more = f"; and {len(messages) - 4} more" if len(messages) > 4 else ""
-        return "; ".join(messages[:4]) + more
+        return "; ".join([*messages[:4], *self.notes]) + more
 
 
 def furthest(visits: Iterable[Visit], *, verified: bool) -> Reached:

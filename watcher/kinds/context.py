@@ -11,10 +11,11 @@ from watcher.clients.network import Network
 from watcher.clients.session import Session
 from watcher.core.captures import Captured, capture, read
 from watcher.core.debts import Ledger
-from watcher.core.evidence import Role, Visit
+from watcher.core.evidence import Request, Role, Visit
 from watcher.core.probes import Probe
 from watcher.core.secrets import Redactor
 from watcher.core.signals import Inbox
+from watcher.core.spending import Books
 from watcher.core.state import ProbeState
 from watcher.core.steps import Step
 from watcher.core.targets import NO_TARGET, Target
@@ -42,9 +43,10 @@ class Context:
         targets: Mapping[str, Target],
         ledger: Ledger,
         inbox: Inbox,
+        books: Books,
         redactor: Redactor,
     ) -> None:
-        self.inbox = inbox
+        self.inbox, self.books = inbox, books
         self.state = ProbeState()
         """The probe's row when the run began."""
         self.manual = False
@@ -111,6 +113,20 @@ class Context:
         visit = await self._session(probe, target).visit(name, step, values, probe.links)
         visit = visit if role is Role.LISTED else replace(visit, role=role)
         self._note_secrets(step, visit)
+        self.visits.append(visit)
+        return visit
+
+    async def send(
+        self,
+        probe: Probe,
+        target: Target,
+        name: str,
+        request: Request,
+        values: Values,
+        *,
+        role: Role,
+    ) -> Visit:
+        visit = replace(await self._session(probe, target).send(name, request, values), role=role)
         self.visits.append(visit)
         return visit
 

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from pydantic import JsonValue
+
 from watcher.core.evidence import Evidence
 from watcher.core.probes import Probe
 from watcher.core.state import ProbeState
@@ -37,14 +39,26 @@ class Kind(Generic[P, E]):
     """The longest that a run can take, in seconds."""
     next_look: Callable[[P, ProbeState, float], Look] | None = None
     """For a kind whose probes listen."""
+    recheck: Callable[[P, Context, Mapping[str, JsonValue]], Awaitable[E]] | None = None
+    """Reads again what an earlier run, with these details, left on the target."""
+    slow_to_judge: bool = False
+    """Judging may take long enough to hold up other probes."""
+
+
+class NothingToRecheck(Exception):
+    pass
 
 
 def longest(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:
     """The seconds that these steps can take, one after another."""
-    total = 0.0
-    for step in steps:
-        auth = targets.get(step.target or probe.target or "", NO_TARGET).auth
-        # A login, a refused request, a second login and the request again.
-        attempts = 4 if auth and (auth.oauth2 or auth.login) else 1
-        total += probe.timeout * step.requests * attempts
-    return total
+    return sum(
+        probe.timeout
+        * step.requests
+        * attempts_at(targets.get(step.target or probe.target or "", NO_TARGET))
+        for step in steps
+    )
+
+
+def attempts_at(target: Target) -> int:
+    """A login, a refused request, a second login and the request again."""
+    return 4 if target.auth and (target.auth.oauth2 or target.auth.login) else 1

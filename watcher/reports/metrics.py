@@ -11,7 +11,14 @@ from prometheus_client.utils import floatToGoString
 from watcher.core.incidents import DETECTION_EDGES
 from watcher.core.probes import Probe
 from watcher.core.reasons import Cause, Layer, Outcome
-from watcher.core.state import WINDOW_EDGES, Histogram, ReaderTotals
+from watcher.core.state import (
+    ANSWER_EDGES,
+    FIRST_TOKEN_EDGES,
+    WINDOW_EDGES,
+    Histogram,
+    ReaderTotals,
+    UsageTotals,
+)
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
 
 _VERSION = version("latency-watcher")
@@ -33,6 +40,12 @@ FAMILIES = {
     "stale_window_seconds": ("histogram", "Lower bounds of the windows that had a stale read."),
     "leftovers": ("gauge", "Objects that a cycle may have left on its target."),
     "certificate_expiry_timestamp_seconds": ("gauge", "When a certificate of the last run ends."),
+    "generation_requests": ("counter", "Prompts that were sent, retries and samples included."),
+    "generation_retries": ("counter", "Prompts sent again because an answer was invalid."),
+    "generation_repairs": ("counter", "Repairs made to the form of an output."),
+    "generation_tokens": ("counter", "Tokens, as the provider reported them."),
+    "generation_duration_seconds": ("histogram", "From a prompt to its whole answer."),
+    "generation_first_token_seconds": ("histogram", "From a prompt to its first streamed output."),
     "probe_muted": ("gauge", "1 while a probe's faults are to page no one."),
     "incident_open": ("gauge", "1 for each open incident that a probe found."),
     "pings_refused": ("counter", "Pings refused for coming too fast, since this daemon started."),
@@ -108,12 +121,27 @@ class Metrics(Collector):
         add("last_missed_run_timestamp_seconds", state.last_missed_at, probe=name)
         for host, expires_at in state.certificates.items():
             add("certificate_expiry_timestamp_seconds", expires_at, probe=name, host=host)
+        if probe.repairs_allowed is not None:
+            self._generation(name, probe.repairs_allowed, state.usage)
         for after, reader in probe.window_names():
             totals = state.readers.get(after, {}).get(reader, ReaderTotals())
             labels = {"probe": name, "after": after, "reader": reader}
             add("reads", totals.reads, **labels)
             add("stale_reads", totals.stale_reads, **labels)
             self._add_histogram("stale_window_seconds", totals.windows, WINDOW_EDGES, **labels)
+
+    def _generation(self, name: str, repairs: list[str], usage: UsageTotals) -> None:
+        self._add("generation_requests", usage.requests, probe=name)
+        self._add("generation_retries", usage.retries, probe=name)
+        for repair, count in (dict.fromkeys(repairs, 0) | usage.repairs).items():
+            self._add("generation_repairs", count, probe=name, repair=repair)
+        self._add("generation_tokens", usage.input_tokens, probe=name, direction="input")
+        self._add("generation_tokens", usage.output_tokens, probe=name, direction="output")
+        self._add_histogram("generation_duration_seconds", usage.seconds, ANSWER_EDGES, probe=name)
+        first_token = usage.first_token_seconds
+        self._add_histogram(
+            "generation_first_token_seconds", first_token, FIRST_TOKEN_EDGES, probe=name
+        )
 
     def _ledger(self) -> None:
         snapshot = self._snapshot

@@ -55,7 +55,7 @@ class StoredLedger:
                 row |= {"marker": debt.marker, "probe": debt.probe, "outlived": False}
                 connection.execute(insert(debts), row)
 
-        await _translated(self._store.write(work))
+        await translated(self._store.write(work))
         self._held.add(debt.marker)
 
     async def release(self, debt: Debt) -> None:
@@ -67,12 +67,12 @@ class StoredLedger:
             .filter_by(marker=debt.marker, holder=self._holder)
             .values(holder=None, lease_until=0.0, outlived=True)
         )
-        await _translated(
+        await translated(
             self._store.write(lambda connection: connection.execute(statement).rowcount)
         )
 
     async def leftovers(self, probe: str | None = None) -> list[Debt]:
-        return await _translated(self._store.read(lambda c: leftovers(c, time.time(), probe)))
+        return await translated(self._store.read(lambda c: leftovers(c, time.time(), probe)))
 
     async def claim(self, marker: str) -> Debt | None:
         def work(connection: Connection) -> Debt | None:
@@ -83,7 +83,7 @@ class StoredLedger:
             return _JSON.validate_json(stored.scalar_one())
 
         # Our own lease can lapse while the store is away, though the run is alive.
-        debt = None if marker in self._held else await _translated(self._store.write(work))
+        debt = None if marker in self._held else await translated(self._store.write(work))
         if debt:
             self._held.add(marker)
         return debt
@@ -107,7 +107,7 @@ class StoredLedger:
         await asyncio.wait([self._renewing])
 
 
-async def _translated(operation: Awaitable[T]) -> T:
+async def translated(operation: Awaitable[T]) -> T:
     try:
         return await operation
     except StoreError as error:

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
@@ -152,4 +152,12 @@ silences = Table(
     Column("ends_at", Double, nullable=False),
     Index("silences_by_end", "ends_at"),
     sqlite_autoincrement=True,
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("probe", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("requests", BigInteger, nullable=False),
 )

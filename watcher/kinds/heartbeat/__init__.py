@@ -13,4 +13,5 @@ KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     judge=judge,
     worst_case=lambda probe, _: probe.timeout,
     next_look=next_look,
+    slow_to_judge=True,  # an audit can span a million slots
 )

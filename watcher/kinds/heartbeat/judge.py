@@ -7,8 +7,8 @@ from pydantic import JsonValue
 
 from watcher.core.durations import clock_time, spoken
 from watcher.core.reasons import Cause, Reached, Reason
-from watcher.core.signals import Event
-from watcher.core.verdict import Fault, Misses, Verdict, fault, shown
+from watcher.core.signals import Event, Signal
+from watcher.core.verdict import Fault, Misses, Verdict, clip, fault, shown
 from watcher.kinds.heartbeat.memory import MEMORY, HeartbeatEvidence, opening, slots_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.heartbeat.tally import Finish, Slots, Tally, as_visit
@@ -35,6 +35,7 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
         "missed_slots": [clock_time(slot) for slot in tally.missed.listed],
         "unobserved": tally.unobserved.count,
         "unobserved_slots": [clock_time(slot) for slot in tally.unobserved.listed],
+        "signals": [_record(each.signal) for each in tally.finishes[-10:]],
     }
     checks = [f.check for each in tally.finishes for f in each.findings if f.check]
     verified = succeeded and probe.expect.stated and not failing
@@ -59,6 +60,12 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
             if slots.count
         ),
     )
+
+
+def _record(signal: Signal) -> JsonValue:
+    output = clip(signal.body.decode(errors="replace").strip(), 2000)
+    came = {"at": clock_time(signal.at), "event": signal.event.value, "file": signal.file}
+    return {**came, "exit_status": signal.exit_status, "output": output}
 
 
 def _dated(found: Fault, onset: float) -> Fault:

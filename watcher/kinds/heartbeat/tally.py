@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from watcher.core.evidence import Exchange, Reply, Request, Visit
+from watcher.core.evidence import Visit, holding
 from watcher.core.expect import Finding, examine
-from watcher.core.reasons import Reached, Reason
+from watcher.core.reasons import Reason
 from watcher.core.signals import Event, Signal
 from watcher.core.verdict import fault
 from watcher.kinds.heartbeat.memory import HeartbeatEvidence, Memory, Started, opening, slots_of
@@ -203,5 +203,4 @@ class Tally:
 
 def as_visit(signal: Signal) -> Visit:
     """A job's output in the shape that `expect` and `classify` read."""
-    exchange = Exchange(Request("", ""), 0.0, 0.0, Reached.ANSWERED, Reply(200, (), signal.body))
-    return Visit(signal.file.rpartition("/")[2] if signal.file else "ping", 0.0, (exchange,))
+    return holding(signal.file.rpartition("/")[2] if signal.file else "ping", signal.body)

@@ -121,7 +121,7 @@ def _answer(documents: Sequence[object]) -> Answer:
 
 DIALECT = Dialect(
     base_url=google.BASE_URL,
-    wants=frozenset({Want.TEXT, Want.JSON, Want.IMAGE}),
+    wants=frozenset(Want),
     credentials=google.credentials,
     build=_build,
     read=Reader(_document, _stream),

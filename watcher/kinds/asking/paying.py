@@ -1,0 +1,37 @@
+"""No prompt leaves before it has been counted on disk."""
+
+from contextlib import suppress
+
+from watcher.core.debts import LedgerError
+from watcher.core.evidence import Failure
+from watcher.core.reasons import Reason
+from watcher.core.spending import DAY
+from watcher.kinds.asking.settings import AskingProbe
+from watcher.kinds.context import Context
+
+
+class Payment:
+    """For one request."""
+
+    def __init__(self, probe: AskingProbe, context: Context) -> None:
+        self._probe, self._books = probe, context.books
+        self._day = int(context.clock.now() // DAY)
+
+    async def make(self) -> Failure | None:
+        """Why the request may not be sent, if it may not."""
+        limit = self._probe.budget.requests_per_day if self._probe.budget else None
+        try:
+            if await self._books.spend(self._probe.name, self._day, limit):
+                return None
+        except LedgerError as error:
+            return Failure(
+                Reason.PROBE_ERROR, f"not sent, because the store cannot count it: {error}"
+            )
+        advice = "it is renewed at 00:00 UTC; run less often, or raise requests_per_day"
+        return Failure(
+            Reason.BUDGET_SPENT, f"not sent: the budget of {limit} a day is spent; {advice}"
+        )
+
+    async def refund(self) -> None:
+        with suppress(LedgerError):
+            await self._books.refund(self._probe.name, self._day)

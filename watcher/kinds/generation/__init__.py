@@ -1,0 +1,27 @@
+"""`generation`: a canary prompt to a model's API, and exactly why no good answer came back."""
+
+from collections.abc import Mapping
+
+from watcher.core.targets import Target
+from watcher.kinds.generation.judge import judge
+from watcher.kinds.generation.observe import observe, recheck
+from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
+from watcher.kinds.generation.settings import GenerationProbe
+from watcher.kinds.kind import Kind, attempts_at
+
+
+def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
+    # A job is polled until `timeout`, and its last poll can take as long again.
+    requests = 1 + bool(probe.dialect.job_path) + MOST_DOWNLOADS * probe.want.is_media
+    return probe.requests_in_a_run * requests * probe.timeout * attempts_at(probe.carrier(targets))
+
+
+KIND = Kind(
+    GenerationProbe,
+    GenerationEvidence,
+    observe,
+    judge,
+    worst_case,
+    recheck=recheck,
+    slow_to_judge=True,
+)

@@ -1,0 +1,73 @@
+"""A generation run's verdict: its attempts, how much its samples differ, and who answered."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from watcher.core.reasons import Reached, Reason
+from watcher.core.verdict import Check, Verdict, clip, fault
+from watcher.kinds.asking.attempts import Attempt, verdict_of
+from watcher.kinds.generation.replies import GenerationEvidence, attempt_of, by_attempt
+from watcher.kinds.generation.settings import GenerationProbe
+
+
+def judge(probe: GenerationProbe, evidence: GenerationEvidence) -> Verdict:
+    attempts: list[Attempt] = []
+    sample = 1
+    for visits in by_attempt(evidence.visits):
+        attempts.append(attempt_of(probe, visits, evidence.inputs, sample, evidence.job))
+        sample += not attempts[-1].assessment.faults
+    samples = 1 if evidence.job else probe.samples
+    verdict = verdict_of(attempts, samples, evidence.held_back, interrupted=evidence.interrupted)
+    if samples > 1:
+        verdict = _with_spread(probe, verdict, attempts)
+    return _with_identity(verdict, attempts, evidence)
+
+
+def _with_spread(probe: GenerationProbe, verdict: Verdict, attempts: list[Attempt]) -> Verdict:
+    valid = [each.assessment for each in attempts if not each.assessment.faults]
+    outputs = Counter(each.output for each in valid)
+    spread = f"{len(outputs)} distinct output{'s' * (len(outputs) != 1)} in {len(valid)} samples"
+    details = verdict.details | {"samples": len(valid), "distinct": len(outputs)}
+    verdict = replace(verdict, details=details, remark=f"{spread}: {verdict.remark}")
+    if probe.max_distinct is None or not valid:
+        return verdict
+    ok = len(outputs) <= probe.max_distinct
+    verdict = replace(
+        verdict,
+        checks=(*verdict.checks, Check("max_distinct", ok, probe.max_distinct, len(outputs))),
+    )
+    if ok:
+        return verdict
+    described = {each.output: each.described for each in valid}
+    examples = ", ".join(
+        f"{count} of {described[output]}" for output, count in outputs.most_common(2)
+    )
+    found = fault(
+        Reason.UNSTABLE_OUTPUT, f"{spread} ({probe.max_distinct} allowed): {examples}", at=math.inf
+    )
+    return replace(verdict, faults=(*verdict.faults, found), reached=Reached.ANSWERED)
+
+
+def _with_identity(
+    verdict: Verdict, attempts: list[Attempt], evidence: GenerationEvidence
+) -> Verdict:
+    details: dict[str, JsonValue] = {}
+    changes: list[JsonValue] = []
+    notes = []
+    for key, before in (
+        ("model", evidence.earlier_model),
+        ("fingerprint", evidence.earlier_fingerprint),
+    ):
+        reported = [clip(value) for each in attempts if (value := getattr(each.answer, key))]
+        details[key] = reported[-1] if reported else None
+        for value in dict.fromkeys(reported):
+            if before and value != before:
+                changes.append({"what": key, "from": before, "to": value})
+                notes.append(f"the {key} changed from {before} to {value}")
+            before = value
+    job = attempts[-1].answer.job if attempts else evidence.job
+    details |= {"changes": changes} | ({"job": job} if job else {})
+    return replace(verdict, details=verdict.details | details, notes=tuple(notes[:4]))

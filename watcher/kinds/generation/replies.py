@@ -1,0 +1,120 @@
+"""From the visits of one attempt to its answer. Observing and judging both ask here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from watcher.core.answers import Answer, Ending
+from watcher.core.evidence import Body, Evidence, Failure, Role, Visit
+from watcher.core.expect import Finding, describe_status, examine
+from watcher.core.reasons import Reached, Reason, reason_for_status
+from watcher.core.verdict import clip
+from watcher.kinds.asking.assessment import assess, only
+from watcher.kinds.asking.attempts import Attempt
+from watcher.kinds.generation.settings import GenerationProbe
+
+ASK, JOB, DOWNLOAD = "ask", "job", "download"
+MOST_DOWNLOADS = 2
+_OF_THE_REPLY = {"within", "headers", "tls_valid_for"}
+_PASSING = (Reason.RATE_LIMITED, Reason.SERVER_ERROR, Reason.TIMEOUT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerationEvidence(Evidence):
+    inputs: tuple[Body, ...] = ()
+    held_back: Failure | None = None
+    """Why a prompt was not sent."""
+    earlier_model: str | None = None
+    earlier_fingerprint: str | None = None
+    job: str | None = None
+    """The job that is being read again, in a run that sends no prompt."""
+
+
+def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
+    groups: list[list[Visit]] = []
+    for visit in visits:
+        if visit.step == ASK or not groups:
+            groups.append([])
+        groups[-1].append(visit)
+    return groups
+
+
+def read(probe: GenerationProbe, visit: Visit) -> Answer:
+    streamed = probe.stream and visit.step == ASK
+    if visit.failure is None:
+        return probe.dialect.read(visit.replies[-1], streamed)
+    lost = visit.failure.reason is Reason.CONNECTION_LOST
+    if not (streamed and visit.replies and visit.replies[-1].ok):
+        return Answer(failure=visit.failure)
+    # What a stream said before it stopped may explain why, or may even be the whole answer.
+    partial = probe.dialect.read(visit.replies[-1], streamed)
+    if lost and (partial.failure or partial.ending not in (Ending.CUT, Ending.UNKNOWN)):
+        return partial
+    if lost:
+        return replace(partial, ending=Ending.CUT, detail=visit.failure.message)
+    return replace(partial, failure=visit.failure)
+
+
+def may_pass(answer: Answer, visit: Visit) -> bool:
+    """Whether a poll's error says nothing about the job, which is then read again."""
+    errored = visit.failure is not None or not visit.replies[-1].ok
+    reason = answer.failure.reason if errored and answer.failure else None
+    return reason is not None and (reason in _PASSING or reason.layer == "network")
+
+
+def answer_of(probe: GenerationProbe, visits: Sequence[Visit], job: str | None = None) -> Answer:
+    talk = [visit for visit in visits if visit.step != DOWNLOAD]
+    answer = read(probe, talk[-1])
+    answer = replace(answer, job=job or (answer if len(talk) == 1 else read(probe, talk[0])).job)
+    if answer.ending is Ending.PENDING and not answer.failure:
+        detail = f"job {clip(answer.job or '')} is still running; `watcher recheck` reads it again"
+        return replace(answer, detail=detail)
+    downloads = [visit for visit in visits if visit.step == DOWNLOAD]
+    fetched = [v.replies[-1].body for v in downloads if not v.failure and v.replies[-1].ok]
+    if downloads and not fetched and not answer.media:
+        return replace(answer, failure=_not_downloaded(downloads[-1]))
+    if answer.media_urls and not downloads and probe.want.is_media:  # the run was stopped first
+        return replace(answer, ending=Ending.PENDING)
+    return replace(answer, media=(*answer.media, *fetched))
+
+
+def _not_downloaded(visit: Visit) -> Failure:
+    failure = visit.failure or Failure(
+        reason_for_status(visit.replies[-1].status), describe_status(visit.replies[-1])
+    )
+    return replace(failure, message=f"the result could not be downloaded: {failure.message}")
+
+
+def attempt_of(
+    probe: GenerationProbe,
+    visits: Sequence[Visit],
+    inputs: Sequence[bytes],
+    sample: int,
+    job: str | None = None,
+) -> Attempt:
+    answer, first, last = answer_of(probe, visits, job), visits[0], visits[-1]
+    # Rules of `classify` see the reply that decided; a poll that failed does not unsend the prompt.
+    decisive = last if last.reached is not Reached.NOT_SENT else first
+    carriage: tuple[Finding, ...] = ()
+    if not answer.failure and not first.failure and first.role is not Role.POLL:
+        whole = replace(
+            first, exchanges=(*first.exchanges[:-1], replace(first.exchanges[-1], ended=last.ended))
+        )
+        carriage = tuple(examine(only(probe.expect, _OF_THE_REPLY), whole, any_status=True))
+    return Attempt(
+        sample=sample,
+        visit=decisive,
+        answer=answer,
+        assessment=assess(probe, answer, inputs, decisive),
+        seconds=last.ended - first.began,
+        first_token_seconds=_first_token(answer, first),
+        carriage=carriage,
+        paid=first.step == ASK,
+    )
+
+
+def _first_token(answer: Answer, visit: Visit) -> float | None:
+    if answer.first_token_offset is None or not visit.exchanges:
+        return None
+    arrivals = visit.exchanges[-1].arrivals
+    at = next((at for size, at in arrivals if size >= answer.first_token_offset), None)
+    return None if at is None else round(at - visit.exchanges[-1].began, 6)

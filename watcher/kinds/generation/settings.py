@@ -1,0 +1,123 @@
+"""A generation canary's settings."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from watcher.core.probes import unknown_names
+from watcher.core.settings import Location, Size, Text, Verbatim, refuse
+from watcher.core.steps import HeaderMap, Url
+from watcher.core.targets import NO_TARGET, Credential, Target
+from watcher.core.templates import Values, names_in, protect, render, render_json
+from watcher.kinds.asking.settings import AskingProbe
+from watcher.kinds.generation.dialects import DIALECTS
+from watcher.kinds.generation.dialects.dialect import Attachment, Dialect, Prompt
+
+MEDIA_BODY = 100_000_000
+
+Api = Literal[
+    "openai-chat", "openai-responses", "openai-images", "anthropic", "gemini", "gemini-video"
+]
+_WANTED_BY_DEFAULT = {"openai-images": "image", "gemini-video": "video"}
+
+
+class GenerationProbe(AskingProbe):
+    """A prompt to a model's API."""
+
+    kind: Literal["generation"]
+    api: Annotated[Api, BeforeValidator(lambda value: str(value).lower())]
+    base_url: Url | None = Field(None, description="Default: the target's, or the provider's.")
+    api_key: Credential | None = None
+    headers: HeaderMap = Field(default_factory=dict)
+    model: Verbatim = Field(min_length=1)
+    system: Text | None = None
+    stream: bool = False
+    options: dict[str, JsonValue] = Field(default_factory=dict, description="Passed through.")
+    samples: int = Field(1, ge=1, le=100)
+    max_distinct: int | None = Field(None, ge=1, description="Different outputs among the samples.")
+    max_body: Size | None = Field(None, description="Default: 10MB, and 100MB for media.")
+
+    @classmethod
+    def usual_want(cls, written: Mapping[str, object]) -> str:
+        return _WANTED_BY_DEFAULT.get(str(written.get("api")).lower(), "text")
+
+    @model_validator(mode="after")
+    def _can_be_asked(self) -> Self:
+        refuse(self._mistakes())
+        return self
+
+    def _mistakes(self) -> Iterator[tuple[Location, str]]:
+        unknown = [
+            each
+            for key in ("system", "options", "headers", "base_url")
+            for each in unknown_names(
+                (key,), names_in(getattr(self, key)), ["marker"] * (key in ("system", "options"))
+            )
+        ]
+        yield from unknown
+        if self.want not in self.dialect.wants:
+            yield (
+                ("want",),
+                f"{self.api} cannot make that; use {' or '.join(sorted(self.dialect.wants))}",
+            )
+        elif not unknown:
+            examples = tuple(Attachment(file.name, "image/png", b"") for file in self.input_media)
+            try:
+                self.dialect.build(self.worded({"marker": "watcher"}, examples))
+            except ValueError as error:
+                yield (), str(error)
+        if self.max_distinct and self.max_distinct >= self.samples:
+            yield (
+                ("max_distinct",),
+                f"could never fail with {self.samples} in `samples`; take more samples",
+            )
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.api]
+
+    @property
+    def requests_in_a_run(self) -> int:
+        return self.samples * (1 + self.retries)
+
+    def worded(self, values: Values, attachments: tuple[Attachment, ...]) -> Prompt:
+        return Prompt(
+            model=self.model,
+            text=render(self.prompt, values),
+            want=self.want,
+            system=self.system and render(self.system, values),
+            attachments=attachments,
+            stream=self.stream,
+            options=render_json(self.options, values),
+        )
+
+    def target_names(self) -> set[str]:
+        return {self.target} if self.target else set()
+
+    def target_mistakes(
+        self, targets: Mapping[str, Target | None]
+    ) -> Iterator[tuple[Location, str]]:
+        yield from super().target_mistakes(targets)
+        target = targets.get(self.target or "")
+        if target and target.base_url and self.base_url:
+            yield ("base_url",), f"the target {self.target} has its own; remove one of them"
+
+    def carrier(self, targets: Mapping[str, Target]) -> Target:
+        """The key is one of the target's headers, so that it goes to that origin only."""
+        target = targets[self.target] if self.target else NO_TARGET
+        key = self.dialect.credentials(self.api_key) if self.api_key else {}
+        usual = (
+            MEDIA_BODY
+            if self.want.is_media and "max_body" not in target.model_fields_set
+            else target.max_body
+        )
+        return target.model_copy(
+            update={
+                "base_url": self.base_url or target.base_url or self.dialect.base_url,
+                "headers": target.headers
+                | {name: protect(value) for name, value in key.items()}
+                | self.headers,
+                "max_body": self.max_body or usual,
+            }
+        )
