@@ -14,7 +14,7 @@ from watcher.kinds.generation.dialects.shapes import at, from_base64, is_url, li
 
 _SEGMENT = r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}"
 _JOB = re.compile(rf"({_SEGMENT}/){{0,8}}operations/{_SEGMENT}")
-_ON_TOP = ("instances", "labels", "webhookConfig")
+_ON_TOP = ("instances", "labels")
 
 
 def _build(prompt: Prompt) -> Call:

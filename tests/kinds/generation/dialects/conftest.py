@@ -1,0 +1,26 @@
+"""Reading a scripted reply without a server."""
+
+import json
+
+import pytest
+
+from watcher.core.evidence import Reply
+from watcher.kinds.generation.dialects import DIALECTS
+
+
+@pytest.fixture(scope="session")
+def read():
+    """Unless told, a stream was asked for if the reply is labelled as one."""
+
+    def read(api, scripted, streamed=None):
+        body = (
+            scripted.body
+            if isinstance(scripted.body, bytes)
+            else json.dumps(scripted.body).encode()
+        )
+        if streamed is None:
+            streamed = scripted.headers.get("content-type") == "text/event-stream"
+        reply = Reply(scripted.status, tuple(scripted.headers.items()), body)
+        return DIALECTS[api].read(reply, streamed)
+
+    return read
