@@ -4,7 +4,7 @@ import io
 import struct
 from typing import TYPE_CHECKING
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from watcher.core.likeness import FRAME_SIDE, Sampler
 from watcher.core.media import Decoded, Undecodable
@@ -34,7 +34,7 @@ def image(data: bytes, name: str) -> Decoded:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise Undecodable(f"is over the limit of {MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise _damaged(name, "its header cannot be read") from None
     except Exception as error:  # on damaged data, Pillow's readers raise nearly anything
         raise _damaged(name, error) from None

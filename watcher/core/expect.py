@@ -19,6 +19,8 @@ from watcher.core.templates import Unusable, Values, names_in, render, render_js
 from watcher.core.verdict import Check, Fault, brief, clip, fault, fault_of, shown
 
 _FOR_STATUS = ("equals", "not_equals", "one_of", "min", "max")
+_ROUNDING = 0.002
+"""WebM keeps times in whole milliseconds, so 24 frames at 24 a second last 0.999 s."""
 
 
 def _statuses(value: object) -> object:
@@ -285,7 +287,7 @@ def _media(wanted: Media, body: bytes) -> Iterator[_Result]:
                 f"min_{side}", pixels >= least, least, pixels, f"a {side} of {least} or more"
             )
     if seconds := wanted.min_duration:
-        ok = (media.duration or 0) >= seconds
+        ok = media.duration is not None and media.duration + _ROUNDING >= seconds
         yield result("min_duration", ok, seconds, media.duration, f"at least {spoken(seconds)}")
     if wanted.not_blank:
         yield result("not_blank", not media.blank, True, not media.blank, "more than one colour")
