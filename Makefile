@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup programs lock wordpress
+.PHONY: demo test lint setup programs lock wordpress llama
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -20,6 +20,10 @@ lint: setup
 wordpress: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/wordpress.py
 
+# Outside CI: generation canaries on a real llama.cpp, kept with its model in ~/.cache/watcher-tests.
+llama: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/llama.py $(ARGS)
+
 setup: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
@@ -32,7 +36,7 @@ setup: .venv/.installed
 	@touch $@
 
 programs:
-	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git curl:curl \
+	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git curl:curl chromium:chromium Xvfb:xvfb \
 		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager
 
 # After a change of dependencies in pyproject.toml.

@@ -91,7 +91,7 @@ class Runner:
         context = Context(
             self.network, config.targets, self.ledger, self.inbox, self._books, config.redactor
         )
-        context.stopping = self.stopping
+        context.stopping, context.browser = self.stopping, config.shared.browser
         self._contexts.add(context)
         try:
             yield context
@@ -147,6 +147,8 @@ class Runner:
             | ({"recheck_of": recheck.id} if recheck else {}),
             usage=verdict.usage,
         )
+        if verdict.faults:
+            evidence = replace(evidence, files=evidence.files + context.screenshots)
         shape: type = type(evidence)
         return Finished(
             run,

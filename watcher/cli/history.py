@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 from sqlalchemy import Connection
 
@@ -10,6 +11,7 @@ from watcher.cli.options import UsageError
 from watcher.cli.output import Cell, bounds, emit, note, outcome_of, say, say_verdict, styled, table
 from watcher.cli.timeline import say_timeline
 from watcher.core.durations import clock_time, spoken, timestamp
+from watcher.core.evidence import Evidence
 from watcher.core.runs import Run
 from watcher.core.verdict import clip, shown
 from watcher.runner import read_evidence
@@ -72,10 +74,13 @@ def one_run(connection: Connection, run_id: str) -> Run:
     return found[0]
 
 
-def show(db: str, run_id: str, full: bool, as_json: bool) -> None:
+def show(db: str, run_id: str, full: bool, save: Path | None, as_json: bool) -> None:
     with open_database(db) as database, database.reading() as connection:
         run = one_run(connection, run_id)
         stored = runs.evidence_of(connection, run.id)
+    evidence = read_evidence(stored) if stored else None
+    if save:
+        _save(run, evidence, save)
     if as_json:
         emit(run.record() | {"evidence": stored and json.loads(stored)})
         return
@@ -83,12 +88,28 @@ def show(db: str, run_id: str, full: bool, as_json: bool) -> None:
     when = f"{timestamp(run.started_at)}, took {spoken(run.duration_seconds)}"
     say(styled(f"run {run.id} ({run.kind}, {run.trigger}), {when}, reached {run.reached}", "dim"))
     say()
-    if stored is None:
+    if evidence is None:
         say("Its requests were not kept: it was one of many alike, or retention has removed them.")
-    elif (evidence := read_evidence(stored)).visits or not run.details:
+    elif evidence.visits or not run.details:
         say_timeline(evidence, full)
     _say_details(run, full)
     _say_findings(run)
+    if evidence and evidence.files and not save:
+        say()
+        say(f"Kept: {', '.join(each.name for each in evidence.files)}. --save DIR writes them out.")
+
+
+def _save(run: Run, evidence: Evidence | None, folder: Path) -> None:
+    if not evidence or not evidence.files:
+        raise UsageError(f"run {run.id} has no screenshot to save")
+    for file in evidence.files:
+        path = folder / f"{run.id}-{file.name}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(file.data)
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        note(f"Wrote {path}")
 
 
 def _say_details(run: Run, full: bool) -> None:
@@ -96,7 +117,7 @@ def _say_details(run: Run, full: bool) -> None:
     plain = []
     for name, value in run.details.items():
         items = value if isinstance(value, list) else [value]
-        if records := [item for item in items if isinstance(item, dict)]:
+        if records := [item for item in items if item and isinstance(item, dict)]:
             say()
             rows = [[_cell(field, full) for field in record.values()] for record in records]
             table([key.replace("_", " ") for key in records[0]], rows)

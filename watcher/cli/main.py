@@ -152,6 +152,9 @@ def show(
     full: Annotated[
         bool, typer.Option("--full", help="Every poll, with all headers and bodies.")
     ] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write its screenshots there.")
+    ] = None,
     config: ConfigOption = CONFIG,
     db: DbOption = DB,
     json: JsonOption = False,
@@ -159,7 +162,7 @@ def show(
     """Print one run as a timeline of its requests."""
     from watcher.cli import history
 
-    history.show(db, run, full, json)
+    history.show(db, run, full, save, json)
 
 
 @app.command()
@@ -169,10 +172,22 @@ def recheck(
     db: DbOption = DB,
     json: JsonOption = False,
 ) -> None:
-    """Read a run's video job again. Sends no prompt."""
+    """Read a run's conversation or video job again. Sends no prompt."""
     from watcher.cli import rechecking
 
     raise typer.Exit(rechecking.recheck(config, db, run, json))
+
+
+@app.command()
+def login(
+    probe: Annotated[str, typer.Argument(metavar="PROBE")],
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+) -> None:
+    """Open a browser for you to log in, and save the session for a chat_page probe."""
+    from watcher.cli import logging_in
+
+    raise typer.Exit(logging_in.login(config, probe))
 
 
 @app.command()

@@ -48,6 +48,18 @@ class Authorisation:
             self._renewal_is_futile = False
         return reply
 
+    async def headers_for(self, url: str, seen: list[Exchange]) -> dict[str, str]:
+        """For a client that sends its own requests."""
+        if not self._target.owns(url):
+            return {}
+        headers = dict(await self._obtain(seen))
+        if cookies := self._courier.cookies_for(url):
+            headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))
+        self._courier.secrets.update(
+            s for pair in headers.items() for s in secrets.in_header(*pair)
+        )
+        return headers
+
     def _renews(self, request: Request, exchanges: list[Exchange]) -> bool:
         """Whether the 401 that ends these exchanges is about credentials that can be renewed."""
         auth = self._target.auth

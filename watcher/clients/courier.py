@@ -73,7 +73,7 @@ class Courier:
         """Only the target's own origin gets `credentials`, or unless `identify` its certificate."""
         ours = self.target.owns(request.url)
         headers = {**_USUAL_HEADERS, **(credentials if ours else {}), **dict(request.headers)}
-        if cookies := self._cookies_for(request.url):
+        if cookies := self.cookies_for(request.url):
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))
         request = replace(request, headers=tuple(headers.items()))
         self.secrets.update(s for pair in request.headers for s in secrets.in_header(*pair))
@@ -102,7 +102,7 @@ class Courier:
         assert exchange.reply
         return exchange.reply
 
-    def _cookies_for(self, url: str) -> str | None:
+    def cookies_for(self, url: str) -> str | None:
         if not self._jars or not (jar := self._jars.get(origin(url))):
             return None
         try:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from watcher.clients.browser import Chromium
 from watcher.clients.clock import StallMeter
 from watcher.clients.http import DEFAULT_IN_FLIGHT, Http
 from watcher.clients.tokens import Token
@@ -13,6 +14,7 @@ class Network:
 
     def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
         self.http = Http(max_in_flight)
+        self.chromium = Chromium()
         self.stalls = StallMeter()
         self.tokens: defaultdict[Request, Token] = defaultdict(Token)
         """By the request that obtains them."""
@@ -20,3 +22,4 @@ class Network:
     async def aclose(self) -> None:
         self.stalls.close()
         await self.http.close()
+        await self.chromium.aclose()

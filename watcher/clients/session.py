@@ -1,7 +1,8 @@
 """One run's dealings with one target: a step becomes a visit, over all its pages."""
 
 from collections.abc import Awaitable, Callable, Collection
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from watcher.clients.authorisation import Authorisation
 from watcher.clients.clock import RunClock
@@ -10,12 +11,16 @@ from watcher.clients.failures import Stopped
 from watcher.clients.network import Network
 from watcher.clients.paging import next_page
 from watcher.core import requests
+from watcher.core.browsing import BrowserSettings
 from watcher.core.evidence import Exchange, Failure, Request, Visit
 from watcher.core.expect import Expect
 from watcher.core.reasons import Reason
 from watcher.core.steps import Step
 from watcher.core.targets import Target
 from watcher.core.templates import Unusable, Values
+
+if TYPE_CHECKING:
+    from watcher.clients.visiting import Visitor
 
 
 class Session:
@@ -28,20 +33,41 @@ class Session:
         timeout: float,
         probe: str,
         found_secrets: set[str],
+        browser: BrowserSettings | None = None,
     ) -> None:
         self._target, self._clock = target, clock
         courier = Courier(
             network.http, target, clock, timeout=timeout, probe=probe, found_secrets=found_secrets
         )
         self._authorisation = Authorisation(courier, network.tokens)
+        self._chromium, self._browser = network.chromium, browser or BrowserSettings()
+        self._timeout, self._secrets = timeout, found_secrets
+        self.screenshots: dict[str, bytes] = {}
+        """By step, of its latest visit."""
+
+    @cached_property
+    def _visitor(self) -> "Visitor":
+        from watcher.clients.visiting import Visitor  # Playwright is slow to import
+
+        return Visitor(
+            self._chromium, self._browser, self._target, self._clock, self._timeout, self._secrets
+        )
 
     async def visit(self, name: str, step: Step, values: Values, links: Collection[str]) -> Visit:
         """Perform a step. Whatever goes wrong is in the result."""
 
         async def perform(seen: list[Exchange]) -> None:
-            await self._pages(
-                requests.build(step, self._target.base_url, values, links), step, values, seen
+            request = requests.build(step, self._target.base_url, values, links)
+            if step.page is None:
+                await self._pages(request, step, values, seen)
+                return
+            credentials = await self._authorisation.headers_for(request.url, seen)
+            exchange, self.screenshots[name] = await self._visitor.visit(
+                request, credentials, step.actions, values
             )
+            seen.append(exchange)
+            if failure := exchange.failure:
+                raise Stopped(failure.reason, failure.message, failure.excused)
 
         return await self._recorded(name, values, perform)
 

@@ -28,7 +28,7 @@ def written_in(value: Any, key: str = "") -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from written_in(item, key)
-    elif key.endswith(("url", "proxy")) and isinstance(value, str):
+    elif key.endswith(("url", "proxy", "page")) and isinstance(value, str):
         yield from _in_url(value)
     elif (key == "bearer" or is_credential_field(key)) and _is_literal(value):
         yield unprotect(str(value))

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from watcher.core.browsing import BrowserSettings
 from watcher.core.classify import Rule, unfilled
 from watcher.core.muting import Maintenance
 from watcher.core.notices import DeadmanOrUrl, DestinationOrUrl
@@ -29,6 +30,7 @@ class Shared(Settings):
 
     classify: list[Rule] = Field(default_factory=list)
     retention: Retention = Retention()
+    browser: BrowserSettings = BrowserSettings()
     notify: OneOrMore[DestinationOrUrl] = Field(default_factory=list)
     maintenance: list[Maintenance] = Field(default_factory=list)
     deadman: DeadmanOrUrl | None = None

@@ -51,7 +51,7 @@ class Variables:
         if not path and not name:
             return "${"
         text = _read(folder, path) if path else self._lookup(name, default)
-        is_url = bool(at) and str(at[-1]).endswith(("url", "proxy"))
+        is_url = bool(at) and str(at[-1]).endswith(("url", "proxy", "page"))
         in_query = is_url and "?" in before
         in_user = is_url and bool(re.search(r"://[^/@]*$", before) and re.match(r"[^/]*@", after))
         if says_secret(path or name) or in_query or in_user or "query" in at[-3:-1]:

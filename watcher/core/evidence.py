@@ -175,11 +175,20 @@ def holding(step: str, body: bytes) -> Visit:
     return Visit(step, 0.0, (exchange,))
 
 
+@dataclass(frozen=True)
+class File:
+    """Something to look at, such as a screenshot."""
+
+    name: str
+    data: Body
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """What every kind records. A kind adds its own fields in a subclass."""
 
     version: int = VERSION
     visits: tuple[Visit, ...] = ()
+    files: tuple[File, ...] = ()
     interrupted: bool = False
     """The watcher was told to stop, and did only the clean-up from then on."""

@@ -168,11 +168,16 @@ class Probe(Defaults):
             if name and name not in targets:
                 if name != self.target:
                     yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
-            elif not is_absolute(step.url) and not starts_with_link(step.url, self.links):
+            elif (url := step.location) is not None and not (
+                is_absolute(url) or starts_with_link(url, self.links)
+            ):
                 target = targets[name] if name else Target()
                 if target and not target.base_url:
                     advice = "start it with https://, or name a `target` that has a `base_url`"
-                    yield (*place, "url"), f"this URL is relative; {advice}"
+                    yield (
+                        (*place, "url" if step.page is None else "page"),
+                        f"this URL is relative; {advice}",
+                    )
 
 
 def unknown_names(

@@ -56,6 +56,7 @@ class Reason(StrEnum):
     TLS_FAILED = "tls_failed", Layer.NETWORK
     CONNECTION_LOST = "connection_lost", Layer.NETWORK
     AUTH_REJECTED = "auth_rejected", Layer.ACCESS
+    NEEDS_HUMAN = "needs_human", Layer.ACCESS
     RATE_LIMITED = "rate_limited", Layer.QUOTA
     QUOTA_EXHAUSTED = "quota_exhausted", Layer.QUOTA
     SERVER_ERROR = "server_error", Layer.SERVICE
@@ -73,6 +74,12 @@ class Reason(StrEnum):
     TRUNCATED = "truncated", Layer.MODEL
     INVALID_OUTPUT = "invalid_output", Layer.MODEL
     UNSTABLE_OUTPUT = "unstable_output", Layer.MODEL
+    COMPOSER_MISSING = "composer_missing", Layer.PAGE
+    OPTION_MISSING = "option_missing", Layer.PAGE
+    OPTION_AMBIGUOUS = "option_ambiguous", Layer.PAGE
+    OPTION_UNCONFIRMED = "option_unconfirmed", Layer.PAGE
+    DRAFT_PRESENT = "draft_present", Layer.PAGE
+    NEW_CHAT_REQUIRED = "new_chat_required", Layer.PAGE
     MISSED_RUN = "missed_run", Layer.JOB
     JOB_FAILED = "job_failed", Layer.JOB
     JOB_OVERRAN = "job_overran", Layer.JOB

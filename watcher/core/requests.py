@@ -73,11 +73,12 @@ def _encoded(parameters: Mapping[str, list[str]], values: Values) -> str:
 
 
 def _url(step: Step, base_url: str | None, values: Values, links: Collection[str]) -> str:
-    url = render_url(step.url, values, links)
+    assert step.location is not None
+    url = render_url(step.location, values, links)
     if is_absolute(url) or base_url is None:
         return url
     base = urlsplit(base_url)
-    if starts_with_link(step.url, links):
+    if starts_with_link(step.location, links):
         return urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), url)
     return below(base_url, url)
 

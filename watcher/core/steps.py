@@ -8,12 +8,17 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from watcher.core.actions import Action
 from watcher.core.captures import Capture
 from watcher.core.expect import Expect
 from watcher.core.settings import Location, OneOrMore, Settings, Text, refuse
 from watcher.core.templates import NAME, names_in, render
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+_KEYS_OF = {
+    "url": {"method", "headers", "query", "json_", "form", "body", "paginate"},
+    "page": {"headers", "query", "actions"},
+}
 RESERVED_NAMES = ("marker", "revision")
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY")
 
@@ -75,16 +80,18 @@ class Paginate(Settings):
 
 
 class Step(Settings):
-    """An HTTP request."""
+    """An HTTP request, or a browser's visit."""
 
     target: str | None = None
-    url: Annotated[Text, AfterValidator(_step_url)]
+    url: Annotated[Text, AfterValidator(_step_url)] | None = None
     method: Annotated[str, AfterValidator(_token), AfterValidator(str.upper)] = "GET"
     headers: HeaderMap = Field(default_factory=dict)
     query: Parameters = Field(default_factory=dict)
     json_: JsonValue = Field(None, alias="json")
     form: Parameters | None = None
     body: Text | None = None
+    page: Annotated[Text, AfterValidator(_step_url)] | None = None
+    actions: list[Action] = Field(default_factory=list)
     expect: Expect = Expect()
     capture: dict[Annotated[str, AfterValidator(_capture_name)], Capture] = Field(
         default_factory=dict
@@ -93,8 +100,20 @@ class Step(Settings):
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:
+        refuse(self._form_mistakes())
         refuse(self._body_mistakes())
         return self
+
+    def _form_mistakes(self) -> Iterator[tuple[Location, str]]:
+        forms = [form for form in _KEYS_OF if getattr(self, form) is not None]
+        if not forms:
+            yield ("url",), f"is missing; add it, or {' or '.join(list(_KEYS_OF)[1:])}"
+        elif len(forms) > 1:
+            yield (forms[1],), f"a step is one thing; keep one of {' and '.join(forms)}"
+        else:
+            foreign = set().union(*_KEYS_OF.values()) - _KEYS_OF[forms[0]]
+            for key in sorted(self.model_fields_set & foreign):
+                yield (key.rstrip("_"),), f"does not apply to a step with `{forms[0]}`; remove it"
 
     def _body_mistakes(self) -> Iterator[tuple[Location, str]]:
         given = [key for key in ("form", "body") if getattr(self, key) is not None]
@@ -110,12 +129,18 @@ class Step(Settings):
 
     @property
     def is_safe(self) -> bool:
-        return self.method in SAFE_METHODS
+        return self.method in SAFE_METHODS and all(action.wait_for for action in self.actions)
+
+    @property
+    def location(self) -> str | None:
+        return self.url if self.page is None else self.page
 
     @cached_property
     def addresses(self) -> frozenset[str]:
         """The names that say which object the request is about."""
-        return frozenset(names_in([self.url, self.query, self.json_, self.form, self.body]))
+        actions = [action.model_dump() for action in self.actions]
+        parts = [self.location, self.query, self.json_, self.form, self.body, actions]
+        return frozenset(names_in(parts))
 
     @cached_property
     def needs(self) -> frozenset[str]:

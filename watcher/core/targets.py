@@ -112,8 +112,12 @@ class Target(Settings):
         for key, unfilled in (("base_url", self.base_url), ("proxy", self.proxy)):
             for name in names_in(unfilled):
                 yield (key,), f"{{{{ {name} }}}} has no value here; use ${{NAME}} for a variable"
-        if login and (login.names() or login.target or login.paginate):
-            yield ("auth", "login"), "a login comes first; remove {{ names }}, target and paginate"
+        if login and (login.names() or login.target or login.paginate or login.url is None):
+            yield (
+                ("auth", "login"),
+                "a login is one request, and comes first; "
+                "give it a url, and remove {{ names }}, target and paginate",
+            )
 
     def owns(self, url: str) -> bool:
         return self.base_url is not None and origin(url) == origin(self.base_url)

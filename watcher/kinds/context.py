@@ -2,16 +2,17 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from watcher.clients.clock import RunClock
 from watcher.clients.network import Network
 from watcher.clients.session import Session
+from watcher.core.browsing import BrowserSettings
 from watcher.core.captures import Captured, capture, read
 from watcher.core.debts import Ledger
-from watcher.core.evidence import Request, Role, Visit
+from watcher.core.evidence import File, Request, Role, Visit
 from watcher.core.probes import Probe
 from watcher.core.secrets import Redactor
 from watcher.core.signals import Inbox
@@ -50,6 +51,7 @@ class Context:
         self.state = ProbeState()
         """The probe's row when the run began."""
         self.manual = False
+        self.chromium, self.browser = network.chromium, BrowserSettings()
         self.clock = RunClock(network.stalls)
         self.targets = targets
         self.ledger = ledger
@@ -68,6 +70,15 @@ class Context:
     def redactor(self) -> Redactor:
         """Knows the config's secrets and those met during this run."""
         return self._redactor.including(self._secrets)
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        self._secrets.update(secrets)
+
+    @property
+    def screenshots(self) -> tuple[File, ...]:
+        """Of the latest visit of each `page` step."""
+        taken = (pair for _, session in self._sessions for pair in session.screenshots.items())
+        return tuple(File(f"{step or 'page'}.png", data) for step, data in taken if data)
 
     def interrupt(self) -> None:
         self.stopping = True
@@ -153,6 +164,7 @@ class Context:
             timeout=probe.timeout,
             probe=probe.name,
             found_secrets=self._secrets,
+            browser=self.browser,
         )
         self._sessions.append((target, session))
         return session

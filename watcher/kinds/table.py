@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from watcher.kinds import cycle, flow, generation, heartbeat, http
+from watcher.kinds import chat_page, cycle, flow, generation, heartbeat, http
 from watcher.kinds.kind import Kind
 
 KINDS: dict[str, Kind[Any, Any]] = {
@@ -10,5 +10,6 @@ KINDS: dict[str, Kind[Any, Any]] = {
     "flow": flow.KIND,
     "cycle": cycle.KIND,
     "generation": generation.KIND,
+    "chat_page": chat_page.KIND,
     "heartbeat": heartbeat.KIND,
 }

@@ -17,6 +17,7 @@ from watcher.core.spending import Budget, most_slots_in_a_day
 from watcher.core.templates import names_in
 
 MAX_INPUT = 50_000_000
+MEDIA_BODY = 100_000_000
 _USUAL_TIMEOUT = {"image": "3m", "video": "10m"}
 
 

@@ -180,7 +180,8 @@ class Account:
         visit = await self._visit(label, step, Role.CLEANUP if late else Role.LISTED)
         found = safe_captures(self._probe, step, visit, lookup=True).values
         self.values |= found
-        if not removed_by(step, visit) and (visit.failure or visit.replies[-1].status not in GONE):
+        done = accepted(step, visit) if step.page or step.is_safe else removed_by(step, visit)
+        if not done and (visit.failure or visit.replies[-1].status not in GONE):
             self.note(f"{label} gave {_told(visit)}")
             return False
         if lost := set(self.debt.unsure).intersection(step.capture) - self.values.keys():

@@ -166,7 +166,7 @@ class _Cycle:
         if name == "delete" and not accepted(step, visit):
             await account.after_delete(visit)
         elif name == "delete":
-            account.note("delete was redirected, and no read has shown the object to be gone")
+            account.note("delete was not confirmed, and no read has shown the object to be gone")
             if removed_by(step, visit):
                 account.gone()
                 await account.remember()
@@ -245,4 +245,4 @@ def _address(probe: CycleProbe, context: Context, values: dict[str, str]) -> str
     try:
         return requests.build(create, base_url, values, probe.links).url
     except Unusable:  # it needs a value from setup
-        return base_url or create.url
+        return base_url or create.location or ""

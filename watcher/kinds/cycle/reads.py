@@ -97,8 +97,9 @@ def made_by(step: Step, visit: Visit) -> Existence:
 
 
 def removed_by(step: Step, visit: Visit) -> bool:
-    """A delete that was redirected may have ended at a login page, so it proves nothing."""
-    return accepted(step, visit) and all(e.purpose is not Purpose.REDIRECT for e in visit.own)
+    """A delete that was redirected, or clicked on a page, may have ended at a login."""
+    direct = step.page is None and all(e.purpose is not Purpose.REDIRECT for e in visit.own)
+    return accepted(step, visit) and direct
 
 
 def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool = False) -> Captured:

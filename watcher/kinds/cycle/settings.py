@@ -112,7 +112,7 @@ class CycleProbe(Probe):
             step = self.steps[name]
             for key in sorted(step.model_fields_set.intersection(_FOR_READERS)):
                 yield ("steps", name, key), f"{key} is for readers; remove it from {name}"
-            if "method" not in step.model_fields_set:
+            if step.url is not None and "method" not in step.model_fields_set:
                 yield ("steps", name), f"{name} would be sent as a GET; add its `method`"
             if name != "create" and "marker" not in step.addresses and not self._captured(step):
                 advice = "use {{ marker }}, or a value that create captures, in its URL or body"

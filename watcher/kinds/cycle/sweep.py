@@ -75,7 +75,10 @@ def _places(settings: Any) -> object:
     probe = settings["probe"]
     creating = [probe["steps"]["create"], *probe.get("setup", {}).values()]
     bases = [settings["targets"].get(s.get("target") or probe.get("target"), {}) for s in creating]
-    return [(base.get("base_url"), step["url"]) for base, step in zip(bases, creating, strict=True)]
+    return [
+        (base.get("base_url"), step.get("url", step.get("page")))
+        for base, step in zip(bases, creating, strict=True)
+    ]
 
 
 def _target(name: str, stored: dict[str, Any], context: Context) -> Target | None:

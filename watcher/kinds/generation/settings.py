@@ -10,11 +10,9 @@ from watcher.core.settings import Location, Size, Text, Verbatim, refuse
 from watcher.core.steps import HeaderMap, Url
 from watcher.core.targets import NO_TARGET, Credential, Target
 from watcher.core.templates import Values, names_in, protect, render, render_json
-from watcher.kinds.asking.settings import AskingProbe
+from watcher.kinds.asking.settings import MEDIA_BODY, AskingProbe
 from watcher.kinds.generation.dialects import DIALECTS
 from watcher.kinds.generation.dialects.dialect import Attachment, Dialect, Prompt
-
-MEDIA_BODY = 100_000_000
 
 Api = Literal[
     "openai-chat", "openai-responses", "openai-images", "anthropic", "gemini", "gemini-video"

@@ -53,7 +53,7 @@ class HeartbeatEvidence(Evidence):
     memory: Memory
     """As it was before this look."""
     heard: Heard
-    files: tuple[Signal, ...] = ()
+    written: tuple[Signal, ...] = ()
     """Oldest first."""
     trouble: str | None = None
     """Why the files could not be listed."""

@@ -54,7 +54,7 @@ async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
         return replace(evidence, trouble="listing and reading them took longer than `timeout`")
     except OSError as error:
         return replace(evidence, trouble=f"{error.filename}: {error.strerror}")
-    return replace(evidence, files=files)
+    return replace(evidence, written=files)
 
 
 def _for_an_audit(probe: HeartbeatProbe, loaded_at: float | None, now: float) -> Memory:

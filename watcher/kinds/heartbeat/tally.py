@@ -60,7 +60,7 @@ class Tally:
     def _go_through(self) -> None:
         evidence, until = self._evidence, self._evidence.heard.until
         one_by_one = not self._probe.file and not evidence.audit
-        for signal in (*evidence.heard.pings, *(f for f in evidence.files if f.at <= until)):
+        for signal in (*evidence.heard.pings, *(f for f in evidence.written if f.at <= until)):
             self._pass_time(signal.at - _MOMENT)
             self.more |= one_by_one and self.has_news
             if self.more:
@@ -114,7 +114,7 @@ class Tally:
         probe, deadline = self._probe, slot + self._probe.grace
         listened = self._evidence.heard.listened
         if probe.file:
-            rewritten = probe.single_file and any(f.at > deadline for f in self._evidence.files)
+            rewritten = probe.single_file and any(f.at > deadline for f in self._evidence.written)
             # A daemon that was up looked at the file when the deadline came.
             watching = not self._evidence.audit and any(
                 s.began_at <= deadline <= s.ended_at for s in listened

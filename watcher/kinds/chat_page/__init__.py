@@ -1,0 +1,36 @@
+"""`chat_page`: a canary prompt typed into a web page, judged like one sent to an API."""
+
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from watcher.kinds.chat_page.evidence import ChatEvidence
+from watcher.kinds.chat_page.judge import judge
+from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.kinds.context import Context
+from watcher.kinds.kind import Kind
+
+
+async def _observe(probe: ChatProbe, context: Context) -> ChatEvidence:
+    from watcher.kinds.chat_page.observe import observe  # Playwright is slow to import
+
+    return await observe(probe, context)
+
+
+async def _recheck(
+    probe: ChatProbe, context: Context, details: Mapping[str, JsonValue]
+) -> ChatEvidence:
+    from watcher.kinds.chat_page.observe import recheck
+
+    return await recheck(probe, context, details)
+
+
+KIND: Kind[ChatProbe, ChatEvidence] = Kind(
+    settings=ChatProbe,
+    evidence=ChatEvidence,
+    observe=_observe,
+    judge=judge,
+    worst_case=lambda probe, _: probe.longest,
+    recheck=_recheck,
+    slow_to_judge=True,
+)

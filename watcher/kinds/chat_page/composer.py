@@ -1,0 +1,109 @@
+"""The text box: finding it, leaving someone's draft alone, typing, and sending once."""
+
+from collections.abc import Collection
+
+from playwright.async_api import Locator, Page
+from playwright.async_api import TimeoutError as PageTimeout
+
+from watcher.clients.failures import Stopped
+from watcher.core.reasons import Reason
+from watcher.kinds.chat_page.reading import visible
+from watcher.kinds.chat_page.settings import Selectors
+
+_IS_A_TEXT_BOX = """elements => elements.map(each => each.isContentEditable
+    ? !each.parentElement?.isContentEditable && each.tagName !== "CANVAS"
+    : each.matches("textarea, input:not([type]), input[type=text], input[type=search]") && each.matches(":read-write"))"""
+_CONTENT = """each => each.isContentEditable
+    ? each.innerText + (each.querySelector("img[src]") ? "[image]" : "") : each.value"""
+_CARET_TO_THE_END = """each => {
+    each.focus();
+    if (each.isContentEditable) getSelection().selectAllChildren(each), getSelection().collapseToEnd();
+    else each.setSelectionRange(each.value.length, each.value.length);
+    return each.getRootNode().activeElement === each;
+}"""
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
+
+
+class Composer:
+    def __init__(self, page: Page, selectors: Selectors) -> None:
+        self.problem = ""
+        """Why it was not found at the last look."""
+        self._page, self._selectors = page, selectors
+        self._ours: set[str] = set()
+        """What this run has caused the box to hold."""
+
+    async def find(self) -> Locator | None:
+        shown = visible(self._page, self._selectors.composer)
+        editable = await shown.evaluate_all(_IS_A_TEXT_BOX)
+        if editable.count(True) == 1:
+            return shown.nth(editable.index(True))
+        self.problem = f"selects {len(editable)} visible elements, of which {sum(editable)} are editable text boxes"
+        return None
+
+    async def box(self) -> Locator:
+        if box := await self.find():
+            return box
+        raise self.missing()
+
+    def missing(self) -> Stopped:
+        message = f"the composer {self._selectors.composer} {self.problem} (expected one)"
+        return Stopped(Reason.COMPOSER_MISSING, message)
+
+    async def text(self) -> str:
+        return _plain(await (await self.box()).evaluate(_CONTENT))
+
+    async def refuse_a_draft(self, tool_names: Collection[str] = ()) -> None:
+        """`tool_names` may be given only once the box has been seen empty."""
+        text = await self.text()
+        if text in map(_plain, tool_names):
+            self._ours.add(text)
+        elif text and text not in self._ours:
+            # Its words are someone's own, and stay out of pages and notifications.
+            message = (
+                f"the composer holds a draft of {len(text)} characters, which was left as it is"
+            )
+            raise Stopped(Reason.DRAFT_PRESENT, f"{message}; send or clear it")
+
+    async def type(self, prompt: str) -> None:
+        box, held = await self.box(), await self.text()
+        typed = f" {prompt}" if held else prompt
+        self._ours.add(_plain(held + typed))
+        if await box.evaluate(_CARET_TO_THE_END):
+            await self._page.keyboard.insert_text(typed)  # a line break must not press Enter
+        self._ours.add(now := await self.text())
+        if _plain(prompt) not in now:
+            raise Stopped(
+                Reason.COMPOSER_MISSING,
+                f"the composer {self._selectors.composer} did not take the prompt",
+            )
+
+    async def ready_to_send(self) -> None:
+        """After this, a failure no longer shows that nothing was sent."""
+        if self._selectors.send:
+            try:
+                await visible(self._page, self._selectors.send).click(trial=True)
+            except PageTimeout:
+                raise Stopped(
+                    Reason.COMPOSER_MISSING,
+                    f"the send button {self._selectors.send} cannot be clicked",
+                ) from None
+
+    async def send(self) -> None:
+        if self._selectors.send:
+            # Forced, because Playwright would otherwise click again if the first seemed to miss.
+            await visible(self._page, self._selectors.send).click(force=True)
+        else:
+            await (await self.box()).press("Enter")
+
+    async def take_back(self) -> None:
+        """What this run left in the box would be a draft to the next."""
+        if (
+            self._ours
+            and (box := await self.find())
+            and (text := await self.text())
+            and text in self._ours
+        ):
+            await box.fill("")

@@ -1,0 +1,215 @@
+"""One visit to a chat page: open it, choose, send each prompt once, and wait for its answer."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from playwright.async_api import Error, Page
+from playwright.async_api import TimeoutError as PageTimeout
+
+from watcher.clients.failures import Stopped
+from watcher.clients.navigation import browser_trouble, open_page
+from watcher.core.answers import Answer, Ending
+from watcher.core.evidence import Exchange, Reply, Request, Visit
+from watcher.core.reasons import Reached, Reason, reason_for_status
+from watcher.core.targets import Target
+from watcher.core.templates import render
+from watcher.core.verdict import shown
+from watcher.kinds.asking.assessment import assess
+from watcher.kinds.asking.paying import Payment
+from watcher.kinds.chat_page.answering import WALL, Awaiting, Progress
+from watcher.kinds.chat_page.composer import Composer
+from watcher.kinds.chat_page.evidence import ChatEvidence, Place, Turn
+from watcher.kinds.chat_page.fetching import Fetcher
+from watcher.kinds.chat_page.menus import Chooser
+from watcher.kinds.chat_page.reading import Before, Reader, shows
+from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
+from watcher.kinds.chat_page.waiting import until
+from watcher.kinds.context import Context
+
+_SETTLING = 5.0
+_PAGE_TEXT = "document.body?.innerText.slice(0, 20000) ?? ''"
+
+
+class Conversation:
+    """What stops it before a prompt is sent raises Stopped."""
+
+    def __init__(
+        self, page: Page, probe: ChatProbe, target: Target, context: Context, evidence: ChatEvidence
+    ) -> None:
+        self.evidence = evidence
+        self.composer = Composer(page, probe.selectors)
+        self.is_open = False
+        """The page loaded, and let the watcher in."""
+        self._page, self._probe, self._context = page, probe, context
+        self._values = {"marker": evidence.marker}
+        self._prompt = render(probe.prompt, self._values)
+        self._reader = Reader(page, probe.selectors, self._prompt)
+        self._fetcher = Fetcher(page, probe, target, context)
+        self._chooser = Chooser(page, probe)
+        page.set_default_timeout(probe.page_timeout * 1000)
+
+    async def hold(self, inputs: tuple[bytes, ...]) -> None:
+        probe = self._probe
+        await self._open(probe.url)
+        await self._await_composer()
+        await self.composer.refuse_a_draft()
+        await self._choose()
+        for _ in range(1 + probe.retries):
+            turn = await self._take_turn(inputs)
+            assessment = await asyncio.to_thread(
+                assess, probe, turn.answer, turn.old_media, turn.visit
+            )
+            if not assessment.may_retry or turn.answer.failure:
+                return
+
+    async def reread(self, url: str, place: Place, inputs: tuple[bytes, ...]) -> None:
+        await self._open(url)
+        if box := await self.composer.find():
+            self._reader.composer_box = await box.bounding_box()
+        await self._reader.since(before := Before(place))
+        old = [each.source for each in await self._reader.media() if not each.fresh]
+        await self._await_answer("READ", before, inputs, old)
+
+    async def _open(self, url: str) -> None:
+        page, context = self._page, self._context
+        exchange = await open_page(page, url, context.clock, self._probe.page_timeout)
+        if exchange.reply and not exchange.failure and not exchange.reply.ok:
+            with suppress(Error):
+                text = await page.evaluate(_PAGE_TEXT)
+                exchange = replace(
+                    exchange, reply=replace(exchange.reply, body=text.encode(errors="replace"))
+                )
+        context.visits.append(Visit("open", exchange.began, (exchange,), exchange.failure))
+        if failure := exchange.failure:
+            raise Stopped(failure.reason, failure.message, failure.excused)
+        assert exchange.reply
+        if not exchange.reply.ok:
+            if await until(self._reader.is_walled, 1.0):
+                raise Stopped(Reason.NEEDS_HUMAN, WALL)
+            message = f"the page gave status {exchange.reply.status}: {shown(exchange.reply.text)}"
+            raise Stopped(reason_for_status(exchange.reply.status), message)
+        # History, drafts and handlers often arrive after the page; some lose a prompt until then.
+        with suppress(PageTimeout):
+            await page.wait_for_load_state("networkidle", timeout=_SETTLING * 1000)
+
+    async def _await_composer(self) -> None:
+        ready, walled_looks = self._probe.selectors.ready, 0
+
+        async def look() -> bool:
+            nonlocal walled_looks
+            # A wall may flash up while a page checks its session.
+            walled_looks = walled_looks + 1 if await self._reader.is_walled() else 0
+            if walled_looks:
+                return walled_looks > 10
+            return bool(await self.composer.find()) and (
+                not ready or await shows(self._page, ready)
+            )
+
+        found = await until(look, self._probe.page_timeout)
+        if walled_looks:
+            raise Stopped(Reason.NEEDS_HUMAN, WALL)
+        box = await self.composer.box()
+        if not found:
+            raise Stopped(
+                Reason.COMPOSER_MISSING, f"the page never showed {ready}, and so was not ready"
+            )
+        self._reader.composer_box, self.is_open = await box.bounding_box(), True
+
+    async def _choose(self) -> None:
+        wanted = [choice for choice in CHOICES if choice in self._probe.choose]
+        for choice in wanted:
+            try:
+                await self._chooser.choose(choice)
+            finally:
+                with suppress(Stopped):  # so that a tool's name is taken back whatever follows
+                    await self.composer.refuse_a_draft(self._probe.choose.values())
+        for choice in wanted[:-1]:  # a later choice may have undone it
+            await self._chooser.confirm(choice)
+        if wanted:
+            chosen = {str(choice): self._probe.choose[choice] for choice in wanted}
+            self.evidence = replace(
+                self.evidence, chosen=chosen, chosen_at=self._context.clock.elapsed()
+            )
+
+    async def _take_turn(self, inputs: tuple[bytes, ...]) -> Turn:
+        probe, composer = self._probe, self.composer
+        await self._chooser.settle_dialog()
+        await until(composer.find, probe.page_timeout)
+        await composer.refuse_a_draft(probe.choose.values())
+        payment = Payment(probe, self._context)
+        if held_back := await payment.make():
+            raise Stopped(held_back.reason, held_back.message)
+        try:
+            await self._upload()
+            await composer.type(self._prompt)
+            await composer.ready_to_send()
+            before = await self._reader.before()
+            old = [each.source for each in await self._reader.media()]
+        except BaseException:
+            await payment.refund()
+            raise
+        return await self._await_answer("SEND", before, inputs, old)
+
+    async def _upload(self) -> None:
+        if not self._probe.input_media:
+            return
+        assert self._probe.selectors.upload
+        try:
+            await self._page.locator(self._probe.selectors.upload).first.set_input_files(
+                self._probe.input_media
+            )
+        except PageTimeout:
+            message = f"the page has no file input {self._probe.selectors.upload} for input_media"
+            raise Stopped(Reason.COMPOSER_MISSING, message) from None
+        await asyncio.sleep(1.0)  # a page shows nothing general when an upload is done
+
+    async def _await_answer(
+        self, verb: str, before: Before, inputs: tuple[bytes, ...], old: list[str]
+    ) -> Turn:
+        context, page = self._context, self._page
+        began, stalled = context.clock.elapsed(), context.clock.stalled()
+        progress = Progress(Answer(ending=Ending.PENDING))
+        try:
+            if verb == "SEND":
+                await self.composer.send()
+            waiting = Awaiting(
+                self._probe, self._reader, self._fetcher, context.clock, self._values
+            )
+            await waiting.wait(before, progress, inputs, old)
+        except Error as error:
+            progress.answer = replace(progress.answer, failure=browser_trouble(error))
+        finally:
+            answer = progress.answer
+            said = answer.text or (
+                answer.failure.message
+                if answer.failure and answer.failure.reason is Reason.UNCLASSIFIED
+                else ""
+            )
+            exchange = Exchange(
+                Request(
+                    verb, page.url, (), self._prompt.encode(errors="replace") * (verb == "SEND")
+                ),
+                round(began, 6),
+                round(progress.finished or context.clock.elapsed(), 6),
+                Reached.ANSWERED if progress.answered else Reached.SENT,
+                Reply(200, (), said.encode(errors="replace"))
+                if progress.answered or said
+                else None,
+                stalled_seconds=round(max(0.0, context.clock.stalled() - stalled), 6),
+            )
+            context.visits.append(
+                visit := Visit("prompt", exchange.began, (exchange,), values={**self._values})
+            )
+            turn = Turn(
+                visit=visit,
+                answer=answer,
+                place=before.place,
+                old_media=progress.old_media,
+                answered=progress.answered,
+                media_ready=progress.media_ready,
+            )
+            self.evidence = replace(
+                self.evidence, turns=(*self.evidence.turns, turn), conversation_url=page.url
+            )
+        return turn

@@ -1,0 +1,63 @@
+"""A chat page run's verdict."""
+
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from watcher.core.durations import timestamp
+from watcher.core.expect import examine
+from watcher.core.verdict import Verdict, fault
+from watcher.kinds.asking.assessment import assess, only
+from watcher.kinds.asking.attempts import Attempt, verdict_of
+from watcher.kinds.chat_page.evidence import ChatEvidence, Turn
+from watcher.kinds.chat_page.settings import ChatProbe
+
+
+def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
+    attempts = [_attempt(probe, turn, evidence.rereading) for turn in evidence.turns]
+    verdict = verdict_of(attempts, 1, None, interrupted=evidence.interrupted)
+    if failure := evidence.held_back:
+        # With the page's own reply attached, so that `classify` can read its status and text.
+        visit = evidence.visits[-1] if evidence.visits else None
+        found = fault(failure.reason, failure.message, visit, excused=failure.excused)
+        verdict = replace(verdict, faults=(*verdict.faults, found), complete=False)
+    last = evidence.turns[-1] if evidence.turns else None
+    times = {
+        "chosen_at": evidence.chosen_at,
+        "sent_at": last.visit.began if last and not evidence.rereading else None,
+        "answered_at": last.answered if last else None,
+        "media_ready_at": last.media_ready if last else None,
+    }
+    details: dict[str, JsonValue] = {
+        "chosen": {**evidence.chosen},
+        **{
+            name: None if at is None else timestamp(evidence.started_at + at)
+            for name, at in times.items()
+        },
+        "conversation_url": evidence.conversation_url,
+    }
+    if last:
+        details["place"] = {
+            "marker": evidence.marker,
+            "answers": last.place.answers,
+            "echoes": last.place.echoes,
+        }
+    return replace(verdict, details=verdict.details | details, notes=evidence.notes)
+
+
+def _attempt(probe: ChatProbe, turn: Turn, rereading: bool) -> Attempt:
+    timed = not rereading and not turn.answer.failure
+    return Attempt(
+        sample=1,
+        visit=turn.visit,
+        answer=turn.answer,
+        assessment=assess(probe, turn.answer, turn.old_media, turn.visit),
+        seconds=turn.visit.ended - turn.visit.began,
+        first_token_seconds=round(turn.answered - turn.visit.began, 6)
+        if timed and turn.answered
+        else None,
+        carriage=tuple(examine(only(probe.expect, {"within"}), turn.visit, any_status=True))
+        if timed and turn.visit.reply
+        else (),
+        paid=not rereading,
+    )

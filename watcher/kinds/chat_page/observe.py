@@ -1,0 +1,175 @@
+"""A conversation's surroundings: its page, its session, and what is kept of a failure."""
+
+import asyncio
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from playwright.async_api import Error, Page
+from pydantic import JsonValue
+
+from watcher.clients.failures import Stopped
+from watcher.clients.navigation import browser_trouble
+from watcher.core.durations import spoken
+from watcher.core.evidence import Failure, File
+from watcher.core.reasons import Outcome, Reason
+from watcher.core.secrets import REMOVED
+from watcher.core.targets import NO_TARGET, origin
+from watcher.kinds.chat_page import keeping
+from watcher.kinds.chat_page.conversation import Conversation
+from watcher.kinds.chat_page.evidence import ChatEvidence, Place
+from watcher.kinds.chat_page.judge import judge
+from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.kinds.context import Context, Interrupted, unique
+from watcher.kinds.kind import NothingToRecheck
+
+_PARTING_SECONDS = 10.0
+_SESSIONS_IN_USE: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+"""Probes that share a session take turns: each could take the other's prompt for a draft."""
+
+Talk = Callable[[Conversation, tuple[bytes, ...]], Awaitable[None]]
+
+
+async def observe(probe: ChatProbe, context: Context) -> ChatEvidence:
+    evidence = ChatEvidence(started_at=context.clock.started_at, marker=unique("watcher"))
+    return await _on_a_page(probe, context, evidence, Conversation.hold)
+
+
+async def recheck(
+    probe: ChatProbe, context: Context, details: Mapping[str, JsonValue]
+) -> ChatEvidence:
+    match details:
+        case {
+            "conversation_url": str(url),
+            "place": {"marker": str(marker), "answers": int(answers), "echoes": int(echoes)},
+        }:
+            if REMOVED in url or origin(url) != origin(probe.url):
+                raise NothingToRecheck(
+                    "its conversation's URL held a secret, or is on another site"
+                )
+            place = Place(answers, echoes)
+            evidence = ChatEvidence(
+                started_at=context.clock.started_at, marker=marker, rereading=True
+            )
+            return await _on_a_page(
+                probe, context, evidence, lambda it, inputs: it.reread(url, place, inputs)
+            )
+    raise NothingToRecheck("it sent no prompt")
+
+
+async def _on_a_page(
+    probe: ChatProbe, context: Context, evidence: ChatEvidence, talk: Talk
+) -> ChatEvidence:
+    target = context.targets[probe.target] if probe.target else NO_TARGET
+    try:
+        async with AsyncExitStack() as held:
+            async with context.interruptible():
+                if probe.session:
+                    await held.enter_async_context(
+                        _SESSIONS_IN_USE.setdefault(probe.session, asyncio.Lock())
+                    )
+                inputs = await _inputs(probe)
+                session = keeping.read_session(probe.session)
+                context.hide(keeping.secrets_in(session or {}))
+                page = await held.enter_async_context(
+                    context.chromium.page(context.browser, target, session)
+                )
+            conversation = Conversation(page, probe, target, context, evidence)
+            held_back = await _talk(probe, context, page, lambda: talk(conversation, inputs))
+            evidence = replace(
+                conversation.evidence, held_back=held_back, visits=tuple(context.visits)
+            )
+            evidence = await _part(probe, context, page, conversation, evidence, session)
+    except Stopped as stop:
+        evidence = replace(evidence, held_back=stop.failure)
+    except Interrupted:
+        pass
+    return evidence
+
+
+async def _inputs(probe: ChatProbe) -> tuple[bytes, ...]:
+    try:
+        return await asyncio.to_thread(
+            lambda: tuple(file.read_bytes() for file in probe.input_media)
+        )
+    except OSError as error:
+        raise Stopped(
+            Reason.PROBE_ERROR, f"not sent: cannot read {error.filename}: {error.strerror}"
+        ) from None
+
+
+async def _talk(
+    probe: ChatProbe, context: Context, page: Page, talk: Callable[[], Awaitable[None]]
+) -> Failure | None:
+    try:
+        # A script that never yields would hold every look at the page for ever.
+        async with context.interruptible(), asyncio.timeout(probe.longest):
+            if probe.trace:
+                await page.context.tracing.start(screenshots=True, snapshots=True)
+            await talk()
+    except Stopped as stop:
+        return stop.failure
+    except Error as error:
+        return browser_trouble(error)
+    except TimeoutError:
+        return Failure(
+            Reason.TIMEOUT,
+            f"the page stopped responding, and was left after {spoken(probe.longest)}",
+        )
+    except Interrupted:
+        pass
+    return None
+
+
+async def _part(
+    probe: ChatProbe,
+    context: Context,
+    page: Page,
+    conversation: Conversation,
+    evidence: ChatEvidence,
+    session: Any,
+) -> ChatEvidence:
+    """Each thing is tried by itself, since the page may be hung or gone."""
+    files, notes = [], []
+
+    async def screenshot() -> None:
+        files.append(File("screenshot.png", await page.screenshot()))
+
+    async def trace() -> None:
+        assert probe.trace
+        with tempfile.TemporaryDirectory() as folder:
+            await page.context.tracing.stop(path=(made := Path(folder, "trace.zip")))
+            notes.append(
+                f"trace: {keeping.keep_trace(probe.trace, probe.name, evidence.marker, made.read_bytes())}"
+            )
+
+    async def refresh_session() -> None:
+        state = await page.context.storage_state(indexed_db=True)
+        context.hide(keeping.secrets_in(state))
+        # Not over a session that a person has saved meanwhile.
+        if probe.session and session and let_in and keeping.read_session(probe.session) == session:
+            keeping.write_session(probe.session, state)
+
+    verdict = await asyncio.to_thread(
+        judge, probe, replace(evidence, interrupted=context.interrupted)
+    )
+    let_in = conversation.is_open and all(
+        each.reason != Reason.NEEDS_HUMAN for each in verdict.faults
+    )
+    failed = verdict.outcome is Outcome.FAIL
+    things = (
+        [screenshot] * failed
+        + [conversation.composer.take_back, refresh_session]
+        + [trace] * bool(failed and probe.trace)
+    )
+    for thing in things:
+        try:
+            with suppress(Error, Stopped, TimeoutError):
+                await asyncio.wait_for(thing(), _PARTING_SECONDS)
+        except OSError as error:
+            notes.append(f"could not write {error.filename}: {error.strerror}")
+    return replace(evidence, files=tuple(files), notes=tuple(notes))

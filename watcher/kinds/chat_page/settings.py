@@ -1,0 +1,141 @@
+"""A chat page canary's settings, and the presets for well-known pages."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from watcher.core.settings import (
+    ConfigPath,
+    Duration,
+    Location,
+    PositiveDuration,
+    Settings,
+    Verbatim,
+    refuse,
+)
+from watcher.core.steps import Url
+from watcher.kinds.asking.settings import AskingProbe
+
+PRESETS = {
+    "gradio": {
+        "composer": 'textarea[data-testid="textbox"]',
+        "answer": '[data-testid="bot"]',
+        "busy": "button.stop-button",
+        "error": ".toast-body.error",
+        "upload": 'input[type="file"]',
+    },
+    "llama-cpp": {
+        "composer": "textarea",
+        "answer": '[aria-label="Assistant message with actions"] .agentic-content',
+        "busy": '[aria-label="Stop generation"]',
+        "upload": 'input[type="file"]',
+    },
+}
+
+Choice = Literal["mode", "model", "power", "feature"]
+CHOICES: tuple[Choice, ...] = ("mode", "model", "power", "feature")
+Selector = Annotated[Verbatim, Field(min_length=1)]
+_LONGEST_WAIT_FOR_A_PAGE = 30.0
+
+
+class Selectors(Settings):
+    """Playwright selectors, of which CSS is one kind."""
+
+    composer: Selector = Field(description="The one editable text box.")
+    answer: Selector = Field(description="Each of the model's messages, and none of the user's.")
+    send: Selector | None = Field(None, description="Default: Enter is pressed.")
+    busy: Selector | None = Field(None, description="Shown while the answer is being made.")
+    ready: Selector | None = Field(None, description="Shown once the page can take a prompt.")
+    needs_human: Selector | None = Field(None, description="A login wall or a captcha.")
+    media: Selector | None = Field(
+        None, description="Results. Default: img and video in an answer."
+    )
+    error: Selector | None = None
+    upload: Selector | None = Field(None, description="The file input.")
+    new_chat_confirm: Selector | None = None
+    new_chat_cancel: Selector | None = None
+
+
+class Menu(Settings):
+    open: Selector | None = Field(None, description="Left out if the options are always shown.")
+    option: Selector = Field(description="Every option; one is then found by its exact name.")
+    selected: Selector | None = Field(
+        None, description="The chosen option, or a label that names it. Default: by ARIA state."
+    )
+    more: Selector | None = Field(None, description="Shows further options.")
+
+
+def _folder(value: Any) -> Any:
+    return {True: "traces", False: None}[value] if isinstance(value, bool) else value
+
+
+class ChatProbe(AskingProbe):
+    """A prompt typed into a web page."""
+
+    kind: Literal["chat_page"]
+    url: Url
+    session: ConfigPath | None = Field(None, description="Written by `watcher login`.")
+    preset: Literal["gradio", "llama-cpp"] | None = None
+    selectors: Selectors
+    choose: dict[Choice, Selector] = Field(default_factory=dict)
+    menus: dict[Choice, Menu] = Field(default_factory=dict)
+    allow_new_chat: bool = False
+    timeout: PositiveDuration = Field(180.0, description="For the whole answer.")
+    stable_for: Duration = Field(3.0, description="How long a finished answer stands still.")
+    trace: Annotated[
+        ConfigPath | None, BeforeValidator(_folder, json_schema_input_type=bool | str)
+    ] = Field(
+        None, description="true, or a folder, for Playwright traces of failures. They hold cookies."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_preset(cls, data: Any) -> Any:
+        if isinstance(data, dict) and (preset := PRESETS.get(str(data.get("preset")))):
+            own = data.get("selectors", {})
+            return data | {"selectors": preset | own if isinstance(own, dict) else own}
+        return data
+
+    @model_validator(mode="after")
+    def _can_be_driven(self) -> Self:
+        refuse(self._mistakes())
+        return self
+
+    def _mistakes(self) -> Iterator[tuple[Location, str]]:
+        for choice in self.choose.keys() - self.menus.keys():
+            yield (
+                ("choose", choice),
+                f"there is no way to choose it; add `menus: {{{choice}: {{open, option}}}}`",
+            )
+        if self.input_media and not self.selectors.upload:
+            yield ("input_media",), "there is nowhere to put it; add `upload` to the selectors"
+        if (
+            self.allow_new_chat
+            and self.selectors.new_chat_cancel
+            and not self.selectors.new_chat_confirm
+        ):
+            yield (
+                ("allow_new_chat",),
+                "the dialog could not be confirmed; add `new_chat_confirm` to the selectors",
+            )
+        if self.stable_for >= self.timeout:
+            yield (
+                ("stable_for",),
+                "no answer could stand still that long; make it shorter than `timeout`",
+            )
+        for key in self.expect.model_fields_set & {"headers", "tls_valid_for"}:
+            yield ("expect", key), "an answer on a page has none; check it with an `http` probe"
+
+    @property
+    def page_timeout(self) -> float:
+        """For the page to load, for its composer to appear, and for each thing done on it."""
+        return min(max(self.timeout, 5.0), _LONGEST_WAIT_FOR_A_PAGE)
+
+    @property
+    def longest(self) -> float:
+        preparing = (2 + len(self.choose)) * self.page_timeout
+        return preparing + self.requests_in_a_run * (self.timeout + 2 * self.page_timeout)
+
+    def target_names(self) -> set[str]:
+        return {self.target} if self.target else set()
