@@ -66,6 +66,8 @@ class Reason(StrEnum):
     STREAM_CUT = "stream_cut", Layer.SERVICE
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
+    TOOL_MISSING = "tool_missing", Layer.CONTRACT
+    TOOL_CHANGED = "tool_changed", Layer.CONTRACT
     STALE_READ = "stale_read", Layer.READ_PATH
     REFUSED = "refused", Layer.MODEL
     MEDIA_UNAVAILABLE = "media_unavailable", Layer.MODEL
@@ -74,6 +76,7 @@ class Reason(StrEnum):
     TRUNCATED = "truncated", Layer.MODEL
     INVALID_OUTPUT = "invalid_output", Layer.MODEL
     UNSTABLE_OUTPUT = "unstable_output", Layer.MODEL
+    UNKNOWN_TOOL_CALLED = "unknown_tool_called", Layer.MODEL
     COMPOSER_MISSING = "composer_missing", Layer.PAGE
     OPTION_MISSING = "option_missing", Layer.PAGE
     OPTION_AMBIGUOUS = "option_ambiguous", Layer.PAGE
@@ -84,6 +87,7 @@ class Reason(StrEnum):
     JOB_FAILED = "job_failed", Layer.JOB
     JOB_OVERRAN = "job_overran", Layer.JOB
     PROBE_ERROR = "probe_error", Layer.PROBE
+    CONTROL_FAILED = "control_failed", Layer.PROBE
     BUDGET_SPENT = "budget_spent", Layer.PROBE
     INTERRUPTED = "interrupted", Layer.PROBE
     UNEXPECTED_STATUS = "unexpected_status", Layer.UNKNOWN

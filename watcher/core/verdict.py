@@ -67,6 +67,8 @@ class Fault:
     """What `classify` rules look at."""
     onset: float | None = None
     """When the fault began, if that is known exactly."""
+    sticky: bool = False
+    """It is about something that happened, so no later run can show that it is over."""
     hides: bool = False
     """Because of it, the expectations of its step were not checked."""
 
