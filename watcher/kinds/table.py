@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from watcher.kinds import chat_page, cycle, flow, generation, heartbeat, http
+from watcher.kinds import chat_page, command, cycle, flow, generation, heartbeat, http
 from watcher.kinds.kind import Kind
 
 KINDS: dict[str, Kind[Any, Any]] = {
@@ -12,4 +12,5 @@ KINDS: dict[str, Kind[Any, Any]] = {
     "generation": generation.KIND,
     "chat_page": chat_page.KIND,
     "heartbeat": heartbeat.KIND,
+    "command": command.KIND,
 }

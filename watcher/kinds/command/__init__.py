@@ -1,0 +1,15 @@
+"""`command`: run a fixed checker, and believe it only while its controls come out right."""
+
+from watcher.kinds.command.evidence import CommandEvidence
+from watcher.kinds.command.judge import judge
+from watcher.kinds.command.observe import observe
+from watcher.kinds.command.settings import CommandProbe
+from watcher.kinds.kind import Kind
+
+KIND: Kind[CommandProbe, CommandEvidence] = Kind(
+    settings=CommandProbe,
+    evidence=CommandEvidence,
+    observe=observe,
+    judge=judge,
+    worst_case=lambda probe, _: probe.timeout * (1 + len(probe.controls.all())),
+)

@@ -1,0 +1,53 @@
+"""What a command's run saw, and what it remembers of the run before."""
+
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue, TypeAdapter, ValidationError
+
+from watcher.clients.processes import Ending
+from watcher.core.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Memory:
+    checker: str | None = None
+    """A digest of the checker's files."""
+    proven: str | None = None
+    """A digest of the files and settings under which every control last came out right."""
+
+
+MEMORY = TypeAdapter(Memory)
+
+
+def recalled(stored: JsonValue) -> Memory:
+    """What another kind left under this name proves nothing."""
+    try:
+        return MEMORY.validate_python(stored)
+    except ValidationError:
+        return Memory()
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How one process ended. Its visit has its command line, times and standard output."""
+
+    good: bool | None
+    """What a control is known to be; None for the check itself."""
+    ending: Ending
+    status: int | None
+    stderr: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandEvidence(Evidence):
+    remembered: Memory = Memory()
+    current: Memory = Memory()
+    """What to remember if the controls come out right."""
+    hashes: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each of the checker's files, before anything ran."""
+    rewritten: tuple[str, ...] = ()
+    """Those that were different after an execution."""
+    executions: tuple[Execution, ...] = ()
+    """One for each visit."""
+    trouble: str | None = None
+    """Why the checker could not be run."""

@@ -1,0 +1,67 @@
+"""Which words of a command name the checker, and which are its arguments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+_INLINE = {
+    "python|pypy": r"-[A-Za-z]*[cm]",
+    "sh|bash|dash|ksh|zsh": r"-[a-z]*c",
+    "node|nodejs|bun": r"-e|-p|--eval|--print",
+    "perl|ruby|lua|Rscript": r"-[a-z]*[eE]",
+    "php": r"-r",
+    "env|uv|deno": r"-m",
+}
+"""Interpreters, each with the options after which comes code or a module instead of a file."""
+_SUFFIXES = (
+    ".py",
+    ".sh",
+    ".bash",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".pl",
+    ".rb",
+    ".lua",
+    ".R",
+    ".php",
+)
+
+
+@dataclass(frozen=True)
+class Checker:
+    length: int = 1
+    """How many words of the command name it."""
+    script: str | None = None
+    """The file that the program interprets."""
+
+
+def checker_in(command: Sequence[str]) -> Checker:
+    """Only an interpreter has a script: another program's `x.py` is data, which may change."""
+    if not (inline := _inline_options(command[0])):
+        return Checker()
+    for index, word in enumerate(command[1:], 1):
+        if re.fullmatch(inline, word):
+            return Checker(index + 2)
+        if nested := _inline_options(word):
+            inline = nested
+        elif not _leads_to_the_script(command, index):
+            return Checker(index + 1, word)
+    return Checker()
+
+
+def _inline_options(program: str) -> str | None:
+    name = PurePath(program).name
+    return next(
+        (o for names, o in _INLINE.items() if re.fullmatch(rf"({names})[\d.]*", name)), None
+    )
+
+
+def _leads_to_the_script(command: Sequence[str], index: int) -> bool:
+    word, before = command[index], command[index - 1]
+    if re.match(r"-|\w+=", word) or (word == "run" and before.endswith(("uv", "deno", "bun"))):
+        return True
+    is_a_value = before.startswith("-") and not word.endswith(_SUFFIXES)
+    return is_a_value and any(later.endswith(_SUFFIXES) for later in command[index + 1 :])

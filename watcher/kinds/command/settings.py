@@ -1,0 +1,100 @@
+"""A command's settings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
+
+from watcher.core.expect import Expect
+from watcher.core.probes import Probe, unknown_names
+from watcher.core.settings import Location, OneOrMore, Settings, Verbatim, refuse
+from watcher.kinds.command.scripts import Checker, checker_in
+
+_OF_A_REQUEST = ("status", "headers", "tls_valid_for", "is_error")
+
+
+def _passable(word: str) -> str:
+    if "\0" in word:
+        raise ValueError("holds a NUL character, which no program can be given; remove it")
+    return word
+
+
+def _words(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError("no shell splits it; write a list of words, like [python3, check.py]")
+    return value
+
+
+Word = Annotated[Verbatim, AfterValidator(_passable)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Controls(Settings):
+    """Argument lists with a known result. Each takes the place of the script's own arguments."""
+
+    good: list[OneOrMore[Word]] = Field(default_factory=list, max_length=100)
+    bad: list[OneOrMore[Word]] = Field(default_factory=list, max_length=100)
+
+    def all(self) -> list[tuple[str, bool, list[str]]]:
+        """Each one's name, whether it is good, and its arguments."""
+        return [
+            (f"{side} control {number}", side == "good", arguments)
+            for side, lists in (("good", self.good), ("bad", self.bad))
+            for number, arguments in enumerate(lists, 1)
+        ]
+
+
+class CommandProbe(Probe):
+    """A fixed script, whose exit status is the verdict."""
+
+    takes_default_target: ClassVar[bool] = False
+
+    kind: Literal["command"]
+    command: Annotated[list[Word], Field(min_length=1), BeforeValidator(_words)]
+    env: dict[Variable, Word] = Field(default_factory=dict)
+    script: Word | None = Field(None, description="The word of `command` that is the script.")
+    sources: OneOrMore[Word] = Field(
+        default_factory=list, description="More files that are part of the checker."
+    )
+    expect: Expect = Expect()
+    controls: Controls = Controls()
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @model_validator(mode="after")
+    def _coherent(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", self._folder)
+        refuse([*self._mistakes(), *unknown_names(("expect",), self.expect.names(), ())])
+        return self
+
+    def _mistakes(self) -> Iterator[tuple[Location, str]]:
+        if not self.command[0].strip():
+            yield ("command", 0), "is empty; name the program to run"
+        if self.target:
+            yield ("target",), "a command has none; give its address in `command` or `env`"
+        if self.script is not None and self.script not in self.command:
+            yield ("script",), "is not a word of `command`; list other files under `sources`"
+        for key in sorted(self.expect.model_fields_set.intersection(_OF_A_REQUEST)):
+            yield ("expect", key), "a command's output has none; use text, json or schema"
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def checker(self) -> Checker:
+        if self.script is None:
+            return checker_in(self.command)
+        return Checker(self.command.index(self.script) + 1, self.script)
+
+    @property
+    def costly(self) -> bool:
+        """Nothing is known of what a script writes or spends."""
+        return True
