@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, Router
 
 from watcher.demo.access import Access
+from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
 from watcher.demo.faults import Faults
 from watcher.demo.models.gemini import Gemini
@@ -49,6 +50,7 @@ class Site:
         self.articles = Store(_SEEDS, faults=self.faults, ttl=ttl, clock=clock)
         # The healthy control: no cache, and switches of its own that nothing turns on.
         self.notes = Store(_SEEDS, faults=Faults(), ttl=0, clock=clock)
+        self.chat = Chat(self.faults, clock)
 
         access = Access(TOKEN, self.faults, clock)
         api = Router(
@@ -64,6 +66,7 @@ class Site:
                 Mount("/v1", access.guard(Router(OpenAi(self.faults).routes()))),
                 Mount("/v1beta", access.guard(Router(Gemini(self.faults, clock).routes()))),
                 Route("/oauth/token", access.grant, methods=["POST"]),
+                *self.chat.routes(),
                 *switch_routes(self.faults),
             ],
             exception_handlers={HTTPException: _error_as_json},
