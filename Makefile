@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup programs lock wordpress llama
+.PHONY: demo test lint setup programs lock wordpress llama chat-pages
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -23,6 +23,10 @@ wordpress: setup
 # Outside CI: generation canaries on a real llama.cpp, kept with its model in ~/.cache/watcher-tests.
 llama: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/llama.py $(ARGS)
+
+# Outside CI: the chat_page presets on real Gradio and on llama.cpp's own page.
+chat-pages: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/chat_pages.py $(ARGS)
 
 setup: .venv/.installed
 

@@ -19,7 +19,7 @@ from watcher.clients.failures import Stopped
 from watcher.config.model import Config
 from watcher.core.targets import NO_TARGET
 from watcher.kinds.chat_page import keeping
-from watcher.kinds.chat_page.reading import Reader
+from watcher.kinds.chat_page.reading import Reader, shows
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.service.serve import on_stop_signal
 
@@ -43,7 +43,7 @@ def login(path: Path, pattern: str) -> int:
     try:
         state = uvloop.run(_let_a_person_log_in(config, probe))
         if state is None:
-            say("Nothing was saved: the login was not finished.")
+            say(f"Nothing was saved: the page showed a wall, or no {probe.selectors.composer}.")
             return 1
         keeping.write_session(probe.session, state)
     except Stopped as stop:
@@ -57,7 +57,7 @@ def login(path: Path, pattern: str) -> int:
 
 
 async def _let_a_person_log_in(config: Config, probe: ChatProbe) -> Any:
-    """The session as it last was with no wall on the page, or None."""
+    """The session if the page last showed its composer and no wall, or None."""
     loop, entered, abandoned = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
 
     def wait_for_enter() -> None:
@@ -93,7 +93,9 @@ async def _let_a_person_log_in(config: Config, probe: ChatProbe) -> Any:
 
 async def _session_of(page: Page, probe: ChatProbe, *, whole: bool) -> Any:
     """Reading the whole of it opens further tabs, so until the end it is the cookies alone."""
-    if await Reader(page, probe.selectors, probe.prompt).is_walled():
+    walled = await Reader(page, probe.selectors, probe.prompt).is_walled()
+    # Many a step of a login shows no wall that is known: only the composer shows that it is over.
+    if walled or not await shows(page, probe.selectors.composer):
         return None
     if whole:
         return await page.context.storage_state(indexed_db=True)

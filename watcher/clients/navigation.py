@@ -1,8 +1,9 @@
 """Opening a page. The browser's errors become reasons here."""
 
+import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 from playwright.async_api import Error, Page, Response
@@ -29,9 +30,17 @@ _NETWORK = (
     ),
     ("TOO_MANY_REDIRECTS", Reason.UNEXPECTED_STATUS, Reached.ANSWERED),
     ("AUTH_CREDENTIALS", Reason.AUTH_REJECTED, Reached.ANSWERED),
-    ("UNSAFE_PORT", Reason.PROBE_ERROR, Reached.NOT_SENT),
+    ("UNSAFE_PORT|INSUFFICIENT_RESOURCES|OUT_OF_MEMORY", Reason.PROBE_ERROR, Reached.NOT_SENT),
     ("", Reason.UNCLASSIFIED, Reached.SENT),
 )
+EMPTY_ERROR = "HTTP_RESPONSE_CODE_FAILURE"
+"""An error status with no body is reported as an error of the network."""
+_STOPPING = 2.0
+
+
+def not_loaded(code: str) -> tuple[Failure, Reached]:
+    reason, reached = next(row[1:] for row in _NETWORK if re.search(row[0], code))
+    return Failure(reason, f"the page did not load: {code}"), reached
 
 
 def browser_trouble(error: Exception) -> Failure:
@@ -70,15 +79,18 @@ async def open_page(page: Page, url: str, clock: RunClock, timeout: float) -> Ex
     except Error as error:
         if not (code := re.search(r"net::ERR_\w+", str(error))):
             failure, reached = browser_trouble(error), Reached.NOT_SENT
-        # An error status with no body is reported as an error of the network.
-        elif "HTTP_RESPONSE_CODE_FAILURE" not in code[0] or not heard:
-            reason, reached = next(row[1:] for row in _NETWORK if re.search(row[0], code[0]))
-            failure = Failure(reason, f"the page did not load: {code[0]}")
+        elif EMPTY_ERROR not in code[0] or not heard:
+            failure, reached = not_loaded(code[0])
     if heard:
         reply = Reply(heard[-1].status, tuple(heard[-1].headers.items()))
     elif not failure:
         failure = Failure(Reason.UNCLASSIFIED, "the page loaded without any reply")
     ended = clock.elapsed()
+    if failure and failure.reason is Reason.TIMEOUT:
+        # While a navigation is pending, every look at the page waits for it.
+        with suppress(Error, TimeoutError):
+            async with asyncio.timeout(_STOPPING):
+                await (await page.context.new_cdp_session(page)).send("Page.stopLoading")
     return Exchange(
         Request("PAGE", url),
         round(began, 6),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from watcher.core.reasons import Reason
 from watcher.core.secrets import INCIDENTAL, says_secret
 
 _TRACES_KEPT = 10
+_A_TRACE = re.compile(r"watcher[a-z0-9]{14}\.zip")
 
 
 def read_session(file: Path | None) -> dict[str, Any] | None:
@@ -27,7 +29,7 @@ def read_session(file: Path | None) -> dict[str, Any] | None:
     match state:
         case None if file is None:
             return None
-        case {"cookies": list()}:
+        case {"cookies": list(), **rest} if isinstance(rest.get("origins", []), list):
             return state
     raise Stopped(Reason.PROBE_ERROR, f"{file} is not a saved session; run `watcher login`")
 
@@ -58,7 +60,7 @@ def secrets_in(state: Any) -> list[str]:
     kept = [
         item
         for origin in origins
-        for item in origin.get("localStorage", [])
+        for item in origin.get("localStorage") or []
         if isinstance(item, dict)
     ]
     values = [*cookies, *(item.get("value") for item in kept if says_secret(str(item.get("name"))))]
@@ -67,9 +69,10 @@ def secrets_in(state: Any) -> list[str]:
     ]
 
 
-def keep_trace(folder: Path, probe: str, marker: str, content: bytes) -> Path:
-    write_privately(file := folder / probe / f"{marker}.zip", content)
-    by_age = sorted(file.parent.glob("watcher*.zip"), key=lambda each: each.stat().st_mtime)
+def keep_trace(folder: Path, probe: str, name: str, content: bytes) -> Path:
+    write_privately(file := folder / probe / f"{name}.zip", content)
+    ours = (each for each in file.parent.iterdir() if _A_TRACE.fullmatch(each.name))
+    by_age = sorted(ours, key=lambda each: each.stat().st_mtime)
     for old in by_age[:-_TRACES_KEPT]:
         old.unlink()
     return file

@@ -143,12 +143,16 @@ async def _part(
         assert probe.trace
         with tempfile.TemporaryDirectory() as folder:
             await page.context.tracing.stop(path=(made := Path(folder, "trace.zip")))
-            notes.append(
-                f"trace: {keeping.keep_trace(probe.trace, probe.name, evidence.marker, made.read_bytes())}"
-            )
+            # A recheck has the marker of the run that it reads again, whose trace must stay.
+            name = unique("watcher") if evidence.rereading else evidence.marker
+            kept = keeping.keep_trace(probe.trace, probe.name, name, made.read_bytes())
+            notes.append(f"trace: {kept}")
+
+    async def hide_cookies() -> None:
+        context.hide(keeping.secrets_in({"cookies": await page.context.cookies()}))
 
     async def refresh_session() -> None:
-        state = await page.context.storage_state(indexed_db=True)
+        state = await page.context.storage_state(indexed_db=bool(session))
         context.hide(keeping.secrets_in(state))
         # Not over a session that a person has saved meanwhile.
         if probe.session and session and let_in and keeping.read_session(probe.session) == session:
@@ -162,7 +166,8 @@ async def _part(
     )
     failed = verdict.outcome is Outcome.FAIL
     things = (
-        [screenshot] * failed
+        [hide_cookies]
+        + [screenshot] * (failed and page.url != "about:blank")
         + [conversation.composer.take_back, refresh_session]
         + [trace] * bool(failed and probe.trace)
     )

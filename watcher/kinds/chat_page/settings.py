@@ -67,7 +67,8 @@ class Menu(Settings):
 
 
 def _folder(value: Any) -> Any:
-    return {True: "traces", False: None}[value] if isinstance(value, bool) else value
+    """A variable gives `true` as text."""
+    return {"true": "traces", "false": None}.get(str(value).lower(), value)
 
 
 class ChatProbe(AskingProbe):
