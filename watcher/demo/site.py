@@ -14,6 +14,7 @@ from watcher.demo.access import Access
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
 from watcher.demo.faults import Faults
+from watcher.demo.mcp import Mcp
 from watcher.demo.models.gemini import Gemini
 from watcher.demo.models.openai import OpenAi
 from watcher.demo.store import Status, Store
@@ -65,6 +66,7 @@ class Site:
                 Mount("/api", access.guard(api)),
                 Mount("/v1", access.guard(Router(OpenAi(self.faults).routes()))),
                 Mount("/v1beta", access.guard(Router(Gemini(self.faults, clock).routes()))),
+                *Mcp(self.articles).routes(access.guard),
                 Route("/oauth/token", access.grant, methods=["POST"]),
                 *self.chat.routes(),
                 *switch_routes(self.faults),
