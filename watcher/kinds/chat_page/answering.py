@@ -1,7 +1,6 @@
 """Waiting for the answer to one prompt, until it is finished or the time is up."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from playwright.async_api import Error
@@ -22,7 +21,7 @@ from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.chat_page.waiting import PAUSE, is_navigating
 
 WALL = "the page shows a login wall or a captcha; a person must run `watcher login`"
-_MOST_MEDIA = 8
+MOST_MEDIA = 8
 _MEDIA_MAY_FOLLOW = (Reason.MEDIA_MISSING, Reason.MEDIA_NOT_NEW, Reason.MEDIA_INVALID)
 
 
@@ -64,7 +63,8 @@ class Awaiting:
                     raise
                 current = replace(last, busy=True)
             if current != last:
-                last, since = current, clock.elapsed()
+                last, since, judged = current, clock.elapsed(), None
+                progress.finished = progress.media_ready = None
                 progress.answer = Answer(ending=Ending.PENDING, text=last.text)
                 progress.answered = progress.answered or (since if last.has_answer else None)
             still = not last.busy and now - since >= probe.stable_for
@@ -88,17 +88,16 @@ class Awaiting:
     ) -> bool:
         """Media may follow its announcement, a placeholder, or a copy of the input."""
         probe, media, failure = self._probe, [], None
-        for medium in [each for each in last.media if each.kind == probe.want][-_MOST_MEDIA:]:
+        for medium in [each for each in last.media if each.kind == probe.want][-MOST_MEDIA:]:
             try:
                 media.append(await self._fetcher.bytes_of(medium.source))
             except Stopped as stop:
                 failure = stop.failure
         if media:
-            old = list(inputs)
-            for source in old_sources[-_MOST_MEDIA:]:
-                with suppress(Stopped):  # an old result may have expired
-                    old.append(await self._fetcher.bytes_of(source))
-            progress.old_media = tuple(old)
+            # However far back it stood, an address that is offered again is old.
+            again = [each.source for each in last.media if each.source in old_sources]
+            old = await self._fetcher.those_left([*old_sources[-MOST_MEDIA:], *again[-MOST_MEDIA:]])
+            progress.old_media = inputs + old
         answer = Answer(
             ending=Ending.FINISHED,
             text=last.text,

@@ -12,13 +12,16 @@ from watcher.kinds.chat_page.settings import Selectors
 
 _IS_A_TEXT_BOX = """elements => elements.map(each => each.isContentEditable
     ? !each.parentElement?.isContentEditable && each.tagName !== "CANVAS"
-    : each.matches("textarea, input:not([type]), input[type=text], input[type=search]") && each.matches(":read-write"))"""
+    : each.matches("textarea, input:not([type]), input[type=text], input[type=search]")
+        && each.matches(":read-write"))"""
 _CONTENT = """each => each.isContentEditable
     ? each.innerText + (each.querySelector("img[src]") ? "[image]" : "") : each.value"""
 _CARET_TO_THE_END = """each => {
     each.focus();
-    if (each.isContentEditable) getSelection().selectAllChildren(each), getSelection().collapseToEnd();
-    else each.setSelectionRange(each.value.length, each.value.length);
+    if (each.isContentEditable) {
+        getSelection().selectAllChildren(each);
+        getSelection().collapseToEnd();
+    } else each.setSelectionRange(each.value.length, each.value.length);
     return each.getRootNode().activeElement === each;
 }"""
 
@@ -40,7 +43,10 @@ class Composer:
         editable = await shown.evaluate_all(_IS_A_TEXT_BOX)
         if editable.count(True) == 1:
             return shown.nth(editable.index(True))
-        self.problem = f"selects {len(editable)} visible elements, of which {sum(editable)} are editable text boxes"
+        self.problem = (
+            f"selects {len(editable)} visible element{'s' * (len(editable) != 1)}, "
+            f"with {sum(editable)} editable text boxes among them"
+        )
         return None
 
     async def box(self) -> Locator:
@@ -67,13 +73,22 @@ class Composer:
             )
             raise Stopped(Reason.DRAFT_PRESENT, f"{message}; send or clear it")
 
+    async def accept_uploads(self) -> None:
+        """A rich composer may show them inside itself."""
+        text = await self.text()
+        if _plain(text.removesuffix("[image]")) in {"", *self._ours}:
+            self._ours.add(text)
+
     async def type(self, prompt: str) -> None:
+        await self.refuse_a_draft()  # one may have been restored since the last look
         box, held = await self.box(), await self.text()
         typed = f" {prompt}" if held else prompt
-        self._ours.add(_plain(held + typed))
+        self._ours.add(expected := _plain(held + typed))
         if await box.evaluate(_CARET_TO_THE_END):
             await self._page.keyboard.insert_text(typed)  # a line break must not press Enter
-        self._ours.add(now := await self.text())
+        now = await self.text()
+        if _plain(prompt) in now or expected.startswith(now):  # anything else is not ours to erase
+            self._ours.add(now)
         if _plain(prompt) not in now:
             raise Stopped(
                 Reason.COMPOSER_MISSING,

@@ -17,7 +17,7 @@ from watcher.core.templates import render
 from watcher.core.verdict import shown
 from watcher.kinds.asking.assessment import assess
 from watcher.kinds.asking.paying import Payment
-from watcher.kinds.chat_page.answering import WALL, Awaiting, Progress
+from watcher.kinds.chat_page.answering import MOST_MEDIA, WALL, Awaiting, Progress
 from watcher.kinds.chat_page.composer import Composer
 from watcher.kinds.chat_page.evidence import ChatEvidence, Place, Turn
 from watcher.kinds.chat_page.fetching import Fetcher
@@ -66,7 +66,7 @@ class Conversation:
     async def reread(self, url: str, place: Place, inputs: tuple[bytes, ...]) -> None:
         await self._open(url)
         if box := await self.composer.find():
-            self._reader.composer_box = await box.bounding_box()
+            self._reader.composer_box, self.is_open = await box.bounding_box(), True
         await self._reader.since(before := Before(place))
         old = [each.source for each in await self._reader.media() if not each.fresh]
         await self._await_answer("READ", before, inputs, old)
@@ -141,15 +141,21 @@ class Conversation:
         if held_back := await payment.make():
             raise Stopped(held_back.reason, held_back.message)
         try:
+            # Fetched now: afterwards a blob may be revoked, or its file hold the new result.
+            earlier = await self._old_sources()
+            await self._fetcher.those_left(earlier[-MOST_MEDIA:])
             await self._upload()
             await composer.type(self._prompt)
             await composer.ready_to_send()
             before = await self._reader.before()
-            old = [each.source for each in await self._reader.media()]
+            old = await self._old_sources()
         except BaseException:
             await payment.refund()
             raise
         return await self._await_answer("SEND", before, inputs, old)
+
+    async def _old_sources(self) -> list[str]:
+        return [each.source for each in await self._reader.media() if each.kind == self._probe.want]
 
     async def _upload(self) -> None:
         if not self._probe.input_media:
@@ -163,6 +169,7 @@ class Conversation:
             message = f"the page has no file input {self._probe.selectors.upload} for input_media"
             raise Stopped(Reason.COMPOSER_MISSING, message) from None
         await asyncio.sleep(1.0)  # a page shows nothing general when an upload is done
+        await self.composer.accept_uploads()
 
     async def _await_answer(
         self, verb: str, before: Before, inputs: tuple[bytes, ...], old: list[str]

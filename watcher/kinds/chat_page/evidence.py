@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from watcher.core.answers import Answer
 from watcher.core.evidence import Body, Evidence, Failure, Visit
 
+UNANSWERED = -1
+"""As `Place.answers`: the next answer may be to another prompt, so only an echo can tie them."""
+
 
 @dataclass(frozen=True)
 class Place:

@@ -1,6 +1,8 @@
 """The bytes behind an image or a video on the page."""
 
 import base64
+from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
 from playwright.async_api import Page
@@ -17,7 +19,8 @@ from watcher.kinds.context import Context
 # A page may have revoked its blob, or may forbid fetching it, while the picture is still shown.
 _BLOB = """async ([source, limit]) => {
     let blob = await fetch(source).then(reply => reply.blob(), () => null);
-    const image = [...document.images].find(each => each.currentSrc === source && each.naturalWidth);
+    const image = [...document.images]
+        .find(each => each.currentSrc === source && each.naturalWidth);
     if (!blob && image) {
         const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalHeight);
         canvas.getContext("2d").drawImage(image, 0, 0);
@@ -44,6 +47,14 @@ class Fetcher:
                 _data(url) if url.startswith("data:") else await self._download(url)
             )
         return self._fetched[source]
+
+    async def those_left(self, sources: Iterable[str]) -> tuple[bytes, ...]:
+        """An earlier result may have expired."""
+        found = []
+        for source in dict.fromkeys(sources):
+            with suppress(Stopped):
+                found.append(await self.bytes_of(source))
+        return tuple(found)
 
     async def _blob(self, source: str) -> str:
         found = await self._page.evaluate(_BLOB, [source, MEDIA_BODY])

@@ -9,7 +9,7 @@ from watcher.core.expect import examine
 from watcher.core.verdict import Verdict, fault
 from watcher.kinds.asking.assessment import assess, only
 from watcher.kinds.asking.attempts import Attempt, verdict_of
-from watcher.kinds.chat_page.evidence import ChatEvidence, Turn
+from watcher.kinds.chat_page.evidence import UNANSWERED, ChatEvidence, Turn
 from watcher.kinds.chat_page.settings import ChatProbe
 
 
@@ -18,7 +18,7 @@ def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
     verdict = verdict_of(attempts, 1, None, interrupted=evidence.interrupted)
     if failure := evidence.held_back:
         # With the page's own reply attached, so that `classify` can read its status and text.
-        visit = evidence.visits[-1] if evidence.visits else None
+        visit = next((each for each in reversed(evidence.visits) if each.step != "media"), None)
         found = fault(failure.reason, failure.message, visit, excused=failure.excused)
         verdict = replace(verdict, faults=(*verdict.faults, found), complete=False)
     last = evidence.turns[-1] if evidence.turns else None
@@ -39,7 +39,7 @@ def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
     if last:
         details["place"] = {
             "marker": evidence.marker,
-            "answers": last.place.answers,
+            "answers": last.place.answers if last.answered else UNANSWERED,
             "echoes": last.place.echoes,
         }
     return replace(verdict, details=verdict.details | details, notes=evidence.notes)

@@ -1,5 +1,7 @@
 """Choosing a mode, model, power or feature. Only what the page confirms counts as chosen."""
 
+from functools import partial
+
 from playwright.async_api import Dialog, Locator, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
@@ -51,8 +53,8 @@ class Chooser:
         confirmed = await until(lambda: self._is_selected(choice), _REACTION)
         await self._close(choice)
         if not confirmed:
-            message = f"the page does not show {self._named(choice)} as chosen; check menus.{choice}.selected"
-            raise Stopped(Reason.OPTION_UNCONFIRMED, message)
+            message = f"the page does not show {self._named(choice)} as chosen"
+            raise Stopped(Reason.OPTION_UNCONFIRMED, f"{message}; check menus.{choice}.selected")
 
     async def settle_dialog(self) -> bool:
         """Whether a new-chat dialog was there, and was confirmed."""
@@ -69,8 +71,8 @@ class Chooser:
                 await visible(page, selectors.new_chat_cancel).first.click()
             else:
                 await page.keyboard.press("Escape")
-        message = "the page asked to start a new chat, which was cancelled; `allow_new_chat: true` would agree"
-        raise Stopped(Reason.NEW_CHAT_REQUIRED, message)
+        message = "the page asked to start a new chat, which was cancelled"
+        raise Stopped(Reason.NEW_CHAT_REQUIRED, f"{message}; `allow_new_chat: true` would agree")
 
     async def _answer_native_dialog(self, dialog: Dialog) -> None:
         about_a_choice = self._choosing and dialog.type == "confirm"
@@ -115,7 +117,7 @@ class Chooser:
         options = visible(page, menu.option)
         found = await self._matching(options, choice)
         for button in (menu.open, menu.more):
-            if not found and button and await until(lambda b=button: shows(page, b), _REACTION):  # type: ignore[misc]
+            if not found and button and await until(partial(shows, page, button), _REACTION):
                 await visible(page, button).first.click()
                 found = await until(lambda: self._matching(options, choice), _REACTION) or []
         if len(found) == 1:

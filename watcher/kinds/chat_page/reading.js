@@ -41,7 +41,7 @@
   if (!before) {
     // A conversation that is opened again may have gone on since.
     [from, until] = copies.slice(place.echoes);
-    fresh = from ? outermost : outermost.slice(place.answers, place.answers + 1);
+    fresh = from ? outermost : outermost.filter((_, index) => index === place.answers);
   } else if (from) {
     fresh = outermost.filter((each) => !memory.old.has(each));
   } else {

@@ -63,7 +63,7 @@ class Reader:
         self._page, self._selectors, self._prompt = page, selectors, prompt
 
     async def is_walled(self) -> bool:
-        """Common walls count only where there is no composer: a page may offer a login beside it."""
+        """Common walls count only without a composer: a page may offer a login beside one."""
         page, selectors = self._page, self._selectors
         if await shows(page, selectors.needs_human):
             return True
