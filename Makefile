@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup programs lock wordpress llama chat-pages
+.PHONY: demo test lint setup programs lock wordpress llama chat-pages mcp-servers
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -28,6 +28,10 @@ llama: setup
 chat-pages: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/chat_pages.py $(ARGS)
 
+# Outside CI: the reference MCP servers, installed by npm into ~/.cache/watcher-tests.
+mcp-servers: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/mcp_servers.py $(ARGS)
+
 setup: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
@@ -41,6 +45,8 @@ setup: .venv/.installed
 
 programs:
 	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git curl:curl chromium:chromium Xvfb:xvfb \
+		/usr/lib/nagios/plugins/check_tcp:monitoring-plugins-basic dig:bind9-dnsutils ps:procps \
+		/usr/lib/nagios/plugins/check_dig:monitoring-plugins-standard \
 		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager
 
 # After a change of dependencies in pyproject.toml.
