@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
+from tests.support.agent import Agent
 from tests.support.cms import Cms
 from tests.support.project import Project
 from tests.support.servers import serving
@@ -32,3 +33,12 @@ def cms(server):
     store.server = server(store)
     store.targets = {"cms": {"base_url": store.server.url}}
     return store
+
+
+@pytest.fixture
+def agent(server):
+    """An MCP server, with its `server` and the `targets` that name it."""
+    scripted = Agent()
+    scripted.server = server(scripted)
+    scripted.targets = {"agent": {"mcp": {"url": f"{scripted.server.url}/mcp"}}}
+    return scripted

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import math
 import traceback
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -28,6 +28,7 @@ from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.table import KINDS
 from watcher.store.books import StoredBooks
+from watcher.store.catalogue import StoredCatalogue
 from watcher.store.database import Database, StoreError
 from watcher.store.debts import StoredLedger
 from watcher.store.runs import Result
@@ -65,6 +66,7 @@ class Runner:
     def __init__(self, store: Store, network: Network, ledger: Ledger) -> None:
         self.store, self.network, self.ledger = store, network, ledger
         self.inbox, self._books = StoredInbox(store), StoredBooks(store)
+        self._catalogue = StoredCatalogue(store)
         self.stopping = False
         self._contexts: set[Context] = set()
 
@@ -86,10 +88,16 @@ class Runner:
         for context in self._contexts:
             context.interrupt()
 
-    @contextmanager
-    def _context(self, config: Config) -> Iterator[Context]:
+    @asynccontextmanager
+    async def _context(self, config: Config) -> AsyncIterator[Context]:
         context = Context(
-            self.network, config.targets, self.ledger, self.inbox, self._books, config.redactor
+            self.network,
+            config.targets,
+            self.ledger,
+            self.inbox,
+            self._books,
+            self._catalogue,
+            config.redactor,
         )
         context.stopping, context.browser = self.stopping, config.shared.browser
         self._contexts.add(context)
@@ -97,9 +105,10 @@ class Runner:
             yield context
         finally:
             self._contexts.discard(context)
+            await context.aclose()
 
     async def sweep(self, config: Config, debt: Debt) -> Debt | None:
-        with self._context(config) as context:
+        async with self._context(config) as context:
             return await sweep(debt, config.probes.get(debt.probe), context)
 
     async def run(
@@ -112,7 +121,7 @@ class Runner:
         recheck: Run | None = None,
     ) -> Finished:
         """With `recheck`, it only reads again what that run left on the target."""
-        with self._context(config) as context:
+        async with self._context(config) as context:
             context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
             evidence, verdict = await self._observe_and_judge(config, probe, context, recheck)
         overloaded = bool(verdict.cause and verdict.cause.excused)
@@ -121,7 +130,7 @@ class Runner:
         exchanges = [each for visit in evidence.visits for each in visit.exchanges]
         certificates = {c.host: c for each in exchanges if (c := each.certificate)}
         faults = (
-            RecordedFault(f.reason, f.layer, redactor.data(f.message), f.fails, f.onset)
+            RecordedFault(f.reason, f.layer, redactor.data(f.message), f.fails, f.onset, f.sticky)
             for f in verdict.in_order
         )
         run = Run(

@@ -68,8 +68,7 @@ def test_words_in_place_of_json_are_retried_once_and_then_fail(project, llama, a
     assert (run["outcome"], run["reasons"], run["repairs"]) == ("fail", ["invalid_output"], [])
 
 
-# llama.cpp's /v1/responses says `completed` of an answer that the cap has cut.
-@pytest.mark.parametrize("api", ["openai-chat", "anthropic"])
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses", "anthropic"])
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 def test_an_answer_cut_by_the_cap_fails_though_it_has_the_word(project, llama, api, stream):
     run = ask(project, llama, api, TEXT | {"stream": stream}, cap=6)

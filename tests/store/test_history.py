@@ -2,14 +2,17 @@
 
 import random
 
+import pytest
 from sqlalchemy import select
 
 from tests.support.runs import made_run
 from watcher.core.probes import Probe
+from watcher.core.reasons import Layer
 from watcher.core.retention import Retention
+from watcher.core.runs import RecordedFault
 from watcher.core.signals import Signal, Stretch
 from watcher.core.state import ProbeState
-from watcher.store import incidents, runs, signals, tables, uptimes
+from watcher.store import incidents, runs, signals, states, tables, uptimes
 from watcher.store.database import used_bytes
 from watcher.store.pruning import prune_some
 
@@ -115,3 +118,20 @@ def test_where_pings_have_been_pruned_no_one_counts_as_having_listened(database)
         [39 * DAY],
         (Stretch(5 * DAY, 40 * DAY),),
     )
+
+
+@pytest.mark.parametrize("steps", ["bad good good ack", "bad ack good", "bad ack bad good ack"])
+def test_an_incident_about_rows_opens_at_once_and_stays_until_acknowledged(database, steps):
+    probe = Probe(name="p", kind="log", every="1m", alert_after=3)
+    row = RecordedFault("unknown_tool_called", Layer.MODEL, "a row", onset=0.0, sticky=True)
+    still_open = []
+    with database.writing() as connection:
+        for at, step in enumerate(steps.split(), 1):
+            if step == "ack":
+                incidents.acknowledge(connection, 1, at)
+            else:
+                run = made_run(at, faults=(row,) * (step == "bad"))
+                state = incidents.follow(connection, probe, run, states.get(connection, "p"), at)
+                states.put(connection, "p", state)
+            still_open.append(incidents.get(connection, 1).resolved_at is None)
+    assert still_open == [True] * (len(still_open) - 1) + [False]

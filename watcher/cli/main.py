@@ -191,6 +191,19 @@ def login(
 
 
 @app.command()
+def accept(
+    probe: Annotated[str, typer.Argument(metavar="PROBE", help="A name or a glob.")],
+    config: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    json: JsonOption = False,
+) -> None:
+    """Approve the list of tools that a probe last saw."""
+    from watcher.cli import accepting
+
+    accepting.accept(db, probe, json)
+
+
+@app.command()
 def cleanup(
     forget: Annotated[
         list[str] | None,

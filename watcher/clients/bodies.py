@@ -5,11 +5,12 @@ import re
 import zlib
 
 from watcher.clients.failures import Stopped
+from watcher.core.media import mime_type
 from watcher.core.reasons import Reason
 from watcher.core.verdict import CUT, shown
 
 ACCEPT_ENCODING = "gzip, deflate"
-_KEPT_OF_A_BROKEN_BODY = 64_000
+_KEPT_OF_A_BODY_TOO_LARGE = 64_000
 _LEFT_AS_THEY_ARE = ("utf-8", "ascii", "punycode", "idna", "unicode-escape", "raw-unicode-escape")
 """UTF-8, its subset, and codecs of Python's that are no charsets."""
 
@@ -22,27 +23,27 @@ class BodyReader:
         self._encoding = encoding.strip().lower()
         self._limit = limit
         self._received = 0
-        self._body = bytearray()
+        self.so_far = bytearray()
         self._inflater: zlib._Decompress | None = None
 
     def __len__(self) -> int:
-        return len(self._body)
+        return len(self.so_far)
 
     def feed(self, chunk: bytes) -> None:
         self._received += len(chunk)
         if self._encoding in ("", "identity", "none", "utf-8"):
-            self._body += chunk
+            self.so_far += chunk
         elif self._encoding in ("gzip", "x-gzip", "deflate"):
             self._inflate(chunk)
         elif chunk:
             message = f"the reply is encoded as {shown(self._encoding)}, which cannot be read"
             raise Stopped(Reason.UNCLASSIFIED, f"{message} (asked for {ACCEPT_ENCODING})")
-        if len(self._body) > self._limit or self._received > 2 * self._limit + 1000:
+        if len(self.so_far) > self._limit or self._received > 2 * self._limit + 1000:
             message = f"the reply is larger than max_body ({self._limit:,} bytes, once decoded)"
             raise Stopped(Reason.TOO_LARGE, message)
 
     def _inflate(self, chunk: bytes) -> None:
-        while chunk and len(self._body) <= self._limit:
+        while chunk and len(self.so_far) <= self._limit:
             if self._inflater is None or self._inflater.eof:
                 if self._inflater and chunk[0] != 0x1F:
                     return  # padding after the last member
@@ -50,7 +51,7 @@ class BodyReader:
                 bare = self._encoding == "deflate" and chunk[0] & 0x0F != 8
                 self._inflater = zlib.decompressobj(-15 if bare else 47)
             try:
-                self._body += self._inflater.decompress(chunk, self._limit + 1 - len(self._body))
+                self.so_far += self._inflater.decompress(chunk, self._limit + 1 - len(self.so_far))
             except zlib.error as error:
                 message = f"the reply is not the {self._encoding} that it claims to be ({error})"
                 raise Stopped(Reason.UNCLASSIFIED, message) from None
@@ -59,15 +60,18 @@ class BodyReader:
     def whole(self) -> bytes:
         if self._inflater and not self._inflater.eof:
             raise Stopped(Reason.CONNECTION_LOST, f"the {self._encoding} reply ends too early")
-        return _as_utf8(bytes(self._body), self._content_type)
+        return _as_utf8(bytes(self.so_far), self._content_type)
 
     def start(self) -> bytes:
         """What arrived of a body that did not arrive whole."""
-        kept = _as_utf8(bytes(self._body[:_KEPT_OF_A_BROKEN_BODY]), self._content_type)
+        size = _KEPT_OF_A_BODY_TOO_LARGE if len(self.so_far) > self._limit else self._limit
+        kept = _as_utf8(bytes(self.so_far[:size]), self._content_type)
         return kept + CUT.encode() if kept else b""
 
 
 def _as_utf8(body: bytes, content_type: str) -> bytes:
+    if mime_type(body):  # whatever charset its label names
+        return body
     declared = re.search(r"charset=\"?([\w.:-]{1,40})", content_type, re.IGNORECASE)
     charset = declared[1] if declared else "utf-8"
     if body.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):

@@ -9,7 +9,7 @@ import httpx
 from watcher.clients.bodies import ACCEPT_ENCODING
 from watcher.clients.clock import RunClock
 from watcher.clients.failures import Stopped
-from watcher.clients.http import Http
+from watcher.clients.http import Enough, Http
 from watcher.core import requests, secrets
 from watcher.core.evidence import Exchange, Purpose, Reply, Request
 from watcher.core.expect import Expect, describe_status
@@ -41,6 +41,7 @@ class Courier:
         self.target, self.clock, self.secrets = target, clock, found_secrets
         self._http, self._timeout = http, timeout
         self._pool = probe if target.reuse_connections else None
+        self.enough: Enough | None = None
         self._jars: dict[Origin, httpx.Cookies] = {}
 
     async def follow(
@@ -88,6 +89,7 @@ class Courier:
                 spent=spent,
                 pool=pool,
                 identify=identify or ours,
+                enough=self.enough,
             )
             if pool is None or not _lost_on_kept_connection(exchange):
                 break

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Container
+from collections.abc import AsyncIterator, Callable, Container
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 from weakref import WeakValueDictionary
@@ -18,6 +18,8 @@ from watcher.core.reasons import Reached, Reason
 from watcher.core.targets import Origin, Target, origin
 
 DEFAULT_IN_FLIGHT = 200
+Enough = Callable[[bytearray], bool]
+"""Says when an event stream holds all that is wanted of it."""
 _FINE_ARRIVALS = 50
 _KEEP_ALIVE = httpx.Limits(max_connections=None, max_keepalive_connections=4, keepalive_expiry=600)
 _REACHED = {Phase.SENT: Reached.SENT, Phase.ANSWERING: Reached.ANSWERED}
@@ -110,6 +112,7 @@ class Http:
         spent: float = 0.0,
         pool: str | None = None,
         identify: bool = False,
+        enough: Enough | None = None,
     ) -> Exchange:
         """`spent` is the part of the deadline that earlier redirects used."""
         try:
@@ -130,7 +133,7 @@ class Http:
             reply, failure = None, None
             try:
                 async with asyncio.timeout(timeout - spent):
-                    reply = await _converse(transport, wire, progress, target.max_body)
+                    reply = await _converse(transport, wire, progress, target.max_body, enough)
             except TimeoutError:
                 stalled = clock.stalled() - stalled_before
                 failure = timed_out(progress.phase, peer, timeout, stalled)
@@ -179,7 +182,11 @@ class Http:
 
 
 async def _converse(
-    transport: httpx.AsyncHTTPTransport, wire: httpx.Request, progress: _Progress, max_body: int
+    transport: httpx.AsyncHTTPTransport,
+    wire: httpx.Request,
+    progress: _Progress,
+    max_body: int,
+    enough: Enough | None,
 ) -> Reply:
     wire.extensions["trace"] = progress.trace
     async with aclosing(await transport.handle_async_request(wire)) as response:
@@ -190,4 +197,6 @@ async def _converse(
         async for chunk in response.stream:
             progress.body.feed(chunk)
             progress.arrived(len(progress.body))
+            if enough and "event-stream" in (content_type or "") and enough(progress.body.so_far):
+                return Reply(head.status, head.headers, bytes(progress.body.so_far))
         return Reply(head.status, head.headers, progress.body.whole())

@@ -1,7 +1,9 @@
 """One run's dealings with one target: a step becomes a visit, over all its pages."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from watcher.clients.authorisation import Authorisation
@@ -20,6 +22,7 @@ from watcher.core.targets import Target
 from watcher.core.templates import Unusable, Values
 
 if TYPE_CHECKING:
+    from watcher.clients.mcp.calls import Caller
     from watcher.clients.visiting import Visitor
 
 
@@ -42,8 +45,30 @@ class Session:
         self._authorisation = Authorisation(courier, network.tokens)
         self._chromium, self._browser = network.chromium, browser or BrowserSettings()
         self._timeout, self._secrets = timeout, found_secrets
+        self._courier, self._gate = courier, network.http.gate
+        self._caller: Caller | None = None
         self.screenshots: dict[str, bytes] = {}
         """By step, of its latest visit."""
+
+    async def _mcp(self) -> "Caller":
+        # The SDK takes seconds to import, for which no other probe should stand still.
+        await asyncio.to_thread(import_module, "watcher.clients.mcp.calls")
+        from watcher.clients.mcp.bridge import holds_an_answer
+        from watcher.clients.mcp.calls import Caller
+
+        if self._caller is None:
+            self._courier.enough = holds_an_answer
+            self._caller = Caller(
+                self._target, self._authorisation, self._gate, self._clock, self._timeout
+            )
+        return self._caller
+
+    async def aclose(self) -> None:
+        if self._caller:
+            await self._caller.aclose()
+
+    async def list_tools(self) -> Visit:
+        return await self._recorded("tools", {}, (await self._mcp()).list_tools)
 
     @cached_property
     def _visitor(self) -> "Visitor":
@@ -57,6 +82,9 @@ class Session:
         """Perform a step. Whatever goes wrong is in the result."""
 
         async def perform(seen: list[Exchange]) -> None:
+            if step.tool:
+                await (await self._mcp()).call(step, values, seen)
+                return
             request = requests.build(step, self._target.base_url, values, links)
             if step.page is None:
                 await self._pages(request, step, values, seen)

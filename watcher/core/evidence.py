@@ -57,6 +57,13 @@ class Reply:
     """Names are in lower case."""
     body: Body = b""
     """Decompressed; text in another charset has been converted to UTF-8."""
+    structured: Body | None = None
+    """A tool's structured content, which stands for the body wherever JSON is read."""
+    is_error: bool = False
+    """A tool, or its server, answered with an error."""
+
+    def mentions(self, text: str) -> bool:
+        return text in self.text or text.encode() in (self.structured or b"")
 
     def header(self, name: str) -> str | None:
         found = [value for key, value in self.headers if key == name.lower()]
@@ -64,7 +71,7 @@ class Reply:
 
     @property
     def ok(self) -> bool:
-        return 200 <= self.status < 300
+        return 200 <= self.status < 300 and not self.is_error
 
     @cached_property
     def text(self) -> str:
@@ -72,7 +79,7 @@ class Reply:
 
     @cached_property
     def json(self) -> Any:
-        return parse_json(self.text)
+        return parse_json(self.text if self.structured is None else self.structured)
 
 
 @dataclass(frozen=True)

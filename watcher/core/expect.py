@@ -83,6 +83,7 @@ class Expect(Settings):
     """What a reply must look like."""
 
     status: Status | None = Field(None, description="Default: any 2xx.")
+    is_error: bool | None = Field(None, description="Of a tool's result. Default: false.")
     within: PositiveDuration | None = None
     headers: dict[str, TextMatcher] = Field(default_factory=dict)
     text: TextMatcher | None = None
@@ -101,10 +102,16 @@ class Expect(Settings):
 
     @property
     def stated(self) -> bool:
-        return any(getattr(self, name) for name in self.model_fields_set)
+        return self.is_error is not None or any(
+            getattr(self, name) for name in self.model_fields_set
+        )
 
     def names(self) -> set[str]:
         return set(names_in(self.model_dump(exclude_unset=True))) if self.stated else set()
+
+    def takes(self, reply: Reply) -> bool:
+        """Whether the reply is of the sort that was asked for, whatever it holds."""
+        return self.is_error is True if reply.is_error else self.accepts(reply.status)
 
     def accepts(self, status: int) -> bool:
         return match(self.status, [status], {}).ok if self.status else 200 <= status < 300
@@ -142,7 +149,9 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
         found = None
         if not result.ok:
             found = fault(result.reason, label + result.message, visit, excused=result.excused)
-            found = replace(found, hides=result.name == "status" and not visit.replies[-1].ok)
+            found = replace(
+                found, hides=result.name in ("status", "is_error") and not visit.replies[-1].ok
+            )
         findings.append(Finding(check, found))
     return findings
 
@@ -154,6 +163,8 @@ def holds(expect: Expect, visit: Visit, *, any_status: bool = False) -> bool:
 
 def describe_status(reply: Reply) -> str:
     """A status, with what else in the reply would explain it."""
+    if reply.is_error:
+        return f"an error from the tool: {shown(reply.text.strip())}"
     text = f"status {reply.status}"
     if 300 <= reply.status < 400 and (location := reply.header("location")):
         return f"{text} to {clip(location)}"
@@ -164,6 +175,11 @@ def describe_status(reply: Reply) -> str:
 
 def _results(expect: Expect, visit: Visit, any_status: bool) -> Iterator[_Result]:
     replies, values = visit.replies, visit.values
+    erring = next((reply for reply in replies if reply.is_error), None)
+    if expect.is_error is not None or (erring and not any_status):
+        yield (sort := _error_or_not(bool(expect.is_error), erring))
+        if erring and not sort.ok:
+            return
     if expect.status or not any_status:
         reply = next((r for r in replies if not expect.accepts(r.status)), replies[0])
         yield (status := _status(expect, reply))
@@ -200,6 +216,14 @@ def _status(expect: Expect, reply: Reply) -> _Result:
     ok = expect.accepts(reply.status)
     message = "" if ok else f"{describe_status(reply)} (expected {wanted})"
     return _Result("status", ok, wanted, reply.status, message, reason_for_status(reply.status))
+
+
+def _error_or_not(wanted: bool, erring: Reply | None) -> _Result:
+    if erring:
+        return _Result(
+            "is_error", wanted, wanted, True, describe_status(erring), Reason.UNCLASSIFIED
+        )
+    return _Result("is_error", not wanted, wanted, False, "the call succeeded (expected an error)")
 
 
 def _within(limit: float, visit: Visit) -> _Result:

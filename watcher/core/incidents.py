@@ -105,6 +105,8 @@ class Trouble:
     alerted: bool = False
     """It has an open incident."""
     good_runs: int = 0
+    sticky: bool = False
+    """It is about something that happened, and waits for a person to acknowledge it."""
 
 
 @dataclass(frozen=True)
@@ -136,22 +138,30 @@ def advance(health: Health, run: Run, alert_after: int, resolve_after: int) -> S
             bad.setdefault(fault.layer, fault)
     # An error page says nothing of whether the real reply would have met its expectations.
     unproven = {*bad, *([Layer.CONTRACT] if run.unchecked else [])}
+    sticky = {fault.layer for fault in run.faults if fault.fails and fault.sticky}
     troubles, resolved = dict(health.troubles), []
     for layer, trouble in health.troubles.items():
         if layer in bad:
-            troubles[layer] = replace(trouble, good_runs=0)
+            troubles[layer] = replace(
+                trouble, good_runs=0, sticky=trouble.sticky or layer in sticky
+            )
         elif run.complete and layer not in unproven:
             troubles[layer] = replace(trouble, good_runs=trouble.good_runs + 1)
-            if not trouble.alerted or troubles[layer].good_runs >= resolve_after:
+            if not trouble.alerted or (
+                troubles[layer].good_runs >= resolve_after and not trouble.sticky
+            ):
                 resolved += [layer] if troubles.pop(layer).alerted else []
     for layer, fault in bad.items():
         onset = run.started_at if fault.onset is None else fault.onset
         good = _last_good(health, layer)
-        troubles.setdefault(layer, Trouble(good, onset, fault.onset is not None, run.id))
+        troubles.setdefault(
+            layer, Trouble(good, onset, fault.onset is not None, run.id, sticky=layer in sticky)
+        )
     # Counting across layers keeps a target that fails in turns from never alerting at all.
     unalerted = [layer for layer in bad if not troubles[layer].alerted]
     in_a_row = health.unalerted_runs + 1 if unalerted else 0
-    opened = unalerted if in_a_row >= alert_after else []
+    # What has happened once may never be seen a second time.
+    opened = [layer for layer in unalerted if in_a_row >= alert_after or layer in sticky]
     troubles |= {layer: replace(troubles[layer], alerted=True) for layer in opened}
     health = replace(health, troubles=troubles, unalerted_runs=0 if opened else in_a_row)
     if run.complete:

@@ -168,6 +168,13 @@ class Probe(Defaults):
             if name and name not in targets:
                 if name != self.target:
                     yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
+            elif step.tool:
+                target = targets[name] if name else Target()
+                if target and not target.mcp:
+                    yield (
+                        (*place, "tool"),
+                        "there is no server to call; name a `target` that has `mcp`",
+                    )
             elif (url := step.location) is not None and not (
                 is_absolute(url) or starts_with_link(url, self.links)
             ):

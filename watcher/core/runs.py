@@ -37,6 +37,8 @@ class RecordedFault:
     fails: bool = True
     onset: float | None = None
     """Not in the record: it dates an incident."""
+    sticky: bool = False
+    """Not in the record: its incident stays open until it is acknowledged."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,7 +72,7 @@ def in_header(name: str, value: str) -> Iterator[str]:
 def in_reply(reply: Reply) -> Iterator[str]:
     for name, value in reply.headers:
         yield from (each for each in in_header(name, value) if len(each) >= INCIDENTAL)
-    for text in (reply.body, (reply.header("location") or "").encode()):
+    for text in (reply.body, reply.structured or b"", (reply.header("location") or "").encode()):
         if b"oken" not in text and b"OKEN" not in text:
             continue
         for found in list(dict.fromkeys(_REPLY_TOKEN.findall(text)))[:_TOKENS_PER_REPLY]:

@@ -16,6 +16,8 @@ def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool
         state = replace(after_misses(state, Cause.DOWNTIME, 1, state.last_slot), running=False)
     if probe is None or probe.paused:
         return replace(state, configured=probe is not None, schedule=None)
+    if state.kind != probe.kind:  # what another kind remembered means nothing to this one
+        state = replace(state, kind=probe.kind, memory=None if state.kind else state.memory)
     from_the_future = (state.last_slot or now) > now + _CLOCK_SET_BACK
     if probe.listens and state.last_slot is not None:  # it was of another kind: no job was awaited
         state = replace(state, schedule=None)

@@ -82,6 +82,7 @@ class ProbeState:
 
     configured: bool = False
     """The daemon's config has this probe."""
+    kind: str | None = None
     active_since: float | None = None
     """When the probe was last added, resumed or given another schedule."""
     schedule: str | None = None

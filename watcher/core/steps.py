@@ -11,13 +11,14 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from watcher.core.actions import Action
 from watcher.core.captures import Capture
 from watcher.core.expect import Expect
-from watcher.core.settings import Location, OneOrMore, Settings, Text, refuse
+from watcher.core.settings import Location, OneOrMore, Settings, Text, Verbatim, refuse
 from watcher.core.templates import NAME, names_in, render
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _KEYS_OF = {
     "url": {"method", "headers", "query", "json_", "form", "body", "paginate"},
     "page": {"headers", "query", "actions"},
+    "tool": {"arguments", "read_only", "paginate"},
 }
 RESERVED_NAMES = ("marker", "revision")
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY")
@@ -80,7 +81,7 @@ class Paginate(Settings):
 
 
 class Step(Settings):
-    """An HTTP request, or a browser's visit."""
+    """An HTTP request, a browser's visit, or a call of an MCP tool."""
 
     target: str | None = None
     url: Annotated[Text, AfterValidator(_step_url)] | None = None
@@ -92,6 +93,9 @@ class Step(Settings):
     body: Text | None = None
     page: Annotated[Text, AfterValidator(_step_url)] | None = None
     actions: list[Action] = Field(default_factory=list)
+    tool: Verbatim | None = Field(None, min_length=1)
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    read_only: bool = Field(False, description="The tool changes nothing.")
     expect: Expect = Expect()
     capture: dict[Annotated[str, AfterValidator(_capture_name)], Capture] = Field(
         default_factory=dict
@@ -118,6 +122,10 @@ class Step(Settings):
     def _body_mistakes(self) -> Iterator[tuple[Location, str]]:
         given = [key for key in ("form", "body") if getattr(self, key) is not None]
         given += ["json"] * self.has_json
+        if self.tool and self.paginate and not self.paginate.param:
+            yield ("paginate",), "a tool's cursor goes in one of its arguments; name it in `param`"
+        if self.expect.is_error is not None and not self.tool:
+            yield ("expect", "is_error"), "is for a step with `tool`; use `status`"
         if len(given) > 1:
             yield (given[0],), f"a request has one body; keep one of {' and '.join(given)}"
         if given and "method" not in self.model_fields_set:
@@ -129,6 +137,8 @@ class Step(Settings):
 
     @property
     def is_safe(self) -> bool:
+        if self.tool:
+            return self.read_only
         return self.method in SAFE_METHODS and all(action.wait_for for action in self.actions)
 
     @property
@@ -139,7 +149,15 @@ class Step(Settings):
     def addresses(self) -> frozenset[str]:
         """The names that say which object the request is about."""
         actions = [action.model_dump() for action in self.actions]
-        parts = [self.location, self.query, self.json_, self.form, self.body, actions]
+        parts = [
+            self.location,
+            self.query,
+            self.json_,
+            self.form,
+            self.body,
+            actions,
+            self.arguments,
+        ]
         return frozenset(names_in(parts))
 
     @cached_property

@@ -1,7 +1,7 @@
 """A target: where requests go, and how they are authorised and carried."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
@@ -83,10 +83,31 @@ class Tls(Settings):
         return self
 
 
+class Mcp(Settings):
+    """An MCP server: at a URL, or started for each run."""
+
+    url: Url | None = None
+    command: list[Verbatim] = Field(default_factory=list, description="No shell reads it.")
+    env: dict[str, Verbatim] = Field(default_factory=dict)
+    cwd: ConfigPath | None = Field(None, description="Default: the config file's folder.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _beside_the_config(cls, data: Any) -> Any:
+        return {"cwd": "."} | data if isinstance(data, dict) and "command" in data else data
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.url) == bool(self.command) or (self.url and (self.env or self.cwd)):
+            raise ValueError("give either `url`, or `command` with its `env` and `cwd`")
+        return self
+
+
 class Target(Settings):
-    """A system that probes talk to. Its credentials go to the origin of `base_url` only."""
+    """A system that probes talk to. Its credentials go to the origin of its own URLs only."""
 
     base_url: Url | None = None
+    mcp: Mcp | None = None
     auth: Auth | None = None
     headers: HeaderMap = Field(default_factory=dict)
     tls: Tls = Tls()
@@ -101,7 +122,7 @@ class Target(Settings):
         return self
 
     def _mistakes(self) -> Iterator[tuple[Location, str]]:
-        if not self.base_url and (self.auth or self.headers or self.tls.cert):
+        if not self.homes and (self.auth or self.headers or self.tls.cert):
             yield (), "credentials and headers go to the target's own origin only; add `base_url`"
         login = self.auth.login if self.auth else None
         known = login.capture if login else {}
@@ -120,7 +141,11 @@ class Target(Settings):
             )
 
     def owns(self, url: str) -> bool:
-        return self.base_url is not None and origin(url) == origin(self.base_url)
+        return any(origin(url) == origin(home) for home in self.homes)
+
+    @property
+    def homes(self) -> list[str]:
+        return [url for url in (self.base_url, self.mcp and self.mcp.url) if url]
 
 
 NO_TARGET = Target()

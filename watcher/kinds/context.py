@@ -21,6 +21,7 @@ from watcher.core.state import ProbeState
 from watcher.core.steps import Step
 from watcher.core.targets import NO_TARGET, Target
 from watcher.core.templates import Unusable, Values, as_text
+from watcher.core.tools import Catalogue
 
 _ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -45,9 +46,10 @@ class Context:
         ledger: Ledger,
         inbox: Inbox,
         books: Books,
+        catalogue: Catalogue,
         redactor: Redactor,
     ) -> None:
-        self.inbox, self.books = inbox, books
+        self.inbox, self.books, self.catalogue = inbox, books, catalogue
         self.state = ProbeState()
         """The probe's row when the run began."""
         self.manual = False
@@ -141,6 +143,15 @@ class Context:
         self.visits.append(visit)
         return visit
 
+    async def list_tools(self, probe: Probe, target: Target) -> Visit:
+        self.visits.append(visit := await self._session(probe, target).list_tools())
+        return visit
+
+    async def aclose(self) -> None:
+        """End the run's sessions, and the processes behind them."""
+        if closing := [session.aclose() for target, session in self._sessions if target.mcp]:
+            await asyncio.gather(*closing)
+
     def _note_secrets(self, step: Step, visit: Visit) -> None:
         """Also from a reply that was refused, or that gave more values than one."""
         replies = [exchange.reply for exchange in visit.exchanges if exchange.reply]
@@ -172,7 +183,7 @@ class Context:
 
 def accepted(step: Step, visit: Visit) -> bool:
     """Whether the target did what the step asked, whatever else is wrong with its reply."""
-    return not visit.failure and all(r.ok or step.expect.accepts(r.status) for r in visit.replies)
+    return not visit.failure and all(r.ok or step.expect.takes(r) for r in visit.replies)
 
 
 def captures_of(step: Step, visit: Visit, *, owner: str | None = None) -> Captured:

@@ -60,5 +60,8 @@ def longest(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) 
 
 
 def attempts_at(target: Target) -> int:
-    """A login, a refused request, a second login and the request again."""
+    """How many deadlines one request can take."""
+    if target.mcp:
+        return 3  # opening the session, the call, and closing the session after a failure
+    # A login, a refused request, a second login and the request again.
     return 4 if target.auth and (target.auth.oauth2 or target.auth.login) else 1

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from watcher.kinds import chat_page, command, cycle, flow, generation, heartbeat, http
+from watcher.kinds import chat_page, command, cycle, flow, generation, heartbeat, http, log, tools
 from watcher.kinds.kind import Kind
 
 KINDS: dict[str, Kind[Any, Any]] = {
@@ -13,4 +13,6 @@ KINDS: dict[str, Kind[Any, Any]] = {
     "chat_page": chat_page.KIND,
     "heartbeat": heartbeat.KIND,
     "command": command.KIND,
+    "tools": tools.KIND,
+    "log": log.KIND,
 }

@@ -163,8 +163,23 @@ def resolve(
 
 
 def acknowledge(connection: Connection, number: int, now: float) -> Incident:
+    """One that only waited for this ends now, or with its probe's next good run."""
     incident = get(connection, number)
-    return save(connection, replace(incident, acknowledged_at=incident.acknowledged_at or now))
+    incident = save(connection, replace(incident, acknowledged_at=incident.acknowledged_at or now))
+    if not incident.probe or incident.found_by is not Finder.PROBE or incident.resolved_at:
+        return incident
+    state = states.get(connection, incident.probe)
+    trouble = state.health.troubles.get(incident.layer)
+    if trouble and trouble.sticky:
+        if trouble.good_runs:
+            return resolve(connection, number, now)
+        troubles = state.health.troubles | {incident.layer: replace(trouble, sticky=False)}
+        states.put(
+            connection,
+            incident.probe,
+            replace(state, health=replace(state.health, troubles=troubles)),
+        )
+    return incident
 
 
 def note(connection: Connection, number: int, entry: NoteEntry, now: float) -> Incident:

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
@@ -160,4 +160,12 @@ spending = Table(
     Column("probe", Text, primary_key=True),
     Column("day", Integer, primary_key=True),
     Column("requests", BigInteger, nullable=False),
+)
+
+tool_lists = Table(
+    "tool_lists",
+    metadata,
+    Column("probe", Text, primary_key=True),
+    Column("accepted", Text, nullable=False),
+    Column("seen", Text, nullable=False),
 )

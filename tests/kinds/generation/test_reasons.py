@@ -152,6 +152,24 @@ async def test_a_connection_lost_in_a_stream_is_a_cut_that_keeps_the_text_so_far
     assert (run.reason, run.details["attempts"][0]["text"]) == ("stream_cut", "Hello there.")
 
 
+async def test_an_answer_that_used_its_whole_cap_is_truncated_whatever_the_server_says(ask):
+    reply, api = says.text("openai-responses"), {"api": "openai-responses"}
+    used = reply.body["usage"]["output_tokens"]
+    runs = [await ask(reply, options={"max_output_tokens": cap}, **api) for cap in (used, used + 1)]
+    assert [run.reason for run in runs] == ["truncated", None]
+
+
+async def test_an_error_at_the_end_of_a_long_stream_that_then_drops_keeps_its_reason(ask):
+    body = b": padding\n\n" * 10_000 + says.error_event(CHAT).body
+    run = await ask(trickle(b"", first=body, length=10**6), stream=True)
+    assert run.reason == "server_error"
+
+
+async def test_an_image_labelled_with_a_charset_is_not_converted(ask, server):
+    files = server(Answer(200, png(), {"content-type": "image/png; charset=ISO-8859-1"}))
+    assert (await ask(says.image_link(files.url), api="openai-images")).outcome == "pass"
+
+
 async def test_a_rule_can_name_a_reply_that_is_not_recognised(ask):
     rules = [{"reason": "quota_exhausted", "when": {"json": {"$.msg": "top up"}}}]
     assert (await ask(Answer(200, {"msg": "top up"}), classify=rules)).reason == "quota_exhausted"

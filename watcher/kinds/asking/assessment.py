@@ -11,7 +11,7 @@ from watcher.core.expect import Expect, Finding, examine
 from watcher.core.media import Decoded, Undecodable, decode, is_same
 from watcher.core.reasons import Reason
 from watcher.core.repair import Applied, repair
-from watcher.core.templates import Unusable
+from watcher.core.templates import Unusable, render_json
 from watcher.core.verdict import Fault, fault, shown
 from watcher.core.wording import says_limit, says_unavailable
 from watcher.kinds.asking.settings import AskingProbe
@@ -128,7 +128,7 @@ def _json(probe: AskingProbe, text: str, visit: Visit) -> Assessment:
     as_written = _validated(probe, text, parse_json(text), visit)
     if not as_written.may_retry or not probe.repair:
         return as_written
-    repaired = repair(text, probe.expect.schema_, probe.repair)
+    repaired = repair(text, render_json(probe.expect.schema_, visit.values), probe.repair)
     if not repaired.repairs:
         return as_written
     return replace(_validated(probe, text, repaired.value, visit), repairs=repaired.repairs)

@@ -107,8 +107,10 @@ class _Cycle:
         try:
             if not self._delete_sent and account.debt.existence is not Existence.NONE:
                 await account.remove(late=False)
-            elif self._create and self._create.reply and self._create.reply.status == 503:
-                # A gateway may say so after passing the request on: worth one try, but no debt.
+            elif (reply := self._create and self._create.reply) and (
+                reply.status == 503 or reply.is_error
+            ):
+                # A gateway or a tool may say so after the work was done: one try, but no debt.
                 account.debt = replace(account.debt, existence=Existence.MAYBE)
                 await account.remove(late=False)
                 if account.debt.existence is Existence.MAYBE:
@@ -241,7 +243,10 @@ class _Cycle:
 
 def _address(probe: CycleProbe, context: Context, values: dict[str, str]) -> str:
     create = probe.steps["create"]
-    base_url = context.targets.get(create.target or probe.target or "", NO_TARGET).base_url
+    target = context.targets.get(create.target or probe.target or "", NO_TARGET)
+    if create.tool and target.mcp:
+        return f"{create.tool} of {target.mcp.url or ' '.join(target.mcp.command)}"
+    base_url = target.base_url
     try:
         return requests.build(create, base_url, values, probe.links).url
     except Unusable:  # it needs a value from setup

@@ -53,7 +53,7 @@ class Sighting:
 
 
 def shows_marker(visit: Visit) -> bool:
-    return any(reply.ok and str(visit.values["marker"]) in reply.text for reply in visit.replies)
+    return any(reply.ok and reply.mentions(str(visit.values["marker"])) for reply in visit.replies)
 
 
 def sight(reader: CycleStep, visit: Visit, after: str = "") -> Sighting:
@@ -78,7 +78,7 @@ def sight(reader: CycleStep, visit: Visit, after: str = "") -> Sighting:
         return Sighting(Seen.ERROR, (*findings, neither))
     if not present:
         return Sighting(Seen.ABSENT, findings)
-    current = any(str(visit.values["revision"]) in reply.text for reply in visit.replies)
+    current = any(reply.mentions(str(visit.values["revision"])) for reply in visit.replies)
     outdated = after == "update" and reader.shows == "revision" and not current
     return Sighting(Seen.OUTDATED if outdated else Seen.PRESENT, findings)
 
@@ -91,6 +91,8 @@ def made_by(step: Step, visit: Visit) -> Existence:
     status = sent[0].reply.status if sent[0].reply else None
     if status and status < 400 and accepted(step, visit) and visit.replies[-1].status < 400:
         return Existence.EXISTS
+    if sent[0].reply and sent[0].reply.is_error and not sent[0].failure:
+        return Existence.NONE
     # These say that the request was not handled. Other server errors may follow a commit.
     rejected = status and (status in (301, 307, 308, 501, 503) or 400 <= status < 500)
     return Existence.NONE if rejected and status != 408 else Existence.MAYBE

@@ -75,10 +75,13 @@ def _places(settings: Any) -> object:
     probe = settings["probe"]
     creating = [probe["steps"]["create"], *probe.get("setup", {}).values()]
     bases = [settings["targets"].get(s.get("target") or probe.get("target"), {}) for s in creating]
-    return [
-        (base.get("base_url"), step.get("url", step.get("page")))
-        for base, step in zip(bases, creating, strict=True)
-    ]
+    aims = [step.get("url") or step.get("page") or step.get("tool") for step in creating]
+    return list(zip(map(_system, bases), aims, strict=True))
+
+
+def _system(target: dict[str, Any]) -> object:
+    """What says which system a target is. A server's `env` may name its store."""
+    return target.get("base_url"), target.get("mcp")
 
 
 def _target(name: str, stored: dict[str, Any], context: Context) -> Target | None:
@@ -92,7 +95,8 @@ def _target(name: str, stored: dict[str, Any], context: Context) -> Target | Non
     alike = {
         key: target
         for key, target in context.targets.items()
-        if redactor.data(target.base_url) == stored.get("base_url")
+        if _system(redactor.data(target.model_dump(mode="json", exclude_unset=True)))
+        == _system(stored)
     }
     with_credentials = [target for target in alike.values() if target.auth or target.headers]
     return alike.get(name) or next(iter([*with_credentials, *alike.values()]), None)

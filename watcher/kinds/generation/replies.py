@@ -68,6 +68,16 @@ def answer_of(probe: GenerationProbe, visits: Sequence[Visit], job: str | None =
     if answer.ending is Ending.PENDING and not answer.failure:
         detail = f"job {clip(answer.job or '')} is still running; `watcher recheck` reads it again"
         return replace(answer, detail=detail)
+    cap = probe.options.get("max_output_tokens")
+    if (
+        answer.ending is Ending.FINISHED
+        and isinstance(cap, int)
+        and (answer.output_tokens or 0) >= cap
+    ):
+        # llama.cpp calls such an answer completed.
+        answer = replace(
+            answer, ending=Ending.TRUNCATED, detail=f"it used all {cap} of max_output_tokens"
+        )
     downloads = [visit for visit in visits if visit.step == DOWNLOAD]
     fetched = [v.replies[-1].body for v in downloads if not v.failure and v.replies[-1].ok]
     if downloads and not fetched and not answer.media:

@@ -1,0 +1,235 @@
+"""How a list of tools differs from the accepted one, and which differences break a caller."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from watcher.core.tools import Tools
+from watcher.core.verdict import clip, shown
+
+_WORDS = {"title", "description", "examples", "$comment", "$schema", "$id", "deprecated"}
+_WALKED = {
+    "properties",
+    "required",
+    "items",
+    "type",
+    "enum",
+    "anyOf",
+    "oneOf",
+    "$defs",
+    "definitions",
+}
+_AT_LEAST = {"minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"}
+_AT_MOST = {"maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"}
+_ANY_TYPE = {"string", "number", "integer", "boolean", "null", "array", "object"}
+_DEEPEST = 20
+_MOST_STEPS = 20_000
+_ABSENT: Any = object()
+
+
+class Effect(StrEnum):
+    MISSING = "missing"
+    BREAKING = "breaking"
+    ADDED = "added"
+    WORDING = "wording"
+
+
+@dataclass(frozen=True)
+class Change:
+    tool: str
+    effect: Effect
+    what: str
+    """Completes a sentence that begins with the tool's name."""
+
+    def __str__(self) -> str:
+        return f"{clip(self.tool, 100)} {self.what}"
+
+
+def between(accepted: Tools, seen: Tools) -> list[Change]:
+    changes = [Change(name, Effect.MISSING, "is gone") for name in accepted if name not in seen]
+    for name, new in seen.items():
+        if (old := accepted.get(name)) is None:
+            changes.append(Change(name, Effect.ADDED, "is new"))
+            continue
+        for key, noun in (("inputSchema", "argument"), ("outputSchema", "result field")):
+            if _exact(old.get(key)) != _exact(new.get(key)):
+                found = _Comparison(old.get(key), new.get(key), noun).all()
+                changes += [
+                    Change(name, Effect.BREAKING if breaks else Effect.ADDED, what)
+                    for breaks, what in found
+                ]
+        if old.get("description") != new.get("description"):
+            changes.append(Change(name, Effect.WORDING, "has a new description"))
+    return list(dict.fromkeys(changes))
+
+
+Found = Iterator[tuple[bool, str]]
+
+
+class _Comparison:
+    """A caller breaks when arguments get narrower, or when results get wider."""
+
+    def __init__(self, old: Any, new: Any, noun: str) -> None:
+        self._old, self._new, self._noun = old, new, noun
+        self._of_arguments = noun == "argument"
+        self._steps = 0
+
+    def all(self) -> Found:
+        return self._compare(self._old, self._new, "", ())
+
+    def _compare(self, old: Any, new: Any, path: str, within: tuple[tuple[int, int], ...]) -> Found:
+        pair = id(_target(old, self._old)), id(_target(new, self._new))
+        if pair in within:  # a schema that holds itself
+            return
+        old, new, within = _resolved(old, self._old), _resolved(new, self._new), (*within, pair)
+        where = f"the {self._noun} {clip(path, 100)}" if path else f"its {self._noun}s"
+        self._steps += 1
+        if len(within) > _DEEPEST or self._steps > _MOST_STEPS:
+            yield from [(True, "changed a schema that is too large to compare")] * (old != new)
+        elif _branches(old) or _branches(new):
+            yield from self._alternatives(old, new, path, where, within)
+        else:
+            yield from self._sets("type", _types(old), _types(new), where)
+            yield from self._sets("values", _values(old), _values(new), where)
+            yield from self._keywords(old, new, where)
+            yield from self._properties(old, new, path, within)
+            if "items" in old or "items" in new:
+                yield from self._compare(old.get("items"), new.get("items"), f"{path}[]", within)
+
+    def _verdict(self, *, narrower: bool) -> bool:
+        return narrower == self._of_arguments
+
+    def _sets(self, what: str, old: set[str] | None, new: set[str] | None, where: str) -> Found:
+        """None stands for any value."""
+        if old != new:
+            narrower = new is not None and (old is None or bool(old - new))
+            wider = old is not None and (new is None or bool(new - old))
+            before, after = ("any" if s is None else clip(", ".join(sorted(s))) for s in (old, new))
+            yield (
+                narrower if self._of_arguments else wider,
+                f"changed the {what} of {where} from {before} to {after}",
+            )
+
+    def _keywords(self, old: dict[str, Any], new: dict[str, Any], where: str) -> Found:
+        for key in sorted((old.keys() | new.keys()) - _WORDS - _WALKED - {"const"}):
+            before, after = old.get(key, _ABSENT), new.get(key, _ABSENT)
+            if key == "additionalProperties":
+                before, after = (
+                    _ABSENT if each is True or each == {} else each for each in (before, after)
+                )
+            if _exact(before) == _exact(after) or key.startswith("x-"):
+                continue
+            if key == "default":
+                breaks = True
+            elif after is _ABSENT:
+                breaks = self._verdict(narrower=False)
+            elif key in _AT_LEAST | _AT_MOST and all(
+                isinstance(n, int | float) for n in (before, after)
+            ):
+                breaks = self._verdict(narrower=(after > before) == (key in _AT_LEAST))
+            else:
+                breaks = before is not _ABSENT or self._verdict(narrower=True)
+            was, now = ("none" if each is _ABSENT else shown(each) for each in (before, after))
+            yield breaks, f"changed the {clip(key, 50)} of {where} from {was} to {now}"
+
+    def _properties(
+        self, old: dict[str, Any], new: dict[str, Any], path: str, within: Any
+    ) -> Found:
+        before, after = (_typed(each, "properties", dict) for each in (old, new))
+        needed_before, needed = (
+            {str(name) for name in _typed(each, "required", list)} for each in (old, new)
+        )
+        for name in dict.fromkeys([*before, *after, *sorted(needed_before | needed)]):
+            below = f"{path}.{name}" if path else name
+            where = f"the {self._noun} {clip(below, 100)}"
+            if name in before and name not in after:
+                yield True, f"lost {where}"
+            elif name in needed - needed_before:
+                yield self._verdict(narrower=True), f"now requires {where}"
+            elif name in needed_before - needed:
+                yield self._verdict(narrower=False), f"no longer requires {where}"
+            elif name in after and name not in before:
+                yield False, f"gained {where}"
+            if name in before and name in after:
+                yield from self._compare(before[name], after[name], below, within)
+
+    def _alternatives(
+        self, old: dict[str, Any], new: dict[str, Any], path: str, where: str, within: Any
+    ) -> Found:
+        """Each form that a caller could rely on must still have its like."""
+        was, now = ({k: v for k, v in each.items() if k == "default"} for each in (old, new))
+        yield from self._keywords(was, now, where)
+        before, after = _forms(old), _forms(new)
+        relied_on = before if self._of_arguments else after
+        for form in relied_on:
+            pairs = (
+                [(form, each) for each in after]
+                if self._of_arguments
+                else [(each, form) for each in before]
+            )
+            results = [list(self._compare(*pair, path, within)) for pair in pairs]
+            yield from min(
+                results, key=lambda found: (sum(breaks for breaks, _ in found), len(found))
+            )
+        if len(before) != len(after) and len(relied_on) == min(len(before), len(after)):
+            yield False, f"changed the forms that {where} may have"
+
+
+def _typed(schema: dict[str, Any], key: str, shape: type) -> Any:
+    return schema[key] if isinstance(schema.get(key), shape) else shape()
+
+
+def _branches(schema: dict[str, Any]) -> list[Any]:
+    return _typed(schema, "anyOf", list) or _typed(schema, "oneOf", list)  # type: ignore[no-any-return]
+
+
+def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each alternative with what all have in common, and one for each of a list of types."""
+    common = {
+        key: value for key, value in schema.items() if key not in ("anyOf", "oneOf", "default")
+    }
+    branches = (
+        _branches(schema) or [{"type": each} for each in _typed(schema, "type", list)] or [{}]
+    )
+    return [common | each if isinstance(each, dict) else common for each in branches]
+
+
+def _target(schema: Any, root: Any) -> Any:
+    reference = schema.get("$ref") if isinstance(schema, dict) else None
+    if not isinstance(reference, str) or not reference.startswith("#"):
+        return schema
+    for part in reference.split("/")[1:]:
+        root = (
+            root.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
+        )
+    return root if isinstance(root, dict) else schema
+
+
+def _resolved(schema: Any, root: Any) -> dict[str, Any]:
+    if not isinstance(schema, dict):
+        return {} if schema in (None, True) else {"schema": schema}
+    target = _target(schema, root)
+    return (
+        schema
+        if target is schema
+        else {**target, **{k: v for k, v in schema.items() if k != "$ref"}}
+    )
+
+
+def _types(schema: dict[str, Any]) -> set[str] | None:
+    named = schema.get("type")
+    types = set(map(str, named if isinstance(named, list) else [named])) if named else _ANY_TYPE
+    return None if types == _ANY_TYPE else types | ({"integer"} if "number" in types else set())
+
+
+def _values(schema: dict[str, Any]) -> set[str] | None:
+    if "const" in schema:
+        return {shown(schema["const"])}
+    return set(map(shown, schema["enum"])) if isinstance(schema.get("enum"), list) else None
+
+
+def _exact(value: Any) -> str | None:
+    """A form in which `true` is not 1."""
+    return None if value is _ABSENT else json.dumps(value, sort_keys=True)
