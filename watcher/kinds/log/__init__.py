@@ -1,0 +1,11 @@
+"""`log`: read the new rows of a log or an export, and report those that should not be there."""
+
+from watcher.kinds.kind import Kind
+from watcher.kinds.log.evidence import LogEvidence
+from watcher.kinds.log.judge import judge
+from watcher.kinds.log.observe import observe, worst_case
+from watcher.kinds.log.settings import LogProbe
+
+KIND: Kind[LogProbe, LogEvidence] = Kind(
+    settings=LogProbe, evidence=LogEvidence, observe=observe, judge=judge, worst_case=worst_case
+)

@@ -1,0 +1,109 @@
+"""What a run saw in a log, in bounded summaries, and what it hands to the next run."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field, JsonValue, TypeAdapter, ValidationError
+
+from watcher.core.evidence import Evidence
+
+
+class Unreadable(Exception):
+    """Reading cannot go on without a guess. The message says what to change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cursor:
+    """How far a file has been read. The content before `offset` is what identifies the file."""
+
+    path: str
+    inode: int = 0
+    size: int = 0
+    modified: float = 0.0
+    offset: int = 0
+    line: int | None = 0
+    """Lines before `offset`; None if the start of the file was jumped over."""
+    head: str = ""
+    body: str = ""
+    held_since: float | None = None
+    """Since when an unfinished row has stood at `offset`."""
+    taken: int = 0
+    """The bytes of that row that were judged all the same. If it grows, it is judged again."""
+    gone: bool = False
+    separator: str = ""
+    header: tuple[str, ...] = ()
+    """A writer whose file is truncated under it does not write the header again."""
+
+    @property
+    def unread(self) -> int:
+        return max(0, self.size - self.offset - self.taken)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    pattern: str
+    cursors: tuple[Cursor, ...] = ()
+    ids: str = ""
+    forbidden_at: tuple[float, ...] = ()
+    last_row_at: float | None = None
+    fields_seen: tuple[str, ...] = ()
+    fields_lacking: tuple[str, ...] = ()
+    malformed_in_a_row: int = 0
+    behind: int = 0
+
+
+MEMORY = TypeAdapter(Memory)
+
+
+def recalled(stored: JsonValue) -> Memory:
+    """What another kind left under the same name counts as nothing."""
+    try:
+        return MEMORY.validate_python(stored)
+    except ValidationError:
+        return Memory(pattern="")
+
+
+@dataclass(frozen=True)
+class Sample:
+    place: str
+    text: str
+    problem: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """Rows of one sort."""
+
+    count: int = 0
+    values: dict[str, int] = field(default_factory=dict)
+    unlisted: int = 0
+    """Rows whose value found no room in `values`."""
+    first_at: float | None = None
+    samples: tuple[Sample, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogEvidence(Evidence):
+    now: float = 0.0
+    manual: bool = False
+    matched: int = 0
+    """Files that the glob names."""
+    began_at_end: bool = False
+    rows: int = 0
+    duplicates: int = 0
+    unknown: Found = field(default_factory=Found)
+    forbidden: Found = field(default_factory=Found)
+    malformed: Found = field(default_factory=Found)
+    nothing_readable: bool = False
+    """So many rows are malformed that the log is in effect unwatched."""
+    burst_at: float | None = None
+    """The first row of the earliest stretch that exceeds the threshold."""
+    last_row_at: float | None = None
+    behind: int = 0
+    """Bytes that there was no time to read."""
+    was_behind: int = 0
+    troubles: tuple[str, ...] = ()
+    losses: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    memory: Annotated[Memory | None, Field(exclude=True)] = None
+    """No verdict depends on it and it may be large, so it is not stored with the run."""

@@ -1,0 +1,50 @@
+"""Finding the fields that the settings name, in a header or in a row."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Any
+
+from watcher.core.queries import select
+
+_KEY = r"""\.([^\W\d]\w*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """`Tool Name`, `tool_name` and `toolName` are one name."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+class Named:
+    """A column, a key, a dotted path of keys, or any JSONPath."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+        self._keys: list[str] = []
+        if not written.startswith("$"):
+            self._keys = written.split(".")
+        elif re.fullmatch(rf"\$(?:{_KEY})+", written):
+            self._keys = ["".join(groups) for groups in re.findall(_KEY, written)]
+        self.column = ".".join(self._keys)
+        """Empty for a path that no single column can stand for."""
+
+    def places_in(self, header: list[str]) -> list[int]:
+        exact = [place for place, name in enumerate(header) if name == self.column]
+        return exact or [p for p, name in enumerate(header) if plain(name) == plain(self.column)]
+
+    def values_in(self, row: dict[str, Any]) -> list[Any]:
+        if not self._keys:
+            return [value for _, value in select(self.written, row, {})]
+        if self.column in row:
+            return [row[self.column]]
+        node: Any = row
+        for key in self._keys:
+            if not isinstance(node, dict):
+                return []
+            if key not in node:
+                key = next((k for k in node if len(k) < 200 and plain(k) == plain(key)), key)
+                if key not in node:
+                    return []
+            node = node[key]
+        return [node]

@@ -1,0 +1,160 @@
+"""A log's verdict: what was counted, put into words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from watcher.core.durations import clock_time, spoken
+from watcher.core.expect import Expect, examine
+from watcher.core.reasons import Reached, Reason
+from watcher.core.tools import listed
+from watcher.core.verdict import Check, Fault, Verdict, fault, furthest, shown
+from watcher.kinds.log.evidence import MEMORY, Found, LogEvidence
+from watcher.kinds.log.settings import LogProbe
+
+_NAMED_IN_A_SUMMARY = 5
+
+
+def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
+    memory = MEMORY.dump_python(evidence.memory, mode="json") if evidence.memory else None
+    for visit in evidence.visits:
+        if listed(visit) is None:
+            unlisted = [each.fault for each in examine(Expect(), visit) if each.fault]
+            unusable = fault(Reason.PROBE_ERROR, f"{probe.tools_from} gave no list of tools")
+            return Verdict(
+                faults=tuple(unlisted or [unusable]),
+                reached=furthest([visit], verified=False),
+                notes=("no row is judged until the tools can be listed",),
+                complete=False,
+                memory=memory,
+            )
+    if evidence.interrupted and not evidence.now:
+        return Verdict(complete=False)
+    about_rows = sorted(_about_rows(probe, evidence), key=lambda each: each.onset or evidence.now)
+    faults = (*about_rows, *_about_reading(probe, evidence), *_about_silence(probe, evidence))
+    read = Reached.VERIFIED if evidence.rows and not faults else Reached.ANSWERED
+    return Verdict(
+        faults=faults,
+        checks=tuple(_checks(probe, evidence)),
+        reached=read if evidence.matched else Reached.NOT_SENT,
+        remark=_remark(probe, evidence),
+        complete=not (evidence.troubles or evidence.behind),
+        details=_details(evidence),
+        notes=evidence.notes,
+        memory=memory,
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _listing(found: Found) -> str:
+    most = list(found.values.items())[:_NAMED_IN_A_SUMMARY]
+    text = ", ".join(f"{shown(value)} ({count})" for value, count in most)
+    since = f", since {clock_time(found.first_at)}" if found.first_at else ""
+    return f"{since}: {text}{', …' * (len(found.values) > len(most))}; see {found.samples[0].place}"
+
+
+def _happened(reason: Reason, message: str, at: float | None, now: float) -> Fault:
+    return replace(fault(reason, message), onset=at and min(at, now), sticky=True)
+
+
+def _about_rows(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
+    unknown, forbidden, now = evidence.unknown, evidence.forbidden, evidence.now
+    if unknown.count:
+        tools = "over " * bool(unknown.unlisted) + _counted(len(unknown.values), "unknown tool")
+        message = f"{_counted(unknown.count, 'call')} to {tools}{_listing(unknown)}"
+        yield _happened(Reason.UNKNOWN_TOOL_CALLED, message, unknown.first_at, now)
+    if _too_many(probe, evidence):
+        message, onset = _counted(forbidden.count, "forbidden row"), forbidden.first_at
+        if limit := probe.threshold:
+            message += f", which makes more than {limit.count} within {spoken(limit.per)}"
+            onset = evidence.burst_at if probe.time_field else None
+        yield _happened(Reason.EXPECTATION_FAILED, message + _listing(forbidden), onset, now)
+
+
+def _too_many(probe: LogProbe, evidence: LogEvidence) -> bool:
+    return bool(evidence.forbidden.count) and not (probe.threshold and evidence.burst_at is None)
+
+
+def _about_reading(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
+    for trouble in evidence.troubles:
+        yield fault(Reason.PROBE_ERROR, trouble)
+    for loss in evidence.losses:
+        yield fault(Reason.PROBE_ERROR, loss, fails=False)
+    if evidence.malformed.count:
+        first = evidence.malformed.samples[0]
+        message = f"{_counted(evidence.malformed.count, 'malformed row')}: {first.place}"
+        message += f" {first.problem}: {shown(first.text)}"
+        yield fault(Reason.PROBE_ERROR, message, fails=evidence.nothing_readable)
+    elif evidence.nothing_readable:
+        message = "the latest rows were all malformed, and no sound one has come since"
+        yield fault(Reason.PROBE_ERROR, message)
+    if evidence.behind and not evidence.interrupted:
+        message = f"{evidence.behind} bytes were still unread after {spoken(probe.timeout)}"
+        stuck = evidence.manual or 0 < evidence.was_behind <= evidence.behind
+        advice = "raise `timeout`" if stuck else "the next run goes on from there"
+        yield fault(Reason.PROBE_ERROR, f"{message}; {advice}", fails=stuck)
+
+
+def _about_silence(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
+    if evidence.troubles or evidence.behind:
+        return
+    last = evidence.last_row_at
+    if not evidence.matched:
+        yield fault(
+            Reason.MISSED_RUN, f"no file matches {probe.file}; check the job that writes it"
+        )
+    elif probe.max_age and last is not None and evidence.now - last > probe.max_age:
+        message = (
+            f"no new row since {clock_time(last)} (expected one every {spoken(probe.max_age)})"
+        )
+        yield replace(fault(Reason.MISSED_RUN, message), onset=last + probe.max_age)
+
+
+def _checks(probe: LogProbe, evidence: LogEvidence) -> Iterator[Check]:
+    if probe.tool_field and evidence.rows:
+        yield Check("calls to unknown tools", not evidence.unknown.count, 0, evidence.unknown.count)
+    if probe.forbid and evidence.rows:
+        limit = probe.threshold
+        allowed = f"at most {limit.count} within {spoken(limit.per)}" if limit else 0
+        yield Check(
+            "forbidden rows", not _too_many(probe, evidence), allowed, evidence.forbidden.count
+        )
+    if probe.max_age and evidence.last_row_at is not None:
+        age = evidence.now - evidence.last_row_at
+        yield Check("max_age", age <= probe.max_age, probe.max_age, round(age, 3))
+
+
+def _remark(probe: LogProbe, evidence: LogEvidence) -> str:
+    files = _counted(evidence.matched, "file")
+    if evidence.began_at_end and not evidence.rows:
+        return f"began at the end of {files}; to judge the rows already there, set `from: start`"
+    parts = [f"{_counted(evidence.rows, 'new row')} in {files}"]
+    if evidence.duplicates:
+        parts.append(f"{evidence.duplicates} seen before")
+    if probe.threshold and evidence.forbidden.count:
+        parts.append(f"{evidence.forbidden.count} forbidden, which is within the threshold")
+    return ", ".join(parts)
+
+
+def _details(evidence: LogEvidence) -> dict[str, JsonValue]:
+    findings = Counter(evidence.unknown.values) + Counter(evidence.forbidden.values)
+    samples = (*evidence.unknown.samples, *evidence.forbidden.samples)
+    return {
+        "findings": dict(findings.most_common()),
+        "rows": evidence.rows,
+        "unknown_tool_calls": evidence.unknown.count,
+        "forbidden_rows": evidence.forbidden.count,
+        "duplicate_rows": evidence.duplicates,
+        "malformed_rows": evidence.malformed.count,
+        "unread_bytes": evidence.behind,
+        "examples": [{"place": each.place, "row": each.text} for each in samples],
+        "malformed_examples": [
+            {"place": each.place, "problem": each.problem, "row": each.text}
+            for each in evidence.malformed.samples
+        ],
+    }

@@ -1,0 +1,216 @@
+"""One pass over a probe's files, from their cursors on. It blocks, so it runs in a thread."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from watcher.kinds.log.evidence import Cursor, LogEvidence, Memory, Unreadable
+from watcher.kinds.log.following import Seen, continues, matching, paired, signed, untouched
+from watcher.kinds.log.lines import Lines, OutOfTime, encoding_of
+from watcher.kinds.log.rows import Layout, Row, layout_of, rows_of
+from watcher.kinds.log.settings import LogProbe
+from watcher.kinds.log.tally import Tally
+
+_GONE_KEPT = 50
+_LISTED = 10
+_UNWATCHED_AFTER = 10
+"""Malformed rows in a row."""
+_LOOK_BACK, _LOOK_BACK_FOR_IDS = 1_000_000, 20_000_000
+
+
+class Scan:
+    def __init__(
+        self,
+        probe: LogProbe,
+        tools: Collection[str],
+        memory: Memory,
+        now: float,
+        manual: bool,
+        must_stop: Callable[[], bool],
+    ) -> None:
+        self._first = memory.pattern != probe.file
+        if self._first:
+            memory = Memory(pattern=probe.file, cursors=memory.cursors, ids=memory.ids)
+        self._probe, self._memory, self._now, self._manual = probe, memory, now, manual
+        self._must_stop = must_stop
+        self._by_path = {each.path: each for each in reversed(memory.cursors)}
+        self._tally = Tally(probe, tools, memory, now)
+        self._troubles: list[str] = []
+        self._notes: list[str] = []
+        self._behind = 0
+        self._began_at_end = False
+
+    def run(self) -> LogEvidence:
+        probe, tally = self._probe, self._tally
+        files = matching(probe.file)
+        pairs, left = paired(files, self._memory.cursors, bool(probe.time_field), self._now)
+        if self._first:
+            pairs, left = [pair for pair in pairs if pair[0] in files], []
+        cursors = []
+        for seen, cursor in pairs:
+            try:
+                with Path(seen.path).open("rb") as stream:
+                    cursors.append(self._file(stream, seen.path, cursor))
+            except OSError as error:
+                if not isinstance(error, FileNotFoundError):
+                    self._troubles.append(f"{seen.path} cannot be read: {error.strerror}")
+                if cursor:
+                    cursors.append(cursor)
+        # A file may come back, as when a share is mounted again or an export is half rewritten.
+        present = {seen.path for seen in files}
+        gone = [replace(c, gone=True) for c in left if probe.time_field or c.path not in present]
+        losses = [
+            f"{Path(c.path).name} was removed or rewritten with {c.unread} bytes of it unread"
+            for c in left
+            if c.unread and not c.gone
+        ]
+        memory = self._remembered(files, (*cursors, *gone[:_GONE_KEPT]))
+        self._troubles += [
+            f"no row has {name}; correct the name, or add it to `optional_fields`"
+            for name in memory.fields_lacking
+        ]
+        malformed = tally.malformed.found()
+        audit = self._manual and self._first and not tally.rows
+        return LogEvidence(
+            now=self._now,
+            manual=self._manual,
+            matched=len(files),
+            began_at_end=self._began_at_end,
+            rows=tally.rows,
+            duplicates=tally.duplicates,
+            unknown=tally.unknown.found(),
+            forbidden=tally.forbidden.found(),
+            malformed=malformed,
+            nothing_readable=tally.malformed_in_a_row >= (1 if audit else _UNWATCHED_AFTER)
+            and not tally.sound,
+            burst_at=tally.bursts.first() if tally.bursts else None,
+            last_row_at=memory.last_row_at,
+            behind=self._behind,
+            was_behind=self._memory.behind,
+            troubles=tuple(self._troubles[:_LISTED]),
+            losses=tuple(losses[:_LISTED]),
+            notes=tuple(self._notes[:3]),
+            # Rows that were searched for a misspelt field are read again once it is corrected.
+            memory=memory
+            if self._began_at_end or not memory.fields_lacking
+            else replace(self._memory, fields_lacking=memory.fields_lacking),
+        )
+
+    def _remembered(self, files: list[Seen], cursors: tuple[Cursor, ...]) -> Memory:
+        tally, before = self._tally, self._memory
+        lacking = tally.required - tally.seen
+        last = max(filter(None, (before.last_row_at, tally.newest)), default=None)
+        if last is None and files:
+            last = min(self._now, files[-1].modified)
+        return Memory(
+            pattern=self._probe.file,
+            cursors=cursors,
+            ids=tally.ids.packed(),
+            forbidden_at=tuple(tally.bursts.latest()) if tally.bursts else (),
+            last_row_at=last,
+            fields_seen=tuple(sorted(tally.seen)),
+            fields_lacking=tuple(
+                sorted(lacking if tally.parsed else lacking & set(before.fields_lacking))
+            ),
+            malformed_in_a_row=tally.malformed_in_a_row,
+            behind=self._behind,
+        )
+
+    def _file(self, stream: BinaryIO, path: str, known: Cursor | None) -> Cursor:
+        status, name = os.fstat(stream.fileno()), Path(path).name
+        seen = Seen(path, status.st_ino, status.st_size, status.st_mtime)
+        old = self._first and self._probe.from_ == "end" and known is None
+        self._began_at_end |= old
+        same = known is not None and untouched(known, seen)
+        if known is None or not (same or continues(known, stream)):  # rotated since it was paired
+            before = self._by_path.get(path) or Cursor(path=path)
+            known = Cursor(path=path, separator=before.separator, header=before.header)
+        cursor = replace(
+            known, path=path, inode=seen.inode, size=seen.size, modified=seen.modified, gone=False
+        )
+        settled = self._now - seen.modified >= self._probe.settle
+        try:
+            encoding = encoding_of(stream, self._probe.encoding)
+            with closing(Lines(stream, encoding, 0, seen.size, lambda: False)) as lines:
+                named = self._tally.named
+                layout = layout_of(lines, name, self._probe, named, settled or self._manual, cursor)
+        except Unreadable as error:
+            self._troubles.append(f"{name} {error}")
+            return signed(replace(cursor, offset=seen.size, line=None) if old else cursor, stream)
+        if layout is None:
+            return signed(replace(cursor, size=cursor.offset), stream)
+        cursor = replace(cursor, separator=layout.separator, header=layout.header)
+        if layout.separator:
+            self._tally.seen.update(each.written for each in named if each.column)
+        if same and not cursor.unread:
+            return cursor
+        if cursor.offset < layout.start:
+            cursor = replace(cursor, offset=layout.start, line=layout.lines, taken=0)
+        if old:
+            return signed(self._pass_over(stream, encoding, layout, cursor), stream)
+        if self._tally.parsed and self._must_stop():
+            self._behind += cursor.unread
+            return signed(cursor, stream)
+        with closing(Lines(stream, encoding, cursor.offset, seen.size, self._must_stop)) as lines:
+            cursor = self._read(lines, layout, cursor, settled)
+            if lines.guessed:
+                read_as = f"is not all {encoding}" if encoding else "was read as Windows-1252"
+                self._notes.append(f"{name} {read_as}; if it is in another, set `encoding`")
+        return signed(cursor, stream)
+
+    def _pass_over(
+        self, stream: BinaryIO, encoding: str | None, layout: Layout, cursor: Cursor
+    ) -> Cursor:
+        """To the end of the last whole row, judging none."""
+        back = _LOOK_BACK_FOR_IDS if self._probe.id_field else _LOOK_BACK
+        start = (cursor.size - (50_000 if self._must_stop() else back)) // 4 * 4
+        offset, line = (start, None) if start > cursor.offset else (cursor.offset, cursor.line)
+        first: list[Row] = []
+        last: deque[Row] = deque(maxlen=5)
+        taken = 0
+        with closing(Lines(stream, encoding, offset, cursor.size, lambda: False)) as lines:
+            for row in rows_of(lines, layout, give_up_before=cursor.size - 10_000):
+                if row.values is not None:
+                    self._tally.learn(row)
+                    (last if first else first).append(row)
+                if not row.finished:
+                    taken = row.end - offset
+                    break
+                offset, line = row.end, None if line is None else line + row.lines
+        for row in (*first, *last):
+            with suppress(Unreadable):  # the first new row will say so
+                self._tally.dated(row, min(self._now, cursor.modified))
+        return replace(cursor, offset=offset, line=line, taken=taken)
+
+    def _read(self, lines: Lines, layout: Layout, cursor: Cursor, settled: bool) -> Cursor:
+        offset, line, taken, held = cursor.offset, cursor.line, cursor.taken, cursor.held_since
+        name, modified = Path(cursor.path).name, min(self._now, cursor.modified)
+        waited = held is not None and self._now - held >= self._probe.settle
+
+        def place() -> str:
+            return f"{name}, byte {offset}" if line is None else f"{name}, line {line + 1}"
+
+        try:
+            for row in rows_of(lines, layout, cursor.size if settled else int(waited)):
+                # JSON shows where it ends, and a manual run has no next run to leave a row to.
+                whole = row.values is not None and (self._manual or not layout.separator)
+                if not (row.finished or settled or waited or whole):
+                    self._notes.append(f"{place()} is unfinished, and is left for a later run")
+                    held = self._now if held is None else held
+                    break
+                if not taken or lines.adds_to(offset + taken, row.end):
+                    self._tally.add(row, place, layout.separator, modified, bool(taken))
+                if not row.finished:
+                    taken, held = row.end - offset, None
+                    break
+                offset, line = row.end, None if line is None else line + row.lines
+                taken, held, waited = 0, None, False
+        except OutOfTime:
+            self._behind += cursor.size - offset
+        except Unreadable as error:
+            self._troubles.append(f"{place()}: {error}")
+        return replace(cursor, offset=offset, line=line, taken=taken, held_since=held)

@@ -1,0 +1,202 @@
+"""Counting rows as they stream past, in memory that does not grow with their number."""
+
+from base64 import b64encode
+from collections.abc import Callable, Collection
+from hashlib import blake2b
+from typing import Any
+
+from watcher.core.templates import Unusable
+from watcher.core.verdict import clip, shown
+from watcher.kinds.log.evidence import Found, Memory, Sample, Unreadable
+from watcher.kinds.log.fields import Named
+from watcher.kinds.log.forbidding import Bursts, Condition, NotANumber, as_cell
+from watcher.kinds.log.rows import Row
+from watcher.kinds.log.settings import LogProbe
+from watcher.kinds.log.times import Times
+
+MAX_VALUES = 1000
+MAX_IDS = 50_000
+_SAMPLES = 5
+_ID_LENGTH = 8
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no store accepts."""
+    return clip(text).encode(errors="replace").decode()
+
+
+class Pile:
+    def __init__(self) -> None:
+        self._count = self._unlisted = 0
+        self._values: dict[str, int] = {}
+        self._first_at: float | None = None
+        self._samples: list[Sample] = []
+
+    def add(
+        self, value: str, at: float | None, row: Row, place: Callable[[], str], problem: str = ""
+    ) -> None:
+        self._count += 1
+        value = _storable(value)
+        if value in self._values or len(self._values) < MAX_VALUES:
+            self._values[value] = self._values.get(value, 0) + 1
+        else:
+            self._unlisted += 1
+        if at is not None and (self._first_at is None or at < self._first_at):
+            self._first_at = at
+        if len(self._samples) < _SAMPLES:
+            self._samples.append(Sample(place(), _storable(row.text.strip()), _storable(problem)))
+
+    def found(self) -> Found:
+        return Found(
+            count=self._count,
+            values=dict(sorted(self._values.items(), key=lambda pair: (-pair[1], pair[0]))),
+            unlisted=self._unlisted,
+            first_at=self._first_at,
+            samples=tuple(self._samples),
+        )
+
+
+class Ids:
+    """Hashes of the latest ids. Those of earlier runs stay for the whole of this one."""
+
+    def __init__(self, packed: str) -> None:
+        starts = range(0, len(packed), _ID_LENGTH)
+        self._earlier = dict.fromkeys(packed[start : start + _ID_LENGTH] for start in starts)
+        self._older: dict[str, None] = {}
+        self._newer: dict[str, None] = {}
+
+    def repeats(self, name: str) -> bool:
+        key = b64encode(blake2b(name.encode(errors="replace"), digest_size=6).digest()).decode()
+        known = key in self._newer or key in self._older or key in self._earlier
+        self._newer[key] = None
+        if len(self._newer) >= MAX_IDS:
+            self._older, self._newer = self._newer, {}
+        return known
+
+    def packed(self) -> str:
+        newest_first = dict.fromkeys(reversed([*self._earlier, *self._older, *self._newer]))
+        return "".join(reversed(list(newest_first)[:MAX_IDS]))
+
+
+class Tally:
+    def __init__(self, probe: LogProbe, tools: Collection[str], memory: Memory, now: float) -> None:
+        self.rows = self.duplicates = self.parsed = self.sound = 0
+        self.unknown, self.forbidden, self.malformed = Pile(), Pile(), Pile()
+        self.malformed_in_a_row = memory.malformed_in_a_row
+        self.newest: float | None = None
+        self.seen = set(memory.fields_seen)
+        self.ids = Ids(memory.ids if probe.id_field else "")
+        self.bursts = probe.threshold and Bursts(probe.threshold, memory.forbidden_at)
+        self._time, self._id, self._tool = (
+            Named(name) if name else None
+            for name in (probe.time_field, probe.id_field, probe.tool_field)
+        )
+        self._conditions = [Condition(*each, probe.decimal) for each in probe.forbid.items()]
+        self.named = [each for each in (self._time, self._id, self._tool) if each]
+        self.named += [each.field for each in self._conditions]
+        optional = {field.column or field.written for field in map(Named, probe.optional_fields)}
+        self.required = {n.written for n in self.named if (n.column or n.written) not in optional}
+        self.required -= {each.field.written for each in self._conditions if each.about_presence}
+        self._tools, self._times, self._now = tools, Times(probe), now
+
+    def learn(self, row: Row) -> None:
+        """From a row that was there before the watch began: its id, its time and its fields."""
+        if row.values is not None:
+            self.parsed += 1
+            for field in self.named:
+                if field.written not in self.seen:
+                    self._values(field, row.values)
+            if self._id and (name := self._cell(self._id, row.values, [])):
+                self.ids.repeats(name)
+
+    def dated(self, row: Row, modified: float) -> None:
+        if row.values is not None:
+            self._arrived(self._time_of(row.values, []), modified)
+
+    def add(
+        self, row: Row, place: Callable[[], str], separator: str, modified: float, grown: bool
+    ) -> None:
+        """Raises Unreadable before it counts anything, so that the row can be read again."""
+        values = row.values
+        if values is None:
+            if row.problem:
+                self._malformed(row.problem, row, place)
+            return
+        problems: list[str] = []
+        try:
+            at = self._time_of(values, problems)
+            name = self._id and self._cell(self._id, values, problems)
+            tools = self._tools_in(values, problems)
+            forbidden = self._forbidden(values, separator, problems)
+        except Unusable as error:
+            raise Unreadable(str(error)) from None
+        self.parsed += 1
+        if name and self.ids.repeats(name) and not grown:
+            self.duplicates += 1
+            return
+        self.rows += 1
+        self._arrived(at, modified)
+        for tool in tools:
+            if tool not in self._tools:
+                self.unknown.add(tool, at, row, place)
+        if forbidden is not None:
+            self.forbidden.add(forbidden, at, row, place)
+            if self.bursts:
+                self.bursts.add(self._now if at is None else at)
+        if problems:
+            self._malformed(problems[0], row, place)
+        else:
+            self.sound, self.malformed_in_a_row = self.sound + 1, 0
+
+    def _malformed(self, problem: str, row: Row, place: Callable[[], str]) -> None:
+        self.malformed_in_a_row += 1
+        self.malformed.add("", None, row, place, problem)
+
+    def _arrived(self, at: float | None, modified: float) -> None:
+        at = modified if at is None or at > modified else at
+        if self.newest is None or at > self.newest:
+            self.newest = at
+
+    def _values(self, field: Named, values: dict[str, Any]) -> list[Any]:
+        if found := field.values_in(values):
+            self.seen.add(field.written)
+        return found
+
+    def _cell(self, field: Named, values: dict[str, Any], problems: list[str]) -> str:
+        found = self._values(field, values)
+        if not (text := as_cell(found[0]) if found else ""):
+            self._lacks(field, problems)
+        return text
+
+    def _lacks(self, field: Named, problems: list[str]) -> None:
+        if field.written in self.required:
+            problems.append(f"has no {field.written} (if it need not, add it to `optional_fields`)")
+
+    def _time_of(self, values: dict[str, Any], problems: list[str]) -> float | None:
+        if not self._time or not (text := self._cell(self._time, values, problems)):
+            return None
+        if (at := self._times.read(text)) is None:
+            problems.append(f"has {shown(text)} for a time (if it is one, set `time_format`)")
+        return at
+
+    def _tools_in(self, values: dict[str, Any], problems: list[str]) -> list[str]:
+        if not self._tool:
+            return []
+        tools = [name for each in self._values(self._tool, values) if (name := as_cell(each))]
+        if not tools:
+            self._lacks(self._tool, problems)
+        return tools
+
+    def _forbidden(self, values: dict[str, Any], separator: str, problems: list[str]) -> str | None:
+        """The values that make the row a forbidden one."""
+        if not self._conditions:
+            return None
+        found = [self._values(each.field, values) for each in self._conditions]
+        try:
+            for condition, nodes in zip(self._conditions, found, strict=True):
+                if not condition.holds(nodes, separator):
+                    return None
+        except NotANumber as error:
+            problems.append(str(error))
+            return None
+        return ", ".join(as_cell(node) for nodes in found for node in nodes) or "(none)"

@@ -1,0 +1,102 @@
+"""A row's time, however it is spelt, and never by a guess."""
+
+import re
+from datetime import datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from watcher.core.verdict import shown
+from watcher.kinds.log.evidence import Unreadable
+from watcher.kinds.log.settings import LogProbe
+
+_NUMERIC = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\b\.?,?(.*)")
+_EPOCH = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")
+_SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
+"""Days since 1899-12-30, which is what a spreadsheet saves for a cell without a date format."""
+
+
+class Times:
+    def __init__(self, probe: LogProbe) -> None:
+        self._zone = ZoneInfo(probe.timezone)
+        self._order, self._format = probe.date_order, probe.time_format
+
+    def read(self, text: str) -> float | None:
+        """None for what is no time. Raises Unreadable for what could be two."""
+        if len(text) > 100:
+            return None
+        if not self._format and (epoch := _EPOCH.fullmatch(text)):
+            return float(float(text) / 10 ** (len(text.partition(".")[0]) - len(epoch[1])))
+        try:
+            moment = self._moment(text)
+            if not 1970 < moment.year < 3000:
+                return None
+            return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
+        except (ValueError, ArithmeticError, re.error):
+            return None
+
+    def _moment(self, text: str) -> datetime:
+        if self._format:
+            return datetime.strptime(text, self._format)  # noqa: DTZ007
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            text = " ".join(text.lstrip("'").split())
+        if _SERIAL.fullmatch(text):
+            seconds = round(float(text.replace(",", ".")) * 86400)
+            return datetime(1899, 12, 30) + timedelta(seconds=seconds)  # noqa: DTZ001
+        if numeric := _NUMERIC.fullmatch(text):
+            text = self._date(numeric[1], numeric[3], numeric[4], text) + numeric[5]
+            try:
+                return datetime.fromisoformat(text)
+            except ValueError:
+                return self._spelt(text)
+        dated = re.sub(r"\d\d?:\d\d(:\d\d)?", "", text)
+        if re.fullmatch(r"\d{14}", text) or (
+            re.search(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text)
+            and len(re.findall(r"\d+", dated)) >= 2
+        ):
+            return self._spelt(text)
+        raise ValueError(text)
+
+    def _date(self, first: str, second: str, third: str, text: str) -> str:
+        a, b, c = int(first), int(second), int(third)
+        readings = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
+        if len(first) == 4:
+            orders = ["ymd"]
+        elif self._order:
+            orders = [self._order]
+        else:
+            orders = ["dmy", "mdy"] if len(third) == 4 else list(readings)
+        dates: dict[str, str] = {}
+        for order in orders:
+            year, month, day = readings[order]
+            if 1 <= month <= 12 and 1 <= day <= 31:
+                dates.setdefault(f"{year + 2000 * (year < 100)}-{month:02}-{day:02}", order)
+        if len(dates) > 1:
+            choices = " or ".join(f"`date_order: {o}` for {date}" for date, o in dates.items())
+            raise Unreadable(f"the date {shown(text)} is ambiguous; add {choices}")
+        if not dates:
+            raise ValueError(text)
+        return next(iter(dates))
+
+    def _spelt(self, text: str) -> datetime:
+        from dateutil import parser
+
+        names: list[str] = []
+
+        def zone(name: str | None, offset: int | None) -> int | tzinfo | None:
+            if name and offset is None:
+                names.append(name)
+            return offset
+
+        # dateutil reads GMT+2 as POSIX does, west of Greenwich, which no log means.
+        tidy = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text.strip("[]"))
+        tidy = re.sub(r"(?<=/\d{4}):", " ", tidy)
+        moment = parser.parse(tidy, default=datetime(4, 1, 1), tzinfos=zone)  # type: ignore[arg-type]  # noqa: DTZ001
+        for fold in (0, 1) if names else ():
+            if (local := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == names[0]:
+                return local
+        if names:
+            raise Unreadable(
+                f"the zone in {shown(text)} is ambiguous; set `timezone` to a place that uses it"
+            )
+        return moment
