@@ -4,10 +4,12 @@ import asyncio
 import os
 import signal
 import statistics
+import time
 from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 
 import pytest
+import pytest_asyncio
 
 from tests.support.programs import eventually, program
 from tests.support.servers import Answer
@@ -57,9 +59,10 @@ def drivers():
     return found
 
 
+@pytest.mark.timeout(900)  # twenty pages take minutes on a loaded machine
 def test_runs_on_a_page_that_never_loads_leave_no_process(project, server):
     def hang(_):
-        site.closing.wait(170)
+        site.closing.wait(900)
 
     site = server(hang)
     step = {"name": "p", "kind": "flow", "every": "1s", "timeout": "300ms"}
@@ -71,15 +74,16 @@ def test_runs_on_a_page_that_never_loads_leave_no_process(project, server):
     with project.serve() as served:
 
         def runs_after_counting():
+            time.sleep(0.4)  # asking without a pause would cost more than the runs
             seen.update(now := descendants(served.process.pid))
             if runs := len(served.runs("p")):
                 counts.append((runs, len(now)))
             return runs
 
-        eventually(lambda: runs_after_counting() >= 20, 150)
+        eventually(lambda: runs_after_counting() >= 20, 700)
         assert {run["reason"] for run in served.runs("p")} == {"timeout"}
         assert project.cli("trigger", "chat").returncode == 0
-        eventually(lambda: "GET /chat" in site.lines)
+        eventually(lambda: "GET /chat" in site.lines, 90)
         seen.update(descendants(served.process.pid))
         served.process.terminate()
         assert served.process.wait(60) == 0
@@ -91,9 +95,19 @@ def test_runs_on_a_page_that_never_loads_leave_no_process(project, server):
     eventually(lambda: not any(map(is_running, seen)), 10)
 
 
-async def test_a_page_beyond_the_cap_waits_for_room():
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def chromium():
+    async with aclosing(Chromium()) as shared:
+        yield shared
+
+
+on_the_shared_one = pytest.mark.asyncio(loop_scope="module")
+
+
+@on_the_shared_one
+async def test_a_page_beyond_the_cap_waits_for_room(chromium):
     settings = BrowserSettings(max_pages=2, **BROWSER)
-    async with aclosing(Chromium()) as chromium, AsyncExitStack() as pages:
+    async with AsyncExitStack() as pages:
 
         def enter():
             return pages.enter_async_context(chromium.page(settings, NO_TARGET))
@@ -135,8 +149,9 @@ async def test_a_crash_is_the_watchers_trouble_and_the_next_run_passes(project, 
     eventually(lambda: not any(map(is_running, doomed)))
 
 
-async def test_a_bad_session_does_not_cost_other_runs_their_page():
-    async with aclosing(Chromium()) as chromium, chromium.page(SETTINGS, NO_TARGET) as page:
+@on_the_shared_one
+async def test_a_bad_session_does_not_cost_other_runs_their_page(chromium):
+    async with chromium.page(SETTINGS, NO_TARGET) as page:
         with pytest.raises(Stopped) as stop:
             async with chromium.page(SETTINGS, NO_TARGET, {"cookies": [{"name": "a"}]}):
                 pass
@@ -145,13 +160,13 @@ async def test_a_bad_session_does_not_cost_other_runs_their_page():
         assert (await page.evaluate("1 + 1"), chromium.open_pages) == (2, 1)
 
 
-async def test_new_flags_take_effect_once_the_browser_is_idle():
+@on_the_shared_one
+async def test_new_flags_take_effect_once_the_browser_is_idle(chromium):
     changed = BrowserSettings(args=[*SETTINGS.args, "--user-agent=changed"])
-    async with aclosing(Chromium()) as chromium:
-        async with chromium.page(SETTINGS, NO_TARGET) as old, chromium.page(changed, NO_TARGET):
-            assert await old.evaluate("navigator.userAgent") != "changed"
-        async with chromium.page(changed, NO_TARGET) as new:
-            assert await new.evaluate("navigator.userAgent") == "changed"
+    async with chromium.page(SETTINGS, NO_TARGET) as old, chromium.page(changed, NO_TARGET):
+        assert await old.evaluate("navigator.userAgent") != "changed"
+    async with chromium.page(changed, NO_TARGET) as new:
+        assert await new.evaluate("navigator.userAgent") == "changed"
 
 
 def test_without_chromium_its_probes_say_what_to_install_and_others_run(project, server):

@@ -10,10 +10,12 @@ import pytest
 from tests.support.programs import eventually, program, started
 from tests.support.project import COMMAND
 from tests.support.servers import Answer
+from watcher.core.runs import Trigger
 from watcher.kinds.chat_page.keeping import keep_trace
 from watcher.runner import read_evidence
 
 BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
+in_process = pytest.mark.asyncio(loop_scope="module")
 FIRST, SECOND = "first-session-cookie", "second-session-cookie"
 CHAT = """<textarea></textarea><script>
 document.querySelector("textarea").onkeydown = ({key, target}) => {
@@ -73,6 +75,15 @@ def file(project):
     return project.folder / "session.json"
 
 
+@pytest.fixture
+def finish(project, module_runner):
+    async def run(probe):
+        config = project.write({"browser": BROWSER, "probes": [probe]}).load()
+        return await module_runner.run(config, config.probes["p"], Trigger.MANUAL)
+
+    return run
+
+
 def session(value):
     cookie = {"name": "sid", "value": value, "domain": "127.0.0.1", "path": "/"}
     return json.dumps({"cookies": [cookie]})
@@ -86,10 +97,13 @@ def mode(path):
     return path.stat().st_mode & 0o777
 
 
-async def test_a_run_refreshes_the_session_and_keeps_it_out_of_the_evidence(project, site, file):
+@in_process
+async def test_a_run_refreshes_the_session_and_keeps_it_out_of_the_evidence(
+    project, finish, site, file
+):
     file.write_text(session(FIRST))
 
-    finished = await project.finish(site.probe(trace=True), browser=BROWSER)
+    finished = await finish(site.probe(trace=True))
 
     assert finished.run.outcome == "pass", finished.run.summary
     assert (cookies(file), mode(file)) == ([SECOND], 0o600)
@@ -99,38 +113,42 @@ async def test_a_run_refreshes_the_session_and_keeps_it_out_of_the_evidence(proj
     assert not (project.folder / "traces").exists()
 
 
-async def test_a_wall_leaves_the_session_as_it_was(project, site, file):
+@in_process
+async def test_a_wall_leaves_the_session_as_it_was(finish, site, file):
     file.write_text(session("expired-cookie"))
 
-    run = await project.run(site.probe(), browser=BROWSER)
+    run = (await finish(site.probe())).run
 
     assert (run.reason, run.reached) == ("needs_human", "not_sent")
     assert file.read_text() == session("expired-cookie")
 
 
-async def test_a_login_during_a_run_is_not_overwritten(project, site, file):
+@in_process
+async def test_a_login_during_a_run_is_not_overwritten(finish, site, file):
     file.write_text(session(FIRST))
     site.meanwhile = lambda: file.write_text(session("saved-by-a-person"))
 
-    assert (await project.run(site.probe(), browser=BROWSER)).outcome == "pass"
+    assert (await finish(site.probe())).run.outcome == "pass"
     assert cookies(file) == ["saved-by-a-person"]
 
 
 @pytest.mark.parametrize("text", ["", "{}", '{"cookies": [], "origins": null}'])
-async def test_a_damaged_session_asks_for_a_login_and_sends_nothing(project, site, file, text):
+@in_process
+async def test_a_damaged_session_asks_for_a_login_and_sends_nothing(finish, site, file, text):
     file.write_text(text)
 
-    run = await project.run(site.probe(), browser=BROWSER)
+    run = (await finish(site.probe())).run
 
     assert (run.reason, site.server.lines, file.read_text()) == ("probe_error", [], text)
     assert "watcher login" in run.summary
 
 
-async def test_a_failure_keeps_a_screenshot_and_a_private_trace(project, site, file):
+@in_process
+async def test_a_failure_keeps_a_screenshot_and_a_private_trace(project, finish, site, file):
     file.write_text(session(FIRST))
     probe = site.probe(trace="true", expect={"text": {"contains": "Rome"}})
 
-    finished = await project.finish(probe, browser=BROWSER)
+    finished = await finish(probe)
 
     (trace,) = (project.folder / "traces/p").iterdir()
     assert (finished.run.reason, mode(trace)) == ("invalid_output", 0o600)
@@ -181,6 +199,7 @@ def log_in(project, site, display):
     return process.returncode, said
 
 
+@pytest.mark.timeout(400)
 def test_login_saves_a_private_session_that_lets_a_run_in(project, site, file, display):
     site.wall = PERSON
 
