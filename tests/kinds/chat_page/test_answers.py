@@ -150,7 +150,7 @@ async def test_recheck_of_a_swallowed_prompt_does_not_credit_another_prompts_ans
     assert (await chat.run(path=path, prompt="Something else.")).outcome == "pass"
     config = chat.project.config_path
     config.write_text(
-        config.read_text().replace("Something else.", "Say hello.").replace("60s", "2s")
+        config.read_text().replace("Something else.", "Say hello.").replace("60s", "5s")
     )
 
     run = await chat.again(recheck=lost)
