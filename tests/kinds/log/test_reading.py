@@ -32,9 +32,9 @@ async def test_each_way_of_saving_gives_the_same_result(watch, content):
 
 
 async def test_an_encoding_that_was_assumed_is_named_and_can_be_set(watch):
-    watch.write("tool\nпоиск\n".encode("cp1251"))
+    watch.write(b"tool\n" + "ищи".encode("cp1251") + b"\n")
     assert "`encoding`" in (await watch.run(manual=True)).summary
-    assert await watch.findings(encoding="cp1251") == {"поиск": 1}
+    assert await watch.findings(encoding="cp1251") == {"ищи": 1}
 
 
 @pytest.mark.parametrize(
@@ -169,3 +169,9 @@ async def test_evidence_stays_small_however_many_values_there_are(watch):
     assert "60000 calls to over 1000 unknown tools" in run.summary
     assert len(watch.finished.evidence()) < 30_000
     assert len(str(watch.memory)) < 410_000
+
+
+async def test_neither_a_total_nor_a_decomposed_accent_is_a_finding(watch):
+    watch.write("id,tool,ms\n1,cafe\u0301,600\n2,café,600\nTotal,,1200\n")
+    run = await watch.run(tools_from=["café"], forbid={"$.ms": {"min": 1000}})
+    assert (run.outcome, run.details["findings"], run.details["rows"]) == ("degraded", {}, 2)

@@ -25,6 +25,8 @@ class Cursor:
     """Lines before `offset`; None if the start of the file was jumped over."""
     head: str = ""
     body: str = ""
+    rest: str = ""
+    """Hashes of the start, of what was read, and of what was not."""
     held_since: float | None = None
     """Since when an unfinished row has stood at `offset`."""
     taken: int = 0
@@ -85,7 +87,6 @@ class Found:
 @dataclass(frozen=True, kw_only=True)
 class LogEvidence(Evidence):
     now: float = 0.0
-    manual: bool = False
     matched: int = 0
     """Files that the glob names."""
     began_at_end: bool = False

@@ -64,7 +64,16 @@ def _body(stream: BinaryIO, end: int) -> str:
 
 def signed(cursor: Cursor, stream: BinaryIO) -> Cursor:
     end = cursor.offset + cursor.taken
-    return replace(cursor, head=_head(stream, end), body=_body(stream, end))
+    head, body, rest = _head(stream, end), _body(stream, end), _rest(stream, cursor)
+    return replace(cursor, head=head, body=body, rest=rest)
+
+
+def _rest(stream: BinaryIO, cursor: Cursor) -> str:
+    return _digest(stream, (cursor.offset, min(cursor.size, cursor.offset + _HEAD)))
+
+
+def lost_its_rest(cursor: Cursor, stream: BinaryIO) -> bool:
+    return bool(cursor.unread) and _rest(stream, cursor) != cursor.rest
 
 
 def untouched(cursor: Cursor, seen: Seen) -> bool:

@@ -61,21 +61,26 @@ class Condition:
             nodes = [node for node in nodes if node is not None and node != ""]
         if len(nodes) == 1 and isinstance(nodes[0], str | int | float):
             text = as_cell(nodes[0])
-            return (self._remembered if len(text) < 200 else self._holds_for_text)(text, separator)
+            holds = self._remembered if len(text) < 200 else self._holds_for_text
+            return holds(text, separator, self._point(nodes[0]))
         if nodes and all(isinstance(node, str | int | float) for node in nodes):
-            cells = [self._typed(as_cell(node), separator) for node in nodes]
+            cells = [self._typed(as_cell(node), separator, self._point(node)) for node in nodes]
             return match(self._matcher, cells, {}, text=True).ok
         return match(self._matcher, nodes, {}).ok
 
-    def _holds_for_text(self, text: str, separator: str) -> bool:
-        return match(self._matcher, [self._typed(text, separator)], {}, text=True).ok
+    def _point(self, node: object) -> str | None:
+        """`decimal` is about text; a JSON number has its own spelling."""
+        return self._decimal if isinstance(node, str) else "."
 
-    def _typed(self, text: str, separator: str) -> str:
+    def _holds_for_text(self, text: str, separator: str, decimal: str | None) -> bool:
+        return match(self._matcher, [self._typed(text, separator, decimal)], {}, text=True).ok
+
+    def _typed(self, text: str, separator: str, decimal: str | None) -> str:
         if self._boolean and text.lower() in ("true", "false"):
             return text.lower()
         if not self._numeric or not text or re.fullmatch(r"[1-9][0-9]{0,99}", text):
             return text
-        number = _number(text, self._decimal if separator else self._decimal or ".", separator)
+        number = _number(text, decimal, separator)
         if number is None and self._bounded:
             raise NotANumber(f"has {shown(text)} for {self.field.written}, which is no number")
         return number or text

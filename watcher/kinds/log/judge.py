@@ -95,7 +95,7 @@ def _about_reading(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
         yield fault(Reason.PROBE_ERROR, message)
     if evidence.behind and not evidence.interrupted:
         message = f"{evidence.behind} bytes were still unread after {spoken(probe.timeout)}"
-        stuck = evidence.manual or 0 < evidence.was_behind <= evidence.behind
+        stuck = 0 < evidence.was_behind <= evidence.behind
         advice = "raise `timeout`" if stuck else "the next run goes on from there"
         yield fault(Reason.PROBE_ERROR, f"{message}; {advice}", fails=stuck)
 

@@ -1,6 +1,7 @@
 """Fetching the list of tools, and reading the new rows off the event loop."""
 
 import asyncio
+import math
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -39,7 +40,8 @@ async def observe(probe: LogProbe, context: Context) -> LogEvidence:
 
 
 async def _scan(probe: LogProbe, context: Context, tools: Collection[str]) -> LogEvidence:
-    deadline = time.monotonic() + probe.timeout
+    # No later run goes on where a manual one stops, so it reads to the end.
+    deadline = math.inf if context.manual else time.monotonic() + probe.timeout
 
     def must_stop() -> bool:
         return context.stopping or time.monotonic() > deadline
@@ -49,7 +51,7 @@ async def _scan(probe: LogProbe, context: Context, tools: Collection[str]) -> Lo
         return Scan(probe, tools, memory, now, context.manual, must_stop).run()
 
     try:
-        async with asyncio.timeout(probe.timeout + _TO_WIND_UP):
+        async with asyncio.timeout(None if context.manual else probe.timeout + _TO_WIND_UP):
             evidence = await asyncio.to_thread(scan)
     except TimeoutError:
         trouble = f"reading {probe.file} hung for longer than `timeout`; check its file system"

@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from watcher.kinds.log.evidence import Cursor, LogEvidence, Memory, Unreadable
-from watcher.kinds.log.following import Seen, continues, matching, paired, signed, untouched
+from watcher.kinds.log.following import (
+    Seen,
+    continues,
+    lost_its_rest,
+    matching,
+    paired,
+    signed,
+    untouched,
+)
 from watcher.kinds.log.lines import Lines, OutOfTime, encoding_of
 from watcher.kinds.log.rows import Layout, Row, layout_of, rows_of
 from watcher.kinds.log.settings import LogProbe
@@ -41,6 +49,7 @@ class Scan:
         self._tally = Tally(probe, tools, memory, now)
         self._troubles: list[str] = []
         self._notes: list[str] = []
+        self._overwritten: list[Cursor] = []
         self._behind = 0
         self._began_at_end = False
 
@@ -65,7 +74,7 @@ class Scan:
         gone = [replace(c, gone=True) for c in left if probe.time_field or c.path not in present]
         losses = [
             f"{Path(c.path).name} was removed or rewritten with {c.unread} bytes of it unread"
-            for c in left
+            for c in (*left, *self._overwritten)
             if c.unread and not c.gone
         ]
         memory = self._remembered(files, (*cursors, *gone[:_GONE_KEPT]))
@@ -77,7 +86,6 @@ class Scan:
         audit = self._manual and self._first and not tally.rows
         return LogEvidence(
             now=self._now,
-            manual=self._manual,
             matched=len(files),
             began_at_end=self._began_at_end,
             rows=tally.rows,
@@ -129,6 +137,9 @@ class Scan:
         if known is None or not (same or continues(known, stream)):  # rotated since it was paired
             before = self._by_path.get(path) or Cursor(path=path)
             known = Cursor(path=path, separator=before.separator, header=before.header)
+        elif not same and lost_its_rest(known, stream):
+            self._overwritten.append(known)
+            known = replace(known, held_since=None)
         cursor = replace(
             known, path=path, inode=seen.inode, size=seen.size, modified=seen.modified, gone=False
         )

@@ -1,9 +1,11 @@
 """Counting rows as they stream past, in memory that does not grow with their number."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Collection
 from hashlib import blake2b
 from typing import Any
+from unicodedata import normalize
 
 from watcher.core.templates import Unusable
 from watcher.core.verdict import clip, shown
@@ -18,6 +20,7 @@ MAX_VALUES = 1000
 MAX_IDS = 50_000
 _SAMPLES = 5
 _ID_LENGTH = 8
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 
 
 def _storable(text: str) -> str:
@@ -97,7 +100,8 @@ class Tally:
         optional = {field.column or field.written for field in map(Named, probe.optional_fields)}
         self.required = {n.written for n in self.named if (n.column or n.written) not in optional}
         self.required -= {each.field.written for each in self._conditions if each.about_presence}
-        self._tools, self._times, self._now = tools, Times(probe), now
+        self._tools = {normalize("NFC", name) for name in tools}
+        self._times, self._now = Times(probe), now
 
     def learn(self, row: Row) -> None:
         """From a row that was there before the watch began: its id, its time and its fields."""
@@ -130,6 +134,9 @@ class Tally:
             forbidden = self._forbidden(values, separator, problems)
         except Unusable as error:
             raise Unreadable(str(error)) from None
+        if problems and separator and _TOTAL.fullmatch(next(iter(values.values()))):
+            self._malformed("is a total, so it is not judged", row, place)
+            return
         self.parsed += 1
         if name and self.ids.repeats(name) and not grown:
             self.duplicates += 1
@@ -137,7 +144,7 @@ class Tally:
         self.rows += 1
         self._arrived(at, modified)
         for tool in tools:
-            if tool not in self._tools:
+            if (tool := normalize("NFC", tool)) not in self._tools:
                 self.unknown.add(tool, at, row, place)
         if forbidden is not None:
             self.forbidden.add(forbidden, at, row, place)

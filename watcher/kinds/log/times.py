@@ -91,7 +91,7 @@ class Times:
         # dateutil reads GMT+2 as POSIX does, west of Greenwich, which no log means.
         tidy = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text.strip("[]"))
         tidy = re.sub(r"(?<=/\d{4}):", " ", tidy)
-        moment = parser.parse(tidy, default=datetime(4, 1, 1), tzinfos=zone)  # type: ignore[arg-type]  # noqa: DTZ001
+        moment = parser.parse(tidy, default=datetime(4, 1, 1), tzinfos=zone)  # noqa: DTZ001
         for fold in (0, 1) if names else ():
             if (local := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == names[0]:
                 return local
