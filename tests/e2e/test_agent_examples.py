@@ -22,7 +22,7 @@ def site(project):
         url = eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()), 60)[1]
         shutil.copy(ROOT / "probes/agent-tools.yaml", project.config_path)
         project.env = {"MCP_URL": f"{url}/mcp", "MCP_TOKEN": TOKEN}
-        headers = {"authorization": f"Bearer {TOKEN}"}
+        headers = {"authorization": f"Bearer {TOKEN}", "connection": "close"}
         with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=30) as client:
             yield client
 

@@ -132,7 +132,7 @@ async def test_a_shutdown_kills_the_group_and_blames_no_one(project):
 async def test_the_record_has_the_hash_of_the_script(project):
     run = await project.run(shell(project, "exit 0"))
     assert run.details["script_hash"] == hashlib.sha256(b"exit 0").hexdigest()
-    assert set(run.details["hashes"]) == {"sh", "check.sh"}
+    assert [each["file"] for each in run.details["hashes"]] == ["sh", "check.sh"]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
     changed = evidence.remembered.checker not in (None, evidence.current.checker)
     details: dict[str, JsonValue] = {
         "script_hash": evidence.hashes.get(probe.checker.script or probe.command[0]),
-        "hashes": dict(evidence.hashes),
+        "hashes": [{"file": name, "sha256": each} for name, each in evidence.hashes.items()],
         "script_changed": changed or bool(evidence.rewritten),
         "controls_run": len(controls),
         "exit_status": execution.status if execution else None,
