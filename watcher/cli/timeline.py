@@ -3,7 +3,16 @@
 from itertools import groupby
 
 from watcher.cli.output import Cell, say, styled, table
-from watcher.core.evidence import Evidence, Exchange, Purpose, Reply, Request, Role, Visit
+from watcher.core.evidence import (
+    Evidence,
+    Exchange,
+    Purpose,
+    Reply,
+    Request,
+    Role,
+    Visit,
+    answer_in,
+)
 from watcher.core.verdict import clip
 
 _CACHE_HEADERS = (
@@ -53,9 +62,7 @@ def _row(visit: Visit, exchange: Exchange) -> list[Cell]:
     purposes = [exchange.purpose] if exchange.purpose is not Purpose.ANSWER else []
     step = " ".join([visit.step, *(f"({word})" for word in (*notes, *purposes))]).strip()
     reply, failure = exchange.reply, exchange.failure
-    answer = " ".join(
-        str(part) for part in (reply and reply.status, failure and failure.reason) if part
-    )
+    answer = f"{answer_in(exchange)} {failure.reason if failure else ''}".strip()
     cache = [
         f"{k}: {clip(v, 60)}" for k, v in (reply.headers if reply else ()) if _about_caching(k)
     ]
@@ -78,7 +85,7 @@ def _say_in_full(exchange: Exchange) -> None:
     say(styled(f"{exchange.began:.3f} {exchange.request.method} {exchange.request.url}", "bold"))
     _say_message(">", exchange.request)
     if exchange.reply:
-        say(f"< {exchange.reply.status}")
+        say(f"< {answer_in(exchange)}")
         _say_message("<", exchange.reply)
     if exchange.failure:
         say(styled(f"! {exchange.failure.reason}: {exchange.failure.message}", "red"))

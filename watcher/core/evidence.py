@@ -50,6 +50,10 @@ class Request:
     body: Body = b""
 
 
+NOT_HTTP = ("CALL", "CONNECT", "LIST", "READ", "RUN", "SEND")
+"""The methods of exchanges with tools, scripts and chat pages, whose status 200 stands for none."""
+
+
 @dataclass(frozen=True)
 class Reply:
     status: int
@@ -127,6 +131,15 @@ class Exchange:
     """How long the watcher itself stood still meanwhile."""
     arrivals: tuple[tuple[int, float], ...] = ()
     """For a reply that came in pieces: how many bytes of its body were there, and when."""
+
+
+def answer_in(exchange: Exchange) -> str:
+    """Its status, or a word for an answer that has none."""
+    if (reply := exchange.reply) is None:
+        return ""
+    if exchange.request.method in NOT_HTTP and reply.status == 200:
+        return "error" if reply.is_error else "answered"
+    return str(reply.status)
 
 
 class Role(StrEnum):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import Field, JsonValue
 
 from watcher.core.durations import spoken
-from watcher.core.evidence import Evidence
+from watcher.core.evidence import NOT_HTTP, Evidence, answer_in
 from watcher.core.expect import Finding, examine
 from watcher.core.probes import Probe
 from watcher.core.steps import Step
@@ -74,6 +74,8 @@ def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
 
 def _remark(evidence: Evidence) -> str:
     took = spoken(sum(visit.ended - visit.began for visit in evidence.visits))
-    if len(evidence.visits) == 1 and (reply := evidence.visits[0].reply):
-        return f"status {reply.status} in {took}"
+    if len(evidence.visits) == 1 and evidence.visits[0].reply:
+        last = evidence.visits[0].exchanges[-1]
+        what = last.request.url if last.request.method in NOT_HTTP else "status"
+        return f"{what} {answer_in(last)} in {took}"
     return f"{len(evidence.visits)} steps in {took}"

@@ -164,7 +164,8 @@ async def test_an_error_can_be_what_is_expected(project, agent, note, reason):
         "arguments": {"id": note},
         "expect": {"is_error": True},
     }
-    assert (await project.run(step, targets=agent.targets)).reason == reason
+    run = await project.run(step, targets=agent.targets)
+    assert (run.reason, "status 200" in run.summary) == (reason, False)
 
 
 async def test_a_cycle_writes_over_http_and_reads_the_pages_of_a_tool(project, agent, cms):
