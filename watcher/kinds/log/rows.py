@@ -180,7 +180,8 @@ class _Table:
             if not row.problem or len(used) == 1 or not (row.finished or give_up):
                 return row
         except csv.Error:
-            if problem == _UNCLOSED and (len(used) == 1 or not give_up):
+            still_open = problem == _UNCLOSED or (len(used) > 1 and not used[-1].finished)
+            if still_open and (len(used) == 1 or not give_up):
                 return Row(None, problem, first.text, used[-1].end, len(used), False)
         # A stray quote must not swallow the rows after it.
         self._lines.again.extendleft(reversed(used[1:]))
