@@ -21,6 +21,8 @@ _WALKED = {
     "$defs",
     "definitions",
 }
+_SAME_DIRECTION = {"allOf", "additionalProperties", "patternProperties", "prefixItems"}
+"""What narrows a part of these narrows the whole, unlike with `not` or `if`."""
 _AT_LEAST = {"minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"}
 _AT_MOST = {"maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"}
 _ANY_TYPE = {"string", "number", "integer", "boolean", "null", "array", "object"}
@@ -93,7 +95,7 @@ class _Comparison:
         else:
             yield from self._sets("type", _types(old), _types(new), where)
             yield from self._sets("values", _values(old), _values(new), where)
-            yield from self._keywords(old, new, where)
+            yield from self._keywords(old, new, path, where, within)
             yield from self._properties(old, new, path, within)
             if "items" in old or "items" in new:
                 yield from self._compare(old.get("items"), new.get("items"), f"{path}[]", within)
@@ -112,14 +114,25 @@ class _Comparison:
                 f"changed the {what} of {where} from {before} to {after}",
             )
 
-    def _keywords(self, old: dict[str, Any], new: dict[str, Any], where: str) -> Found:
+    def _behind(self, key: str, link: dict[str, str], path: str, within: Any) -> Found:
+        """A keyword may read the same while the definition that it refers to has changed."""
+        for breaks, what in self._compare(link, link, path, within):
+            yield breaks or key not in _SAME_DIRECTION, what
+
+    def _keywords(
+        self, old: dict[str, Any], new: dict[str, Any], path: str, where: str, within: Any
+    ) -> Found:
         for key in sorted((old.keys() | new.keys()) - _WORDS - _WALKED - {"const"}):
             before, after = old.get(key, _ABSENT), new.get(key, _ABSENT)
             if key == "additionalProperties":
                 before, after = (
                     _ABSENT if each is True or each == {} else each for each in (before, after)
                 )
-            if _exact(before) == _exact(after) or key.startswith("x-"):
+            if key.startswith("x-"):
+                continue
+            if _exact(before) == _exact(after):
+                for reference in _references(before):
+                    yield from self._behind(key, {"$ref": reference}, path, within)
                 continue
             if key == "default":
                 breaks = True
@@ -160,7 +173,7 @@ class _Comparison:
     ) -> Found:
         """Each form that a caller could rely on must still have its like."""
         was, now = ({k: v for k, v in each.items() if k == "default"} for each in (old, new))
-        yield from self._keywords(was, now, where)
+        yield from self._keywords(was, now, path, where, within)
         before, after = _forms(old), _forms(new)
         relied_on = before if self._of_arguments else after
         for form in relied_on:
@@ -193,7 +206,31 @@ def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
     branches = (
         _branches(schema) or [{"type": each} for each in _typed(schema, "type", list)] or [{}]
     )
-    return [common | each if isinstance(each, dict) else common for each in branches]
+    return [_joined(common, each) if isinstance(each, dict) else common for each in branches]
+
+
+def _joined(common: dict[str, Any], branch: dict[str, Any]) -> dict[str, Any]:
+    """A branch adds to the common properties and requirements, and does not replace them."""
+    shared, own = (_typed(each, "properties", dict) for each in (common, branch))
+    properties = shared | own
+    for name in shared.keys() & own.keys():
+        if isinstance(shared[name], dict) and isinstance(own[name], dict):
+            properties[name] = shared[name] | own[name]
+    required = _typed(common, "required", list) + _typed(branch, "required", list)
+    both = {"properties": properties, "required": required}
+    return common | branch | {key: both[key] for key in both if key in common and key in branch}
+
+
+def _references(value: Any) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, dict):
+            if isinstance(each.get("$ref"), str):
+                yield each["$ref"]
+            waiting += each.values()
+        elif isinstance(each, list):
+            waiting += each
 
 
 def _target(schema: Any, root: Any) -> Any:
@@ -226,8 +263,13 @@ def _types(schema: dict[str, Any]) -> set[str] | None:
 
 def _values(schema: dict[str, Any]) -> set[str] | None:
     if "const" in schema:
-        return {shown(schema["const"])}
-    return set(map(shown, schema["enum"])) if isinstance(schema.get("enum"), list) else None
+        return {_whole(schema["const"])}
+    return set(map(_whole, schema["enum"])) if isinstance(schema.get("enum"), list) else None
+
+
+def _whole(value: Any) -> str:
+    """Long values may differ only beyond the part that is shown."""
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
 def _exact(value: Any) -> str | None:
