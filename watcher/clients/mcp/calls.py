@@ -176,7 +176,13 @@ class Caller:
         reached = Reached.SENT
         if self._server.url and not bridge.under_way:
             reached = last.reached if last else Reached.NOT_SENT
-        if failure and bridge.seen and bridge.seen[-1].reply and not bridge.seen[-1].reply.ok:
+        if failure and last and last.request.method == "GET":
+            # Only the resumption of its stream failed. The call itself arrived, and may have run.
+            reached = Reached.SENT
+            if failure.reason is Reason.UNEXPECTED_STATUS:
+                message = f"the stream ended with no answer, and was not resumed: {failure.message}"
+                failure = replace(failure, reason=Reason.CONNECTION_LOST, message=message)
+        elif failure and bridge.seen and bridge.seen[-1].reply and not bridge.seen[-1].reply.ok:
             reply = bridge.seen[-1].reply
         elif reply and last and last.reply:
             reply = replace(reply, headers=last.reply.headers)
