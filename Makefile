@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start hundreds of processes, and each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint setup programs lock wordpress llama chat-pages mcp-servers
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.

@@ -230,7 +230,11 @@ def _interruption(message: str) -> Fault:
 
 
 def _void(verdict: Verdict, why: str) -> Verdict:
-    """Nothing that was timed can be trusted."""
-    return Verdict(
+    """Nothing that was timed can be trusted. What was paid for is still counted, and can be found."""
+    void = Verdict(
         faults=(_interruption(why),), reached=verdict.reached, complete=False, conclusive=False
     )
+    if verdict.usage is None:
+        return void
+    usage = replace(verdict.usage, seconds=(), first_token_seconds=())
+    return replace(void, usage=usage, details=verdict.details)

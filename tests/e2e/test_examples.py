@@ -20,7 +20,7 @@ from watcher.demo.access import CLIENT_ID, CLIENT_SECRET
 from watcher.demo.site import TOKEN
 
 EXAMPLES = sorted((ROOT / "probes").glob("*.yaml"))
-SENDING = [path for path in EXAMPLES if path.stem != "heartbeats"]
+SENDING = [path for path in EXAMPLES if path.stem not in ("heartbeats", "tool-calls")]
 each_example = pytest.mark.parametrize("example", SENDING, ids=lambda path: path.stem)
 
 

@@ -47,7 +47,8 @@ def git_url(folder):
 
 
 def contents(folder):
-    return {file.name: file.read_text() for file in folder.iterdir()}
+    files = (file for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc")
+    return {str(file.relative_to(folder)): file.read_text() for file in files}
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
@@ -66,6 +67,7 @@ def test_an_installed_watcher_writes_the_examples_and_runs_a_cycle(source, proje
     call(watcher, "validate", cwd=tmp_path / "new")
     assert "wordpress.yaml" in contents(tmp_path / "new/probes")
     assert contents(tmp_path / "new/probes") == contents(ROOT / "probes")
+    assert contents(tmp_path / "new/alerts") == contents(ROOT / "alerts")
 
     project.write({"targets": cms.targets, "probes": [cycle()]})
     run = json.loads(call(watcher, "run", "--json", cwd=project.folder))

@@ -29,6 +29,7 @@ def test_a_new_probe_runs_soon_and_a_restart_neither_reruns_it_nor_resets_it(pro
         assert served.metric("watcher_probe_success", probe="up") == 1
         assert served.metric("watcher_probe_success", probe="odd") == 0
         assert served.metric("watcher_unclassified_failures_total", probe="odd") == 1
+        eventually(lambda: served.metric("watcher_incident_open"))
         before = own_series(served)
     assert served.process.returncode == 0
     with project.serve() as served:

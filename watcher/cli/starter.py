@@ -30,7 +30,8 @@ def init(folder: Path) -> None:
     for name in FOLDERS:
         source = data_folder(name)
         for file in sorted(filter(Path.is_file, source.rglob("*"))):
-            files[name / file.relative_to(source)] = file.read_bytes()
+            if file.suffix != ".pyc":  # pip compiles the example scripts as it installs them
+                files[name / file.relative_to(source)] = file.read_bytes()
     for relative, content in files.items():
         path = folder / relative
         try:

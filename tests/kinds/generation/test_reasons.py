@@ -4,9 +4,10 @@ import json
 import time
 
 import pytest
+from PIL import Image
 
 from tests.support import providers as says
-from tests.support.media import encoded, jpeg, picture, png
+from tests.support.media import encoded, jpeg, png
 from tests.support.servers import HANG_UP, Answer, free_port
 
 CHAT = "openai-chat"
@@ -111,7 +112,7 @@ async def test_media_is_decoded_and_must_be_new(ask, project, reply, settings, r
 
 
 async def test_an_image_that_would_decode_to_gigabytes_is_refused(ask):
-    bomb = encoded(picture().convert("1").resize((30_000, 30_000)).point(lambda _: 0), "PNG")
+    bomb = encoded(Image.new("1", (20_000, 20_000)), "PNG")
     assert (
         await ask(says.image("openai-images", bomb), api="openai-images")
     ).reason == "media_invalid"

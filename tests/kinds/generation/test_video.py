@@ -1,5 +1,7 @@
 """A video job is submitted once, polled, and can be read again."""
 
+import time
+
 import pytest
 
 from tests.support import providers as says
@@ -69,3 +71,14 @@ def test_recheck_reads_a_late_job_again_and_submits_nothing(project, server):
     assert sum(seen.method == "POST" for seen in provider.requests) == 1
     refusal = project.cli("recheck", project.json("run", "page")[0]["id"])
     assert (refusal.returncode, "leaves nothing to read again" in refusal.stderr) == (2, True)
+
+
+async def test_a_run_that_a_clock_jump_voids_still_names_its_job(ask, monkeypatch):
+    real = time.time
+
+    def submitted(seen):
+        monkeypatch.setattr(time, "time", lambda: real() + 600)
+        return says.video_pending()
+
+    run = await ask(submitted, says.video_filtered(), **VIDEO)
+    assert (run.reason, run.details["job"], run.usage.requests) == ("interrupted", says.JOB, 1)

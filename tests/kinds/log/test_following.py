@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from watcher.kinds.log.evidence import recalled
@@ -159,6 +159,7 @@ async def test_a_run_out_of_time_says_so_and_the_next_goes_on(watch):
 
 
 @settings(max_examples=40)
+@example(rows=[("a", "\r")], cuts=[1], encoding="utf-16", newline="\n")
 @given(
     rows=st.lists(
         st.tuples(st.sampled_from(["a", "é", "字"]), st.text('x,"\n\r é', max_size=6)), max_size=5

@@ -58,6 +58,16 @@ def test_narrower_arguments_and_wider_results_break(narrow, wide):
         (holding(TEXT), holding({"$ref": "#/$defs/a"}, **{"$defs": {"a": TEXT}}), set()),
         (holding(TEXT), holding({"$ref": "#/$defs/a"}, **{"$defs": {"a": WHOLE}}), {"breaking"}),
         (holding({"$ref": "#"}), holding({"$ref": "#"}, title="Itself"), set()),
+        (
+            holding({"maxLength": 9, "anyOf": [{"maxLength": 20}]}),
+            holding({"maxLength": 5, "anyOf": [{"maxLength": 20}]}),
+            {"breaking"},
+        ),
+        (
+            holding({"anyOf": [{}], "oneOf": [TEXT]}),
+            holding({"anyOf": [{}], "oneOf": [WHOLE]}),
+            {"breaking"},
+        ),
         (holding({"allOf": [TEXT]}), holding({"allOf": [WHOLE]}), {"breaking"}),
     ],
 )

@@ -96,8 +96,8 @@ class AskingProbe(Probe):
                 ("expect", "media"),
                 "there would be none to check; add `want: image` or `want: video`",
             )
-        if "status" in given:
-            yield ("expect", "status"), "only an answer can pass; remove it, or use `classify`"
+        for key in given & {"status", "is_error"}:
+            yield ("expect", key), "only an answer can pass; remove it, or use `classify`"
         if self.repair and self.want is not Want.JSON:
             yield ("repair",), "only JSON is repaired; add `want: json`, or remove it"
 

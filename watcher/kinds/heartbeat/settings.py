@@ -22,7 +22,7 @@ from watcher.core.settings import (
     refuse,
 )
 
-_OF_A_REQUEST = ("status", "within", "headers", "tls_valid_for")
+_OF_A_REQUEST = ("status", "within", "headers", "tls_valid_for", "is_error")
 
 
 def _token(token: str) -> str:

@@ -174,6 +174,8 @@ class _Comparison:
         """Each form that a caller could rely on must still have its like."""
         was, now = ({k: v for k, v in each.items() if k == "default"} for each in (old, new))
         yield from self._keywords(was, now, path, where, within)
+        if _exact(_outside_forms(old)) != _exact(_outside_forms(new)):
+            yield True, f"changed what holds for every form of {where}"
         before, after = _forms(old), _forms(new)
         relied_on = before if self._of_arguments else after
         for form in relied_on:
@@ -207,6 +209,14 @@ def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
         _branches(schema) or [{"type": each} for each in _typed(schema, "type", list)] or [{}]
     )
     return [_joined(common, each) if isinstance(each, dict) else common for each in branches]
+
+
+def _outside_forms(schema: dict[str, Any]) -> dict[str, Any]:
+    """What the forms do not show: keywords that a branch has too, and a second list of branches."""
+    keys = {key for each in _branches(schema) if isinstance(each, dict) for key in each}
+    keys = keys - _WORDS - {"properties", "required", "default", "anyOf", "oneOf"}
+    keys |= {"oneOf"} if _typed(schema, "anyOf", list) else set()
+    return {key: schema[key] for key in keys & schema.keys()}
 
 
 def _joined(common: dict[str, Any], branch: dict[str, Any]) -> dict[str, Any]:
