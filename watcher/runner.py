@@ -230,7 +230,7 @@ def _interruption(message: str) -> Fault:
 
 
 def _void(verdict: Verdict, why: str) -> Verdict:
-    """Nothing that was timed can be trusted. What was paid for is still counted, and can be found."""
+    """Nothing that was timed can be trusted. What was paid for is still on record."""
     void = Verdict(
         faults=(_interruption(why),), reached=verdict.reached, complete=False, conclusive=False
     )
