@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 
 from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import UsageError
-from watcher.cli.output import Cell, bounds, emit, note, outcome_of, say, say_verdict, styled, table
+from watcher.cli.output import Cell, emit, note, outcome_of, say, say_verdict, styled, table
 from watcher.cli.timeline import say_timeline
-from watcher.core.durations import clock_time, spoken, timestamp
+from watcher.core.durations import bounds, clock_time, spoken, timestamp
 from watcher.core.evidence import Evidence
 from watcher.core.runs import Run
 from watcher.core.verdict import clip, shown

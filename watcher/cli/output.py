@@ -59,12 +59,3 @@ def say_verdict(run: Run, *, with_id: bool = True) -> None:
     reason = styled(f"{run.reason} ({run.layer}): ", "bold") if run.reason else ""
     identity = styled(f"  {run.id}", "dim") if with_id else ""
     say(outcome_of(run.outcome, 4), " ", run.probe, "  ", reason, run.summary, identity)
-
-
-def bounds(low: float, high: float | None) -> str:
-    digits = 1 if low >= 1 else 3
-    return (
-        f"at least {low:.{digits}f} s"
-        if high is None
-        else f"{low:.{digits}f} to {high:.{digits}f} s"
-    )

@@ -10,8 +10,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from watcher.cli.inputs import choose, load_config, open_database
 from watcher.cli.options import UsageError
-from watcher.cli.output import bounds, console, emit, note, say, say_verdict, styled, table
+from watcher.cli.output import console, emit, note, say, say_verdict, styled, table
 from watcher.config.model import Config
+from watcher.core.durations import bounds
 from watcher.core.probes import Probe
 from watcher.core.reasons import Outcome
 from watcher.core.runs import Run, Trigger

@@ -48,6 +48,14 @@ def spoken(seconds: float) -> str:
     return " ".join(filter(None, parts[:2]))
 
 
+def bounds(low: float, high: float | None) -> str:
+    """A window for a message: `60.2 to 61.2 s`, or `at least 120.0 s` while it is open."""
+    digits = 1 if low >= 1 else 3
+    if high is None:
+        return f"at least {low:.{digits}f} s"
+    return f"{low:.{digits}f} to {high:.{digits}f} s"
+
+
 def parse_time(text: str, zone: tzinfo = UTC) -> float:
     """A date or a time in ISO 8601. `zone` is for one that names none."""
     try:

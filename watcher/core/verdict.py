@@ -86,7 +86,7 @@ def fault(
     return Fault(reason.value, reason.layer, message, at, fails, excused, visit)
 
 
-def fault_of(failure: Failure, label: str, visit: Visit) -> Fault:
+def fault_of(failure: Failure, label: str, visit: Visit | None) -> Fault:
     return fault(failure.reason, label + failure.message, visit, excused=failure.excused)
 
 

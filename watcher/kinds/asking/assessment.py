@@ -12,7 +12,7 @@ from watcher.core.media import Decoded, Undecodable, decode, is_same
 from watcher.core.reasons import Reason
 from watcher.core.repair import Applied, repair
 from watcher.core.templates import Unusable, render_json
-from watcher.core.verdict import Fault, fault, shown
+from watcher.core.verdict import Fault, fault, fault_of, shown
 from watcher.core.wording import says_limit, says_unavailable
 from watcher.kinds.asking.settings import AskingProbe
 
@@ -55,7 +55,7 @@ def assess(
 ) -> Assessment:
     """`old_media` is what cannot count as a result. Faults are attached to `visit`."""
     if failure := answer.failure:
-        found = fault(failure.reason, failure.message, visit, excused=failure.excused)
+        found = fault_of(failure, "", visit)
         return Assessment((Finding(None, replace(found, hides=True)),))
     if answer.ending in _UNFINISHED:
         return _ended(*_UNFINISHED[answer.ending], answer, visit)

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from watcher.core.durations import timestamp
 from watcher.core.expect import examine
-from watcher.core.verdict import Verdict, fault
+from watcher.core.verdict import Verdict, fault_of
 from watcher.kinds.asking.assessment import assess, only
 from watcher.kinds.asking.attempts import Attempt, verdict_of
 from watcher.kinds.chat_page.evidence import UNANSWERED, ChatEvidence, Turn
@@ -19,7 +19,7 @@ def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
     if failure := evidence.held_back:
         # With the page's own reply attached, so that `classify` can read its status and text.
         visit = next((each for each in reversed(evidence.visits) if each.step != "media"), None)
-        found = fault(failure.reason, failure.message, visit, excused=failure.excused)
+        found = fault_of(failure, "", visit)
         verdict = replace(verdict, faults=(*verdict.faults, found), complete=False)
     last = evidence.turns[-1] if evidence.turns else None
     times = {

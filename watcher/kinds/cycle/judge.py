@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from watcher.core.debts import Existence
-from watcher.core.durations import spoken
+from watcher.core.durations import bounds, spoken
 from watcher.core.evidence import Role, Visit
 from watcher.core.expect import Finding, examine
 from watcher.core.reasons import Reason
@@ -170,12 +170,7 @@ def _stale_fault(
     ]
     beyond = next((visit for visit, read in old if read.sent > stale.allow), None)
     hidden = interrupted or any(f.fault and f.fault.at > old[-1][0].ended for f in findings)
-    digits = 1 if window.min_seconds >= 1 else 3
-    low = f"{window.min_seconds:.{digits}f}"
-    if window.max_seconds is None:
-        span = f"at least {low} s"
-    else:
-        span = f"{low} to {window.max_seconds:.{digits}f} s"
+    span = bounds(window.min_seconds, window.max_seconds)
     message = f"{series.reader} {_STALENESS[series.after]} {span} after {series.after}"
     message += f" ({spoken(stale.allow)} allowed)"
     if window.max_seconds is None and series.reads[-1].freshness is Freshness.FRESH:
