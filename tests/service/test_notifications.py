@@ -70,7 +70,7 @@ def test_fail_restart_fail_restart_recover_is_one_opening_and_one_resolution(pro
     for part in (
         "status 500",
         "Since: ",
-        f"https://watcher.example/api/v1/runs/{incident['run']}",
+        f"https://watcher.example/runs/{incident['run']}",
         "wiki.example",
     ):
         assert part in told

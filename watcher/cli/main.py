@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from watcher.cli import ledger_commands
+from watcher.cli import ledger_commands, proving_commands, review_commands
 from watcher.cli.options import (
     CONFIG,
     DB,
@@ -221,7 +221,16 @@ def cleanup(
     )
 
 
-app.add_typer(ledger_commands.app)
+@app.command()
+def coverage(config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption = False) -> None:
+    """Say for each promise whether a fault would be noticed, and how fast."""
+    from watcher.cli import covering
+
+    raise typer.Exit(covering.coverage(config, db, json))
+
+
+for group in (proving_commands, review_commands, ledger_commands):
+    app.add_typer(group.app)
 
 
 def main() -> None:

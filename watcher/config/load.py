@@ -242,6 +242,8 @@ class _Loading:
             }
             shared = self._validated(Shared, document, *self._resolved(document, written))
             self._report(document, references.in_shared(shared, names) if shared else ())
+            for index, promise in enumerate(shared.promises if shared else ()):
+                self._is_first("promise", promise.name, document, ("promises", index, "name"))
             for key in shared.model_fields_set if shared else ():
                 if isinstance(value := getattr(shared, key), list):
                     merged[key] = [*merged.get(key, []), *value]

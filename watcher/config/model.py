@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -10,19 +12,24 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from watcher.core.bounds import Term, bound
 from watcher.core.browsing import BrowserSettings
 from watcher.core.classify import Rule, unfilled
 from watcher.core.muting import Maintenance
 from watcher.core.notices import DeadmanOrUrl, DestinationOrUrl
 from watcher.core.probes import Probe
+from watcher.core.promises import Promise, ReviewSchedule
 from watcher.core.retention import Retention
 from watcher.core.secrets import Redactor
-from watcher.core.settings import OneOrMore, Settings, refuse, suggest
+from watcher.core.settings import Duration, OneOrMore, Settings, refuse, suggest
+from watcher.core.slots import verdict_deadline
 from watcher.core.state import ProbeState
 from watcher.core.steps import RESERVED_NAMES, Url
 from watcher.core.targets import Target
 from watcher.kinds.kind import Look
 from watcher.kinds.table import KINDS
+
+OVERDUE_MARGIN = 30.0
 
 
 class Shared(Settings):
@@ -35,6 +42,9 @@ class Shared(Settings):
     maintenance: list[Maintenance] = Field(default_factory=list)
     deadman: DeadmanOrUrl | None = None
     external_url: Url | None = Field(None, description="Where people reach this watcher.")
+    promises: list[Promise] = Field(default_factory=list)
+    alert_path: Duration = Field(90.0, description="Allowed from an incident to its page.")
+    review: ReviewSchedule | None = None
 
     @model_validator(mode="after")
     def _rules_can_fit(self) -> Self:
@@ -52,10 +62,11 @@ class NoSuchProbe(Exception):
 
 def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     """The names that fit any of the globs, each of which must fit one."""
-    known = list(names)
+    known = dict.fromkeys(names)
     chosen: list[str] = []
     for pattern in patterns:
-        if not (found := [name for name in known if fnmatchcase(name, pattern)]):
+        found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
+        if not found:
             raise NoSuchProbe(f"no probe matches {pattern!r}; {suggest(pattern, known)}")
         chosen += found
     return list(dict.fromkeys(chosen))
@@ -68,6 +79,7 @@ class Config:
     shared: Shared
     redactor: Redactor
     _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    _bounds: dict[str, tuple[Term, ...]] = field(default_factory=dict, repr=False, compare=False)
 
     def worst_case(self, probe: Probe) -> float:
         return KINDS[probe.kind].worst_case(probe, self.targets)
@@ -77,6 +89,36 @@ class Config:
         next_look = KINDS[probe.kind].next_look
         assert next_look
         return next_look(probe, state, now)
+
+    def deadline(self, probe: Probe, state: ProbeState, now: float) -> float | None:
+        """When its next verdict is overdue."""
+        longest = self.worst_case(probe) + OVERDUE_MARGIN
+        if probe.listens and not probe.paused:
+            due = self.next_look(probe, state, now).due
+            return due + longest if due < math.inf else None
+        return verdict_deadline(state, probe.schedule, longest)
+
+    def bound(self, probe: Probe) -> tuple[Term, ...]:
+        """The longest from a fault to its page."""
+        if probe.name not in self._bounds:
+            longest, path = self.worst_case(probe), self.shared.alert_path
+            self._bounds[probe.name] = bound(probe, longest, path, time.time())
+        return self._bounds[probe.name]
+
+    @cached_property
+    def _promised(self) -> Mapping[str, Mapping[str, Probe]]:
+        return {
+            promise.name: {
+                name: self.probes[name] for name in matching(self.probes, promise.probes)
+            }
+            for promise in self.shared.promises
+        }
+
+    def probes_of(self, promise: Promise) -> list[Probe]:
+        return list(self._promised[promise.name].values())
+
+    def promises_of(self, probe: str) -> list[Promise]:
+        return [each for each in self.shared.promises if probe in self._promised[each.name]]
 
     @cached_property
     def by_ping_path(self) -> Mapping[str, Probe]:

@@ -1,7 +1,7 @@
 """Checks that need the whole config: what names a probe, and what two probes must not share."""
 
+import fnmatch
 from collections.abc import Collection, Iterator, Mapping
-from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 
 from watcher.clients.notifying import is_usable
@@ -35,12 +35,16 @@ def between_probes(
 
 def in_shared(shared: Shared, names: Collection[str] | None) -> Iterator[tuple[Location, str]]:
     """`names` is None when a file could not be read, and some may be missing."""
-    for index, destination in enumerate(shared.notify):
-        if not is_usable(destination.url):
+    urls: list[tuple[Location, str]] = [(("notify", i), d.url) for i, d in enumerate(shared.notify)]
+    if shared.review:
+        urls += [(("review", "notify", i), url) for i, url in enumerate(shared.review.notify)]
+    for place, url in urls:
+        if not is_usable(url):
             advice = "write an Apprise URL, such as slack://…, mailtos://… or jsons://host/path"
-            yield ("notify", index), f"names no service that can be notified; {advice}"
-    for index, window in enumerate(shared.maintenance):
-        for pattern in window.probes:
-            if names and not any(fnmatchcase(name, pattern) for name in names):
-                message = f"no probe matches {pattern!r}; {suggest(pattern, names)}"
-                yield ("maintenance", index, "probes"), message
+            yield place, f"names no service that can be notified; {advice}"
+    for key in ("maintenance", "promises"):
+        for index, entry in enumerate(getattr(shared, key)):
+            for pattern in entry.probes:
+                if names and pattern not in names and not fnmatch.filter(names, pattern):
+                    message = f"no probe matches {pattern!r}; {suggest(pattern, names)}"
+                    yield (key, index, "probes"), message

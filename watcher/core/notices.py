@@ -1,7 +1,7 @@
 """Direct notifications: where they go, which are owed, and what they say."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from watcher.core.durations import clock_time, spoken
 from watcher.core.incidents import Incident, Resolver
 from watcher.core.probes import Labels, Probe, Severity
+from watcher.core.promises import Promise
 from watcher.core.settings import OneOrMore, PositiveDuration, Settings, Verbatim
 from watcher.core.steps import Url
 from watcher.core.verdict import clip
@@ -88,7 +89,10 @@ def owed(
 
 
 def compose(
-    notices: Sequence[Notice], probes: Mapping[str, Probe], external_url: str | None
+    notices: Sequence[Notice],
+    probes: Mapping[str, Probe],
+    promises_of: Callable[[str], Sequence[Promise]],
+    external_url: str | None,
 ) -> tuple[str, str]:
     """The title and body of one message."""
     notices = sorted(notices, key=lambda each: (each.news is News.RESOLVED, each.incident.id))
@@ -99,8 +103,9 @@ def compose(
         names = ", ".join(dict.fromkeys(str(each.incident.probe) for each in notices))
         title = f"Incidents: {changes} ({clip(names, 100)})"
     parts = [
-        _described(each, probes.get(each.incident.probe or ""), external_url)
+        _described(each, probes.get(name), promises_of(name), external_url)
         for each in notices[:_IN_FULL]
+        for name in [each.incident.probe or ""]
     ]
     rest = "\n".join(
         f"{_headline(each)}, incident {each.incident.id}" for each in notices[_IN_FULL:]
@@ -125,7 +130,9 @@ def _headline(notice: Notice) -> str:
     return f"{state} {incident.probe}: {incident.reason} ({incident.layer})"
 
 
-def _described(notice: Notice, probe: Probe | None, external_url: str | None) -> str:
+def _described(
+    notice: Notice, probe: Probe | None, promises: Sequence[Promise], external_url: str | None
+) -> str:
     incident = notice.incident
     since = clock_time(incident.first_bad_at)
     if incident.last_good_at and not incident.exact:
@@ -134,6 +141,7 @@ def _described(notice: Notice, probe: Probe | None, external_url: str | None) ->
         _headline(notice),
         f"Seen: {incident.summary}",
         f"Since: {since} (unseen for {unseen_for(incident)})",
+        *(f"Promise: {each.name}{f' ({each.text})' * bool(each.text)}" for each in promises),
     ]
     if incident.resolved_at is not None:
         how = {
@@ -142,7 +150,7 @@ def _described(notice: Notice, probe: Probe | None, external_url: str | None) ->
         }.get(incident.resolved_by or Resolver.PROBE, "by good runs")
         lines.append(f"Resolved: {clock_time(incident.resolved_at)}, {how}")
     base = (external_url or "").rstrip("/")
-    run = f"{base}/api/v1/runs/{incident.run_id}" if base else f"watcher show {incident.run_id}"
+    run = f"{base}/runs/{incident.run_id}" if base else f"watcher show {incident.run_id}"
     lines.append(f"Run: {run}")
     if incident.resolved_at is None:
         shipped = f"{base}/runbooks" if base else "alerts/runbooks.md"

@@ -150,6 +150,15 @@ class Probe(Defaults):
         """None for a probe that asks no model."""
         return None
 
+    @property
+    def watch_seconds(self) -> float:
+        """The part of its longest run that only a fault makes it spend."""
+        return 0.0
+
+    def allowances(self) -> list[tuple[str, float, str]]:
+        """The settings that let a fault go on before it counts: key, seconds and meaning."""
+        return []
+
     def window_names(self) -> list[tuple[str, str]]:
         """The write and reader of each stale window that a run measures."""
         return []

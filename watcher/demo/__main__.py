@@ -1,12 +1,15 @@
 """Serves the practice site on loopback."""
 
 import argparse
+import asyncio
 import socket
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from pathlib import Path
 
 import uvicorn
 
 from watcher.demo.faults import FAULTS
+from watcher.demo.office import Office
 from watcher.demo.site import DEFAULT_TTL, Site
 
 HOST = "127.0.0.1"
@@ -19,6 +22,12 @@ def main() -> None:
         site = Site(arguments.ttl, arguments.fault)
     except ValueError as error:
         parser.error(str(error))
+    if bool(arguments.folder) != bool(arguments.watcher):
+        parser.error("the jobs need both --folder and --watcher; give both, or neither")
+    try:
+        office = Office(site, arguments.folder, arguments.watcher) if arguments.folder else None
+    except OSError as error:
+        parser.error(f"cannot make {error.filename}: {error.strerror}; choose another --folder")
     if not 0 <= arguments.port <= 65535:
         parser.error(f"the port is {arguments.port}; expected 0 to 65535")
     try:
@@ -33,7 +42,12 @@ def main() -> None:
         # asyncio leaves Nagle's algorithm on for such a socket, which would delay replies by 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         print(f"listening on http://{HOST}:{listener.getsockname()[1]}", flush=True)
-        server.run([listener])
+        asyncio.run(_serve(server, listener, office))
+
+
+async def _serve(server: uvicorn.Server, listener: socket.socket, office: Office | None) -> None:
+    async with office.working() if office else nullcontext():
+        await server.serve([listener])
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -59,6 +73,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="faults that are on from the start; may be repeated",
     )
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        help="run the jobs and the agent too, with their files in office/ here",
+    )
+    parser.add_argument("--watcher", metavar="URL", help="the watcher that the jobs ping")
     return parser
 
 

@@ -54,7 +54,6 @@ class Collection:
 
     def _route(self, path: str, **endpoints: Endpoint) -> Route:
         async def dispatch(request: Request) -> Response:
-            self._refuse_if_overloaded()
             method = "GET" if request.method == "HEAD" else request.method
             try:
                 return await endpoints[method](request)
@@ -66,12 +65,6 @@ class Collection:
                 raise _rejection(error) from None
 
         return Route(path, dispatch, methods=list(endpoints))
-
-    def _refuse_if_overloaded(self) -> None:
-        if "session-cap" in self._store.faults:
-            raise HTTPException(429, "too many sessions", {"Retry-After": "30"})
-        if "pool-exhausted" in self._store.faults:
-            raise HTTPException(503, "connection pool exhausted")
 
     async def _list(self, request: Request) -> Response:
         query = _Query.model_validate(dict(request.query_params))

@@ -10,10 +10,13 @@ FAULTS = {
     "bare-delete": "Deleting an article answers 200 with an empty object.",
     "hidden-tool": "The schema of delete_article has no type, so MCP clients reject the list.",
     "changed-tool": "The tool list_articles gains a required argument.",
-    "unknown-tool-calls": "Each export of tool calls gains calls to tools that do not exist.",
+    "unknown-tool-calls": "The agent calls tools that do not exist, as its logs show.",
     "short-token": "New access tokens last 300 seconds, not 3600.",
-    "session-cap": "The articles API answers 429 with Retry-After.",
-    "pool-exhausted": "The articles API answers 503: connection pool exhausted.",
+    "session-cap": "The cap on open sessions drops from 1,000 to 2, and a third gets 429.",
+    "pool-exhausted": "Searches keep their connection, so the pool of 3 runs out: 503.",
+    "missed-job": "The backup job stops running, and nothing logs an error.",
+    "wrong-figure": "The report arrives on time, and its total counts one branch twice.",
+    "blind-checker": "An edit leaves the glossary checker unable to match anything.",
     "quota-spent": "The models answer 429, and the body says that the quota is spent.",
     "rate-limited": "The models answer 429, and the body says to slow down.",
     "stream-cut": "A streamed answer stops half-way, with no error and no end marker.",
@@ -67,22 +70,22 @@ class Faults:
 
     def __init__(self, on: Iterable[str] = ()) -> None:
         self._on = {_known(name) for name in on}
-        self._repairs: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
+        self._effects: defaultdict[tuple[str, bool], list[Callable[[], None]]] = defaultdict(list)
 
     def __contains__(self, name: str) -> bool:
         return _known(name) in self._on
 
     def switch(self, name: str, on: bool) -> None:
-        if on:
-            self._on.add(_known(name))
-            return
-        self._on.discard(_known(name))
-        for repair in self._repairs[name]:
-            repair()
+        (self._on.add if on else self._on.discard)(_known(name))
+        for effect in self._effects[name, on]:
+            effect()
+
+    def when_switched_on(self, name: str, damage: Callable[[], None]) -> None:
+        self._effects[_known(name), True].append(damage)
 
     def when_switched_off(self, name: str, repair: Callable[[], None]) -> None:
         """Register what undoes the damage that a fault leaves behind."""
-        self._repairs[_known(name)].append(repair)
+        self._effects[_known(name), False].append(repair)
 
 
 def _known(name: str) -> str:

@@ -6,6 +6,7 @@ import itertools
 import json
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,7 +23,7 @@ from watcher.demo.store import Full, NotFound, Store
 
 VERSIONS = ("2025-03-26", "2025-06-18", "2025-11-25")
 MAX_CALLS = 10_000
-_IMAGINED = ("publish_article", "search_articles", "publish_article")
+IMAGINED = ("publish_article", "search_articles", "publish_article")
 
 
 class _Message(BaseModel):
@@ -78,6 +79,12 @@ class Mcp:
                 return self._call(str(params.get("name")), params.get("arguments") or {})
         raise _Refusal(-32601, f"there is no method {method}")
 
+    def outcome_of(self, name: str) -> str:
+        """Call a tool with no arguments, as the site's own agent does."""
+        with suppress(_Refusal):
+            self._call(name, {})
+        return self._calls[-1][-1]
+
     def _call(self, name: str, arguments: object) -> dict[str, Any]:
         if not (tool := self._tools.by_name().get(name)):
             self._note(name, "unknown_tool")
@@ -97,7 +104,7 @@ class Mcp:
         self._calls.append((next(self._numbers), now, tool[:200], outcome))
 
     async def _export(self, request: Request) -> Response:
-        for name in _IMAGINED if "unknown-tool-calls" in self._faults else ():
+        for name in IMAGINED if "unknown-tool-calls" in self._faults else ():
             self._note(name, "unknown_tool")
         text = io.StringIO()
         csv.writer(text).writerows([("id", "time", "tool", "outcome"), *self._calls])

@@ -14,6 +14,7 @@ from watcher.demo.access import Access
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
 from watcher.demo.faults import Faults
+from watcher.demo.limits import Search, Sessions
 from watcher.demo.mcp import Mcp
 from watcher.demo.models.gemini import Gemini
 from watcher.demo.models.openai import OpenAi
@@ -52,12 +53,15 @@ class Site:
         # The healthy control: no cache, and switches of its own that nothing turns on.
         self.notes = Store(_SEEDS, faults=Faults(), ttl=0, clock=clock)
         self.chat = Chat(self.faults, clock)
+        self.mcp = Mcp(self.articles)
 
         access = Access(TOKEN, self.faults, clock)
         api = Router(
             [
                 *Collection(self.articles).routes("/articles"),
                 *Collection(self.notes).routes("/notes"),
+                *Sessions(self.faults, clock).routes(),
+                *Search(self.articles).routes(),
             ]
         )
         self.app = Starlette(
@@ -66,7 +70,7 @@ class Site:
                 Mount("/api", access.guard(api)),
                 Mount("/v1", access.guard(Router(OpenAi(self.faults).routes()))),
                 Mount("/v1beta", access.guard(Router(Gemini(self.faults, clock).routes()))),
-                *Mcp(self.articles).routes(access.guard),
+                *self.mcp.routes(access.guard),
                 Route("/oauth/token", access.grant, methods=["POST"]),
                 *self.chat.routes(),
                 *switch_routes(self.faults),

@@ -1,38 +1,219 @@
-# The probes of `watcher demo`.
+# The probes and promises of `watcher demo`. The site is on loopback, and its models cost nothing,
+# so intervals and deadlines are far shorter than a real system's should be.
 
-defaults: {every: 10s, timeout: 5s}
+defaults: {every: 5s, timeout: 3s}
+
+# From an incident to a page, with a Prometheus that scrapes and evaluates every second.
+alert_path: 10s
 
 targets:
   cms:
     base_url: ${PRACTICE_URL}/api
     auth: {bearer: practice-token}
+  agent-tools:
+    mcp: {url: "${PRACTICE_URL}/mcp"}
+    auth: {bearer: practice-token}
+
+x-cycle: &cycle
+  kind: cycle
+  target: cms
+  stale: {allow: 500ms, watch: 5s, poll: 250ms, confirm: 3}
+
+x-steps: &steps
+  create: &create
+    method: POST
+    url: /articles
+    json: {title: "canary {{ marker }}"}
+    capture: {id: $.id}
+  delete: &delete {method: DELETE, url: "/articles/{{ id }}"}
+  find: {url: "/articles?search={{ marker }}", capture: {id: "$.items[*].id"}}
+
+x-read: &read {url: "/articles/{{ id }}"}
+
+x-search: &search {url: "/search?q=hours", expect: {json: {$.titles: [Opening hours]}}}
+
+x-model: &model
+  kind: generation
+  base_url: ${PRACTICE_URL}/v1
+  api_key: practice-token
+  model: practice
 
 probes:
+  # An uptime check. It stays green through every fault of the tour.
   - name: home
     kind: http
     url: ${PRACTICE_URL}/
     expect: {status: 200, text: {contains: Welcome}}
 
-  # Articles are served through the cache, and notes are not.
-  - name: "{{ collection }}"
-    matrix: {collection: [articles, notes]}
-    kind: cycle
-    target: cms
-    order: [create, read, read, delete, list, read]
-    stale: {allow: 1s, watch: 20s, poll: 250ms}
+  # The cache keeps a reply from its second read on, so these two read twice before a write.
+  - <<: *cycle
+    name: articles
+    order: [create, read, read, delete, read]
+    steps: {<<: *steps, read: *read}
+
+  - <<: *cycle
+    name: article-list
+    order: [list, list, create, list, delete, list]
+    steps: {<<: *steps, list: {url: /articles}}
+
+  # These two read once, which fills no cache: each fails for its own fault alone.
+  - <<: *cycle
+    name: new-drafts
+    order: [create, read, delete, read]
     steps:
-      create:
+      <<: *steps
+      create: {<<: *create, expect: {status: 201, json: {$.status: draft}}}
+      read: *read
+
+  - <<: *cycle
+    name: delete-replies
+    order: [create, read, delete, read]
+    steps:
+      <<: *steps
+      read: *read
+      delete: {<<: *delete, expect: {json: {$.deleted: true}}}
+
+  - name: token-lifetime
+    kind: flow
+    steps:
+      grant:
         method: POST
-        url: /{{ collection }}
-        json: {title: "canary {{ marker }}"}
-        capture: {id: $.id}
-        expect: {status: 201, json: {$.status: draft}}
-      read: {url: "/{{ collection }}/{{ id }}"}
-      list: {url: "/{{ collection }}"}
-      delete:
-        method: DELETE
-        url: /{{ collection }}/{{ id }}
-        expect: {json: {$.deleted: true}}
-      find:
-        url: /{{ collection }}?search={{ marker }}
-        capture: {id: "$.items[*].id"}
+        url: ${PRACTICE_URL}/oauth/token
+        form: {grant_type: client_credentials, client_id: practice, client_secret: practice-secret}
+        capture: {token: {json: $.access_token, secret: true}}
+        expect: {json: {$.expires_in: {min: 3000}}}
+      use:
+        url: ${PRACTICE_URL}/api/notes/1
+        headers: {Authorization: "Bearer {{ token }}"}
+        expect: {status: 200}
+
+  # Three editors at once.
+  - name: sessions
+    kind: flow
+    target: cms
+    steps:
+      first: {method: POST, url: /sessions, capture: {first: $.id}}
+      second: {method: POST, url: /sessions, capture: {second: $.id}}
+      third: {method: POST, url: /sessions, capture: {third: $.id}}
+      close-first: {method: DELETE, url: "/sessions/{{ first }}", always: true}
+      close-second: {method: DELETE, url: "/sessions/{{ second }}", always: true}
+      close-third: {method: DELETE, url: "/sessions/{{ third }}", always: true}
+
+  # One search more than the pool has connections, so that a leak shows within one run.
+  - name: search
+    kind: flow
+    target: cms
+    steps: {first: *search, second: *search, third: *search, fourth: *search}
+
+  - <<: *model
+    name: translation
+    api: openai-chat
+    system: Translate the user's text into French. Reply with the translation alone.
+    prompt: &source |
+      The reading room opens on 12 March, with 40 new maps.
+
+      A yearly card costs 25 euros, and children come in for free.
+
+      You can book a seat at https://library.example.com/seats before you come.
+    expect:
+      faithful:
+        source: *source
+        glossary: {reading room: salle de lecture}
+
+  - <<: *model
+    name: invoice
+    api: openai-chat
+    prompt: "Return as JSON the total of this invoice: 2 x notebook at 6, 3 x atlas at 10."
+    stream: true
+    options: {stream_options: {include_usage: true}}
+    want: json
+    expect: {json: {$.total: 42}}
+    repair: [code_fences]
+    retries: 1
+
+  - <<: *model
+    name: image
+    api: openai-images
+    prompt: Draw a red circle.
+    want: image
+    expect: {media: {format: png, min_width: 256, not_blank: true}}
+
+  - <<: *model
+    name: video
+    api: gemini
+    base_url: ${PRACTICE_URL}/v1beta
+    prompt: Make a short video of a red ball that rolls.
+    want: video
+    expect: {media: {format: mp4, min_duration: 1s, not_blank: true}}
+
+  - name: chat
+    kind: chat_page
+    every: 15s
+    timeout: 10s
+    stable_for: 500ms
+    url: ${PRACTICE_URL}/chat
+    prompt: Good morning.
+    selectors: {composer: "#composer", send: "#send", answer: .bot-message, busy: "#stop", needs_human: "#login"}
+    expect: {text: {contains: Good morning}}
+
+  - name: tool-list
+    kind: tools
+    target: agent-tools
+    require: [create_article, get_article, list_articles, delete_article]
+
+  - name: tool-calls
+    kind: log
+    file: office/tool-calls.jsonl
+    from: start
+    time_field: time
+    tool_field: tool
+    tools_from: [create_article, get_article, list_articles, delete_article]
+
+  - name: backup
+    kind: heartbeat
+    every: 4s
+    grace: 4s
+    token: practice-backup-ping
+
+  # The report is of a closed month, whose total is known.
+  - name: report
+    kind: heartbeat
+    every: 4s
+    grace: 4s
+    token: practice-report-ping
+    expect: {json: {$.total: 42}}
+
+  - name: glossary
+    kind: command
+    every: 10s
+    timeout: 5s
+    command: ["${PRACTICE_PYTHON:-python3}", -I, -S, office/glossary.py, "${PRACTICE_URL}/"]
+    script: office/glossary.py
+    controls:
+      good: [[office/good.html]]
+      bad: [[office/bad.html]]
+
+x-never: &never {tolerance: never, detect_within: 2m}
+x-tolerated: &tolerated {tolerance: tolerated, objective: 99%, detect_within: 5m}
+
+promises:
+  - {<<: *never, name: deleted-means-gone, probes: [articles], text: A deleted article stops being served.}
+  - {<<: *never, name: lists-are-current, probes: [article-list], text: A new article is listed at once.}
+  - {<<: *never, name: drafts-by-default, probes: [new-drafts], text: Nothing is published unless someone asks.}
+  - {<<: *never, name: deletes-say-so, probes: [delete-replies], text: The reply to a delete says that it worked.}
+  - {<<: *never, name: tokens-last, probes: [token-lifetime], text: An access token lasts for a long job.}
+  - {<<: *never, name: translations-are-whole, probes: [translation], text: A translation keeps all of its source.}
+  - {<<: *never, name: tools-are-listed, probes: [tool-list], text: The agent is offered every tool.}
+  - {<<: *never, name: tool-calls-are-real, probes: [tool-calls], text: The agent calls only tools that exist.}
+  - {<<: *never, name: backups-run, probes: [backup], text: Every backup runs.}
+  - {<<: *never, name: reports-are-right, probes: [report], text: The report's total is right.}
+  - {<<: *never, name: glossary-is-kept, probes: [glossary], text: No page uses a banned term.}
+  - {<<: *tolerated, name: site-is-up, probes: [home], text: The home page answers.}
+  - {<<: *tolerated, name: editors-get-in, probes: [sessions], text: Three editors can work at once.}
+  - {<<: *tolerated, name: search-answers, probes: [search], text: A search finds what is published.}
+  - {<<: *tolerated, name: invoices-add-up, probes: [invoice], text: The model totals an invoice.}
+  - {<<: *tolerated, name: images-arrive, probes: [image], text: A request for an image gives an image.}
+  - {<<: *tolerated, name: videos-arrive, probes: [video], text: A request for a video gives a video.}
+  - {<<: *tolerated, name: chat-is-open, probes: [chat], text: A visitor can use the chat page.}
+  # No probe watches this one, as coverage and the review point out.
+  - {<<: *never, name: drafts-stay-private, text: A draft is never shown to a visitor.}

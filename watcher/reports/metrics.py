@@ -19,6 +19,7 @@ from watcher.core.state import (
     ReaderTotals,
     UsageTotals,
 )
+from watcher.reports.coverage import State
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
 
 _VERSION = version("latency-watcher")
@@ -50,6 +51,8 @@ FAMILIES = {
     "incident_open": ("gauge", "1 for each open incident that a probe found."),
     "pings_refused": ("counter", "Pings refused for coming too fast, since this daemon started."),
     "detection_latency_seconds": ("histogram", "How long faults lived unseen, at most."),
+    "promise_state": ("gauge", "1 for the state that a promise is in, 0 for the others."),
+    "review_deadline_timestamp_seconds": ("gauge", "When the scheduled review is overdue."),
     "notifications_pending": ("gauge", "Direct notifications that have not been delivered."),
     "notification_failures": ("counter", "Attempts to deliver a direct notification that failed."),
     "scheduler_lateness_seconds": ("histogram", "How long after its slot a run was started."),
@@ -156,6 +159,11 @@ class Metrics(Collector):
         kinds = {probe.kind: Histogram() for probe in snapshot.config.probes.values()}
         for kind, histogram in {**kinds, **snapshot.detection}.items():
             self._add_histogram("detection_latency_seconds", histogram, DETECTION_EDGES, kind=kind)
+        for found in snapshot.coverage:
+            about = {"promise": found.promise.name, "tolerance": found.promise.tolerance}
+            for state in State:
+                self._add("promise_state", int(state is found.state), **about, state=state)
+        self._add("review_deadline_timestamp_seconds", snapshot.review_deadline)
         self._add("notifications_pending", snapshot.notifications_pending)
         self._add("notification_failures", snapshot.notification_failures)
 

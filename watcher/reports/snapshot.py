@@ -1,16 +1,16 @@
 """The daemon's present state, frozen, for a scrape or a page to read."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from watcher.config.model import Config
 from watcher.core.incidents import Incident
 from watcher.core.probes import Probe
-from watcher.core.slots import verdict_deadline
+from watcher.core.promises import Proof
 from watcher.core.state import Histogram, ProbeState
+from watcher.reports.coverage import Coverage, coverage
 
-OVERDUE_MARGIN = 30.0
 LATENESS_EDGES = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0)
 
 
@@ -34,13 +34,15 @@ class Snapshot:
     notifications_pending: int
     notification_failures: int
     pings_refused: Mapping[str, int]
+    proofs: Mapping[str, Proof]
+    review_deadline: float | None
 
     def state(self, probe: Probe) -> ProbeState:
         return self.states.get(probe.name) or ProbeState()
 
     def deadline(self, probe: Probe) -> float | None:
-        longest = self.config.worst_case(probe) + OVERDUE_MARGIN
-        if probe.listens and not probe.paused:
-            due = self.config.next_look(probe, self.state(probe), self.now).due
-            return due + longest if due < math.inf else None
-        return verdict_deadline(self.state(probe), probe.schedule, longest)
+        return self.config.deadline(probe, self.state(probe), self.now)
+
+    @cached_property
+    def coverage(self) -> list[Coverage]:
+        return coverage(self.config, self.states, self.proofs, self.now)

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 
 from watcher.core.incidents import Incident
 from watcher.core.muting import Silence, muted
+from watcher.core.promises import Proof
 from watcher.core.state import Histogram
 from watcher.service.recorder import Recorder
-from watcher.store import incidents, silences
+from watcher.store import incidents, proofs, silences
 from watcher.store.store import Store
 
 
@@ -19,6 +20,8 @@ class Board:
         self.open: list[Incident] = []
         """Those that probes found."""
         self.detection: Mapping[str, Histogram] = {}
+        self.proofs: Mapping[str, Proof] = {}
+        self._proofs_read = 0
         self._silences: list[Silence] = []
         self._store, self._recorder = store, recorder
         self._refreshing = asyncio.Lock()
@@ -28,7 +31,12 @@ class Board:
             found = incidents.found_open(c)
             return found, silences.active(c, time.time()), incidents.detection(c)
 
+        def read_proofs(c: Connection) -> tuple[int, dict[str, Proof]]:
+            return proofs.latest_number(c), proofs.every(c, self._proofs_read)
+
         async with self._refreshing:  # or an older read could overwrite a newer one
+            self._proofs_read, newer = await self._store.read(read_proofs)
+            self.proofs = {**self.proofs, **newer} if newer else self.proofs
             before = self.open
             self.open, self._silences, self.detection = await self._store.read(read)
         still_open = {each.id for each in self.open}

@@ -20,7 +20,9 @@ from watcher.service.deadman import DeadmanPinger
 from watcher.service.dispatch import Dispatcher
 from watcher.service.listener import TICK, Listener
 from watcher.service.notifier import Notifier
+from watcher.service.prover import Prover
 from watcher.service.recorder import Recorder
+from watcher.service.reviewer import Reviewer
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
@@ -49,6 +51,8 @@ class Daemon:
         self._sweeper = Sweeper(runner)
         self._board = Board(self.store, self._recorder)
         self._notifier = Notifier(self.store, self._board)
+        self._prover = Prover(self.store, self._recorder, self._board)
+        self._reviewer = Reviewer(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()
         self._reload_ok = True
@@ -67,6 +71,8 @@ class Daemon:
             self.tasks.repeat(0.5, self._attend)
             self.tasks.repeat(0.5, lambda: self._notifier.look(self.config))
             self.tasks.repeat(0.5, lambda: self._deadman.look(self.config))
+            self.tasks.repeat(1, lambda: self._prover.look(self.config))
+            self.tasks.repeat(1, lambda: self._reviewer.look(self.config))
             self.tasks.repeat(60, self._prune)
             yield
         finally:
@@ -130,6 +136,8 @@ class Daemon:
             notifications_pending=self._notifier.pending,
             notification_failures=self._notifier.failures,
             pings_refused=dict(self.limiter.refused),
+            proofs=self._board.proofs,
+            review_deadline=self._reviewer.deadline,
         )
 
     async def _attend(self) -> None:

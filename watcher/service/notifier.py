@@ -92,7 +92,8 @@ class Notifier:
         self, destination: Destination, line: _Line, notices: list[Notice], config: Config
     ) -> None:
         title, body = map(
-            config.redactor.text, compose(notices, config.probes, config.shared.external_url)
+            config.redactor.text,
+            compose(notices, config.probes, config.promises_of, config.shared.external_url),
         )
         good_news = all(each.news is News.RESOLVED for each in notices)
         line.send_at, line.wait = time.monotonic() + line.wait, min(2 * line.wait, _LONGEST_WAIT)

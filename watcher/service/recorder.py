@@ -15,7 +15,7 @@ from watcher.core.reasons import Cause, Outcome
 from watcher.core.runs import Run
 from watcher.core.state import ProbeState, after_misses, after_run
 from watcher.runner import Finished, Runner
-from watcher.store import incidents, runs, states, triggers
+from watcher.store import incidents, misses, runs, states, triggers
 from watcher.store.database import StoreError
 
 Change = Callable[[Connection, ProbeState], ProbeState | None]
@@ -41,6 +41,7 @@ class Recorder:
                 rows[name] = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
                 if rows[name] != before:
                     states.put(connection, name, rows[name])
+                    misses.follow(connection, name, before, rows[name])
             if restarted:
                 triggers.clear(connection)
             return rows
@@ -52,8 +53,10 @@ class Recorder:
         """False if `change` declined, by returning None."""
 
         def work(connection: Connection) -> ProbeState | None:
-            state = change(connection, states.get(connection, name))
-            return state and states.put(connection, name, state)
+            before = states.get(connection, name)
+            if state := change(connection, before):
+                misses.follow(connection, name, before, states.put(connection, name, state))
+            return state
 
         if state := await self._store.write(work):
             self.states[name] = state

@@ -6,9 +6,11 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+
+from starlette.routing import Route
 
 from watcher.clients.http import DEFAULT_IN_FLIGHT
 from watcher.config.model import Config
@@ -33,12 +35,13 @@ async def watching(
     *,
     max_in_flight: int = DEFAULT_IN_FLIGHT,
     on_run: Callable[[Run], None] = lambda _: None,
+    routes: Sequence[Route] = (),
 ) -> AsyncIterator[Daemon]:
     _allow_more_sockets()
     url = url_of(listener)
     async with Runner.on(database, max_in_flight) as runner:
         daemon = Daemon(runner, path, config, on_run)
-        async with daemon.running(), serving(application(daemon, access), listener):
+        async with daemon.running(), serving(application(daemon, access, routes), listener):
             log.info("watching %d probes; metrics at %s/metrics", len(config.probes), url)
             try:
                 yield daemon

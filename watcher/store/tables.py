@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
@@ -168,4 +168,26 @@ tool_lists = Table(
     Column("probe", Text, primary_key=True),
     Column("accepted", Text, nullable=False),
     Column("seen", Text, nullable=False),
+)
+
+proofs = Table(
+    "proofs",
+    metadata,
+    Column("number", _SERIAL, primary_key=True),
+    Column("probe", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("ok", Boolean, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("summary", Text, nullable=False),
+    Index("proofs_by_probe", "probe"),
+    sqlite_autoincrement=True,
+)
+
+misses = Table(
+    "misses",
+    metadata,
+    Column("hour", Integer, primary_key=True),
+    Column("probe", Text, primary_key=True),
+    Column("cause", Text, primary_key=True),
+    Column("slots", BigInteger, nullable=False),
 )

@@ -1,4 +1,4 @@
-"""/api/v1: probes and runs."""
+"""/api/v1: probes, runs and coverage."""
 
 import json
 import time
@@ -115,7 +115,13 @@ async def _run(request: Request) -> Response:
     return JSONResponse(found[0].record() | {"evidence": evidence and json.loads(evidence)})
 
 
+async def _coverage(request: Request) -> Response:
+    snapshot = backend_of(request).snapshot()
+    return JSONResponse(snapshot.config.redactor.data([c.record() for c in snapshot.coverage]))
+
+
 ROUTES = [
+    Route("/api/v1/coverage", _coverage),
     Route("/api/v1/probes", _probes),
     Route("/api/v1/probes/{name}", _probe),
     Route("/api/v1/probes/{name}/trigger", _trigger, methods=["POST"]),

@@ -1,6 +1,7 @@
 """The daemon's web application: metrics, health, reload, and the API behind one guard."""
 
 import asyncio
+from collections.abc import Sequence
 
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
@@ -15,7 +16,7 @@ from watcher.config.shipped import data_folder
 from watcher.reports.metrics import Metrics
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
-from watcher.web import api, ledger, pings
+from watcher.web import api, ledger, pages, pings, review
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
 from watcher.web.guard import Access, Guard
@@ -59,7 +60,7 @@ async def _refusal(_: Request, error: Exception) -> Response:
     return JSONResponse({"error": "the store is not available"}, 503)
 
 
-def application(backend: Backend, access: Access) -> Starlette:
+def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) -> Starlette:
     app = Starlette(
         routes=[
             Route("/", _index),
@@ -70,6 +71,9 @@ def application(backend: Backend, access: Access) -> Starlette:
             Route("/runbooks", _runbooks),
             *api.ROUTES,
             *ledger.ROUTES,
+            *pages.ROUTES,
+            *review.ROUTES,
+            *routes,
             *pings.ROUTES,
         ],
         middleware=[

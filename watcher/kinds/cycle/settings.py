@@ -73,6 +73,14 @@ class CycleProbe(Probe):
         parents = {name for step in self.setup.values() for name in step.capture}
         return self.steps["delete"].addresses - parents - set(RESERVED_NAMES)
 
+    @property
+    def watch_seconds(self) -> float:
+        polled = (readers for write, readers in self.phases if write in WRITES and readers)
+        return sum(
+            max(self.stale_for(name).watch_seconds for name in readers) + self.timeout
+            for readers in polled
+        )
+
     def window_names(self) -> list[tuple[str, str]]:
         pairs = ((write, name) for write, names in self.phases if write for name in names)
         return [pair for pair in dict.fromkeys(pairs) if self.steps[pair[1]].shows != "never"]

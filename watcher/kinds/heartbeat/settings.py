@@ -74,6 +74,13 @@ class HeartbeatProbe(Probe):
         for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
             yield ("expect", key), "a job's output has none; use text, json or schema"
 
+    def allowances(self) -> list[tuple[str, float, str]]:
+        return [
+            ("early", self.early if self.cron else 0.0, "the last good signal came early"),
+            ("grace", self.grace, "the job may be late"),
+            ("max_duration", self.max_duration or 0.0, "a job that has started may finish"),
+        ]
+
     @property
     def listens(self) -> bool:
         return True

@@ -137,6 +137,9 @@ class LogProbe(Probe):
         if self.target:
             yield ("target",), "a log has none; to take tool names from it, use `tools_from`"
 
+    def allowances(self) -> list[tuple[str, float, str]]:
+        return [("max_age", self.max_age or 0.0, "the log may be silent")]
+
     def target_names(self) -> set[str]:
         return {self.tools_from} if isinstance(self.tools_from, str) else set()
 

@@ -1,0 +1,5 @@
+"""The arguments of the commands of the review."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,56 @@
+"""The faults of the tour and the drill, each with the probe and the reason that should catch it."""
+
+from dataclasses import dataclass
+
+from watcher.demo.faults import FAULTS
+
+
+@dataclass(frozen=True)
+class Case:
+    fault: str
+    title: str
+    probe: str
+    reason: str
+    words: str
+    """Part of the failure's message, which tells this fault from another with the same reason."""
+
+    @property
+    def effect(self) -> str:
+        return FAULTS[self.fault]
+
+
+CASES = (
+    Case("stale-read", "A stale read after delete", "articles", "stale_read", "after delete"),
+    Case(
+        "stale-list", "A cached list that hides a new object", "article-list", "stale_read", "list"
+    ),
+    Case("short-token", "A token that lasts 300 s", "token-lifetime", "expectation_failed", "300"),
+    Case("session-cap", "429 from a session cap", "sessions", "rate_limited", "429"),
+    Case("pool-exhausted", "A connection pool that runs out", "search", "server_error", "503"),
+    Case("damaged-paragraphs", "Damaged paragraphs", "translation", "invalid_output", "paragraph"),
+    Case("hidden-tool", "A hidden tool", "tool-list", "tool_missing", "delete_article"),
+    Case(
+        "unknown-tool-calls",
+        "Calls to unknown tools",
+        "tool-calls",
+        "unknown_tool_called",
+        "_article",
+    ),
+    Case(
+        "default-published",
+        "A create that defaults to published",
+        "new-drafts",
+        "expectation_failed",
+        "published",
+    ),
+    Case("bare-delete", "A bare delete reply", "delete-replies", "expectation_failed", "$.deleted"),
+    Case("empty-translation", "An empty translation", "translation", "invalid_output", "empty"),
+    Case("missed-job", "A missed job", "backup", "missed_run", "signal"),
+    Case("wrong-figure", "A report with a wrong figure", "report", "expectation_failed", "$.total"),
+    Case("image-refused", "An image refused", "image", "refused", "safety"),
+    Case("video-as-words", "A video answered with words", "video", "media_missing", "video"),
+    Case("chat-login-wall", "A login wall", "chat", "needs_human", "login"),
+    Case(
+        "blind-checker", "A checker that cannot fail", "glossary", "control_failed", "bad control"
+    ),
+)

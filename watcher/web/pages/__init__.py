@@ -1,0 +1,5 @@
+"""The pages."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []

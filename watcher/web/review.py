@@ -1,0 +1,5 @@
+"""/review."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []
