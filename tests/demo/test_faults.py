@@ -70,23 +70,31 @@ async def test_bare_delete_deletes_without_saying_so(site, client, on, content):
     assert (await client.get("/api/articles/1")).status_code == 404
 
 
-@pytest.mark.parametrize(
-    ("fault", "status", "error", "retry_after"),
-    [
-        ("session-cap", 429, "too many sessions", "30"),
-        ("pool-exhausted", 503, "connection pool exhausted", None),
-    ],
-)
-async def test_an_overloaded_api_refuses_reads_and_writes(
-    site, client, fault, status, error, retry_after
-):
-    site.faults.switch(fault, True)
-    for method in ("GET", "DELETE"):
-        reply = await client.request(method, "/api/articles/1")
-        assert (reply.status_code, reply.json()) == (status, {"error": error})
-        assert reply.headers.get("Retry-After") == retry_after
-    site.faults.switch(fault, False)
-    assert (await client.get("/api/articles/1")).status_code == 200
+async def test_the_session_cap_counts_the_sessions_that_are_open(site, client, clock):
+    async def opened(count):
+        return [(await client.post("/api/sessions")).status_code for _ in range(count)]
+
+    assert await opened(3) == [201] * 3
+    site.faults.switch("session-cap", True)
+    refusal = await client.post("/api/sessions")
+    assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "30")
+    clock.now = 30
+    first = (await client.post("/api/sessions")).json()["id"]
+    assert await opened(2) == [201, 429]
+    closed = [(await client.delete(f"/api/sessions/{first}")).status_code for _ in range(2)]
+    assert closed == [204, 404]
+    assert await opened(2) == [201, 429]
+
+
+async def test_a_pool_that_leaks_runs_out_and_is_whole_once_mended(site, client):
+    async def searches():
+        return [(await client.get("/api/search?q=hours")).status_code for _ in range(5)]
+
+    assert await searches() == [200] * 5
+    site.faults.switch("pool-exhausted", True)
+    assert await searches() == [200, 200, 200, 503, 503]
+    site.faults.switch("pool-exhausted", False)
+    assert await searches() == [200] * 5
 
 
 async def test_notes_stay_healthy_under_every_fault(site, client):

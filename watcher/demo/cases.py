@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from watcher.demo.faults import FAULTS
 
+TTL = 3.0
+"""Of the cache, in seconds: longer than the cycles allow, and shorter than they watch."""
+
 
 @dataclass(frozen=True)
 class Case:

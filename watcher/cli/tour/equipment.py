@@ -1,0 +1,23 @@
+"""Which of the tour's probes this machine cannot run."""
+
+from contextlib import aclosing
+from importlib.util import find_spec
+
+from watcher.clients.browser import Chromium
+from watcher.clients.failures import Stopped
+from watcher.core.browsing import BrowserSettings
+from watcher.core.targets import Target
+
+
+async def lacking() -> dict[str, str]:
+    """Each such probe's name, and why."""
+    found = {}
+    if find_spec("av") is None:
+        found["video"] = "PyAV was not found; install the extra latency-watcher[video]"
+    try:
+        # A Chromium that is there may still be unable to start.
+        async with aclosing(Chromium()) as chromium, chromium.page(BrowserSettings(), Target()):
+            pass
+    except Stopped as error:
+        found["chat"] = error.failure.message
+    return found
