@@ -64,7 +64,7 @@ class ReviewSchedule(Settings):
 
     cron: CronLine
     timezone: Zone = "UTC"
-    folder: ConfigPath = Field("reviews", validate_default=True)  # type: ignore[assignment]
+    folder: ConfigPath = Field("reviews", validate_default=True)
     notify: OneOrMore[Annotated[Verbatim, AfterValidator(str.strip)]] = Field(
         default_factory=list, description="Apprise URLs."
     )

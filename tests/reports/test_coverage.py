@@ -1,0 +1,168 @@
+"""Promises against probes: their states, and the worst case that the settings allow."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.programs import eventually
+from tests.support.servers import Answer
+from watcher.config.problems import ConfigError
+from watcher.core.bounds import longest_wait
+from watcher.core.incidents import Health, Trouble
+from watcher.core.promises import Proof
+from watcher.core.reasons import Layer
+from watcher.core.schedule import Cron, Every
+from watcher.core.slots import adopt
+from watcher.core.state import ProbeState
+from watcher.reports.coverage import coverage
+
+NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
+HOUR, DAY = 3600, 86400
+HOME = {"name": "home", "kind": "http", "url": "http://127.0.0.1:1/", "every": "5m"}
+
+
+def promised(project, *probes, **promise):
+    promise = {"name": "up", "probes": [probe["name"] for probe in probes]} | promise
+    return project.write({"probes": list(probes), "promises": [promise]}).load()
+
+
+def judged(config, states=None, proofs=None, now=NOW):
+    if proofs is None:
+        proofs = {
+            n: Proof(n, config.fingerprint(p), True, NOW, "") for n, p in config.probes.items()
+        }
+    (found,) = coverage(config, states or {}, proofs, now)
+    return found
+
+
+def terms(config):
+    return {term.name: term.seconds for term in judged(config).detectors[0].terms}
+
+
+def test_the_worst_case_of_a_request_is_its_gap_its_timeout_and_the_alert_path(project):
+    config = promised(project, HOME | {"alert_after": 3, "timeout": "10s"})
+    assert terms(config) == {"gap": 300, "alert_after": 600, "timeouts": 10, "alert_path": 90}
+    assert judged(config).worst_case_seconds == 1000
+
+
+def test_a_run_that_outlasts_its_period_skips_slots(project):
+    config = promised(project, HOME | {"every": "10s", "timeout": "25s"})
+    assert terms(config) == {"gap": 10, "overlap": 20, "timeouts": 25, "alert_path": 90}
+
+
+def test_a_cycle_adds_the_watch_after_each_write(project):
+    url = "http://127.0.0.1:1/{{ marker }}"
+    steps = {
+        "create": {"method": "PUT", "url": url},
+        "read": {"url": url},
+        "list": {"url": "http://127.0.0.1:1/"},
+        "delete": {"method": "DELETE", "url": url},
+    }
+    cycle = {"name": "c", "kind": "cycle", "every": "5m", "steps": steps}
+    config = promised(project, cycle, detect_within="15m")
+    assert terms(config) == {"gap": 300, "timeouts": 180, "watch": 300, "alert_path": 90}
+    assert judged(config).state == "covered"
+
+
+def test_a_job_on_weekdays_can_be_broken_for_a_weekend_and_its_grace(project):
+    job = {"name": "j", "kind": "heartbeat", "cron": "0 9 * * 1-5", "grace": "30m"}
+    found = terms(promised(project, job))
+    assert (found["gap"], found["grace"]) == (3 * DAY, 1800)
+
+
+@pytest.mark.parametrize(
+    ("line", "zone", "runs", "seconds"),
+    [
+        ("*/5 * * * *", "UTC", 1, 300),
+        ("*/7 * * * *", "UTC", 2, 840),
+        ("0 6 * * *", "America/New_York", 1, 25 * HOUR),
+        ("*/15 2 * * *", "Europe/Paris", 1, 46.25 * HOUR),  # that hour is skipped in spring
+        ("*/30 9-17 * * 1-5", "UTC", 2, 64 * HOUR),
+        ("@monthly", "UTC", 1, 31 * DAY),
+        ("0 0 31 * *", "UTC", 1, 61 * DAY),
+        ("0 0 29 2 *", "UTC", 1, 1461 * DAY),
+    ],
+)
+def test_the_longest_wait_on_a_cron_line(line, zone, runs, seconds):
+    assert longest_wait(Cron(line, zone), runs, 0, 0, 2026) == seconds
+
+
+@given(st.integers(1, 600), st.integers(1, 4), st.integers(0, 900), st.integers(0, 900))
+def test_the_wait_on_a_period_is_what_stepping_through_its_slots_gives(period, runs, first, later):
+    schedule, at = Every(period * 1000), 0.0
+    for busy in [first, *[later] * (runs - 1)]:
+        at = schedule.next(at + busy)
+    assert longest_wait(schedule, runs, first, later, 2026) == at
+
+
+def test_each_state_is_the_first_that_applies(project):
+    paused = HOME | {"paused": True}
+    assert judged(promised(project, paused, probes=[])).state == "no_detector"
+    assert judged(promised(project, paused, detect_within=419), proofs={}).state == "too_slow"
+    assert judged(promised(project, paused, detect_within=420), proofs={}).state == "blind"
+    assert judged(promised(project, HOME, detect_within=420), proofs={}).state == "unproven"
+    assert judged(promised(project, HOME, detect_within=420)).state == "covered"
+
+
+def test_a_probe_is_blind_when_it_is_overdue_or_itself_at_fault(project):
+    config = promised(project, HOME)
+    row = adopt(ProbeState(), config.probes["home"], NOW, restarted=True)
+    assert judged(config, {"home": row}, now=NOW + 60).state == "covered"
+    assert judged(config, {"home": row}, now=NOW + 361).state == "blind"
+    for layer, state in ((Layer.PROBE, "blind"), (Layer.SERVICE, "covered")):
+        failing = replace(row, health=Health({layer: Trouble(None, NOW, False, "run")}))
+        assert judged(config, {"home": failing}).state == state
+
+
+def test_a_proof_counts_only_if_it_passed_for_these_settings(project):
+    config = promised(project, HOME)
+    good = Proof("home", config.fingerprint(config.probes["home"]), True, NOW, "")
+    for proof in (replace(good, ok=False), replace(good, fingerprint="older")):
+        assert judged(config, proofs={"home": proof}).state == "unproven"
+
+
+def test_a_promise_is_as_weak_as_its_weakest_probe(project):
+    slow = HOME | {"name": "home-fr", "every": "1h"}
+    found = judged(promised(project, HOME, slow, probes="home*", detect_within="15m"))
+    assert (found.state, found.worst_case_seconds) == ("too_slow", 3720)
+    assert found.why.startswith("home-fr: ")
+
+
+@pytest.mark.parametrize("written", ["99.5%", "99,5 %", 99.5, 0.995])
+def test_an_objective_reads_as_people_write_it(project, written):
+    config = promised(project, HOME, tolerance="Tolerated", objective=written)
+    assert config.shared.promises[0].objective == 0.995
+
+
+@pytest.mark.parametrize(
+    ("promises", "message"),
+    [
+        ([{"name": "a", "probes": ["hom"]}], "did you mean 'home'"),
+        ([{"name": "a"}, {"name": "a"}], "duplicate promise 'a'"),
+        ([{"name": "a", "objective": "99%"}], "tolerance: tolerated"),
+        ([{"name": "a", "tolerance": "tolerated", "objective": "101%"}], "like 99%"),
+    ],
+)
+def test_a_wrong_promise_is_refused(project, promises, message):
+    with pytest.raises(ConfigError, match=message):
+        project.write({"probes": [HOME], "promises": promises}).load()
+
+
+def test_the_command_and_the_metric_agree_once_the_daemon_has_proven_a_probe(project, server):
+    home = HOME | {"url": server(lambda _: Answer(200, "Welcome")).url}
+    home |= {"expect": {"text": {"contains": "Welcome"}}}
+    promises = [{"name": "up", "probes": "home"}, {"name": "nice", "tolerance": "tolerated"}]
+    project.write({"probes": [home], "promises": promises})
+    before = project.cli("coverage")
+    assert before.returncode == 1
+    assert "UNPROVEN up" in before.stdout
+    assert "5 min" in before.stdout
+    with project.serve() as served:
+        eventually(lambda: served.metric("watcher_promise_state", promise="up", state="covered"))
+        assert served.metric("watcher_promise_state", promise="up") == 1
+        assert served.metric("watcher_promise_state", promise="nice", state="no_detector") == 1
+        assert project.json("coverage") == served.http.get("/api/v1/coverage").json()
+        assert project.cli("coverage").returncode == 0
