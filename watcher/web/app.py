@@ -1,7 +1,8 @@
-"""The daemon's web application: metrics, health, reload, and the API behind one guard."""
+"""The daemon's web application: metrics, health, reload, the API and the pages, behind one guard."""
 
 import asyncio
 from collections.abc import Sequence
+from http import HTTPStatus
 
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
@@ -9,23 +10,23 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from watcher.config.shipped import data_folder
 from watcher.reports.metrics import Metrics
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
 from watcher.web import api, ledger, pages, pings, review
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
-from watcher.web.guard import Access, Guard
+from watcher.web.guard import Access, Guard, SafeHeaders
+from watcher.web.pages.rendering import page
 
 
 async def _metrics(request: Request) -> Response:
     encode, content_type = choose_encoder(request.headers.get("accept", ""))
-    page = await asyncio.to_thread(encode, Metrics(backend_of(request).snapshot()))
-    return Response(page, headers={"content-type": content_type})
+    text = await asyncio.to_thread(encode, Metrics(backend_of(request).snapshot()))
+    return Response(text, headers={"content-type": content_type})
 
 
 async def _healthz(_: Request) -> Response:
@@ -43,32 +44,28 @@ async def _reload(request: Request) -> Response:
     return PlainTextResponse("reloaded\n")
 
 
-async def _runbooks(_: Request) -> Response:
-    return FileResponse(data_folder("alerts") / "runbooks.md", media_type="text/plain")
-
-
-async def _index(request: Request) -> Response:
-    paths = [r.path for r in request.app.routes if "GET" in r.methods and "{" not in r.path]
-    return PlainTextResponse("\n".join(["watcher", "", *paths[1:], ""]))
-
-
-async def _refusal(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+async def _refusal(request: Request, error: Exception) -> Response:
+    """A page for a browser, and JSON for the API and for everyone else."""
     if isinstance(error, NoSuchIncident):
-        return JSONResponse({"error": str(error)}, 404)
-    return JSONResponse({"error": "the store is not available"}, 503)
+        error = HTTPException(404, str(error))
+    elif not isinstance(error, HTTPException):
+        error = HTTPException(503, "the store is not available")
+    status, wants_page = error.status_code, "text/html" in request.headers.get("accept", "")
+    if not wants_page or request.url.path.startswith("/api/"):
+        return JSONResponse({"error": error.detail}, status, error.headers)
+    words = {"code": status, "phrase": HTTPStatus(status).phrase, "message": error.detail}
+    response = page(request, "error.html", status=status, **words)
+    response.headers.update(error.headers or {})
+    return response
 
 
 def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) -> Starlette:
     app = Starlette(
         routes=[
-            Route("/", _index),
             Route("/metrics", _metrics),
             Route("/healthz", _healthz),
             Route("/readyz", _readyz),
             Route("/-/reload", _reload, methods=["POST", "PUT"]),
-            Route("/runbooks", _runbooks),
             *api.ROUTES,
             *ledger.ROUTES,
             *pages.ROUTES,
@@ -77,6 +74,7 @@ def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) 
             *pings.ROUTES,
         ],
         middleware=[
+            Middleware(SafeHeaders),
             Middleware(Guard, access, backend),
             Middleware(GZipMiddleware, compresslevel=1),
         ],

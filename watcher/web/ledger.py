@@ -1,6 +1,7 @@
 """/api/v1: incidents, silences, and the webhook by which Alertmanager says that it has paged."""
 
 import time
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -14,34 +15,54 @@ from watcher.config.model import NoSuchProbe, matching
 from watcher.config.problems import explain
 from watcher.core.entries import FaultEntry, NoteEntry, SilenceEntry
 from watcher.core.evidence import parse_json
+from watcher.core.muting import Silence
 from watcher.core.reasons import Layer
 from watcher.core.settings import Settings
 from watcher.store import incidents, silences
 from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
+from watcher.web.backend import Backend
 
 MAX_BODY = 10_000_000
 
 S = TypeVar("S", bound=Settings)
 
 
-async def _object(request: Request) -> dict[str, Any]:
+async def body_of(request: Request, most: int) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY:
-            raise HTTPException(413, "the body is larger than the limit of 10 MB")
-    if not isinstance(found := parse_json(bytes(body)), dict):
+        if len(body) > most:
+            raise HTTPException(413, f"the body is larger than the limit of {most / 1e6:g} MB")
+    return bytes(body)
+
+
+async def _object(request: Request) -> dict[str, Any]:
+    if not isinstance(found := parse_json(await body_of(request, MAX_BODY)), dict):
         raise HTTPException(400, "the body must be a JSON object")
     return found
 
 
-async def _entry(request: Request, model: type[S]) -> S:
-    fields = backend_of(request).config.redactor.data(await _object(request))
+def checked(backend: Backend, model: type[S], fields: Mapping[str, Any]) -> S:
+    """An entry without secrets, or a 400 that says what is wrong with it."""
     try:
-        return model.model_validate(fields, context={"now": time.time()})
+        cleaned = backend.config.redactor.data(dict(fields))
+        return model.model_validate(cleaned, context={"now": time.time()})
     except ValidationError as error:
         told = (": ".join([*map(str, place), message]) for place, message in explain(error))
         raise HTTPException(400, "; ".join(told)) from None
+
+
+async def _entry(request: Request, model: type[S]) -> S:
+    return checked(backend_of(request), model, await _object(request))
+
+
+async def silence(backend: Backend, fields: Mapping[str, Any]) -> Silence:
+    entry = checked(backend, SilenceEntry, fields)
+    try:
+        matching(backend.config.probes, [entry.probe])
+    except NoSuchProbe as error:
+        raise HTTPException(400, str(error)) from None
+    return await backend.store.write(lambda c: silences.add(c, entry, time.time()))
 
 
 def _id(request: Request) -> int:
@@ -88,13 +109,7 @@ async def _silences(request: Request) -> Response:
     if request.method != "POST":
         found = await backend.store.read(lambda c: silences.active(c, time.time()))
         return JSONResponse([each.record() for each in found])
-    entry = await _entry(request, SilenceEntry)
-    try:
-        matching(backend.config.probes, [entry.probe])
-    except NoSuchProbe as error:
-        raise HTTPException(400, str(error)) from None
-    added = await backend.store.write(lambda c: silences.add(c, entry, time.time()))
-    return JSONResponse(added.record(), 201)
+    return JSONResponse((await silence(backend, await _object(request))).record(), 201)
 
 
 async def _end_silence(request: Request) -> Response:

@@ -21,7 +21,10 @@ from watcher.web.api import backend_of
 
 MAX_BODY = 100_000
 _BODY_SECONDS = 10.0
-_OUR_OWN = [[name] for name in ("api", "metrics", "healthz", "readyz", "runbooks", "-")]
+_OUR_OWN = {
+    *("api", "metrics", "healthz", "readyz", "-", "static", "demo"),
+    *("probes", "runs", "incidents", "silences", "coverage", "review", "runbooks"),
+}
 """No token can take these paths, and with them their need for WATCHER_TOKEN."""
 _ACTION = re.compile(r"start|fail|log|[0-9]{1,9}")
 
@@ -34,7 +37,7 @@ class Address:
 
 def addressed(config: Config, path: str) -> Address | None:
     """A token also works without `/ping`, as it does on the hosted Healthchecks."""
-    if path.split("/")[1:2] in _OUR_OWN:
+    if path.removeprefix("/").partition("/")[0] in _OUR_OWN:
         return None
     key = path.removeprefix("/ping/").strip("/")
     shorter, _, action = key.rpartition("/")

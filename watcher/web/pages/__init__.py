@@ -1,5 +1,9 @@
-"""The pages."""
+"""The pages, rendered on the server."""
 
-from starlette.routing import Route
+from watcher.web.pages import coverage, incidents, overview, probes, rendering, runbooks, runs
 
-ROUTES: list[Route] = []
+ROUTES = [
+    route
+    for part in (overview, runs, probes, incidents, coverage, runbooks, rendering)
+    for route in part.ROUTES
+]

@@ -1,0 +1,148 @@
+"""What stored evidence holds to look at: its media, and its bodies as text."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from watcher.core.evidence import NOT_JSON, Body, Evidence, parse_json
+from watcher.core.media import mime_type
+from watcher.core.signals import Heard, Signal
+from watcher.kinds.chat_page.evidence import Turn
+
+MOST_MEDIA = 24
+_BASE64 = re.compile(rb"(?:\"|;base64,)([A-Za-z0-9+/\\]{64,})")
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s{}\[\],:"]+')
+_DEEPEST_INDENT = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kept(Evidence):
+    """What any kind keeps that a page shows. It reads without the probe, which may be gone."""
+
+    inputs: tuple[Body, ...] = ()
+    turns: tuple[Turn, ...] = ()
+    heard: Heard | None = None
+    written: tuple[Signal, ...] = ()
+
+    @property
+    def signals(self) -> list[Signal]:
+        return [*(self.heard.pings if self.heard else ()), *self.written]
+
+
+@cache
+def _reader() -> TypeAdapter[Kept]:
+    return TypeAdapter(Kept)
+
+
+def read(stored: bytes) -> Kept:
+    return _reader().validate_json(stored)
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    caption: str
+    data: bytes
+
+    @property
+    def key(self) -> str:
+        return key_of(self.data)
+
+    @property
+    def mime(self) -> str | None:
+        """Of a raster image or a video, by its content. Nothing else is ever shown inline."""
+        return mime_type(self.data)
+
+
+def key_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]
+
+
+def _bodies(kept: Kept) -> Iterator[Exhibit]:
+    for visit in kept.visits:
+        for exchange in visit.exchanges:
+            step = visit.step or "the request"
+            yield Exhibit(f"Sent in {step}", exchange.request.body)
+            if reply := exchange.reply:
+                yield Exhibit(f"In the reply to {step}", reply.body)
+                yield Exhibit(f"In the reply to {step}", reply.structured or b"")
+    yield from (Exhibit("From the job", signal.body) for signal in kept.signals)
+
+
+def _media(kept: Kept) -> Iterator[Exhibit]:
+    yield from (Exhibit(f"Screenshot: {file.name}", file.data) for file in kept.files)
+    yield from (Exhibit("Sent with the prompt", data) for data in kept.inputs)
+    for number, turn in enumerate(kept.turns, 1):
+        yield from (Exhibit(f"In answer {number}", data) for data in turn.answer.media)
+    for turn in kept.turns:
+        yield from (Exhibit("Already on the page", data) for data in turn.old_media)
+    for body in _bodies(kept):
+        if body.mime:
+            yield body
+            continue
+        for found in _BASE64.finditer(body.data):
+            if mime_type(_decoded(found[1][:512])):
+                yield Exhibit(body.caption, _decoded(found[1]))
+
+
+def _decoded(encoded: bytes) -> bytes:
+    """JSON may have escaped its slashes, and it may have been cut anywhere."""
+    letters = encoded.replace(b"\\n", b"").replace(b"\\r", b"").replace(b"\\", b"")
+    return base64.b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + b"==")
+
+
+def media_of(kept: Kept) -> list[Exhibit]:
+    """Each once, with every place where it was seen: an output that is the input says so."""
+    captions: dict[bytes, dict[str, None]] = {}
+    for each in _media(kept):
+        if each.data in captions or (each.data and len(captions) < MOST_MEDIA):
+            captions.setdefault(each.data, {})[each.caption] = None
+    return [Exhibit(" · ".join(places), data) for data, places in captions.items()]
+
+
+def find(kept: Kept, key: str) -> Exhibit | None:
+    everything = (each for source in (_media, _bodies) for each in source(kept))
+    return next((each for each in everything if each.key == key), None)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    key: str
+    size: int
+    text: str | None
+    """None if it is not text."""
+    whole: bool
+
+
+def excerpt(body: bytes, limit: int) -> Excerpt | None:
+    if not body:
+        return None
+    text, whole = None, False
+    if not mime_type(body) and b"\0" not in body[:limit]:
+        head = _BASE64.sub(_shortened, body[:limit])
+        text = head.decode(errors="replace")
+        if text.lstrip().startswith(("{", "[")) and parse_json(body) is not NOT_JSON:
+            text = _indented(text)
+        whole = head == body
+    return Excerpt(key_of(body), len(body), text, whole)
+
+
+def _shortened(found: re.Match[bytes]) -> bytes:
+    return found[0] if len(found[0]) < 1000 else found[0][:48] + "…".encode()
+
+
+def _indented(text: str) -> str:
+    """Only white space changes: parsing would respell numbers and drop doubled keys."""
+    pieces, depth = [], 0
+    for token in _JSON_TOKEN.findall(text):
+        depth += (token in ("{", "[")) - (token in ("}", "]"))
+        line = "\n" + "  " * min(depth, _DEEPEST_INDENT)
+        if token in ("{", "[", ","):
+            pieces += [token, line]
+        else:
+            pieces += [line if token in ("}", "]") else "", token, " " if token == ":" else ""]
+    return "".join(pieces)

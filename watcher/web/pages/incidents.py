@@ -1,0 +1,100 @@
+"""The ledger's pages: the list, one incident, and what a person can do about it."""
+
+import time
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from watcher.core.entries import NoteEntry
+from watcher.core.incidents import Incident
+from watcher.core.reasons import Layer
+from watcher.store import incidents
+from watcher.web.api import backend_of, number
+from watcher.web.ledger import checked
+from watcher.web.pages import silencing
+from watcher.web.pages.forms import Refused, fields_of
+from watcher.web.pages.rendering import page, redirect
+from watcher.web.pages.runbooks import anchor_for
+
+PAGE = 50
+_STATES = {"": None, "open": True, "resolved": False}
+
+
+async def _list(request: Request) -> Response:
+    query = request.query_params
+    state, probe = query.get("state", ""), query.get("probe", "").strip()
+    if state not in _STATES:
+        raise HTTPException(400, "state must be open or resolved")
+    before = number(query["before"], "before") if "before" in query else None
+    probes = [probe] if probe else None
+    found = await backend_of(request).store.read(
+        lambda c: incidents.latest(
+            c, probes=probes, is_open=_STATES[state], before=before, limit=PAGE + 1
+        )
+    )
+    older = found[PAGE - 1].id if len(found) > PAGE else None
+    return page(
+        request, "incidents.html", incidents=found[:PAGE], older=older, state=state, probe=probe
+    )
+
+
+async def _named(request: Request) -> Incident:
+    wanted = number(request.path_params["id"], "an id")
+    return await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
+
+
+async def _one(request: Request, refused: Refused | None = None) -> Response:
+    backend, incident = backend_of(request), await _named(request)
+    probe = backend.config.probes.get(incident.probe or "")
+    return page(
+        request,
+        "incident.html",
+        status=400 if refused else 200,
+        incident=incident,
+        probe=probe,
+        promises=backend.config.promises_of(probe.name) if probe else [],
+        silences=await silencing.covering(request, incident.probe),
+        muted=probe and backend.snapshot().muted.get(probe.name),
+        runbook_anchor=anchor_for(incident),
+        layers=list(Layer),
+        refused=refused,
+    )
+
+
+async def _note(request: Request, incident: Incident) -> Refused | None:
+    backend, typed = backend_of(request), await fields_of(request)
+    try:
+        entry = checked(backend, NoteEntry, typed)
+    except HTTPException as error:
+        return Refused("note", error.detail, typed)
+    await backend.store.write(lambda c: incidents.note(c, incident.id, entry, time.time()))
+    return None
+
+
+async def _act(request: Request) -> Response:
+    store, incident, refused = backend_of(request).store, await _named(request), None
+    match request.path_params["action"]:
+        case "ack":
+            await store.write(lambda c: incidents.acknowledge(c, incident.id, time.time()))
+        case "resolve":
+            await store.write(lambda c: incidents.resolve(c, incident.id, time.time()))
+        case "note":
+            refused = await _note(request, incident)
+        case "silence":
+            refused = await silencing.start(request, incident.probe)
+        case "unsilence":
+            await silencing.end(request)
+        case _:
+            raise HTTPException(404, "an incident takes ack, resolve, note, silence or unsilence")
+    if refused:
+        return await _one(request, refused)
+    return redirect(request, f"incidents/{incident.id}")
+
+
+ROUTES = [
+    Route("/incidents", _list),
+    Route("/incidents/{id}", _one),
+    Route("/incidents/{id}/{action}", _act, methods=["POST"]),
+]

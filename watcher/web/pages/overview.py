@@ -1,0 +1,153 @@
+"""What is wrong now."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from watcher.core.debts import Debt
+from watcher.core.incidents import Incident
+from watcher.core.muting import Silence
+from watcher.reports.coverage import State
+from watcher.reports.snapshot import Snapshot
+from watcher.store import browsing, debts, incidents, silences
+from watcher.store.database import StoreError
+from watcher.web.api import backend_of
+from watcher.web.pages import silencing
+from watcher.web.pages.rendering import page, redirect
+from watcher.web.pages.standing import (
+    Row,
+    Standing,
+    counted,
+    headline,
+    rows_of,
+    severity_rank,
+    tally,
+)
+
+MOST = 20
+"""Rows in each section."""
+_LATELY = 3600.0
+
+
+@dataclass(frozen=True)
+class _Stored:
+    reported: Sequence[Incident]
+    resolved: Sequence[Incident]
+    leftovers: Sequence[Debt]
+    silences: Sequence[Silence]
+
+
+@dataclass(frozen=True)
+class _Trouble:
+    seen: str
+    advice: str
+    runbook: str | None = None
+    present: bool = True
+    """False for one that may be over, and is only worth knowing."""
+
+
+def _read(connection: Connection, now: float) -> _Stored:
+    return _Stored(
+        browsing.reported_open(connection),
+        incidents.latest(connection, is_open=False, limit=3),
+        debts.leftovers(connection, now),
+        silences.active(connection, now),
+    )
+
+
+def _troubles(snapshot: Snapshot, rows: Sequence[Row], readable: bool) -> Iterator[_Trouble]:
+    if not snapshot.store_ok:
+        advice = "Verdicts are not stored, so what follows may be out of date."
+        yield _Trouble("The store cannot commit.", advice, "watcherstorefailing")
+    if not readable:
+        advice = "Silences, leftovers and faults that people entered are missing below."
+        yield _Trouble("The store cannot be read.", advice, "watcherstorefailing")
+    if not snapshot.reload_ok:
+        advice = "The old one stays in use; `watcher validate` says what is wrong."
+        yield _Trouble("The config on disk was refused.", advice, "watcherreloadfailed")
+    if snapshot.notifications_pending and snapshot.notification_failures:
+        waiting = counted(snapshot.notifications_pending, "notification is", "notifications are")
+        yield _Trouble(f"{waiting} not delivered.", "Attempts have failed; the log says why.")
+    if snapshot.review_deadline and snapshot.review_deadline < snapshot.now:
+        yield _Trouble("The scheduled review is overdue.", "The log says why.")
+    config = snapshot.config
+    if failed := [
+        name
+        for name, proof in snapshot.proofs.items()
+        if not proof.ok and (probe := config.probes.get(name)) and not probe.paused
+        if proof.fingerprint == config.fingerprint(probe)
+    ]:
+        advice = "A pass may not mean much; `watcher selftest` says which checks are at fault."
+        yield _Trouble(f"The self-test of {_named(failed)} failed.", advice)
+    if missed := [
+        probe.name
+        for probe, state, _ in rows
+        if (state.last_missed_at or 0.0) > snapshot.now - _LATELY and not probe.listens
+    ]:
+        advice = "The watcher was down or overloaded, or a run outlasted its interval."
+        yield _Trouble(f"{_named(missed)} missed a slot in the last hour.", advice, present=False)
+
+
+def _named(probes: Sequence[str]) -> str:
+    return probes[0] + (f" and {len(probes) - 1:,} more" if len(probes) > 1 else "")
+
+
+def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Response:
+    stored = read or _Stored([], [], [], [])
+    rows = rows_of(snapshot, snapshot.config.probes.values())
+    counts, troubles = tally(rows), list(_troubles(snapshot, rows, read is not None))
+    open_now = sorted(
+        [*snapshot.incidents, *stored.reported],
+        key=lambda each: (bool(each.acknowledged_at), severity_rank(each.severity), -each.id),
+    )
+    explained = {each.probe for each in snapshot.incidents}
+    listed: dict[Standing, list[Row]] = {standing: [] for standing in Standing}
+    for row in rows:
+        if not (row.standing is Standing.FAILING and row.probe.name in explained):
+            listed[row.standing].append(row)
+    uncovered = [each for each in snapshot.coverage if each.state is not State.COVERED]
+    return page(
+        request,
+        "overview.html",
+        headline=headline(
+            counts,
+            troubles=sum(each.present for each in troubles),
+            incidents=len(open_now),
+            uncovered=len(uncovered),
+            leftovers=len(stored.leftovers),
+        ),
+        tally=counts,
+        troubles=troubles,
+        incidents=open_now,
+        reasons=Counter(each.reason or "found by a person" for each in open_now).most_common(8),
+        listed=listed,
+        uncovered=sorted(uncovered, key=lambda each: not each.falls_short),
+        leftovers=stored.leftovers,
+        silences=stored.silences,
+        recent=stored.resolved,
+        muted=snapshot.muted,
+        most=MOST,
+    )
+
+
+async def _overview(request: Request) -> Response:
+    backend, stored = backend_of(request), None
+    snapshot = backend.snapshot()
+    with suppress(StoreError):  # this is the page that has to say so
+        stored = await backend.store.read(lambda c: _read(c, snapshot.now))
+    return await asyncio.to_thread(_render, request, snapshot, stored)
+
+
+async def _end_silence(request: Request) -> Response:
+    await silencing.end(request)
+    return redirect(request, "")
+
+
+ROUTES = [Route("/", _overview), Route("/silences/end", _end_silence, methods=["POST"])]

@@ -1,0 +1,135 @@
+"""All probes, and one probe with its history."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from watcher.core.probes import Probe, Severity
+from watcher.reports.snapshot import Snapshot
+from watcher.store import browsing, debts, incidents, runs, triggers
+from watcher.web.api import backend_of, flag, number
+from watcher.web.pages import charts, silencing
+from watcher.web.pages.forms import Refused
+from watcher.web.pages.rendering import page, redirect
+from watcher.web.pages.standing import Standing, row_of, rows_of, tally
+
+PROBES_A_PAGE = 100
+RUNS_A_PAGE = 40
+_MOST_TERMS = 8
+
+
+def _wanted(request: Request, snapshot: Snapshot) -> Callable[[Probe], bool]:
+    """Each word must be part of the name, the reason or a label, or a glob that fits the name."""
+    query, only_muted = request.query_params, flag(request, "muted")
+    kind, severity = query.get("kind"), query.get("severity")
+    terms = query.get("q", "")[:400].lower().split()[:_MOST_TERMS]
+
+    def has_terms(probe: Probe) -> bool:
+        labels = [f"{key}={value}" for key, value in probe.labels.items()]
+        text = " ".join([probe.name, snapshot.state(probe).reason or "", *labels]).lower()
+        return all(term in text or fnmatchcase(probe.name.lower(), term) for term in terms)
+
+    return lambda probe: (
+        (not kind or probe.kind == kind)
+        and (not severity or probe.severity == severity)
+        and (not only_muted or probe.name in snapshot.muted)
+        and (not terms or has_terms(probe))
+    )
+
+
+def _listed(request: Request, snapshot: Snapshot) -> Response:
+    probes, state = snapshot.config.probes.values(), request.query_params.get("state")
+    rows = rows_of(snapshot, filter(_wanted(request, snapshot), probes))
+    chosen = [row for row in rows if not state or row.standing == state]
+    last_page = max(1, -(-len(chosen) // PROBES_A_PAGE))
+    wanted = min(number(request.query_params.get("page", "1"), "page"), last_page)
+    first = (wanted - 1) * PROBES_A_PAGE
+    kinds = sorted({probe.kind for probe in probes})
+    return page(
+        request,
+        "probes.html",
+        rows=chosen[first : first + PROBES_A_PAGE],
+        first=first,
+        number=wanted,
+        total=len(chosen),
+        tally=tally(rows),
+        state=state,
+        muted=snapshot.muted,
+        filters={"state": list(Standing), "kind": kinds, "severity": list(Severity)},
+    )
+
+
+async def _list(request: Request) -> Response:
+    return await asyncio.to_thread(_listed, request, backend_of(request).snapshot())
+
+
+async def _one(request: Request, refused: Refused | None = None) -> Response:
+    """A probe that has left the config still has its history."""
+    backend, name, query = backend_of(request), request.path_params["name"], request.query_params
+    snapshot, read, troubled = backend.snapshot(), backend.store.read, flag(request, "failed")
+    config, before, asked_id = snapshot.config, query.get("before"), query.get("asked")
+    probe = config.probes.get(name)
+    history = await read(
+        lambda c: browsing.history_of(c, name, RUNS_A_PAGE, before=before, troubled=troubled)
+    )
+    latest = await read(lambda c: incidents.latest(c, probes=[name], limit=3))
+    if not (probe or history.runs or latest or name in snapshot.states):
+        raise HTTPException(404, "there is no such probe")
+    asked = await read(lambda c: runs.starting_with(c, asked_id)) if asked_id else []
+    proof = snapshot.proofs.get(name)
+    return page(
+        request,
+        "probe.html",
+        status=400 if refused else 200,
+        name=name,
+        row=probe and row_of(snapshot, probe),
+        deadline=probe and snapshot.deadline(probe),
+        muted=snapshot.muted.get(name),
+        promises=config.promises_of(name),
+        proof=proof,
+        proof_is_current=probe and proof and proof.fingerprint == config.fingerprint(probe),
+        history=history,
+        troubled=troubled,
+        searched=browsing.SEARCHED,
+        durations=charts.durations(history.runs),
+        windows=charts.windows(probe, history.runs),
+        incidents=latest,
+        leftovers=(await read(lambda c: debts.leftovers(c, snapshot.now, name)))[:RUNS_A_PAGE],
+        silences=await silencing.covering(request, name),
+        awaited=asked_id and not asked,
+        asked=next(iter(asked), None),
+        refused=refused,
+    )
+
+
+async def _act(request: Request) -> Response:
+    backend, name = backend_of(request), request.path_params["name"]
+    if (probe := backend.config.probes.get(name)) is None:
+        raise HTTPException(404, "there is no such probe")
+    match request.path_params["action"]:
+        case "run" if probe.paused:
+            raise HTTPException(409, "the probe is paused; resume it in the config first")
+        case "run":
+            run_id = await backend.store.write(lambda c: triggers.ask(c, name, time.time()))
+            return redirect(request, f"probes/{name}?asked={run_id}")
+        case "silence":
+            if refused := await silencing.start(request, name):
+                return await _one(request, refused)
+        case "unsilence":
+            await silencing.end(request)
+        case _:
+            raise HTTPException(404, "a probe takes run, silence or unsilence")
+    return redirect(request, f"probes/{name}#silence")
+
+
+ROUTES = [
+    Route("/probes", _list),
+    Route("/probes/{name}", _one),
+    Route("/probes/{name}/{action}", _act, methods=["POST"]),
+]

@@ -1,0 +1,125 @@
+"""Turning a template into a page. Links are relative, so that a proxy may add a path prefix."""
+
+import hashlib
+import json
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from jinja2 import Environment
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from watcher.core.durations import spoken
+from watcher.core.verdict import shown
+from watcher.reports.markup import THEME, environment
+from watcher.web.api import backend_of
+
+_HERE = Path(__file__).parent
+_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; media-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_SECTIONS = {
+    "": "Now",
+    "probes": "Probes",
+    "incidents": "Incidents",
+    "coverage": "Coverage",
+    "review": "Review",
+    "runbooks": "Runbooks",
+    "demo": "Demo",
+}
+_STATIC = {
+    "pages.css": ("text/css", [THEME, _HERE / "static/pages.css"]),
+    "live.js": ("text/javascript", [_HERE / "static/live.js"]),
+    "icon.svg": ("image/svg+xml", [_HERE / "static/icon.svg"]),
+}
+
+
+def page(request: Request, template: str, *, status: int = 200, **context: Any) -> Response:
+    """Every template also gets `root`, the way to `/`, and `now`."""
+    paths = {route.path for route in request.app.routes}
+    section = request.url.path.split("/")[1]
+    usual = {
+        "root": root_of(request),
+        "now": time.time(),
+        "sections": {path: name for path, name in _SECTIONS.items() if f"/{path}" in paths},
+        "section": "probes" if section == "runs" else section,
+        "query": request.query_params,
+        "with_query": lambda **changes: _with_query(request, changes),
+        "without_secrets": backend_of(request).config.redactor.data,
+        "version": _version(),
+    }
+    text = _templates().get_template(template).render(usual | context)
+    headers = {"content-security-policy": _POLICY, "cache-control": "no-store"}
+    return HTMLResponse(text.encode(errors="replace"), status, headers)
+
+
+def root_of(request: Request) -> str:
+    # From the path as it was sent: a browser does not count an escaped slash.
+    sent: bytes = request.scope.get("raw_path") or request.scope["path"].encode()
+    return "../" * (sent.partition(b"?")[0].count(b"/") - 1) or "./"
+
+
+def redirect(request: Request, path: str) -> Response:
+    """`path` has no leading slash."""
+    return RedirectResponse(root_of(request) + path, 303, {"cache-control": "no-store"})
+
+
+def _with_query(request: Request, changes: dict[str, object]) -> str:
+    merged = {**request.query_params, **changes}
+    return "?" + urlencode({name: value for name, value in merged.items() if value})
+
+
+@cache
+def _templates() -> Environment:
+    templates = environment(_HERE / "templates")
+    templates.filters |= {"roughly": _roughly, "plain": _plain, "words": _words, "shown": shown}
+    templates.tests["web_address"] = _is_web_address
+    return templates
+
+
+def _roughly(seconds: float) -> str:
+    """An age, to the precision that a person reads it with."""
+    seconds = abs(seconds)
+    return spoken(round(seconds) if seconds < 120 else seconds // 60 * 60)
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _words(name: object) -> str:
+    return str(name).replace("_", " ")
+
+
+def _is_web_address(text: object) -> bool:
+    if not isinstance(text, str) or not text.isprintable() or " " in text:
+        return False
+    try:
+        return text.lower().startswith(("http://", "https://")) and bool(urlsplit(text).hostname)
+    except ValueError:
+        return False
+
+
+@cache
+def _content(name: str) -> bytes:
+    return b"\n".join(file.read_bytes() for file in _STATIC[name][1])
+
+
+@cache
+def _version() -> str:
+    return hashlib.sha256(b"".join(map(_content, _STATIC))).hexdigest()[:10]
+
+
+async def _static(request: Request) -> Response:
+    if (name := request.path_params["name"]) not in _STATIC:
+        raise HTTPException(404, "there is no such file")
+    return Response(_content(name), 200, {"cache-control": "max-age=86400"}, _STATIC[name][0])
+
+
+ROUTES = [Route("/static/{name}", _static)]

@@ -1,0 +1,126 @@
+"""A run with its evidence, and the files in that evidence."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from watcher.core.media import MIME_TYPES
+from watcher.core.reasons import Layer
+from watcher.core.runs import Run
+from watcher.store import browsing, runs
+from watcher.web.api import backend_of, flag
+from watcher.web.pages import charts, exhibits, timeline
+from watcher.web.pages.rendering import page, redirect
+
+_TEXT_BUDGET = 400_000
+_LONGEST_EXCERPT = 20_000
+_EXTENSIONS = {mime: name for name, mime in MIME_TYPES.items()}
+_INERT = "default-src 'none'; frame-ancestors 'none'; sandbox"
+
+
+def _stored(connection: Connection, wanted: str) -> tuple[Run, bytes | None]:
+    found = runs.starting_with(connection, wanted)
+    if len(found) > 1:
+        raise HTTPException(404, "more than one run begins like that; give more of its id")
+    if not found:
+        raise HTTPException(404, "there is no such run: it has not ended, or retention removed it")
+    return found[0], runs.evidence_of(connection, found[0].id)
+
+
+def _within_limit(entries: Sequence[timeline.Entry]) -> tuple[Sequence[timeline.Entry], int]:
+    """The beginning and the end, which has the clean-up, and how many are left out between."""
+    half, left_out = timeline.MOST_ENTRIES // 2, len(entries) - timeline.MOST_ENTRIES
+    return ([*entries[:half], *entries[-half:]], left_out) if left_out > 0 else (entries, 0)
+
+
+async def _run(request: Request) -> Response:
+    backend = backend_of(request)
+    run, stored = await backend.store.read(lambda c: _stored(c, request.path_params["id"]))
+    incidents = await backend.store.read(lambda c: browsing.incidents_of(c, run))
+    nearest = stored or await backend.store.read(lambda c: browsing.nearest_evidence(c, run))
+    probe = backend.config.probes.get(run.probe)
+
+    def render() -> Response:
+        kept = exhibits.read(stored) if stored else None
+        fold = not flag(request, "polls")
+        entries, left_out = _within_limit(
+            timeline.entries_of(kept.visits, fold=fold) if kept else []
+        )
+        limit = min(_LONGEST_EXCERPT, _TEXT_BUDGET // (2 * len(entries) + 20))
+        allowances = [charts.allowance(probe, window.reader) for window in run.windows]
+        return page(
+            request,
+            "run.html",
+            run=run,
+            incidents=incidents,
+            kept=kept,
+            nearest=() if stored else nearest,
+            entries=entries,
+            left_out=left_out,
+            span=max(0.001, run.duration_seconds, *(entry.ended for entry in entries)),
+            media=exhibits.media_of(kept) if kept else [],
+            excerpt=lambda body: exhibits.excerpt(body, limit),
+            windows=[
+                (window, allowed, charts.column_of(run, window, allowed))
+                for window, allowed in zip(run.windows, allowances, strict=True)
+            ],
+        )
+
+    return await asyncio.to_thread(render)
+
+
+async def _file(request: Request) -> Response:
+    wanted, key = request.path_params["id"], request.path_params["key"]
+    run, stored = await backend_of(request).store.read(lambda c: _stored(c, wanted))
+    found = stored and await asyncio.to_thread(lambda: exhibits.find(exhibits.read(stored), key))
+    if not found:
+        raise HTTPException(404, "this run's evidence has no such file, or is no longer kept")
+    name = f"{run.id}-{key[:8]}.{_EXTENSIONS.get(found.mime or '', 'bin')}"
+    headers = {
+        "content-type": found.mime or "application/octet-stream",
+        "content-disposition": f'{"inline" if found.mime else "attachment"}; filename="{name}"',
+        "content-security-policy": _INERT,
+        "cross-origin-resource-policy": "same-origin",
+        "cache-control": "private, max-age=3600",
+    }
+    return (
+        _ranged(request, found.data, headers) if found.mime else Response(found.data, 200, headers)
+    )
+
+
+def _ranged(request: Request, data: bytes, headers: dict[str, str]) -> Response:
+    """Browsers seek in a video by ranges. A form of range that they do not use gets the whole."""
+    headers = headers | {"accept-ranges": "bytes"}
+    asked = re.fullmatch(r"bytes=([0-9]{1,15})-([0-9]{0,15})", request.headers.get("range", ""))
+    if not asked:
+        return Response(data, 200, headers)
+    first, last = int(asked[1]), min(int(asked[2] or len(data)), len(data) - 1)
+    if first > last:
+        return Response(b"", 416, {"content-range": f"bytes */{len(data)}"})
+    extent = {"content-range": f"bytes {first}-{last}/{len(data)}"}
+    return Response(data[first : last + 1], 206, headers | extent)
+
+
+async def _evidence(request: Request) -> Response:
+    """Where an alert's link leads."""
+    backend, name = backend_of(request), request.path_params["name"]
+    layer = request.query_params.get("layer") or None
+    if layer and layer not in Layer.__members__.values():
+        raise HTTPException(400, f"layer must be one of {', '.join(Layer)}")
+    run_id = await backend.store.read(lambda c: browsing.run_behind(c, name, layer))
+    if not run_id and name not in backend.config.probes:
+        raise HTTPException(404, "there is no such probe")
+    return redirect(request, f"runs/{run_id}" if run_id else f"probes/{name}")
+
+
+ROUTES = [
+    Route("/runs/{id}", _run),
+    Route("/runs/{id}/files/{key}", _file),
+    Route("/probes/{name}/evidence", _evidence),
+]

@@ -1,0 +1,83 @@
+"""A run's requests in order of time, with polls that were alike folded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from watcher.core.evidence import Exchange, Purpose, Role, Visit, answer_in
+
+MOST_ENTRIES = 200
+_CACHE_HEADERS = (
+    *("age", "etag", "expires", "last-modified"),
+    *("vary", "via", "x-served-by", "x-varnish"),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    visit: Visit
+    began: float
+    ended: float
+    exchange: Exchange | None = None
+    """None for a step that sent nothing, and for folded polls."""
+    folded: int = 0
+
+    @property
+    def notes(self) -> list[str]:
+        purpose = self.exchange.purpose if self.exchange else Purpose.ANSWER
+        words = (self.visit.role, purpose)
+        return [word for word in words if word not in (Role.LISTED, Purpose.ANSWER)]
+
+    @property
+    def answer(self) -> str:
+        return answer_in(self.exchange) if self.exchange else ""
+
+    @property
+    def has_marker(self) -> bool:
+        marker, reply = self.visit.values.get("marker"), self.exchange and self.exchange.reply
+        return bool(reply and isinstance(marker, str) and reply.mentions(marker))
+
+    @property
+    def cache_headers(self) -> list[tuple[str, str]]:
+        reply = self.exchange and self.exchange.reply
+        headers = reply.headers if reply else ()
+        return [(k, v) for k, v in headers if "cache" in k or k in _CACHE_HEADERS]
+
+
+def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[Entry]:
+    entries = []
+    for group in _alike(visits):
+        if fold and group[0].role is Role.POLL and len(group) > 3:
+            first, *middle, last = group
+            entries.append(Entry(first, middle[0].began, middle[-1].ended, folded=len(middle)))
+            group = [first, last]
+        for visit in group:
+            entries += [Entry(visit, each.began, each.ended, each) for each in visit.exchanges]
+            entries += [] if visit.exchanges else [Entry(visit, visit.at, visit.at)]
+    return sorted(entries, key=lambda entry: entry.began)
+
+
+def _alike(visits: Sequence[Visit]) -> Iterator[list[Visit]]:
+    group: list[Visit] = []
+    for visit in sorted(visits, key=lambda each: (each.step, each.at)):
+        if group and not _same(group[0], visit):
+            yield group
+            group = []
+        group.append(visit)
+    if group:
+        yield group
+
+
+def _same(first: Visit, later: Visit) -> bool:
+    """A list answers 200 whether stale or fresh, so what a reply shows counts too."""
+    return _outside(first) == _outside(later) and (later.alike or _shown(first) == _shown(later))
+
+
+def _outside(visit: Visit) -> object:
+    reply = visit.reply
+    caches = reply and [v for k, v in reply.headers if "cache" in k and k != "cache-control"]
+    return visit.step, visit.role, visit.failure, reply and (reply.status, reply.is_error), caches
+
+
+def _shown(visit: Visit) -> list[bool]:
+    values = (visit.values.get(name) for name in ("marker", "revision"))
+    return [any(r.mentions(v) for r in visit.replies) for v in values if isinstance(v, str)]
