@@ -63,8 +63,9 @@ def test_old_runs_become_daily_totals_and_the_latest_pass_stays(database):
     store(database, [made_run(5), made_run(6), *failures, made_run(40 * DAY, "timeout")])
     prune(database, 40 * DAY)
     assert kept(database)[0] == [5, 40 * DAY]
+    columns = ("probe", "day", "outcome", "reason", "layer", "runs")
     with database.reading() as connection:
-        totals = connection.execute(select(tables.daily_totals)).all()
+        totals = connection.execute(select(tables.daily_totals.c[*columns])).all()
     assert sorted(totals) == [
         ("p", 0, "pass", "", "", 1),
         ("p", 1, "fail", "timeout", "service", 600),

@@ -1,7 +1,8 @@
 """Stale windows over many runs, for each write and reader."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -29,28 +30,39 @@ class WindowSummary:
     longest: Bounds | None
 
 
-def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
+def longest_of_each(windows: Iterable[Window]) -> list[Window]:
     """A cycle with two updates counts once, with its longer window."""
-    groups: defaultdict[tuple[str, str, str], dict[str, Window]] = defaultdict(dict)
+    ordered = sorted(windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
+    return list({(each.after, each.reader): each for each in ordered}.values())
+
+
+def middle_and_longest(
+    spans: Sequence[tuple[float, float | None]],
+) -> tuple[Bounds | None, Bounds | None]:
+    """Bounds on the median and the maximum of times that are each known within bounds."""
+    if not spans:
+        return None, None
+    lows = [low for low, _ in spans]
+    highs = [math.inf if high is None else high for _, high in spans]
+    middle, longest = (
+        Bounds(pick(lows), high if (high := pick(highs)) != math.inf else None)
+        for pick in (median, max)
+    )
+    return middle, longest
+
+
+def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
+    groups: defaultdict[tuple[str, str, str], list[Window]] = defaultdict(list)
     for run in runs:
-        for window in sorted(
-            run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds)
-        ):
-            groups[run.probe, window.after, window.reader][run.id] = window
+        for window in longest_of_each(run.windows):
+            groups[run.probe, window.after, window.reader].append(window)
     order = {"create": 0, "update": 1, "delete": 2}
     keys = sorted(groups, key=lambda key: (key[0], order[key[1]], key[2]))
-    return [_summary(*key, list(groups[key].values())) for key in keys]
+    return [_summary(*key, groups[key]) for key in keys]
 
 
 def _summary(probe: str, after: str, reader: str, windows: list[Window]) -> WindowSummary:
-    stale = [window for window in windows if window.stale_reads]
-    lows = [window.min_seconds for window in stale]
-    highs = [float("inf") if each.max_seconds is None else each.max_seconds for each in stale]
-    middle, longest = (
-        Bounds(pick(lows), high if (high := pick(highs)) != float("inf") else None)
-        if stale
-        else None
-        for pick in (median, max)
-    )
+    stale = [(each.min_seconds, each.max_seconds) for each in windows if each.stale_reads]
+    middle, longest = middle_and_longest(stale)
     unproven = sum(not window.proven for window in windows)
     return WindowSummary(probe, after, reader, len(windows), len(stale), unproven, middle, longest)

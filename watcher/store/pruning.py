@@ -1,17 +1,18 @@
 """Retention: what goes first when history is too old or too large."""
 
-from collections import Counter
+import json
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, or_, select
 
-from watcher.core.reasons import Outcome
+from watcher.core.reasons import Cause, Outcome
 from watcher.core.retention import Retention
-from watcher.store import signals
+from watcher.store import signals, totals
 from watcher.store.database import used_bytes
 from watcher.store.runs import NEVER_PRUNED
-from watcher.store.tables import daily_totals, evidence, runs, uptimes
+from watcher.store.tables import UNUSUAL, evidence, misses, runs, uptimes
 
 _BATCH = 500
+_OWN_RECORD_KEPT = 366 * 86400
 _HELD = evidence.c.hold.in_([hold.value for hold in NEVER_PRUNED])
 
 
@@ -21,7 +22,8 @@ def prune_some(connection: Connection, retention: Retention, now: float) -> bool
         return True
     if signals.prune(connection, now - retention.age, _BATCH):
         return True
-    connection.execute(delete(uptimes).where(uptimes.c.seen_at < now - 366 * 86400))
+    connection.execute(delete(uptimes).where(uptimes.c.seen_at < now - _OWN_RECORD_KEPT))
+    connection.execute(delete(misses).where(misses.c.hour < int(now - _OWN_RECORD_KEPT) // 3600))
     if used_bytes(connection) <= retention.size:
         return False
     loose = select(evidence.c.run_id).where(or_(evidence.c.hold.is_(None), ~_HELD))
@@ -38,18 +40,20 @@ def _drop_runs(connection: Connection, condition: ColumnElement[bool]) -> bool:
     """What is dropped lives on in the daily totals."""
     held = select(evidence.c.run_id).where(evidence.c.run_id == runs.c.id, _HELD).exists()
     columns = [column for column in runs.c if column.name != "record"]
-    query = select(*columns).where(condition, ~held).order_by(runs.c.started_at).limit(_BATCH)
-    rows = connection.execute(query).all()
-    totals = Counter(
-        (row.probe, int(row.started_at // 86400), row.outcome, row.reason or "", row.layer or "")
-        for row in rows
-        if not row.manual
-    )
-    for values, count in totals.items():
-        key = dict(zip(("probe", "day", "outcome", "reason", "layer"), values, strict=True))
-        more = update(daily_totals).filter_by(**key).values(runs=daily_totals.c.runs + count)
-        if not connection.execute(more).rowcount:
-            connection.execute(insert(daily_totals).values(**key, runs=count))
+    query = select(*columns, case((UNUSUAL, runs.c.record)).label("record")).where(condition, ~held)
+    rows = connection.execute(query.order_by(runs.c.started_at).limit(_BATCH)).all()
+    counted = []
+    slots: list[tuple[str, Cause, float]] = []
+    for row in rows:
+        if row.manual:
+            continue
+        record = json.loads(row.record) if row.record else None
+        slots += ((row.probe, *each) for each in totals.slots_of(record or {}, row.started_at))
+        if not record or record["conclusive"]:
+            sort = totals.Sort(row.probe, row.outcome, totals.traits_of(record) if record else 0)
+            counted.append((sort, row.reason or "", row.layer or "", row.started_at))
+    totals.add_runs(connection, counted)
+    totals.add_slots(connection, slots)
     ids = [row.id for row in rows]
     connection.execute(delete(evidence).where(evidence.c.run_id.in_(ids)))
     connection.execute(delete(runs).where(runs.c.id.in_(ids)))

@@ -11,11 +11,15 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
-REVISION = "0005"
+REVISION = "0006"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
+
+UNUSUAL = text("(outcome <> 'pass' OR manual)")
+"""A query must spell the condition just so, without parameters, to get `runs_unusual`."""
 
 runs = Table(
     "runs",
@@ -30,6 +34,7 @@ runs = Table(
     Column("record", Text, nullable=False),
     Index("runs_by_probe", "probe", "started_at"),
     Index("runs_by_time", "started_at"),
+    Index("runs_unusual", "started_at", sqlite_where=UNUSUAL, postgresql_where=UNUSUAL),
 )
 
 evidence = Table(
@@ -45,12 +50,26 @@ evidence = Table(
 daily_totals = Table(
     "daily_totals",
     metadata,
-    Column("probe", Text, primary_key=True),
     Column("day", Integer, primary_key=True),
+    Column("probe", Text, primary_key=True),
     Column("outcome", Text, primary_key=True),
+    Column("traits", Integer, primary_key=True),
     Column("reason", Text, primary_key=True),
     Column("layer", Text, primary_key=True),
     Column("runs", BigInteger, nullable=False),
+    Column("first_at", Double, nullable=False),
+    Column("last_at", Double, nullable=False),
+)
+
+daily_slots = Table(
+    "daily_slots",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("probe", Text, primary_key=True),
+    Column("cause", Text, primary_key=True),
+    Column("slots", BigInteger, nullable=False),
+    Column("first_at", Double, nullable=False),
+    Column("last_at", Double, nullable=False),
 )
 
 probe_states = Table(
@@ -123,6 +142,8 @@ incidents = Table(
     Column("incident", Text, nullable=False),
     Index("incidents_by_probe", "probe", "layer"),
     Index("incidents_to_announce", "announcing"),
+    Index("incidents_by_detection", "detected_at"),
+    Index("incidents_by_resolution", "resolved_at"),
     sqlite_autoincrement=True,
 )
 
@@ -190,4 +211,24 @@ misses = Table(
     Column("probe", Text, primary_key=True),
     Column("cause", Text, primary_key=True),
     Column("slots", BigInteger, nullable=False),
+)
+
+review_turns = Table(
+    "review_turns",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("schedule", Text, nullable=False),
+    Column("slot", Double, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("owed_since", Double),
+    Column("holder", Text),
+    Column("lease_until", Double, nullable=False),
+    Column("progress", Text),
+)
+
+missed_reviews = Table(
+    "missed_reviews",
+    metadata,
+    Column("slot", Double, primary_key=True),
+    Column("in_part", Boolean, nullable=False),
 )

@@ -1,0 +1,93 @@
+"""What the store holds about a period, which includes its start and not its end."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, func, select, union
+
+from watcher.core.incidents import Incident
+from watcher.core.muting import Silence
+from watcher.core.reasons import Cause
+from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
+from watcher.store.totals import Record
+
+_INCIDENT = TypeAdapter(Incident)
+_HOUR = 3600
+_OWN_CAUSES = (Cause.DOWNTIME.value, Cause.OVERLAP.value, Cause.OVERLOAD.value)
+
+
+def _started(since: float, until: float) -> ColumnElement[bool]:
+    return (runs.c.started_at >= since) & (runs.c.started_at < until)
+
+
+def count_runs(connection: Connection, since: float, until: float) -> int:
+    """Of any sort, from an index alone."""
+    query = select(func.count()).select_from(runs).where(_started(since, until))
+    return connection.execute(query).scalar_one()
+
+
+def count_by_probe(connection: Connection, since: float, until: float) -> dict[str, int]:
+    """Runs of any sort. It hops through the index by probe, and so reads no row of the table."""
+    other = runs.alias()
+    names = select(func.min(runs.c.probe).label("probe")).cte("names", recursive=True)
+    following = select(func.min(other.c.probe)).where(other.c.probe > names.c.probe)
+    names = names.union_all(select(following.scalar_subquery()).where(names.c.probe.is_not(None)))
+    count = select(func.count()).where(runs.c.probe == names.c.probe, _started(since, until))
+    rows = connection.execute(select(names.c.probe, count.scalar_subquery()))
+    return {probe: count for probe, count in rows if count}
+
+
+def unusual_runs(
+    connection: Connection, since: float, until: float
+) -> Iterator[tuple[float, Record]]:
+    """All but the passes that count, oldest first, each with its exact start."""
+    query = select(runs.c.started_at, runs.c.record).where(UNUSUAL, _started(since, until))
+    query = query.order_by(runs.c.started_at).execution_options(yield_per=1000)
+    return ((at, json.loads(record)) for at, record in connection.execute(query))
+
+
+def later_runs_with_slots(connection: Connection, since: float) -> Iterator[tuple[float, Record]]:
+    """A slot is judged when its grace ends, or after downtime: perhaps after its period."""
+    listing = runs.c.record.contains('_slots":["', autoescape=True)
+    query = select(runs.c.started_at, runs.c.record)
+    query = query.where(UNUSUAL, runs.c.started_at >= since, listing)
+    return ((at, json.loads(record)) for at, record in connection.execute(query))
+
+
+def incidents_since(connection: Connection, since: float) -> list[Incident]:
+    """Those that were detected, or not yet resolved, at any time from then on. Oldest first."""
+    conditions = (
+        incidents.c.detected_at >= since,
+        incidents.c.resolved_at >= since,
+        incidents.c.resolved_at.is_(None),
+    )
+    numbers = union(*(select(incidents.c.id).where(each) for each in conditions))
+    query = select(incidents.c.id, incidents.c.incident).where(incidents.c.id.in_(numbers))
+    rows = connection.execute(query.order_by(incidents.c.id))
+    return [replace(_INCIDENT.validate_json(text), id=number) for number, text in rows]
+
+
+def silences_between(connection: Connection, since: float, until: float) -> list[Silence]:
+    query = select(silences).where(silences.c.ends_at > since, silences.c.starts_at < until)
+    rows = connection.execute(query.order_by(silences.c.ends_at.desc())).mappings()
+    return [Silence(**row) for row in rows]
+
+
+def first_start(connection: Connection) -> float | None:
+    return connection.scalar(select(func.min(uptimes.c.began_at)))
+
+
+def own_misses(
+    connection: Connection, since: float, until: float, now: float
+) -> list[tuple[Cause, int, int]]:
+    """Slots and probes by cause. An hour belongs to the period in which it ends, or is now."""
+    first = int(since // _HOUR)
+    last = int(until // _HOUR) - (until < now)
+    query = (
+        select(misses.c.cause, func.sum(misses.c.slots), func.count(misses.c.probe.distinct()))
+        .where(misses.c.hour.between(first, last), misses.c.cause.in_(_OWN_CAUSES))
+        .group_by(misses.c.cause)
+    )
+    return [(Cause(cause), int(slots), n) for cause, slots, n in connection.execute(query)]

@@ -1,0 +1,165 @@
+"""Daily totals: what is left of runs once they are pruned, enough for every share in a review."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from enum import IntFlag
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Table, case, func, insert, select, update
+
+from watcher.core.reasons import Cause, Layer
+from watcher.store.tables import daily_slots, daily_totals
+
+DAY = 86400
+Record = Mapping[str, Any]
+"""A run as `Run.record` gives it. Making runs of them again would triple a review's time."""
+
+
+class Trait(IntFlag):
+    """What a run that did not pass adds to. These numbers are stored."""
+
+    BREAKS = 1
+    """It failed outside the layer `probe`."""
+    UNCLASSIFIED = 2
+    MEASURED = 4
+    """A cycle that got as far as reading."""
+    STALE = 8
+    ASKED = 16
+    RETRIED = 32
+    REPAIRED = 64
+
+
+class Sort(NamedTuple):
+    """Runs that count alike."""
+
+    probe: str
+    outcome: str
+    traits: int
+
+
+class Spread(NamedTuple):
+    """Events of which the first and the last are known. Those between are taken as even."""
+
+    events: int
+    first_at: float
+    last_at: float
+
+    def before(self, moment: float) -> int:
+        if moment <= self.first_at or moment > self.last_at:
+            return self.events if moment > self.last_at else 0
+        share = (moment - self.first_at) / (self.last_at - self.first_at)
+        return math.ceil(round(share * (self.events - 1), 6)) or 1
+
+    def within(self, since: float, until: float) -> int:
+        return self.before(until) - self.before(since)
+
+    def moments(self) -> list[float]:
+        step = (self.last_at - self.first_at) / max(1, self.events - 1)
+        return [self.first_at + index * step for index in range(self.events - 1)] + [self.last_at]
+
+
+def traits_of(record: Record) -> int:
+    layers = {each["layer"] for each in record["faults"] if each["fails"]}
+    attempts = record.get("attempts") or ()
+    holds = (
+        bool(layers - {Layer.PROBE.value}),
+        Layer.UNKNOWN.value in layers,
+        bool(record["windows"]),
+        any(each["stale_reads"] for each in record["windows"]),
+        bool(attempts),
+        len(attempts) > len({each["sample"] for each in attempts}),
+        bool(record.get("repairs")),
+    )
+    return sum(bit for bit, held in zip(_BITS, holds, strict=True) if held)
+
+
+_BITS = [trait.value for trait in Trait]
+
+
+def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]:
+    """A job's slots that a run found unmet. It lists the first 1,000, and counts the rest."""
+    for cause, field in ((Cause.JOB, "missed"), (Cause.UNOBSERVED, "unobserved")):
+        if texts := record.get(f"{field}_slots"):
+            slots = [datetime.fromisoformat(text).timestamp() for text in texts]
+            if unlisted := record[field] - len(slots):
+                step = (slots[-1] - slots[0]) / max(1, len(slots) - 1)
+                last = min(started_at, slots[-1] + unlisted * step)
+                slots += Spread(unlisted + 1, slots[-1], last).moments()[1:]
+            yield from ((cause, slot) for slot in slots)
+
+
+def add_runs(connection: Connection, runs: Iterable[tuple[Sort, str, str, float]]) -> None:
+    """Each with its reason, its layer and when it started."""
+    keyed = (((*sort, reason, layer), at) for sort, reason, layer, at in runs)
+    _add(connection, daily_totals, "runs", (*Sort._fields, "reason", "layer"), keyed)
+
+
+def add_slots(connection: Connection, slots: Iterable[tuple[str, Cause, float]]) -> None:
+    keyed = (((probe, cause.value), at) for probe, cause, at in slots)
+    _add(connection, daily_slots, "slots", ("probe", "cause"), keyed)
+
+
+def _add(
+    connection: Connection,
+    table: Table,
+    counter: str,
+    names: tuple[str, ...],
+    events: Iterable[tuple[tuple[object, ...], float]],
+) -> None:
+    groups: defaultdict[tuple[object, ...], list[float]] = defaultdict(list)
+    for values, at in events:
+        groups[*values, int(at // DAY)].append(at)
+    for values, times in groups.items():
+        key = dict(zip((*names, "day"), values, strict=True))
+        first, last = min(times), max(times)
+        more = {
+            counter: table.c[counter] + len(times),
+            "first_at": case((table.c.first_at < first, table.c.first_at), else_=first),
+            "last_at": case((table.c.last_at > last, table.c.last_at), else_=last),
+        }
+        if not connection.execute(update(table).filter_by(**key).values(more)).rowcount:
+            row = key | {counter: len(times), "first_at": first, "last_at": last}
+            connection.execute(insert(table), row)
+
+
+def runs_between(
+    connection: Connection, since: float, until: float
+) -> Iterator[tuple[Sort, int, bool]]:
+    """Pruned runs by sort, and whether they are part of a day that an edge of the period cuts."""
+    total = daily_totals.c
+    sort = (total.probe, total.outcome, total.traits)
+    days = total.day.between(int(since // DAY), int(until // DAY))
+    whole = (total.first_at >= since) & (total.last_at < until)
+    summed = select(*sort, func.sum(total.runs)).where(days, whole).group_by(*sort)
+    for probe, outcome, traits, count in connection.execute(summed):
+        yield Sort(probe, outcome, traits), int(count), False
+    edges = total.day.in_([int(since // DAY), int(until // DAY)])
+    cut = select(*sort, total.runs, total.first_at, total.last_at).where(edges, ~whole)
+    for probe, outcome, traits, *spread in connection.execute(cut):
+        if count := Spread(*spread).within(since, until):
+            yield Sort(probe, outcome, traits), count, True
+
+
+def outcomes_between(connection: Connection, since: float, until: float) -> dict[str, int]:
+    total = daily_totals.c
+    days = total.day.between(int(since // DAY), math.ceil(until / DAY) - 1)
+    whole = (total.first_at >= since) & (total.last_at < until)
+    summed = select(total.outcome, func.sum(total.runs)).where(days, whole).group_by(total.outcome)
+    found = {outcome: int(count) for outcome, count in connection.execute(summed)}
+    if since % DAY or until % DAY:
+        cut = select(total.outcome, total.runs, total.first_at, total.last_at).where(days, ~whole)
+        for outcome, *spread in connection.execute(cut):
+            found[outcome] = found.get(outcome, 0) + Spread(*spread).within(since, until)
+    return found
+
+
+def slots_between(
+    connection: Connection, since: float, until: float
+) -> Iterator[tuple[str, Cause, float]]:
+    days = daily_slots.c.day.between(int(since // DAY), int(until // DAY))
+    for row in connection.execute(select(daily_slots).where(days)):
+        for slot in Spread(row.slots, row.first_at, row.last_at).moments():
+            if since <= slot < until:
+                yield row.probe, Cause(row.cause), slot
