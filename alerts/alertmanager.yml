@@ -37,7 +37,7 @@ receivers:
     webhook_configs:
       - *pager
       # Stamps `notified_at`. With several watchers, give each a receiver like this one, and a
-      # route that matches its `instance`.
+      # route that matches its `instance`. A fleet needs one, at its shared address.
       - url: http://127.0.0.1:9810/api/v1/alertmanager
         send_resolved: false
         # With WATCHER_TOKEN set:

@@ -2,7 +2,13 @@
 #
 # Keep them in one group and in this order: later rules read what earlier ones record.
 # A dead watcher's series vanish, which would look like recovery and then page again. So a rule
-# that records a probe's fault keeps its own last result for as long as that watcher is down.
+# that records a probe's fault keeps its own last result for as long as that watcher is away.
+#
+# `instance` names a watcher. The replicas of a fleet share it, and differ in `fleet_replica` (see
+# prometheus.yml). They are scraped at different moments, so each is judged on its own series, and
+# that label is dropped last.
+#
+# Links start with the external label `watcher_url`, or else with http:// and the instance.
 
 groups:
   - name: watcher
@@ -11,7 +17,17 @@ groups:
 
       # Also true when some other program answers at the watcher's address.
       - record: watcher:down
-        expr: up{job="watcher"} unless on (job, instance) watcher_build_info
+        expr: |
+          group without (fleet_replica) (up{job="watcher"})
+          unless on (job, instance) watcher_build_info
+
+      # A replica that has lost its database answers, but may not know of the latest faults.
+      - record: watcher:unavailable
+        expr: |
+          group by (job, instance) (up{job="watcher"})
+          unless on (job, instance) (
+            watcher_build_info unless on (job, instance, fleet_replica) watcher_store_healthy == 0
+          )
 
       - alert: WatcherDown
         expr: watcher:down
@@ -21,6 +37,24 @@ groups:
           summary: The watcher does not answer, so nothing is being watched.
           description: "{{ $labels.instance }} has given no watcher metrics for a minute."
           runbook: alerts/runbooks.md#watcherdown
+
+      # When all are down WatcherDown says so, but a warning that was given is not taken back.
+      - alert: WatcherReplicaDown
+        expr: |
+          up{job="watcher", fleet_replica!=""}
+          unless on (job, instance, fleet_replica) watcher_build_info
+          unless (
+            up{job="watcher"} and on (job, instance) watcher:down
+            unless on (job, instance, fleet_replica)
+              ALERTS{alertname="WatcherReplicaDown", alertstate="firing"}
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: One replica of a fleet does not answer.
+          description: "{{ $labels.fleet_replica }} of {{ $labels.instance }} has given no watcher metrics for 5 minutes."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreplicadown'
 
       - alert: WatcherMissing
         expr: absent(up{job="watcher"})
@@ -36,24 +70,29 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The watcher cannot write to its database.
-          description: "{{ $labels.instance }} records no run, ping or incident until it can."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherstorefailing
+          description: "{{ or $labels.fleet_replica $labels.instance }} records no run, ping or incident until it can."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstorefailing'
 
       - alert: WatcherReloadFailed
         expr: watcher_config_last_reload_successful == 0
         labels: {severity: warning}
         annotations:
           summary: The watcher refused its new config.
-          description: "{{ $labels.instance }} runs on its old config, and would not start again."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherreloadfailed
+          description: "{{ or $labels.fleet_replica $labels.instance }} runs on its old config, and would not start again."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreloadfailed'
 
       # After downtime every deadline has passed, and each probe needs time for one run. A watcher
       # that keeps restarting gets no such time, or it could stay blind for ever.
       - record: watcher:catching_up
         expr: |
-          group by (job, instance) (
+          group by (job, instance, fleet_replica) (
             min_over_time(watcher_store_healthy[10m]) == 0
-            or max_over_time(ALERTS{alertname="WatcherDown", alertstate="firing"}[10m])
+            or (
+              up{job="watcher"} and on (job, instance)
+                max_over_time(ALERTS{alertname="WatcherDown", alertstate="firing"}[10m])
+            )
             or (
               time() - watcher_start_timestamp_seconds < 600
               and changes(watcher_start_timestamp_seconds[1h]) < 4
@@ -64,92 +103,106 @@ groups:
 
       # After Prometheus restarts, a layer's previous incident lingers beside its present one.
       - record: watcher:incident_open:latest
-        expr: topk by (job, instance, probe, layer) (1, timestamp(watcher_incident_open)) > bool 0
+        expr: |
+          topk by (job, instance, fleet_replica, probe, layer) (1, timestamp(watcher_incident_open))
+          > bool 0
 
-      # To keep labels whose names are not known, watcher_probe_info must be the "many" side of a
+      # So that the joins below read the few probes that fail, and not every probe.
+      - record: watcher:failing_info
+        expr: watcher_probe_info and on (job, instance, probe) watcher:incident_open:latest
+
+      # To keep labels whose names are not known, the probe's info must be the "many" side of a
       # join. The other side is unique only within a layer, hence one join for each. The last
       # line passes on whatever they leave, without the probe's labels.
       - record: watcher:incident_open:labelled
         expr: |
-          watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="network"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="access"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="quota"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="service"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="contract"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="read_path"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="model"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="page"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="job"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="probe"}
-          or watcher_probe_info * on (job, instance, probe) group_left (reason, layer, severity)
-            watcher:incident_open:latest{layer="unknown"}
-          or on (job, instance, probe, layer) watcher:incident_open:latest
+          watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="network"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="access"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="quota"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="service"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="contract"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="read_path"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="model"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="page"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="job"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="probe"}
+          or watcher:failing_info * on (job, instance, fleet_replica, probe)
+            group_left (reason, layer, severity) watcher:incident_open:latest{layer="unknown"}
+          or on (job, instance, fleet_replica, probe, layer) watcher:incident_open:latest
 
       # Slots that a dead watcher could not see (`interrupted`) are news only if that lasts.
       - record: watcher:incident
         expr: |
-          watcher:incident_open:labelled
-          unless on (job, instance, probe) watcher_probe_muted == 1
-          unless (
-            watcher:incident_open:labelled{reason="interrupted"}
-            and on (job, instance) watcher:catching_up
-            unless watcher:incident
+          max without (fleet_replica) (
+            watcher:incident_open:labelled
+            unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
+            unless (
+              watcher:incident_open:labelled{reason="interrupted"}
+              and on (job, instance, fleet_replica) watcher:catching_up
+              unless ignoring (fleet_replica) watcher:incident
+            )
           )
-          or (watcher:incident and on (job, instance) watcher:down)
+          or (watcher:incident and on (job, instance) watcher:unavailable)
 
       - alert: WatcherStaleRead
         expr: watcher:incident{reason="stale_read", layer!="unknown"}
         annotations:
           summary: Reads return data from before an acknowledged write.
           description: "{{ $labels.probe }} read stale data for longer than it allows."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherstaleread
+          evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstaleread'
 
       - alert: WatcherMissedRun
         expr: watcher:incident{reason="missed_run", layer!="unknown"}
         annotations:
           summary: A scheduled job did not report.
           description: "{{ $labels.probe }} gave no signal before its grace ended."
-          runbook: http://{{ $labels.instance }}/runbooks#watchermissedrun
+          evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watchermissedrun'
 
       - alert: WatcherUnclassifiedFailure
         expr: watcher:incident{layer="unknown"}
         annotations:
           summary: A probe fails in a way that no rule explains.
           description: "{{ $labels.probe }} fails with {{ $labels.reason }}, in no known layer."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherunclassifiedfailure
+          evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherunclassifiedfailure'
 
       - alert: WatcherIncident
         expr: watcher:incident{reason!~"stale_read|missed_run", layer!="unknown"}
         annotations:
           summary: A probe has an open incident.
           description: "{{ $labels.probe }} fails with {{ $labels.reason }} ({{ $labels.layer }})."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherincident
+          evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherincident'
 
       # Leftovers. An incident in a layer that stops a delete already tells of them.
 
       - record: watcher:leftovers
         expr: |
-          (
-            max without (severity) (watcher_probe_info)
-              * on (job, instance, probe) group_left () (watcher_leftovers > 0)
-            or on (job, instance, probe) watcher_leftovers > 0
+          max without (fleet_replica) (
+            (
+              max without (severity) (watcher_probe_info)
+                * on (job, instance, fleet_replica, probe) group_left () (watcher_leftovers > 0)
+              or on (job, instance, fleet_replica, probe) watcher_leftovers > 0
+            )
+            unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
           )
-          unless on (job, instance, probe) watcher_probe_muted == 1
           unless on (job, instance, probe) (
             watcher_incident_open{layer=~"service|network|access|quota"}
             unless on (job, instance, probe) ALERTS{alertname="WatcherLeftovers", alertstate="firing"}
           )
-          or (watcher:leftovers and on (job, instance) watcher:down)
+          or (watcher:leftovers and on (job, instance) watcher:unavailable)
 
       # The wait is for the watcher's own retries.
       - alert: WatcherLeftovers
@@ -159,31 +212,36 @@ groups:
         annotations:
           summary: Test objects may be left on a target.
           description: "{{ $labels.probe }} could not remove {{ $value }} of its objects."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherleftovers
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherleftovers'
 
       # Overdue probes
 
       # Measured at the scrape, since a verdict may have come after it.
       - record: watcher:probe_overdue
         expr: |
-          watcher_probe_info
-          and on (job, instance, probe) (
-            timestamp(watcher_probe_deadline_timestamp_seconds)
-              > watcher_probe_deadline_timestamp_seconds
+          max without (fleet_replica) (
+            watcher_probe_info
+            and on (job, instance, fleet_replica, probe) (
+              timestamp(watcher_probe_deadline_timestamp_seconds)
+                > watcher_probe_deadline_timestamp_seconds
+              unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
+              unless (
+                watcher_probe_deadline_timestamp_seconds
+                and on (job, instance, fleet_replica) watcher:catching_up
+                unless on (job, instance, probe) watcher:probe_overdue
+              )
+            )
           )
-          unless on (job, instance, probe) watcher_probe_muted == 1
-          unless (
-            watcher_probe_info and on (job, instance) watcher:catching_up
-            unless watcher:probe_overdue
-          )
-          or (watcher:probe_overdue and on (job, instance) watcher:down)
+          or (watcher:probe_overdue and on (job, instance) watcher:unavailable)
 
       - alert: WatcherProbeOverdue
         expr: watcher:probe_overdue
         annotations:
           summary: A probe has stopped giving verdicts.
           description: "{{ $labels.probe }} is past its deadline, so its last verdict is out of date."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherprobeoverdue
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherprobeoverdue'
 
       # Degraded runs. The counters go back to a probe's first run, so even a slow drift shows.
 
@@ -200,17 +258,86 @@ groups:
           sum without (outcome) (watcher_runs_total{outcome="degraded"} - watcher:runs:increase1d)
           / clamp_min(sum without (outcome) (watcher_runs_total - watcher:runs:increase1d), 1)
 
-      - alert: WatcherDegradedRising
+      - record: watcher:degraded_rising
         expr: |
-          max without (severity) (watcher_probe_info) * on (job, instance, probe) group_left ()
-            ((watcher:degraded_share:1d > 0.1) > 2 * watcher:degraded_share:earlier)
-          unless on (job, instance, probe) watcher_probe_muted == 1
+          max without (fleet_replica) (
+            max without (severity) (watcher_probe_info)
+              * on (job, instance, fleet_replica, probe) group_left ()
+              ((watcher:degraded_share:1d > 0.1) > 2 * watcher:degraded_share:earlier)
+            unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
+          )
+          or (
+            watcher:degraded_rising and on (job, instance) watcher:unavailable
+            and on (job, instance, probe) ALERTS{alertname="WatcherDegradedRising", alertstate="firing"}
+          )
+
+      - alert: WatcherDegradedRising
+        expr: watcher:degraded_rising
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: A rising share of runs is right only after a repair, a retry or a wait.
           description: "{{ $value | humanizePercentage }} of {{ $labels.probe }}'s good runs in a day were degraded."
-          runbook: http://{{ $labels.instance }}/runbooks#watcherdegradedrising
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherdegradedrising'
+
+      # Promises and the review
+
+      # Without `state`, so that going from one bad state to another is not a second alert.
+      # `blind` is no news while another alert says that probes cannot see, or is about to.
+      - record: watcher:promise_uncovered
+        expr: |
+          max without (fleet_replica, state) (
+            watcher_promise_state{tolerance="never", state!="covered"} == 1
+            unless (
+              watcher_promise_state{state="blind"}
+              and on (job, instance) (
+                watcher:incident{layer="probe", severity!="info"}
+                or watcher:probe_overdue{severity!="info"}
+                or watcher:unavailable
+              )
+              unless on (job, instance, promise)
+                ALERTS{alertname="WatcherPromiseUncovered", alertstate="firing"}
+            )
+          )
+          or (
+            watcher:promise_uncovered and on (job, instance) watcher:unavailable
+            and on (job, instance, promise) ALERTS{alertname="WatcherPromiseUncovered", alertstate="firing"}
+          )
+
+      # The wait is for a changed probe's first pass and self-test, and for catching up.
+      - alert: WatcherPromiseUncovered
+        expr: watcher:promise_uncovered
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Something that must never happen could happen unseen.
+          description: "The promise {{ $labels.promise }} has not been covered for an hour."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/coverage'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherpromiseuncovered'
+
+      - record: watcher:review_overdue
+        expr: |
+          group without (fleet_replica) (
+            timestamp(watcher_review_deadline_timestamp_seconds)
+              > watcher_review_deadline_timestamp_seconds
+            unless on (job, instance, fleet_replica) watcher_store_healthy == 0
+          )
+          or (
+            watcher:review_overdue and on (job, instance) watcher:unavailable
+            and on (job, instance) ALERTS{alertname="WatcherReviewOverdue", alertstate="firing"}
+          )
+
+      # The wait is for a watcher that has just come back to write the review that it missed.
+      - alert: WatcherReviewOverdue
+        expr: watcher:review_overdue
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The scheduled review was not made.
+          description: "{{ $labels.instance }} is past the deadline of its review."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/review'
+          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreviewoverdue'
 
       # The path from Prometheus to on-call
 

@@ -106,6 +106,7 @@ tests:
             exp_annotations:
               summary: The watcher cannot write to its database.
               description: a records no run, ping or incident until it can.
+              page: http://a/
               runbook: http://a/runbooks#watcherstorefailing
     promql_expr_test:
       - eval_time: 20m
@@ -133,6 +134,7 @@ tests:
             exp_annotations:
               summary: The watcher refused its new config.
               description: a runs on its old config, and would not start again.
+              page: http://a/
               runbook: http://a/runbooks#watcherreloadfailed
       - {eval_time: 2m, alertname: WatcherReloadFailed, exp_alerts: []}
 
@@ -156,6 +158,7 @@ tests:
             exp_annotations:
               summary: Reads return data from before an acknowledged write.
               description: p read stale data for longer than it allows.
+              evidence: http://a/probes/p/evidence?layer=read_path
               runbook: http://a/runbooks#watcherstaleread
       - {eval_time: 0m, alertname: WatcherMissedRun, exp_alerts: []}
       - eval_time: 1m
@@ -165,6 +168,7 @@ tests:
             exp_annotations:
               summary: A scheduled job did not report.
               description: p gave no signal before its grace ended.
+              evidence: http://a/probes/p/evidence?layer=job
               runbook: http://a/runbooks#watchermissedrun
       - {eval_time: 0m, alertname: WatcherUnclassifiedFailure, exp_alerts: []}
       - eval_time: 1m
@@ -174,6 +178,7 @@ tests:
             exp_annotations:
               summary: A probe fails in a way that no rule explains.
               description: p fails with unclassified, in no known layer.
+              evidence: http://a/probes/p/evidence?layer=unknown
               runbook: http://a/runbooks#watcherunclassifiedfailure
       - {eval_time: 0m, alertname: WatcherIncident, exp_alerts: []}
       - eval_time: 1m
@@ -183,6 +188,7 @@ tests:
             exp_annotations:
               summary: A probe has an open incident.
               description: p fails with timeout (service).
+              evidence: http://a/probes/p/evidence?layer=service
               runbook: http://a/runbooks#watcherincident
     promql_expr_test:
       - {eval_time: 2m, expr: *alerts, exp_samples: []}
@@ -286,6 +292,7 @@ tests:
             exp_annotations:
               summary: Test objects may be left on a target.
               description: p could not remove 2 of its objects.
+              page: http://a/
               runbook: http://a/runbooks#watcherleftovers
       - {eval_time: 16m, alertname: WatcherLeftovers, exp_alerts: []}
     promql_expr_test:
@@ -348,6 +355,7 @@ tests:
             exp_annotations:
               summary: A probe has stopped giving verdicts.
               description: p is past its deadline, so its last verdict is out of date.
+              page: http://a/probes/p
               runbook: http://a/runbooks#watcherprobeoverdue
       - {eval_time: 4m, alertname: WatcherProbeOverdue, exp_alerts: []}
 
@@ -426,4 +434,5 @@ tests:
             exp_annotations:
               summary: A rising share of runs is right only after a repair, a retry or a wait.
               description: 25% of p's good runs in a day were degraded.
+              page: http://a/probes/p
               runbook: http://a/runbooks#watcherdegradedrising

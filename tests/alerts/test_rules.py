@@ -1,5 +1,6 @@
 """The shipped rules pass promtool, and each has tests, a runbook and a row in the manual."""
 
+import json
 import re
 
 import pytest
@@ -11,6 +12,8 @@ from watcher.core.reasons import Layer
 
 FOLDER = RULES.parent
 ALERTS = {rule["alert"]: rule for rule in shipped_rules() if "alert" in rule}
+TESTS = sorted(FOLDER.glob("*_test.yml"))
+BASE = '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}'
 each_alert = pytest.mark.parametrize("name", ALERTS)
 
 
@@ -24,7 +27,7 @@ def runbooks():
     [
         "check rules --lint-fatal rules.yml",
         "check config prometheus.yml",
-        "test rules rules_test.yml",
+        *(f"test rules {file.name}" for file in TESTS),
     ],
 )
 def test_promtool_accepts_the_shipped_files(command):
@@ -35,7 +38,7 @@ def test_promtool_accepts_the_shipped_files(command):
 
 @each_alert
 def test_an_alert_is_tested_firing_and_quiet(name):
-    tests = yaml.safe_load((FOLDER / "rules_test.yml").read_text())["tests"]
+    tests = [test for file in TESTS for test in yaml.safe_load(file.read_text())["tests"]]
     cases = [case for test in tests for case in test.get("alert_rule_test", [])]
 
     fires = {bool(case["exp_alerts"]) for case in cases if case["alertname"] == name}
@@ -52,6 +55,19 @@ def test_an_alert_has_a_fixed_summary_and_names_a_runbook_that_says_what_to_do(n
     assert annotations["runbook"].endswith(f"#{name.lower()}")
     assert "**Confirm.**" in runbooks()[name]
     assert "**Do.**" in runbooks()[name]
+
+
+@each_alert
+def test_an_alert_links_to_the_watcher_unless_none_may_be_there(name):
+    annotations = ALERTS[name]["annotations"]
+    links = {key: text for key, text in annotations.items() if text.startswith(BASE + "/")}
+
+    if name in ("WatcherDown", "WatcherMissing", "WatcherWatchdog"):
+        assert not links
+    elif ALERTS[name]["expr"].startswith("watcher:incident{"):
+        assert links.keys() == {"evidence", "runbook"}
+    else:
+        assert links.keys() == {"page", "runbook"}
 
 
 def test_the_runbooks_and_the_manual_list_exactly_the_alerts():
@@ -83,3 +99,18 @@ def test_the_sample_scrapes_the_job_that_the_rules_look_for():
     jobs = yaml.safe_load((FOLDER / "prometheus.yml").read_text())["scrape_configs"]
 
     assert set(re.findall(r'up\{job="(\w+)"', RULES.read_text())) == {j["job_name"] for j in jobs}
+
+
+def test_the_sample_tells_the_replicas_of_a_fleet_apart_and_leaves_a_lone_watcher_alone(tmp_path):
+    sample = (FOLDER / "prometheus.yml").read_text().replace("rules.yml", str(RULES))
+    config = tmp_path / "prometheus.yml"
+    config.write_text(re.sub(r"# (- targets:|  labels:)", r"\1", sample))
+
+    result = promtool("check", "service-discovery", "--timeout=2s", config, "watcher")
+
+    targets = [each["labels"] for each in json.loads(result.stdout)]
+    assert {(labels["instance"], labels.get("fleet_replica")) for labels in targets} == {
+        ("127.0.0.1:9810", None),
+        ("watcher.example.com", "one.example.com:9810"),
+        ("watcher.example.com", "two.example.com:9810"),
+    }

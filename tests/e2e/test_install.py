@@ -68,6 +68,7 @@ def test_an_installed_watcher_writes_the_examples_and_runs_a_cycle(source, proje
     assert "wordpress.yaml" in contents(tmp_path / "new/probes")
     assert contents(tmp_path / "new/probes") == contents(ROOT / "probes")
     assert contents(tmp_path / "new/alerts") == contents(ROOT / "alerts")
+    assert contents(tmp_path / "new/dashboards") == contents(ROOT / "dashboards")
 
     project.write({"targets": cms.targets, "probes": [cycle()]})
     run = json.loads(call(watcher, "run", "--json", cwd=project.folder))

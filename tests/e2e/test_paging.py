@@ -13,7 +13,7 @@ import yaml
 from tests.support.alertmanager import alertmanager, delivered
 from tests.support.programs import eventually, started
 from tests.support.project import ROOT
-from tests.support.prometheus import RULES, metrics_in_rules, prometheus
+from tests.support.prometheus import RULES, prometheus
 from tests.support.servers import Answer, free_port
 
 TOKEN = "for-prometheus-and-alertmanager"
@@ -24,8 +24,8 @@ STALE, MISSED, DOWN = "WatcherStaleRead", "WatcherMissedRun", "WatcherDown"
 def config(**job_settings):
     """The demo's cycle on articles, and a job."""
     demo = yaml.safe_load((ROOT / "watcher/demo/watcher.yaml").read_text())
-    (cycle,) = [probe for probe in demo["probes"] if probe["kind"] == "cycle"]
-    cycle |= {"matrix": {"collection": ["articles"]}, "every": "2s", "labels": {"team": "cms"}}
+    (cycle,) = [probe for probe in demo["probes"] if probe["name"] == "articles"]
+    cycle |= {"every": "2s", "labels": {"team": "cms"}}
     cycle["stale"] = {"poll": "250ms", "confirm": 2}
     job = {"name": "nightly", "kind": "heartbeat", "every": "4s", "grace": "3s", "token": PING}
     return {"targets": demo["targets"], "probes": [cycle, job | job_settings]}
@@ -111,7 +111,11 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
             assert told("firing") == [MISSED, STALE]
             eventually(lambda: all(each["notified_at"] for each in incidents(served).values()))
             paged = incidents(served)
-            assert metrics_in_rules() - {sample.name for sample in served.samples()} == set()
+            (alert,) = [a for a in scraper.api("alerts")["alerts"] if STALE in a["labels"].values()]
+            evidence = served.http.get(alert["annotations"]["evidence"], follow_redirects=True)
+            assert evidence.is_success
+            run = served.http.get(f"/api/v1{evidence.url.path}").json()
+            assert (run["probe"], run["reason"]) == ("articles", "stale_read")
 
             # The job recovers, and the watcher dies with the stale read still open.
             working.set()
@@ -138,7 +142,7 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
 
             (stale,) = [a for a in pager.requests[-1].json["alerts"] if a["status"] == "resolved"]
             assert stale["labels"]["team"] == "cms"
-            assert f"## {STALE}" in served.http.get(stale["annotations"]["runbook"]).text
+            assert f'id="{STALE.lower()}"' in served.http.get(stale["annotations"]["runbook"]).text
 
     assert {labels["alertname"] for labels in delivered(deadman, "firing")} == {"WatcherWatchdog"}
     assert ledger.keys() == paged.keys() == {"missed_run", "stale_read"}

@@ -22,6 +22,15 @@ probes:
     expect:
       status: 200
       within: 5s
+
+# What must hold, and which probes would notice if it did not. `watcher coverage` says whether
+# they would do so in time, once `watcher selftest` has shown that their checks can fail.
+promises:
+  - name: site-is-up
+    text: The site answers.
+    tolerance: never
+    detect_within: 15m
+    probes: [site]
 """
 
 

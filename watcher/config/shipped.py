@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-FOLDERS = ("probes", "alerts")
+FOLDERS = ("probes", "alerts", "dashboards")
 
 
 def data_folder(name: str) -> Path:
