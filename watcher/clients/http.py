@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable, Container
 from contextlib import aclosing, asynccontextmanager
+from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -13,8 +14,10 @@ from watcher.clients import tls
 from watcher.clients.bodies import BodyReader
 from watcher.clients.clock import RunClock
 from watcher.clients.failures import Phase, Stopped, timed_out, translate
+from watcher.clients.sockets import Direct
 from watcher.core.evidence import Certificate, Exchange, Failure, Reply, Request
 from watcher.core.reasons import Reached, Reason
+from watcher.core.steps import URLS_REMEMBERED
 from watcher.core.targets import Origin, Target, origin
 
 DEFAULT_IN_FLIGHT = 200
@@ -23,6 +26,7 @@ Enough = Callable[[bytearray], bool]
 _FINE_ARRIVALS = 50
 _KEEP_ALIVE = httpx.Limits(max_connections=None, max_keepalive_connections=4, keepalive_expiry=600)
 _REACHED = {Phase.SENT: Reached.SENT, Phase.ANSWERING: Reached.ANSWERED}
+_url = lru_cache(maxsize=URLS_REMEMBERED)(httpx.URL)
 
 
 class Gate:
@@ -36,7 +40,8 @@ class Gate:
 
     @asynccontextmanager
     async def admit(self, to: Origin) -> AsyncIterator[None]:
-        async with self._origins.setdefault(to, asyncio.Semaphore(self._share)), self._all:
+        share = self._origins.get(to) or self._origins.setdefault(to, asyncio.Semaphore(self._share))
+        async with share, self._all:
             self.in_flight += 1
             try:
                 yield
@@ -118,10 +123,10 @@ class Http:
         try:
             to = origin(request.url)
             headers = [(name.encode(), value.encode()) for name, value in request.headers]
-            wire = httpx.Request(request.method, request.url, headers=headers, content=request.body)
+            wire = httpx.Request(request.method, _url(request.url), headers=headers, content=request.body)
             secure = to[0] == "https"
             context = tls.context_for(target.tls, identify=identify) if secure else tls.UNUSED
-            transport = self._transport(context, target.proxy, pool)
+            transport = self._transport(context, target.proxy, pool, wire.url)
         except (ValueError, OSError, httpx.InvalidURL) as error:
             unbuilt = Failure(Reason.PROBE_ERROR, f"the request cannot be built: {error}")
             return Exchange(
@@ -166,11 +171,15 @@ class Http:
         )
 
     def _transport(
-        self, context: ssl.SSLContext, proxy: str | None, pool: str | None
+        self, context: ssl.SSLContext, proxy: str | None, pool: str | None, url: httpx.URL
     ) -> httpx.AsyncHTTPTransport:
         if pool and (kept := self._pools.get((pool, context, proxy))):
             return kept
-        transport = httpx.AsyncHTTPTransport(verify=context, proxy=proxy, limits=_KEEP_ALIVE)
+        transport = (
+            httpx.AsyncHTTPTransport(verify=context, proxy=proxy, limits=_KEEP_ALIVE)
+            if proxy
+            else Direct(context, _KEEP_ALIVE if pool else url)
+        )
         if pool:
             self._pools[pool, context, proxy] = transport
         return transport

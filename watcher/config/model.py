@@ -79,10 +79,13 @@ class Config:
     shared: Shared
     redactor: Redactor
     _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    _longest: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
     _bounds: dict[str, tuple[Term, ...]] = field(default_factory=dict, repr=False, compare=False)
 
     def worst_case(self, probe: Probe) -> float:
-        return KINDS[probe.kind].worst_case(probe, self.targets)
+        if probe.name not in self._longest:
+            self._longest[probe.name] = KINDS[probe.kind].worst_case(probe, self.targets)
+        return self._longest[probe.name]
 
     def next_look(self, probe: Probe, state: ProbeState, now: float) -> Look:
         """For a probe that listens."""

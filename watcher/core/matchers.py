@@ -82,9 +82,11 @@ class Operators(Settings):
                 yield (low,), f"is above {high}, so nothing can match; swap them"
 
     def given(self) -> Iterator[tuple[str, Any]]:
-        for name in Operators.model_fields:
-            if name in self.model_fields_set:
-                yield name, getattr(self, name)
+        for name in sorted(self.model_fields_set, key=_IN_ORDER.index):
+            yield name, getattr(self, name)
+
+
+_IN_ORDER = list(Operators.model_fields)
 
 
 Matcher = Annotated[

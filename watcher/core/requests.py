@@ -4,10 +4,11 @@ import base64
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
 
 from watcher.core.evidence import Headers, Reply, Request
-from watcher.core.steps import SAFE_METHODS, Step, check_header_value, check_url, is_absolute
+from watcher.core.steps import SAFE_METHODS, URLS_REMEMBERED, Step, check_header_value, check_url, is_absolute
 from watcher.core.targets import origin
 from watcher.core.templates import (
     Unusable,
@@ -59,8 +60,7 @@ def build(step: Step, base_url: str | None, values: Values, links: Collection[st
 
 def with_login(request: Request) -> Request:
     """A user and password in the URL become basic auth."""
-    parts = urlsplit(request.url)
-    if parts.username is None:
+    if "@" not in request.url or (parts := urlsplit(request.url)).username is None:
         return request
     login = {"authorization": basic(unquote(parts.username), unquote(parts.password or ""))}
     url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
@@ -69,7 +69,7 @@ def with_login(request: Request) -> Request:
 
 def _encoded(parameters: Mapping[str, list[str]], values: Values) -> str:
     pairs = [(render(k, values), render(v, values)) for k, many in parameters.items() for v in many]
-    return urlencode(pairs, quote_via=quote, errors="surrogatepass")
+    return urlencode(pairs, quote_via=quote, errors="surrogatepass") if pairs else ""
 
 
 def _url(step: Step, base_url: str | None, values: Values, links: Collection[str]) -> str:
@@ -77,12 +77,13 @@ def _url(step: Step, base_url: str | None, values: Values, links: Collection[str
     url = render_url(step.location, values, links)
     if is_absolute(url) or base_url is None:
         return url
-    base = urlsplit(base_url)
     if starts_with_link(step.location, links):
+        base = urlsplit(base_url)
         return urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), url)
     return below(base_url, url)
 
 
+@lru_cache(maxsize=URLS_REMEMBERED)
 def below(base_url: str, reference: str) -> str:
     """A path and query under a base URL, which keeps its own path and query."""
     base = urlsplit(base_url)

@@ -1,7 +1,7 @@
 """A run: the record of one verdict, as it is stored, printed and served."""
 
 import secrets
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -15,12 +15,13 @@ from watcher.core.spending import Usage
 from watcher.core.verdict import Check, Window
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _CROCKFORD for second in _CROCKFORD]
 
 
 def new_id(now: float) -> str:
     """A ULID: it sorts by time."""
     number = int(now * 1000) << 80 | secrets.randbits(80)
-    return "".join(_CROCKFORD[number >> shift & 31] for shift in range(125, -1, -5))
+    return "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])
 
 
 class Trigger(StrEnum):
@@ -99,7 +100,7 @@ class Run:
                 {"reason": f.reason, "layer": f.layer, "message": f.message, "fails": f.fails}
                 for f in self.faults
             ],
-            "windows": [asdict(each) for each in self.windows],
+            "windows": [vars(each) for each in self.windows],
             "checks": [vars(each) for each in self.checks],
             "certificates": [
                 {"host": each.host, "expires_at": timestamp(each.expires_at)}

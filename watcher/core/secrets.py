@@ -31,6 +31,7 @@ _REPLY_TOKEN = re.compile(
     rb"(?:access|refresh|id)_?token\\?[\"']?\s*[:=]\s*\\?[\"']?([^\s\"'&,}<]{4,8192})", re.I
 )
 _TOKENS_PER_REPLY = 100
+_FEW = 10
 _LONGEST_SPELLING = 20
 _HALF_A_SPELLING = re.compile(
     r"([\\%&][\\%#0-9a-z]{0,19}|[\x80-\xff\udc80-\udcff\ufffd]{1,3})?", re.I
@@ -86,6 +87,12 @@ class _Secret:
         self.base64 = _base64_forms(value) if len(value) >= _SHORT else []
         # No encoding but base64 changes letters and digits, so their longest run must be there.
         self.signs = [max(re.findall(r"[A-Za-z0-9]+", value), key=len, default=""), *self.base64]
+
+    @property
+    def clues(self) -> list[str] | None:
+        """A text that holds it, or its beginning, holds one of these, if it has any such."""
+        clues = [each[:_SHORT] for each in (self.value, *self.signs)]
+        return clues if len(clues[1]) == _SHORT and all(map(_is_plain, clues[0])) else None
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -182,20 +189,38 @@ def _base64_forms(value: str) -> list[str]:
 class Redactor:
     """Knows a set of secrets, and removes them from text and from nested plain data."""
 
-    def __init__(self, secrets: Iterable[str] = (), _known: Iterable[_Secret] = ()) -> None:
-        found = {_secret(text) for value in secrets if (text := value.strip())}
-        self._secrets = found.union(_known)
+    def __init__(self, secrets: Iterable[str] = (), _known: "Redactor | None" = None) -> None:
+        self._secrets = {_secret(text) for value in secrets if (text := value.strip())}
+        self._known = _known
 
     def including(self, secrets: Iterable[str]) -> "Redactor":
         more = list(secrets)
-        return Redactor(more, self._secrets) if more else self
+        return Redactor(more, self) if more else self
+
+    @cached_property
+    def _by_clue(self) -> dict[str | None, list[_Secret]]:
+        index: dict[str | None, list[_Secret]] = {}
+        for secret in self._secrets:
+            for clue in secret.clues or [None]:
+                index.setdefault(clue, []).append(secret)
+        return index
+
+    def _suspects(self, text: str) -> set[_Secret]:
+        """A config can hold thousands of secrets, too many to try on each line of each run."""
+        suspects = self._secrets
+        if len(suspects) > _FEW and len(text) < _FEW * len(suspects):
+            clues = {None, *(text[at : at + _SHORT] for at in range(len(text)))}
+            suspects = {s for clue in clues & self._by_clue.keys() for s in self._by_clue[clue]}
+        return suspects | self._known._suspects(text) if self._known else suspects
 
     def text(self, text: str) -> str:
+        if not (suspects := self._suspects(text)):
+            return text
         # All are found before any is removed: taking one out could hide another that overlaps it.
         cuts = [found.start() for found in re.finditer(CUT, text)] if CUT in text else []
         pieces: list[str] = []
         done = 0
-        for start, end in sorted(span for each in self._secrets for span in each.spans(text, cuts)):
+        for start, end in sorted(span for each in suspects for span in each.spans(text, cuts)):
             if start >= done:
                 pieces += [text[done:start], REMOVED]
             done = max(done, end)
@@ -206,11 +231,14 @@ class Redactor:
         return self._copy(value, _DEEPEST)  # type: ignore[no-any-return]
 
     def _copy(self, value: Any, depth: int) -> Any:
+        if depth < 0:
+            return CUT
+        if type(value) is str and value.isascii():
+            return self.text(value)
+
         def copy(item: Any) -> Any:
             return self._copy(item, depth - 1)
 
-        if depth < 0:
-            return CUT
         if value is None or isinstance(value, Enum | bool | float):
             return value
         if isinstance(value, int):

@@ -34,12 +34,19 @@ def is_due(state: ProbeState, schedule: Schedule, now: float) -> bool:
     return state.last_slot is None or schedule.latest(now) > state.last_slot
 
 
-def reach(state: ProbeState, schedule: Schedule, slot: float, gap: Cause) -> ProbeState | None:
-    """Move on to a slot, counting those passed over. None if it has been reached before."""
+def reach(state: ProbeState, schedule: Schedule, slot: float, awake_since: float) -> ProbeState | None:
+    """Move on to a slot, counting those passed over.
+
+    None if it has been reached before, or the row has gone over to another schedule.
+    """
+    if state.schedule != repr(schedule):
+        return None
     if state.last_slot is not None:
         if slot <= state.last_slot:
             return None
         if passed_over := schedule.count(state.last_slot, slot) - 1:
+            asleep = schedule.next(state.last_slot) < awake_since
+            gap = Cause.DOWNTIME if asleep else Cause.OVERLOAD
             state = after_misses(state, gap, passed_over, schedule.latest(slot - 0.001))
     return replace(state, last_slot=slot)
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -17,7 +18,7 @@ FIRST_TOKEN_EDGES = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
 ANSWER_EDGES = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Histogram:
     counts: dict[float, int] = field(default_factory=dict)
     """By the upper edge of each bucket; what exceeds every edge is in `count` alone."""
@@ -34,7 +35,7 @@ class Histogram:
         return sum(count for upper, count in self.counts.items() if upper <= edge)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ReaderTotals:
     reads: int = 0
     stale_reads: int = 0
@@ -49,7 +50,7 @@ class ReaderTotals:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class UsageTotals:
     requests: int = 0
     retries: int = 0
@@ -76,7 +77,10 @@ class UsageTotals:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+_NO_USAGE = UsageTotals()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class ProbeState:
     """Stored as JSON, so every field needs a default that suits a row written without it."""
 
@@ -111,7 +115,7 @@ class ProbeState:
     failures: dict[Layer, dict[str, int]] = field(default_factory=dict)
     readers: dict[str, dict[str, ReaderTotals]] = field(default_factory=dict)
     """By write, then by reader."""
-    usage: UsageTotals = field(default_factory=UsageTotals)
+    usage: UsageTotals = field(default_factory=lambda: _NO_USAGE)
     missed: dict[Cause, int] = field(default_factory=dict)
     last_missed_at: float | None = None
 
@@ -133,23 +137,20 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
         added = totals.get(window.reader, ReaderTotals()).add(window)
         readers[window.after] = totals | {window.reader: added}
     runs = state.runs | {run.outcome: state.runs.get(run.outcome, 0) + 1}
-    state = replace(state, runs=runs, failures=failures, readers=readers, running=False)
-    if run.usage:
-        state = replace(state, usage=state.usage.add(run.usage))
+    usage = state.usage.add(run.usage) if run.usage else state.usage
+    counted: dict[str, Any] = {"runs": runs, "failures": failures, "readers": readers}
+    counted |= {"usage": usage, "running": False}
     if not run.conclusive:
-        return state
-    if (run.outcome is Outcome.FAIL) != (state.outcome is Outcome.FAIL):
-        fails = run.outcome is Outcome.FAIL
-        state = (
-            replace(state, failed_at=run.started_at)
-            if fails
-            else replace(state, recovered_at=run.ended_at)
-        )
+        return replace(state, **counted)
+    fails = run.outcome is Outcome.FAIL
+    if fails != (state.outcome is Outcome.FAIL):
+        counted |= {"failed_at": run.started_at} if fails else {"recovered_at": run.ended_at}
     return replace(
         state,
+        **counted,
         last_run_id=run.id,
         last_run_at=run.ended_at,
-        last_success_at=state.last_success_at if run.outcome is Outcome.FAIL else run.ended_at,
+        last_success_at=state.last_success_at if fails else run.ended_at,
         last_duration=run.duration_seconds,
         outcome=run.outcome,
         reason=run.reason,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -21,6 +21,8 @@ _KEYS_OF = {
     "tool": {"arguments", "read_only", "paginate"},
 }
 RESERVED_NAMES = ("marker", "revision")
+URLS_REMEMBERED = 16_384
+"""Parsing a URL afresh for each run would be a tenth of its cost."""
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY")
 
 
@@ -32,6 +34,7 @@ def check_header_value(value: str) -> str:
     return value
 
 
+@lru_cache(maxsize=URLS_REMEMBERED)
 def check_url(url: str) -> str:
     """An absolute http(s) URL. The message never repeats it, since it may hold a password."""
     url = url.strip()
@@ -169,6 +172,11 @@ class Step(Settings):
         """Every name that the step uses."""
         sources = [*self.capture.values(), *([self.paginate.next] if self.paginate else [])]
         return self.expect.names().union(self.needs, *(source.names() for source in sources))
+
+    @cached_property
+    def uses(self) -> frozenset[str]:
+        """`names`, worked out once."""
+        return frozenset(self.names())
 
     @property
     def requests(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
@@ -16,12 +17,13 @@ from watcher.core.settings import (
     refuse,
     suggest,
 )
-from watcher.core.steps import HeaderMap, Step, Url, check_header_value
+from watcher.core.steps import URLS_REMEMBERED, HeaderMap, Step, Url, check_header_value
 from watcher.core.templates import names_in
 
 Origin = tuple[str, str | None, int]
 
 
+@lru_cache(maxsize=URLS_REMEMBERED)
 def origin(url: str) -> Origin:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)

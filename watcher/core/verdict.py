@@ -41,6 +41,8 @@ def brief(value: JsonValue) -> JsonValue:
     """A value as it appears in a check: itself if it is small, else the start of its text."""
     if isinstance(value, str):
         return clip(value)
+    if value is None or (isinstance(value, int) and abs(value) < 2**63):
+        return value
     text = shown(value)
     return value if not text.endswith((CUT, "show")) and "Infinity" not in text else text
 

@@ -23,11 +23,13 @@ from watcher.core.targets import NO_TARGET, Target
 from watcher.core.templates import Unusable, Values, as_text
 from watcher.core.tools import Catalogue
 
-_ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789"
+_ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8
+"""For each value of a byte."""
+_NO_STATE, _USUAL_BROWSER = ProbeState(), BrowserSettings()
 
 
 def unique(prefix: str) -> str:
-    return prefix + "".join(secrets.choice(_ALPHABET) for _ in range(14))
+    return prefix + secrets.token_bytes(14).translate(_ALPHABET).decode()
 
 
 def fresh_values() -> dict[str, str]:
@@ -50,10 +52,10 @@ class Context:
         redactor: Redactor,
     ) -> None:
         self.inbox, self.books, self.catalogue = inbox, books, catalogue
-        self.state = ProbeState()
+        self.state = _NO_STATE
         """The probe's row when the run began."""
         self.manual = False
-        self.chromium, self.browser = network.chromium, BrowserSettings()
+        self.chromium, self.browser = network.chromium, _USUAL_BROWSER
         self.clock = RunClock(network.stalls)
         self.targets = targets
         self.ledger = ledger

@@ -28,7 +28,7 @@ async def observe(probe: Probe, steps: Mapping[str, Step], context: Context) -> 
         if _is_clean_up(step):
             if step.needs <= values.keys() and (context.visits or not context.stopping):
                 await _perform(probe, name, step, values, context)
-        elif not stopped and step.names() <= values.keys():
+        elif not stopped and step.uses <= values.keys():
             try:
                 context.proceed()
                 if step.is_safe:

@@ -1,8 +1,12 @@
 """/metrics, from a snapshot: a scrape runs nothing and reads no history."""
 
 import platform
-from collections.abc import Iterable
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from importlib.metadata import version
+from itertools import chain
 
 from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
@@ -16,6 +20,7 @@ from watcher.core.state import (
     FIRST_TOKEN_EDGES,
     WINDOW_EDGES,
     Histogram,
+    ProbeState,
     ReaderTotals,
     UsageTotals,
 )
@@ -64,38 +69,81 @@ FAMILIES = {
     "start_timestamp_seconds": ("gauge", "When this daemon started."),
     "build_info": ("gauge", "The versions of the watcher and of Python."),
 }
+_NAMES = {name: f"watcher_{name}" + "_total" * (FAMILIES[name][0] == "counter") for name in FAMILIES}
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_END = b"# EOF\n"
+
+Encode = Callable[[Collector], bytes]
 
 
-class Metrics(Collector):
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+class Exposition:
+    """It keeps each probe's lines until they change: writing all again would take seconds.
+
+    Sample lines are the same in both of Prometheus's text formats; `encode` gives the rest.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[Probe, ProbeState, object, dict[str, bytes]]] = {}
+        self._rendering = threading.Lock()
+
+    def render(self, snapshot: Snapshot, encode: Encode) -> bytes:
+        with self._rendering:
+            parts = [self._of(probe, snapshot) for probe in snapshot.config.probes.values()]
+            for name in self._kept.keys() - snapshot.config.probes.keys():
+                del self._kept[name]
+        own = _Lines(snapshot)
+        own.ledger()
+        own.daemon()
+        lines = {name: [encode(_Heading(name)).removesuffix(_END)] for name in FAMILIES}
+        for part in (*parts, own.by_family()):
+            for name, text in part.items():
+                lines[name].append(text)
+        return b"".join([*chain(*lines.values()), encode(PROCESS_COLLECTOR)])
+
+    def _of(self, probe: Probe, snapshot: Snapshot) -> dict[str, bytes]:
+        name, state = probe.name, snapshot.state(probe)
+        rest = (name in snapshot.muted, snapshot.pings_refused.get(name))
+        kept = self._kept.get(name)
+        if not (kept and kept[0] is probe and kept[1] is state and kept[2] == rest):
+            lines = _Lines(snapshot)
+            lines.probe(probe)
+            kept = self._kept[name] = (probe, state, rest, lines.by_family())
+        return kept[3]
+
+
+class _Heading(Collector):
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def collect(self) -> Iterable[Metric]:
-        self._families = {
-            name: Metric(f"watcher_{name}", text, kind) for name, (kind, text) in FAMILIES.items()
-        }
-        for probe in self._snapshot.config.probes.values():
-            self._probe(probe)
-        self._ledger()
-        self._daemon()
-        return [*self._families.values(), *PROCESS_COLLECTOR.collect()]
+        kind, text = FAMILIES[self._name]
+        return [Metric(f"watcher_{self._name}", text, kind)]
 
-    def _add(self, name: str, value: float | None, /, **labels: str) -> None:
-        family = self._families[name]
+
+class _Lines:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._lines: defaultdict[str, list[str]] = defaultdict(list)
+
+    def by_family(self) -> dict[str, bytes]:
+        return {name: "".join(text).encode(errors="replace") for name, text in self._lines.items()}
+
+    def _add(self, name: str, value: float | None, suffix: str = "", /, **labels: str) -> None:
         if value is not None:
-            family.add_sample(family.name + "_total" * (family.type == "counter"), labels, value)
+            pairs = ",".join([f'{key}="{_escaped(labels[key])}"' for key in sorted(labels)])
+            pairs = pairs and f"{{{pairs}}}"
+            self._lines[name].append(f"{_NAMES[name]}{suffix}{pairs} {float(value)!r}\n")
 
     def _add_histogram(
         self, name: str, histogram: Histogram, edges: tuple[float, ...], **labels: str
     ) -> None:
-        family = self._families[name]
         buckets = {floatToGoString(edge): histogram.up_to(edge) for edge in edges}  # type: ignore[no-untyped-call]
         for edge, count in (buckets | {"+Inf": histogram.count}).items():
-            family.add_sample(f"{family.name}_bucket", labels | {"le": edge}, count)
-        family.add_sample(f"{family.name}_count", labels, histogram.count)
-        family.add_sample(f"{family.name}_sum", labels, histogram.total)
+            self._add(name, count, "_bucket", **labels, le=edge)
+        self._add(name, histogram.count, "_count", **labels)
+        self._add(name, histogram.total, "_sum", **labels)
 
-    def _probe(self, probe: Probe) -> None:
+    def probe(self, probe: Probe) -> None:
         state, name = self._snapshot.state(probe), probe.name
         add = self._add
         add("probe_info", 1, probe=name, kind=probe.kind, severity=probe.severity, **probe.labels)
@@ -146,7 +194,7 @@ class Metrics(Collector):
             "generation_first_token_seconds", first_token, FIRST_TOKEN_EDGES, probe=name
         )
 
-    def _ledger(self) -> None:
+    def ledger(self) -> None:
         snapshot = self._snapshot
         for each in snapshot.incidents:
             if probe := snapshot.config.probes.get(each.probe or ""):
@@ -167,7 +215,7 @@ class Metrics(Collector):
         self._add("notifications_pending", snapshot.notifications_pending)
         self._add("notification_failures", snapshot.notification_failures)
 
-    def _daemon(self) -> None:
+    def daemon(self) -> None:
         snapshot = self._snapshot
         cycles = {
             name: 0 for name, probe in snapshot.config.probes.items() if probe.kind == "cycle"
@@ -183,3 +231,8 @@ class Metrics(Collector):
         self._add("store_healthy", int(snapshot.store_ok))
         self._add("start_timestamp_seconds", snapshot.started_at)
         self._add("build_info", 1, version=_VERSION, python=platform.python_version())
+
+
+@lru_cache(maxsize=256)
+def _escaped(value: str) -> str:
+    return value.translate(_ESCAPES)

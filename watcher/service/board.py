@@ -27,22 +27,17 @@ class Board:
         self._refreshing = asyncio.Lock()
 
     async def refresh(self) -> None:
-        def read(c: Connection) -> tuple[list[Incident], list[Silence], dict[str, Histogram]]:
-            found = incidents.found_open(c)
-            return found, silences.active(c, time.time()), incidents.detection(c)
-
-        def read_proofs(c: Connection) -> tuple[int, dict[str, Proof]]:
-            return proofs.latest_number(c), proofs.every(c, self._proofs_read)
+        def read(c: Connection):  # type: ignore[no-untyped-def]
+            ledger = incidents.found_open(c), silences.active(c, time.time()), incidents.detection(c)
+            latest = proofs.latest_number(c)
+            newer = proofs.every(c, self._proofs_read) if latest != self._proofs_read else {}
+            return ledger, latest, newer, self._recorder.newer(c)
 
         async with self._refreshing:  # or an older read could overwrite a newer one
-            self._proofs_read, newer = await self._store.read(read_proofs)
+            ledger, self._proofs_read, newer, rows = await self._store.read(read)
+            self.open, self._silences, self.detection = ledger
             self.proofs = {**self.proofs, **newer} if newer else self.proofs
-            before = self.open
-            self.open, self._silences, self.detection = await self._store.read(read)
-        still_open = {each.id for each in self.open}
-        for name in {each.probe for each in before if each.probe and each.id not in still_open}:
-            # A person who resolved it has changed its probe's row too.
-            await self._recorder.change(name, lambda _, row: row)
+            self._recorder.catch_up(*rows)
 
     def muted(self, now: float) -> dict[str, str]:
         config = self._recorder.config

@@ -19,6 +19,7 @@ from watcher.service.board import Board
 from watcher.service.deadman import DeadmanPinger
 from watcher.service.dispatch import Dispatcher
 from watcher.service.listener import TICK, Listener
+from watcher.service.local import LocalLauncher
 from watcher.service.notifier import Notifier
 from watcher.service.prover import Prover
 from watcher.service.recorder import Recorder
@@ -26,6 +27,7 @@ from watcher.service.reviewer import Reviewer
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
+from watcher.store import triggers
 from watcher.store.database import StoreError
 from watcher.store.pruning import prune_some
 from watcher.web.limiter import Limiter
@@ -46,8 +48,9 @@ class Daemon:
         self._runner, self._path = runner, path
         self._uptime = Uptime(self.store)
         self._recorder = Recorder(runner, config, on_run)
-        self._dispatcher = Dispatcher(runner, self._recorder, self._uptime)
-        self._listener = Listener(runner, self._recorder)
+        self._launcher = LocalLauncher(runner, self._recorder, self._uptime)
+        self._dispatcher = Dispatcher(self._recorder, self._launcher)
+        self._listener = Listener(self._recorder, self._launcher)
         self._sweeper = Sweeper(runner)
         self._board = Board(self.store, self._recorder)
         self._notifier = Notifier(self.store, self._board)
@@ -83,9 +86,10 @@ class Daemon:
         if not self._runner.stopping:
             self._runner.interrupt()
             self._notifier.stopping = True
-            await self._dispatcher.finish()
-            for part in (self._listener, self._sweeper, self._notifier):
-                await part.tasks.finish()
+            self._dispatcher.stop()
+            self._listener.stop()
+            for part in (self._listener, self._launcher, self._sweeper.tasks, self._notifier.tasks):
+                await part.finish()
             await self.tasks.cancel()
 
     async def _adopt(self, config: Config, *, restarted: bool) -> None:
@@ -145,11 +149,13 @@ class Daemon:
         if not self._runner.stopping:
             self._dispatcher.timetable.look_again()
             await self._board.refresh()
-            await self._dispatcher.take_triggers()
+            for run_id, name in (await self.store.read(triggers.waiting)).items():
+                if not self._runner.stopping:
+                    self._launcher.trigger(self.config, name, run_id)
             await self._sweeper.look(self.config)
 
     async def _prune(self) -> None:
-        await self._runner.network.http.close(keep={*self.config.probes, *self._recorder.busy})
+        await self._runner.network.http.close(keep={*self.config.probes, *self._launcher.busy})
         retention = self.config.shared.retention
         while await self.store.write(lambda c: prune_some(c, retention, time.time())):
             await asyncio.sleep(0.05)

@@ -2,18 +2,16 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from watcher.config.model import Config
 from watcher.core.probes import Probe
-from watcher.core.runs import Trigger
 from watcher.core.state import ProbeState
-from watcher.runner import Runner
+from watcher.service.dispatch import Launcher
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 
 TICK = 0.2
-_AFTER_TROUBLE = 15.0
 
 
 @dataclass
@@ -24,13 +22,15 @@ class _Wait:
     until: float = 0.0
     not_before: float = 0.0
     poked: bool = True
+    looking: bool = False
 
 
 class Listener:
-    def __init__(self, runner: Runner, recorder: Recorder) -> None:
-        self.tasks = Tasks()
-        self._runner, self._recorder = runner, recorder
+    def __init__(self, recorder: Recorder, launcher: Launcher) -> None:
+        self._recorder, self._launcher = recorder, launcher
+        self._tasks = Tasks()
         self._waits: dict[str, _Wait] = {}
+        self._stopped = False
 
     def follow_config(self) -> None:
         probes = self._recorder.config.probes.values()
@@ -46,33 +46,30 @@ class Listener:
         for wait in self._waits.values():
             self._look_if_due(wait, now)
 
+    def stop(self) -> None:
+        self._stopped = True
+
+    async def finish(self) -> None:
+        await self._tasks.finish()
+
     def _look_if_due(self, wait: _Wait, now: float) -> None:
         name, config = wait.probe.name, self._recorder.config
-        if name in self._recorder.busy or self._runner.stopping or now < wait.not_before:
+        if wait.looking or self._stopped or now < wait.not_before or name in self._launcher.busy:
             return
         if (state := self._recorder.states[name]) is not wait.seen:
             look = config.next_look(wait.probe, state, now)
             wait.seen, wait.until = state, min(look.due, now + (look.poll or math.inf))
         if wait.poked or wait.until <= now:
-            wait.poked, wait.seen = False, None
-            self._recorder.busy.add(name)
-            self.tasks.start(self._look(config, wait, state))
+            wait.poked, wait.seen, wait.looking = False, None, True
+            self._tasks.start(self._look(config, wait))
 
-    async def _look(self, config: Config, wait: _Wait, state: ProbeState) -> None:
-        name, more = wait.probe.name, True
+    async def _look(self, config: Config, wait: _Wait) -> None:
+        again: float | None = TICK
         try:
-            finished = await self._runner.run(config, wait.probe, Trigger.SCHEDULE, state=state)
-            if not finished.quiet:
-                await self._recorder.record(wait.probe, finished)
-            elif finished.memory != state.memory:
-                await self._recorder.change(
-                    name, lambda _, row: replace(row, memory=finished.memory)
-                )
-            if finished.memory is None:  # it judged nothing, so all is still to be looked at
-                wait.not_before = time.time() + _AFTER_TROUBLE
-            more = finished.more or finished.memory is None
+            again = await self._launcher.look(config, wait.probe)
         finally:
-            wait.poked |= more
-            self._recorder.busy.discard(name)
-        if name in self._waits:
-            self._look_if_due(self._waits[name], time.time())
+            wait.looking = False
+            if again is not None:
+                wait.poked, wait.not_before = True, time.time() + again
+        if wait.probe.name in self._waits:
+            self._look_if_due(self._waits[wait.probe.name], time.time())

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -18,77 +18,134 @@ from watcher.runner import Finished, Runner
 from watcher.store import incidents, misses, runs, states, triggers
 from watcher.store.database import StoreError
 
-Change = Callable[[Connection, ProbeState], ProbeState | None]
 log = logging.getLogger(__name__)
+
+
+Change = Callable[[runs.Batch, ProbeState], ProbeState | None]
+"""It declines by returning None."""
+_Changed = tuple[ProbeState, int] | None
+
+
+def _apply(
+    connection: Connection, changes: list[tuple[str, Change]]
+) -> list[_Changed]:
+    batch, rows = runs.Batch(connection), states.some(connection, {name for name, _ in changes})
+    changed: dict[str, ProbeState] = {}
+    results = []
+    for name, change in changes:
+        before = changed.get(name) or rows.get(name) or ProbeState()
+        if after := change(batch, before):
+            changed[name] = after
+        results.append(name if after else None)
+    batch.write()
+    version = _put(connection, rows, changed) if changed else 0
+    return [(changed[name], version) if name else None for name in results]
+
+
+def _put(
+    connection: Connection, before: Mapping[str, ProbeState], changed: Mapping[str, ProbeState]
+) -> int:
+    misses.follow(connection, ((n, before.get(n) or ProbeState(), s) for n, s in changed.items()))
+    return states.put_all(connection, changed)
+
+
+def counted(
+    batch: runs.Batch, state: ProbeState, probe: Probe, finished: Finished, slot: float | None
+) -> ProbeState:
+    """The run, its probe's row and its incidents commit together."""
+    run = finished.run
+    if finished.overloaded and slot is not None:
+        return replace(after_misses(state, Cause.OVERLOAD, 1, slot), running=False)
+    state = after_run(batch.add(finished, state), run)
+    for each in finished.misses:
+        state = after_misses(state, each.cause, each.count, each.last)
+    if finished.memory is not None:
+        state = replace(state, memory=finished.memory)
+    if not state.configured:  # removed while it ran: nothing could resolve an incident
+        return state
+    return incidents.follow(batch.connection, probe, run, state, time.time())
 
 
 class Recorder:
     def __init__(self, runner: Runner, config: Config, on_run: Callable[[Run], None]) -> None:
         self.config = config
         self.states: dict[str, ProbeState] = {}
-        self.busy: set[str] = set()
-        """The probes that are running. None runs twice at once."""
         self._runner, self._store, self._on_run = runner, runner.store, on_run
+        self._versions: dict[str, int] = {}
+        self._known = -1
+        """Every change up to this version is in `states`."""
 
     async def adopt(self, config: Config, *, restarted: bool) -> None:
+        """`restarted` says that no run of an earlier daemon can still be under way."""
         now = time.time()
 
-        def work(connection: Connection) -> dict[str, ProbeState]:
+        def work(connection: Connection) -> tuple[dict[str, ProbeState], int]:
             incidents.resolve_orphans(connection, config.probes, now)
-            rows = states.every(connection)
+            rows, changed = states.every(connection), {}
             for name in rows.keys() | config.probes.keys():
                 before = rows.get(name) or ProbeState()
-                rows[name] = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
-                if rows[name] != before:
-                    states.put(connection, name, rows[name])
-                    misses.follow(connection, name, before, rows[name])
+                after = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
+                if after != before:
+                    changed[name] = after
             if restarted:
                 triggers.clear(connection)
-            return rows
+            return rows | changed, _put(connection, rows, changed)
 
-        self.states = await self._store.write(work)
+        self._learn(*await self._store.write(work), all_of_them=True)
         self.config = config
 
-    async def change(self, name: str, change: Change) -> bool:
-        """False if `change` declined, by returning None."""
+    def newer(self, connection: Connection) -> tuple[dict[str, ProbeState], int]:
+        """What other processes have committed, for `catch_up`."""
+        known, version = self._known, states.version(connection)
+        return states.every(connection, known) if version != known else {}, version
 
-        def work(connection: Connection) -> ProbeState | None:
-            before = states.get(connection, name)
-            if state := change(connection, before):
-                misses.follow(connection, name, before, states.put(connection, name, state))
-            return state
+    def catch_up(self, rows: Mapping[str, ProbeState], version: int) -> None:
+        self._learn(rows, version, all_of_them=True)
 
-        if state := await self._store.write(work):
-            self.states[name] = state
-        return state is not None
+    def _learn(self, rows: Mapping[str, ProbeState], version: int, *, all_of_them: bool) -> None:
+        for name, row in rows.items():
+            if version >= self._versions.get(name, 0):
+                self.states[name], self._versions[name] = row, version
+        if all_of_them or version == self._known + 1:
+            self._known = max(version, self._known)
 
-    async def record(self, probe: Probe, finished: Finished, slot: float | None = None) -> None:
-        """The run, its probe's row and its incidents commit together, once the store lets them."""
-        run, before = finished.run, self.states[probe.name]
+    def change_later(self, name: str, change: Change, linger: float) -> asyncio.Future[_Changed]:
+        def learn(done: asyncio.Future[_Changed]) -> None:
+            if done.cancelled():
+                return
+            if (error := done.exception()) is None and (result := done.result()):
+                self._learn({name: result[0]}, result[1], all_of_them=False)
+            elif error and not isinstance(error, StoreError):
+                log.error("%s could not be stored, which is a bug", name, exc_info=error)
 
-        def change(connection: Connection, state: ProbeState) -> ProbeState:
-            if finished.overloaded and slot is not None:
-                return replace(after_misses(state, Cause.OVERLOAD, 1, slot), running=False)
-            state = after_run(runs.add_counted(connection, finished, state), run)
-            for each in finished.misses:
-                state = after_misses(state, each.cause, each.count, each.last)
-            if finished.memory is not None:
-                state = replace(state, memory=finished.memory)
-            if not state.configured:  # removed while it ran: nothing could resolve an incident
-                return state
-            return incidents.follow(connection, probe, run, state, time.time())
+        done = self._store.write_among(_apply, (name, change), linger=linger)
+        done.add_done_callback(learn)
+        return done
 
+    async def change(self, name: str, change: Change, *, linger: float = 0.0) -> bool:
+        """False if `change` declined."""
+        return await self.change_later(name, change, linger) is not None
+
+    async def record(
+        self, run: Run, change: Change, before: ProbeState, *, linger: float = 0.0
+    ) -> bool:
+        """Like `change`, for a run: it waits for a store that is away, and tells of any news."""
         while True:
             try:
-                await self.change(probe.name, change)
+                if not await self.change(run.probe, change, linger=linger):
+                    return False
                 break
             except StoreError:
                 if self._runner.stopping:
-                    log.error("%s: not stored: %s: %s", probe.name, run.outcome, run.summary)
-                    return
+                    log.error("%s: not stored: %s: %s", run.probe, run.outcome, run.summary)
+                    return False
                 await asyncio.sleep(1)
         if (run.outcome, run.reason) != (before.outcome or Outcome.PASS, before.reason):
             level = logging.WARNING if run.outcome is Outcome.FAIL else logging.INFO
             verdict = f"{run.outcome} ({run.reason})" if run.reason else run.outcome
-            log.log(level, "%s: %s: %s [run %s]", probe.name, verdict, run.summary, run.id)
+            about = {"probe": run.probe, "run": run.id, "outcome": run.outcome}
+            about |= {"reason": run.reason, "layer": run.layer} if run.reason and run.layer else {}
+            told = run.probe, verdict, run.summary, run.id
+            log.log(level, "%s: %s: %s [run %s]", *told, extra={"fields": about})
         self._on_run(run)
+        return True

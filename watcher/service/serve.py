@@ -1,11 +1,13 @@
 """The daemon as a process: its socket, its lock and its signals."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -42,6 +44,9 @@ async def watching(
     async with Runner.on(database, max_in_flight) as runner:
         daemon = Daemon(runner, path, config, on_run)
         async with daemon.running(), serving(application(daemon, access, routes), listener):
+            gc.freeze()  # or each full collection would stand still over the whole config
+            gc.set_threshold(20_000)
+            sys.setswitchinterval(0.00025)  # after each socket call, the loop waits for a busy thread
             log.info("watching %d probes; metrics at %s/metrics", len(config.probes), url)
             try:
                 yield daemon

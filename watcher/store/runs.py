@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from watcher.core.reasons import Outcome
 from watcher.core.runs import Run, Trigger
@@ -14,6 +14,11 @@ from watcher.core.state import ProbeState
 from watcher.store.tables import evidence, runs
 
 _PASS_RENEWED_AFTER = 3600.0
+_INSERT = insert(runs)
+_HELD = (evidence.c.probe == bindparam("name")) & (evidence.c.hold == bindparam("held"))
+_KEEP = insert(evidence)
+_DROP_HELD = delete(evidence).where(_HELD)
+_LET_GO = update(evidence).where(_HELD).values(hold=None)
 
 
 class Hold(StrEnum):
@@ -40,9 +45,8 @@ class Result:
     """JSON without secrets. Most passes keep none, so it is made on demand."""
 
 
-def add(connection: Connection, run: Run) -> None:
-    connection.execute(
-        insert(runs),
+def add(connection: Connection, *added: Run) -> None:
+    rows = [
         {
             "id": run.id,
             "probe": run.probe,
@@ -52,44 +56,60 @@ def add(connection: Connection, run: Run) -> None:
             "reason": run.reason,
             "layer": run.layer and run.layer.value,
             "record": json.dumps(run.record(), separators=(",", ":")),
-        },
-    )
+        }
+        for run in added
+    ]
+    if rows:
+        connection.execute(_INSERT, rows)
 
 
 def add_manual(connection: Connection, result: Result) -> None:
     add(connection, result.run)
-    _add_evidence(connection, result, None)
+    connection.execute(_KEEP, _evidence_row(result, None))
 
 
-def add_counted(connection: Connection, result: Result, state: ProbeState) -> ProbeState:
-    """Keep evidence for the first and latest of a streak, and for one recent pass."""
-    run = result.run
-    add(connection, run)
-    ours = evidence.c.probe == run.probe
-    streak = None if run.outcome is Outcome.PASS else " ".join([run.outcome, *run.reasons])
-    if streak and streak == state.streak:
-        connection.execute(delete(evidence).where(ours, evidence.c.hold == Hold.LATEST.value))
-        _add_evidence(connection, result, Hold.LATEST)
+class Batch:
+    """Counted runs that go into one transaction, in few statements. `write` ends it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._runs: list[Run] = []
+        self._passes: dict[str, Result] = {}
+
+    def add(self, result: Result, state: ProbeState) -> ProbeState:
+        """Keep evidence for the first and latest of a streak, and for one recent pass."""
+        run, execute = result.run, self.connection.execute
+        self._runs.append(run)
+        latest = {"name": run.probe, "held": Hold.LATEST.value}
+        streak = None if run.outcome is Outcome.PASS else " ".join([run.outcome, *run.reasons])
+        if streak and streak == state.streak:
+            execute(_DROP_HELD, latest)
+            execute(_KEEP, _evidence_row(result, Hold.LATEST))
+            return state
+        if state.streak:
+            execute(_LET_GO, latest)
+        state = state if streak == state.streak else replace(state, streak=streak)
+        if streak:
+            execute(_KEEP, _evidence_row(result, None))
+        elif (
+            state.pass_kept_for != result.fingerprint
+            or abs(run.started_at - (state.pass_kept_at or 0.0)) >= _PASS_RENEWED_AFTER
+        ):
+            self._passes[run.probe] = result
+            state = replace(state, pass_kept_at=run.started_at, pass_kept_for=result.fingerprint)
         return state
-    if state.streak:
-        ended = update(evidence).where(ours, evidence.c.hold == Hold.LATEST.value)
-        connection.execute(ended.values(hold=None))
-    state = replace(state, streak=streak)
-    if streak:
-        _add_evidence(connection, result, None)
-    elif (
-        state.pass_kept_for != result.fingerprint
-        or abs(run.started_at - (state.pass_kept_at or 0.0)) >= _PASS_RENEWED_AFTER
-    ):
-        connection.execute(delete(evidence).where(ours, evidence.c.hold == Hold.PASS.value))
-        _add_evidence(connection, result, Hold.PASS)
-        state = replace(state, pass_kept_at=run.started_at, pass_kept_for=result.fingerprint)
-    return state
+
+    def write(self) -> None:
+        add(self.connection, *self._runs)
+        if self._passes:
+            execute = self.connection.execute
+            execute(_DROP_HELD, [{"name": name, "held": Hold.PASS.value} for name in self._passes])
+            execute(_KEEP, [_evidence_row(each, Hold.PASS) for each in self._passes.values()])
 
 
-def _add_evidence(connection: Connection, result: Result, hold: Hold | None) -> None:
+def _evidence_row(result: Result, hold: Hold | None) -> dict[str, object]:
     row = {"run_id": result.run.id, "probe": result.run.probe, "hold": hold and hold.value}
-    connection.execute(insert(evidence), row | {"data": zlib.compress(result.evidence(), 1)})
+    return {**row, "data": zlib.compress(result.evidence(), 1)}
 
 
 def hold_for_incident(connection: Connection, run_ids: Collection[str]) -> None:

@@ -1,28 +1,57 @@
-"""Each probe's row of state."""
+"""Each probe's row of state. Its version lets another process read only what has changed."""
+
+from collections.abc import Collection, Mapping
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from watcher.core.state import ProbeState
-from watcher.store.tables import probe_states
+from watcher.store.tables import probe_states, state_version
 
 _JSON = TypeAdapter(ProbeState)
-_ONE = select(probe_states.c.state).where(probe_states.c.probe == bindparam("name"))
+_ROWS = select(probe_states.c.probe, probe_states.c.state)
+_NAMED = probe_states.c.probe.in_(bindparam("names", expanding=True))
+_SOME = _ROWS.where(_NAMED)
 _UPDATE = update(probe_states).where(probe_states.c.probe == bindparam("name"))
+_VERSION = select(state_version.c.number)
+_NEXT_VERSION = (
+    update(state_version).values(number=state_version.c.number + 1).returning(*state_version.c)
+)
 
 
 def get(connection: Connection, probe: str) -> ProbeState:
-    stored = connection.scalar(_ONE, {"name": probe})
-    return _JSON.validate_json(stored) if stored else ProbeState()
+    return some(connection, [probe]).get(probe) or ProbeState()
 
 
-def every(connection: Connection) -> dict[str, ProbeState]:
-    rows = connection.execute(select(probe_states).order_by(probe_states.c.probe))
-    return {row.probe: _JSON.validate_json(row.state) for row in rows}
+def some(connection: Connection, probes: Collection[str]) -> dict[str, ProbeState]:
+    rows = connection.execute(_SOME, {"names": list(probes)}).all()
+    return {probe: _JSON.validate_json(state) for probe, state in rows}
+
+
+def every(connection: Connection, after: int = -1) -> dict[str, ProbeState]:
+    """`after` is a `version` up to which all are known."""
+    query = _ROWS.where(probe_states.c.version > after).order_by(probe_states.c.probe)
+    return {probe: _JSON.validate_json(state) for probe, state in connection.execute(query).all()}
+
+
+def version(connection: Connection) -> int:
+    return connection.scalar(_VERSION) or 0
 
 
 def put(connection: Connection, probe: str, state: ProbeState) -> ProbeState:
-    stored = _JSON.dump_json(state, exclude_defaults=True).decode()
-    if not connection.execute(_UPDATE, {"name": probe, "state": stored}).rowcount:
-        connection.execute(insert(probe_states), {"probe": probe, "state": stored})
+    put_all(connection, {probe: state})
     return state
+
+
+def put_all(connection: Connection, changed: Mapping[str, ProbeState]) -> int:
+    """Returns the version that these rows now have."""
+    number: int = connection.execute(_NEXT_VERSION).scalar_one()
+    rows = [
+        {"name": name, "version": number, "state": _JSON.dump_json(state, exclude_defaults=True).decode()}
+        for name, state in changed.items()
+    ]
+    if rows and connection.execute(_UPDATE, rows).rowcount < len(rows):
+        there = set(connection.scalars(select(probe_states.c.probe).filter_by(version=number)))
+        new = [{"probe": row.pop("name"), **row} for row in rows if row["name"] not in there]
+        connection.execute(insert(probe_states), new)
+    return number

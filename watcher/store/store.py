@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -11,9 +13,21 @@ from sqlalchemy import Connection
 from watcher.store.database import Database, StoreError
 
 T = TypeVar("T")
-Work = Callable[[Connection], Any]
+Item = TypeVar("Item")
+_IN_ONE_COMMIT = 500
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Write:
+    handle: Callable[[Connection, list[Any]], Sequence[Any]]
+    item: Any
+    done: asyncio.Future[Any]
+
+
+def _each(connection: Connection, works: list[Callable[[Connection], T]]) -> list[T]:
+    return [work(connection) for work in works]
 
 
 class Store:
@@ -22,9 +36,11 @@ class Store:
         self.error: str | None = None
         """Why the last commit failed, if it did."""
         self._writer = ThreadPoolExecutor(1, "store-writer")
-        self._readers = ThreadPoolExecutor(2, "store-reader")
-        self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
+        self._readers = ThreadPoolExecutor(4, "store-reader")
+        self._waiting: list[_Write] = []
         self._draining: asyncio.Task[None] | None = None
+        self._urgent = False
+        self._timer: tuple[float, asyncio.TimerHandle] | None = None
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         def transaction() -> T:
@@ -38,21 +54,54 @@ class Store:
 
         The work may be run again after a rollback, so it must change nothing but the database.
         """
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append((work, done))
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
+        return self.write_among(_each, work)
+
+    def write_among(
+        self,
+        handle: Callable[[Connection, list[Item]], Sequence[T]],
+        item: Item,
+        *,
+        linger: float = 0.0,
+    ) -> asyncio.Future[T]:
+        """Like `write`, with neighbouring items handled in one call, which gives each its result.
+
+        The item may wait for `linger` seconds, for others to share its statements and its commit.
+        """
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[T] = loop.create_future()
+        self._waiting.append(_Write(handle, item, done))
+        if linger <= 0:
+            self.flush()
+        elif self._timer is None or loop.time() + linger < self._timer[0]:
+            self._stop_timer()
+            self._timer = loop.time() + linger, loop.call_later(linger, self.flush)
         return done
 
+    def flush(self) -> None:
+        self._stop_timer()
+        self._urgent = True
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer[1].cancel()
+            self._timer = None
+
     async def _drain(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting[:500], self._waiting[500:]
+        while self._urgent and self._waiting:
+            batch, self._waiting = self._waiting[:_IN_ONE_COMMIT], self._waiting[_IN_ONE_COMMIT:]
+            self._urgent = bool(self._waiting)
             await self._commit(batch)
 
-    async def _commit(self, batch: list[tuple[Work, asyncio.Future[Any]]]) -> None:
+    async def _commit(self, batch: list[_Write]) -> None:
         def transaction() -> list[Any]:
             with self.database.writing() as connection:
-                return [work(connection) for work, _ in batch]
+                return [
+                    result
+                    for handle, alike in groupby(batch, lambda each: each.handle)
+                    for result in handle(connection, [each.item for each in alike])
+                ]
 
         try:
             results = await asyncio.get_running_loop().run_in_executor(self._writer, transaction)
@@ -63,14 +112,14 @@ class Store:
                 for each in batch:
                     await self._commit([each])
                 return
-            for _, done in batch:
-                if not done.done():
-                    done.set_exception(error)
+            for each in batch:
+                if not each.done.done():
+                    each.done.set_exception(error)
             return
         self._report(None)
-        for (_, done), result in zip(batch, results, strict=True):
-            if not done.done():
-                done.set_result(result)
+        for each, result in zip(batch, results, strict=True):
+            if not each.done.done():
+                each.done.set_result(result)
 
     def _report(self, error: str | None) -> None:
         if error and error != self.error:
@@ -80,7 +129,8 @@ class Store:
         self.error = error
 
     async def aclose(self) -> None:
-        if self._draining:
-            await self._draining
+        self.flush()
+        assert self._draining
+        await self._draining
         self._writer.shutdown()
         self._readers.shutdown()

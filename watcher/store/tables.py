@@ -14,7 +14,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0006"
+REVISION = "0007"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
@@ -77,7 +77,10 @@ probe_states = Table(
     metadata,
     Column("probe", Text, primary_key=True),
     Column("state", Text, nullable=False),
+    Column("version", BigInteger, nullable=False, server_default="0"),
 )
+
+state_version = Table("state_version", metadata, Column("number", BigInteger, primary_key=True))
 
 debts = Table(
     "debts",

@@ -1,6 +1,7 @@
 """The daemon's web application: metrics, health, reload, the API and the pages, behind one guard."""
 
 import asyncio
+import gzip
 from collections.abc import Sequence
 from http import HTTPStatus
 
@@ -13,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from watcher.reports.metrics import Metrics
+from watcher.reports.metrics import Exposition
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
 from watcher.web import api, ledger, pages, pings, review
@@ -25,8 +26,11 @@ from watcher.web.pages.rendering import page
 
 async def _metrics(request: Request) -> Response:
     encode, content_type = choose_encoder(request.headers.get("accept", ""))
-    text = await asyncio.to_thread(encode, Metrics(backend_of(request).snapshot()))
-    return Response(text, headers={"content-type": content_type})
+    snapshot, headers = backend_of(request).snapshot(), {"content-type": content_type}
+    text = await asyncio.to_thread(request.app.state.exposition.render, snapshot, encode)
+    if "gzip" in request.headers.get("accept-encoding", ""):  # the middleware would block the loop
+        text, headers["content-encoding"] = await asyncio.to_thread(gzip.compress, text, 1), "gzip"
+    return Response(text, headers=headers)
 
 
 async def _healthz(_: Request) -> Response:
@@ -84,5 +88,5 @@ def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) 
             NoSuchIncident: _refusal,
         },
     )
-    app.state.backend = backend
+    app.state.backend, app.state.exposition = backend, Exposition()
     return app
