@@ -47,7 +47,7 @@ CASES = (
         "published",
     ),
     Case("bare-delete", "A bare delete reply", "delete-replies", "expectation_failed", "$.deleted"),
-    Case("empty-translation", "An empty translation", "translation", "invalid_output", "empty"),
+    Case("empty-translation", "An empty translation", "translation", "invalid_output", "no text"),
     Case("missed-job", "A missed job", "backup", "missed_run", "signal"),
     Case("wrong-figure", "A report with a wrong figure", "report", "expectation_failed", "$.total"),
     Case("image-refused", "An image refused", "image", "refused", "safety"),

@@ -45,7 +45,7 @@ probes:
     url: ${PRACTICE_URL}/
     expect: {status: 200, text: {contains: Welcome}}
 
-  # The cache keeps a reply from its second read on, so these two read twice before a write.
+  # The cache keeps a reply from its second read on: hence two reads, or two lists, before a write.
   - <<: *cycle
     name: articles
     order: [create, read, read, delete, read]
@@ -53,8 +53,8 @@ probes:
 
   - <<: *cycle
     name: article-list
-    order: [list, list, create, list, delete, list]
-    steps: {<<: *steps, list: {url: /articles}}
+    order: [list, list, create, list, read, delete, list, read]
+    steps: {<<: *steps, read: *read, list: {url: /articles}}
 
   # These two read once, which fills no cache: each fails for its own fault alone.
   - <<: *cycle
