@@ -2,7 +2,7 @@
 
 import logging
 import re
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from watcher.core.secrets import INCIDENTAL, Redactor
@@ -10,6 +10,13 @@ from watcher.core.secrets import INCIDENTAL, Redactor
 _TAKEN_AS_DATA = ("json", "xml", "form", "mailto")
 """Services that act on nothing in a text. A chat would turn a target's `@channel` into a page."""
 _ZERO_WIDTH = "\u200b"
+
+
+class Page(NamedTuple):
+    """Attached where the service takes files, and left out elsewhere."""
+
+    name: str
+    html: str
 
 
 def _service(url: str) -> Any:
@@ -31,9 +38,12 @@ def inert(text: str) -> str:
     return re.sub(r"@(?=\w)|<(?=[!@#]|\w+:)|\](?=\()", lambda m: m[0] + _ZERO_WIDTH, text)
 
 
-def send(url: str, title: str, body: str, *, good_news: bool) -> str | None:
-    """Blocks. Returns why the message was not delivered, or None."""
+def send(
+    url: str, title: str, body: str, *, good_news: bool | None, page: Page | None = None
+) -> str | None:
+    """Blocks. Returns why the message was not delivered, or None. A report is no kind of news."""
     import apprise
+    from apprise.attachment.memory import AttachMemory
 
     if not url.lower().startswith(_TAKEN_AS_DATA):
         title, body = inert(title), inert(body)
@@ -41,8 +51,13 @@ def send(url: str, title: str, body: str, *, good_news: bool) -> str | None:
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
         # A message that the service refuses for its length would block all that follow.
         service.overflow_mode = apprise.OverflowMode.SPLIT
-    mood = apprise.NotifyType.SUCCESS if good_news else apprise.NotifyType.FAILURE
-    with apprise.Apprise(service).notify(body, title, mood, apprise.NotifyFormat.TEXT) as result:
+    moods = apprise.NotifyType
+    mood = {True: moods.SUCCESS, False: moods.FAILURE, None: moods.INFO}[good_news]
+    attached: Any = None
+    if page and service.attachment_support:
+        attached = AttachMemory(page.html.encode(), page.name, "text/html")  # type: ignore[no-untyped-call]
+    text = apprise.NotifyFormat.TEXT
+    with apprise.Apprise(service).notify(body, title, mood, text, attach=attached) as result:
         if result:
             return None
         said = "; ".join(entry.message for entry in result.logs())

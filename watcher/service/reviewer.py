@@ -1,14 +1,169 @@
 """The review, written and sent on its schedule."""
 
+import asyncio
+import itertools
+import logging
+import os
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from watcher.clients import notifying
 from watcher.config.model import Config
+from watcher.core.durations import clock_time
+from watcher.core.notices import Destination
+from watcher.core.promises import ReviewSchedule
+from watcher.reports.review.figures import build
+from watcher.reports.review.formats import as_html, as_message
+from watcher.reports.review.period import Period
+from watcher.store import reviews, states
+from watcher.store.database import StoreError
+from watcher.store.reviews import Progress, Turn
 from watcher.store.store import Store
+
+GRACE = 900.0
+"""A review that has not arrived everywhere this long after its slot is overdue."""
+LEASE = 300.0
+_SETTLING = 300.0
+"""How long a review waits for runs that began in its period."""
+_SHORTEST_WAIT, _LONGEST_WAIT = 2.0, 120.0
+
+log = logging.getLogger(__name__)
 
 
 class Reviewer:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
         self.deadline: float | None = None
         """When the next review is overdue, if one is scheduled."""
-        self._store = store
+        self._store, self._clock = store, clock
+        self._holder = secrets.token_hex(8)
+        self._config: Config | None = None
+        self._look_at, self._wait = 0.0, _SHORTEST_WAIT
 
     async def look(self, config: Config) -> None:
         """Called a second after it last returned, and cancelled at shutdown."""
+        now, settings = self._clock(), config.shared.review
+        if config is self._config and (settings is None or now < self._look_at):
+            return
+        if settings is None:
+            await self._store.write(reviews.forget)
+            self._config, self.deadline = config, None
+            return
+        turn = await self._store.write(lambda c: reviews.advance(c, settings.schedule, now))
+        self._config, following = config, settings.schedule.next(turn.slot)
+        if turn.owed_since:
+            self.deadline = turn.owed_since + GRACE
+            self._look_at = min(now + self._wait, following)
+            self._wait = min(2 * self._wait, _LONGEST_WAIT)
+            if not await self._take(turn, config, settings):
+                return
+        self.deadline, self._look_at, self._wait = following + GRACE, following, _SHORTEST_WAIT
+
+    async def _take(self, turn: Turn, config: Config, settings: ReviewSchedule) -> bool:
+        """True once the slot's review has arrived everywhere."""
+        if await self._unsettled(turn.slot) or not await self._claim(turn.slot):
+            return False
+        finished = False
+        try:
+            made = await self._store.read(reviews.progress)
+            if made is None:
+                made = await asyncio.to_thread(self._make, config, Period(turn.since, turn.slot))
+            finished = await self._deliver(turn.slot, made, settings)
+            return finished
+        finally:
+            with suppress(StoreError):  # it must not stand in for a cancellation; the lease ends
+                await self._store.write(
+                    lambda c: reviews.release(c, turn.slot, self._holder, finished=finished)
+                )
+
+    async def _unsettled(self, slot: float) -> bool:
+        """A run that began before the slot and ended after it would be in no review."""
+        if self._clock() >= slot + _SETTLING:
+            return False
+        rows = await self._store.read(states.every)
+        return any(row.running and (row.last_slot or 0.0) < slot for row in rows.values())
+
+    async def _claim(self, slot: float) -> bool:
+        now = self._clock()
+        return await self._store.write(
+            lambda c: reviews.claim(c, slot, self._holder, now, now + LEASE)
+        )
+
+    def _make(self, config: Config, period: Period) -> Progress:
+        with self._store.database.reading() as connection:
+            review = build(connection, config, period, self._clock())
+        url = config.shared.external_url
+        return Progress(*as_message(review, url), as_html(review, url))
+
+    async def _deliver(self, slot: float, made: Progress, settings: ReviewSchedule) -> bool:
+        """A place that fails holds up no other."""
+        name = f"review-{datetime.fromtimestamp(slot, UTC):%Y-%m-%dT%H%M%SZ}"
+        page = notifying.Page(f"{name}.html", made.html)
+        if not await self._save(slot, made):
+            return False
+        if not made.written:
+            try:
+                path = await asyncio.to_thread(_write_once, Path(settings.folder), name, made.html)
+            except OSError as error:
+                _failed(slot, f"written to {settings.folder}", error.strerror)
+            else:
+                log.info("wrote the review to %s", path)
+                await self._save(slot, made := replace(made, written=True))
+        urls = {Destination.model_construct(url=url).key: url for url in settings.notify}
+        for key, url in urls.items():
+            if key in made.told:
+                continue
+            if not await self._claim(slot):
+                return False
+            send = partial(notifying.send, url, made.title, made.body, good_news=None, page=page)
+            sending = asyncio.ensure_future(asyncio.to_thread(send))
+            told = replace(made, told=(*made.told, key))
+            try:
+                problem = await asyncio.shield(sending)
+            except asyncio.CancelledError:
+                if await sending is None:  # or the next start would send it again
+                    mark = partial(reviews.save, slot=slot, holder=self._holder, made=told)
+                    with suppress(StoreError):
+                        await self._store.write(mark)
+                raise
+            if problem is None:
+                await self._save(slot, made := told)
+            else:
+                _failed(slot, f"sent to {url.partition(':')[0]}", problem)
+        return made.written and urls.keys() <= set(made.told)
+
+    async def _save(self, slot: float, made: Progress) -> bool:
+        """It waits for a store that is away, since a message would otherwise be sent again."""
+        while True:
+            try:
+                return await self._store.write(lambda c: reviews.save(c, slot, self._holder, made))
+            except StoreError:
+                await asyncio.sleep(1)
+
+
+def _failed(slot: float, what: str, why: str | None) -> None:
+    log.warning("the review of %s was not %s; trying again: %s", clock_time(slot), what, why)
+
+
+def _write_once(folder: Path, name: str, html: str) -> Path:
+    """It appears whole or not at all, and never in place of a file that holds something else."""
+    folder.mkdir(parents=True, exist_ok=True)
+    data = html.encode()
+    paths = (folder / f"{name}{f'-{n}' * (n > 1)}.html" for n in itertools.count(1))
+    path = next(each for each in paths if not each.exists() or each.read_bytes() == data)
+    if not path.exists():
+        draft = folder / f".{name}.{secrets.token_hex(4)}.part"
+        try:
+            with draft.open("xb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    return path

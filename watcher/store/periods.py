@@ -76,7 +76,8 @@ def silences_between(connection: Connection, since: float, until: float) -> list
 
 
 def first_start(connection: Connection) -> float | None:
-    return connection.scalar(select(func.min(uptimes.c.began_at)))
+    first: float | None = connection.scalar(select(func.min(uptimes.c.began_at)))
+    return first
 
 
 def own_misses(

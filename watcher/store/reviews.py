@@ -71,21 +71,21 @@ def advance(connection: Connection, schedule: Schedule, now: float) -> Turn:
             return advance(connection, schedule, now)
         return first
     unchanged = update(review_turns).where(_OURS).filter_by(slot=turn.slot, schedule=turn.schedule)
-    if turn.schedule != repr(schedule):
-        # The new schedule's past slots were never due. A review that is owed stays owed.
-        slot = turn.slot if turn.owed_since else max(latest, turn.slot)
-        moved = connection.execute(unchanged.values(schedule=repr(schedule), slot=slot)).rowcount
-        changed = replace(turn, schedule=repr(schedule), slot=slot)
-        return changed if moved else advance(connection, schedule, now)
-    if latest <= turn.slot:
+    rescheduled, turn = turn.schedule != repr(schedule), replace(turn, schedule=repr(schedule))
+    if latest <= turn.slot or (rescheduled and not turn.owed_since):
+        # A new schedule's past slots were never due.
+        turn = replace(turn, slot=max(latest, turn.slot))
+        moved = unchanged.values(schedule=turn.schedule, slot=turn.slot)
+        if rescheduled and not connection.execute(moved).rowcount:
+            return advance(connection, schedule, now)
         return turn
-    skipped = [(slot, False) for slot in schedule.between(turn.slot, latest)][:-1]
+    passed = [] if rescheduled else list(schedule.between(turn.slot, latest))[:-1]
+    skipped = [(slot, False) for slot in passed]
     since = turn.since
     if turn.owed_since:
         in_part = bool((made := progress(connection)) and made.reached_anyone)
         skipped.insert(0, (turn.slot, in_part))
         since = turn.slot if in_part else since
-    # Slots that passed in downtime are caught up at once, and are no reason to page.
     following = replace(turn, slot=latest, since=since, owed_since=turn.owed_since or latest)
     fresh = asdict(following) | {"holder": None, "lease_until": 0.0, "progress": None}
     if not connection.execute(unchanged.values(fresh)).rowcount:

@@ -1,0 +1,1 @@
+"""The operations review: `figures.build` reads a period, and `formats.render` writes it out."""

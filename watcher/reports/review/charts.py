@@ -1,0 +1,99 @@
+"""Where the marks of the charts go, in percent, so that they fit any width and text stays sharp."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from watcher.reports.review.figures import Review
+from watcher.reports.review.reading import Step
+from watcher.reports.review.wording import counted, minute, percent, stretch
+from watcher.reports.windows import Bounds
+
+TICKS = {"1 s": 1, "1 min": 60, "1 h": 3600, "1 d": 86400, "30 d": 30 * 86400}
+_SHORTEST, _LONGEST = 0.1, 366 * 86400
+_LABELS = 7
+
+
+def position(seconds: float) -> float:
+    """One logarithmic scale for every bar of a review."""
+    clamped = min(max(seconds, _SHORTEST), _LONGEST)
+    return round(100 * math.log(clamped / _SHORTEST) / math.log(_LONGEST / _SHORTEST), 2)
+
+
+def bar(bounds: Bounds) -> tuple[float, float]:
+    """Where the certain part ends, and where the possible part does."""
+    high = bounds.max_seconds
+    return position(bounds.min_seconds), 100.0 if high is None else position(high)
+
+
+@dataclass(frozen=True)
+class Column:
+    x: float
+    width: float
+    failed: float
+    degraded: float
+    has_data: bool
+    label: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Days:
+    top: str
+    previous: list[Column]
+    current: list[Column]
+
+
+def days(review: Review) -> Days | None:
+    """The share of runs that did not pass, on one scale for both periods."""
+    steps = [*review.days.previous, *review.days.current]
+    worst = max(steps, key=lambda s: (s.failed + s.degraded) / (s.runs or 1))
+    if not worst.failed + worst.degraded or len(review.days.current) < 2:
+        return None
+    top = (worst.failed + worst.degraded) / worst.runs
+    return Days(
+        percent(worst.failed + worst.degraded, worst.runs),
+        _columns(review.days.previous, top),
+        _columns(review.days.current, top),
+    )
+
+
+def _columns(steps: list[Step], top: float) -> list[Column]:
+    width, every = 100 / len(steps), math.ceil(len(steps) / (_LABELS + 1))
+
+    def height(count: int, step: Step) -> float:
+        return round(max(1.5, 100 * count / step.runs / top), 2) if count else 0.0
+
+    return [
+        Column(
+            x=round((index + 0.15) * width, 2),
+            width=round(0.7 * width, 2),
+            failed=height(step.failed, step),
+            degraded=height(step.degraded, step),
+            has_data=bool(step.runs),
+            label="" if index % every else f"{datetime.fromtimestamp(step.since, UTC):%m-%d}",
+            title=f"From {minute(step.since)}: {step.failed:,} failed and "
+            f"{step.degraded:,} degraded of {counted(step.runs, 'run')}",
+        )
+        for index, step in enumerate(steps)
+    ]
+
+
+@dataclass(frozen=True)
+class Piece:
+    x: float
+    width: float
+    look: str
+    title: str
+
+
+def timeline(review: Review) -> list[Piece]:
+    """The period as a strip. The shortest gap is drawn wide enough to see."""
+    period, watch = review.period.current, review.watch.current
+    start = round(100 * watch.not_yet_seconds / period.seconds, 2)
+    pieces = [Piece(start, 100 - start, "watching", "watching")]
+    for gap in sorted(watch.gaps, key=lambda each: -each.seconds)[:200]:
+        width = max(0.3, 100 * gap.seconds / period.seconds)
+        x = min(100 - width, 100 * (gap.since - period.since) / period.seconds)
+        pieces.append(Piece(round(x, 2), round(width, 2), "blind", f"blind {stretch(gap)}"))
+    return pieces

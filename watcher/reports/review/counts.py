@@ -1,0 +1,62 @@
+"""Runs added up, alike whether they are stored or have been pruned into totals."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from watcher.core.reasons import Outcome
+from watcher.store.totals import Trait
+
+_ASKING = ("generation", "chat_page")
+
+
+@dataclass(slots=True)
+class Counts:
+    runs: int = 0
+    degraded: int = 0
+    failed: int = 0
+    """Outside the layer `probe`."""
+    probe_trouble: int = 0
+    """Failed in the layer `probe` alone, which says nothing about the target."""
+    unclassified: int = 0
+    cycles: int = 0
+    stale: int = 0
+    asked: int = 0
+    retried: int = 0
+    repaired: int = 0
+
+    @property
+    def judged(self) -> int:
+        return self.runs - self.probe_trouble
+
+    @property
+    def good(self) -> int:
+        return self.judged - self.failed
+
+    def add(self, kind: str | None, outcome: str, traits: int, count: int) -> None:
+        for name in _added_to(kind, outcome, traits):
+            setattr(self, name, getattr(self, name) + count)
+
+    @classmethod
+    def total(cls, parts: Iterable["Counts"]) -> "Counts":
+        parts = list(parts)
+        return cls(*(sum(getattr(each, name) for each in parts) for name in cls.__match_args__))
+
+
+@cache
+def _added_to(kind: str | None, outcome: str, traits: int) -> list[str]:
+    """A pass needs no record: a stale read, a retry or a repair would have degraded it."""
+    passed = outcome == Outcome.PASS
+    holds = {
+        "runs": True,
+        "degraded": outcome == Outcome.DEGRADED,
+        "failed": traits & Trait.BREAKS,
+        "probe_trouble": outcome == Outcome.FAIL and not traits & Trait.BREAKS,
+        "unclassified": traits & Trait.UNCLASSIFIED,
+        "cycles": traits & Trait.MEASURED or (passed and kind == "cycle"),
+        "stale": traits & Trait.STALE,
+        "asked": traits & Trait.ASKED or (passed and kind in _ASKING),
+        "retried": traits & Trait.RETRIED,
+        "repaired": traits & Trait.REPAIRED,
+    }
+    return [name for name, held in holds.items() if held]

@@ -1,0 +1,185 @@
+"""What needs a decision, the gravest first. Like things are one entry, so the list is short."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from watcher.core.durations import spoken
+from watcher.core.incidents import Finder
+from watcher.core.promises import Tolerance
+from watcher.core.reasons import Cause
+from watcher.core.verdict import clip
+from watcher.reports.coverage import State
+from watcher.reports.review.figures import Review
+from watcher.reports.review.incidents import is_open
+from watcher.reports.review.promises import PromiseFigures, Result
+from watcher.reports.review.wording import against, counted, objective, percent, some, span, unseen
+
+_ONE_BY_ONE = 3
+_BLIND_SECONDS = 300
+_NOTABLE_SHARE = 0.1
+_UNCOVERED = {
+    State.NO_DETECTOR: ("No detector for", "Who writes the probe, and by when?"),
+    State.TOO_SLOW: ("Detection is too slow for", "Probe more often, or promise less?"),
+    State.BLIND: ("The probes are blind for", "Who gets them running again?"),
+    State.UNPROVEN: ("No self-test has passed for", "Who runs `watcher selftest`?"),
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    kind: str
+    grave: bool
+    seen: str
+    decide: str
+    section: str
+
+
+def decisions(review: Review) -> list[Decision]:
+    parts = (_no_data, _promises, _incidents, _slots, _watcher, _loose_ends)
+    return sorted((each for part in parts for each in part(review)), key=lambda d: not d.grave)
+
+
+def _no_data(review: Review) -> Iterator[Decision]:
+    if not review.runs.current.judged:
+        seen = "No data: no run in this period says anything about a target."
+        decide = "Was `watcher serve` running on this database, and is this the right period?"
+        yield Decision("no_data", True, seen, decide, "watcher")
+
+
+def _promises(review: Review) -> Iterator[Decision]:
+    for result, verb, decide in (
+        (Result.BROKEN, "broken", "Who mends the cause, and who must be told?"),
+        (Result.MISSED, "below the objective", "Mend the cause, or change the objective?"),
+    ):
+        found = [each for each in review.promises if each.current.result is result]
+        kind = f"promise_{result}"
+        for each in found[:_ONE_BY_ONE]:
+            unnoticed = each.current.recorded_faults and not each.current.failed
+            question = "Which probe would have seen it, and who adds it?" if unnoticed else decide
+            seen = f"{each.name} was {verb}: {_how(each, review)}."
+            yield Decision(kind, True, seen, question, "promises")
+        if rest := [each.name for each in found[_ONE_BY_ONE:]]:
+            yield Decision(kind, True, f"Also {verb}: {some(rest)}.", decide, "promises")
+    for state, (lead, decide) in _UNCOVERED.items():
+        found = [each for each in review.promises if each.coverage is state]
+        never = [each.name for each in found if each.tolerance is Tolerance.NEVER]
+        if never:
+            seen = f"{lead} what must never be broken: {some(never)}."
+            yield Decision(state.value, state is not State.UNPROVEN, seen, decide, "promises")
+        elif found and state is State.NO_DETECTOR:
+            seen = f"{lead} {some([each.name for each in found])}."
+            yield Decision(state.value, False, seen, decide, "promises")
+    silent = [p.name for p in review.promises if p.probes and p.current.result is Result.NO_DATA]
+    if silent and review.runs.current.judged:
+        seen = f"No data on {counted(len(silent), 'promise')}: {some(silent)}."
+        yield Decision("promise_no_data", True, seen, "Why did their probes not run?", "promises")
+
+
+def _how(promise: PromiseFigures, review: Review) -> str:
+    now, parts = promise.current, []
+    if promise.objective:
+        good = against(now.runs - now.failed, now.runs, promise.objective)
+        return f"{good} of runs were good ({objective(promise.objective)} promised)"
+    if now.failed:
+        parts.append(f"{now.failed:,} of {now.runs:,} runs failed ({some(now.failing_probes)})")
+    if now.recorded_faults:
+        listed = (*review.incidents.detected, *review.incidents.carried_over)
+        first = next((each for each in listed if each.id in now.recorded_faults), None)
+        after = f", unseen for {span(unseen(first))}" if first else ", after this period"
+        parts.append(f"a person found {counted(len(now.recorded_faults), 'fault')}{after}")
+    return "; ".join(parts)
+
+
+def _incidents(review: Review) -> Iterator[Decision]:
+    broken = [each for each in review.promises if each.current.result is Result.BROKEN]
+    told = {number for each in broken for number in each.current.recorded_faults}
+    by_person = [
+        each
+        for each in review.incidents.detected
+        if each.found_by is Finder.PERSON and each.id not in told
+    ]
+    if by_person:
+        first = by_person[0]
+        seen = (
+            f"A person, not a probe, found {counted(len(by_person), 'fault')}. "
+            f"Unseen for {span(unseen(first))}: {clip(first.summary, 90)}"
+        )
+        decide = "Which probe would have seen it, and who adds it?"
+        yield Decision("found_by_person", True, seen, decide, "incidents")
+    until = review.period.current.until
+    told |= {each.id for each in by_person}
+    listed = (*review.incidents.carried_over, *review.incidents.detected)
+    if still := [each for each in listed if is_open(each, until) and each.id not in told]:
+        oldest = min(still, key=lambda each: each.detected_at)
+        seen = (
+            f"Still open: {counted(len(still), 'incident')}; the oldest, "
+            f"{oldest.probe or clip(oldest.summary, 60)}, for {spoken(until - oldest.detected_at)}."
+        )
+        yield Decision("still_open", True, seen, "Who owns each, and by when?", "incidents")
+
+
+def _slots(review: Review) -> Iterator[Decision]:
+    missed = review.missed
+    if days := [each for each in (*missed.by_date, *missed.found_late) if each.cause is Cause.JOB]:
+        late = sum(each.slots for each in days) - missed.job.current
+        seen = (
+            f"Jobs missed {counted(missed.job.current, 'slot')}"
+            + f", and {late:,} from earlier came to light" * bool(late)
+            + f": {some(list(dict.fromkeys(each.probe for each in days)))}."
+        )
+        decide = "Must the work be made up, and who mends the schedule?"
+        yield Decision("missed_slots", False, seen, decide, "missed")
+    if missed.reviews:
+        seen = f"This review's own schedule missed {counted(len(missed.reviews), 'slot')}."
+        decide = "Who checks that it is written and arrives?"
+        yield Decision("missed_reviews", False, seen, decide, "missed")
+
+
+def _watcher(review: Review) -> Iterator[Decision]:
+    blind = review.watch.current.blind_seconds
+    if blind >= _BLIND_SECONDS:
+        seen = f"The watcher was blind for {spoken(blind)}."
+        decide = "Was anyone paged, and must that time be checked by hand?"
+        yield Decision("watcher_blind", False, seen, decide, "watcher")
+    if skipped := sum(review.missed.watcher[c].current.slots for c in ("overlap", "overload")):
+        seen = f"The watcher skipped {counted(skipped, 'slot')} while it was running."
+        decide = "Longer intervals, or a larger machine?"
+        yield Decision("watcher_misses", False, seen, decide, "missed")
+    if review.without_verdict and review.runs.current.judged:
+        seen = f"Due, but gave no verdict on their target: {some(review.without_verdict)}."
+        yield Decision("without_verdict", False, seen, "Mend them, or remove them?", "watcher")
+
+
+def _loose_ends(review: Review) -> Iterator[Decision]:
+    if count := review.runs.current.unclassified:
+        seen = f"No known layer for {counted(count, 'failure')}."
+        decide = "Which layer does each group belong to? Paste its rule."
+        yield Decision("unclassified", False, seen, decide, "unclassified")
+    if review.leftovers:
+        probes = list(dict.fromkeys(each.probe for each in review.leftovers))
+        seen = f"{counted(len(review.leftovers), 'object')} may be left behind by {some(probes)}."
+        decide = "Who runs `watcher cleanup`, or removes them by hand?"
+        yield Decision("leftovers", False, seen, decide, "watcher")
+    broken = {name for each in review.promises for name in each.current.failing_probes}
+    stale = [
+        f"{each.probe} ({percent(each.current.stale, each.current.cycles)})"
+        for each in review.stale
+        if each.current.stale > _NOTABLE_SHARE * each.current.cycles and each.probe not in broken
+    ]
+    if stale:
+        seen = f"Often stale: {some(stale)}."
+        yield Decision("often_stale", False, seen, "Is that tolerable to readers?", "stale")
+    helped = [
+        each.probe
+        for each in review.generation
+        if max(each.current.retried, each.current.repaired) > _NOTABLE_SHARE * each.current.asked
+    ]
+    if helped:
+        seen = f"More than one run in ten needed a retry or a repair: {some(helped)}."
+        decide = "Change the prompt or the model, or accept it?"
+        yield Decision("often_repaired", False, seen, decide, "generation")
+    until = review.period.current.until
+    muted = [*review.paused, *(each.probe for each in review.silences if each.ends_at > until)]
+    if muted:
+        seen = f"Paused or still silenced: {some(list(dict.fromkeys(muted)))}."
+        yield Decision("muted", False, seen, "Is the reason still good?", "watcher")

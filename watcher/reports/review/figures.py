@@ -1,0 +1,149 @@
+"""Every figure of a review, read in one transaction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from watcher.config.model import Config
+from watcher.core.incidents import Incident
+from watcher.core.muting import Silence
+from watcher.core.state import ProbeState
+from watcher.reports.coverage import coverage
+from watcher.reports.review.counts import Counts
+from watcher.reports.review.incidents import IncidentFigures, incidents
+from watcher.reports.review.missed import Missed, missed
+from watcher.reports.review.period import Pair, Period
+from watcher.reports.review.promises import PromiseFigures, promises
+from watcher.reports.review.reading import Pruned, Reading, Step
+from watcher.reports.review.staleness import StaleProbe, stale_probes
+from watcher.reports.review.unclassified import Unclassified, unclassified
+from watcher.reports.review.watch import Watch, watch
+from watcher.store import debts, periods, proofs, states, uptimes
+
+
+@dataclass(frozen=True)
+class Asking:
+    asked: int
+    retried: int
+    repaired: int
+
+
+@dataclass(frozen=True)
+class AskingProbe:
+    probe: str
+    current: Asking
+    previous: Asking
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leftover:
+    marker: str
+    probe: str
+    created_at: float
+    address: str
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """Its fields are those of the JSON form."""
+
+    period: Pair[Period]
+    built_at: float
+    runs: Pair[Counts]
+    pruned: Pair[Pruned]
+    days: Pair[list[Step]]
+    promises: list[PromiseFigures]
+    incidents: IncidentFigures
+    stale: list[StaleProbe]
+    missed: Missed
+    unclassified: list[Unclassified]
+    generation: list[AskingProbe]
+    leftovers: list[Leftover]
+    silences: list[Silence]
+    previous_silences: int
+    paused: list[str]
+    without_verdict: list[str]
+    """Probes that were due in the period, and said nothing about their target."""
+    watch: Pair[Watch]
+
+
+def build(connection: Connection, config: Config, period: Period, now: float) -> Review:
+    before, hide = period.previous, config.redactor.text
+    rows = states.every(connection)
+    kinds = {name: row.kind for name, row in rows.items() if row.kind}
+    kinds |= {name: probe.kind for name, probe in config.probes.items()}
+    read = Pair(Reading(connection, period, kinds), Reading(connection, before, kinds))
+    ledger = [_redacted(each, config) for each in periods.incidents_since(connection, before.since)]
+    stretches = uptimes.stretches(connection, before.since, now)
+    first_start = periods.first_start(connection)
+    covered = coverage(config, rows, proofs.every(connection), now)
+    return Review(
+        period=Pair(period, before),
+        built_at=now,
+        runs=Pair(read.current.total, read.previous.total),
+        pruned=Pair(read.current.pruned, read.previous.pruned),
+        days=Pair(read.current.steps(connection), read.previous.steps(connection)),
+        promises=promises(config, covered, read, ledger),
+        incidents=incidents(ledger, Pair(period, before)),
+        stale=stale_probes(read),
+        missed=missed(connection, read, now),
+        unclassified=unclassified(
+            connection, Pair(read.current.unclassified, read.previous.unclassified)
+        ),
+        generation=_generation(read),
+        leftovers=[
+            Leftover(
+                marker=d.marker,
+                probe=d.probe,
+                created_at=d.created_at,
+                address=d.address,
+                note=d.note,
+            )
+            for d in debts.leftovers(connection, now)
+            if d.created_at < period.until
+        ],
+        silences=[
+            replace(each, reason=hide(each.reason))
+            for each in periods.silences_between(connection, period.since, period.until)
+        ],
+        previous_silences=len(periods.silences_between(connection, before.since, before.until)),
+        paused=[name for name, probe in config.probes.items() if probe.paused],
+        without_verdict=_without_verdict(config, rows, read.current),
+        watch=Pair(watch(period, stretches, first_start), watch(before, stretches, first_start)),
+    )
+
+
+def _redacted(incident: Incident, config: Config) -> Incident:
+    """What a person typed has not been through a run's removal of secrets."""
+    if incident.run_id and not incident.notes and not incident.ticket:
+        return incident
+    hide = config.redactor.text
+    return replace(
+        incident,
+        summary=hide(incident.summary),
+        ticket=incident.ticket and hide(incident.ticket),
+        notes=tuple(replace(each, text=hide(each.text)) for each in incident.notes),
+    )
+
+
+def _generation(read: Pair[Reading]) -> list[AskingProbe]:
+    both = (read.current.by_probe, read.previous.by_probe)
+    found = []
+    for name in sorted({name for each in both for name, counts in each.items() if counts.asked}):
+        counts = (each.get(name) or Counts() for each in both)
+        found.append(AskingProbe(name, *(Asking(c.asked, c.retried, c.repaired) for c in counts)))
+    return sorted(found, key=lambda p: -(p.current.retried + p.current.repaired))
+
+
+def _without_verdict(config: Config, rows: Mapping[str, ProbeState], reading: Reading) -> list[str]:
+    period, found = reading.period, []
+    for name, probe in config.probes.items():
+        counts = reading.by_probe.get(name)
+        if probe.paused or (counts and counts.judged):
+            continue
+        since = max(period.since, (rows.get(name) or ProbeState()).active_since or period.since)
+        if counts or probe.schedule.next(since) + config.worst_case(probe) < period.until:
+            found.append(name)
+    return found

@@ -1,0 +1,142 @@
+"""A review as HTML, Markdown, JSON, or the text of a message."""
+
+import base64
+import hashlib
+import json
+import re
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from watcher.core.durations import timestamp
+from watcher.core.incidents import Incident
+from watcher.core.verdict import printable
+from watcher.reports import markup
+from watcher.reports.review import charts, gaps, sections, wording
+from watcher.reports.review.decisions import decisions
+from watcher.reports.review.figures import Review
+from watcher.reports.review.headlines import caveats, headlines
+
+FORMATS = {"html": "html", "htm": "html", "md": "md", "markdown": "md", "json": "json"}
+"""By each name that people call one."""
+_TEMPLATES = Path(__file__).with_name("templates")
+_ACTIVE = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
+_OBEYED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|(?<=\bwww)(?=\.)", re.IGNORECASE)
+_OUR_CODE = re.compile(r"`([a-z_ ]+)`")
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a served page's period form holds."""
+
+    since: str
+    until: str
+    error: str = ""
+
+
+@cache
+def _style() -> str:
+    return markup.THEME.read_text("utf-8") + (_TEMPLATES / "review.css").read_text("utf-8")
+
+
+@cache
+def content_security_policy() -> str:
+    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
+    return f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'self'"
+
+
+def _laid_out(review: Review) -> dict[str, Any]:
+    parts = (
+        *(sections.promises, sections.incidents, sections.runs, sections.stale, gaps.missed),
+        *(sections.unclassified, sections.generation, gaps.watcher),
+    )
+    return {
+        "headlines": headlines(review),
+        "caveats": list(caveats(review)),
+        "decisions": decisions(review),
+        "sections": [part(review) for part in parts],
+        "rules": gaps.rules(review),
+    }
+
+
+def as_html(review: Review | None, external_url: str | None, form: Form | None = None) -> str:
+    """With a form, it is served, and may have nothing but the form's error to show."""
+    page = markup.environment(_TEMPLATES).get_template("review.html")
+    return _encodable(
+        page.render(
+            _laid_out(review) if review else {},
+            review=review,
+            form=form,
+            base="" if form else external_url and external_url.rstrip("/"),
+            style=_style(),
+            policy=content_security_policy(),
+            charts=charts,
+            wording=wording,
+            split_code=_OUR_CODE.split,
+        )
+    )
+
+
+def as_markdown(review: Review) -> str:
+    page = markup.environment(_TEMPLATES).get_template("review.md")
+    laid_out = _laid_out(review)
+    return _encodable(
+        page.render(laid_out, review=review, wording=wording, text=_text, prose=_prose)
+    )
+
+
+def _text(text: str) -> str:
+    """No markup, and a zero-width space in what a forge would link or a chat would page for."""
+    escaped = _ACTIVE.sub(r"\\\g<0>", printable(text))
+    return _OBEYED.sub("\\g<0>\u200b", escaped)
+
+
+def _prose(text: str) -> str:
+    """Backticks around plain words, such as a command, stay code."""
+    parts = _OUR_CODE.split(text)
+    return "".join(f"`{part}`" if index % 2 else _text(part) for index, part in enumerate(parts))
+
+
+def _encodable(text: str) -> str:
+    """A target's JSON may hold half a surrogate pair."""
+    return text.encode(errors="replace").decode()
+
+
+def as_json(review: Review) -> str:
+    record = {"decisions": decisions(review), **_record(review), "rules": gaps.rules(review)}
+    return json.dumps(record, default=_record) + "\n"
+
+
+def _record(value: Any) -> dict[str, Any]:
+    if isinstance(value, Incident):
+        return value.record()
+    return {
+        name: timestamp(getattr(value, name)) if is_time else getattr(value, name)
+        for name, is_time in _fields(type(value))  # type: ignore[arg-type]
+    }
+
+
+@cache
+def _fields(shape: type) -> list[tuple[str, bool]]:
+    names = (each.name for each in fields(shape))
+    return [(name, name.endswith("_at") or name in ("since", "until")) for name in names]
+
+
+def as_message(review: Review, external_url: str | None) -> tuple[str, str]:
+    """A title, and a body of plain text."""
+    found, period = decisions(review), review.period.current
+    lines = [f"{n}. {printable(d.seen)}\n   Decide: {d.decide}" for n, d in enumerate(found, 1)]
+    lines = [wording.stretch(period), "", *(lines or ["Nothing needs a decision."]), ""]
+    lines += [f"{h.label}: {h.current} (previous: {h.previous})" for h in headlines(review)]
+    if external_url:
+        query = f"since={timestamp(period.since)}&until={timestamp(period.until)}"
+        lines += ["", f"{external_url.rstrip('/')}/review?{query}"]
+    title = f"Review to {wording.minute(period.until)} UTC"
+    return f"{title}: {wording.counted(len(found), 'decision')}", "\n".join(lines)
+
+
+def render(review: Review, format_: str, external_url: str | None) -> str:
+    if format_ == "html":
+        return as_html(review, external_url)
+    return as_json(review) if format_ == "json" else as_markdown(review)

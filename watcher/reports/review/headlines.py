@@ -1,0 +1,100 @@
+"""The few figures that open a review, and what its data does not cover."""
+
+from collections.abc import Iterator
+
+from watcher.core.durations import spoken
+from watcher.reports.review.counts import Counts
+from watcher.reports.review.figures import Review
+from watcher.reports.review.incidents import Detected
+from watcher.reports.review.outline import Headline
+from watcher.reports.review.promises import Result, Standing
+from watcher.reports.review.watch import Watch
+from watcher.reports.review.wording import NO_DATA, counted, percent, span
+
+
+def headlines(review: Review) -> list[Headline]:
+    runs, found, missed = review.runs, review.incidents, review.missed.job
+    now, before = runs.current, runs.previous
+    standings = [each.current for each in review.promises]
+    unknown = sum(each.result is Result.NO_DATA for each in standings)
+    return [
+        Headline(
+            "Promises broken or missed",
+            _promises(standings),
+            _promises([each.previous for each in review.promises]),
+            f"{unknown:,} with no data" * bool(unknown),
+            "promises",
+        ),
+        Headline(
+            "Longest unseen",
+            _longest(found.current, now),
+            _longest(found.previous, before),
+            f"median {span(found.current.median_unseen)}" * (found.current.count > 1),
+            "incidents",
+        ),
+        Headline(
+            "Incidents",
+            number(found.current.count, now),
+            number(found.previous.count, before),
+            f"{found.current.by_person:,} found by a person" * bool(found.current.count),
+            "incidents",
+        ),
+        Headline(
+            "Good runs",
+            percent(now.good, now.judged),
+            percent(before.good, before.judged),
+            f"of {now.judged:,}" * bool(now.judged),
+            "runs",
+        ),
+        Headline(
+            "Slots missed by jobs",
+            number(missed.current, now),
+            number(missed.previous, before),
+            "",
+            "missed",
+        ),
+        Headline(
+            "Watcher blind",
+            blind(review.watch.current),
+            blind(review.watch.previous),
+            "",
+            "watcher",
+        ),
+    ]
+
+
+def number(count: int, runs: Counts) -> str:
+    """Finding nothing is a zero only if something looked."""
+    return f"{count:,}" if count or runs.judged else NO_DATA
+
+
+def blind(watch: Watch) -> str:
+    return spoken(watch.blind_seconds) if watch.started else "not yet watching"
+
+
+def _longest(found: Detected, runs: Counts) -> str:
+    return span(found.longest_unseen) if found.count or runs.judged else NO_DATA
+
+
+def _promises(standings: list[Standing]) -> str:
+    if not standings:
+        return "none made"
+    if all(each.result is Result.NO_DATA for each in standings):
+        return NO_DATA
+    bad = sum(each.result in (Result.BROKEN, Result.MISSED) for each in standings)
+    return f"{bad:,} of {len(standings):,}"
+
+
+def caveats(review: Review) -> Iterator[str]:
+    for name, watch, pruned in (
+        ("this period", review.watch.current, review.pruned.current),
+        ("the previous period", review.watch.previous, review.pruned.previous),
+    ):
+        if watch.started and watch.not_yet_seconds:
+            lacking = spoken(watch.not_yet_seconds)
+            yield f"The watcher was not yet watching for the first {lacking} of {name}."
+        if pruned.not_passing:
+            yield (
+                f"Pruned from {name}: {counted(pruned.not_passing, 'run')} that did not pass. "
+                "Counts and shares include them; windows and groups of failures do not."
+            )

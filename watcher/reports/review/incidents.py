@@ -1,0 +1,73 @@
+"""Incidents by how long they lived unseen, by layer, and by who found them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from watcher.core.incidents import Finder, Incident
+from watcher.core.reasons import Layer
+from watcher.reports.review.period import Pair, Period
+from watcher.reports.windows import Bounds, middle_and_longest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detected:
+    """Of the incidents that were detected in one period."""
+
+    count: int
+    by_probe: int
+    by_person: int
+    by_layer: dict[str, int]
+    median_unseen: Bounds | None
+    longest_unseen: Bounds | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IncidentFigures:
+    current: Detected
+    previous: Detected
+    detected: list[Incident]
+    """The longest unseen first."""
+    carried_over: list[Incident]
+    """Detected earlier, and still open when the period began."""
+
+
+def layer_of(incident: Incident) -> Layer:
+    return incident.cause_layer or incident.layer
+
+
+def is_open(incident: Incident, at: float) -> bool:
+    return incident.resolved_at is None or incident.resolved_at > at
+
+
+def incidents(ledger: Sequence[Incident], periods: Pair[Period]) -> IncidentFigures:
+    period = periods.current
+    detected = [each for each in ledger if each.detected_at in period]
+    earlier = [each for each in ledger if each.detected_at < period.since]
+    return IncidentFigures(
+        current=_detected(detected),
+        previous=_detected([each for each in earlier if each.detected_at in periods.previous]),
+        detected=sorted(detected, key=_unseen, reverse=True),
+        carried_over=sorted(
+            (each for each in earlier if is_open(each, period.since)),
+            key=lambda each: (not is_open(each, period.until), each.detected_at),
+        ),
+    )
+
+
+def _unseen(incident: Incident) -> float:
+    return incident.detection_max_seconds or incident.detection_min_seconds
+
+
+def _detected(found: Sequence[Incident]) -> Detected:
+    unseen = [(each.detection_min_seconds, each.detection_max_seconds) for each in found]
+    middle, longest = middle_and_longest(unseen)
+    by_person = sum(each.found_by is Finder.PERSON for each in found)
+    return Detected(
+        count=len(found),
+        by_probe=len(found) - by_person,
+        by_person=by_person,
+        by_layer=dict(Counter(layer_of(each).value for each in found).most_common()),
+        median_unseen=middle,
+        longest_unseen=longest,
+    )

@@ -1,0 +1,87 @@
+"""The period of a review, as people write it, and the one before it."""
+
+import math
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from watcher.core.durations import clock_time, parse_duration, parse_time
+from watcher.core.verdict import clip
+
+DAY = 86400
+_USUAL = 7 * DAY
+_CLOCK_SKEW = 60.0
+_MOST_STEPS = 31
+
+T = TypeVar("T")
+
+
+class BadPeriod(ValueError):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclass(frozen=True)
+class Pair(Generic[T]):
+    """A figure beside the previous period's."""
+
+    current: T
+    previous: T
+
+
+@dataclass(frozen=True)
+class Period:
+    """It includes its start and not its end."""
+
+    since: float
+    until: float
+
+    def __contains__(self, moment: float) -> bool:
+        return self.since <= moment < self.until
+
+    @property
+    def seconds(self) -> float:
+        return self.until - self.since
+
+    @property
+    def previous(self) -> "Period":
+        return Period(self.since - self.seconds, self.since)
+
+    def steps(self) -> list["Period"]:
+        """Cut at midnight UTC, into days or, if they would be too many, equal groups of days."""
+        first, last = int(self.since // DAY), math.ceil(self.until / DAY)
+        days = math.ceil((last - first) / _MOST_STEPS)
+        return [
+            Period(max(self.since, day * DAY), min(self.until, (day + days) * DAY))
+            for day in range(first, last, days)
+        ]
+
+
+def period_of(since: str | None, until: str | None, now: float) -> Period:
+    """A bare duration as `since` is the period's length; as `until`, it is that long ago."""
+    end = _moment("until", until, now, now) if until and until.strip() else now
+    start = _moment("since", since, now, end) if since and since.strip() else end - _USUAL
+    if end - start < 1:
+        message = f"{clock_time(start)} is not before the end, {clock_time(end)}; check both times"
+        raise BadPeriod("since", message)
+    return Period(start, end)
+
+
+def _moment(field: str, text: str, now: float, origin: float) -> float:
+    words = text.strip().lower()
+    if words == "now":
+        return now
+    try:
+        if words.endswith(" ago"):
+            return now - parse_duration(words[:-4])
+        # A bare number could be seconds, a year or 20260801: only the last is taken.
+        if words[-1] in "smhdw":
+            return origin - parse_duration(words)
+        moment = parse_time(text)
+    except ValueError:
+        examples = "2026-08-01, 2026-08-01T14:00Z, '7d ago', 7d or now (at most 3650d)"
+        message = f"{clip(text, 60)!r} is not a time; write it like {examples}"
+        raise BadPeriod(field, message) from None
+    if moment > now + _CLOCK_SKEW:
+        raise BadPeriod(field, f"{text!r} is in the future; a time with no zone is read as UTC")
+    return min(moment, now)

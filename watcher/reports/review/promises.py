@@ -1,0 +1,108 @@
+"""Each promise against its objective, and whether its breach would be noticed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+
+from watcher.config.model import Config
+from watcher.core.incidents import Finder, Incident
+from watcher.core.promises import Promise, Tolerance
+from watcher.reports.coverage import Coverage, State
+from watcher.reports.review.period import Pair
+from watcher.reports.review.reading import Reading
+
+
+class Result(StrEnum):
+    """The worst first."""
+
+    BROKEN = "broken"
+    MISSED = "missed"
+    NO_DATA = "no_data"
+    NO_OBJECTIVE = "no_objective"
+    KEPT = "kept"
+    MET = "met"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    result: Result
+    runs: int
+    """Those that say something about the target."""
+    failed: int
+    failing_probes: list[str]
+    probes_without_data: list[str]
+    recorded_faults: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromiseFigures:
+    name: str
+    text: str
+    tolerance: Tolerance
+    objective: float | None
+    probes: int
+    coverage: State
+    coverage_why: str
+    current: Standing
+    previous: Standing
+
+
+def promises(
+    config: Config, coverage: Sequence[Coverage], read: Pair[Reading], ledger: Sequence[Incident]
+) -> list[PromiseFigures]:
+    recorded = [each for each in ledger if each.found_by is Finder.PERSON]
+    found = []
+    for covered in coverage:
+        promise = covered.promise
+        names = [probe.name for probe in config.probes_of(promise)]
+        faults = [each for each in recorded if each.promise == promise.name]
+        found.append(
+            PromiseFigures(
+                name=promise.name,
+                text=config.redactor.text(promise.text),
+                tolerance=promise.tolerance,
+                objective=promise.objective,
+                probes=len(names),
+                coverage=covered.state,
+                coverage_why=covered.why,
+                current=_standing(promise, names, read.current, faults),
+                previous=_standing(promise, names, read.previous, faults),
+            )
+        )
+    return sorted(found, key=lambda p: (list(Result).index(p.current.result), p.tolerance))
+
+
+def _standing(
+    promise: Promise, names: list[str], reading: Reading, faults: Sequence[Incident]
+) -> Standing:
+    period = reading.period
+    counts = {name: c for name in names if (c := reading.by_probe.get(name)) and c.judged}
+    runs, failed = sum(c.judged for c in counts.values()), sum(c.failed for c in counts.values())
+    recorded = [
+        each.id
+        for each in faults
+        if each.detected_at in period
+        or (each.first_bad_at < period.until and (each.resolved_at or period.until) > period.since)
+    ]
+    never = promise.tolerance is Tolerance.NEVER
+    if never and (failed or recorded):
+        result = Result.BROKEN
+    elif not runs:
+        result = Result.NO_DATA
+    elif never:
+        result = Result.KEPT
+    elif promise.objective is None:
+        result = Result.NO_OBJECTIVE
+    else:
+        wanted = Fraction(str(promise.objective))
+        result = Result.MET if Fraction(runs - failed, runs) >= wanted else Result.MISSED
+    failing = (name for name, each in counts.items() if each.failed)
+    return Standing(
+        result=result,
+        runs=runs,
+        failed=failed,
+        failing_probes=sorted(failing, key=lambda name: -counts[name].failed),
+        probes_without_data=[name for name in names if name not in counts],
+        recorded_faults=recorded,
+    )

@@ -1,0 +1,116 @@
+"""One pass over a period's runs. Passes are counted by the store, and only the rest are read."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from watcher.core.reasons import Cause, Outcome
+from watcher.core.runs import Trigger
+from watcher.core.verdict import Window
+from watcher.reports.review.counts import Counts
+from watcher.reports.review.likeness import Groups
+from watcher.reports.review.period import Period
+from watcher.reports.windows import longest_of_each
+from watcher.store import periods, totals
+from watcher.store.totals import Record, Trait
+
+Slot = tuple[str, Cause, float]
+_UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
+
+
+@dataclass(frozen=True)
+class Step:
+    """A day, or a few, of a period."""
+
+    since: float
+    until: float
+    runs: int
+    degraded: int
+    failed: int
+    """In any layer."""
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: int
+    not_passing: int
+    """Their windows and messages are gone."""
+    apportioned: int
+    """Of days that an edge of the period cuts."""
+
+
+class Reading:
+    def __init__(self, connection: Connection, period: Period, kinds: Mapping[str, str]) -> None:
+        self.period = period
+        self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
+        self.stale: defaultdict[str, list[Window]] = defaultdict(list)
+        """By probe: for each cycle, the longest stale window of each write and reader."""
+        self.longest: defaultdict[str, list[Window]] = defaultdict(list)
+        """By probe: one window for each stale cycle."""
+        self.unclassified = Groups()
+        self.slots: set[Slot] = set()
+        """Those that the period's runs found unmet, whenever they were due."""
+        self._kinds = dict(kinds)
+        self._steps = period.steps()
+        self._by_step: Counter[tuple[int, str | None]] = Counter()
+        self._read_stored(connection)
+        self.pruned = self._read_pruned(connection)
+        self.total = Counts.total(self.by_probe.values())
+
+    def _read_stored(self, connection: Connection) -> None:
+        since, until = self.period.since, self.period.until
+        passes = periods.count_by_probe(connection, since, until)
+        starts = [each.since for each in self._steps]
+        for at, record in periods.unusual_runs(connection, since, until):
+            passes[record["probe"]] -= 1
+            outcome = None
+            if record["trigger"] != Trigger.MANUAL:
+                probe = record["probe"]
+                self.slots.update((probe, *each) for each in totals.slots_of(record, at))
+                if record["conclusive"]:
+                    outcome = record["outcome"]
+                    self._count(at, record)
+            self._by_step[bisect_right(starts, at) - 1, outcome] += 1
+        for probe, count in passes.items():
+            if count:
+                self.by_probe[probe].add(self._kinds.get(probe), Outcome.PASS, 0, count)
+
+    def _count(self, at: float, record: Record) -> None:
+        probe, traits = record["probe"], totals.traits_of(record)
+        self._kinds.setdefault(probe, record["kind"])
+        self.by_probe[probe].add(None, record["outcome"], traits, 1)
+        if traits & _UNCLASSIFIED:
+            self.unclassified.add(at, record)
+        if traits & _STALE:
+            stale = longest_of_each(Window(**w) for w in record["windows"] if w["stale_reads"])
+            self.stale[probe] += stale
+            highs = [each.max_seconds for each in stale]
+            low = max(each.min_seconds for each in stale)
+            high = None if None in highs else max(each or 0.0 for each in highs)
+            self.longest[probe].append(Window("", "", 1, 1, low, high, 0, True))
+
+    def _read_pruned(self, connection: Connection) -> Pruned:
+        runs = not_passing = apportioned = 0
+        found = totals.runs_between(connection, self.period.since, self.period.until)
+        for (probe, outcome, traits), count, cut in found:
+            self.by_probe[probe].add(self._kinds.get(probe), outcome, traits, count)
+            runs += count
+            not_passing += count * (outcome != Outcome.PASS)
+            apportioned += count * cut
+        return Pruned(runs, not_passing, apportioned)
+
+    def steps(self, connection: Connection) -> list[Step]:
+        found = []
+        for index, step in enumerate(self._steps):
+            stored = periods.count_runs(connection, step.since, step.until)
+            pruned = totals.outcomes_between(connection, step.since, step.until)
+            runs = stored - self._by_step[index, None] + sum(pruned.values())
+            degraded, failed = (
+                self._by_step[index, outcome] + pruned.get(outcome, 0)
+                for outcome in (Outcome.DEGRADED, Outcome.FAIL)
+            )
+            found.append(Step(step.since, step.until, runs, degraded, failed))
+        return found

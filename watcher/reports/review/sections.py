@@ -1,0 +1,241 @@
+"""The sections on what was watched: promises, incidents, runs, windows and unnamed failures."""
+
+from watcher.core.durations import spoken
+from watcher.core.incidents import Incident
+from watcher.core.verdict import clip
+from watcher.reports.coverage import State
+from watcher.reports.review.figures import AskingProbe, Review
+from watcher.reports.review.headlines import number
+from watcher.reports.review.incidents import is_open, layer_of
+from watcher.reports.review.outline import Cell, Sample, Section, table
+from watcher.reports.review.promises import PromiseFigures, Result, Standing
+from watcher.reports.review.staleness import Staleness, StaleProbe
+from watcher.reports.review.wording import (
+    NO_DATA,
+    against,
+    counted,
+    minute,
+    objective,
+    percent,
+    some,
+    span,
+    unseen,
+)
+
+_MOST_PROMISES = 40
+_MOST_SAMPLES = 8
+_RESULT_TONES = {
+    Result.BROKEN: "bad",
+    Result.MISSED: "bad",
+    Result.NO_DATA: "warn",
+    Result.KEPT: "good",
+    Result.MET: "good",
+}
+_COVERAGE_TONES = {State.COVERED: "good", State.UNPROVEN: "warn"}
+
+
+def probe_cell(name: str, aside: str = "") -> Cell:
+    return Cell(name, aside, path=f"/probes/{name}")
+
+
+def promises(review: Review) -> Section:
+    lead = "The config makes no promises. List under `promises` what must never be wrong."
+    if review.promises:
+        bare = [each.name for each in review.promises if each.coverage is State.NO_DETECTOR]
+        lead = f"No detector: {some(bare)}." if bare else "Every promise has a detector."
+    heads = ("Promise", "Objective", "This period", "Previous", "Would we notice now?")
+    return Section(
+        "promises", "Promises", lead, table("", heads, review.promises, _promise, _MOST_PROMISES)
+    )
+
+
+def _promise(promise: PromiseFigures) -> list[Cell | str]:
+    covered = promise.coverage is State.COVERED
+    return [
+        Cell(promise.name, clip(promise.text)),
+        objective(promise.objective) if promise.objective else promise.tolerance.value,
+        _standing(promise.current, promise),
+        _standing(promise.previous, promise),
+        Cell(
+            promise.coverage.replace("_", " "),
+            "" if covered else clip(promise.coverage_why, 120),
+            _COVERAGE_TONES.get(promise.coverage, "bad"),
+            "/coverage",
+        ),
+    ]
+
+
+def _standing(standing: Standing, promise: PromiseFigures) -> Cell:
+    notes = []
+    if standing.runs:
+        share = against(standing.runs - standing.failed, standing.runs, promise.objective)
+        notes += [f"{share} good"] * bool(promise.objective)
+        notes.append(f"{standing.failed:,} of {counted(standing.runs, 'run')} failed")
+        if silent := standing.probes_without_data:
+            notes.append(f"no data from {some(silent)}")
+    if standing.recorded_faults:
+        notes.append(f"{counted(len(standing.recorded_faults), 'fault')} found by a person")
+    tone = _RESULT_TONES.get(standing.result, "plain")
+    if tone == "good" and (standing.probes_without_data or standing.recorded_faults):
+        tone = "warn"
+    return Cell(standing.result.replace("_", " "), "; ".join(notes), tone)
+
+
+def incidents(review: Review) -> Section:
+    found, runs, until = review.incidents, review.runs, review.period.current.until
+    now, before = found.current, found.previous
+    lead = "None was detected." if runs.current.judged else "No data."
+    if now.count:
+        lead = (
+            f"{now.count:,} detected (previous: {number(before.count, runs.previous)}). "
+            f"Unseen for a median of {span(now.median_unseen)} "
+            f"(previous: {span(before.median_unseen)})."
+        )
+    split = [
+        ("Found by a probe", now.by_probe, before.by_probe),
+        ("Found by a person", now.by_person, before.by_person),
+        *(
+            (f"Layer {layer}", now.by_layer.get(layer, 0), before.by_layer.get(layer, 0))
+            for layer in now.by_layer | before.by_layer
+        ),
+    ]
+    heads = ("Incident", "Unseen for", "Layer", "Detected", "At the end")
+    tables = [
+        *table("By time unseen", heads, found.detected, lambda each: _incident(each, until)),
+        *table(
+            "Open from earlier periods, and not counted again",
+            heads,
+            found.carried_over,
+            lambda each: _incident(each, until),
+        ),
+        *table(
+            "By finder and by layer",
+            ("Incidents", "This period", "Previous"),
+            split if now.count or before.count else [],
+            lambda row: (row[0], number(row[1], runs.current), number(row[2], runs.previous)),
+        ),
+    ]
+    return Section("incidents", "Incidents", lead, tables)
+
+
+def _incident(incident: Incident, until: float) -> list[Cell | str]:
+    what = ": ".join(filter(None, (incident.probe, incident.reason))) or "recorded fault"
+    ticket = f" Ticket: {clip(incident.ticket, 80)}" if incident.ticket else ""
+    lasted = spoken(max(0.0, min(incident.resolved_at or until, until) - incident.detected_at))
+    return [
+        Cell(
+            f"{incident.id}. {what}",
+            clip(incident.summary, 140) + ticket,
+            path=f"/incidents/{incident.id}",
+        ),
+        Cell(span(unseen(incident)), bar=unseen(incident)),
+        layer_of(incident).value,
+        Cell(minute(incident.detected_at), f"by a {incident.found_by}"),
+        Cell("open", f"for {lasted}", "bad")
+        if is_open(incident, until)
+        else Cell("resolved", f"after {lasted}", "plain"),
+    ]
+
+
+def runs(review: Review) -> Section:
+    now, before = review.runs.current, review.runs.previous
+    rows = [
+        ("Runs", now.runs, before.runs),
+        ("Degraded", now.degraded, before.degraded),
+        ("Failed", now.failed, before.failed),
+        ("Failed in the layer probe alone", now.probe_trouble, before.probe_trouble),
+    ]
+    tables = table(
+        "",
+        ("Outcome", "This period", "Previous"),
+        rows if now.runs or before.runs else [],
+        lambda row: (row[0], *(_if(c.runs, n) for c, n in ((now, row[1]), (before, row[2])))),
+    )
+    return Section("runs", "Runs", "" if now.runs else "No data.", tables)
+
+
+def _if(known: int, count: int) -> str:
+    return f"{count:,}" if known else NO_DATA
+
+
+def _share(part: int, whole: int, before: tuple[int, int]) -> Cell:
+    seen = f"{percent(part, whole)} ({part:,} of {whole:,})" if whole else NO_DATA
+    return Cell(seen, f"previous: {percent(*before)}")
+
+
+def stale(review: Review) -> Section:
+    now, before = review.runs.current, review.runs.previous
+    lead = "No data: no cycle got as far as reading."
+    if now.cycles:
+        lead = (
+            f"{now.stale:,} of {counted(now.cycles, 'cycle')} saw a stale read: "
+            f"{percent(now.stale, now.cycles)} (previous: {percent(before.stale, before.cycles)})."
+        )
+    heads = ("Probe", "Cycles stale", "Median window", "Longest window")
+    return Section("stale", "Stale windows", lead, table("", heads, review.stale, _stale_probe))
+
+
+def _stale_probe(probe: StaleProbe) -> list[Cell]:
+    now, before = probe.current, probe.previous
+    middle, longest = _windows(now)
+    earlier = [f"previous: {each}" for each in _windows(before)]
+    return [
+        probe_cell(probe.probe, some(list(now.readers))),
+        _share(now.stale, now.cycles, (before.stale, before.cycles)),
+        Cell(middle, earlier[0], bar=now.median),
+        Cell(longest, earlier[1], bar=now.longest),
+    ]
+
+
+def _windows(stale: Staleness) -> list[str]:
+    if not stale.cycles or (stale.stale and not stale.windows):
+        return ["pruned" if stale.stale else NO_DATA] * 2
+    part = f" (of {stale.windows:,} still stored)" * (stale.windows < stale.stale)
+    return [span(stale.median) + part, span(stale.longest) + part]
+
+
+def unclassified(review: Review) -> Section:
+    now, before, groups = review.runs.current, review.runs.previous, review.unclassified
+    lead = f"{number(now.unclassified, now).capitalize()}"
+    lead += f", in {counted(len(groups), 'group')}" * bool(groups)
+    lead += f" (previous: {number(before.unclassified, before)})."
+    if len(groups) > _MOST_SAMPLES:
+        lead += f" These are the largest {_MOST_SAMPLES}. The JSON form has them all."
+    samples = [
+        Sample(
+            Cell(
+                f"{counted(each.runs.current, 'run')} of {some(each.probes)}",
+                f"Previous: {number(each.runs.previous, before)}. "
+                f"Last at {minute(each.last_at)}. Example: run {each.run}",
+                path=f"/runs/{each.run}",
+            ),
+            clip(each.message, 300),
+            each.rule,
+            each.advice,
+        )
+        for each in groups[:_MOST_SAMPLES]
+    ]
+    return Section("unclassified", "Unclassified failures", lead, samples=samples)
+
+
+def generation(review: Review) -> Section:
+    now, before = review.runs.current, review.runs.previous
+    lead = "No data: no model was asked."
+    if now.asked:
+        lead = (
+            f"Of {counted(now.asked, 'run')}, {percent(now.repaired, now.asked)} had a repair "
+            f"(previous: {percent(before.repaired, before.asked)}) and "
+            f"{percent(now.retried, now.asked)} a retry "
+            f"(previous: {percent(before.retried, before.asked)})."
+        )
+    tables = table("", ("Probe", "Repaired", "Retried"), review.generation, _asking)
+    return Section("generation", "Repairs and retries", lead, tables)
+
+
+def _asking(probe: AskingProbe) -> list[Cell]:
+    now, before = probe.current, probe.previous
+    return [
+        probe_cell(probe.probe),
+        _share(now.repaired, now.asked, (before.repaired, before.asked)),
+        _share(now.retried, now.asked, (before.retried, before.asked)),
+    ]

@@ -1,0 +1,66 @@
+"""Figures as words. A share is never rounded up, and never down to nothing."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from watcher.core.durations import spoken
+from watcher.core.incidents import Incident
+from watcher.reports.review.period import Period
+from watcher.reports.windows import Bounds
+
+NO_DATA = "no data"
+_NAMED = 3
+
+
+def percent(part: int, whole: int, least_digits: int = 1) -> str:
+    """Cut off where the smaller of the share and the rest shows two digits."""
+    if not whole:
+        return NO_DATA
+    digits = least_digits
+    while 0 < min(part, whole - part) * 100 * 10**digits < 10 * whole:
+        digits += 1
+    return f"{Decimal(part * 100 * 10**digits // whole).scaleb(-digits).normalize():f}%"
+
+
+def objective(share: float) -> str:
+    return f"{(Decimal(str(share)) * 100).normalize():f}%"
+
+
+def against(part: int, whole: int, wanted: float | None) -> str:
+    """With as many digits as the objective has, so that the two compare as they read."""
+    digits = len(objective(wanted or 1).rstrip("%").partition(".")[2])
+    return percent(part, whole, max(1, digits))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def span(bounds: Bounds | None) -> str:
+    if bounds is None:
+        return "none"
+    low = spoken(bounds.min_seconds)
+    if bounds.max_seconds is None:
+        return f"at least {low}"
+    high = spoken(bounds.max_seconds)
+    if low.endswith(" s") and high.endswith(" s") and low.count(" ") == high.count(" ") == 1:
+        return low if high == low else f"{low[:-2]} to {high}"
+    return low if high == low else f"{low} to {high}"
+
+
+def unseen(incident: Incident) -> Bounds:
+    return Bounds(incident.detection_min_seconds, incident.detection_max_seconds)
+
+
+def minute(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M")
+
+
+def stretch(period: Period) -> str:
+    return f"{minute(period.since)} to {minute(period.until)} UTC"
