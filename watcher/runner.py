@@ -1,13 +1,14 @@
 """One run of any kind: observe under a deadline, catch a crash, judge, and remove secrets."""
 
 import asyncio
+import json
 import logging
 import math
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from pydantic import JsonValue, TypeAdapter
 
@@ -19,13 +20,15 @@ from watcher.core.debts import Debt, Ledger
 from watcher.core.durations import spoken
 from watcher.core.evidence import Evidence
 from watcher.core.probes import Probe
-from watcher.core.reasons import Reason
+from watcher.core.reasons import Reached, Reason
 from watcher.core.runs import RecordedFault, Run, Trigger, new_id
 from watcher.core.state import ProbeState
 from watcher.core.verdict import Fault, Misses, Verdict, clip, fault, furthest
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.kind import NothingToRecheck
+from watcher.kinds.proving.changes import digests
+from watcher.kinds.proving.controls import Control, Sampled, tried
 from watcher.kinds.table import KINDS
 from watcher.store.books import StoredBooks
 from watcher.store.catalogue import StoredCatalogue
@@ -62,6 +65,42 @@ def read_evidence(stored: bytes) -> Evidence:
     return _evidence_json(Evidence).validate_json(stored)
 
 
+def read_own_evidence(kind: str, stored: bytes) -> Evidence:
+    shape: type = KINDS[kind].evidence
+    return _evidence_json(shape).validate_json(stored)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What is stored with evidence, for whoever judges it again."""
+
+    settings: dict[str, str] | None = None
+    """Digests of the probe's settings at the time."""
+    void: bool = False
+    """The verdict was about the watcher's own trouble."""
+
+
+def read_stamp(stored: bytes) -> Stamp:
+    return _stamp_json().validate_json(stored)
+
+
+@cache
+def _stamp_json() -> TypeAdapter[Stamp]:
+    return TypeAdapter(Stamp)
+
+
+def verdict_on(
+    config: Config, probe: Probe, evidence: Evidence, controls: Sequence[Control] = ()
+) -> Verdict:
+    """The whole of judging: the kind's judge, the rules of `classify`, and wrong controls."""
+    rules = [*probe.classify, *config.shared.classify]
+    verdict = classify(KINDS[probe.kind].judge(probe, evidence), rules)
+    if not (wrong := [each.as_fault() for each in controls if not each.ok]):
+        return verdict
+    reached = Reached.ANSWERED if verdict.reached is Reached.VERIFIED else verdict.reached
+    return replace(verdict, faults=(*verdict.faults, *wrong), reached=reached, complete=False)
+
+
 class Runner:
     def __init__(self, store: Store, network: Network, ledger: Ledger) -> None:
         self.store, self.network, self.ledger = store, network, ledger
@@ -69,6 +108,7 @@ class Runner:
         self._catalogue = StoredCatalogue(store)
         self.stopping = False
         self._contexts: set[Context] = set()
+        self._controls: dict[str, tuple[Probe, list[Control]]] = {}
 
     @classmethod
     @asynccontextmanager
@@ -123,9 +163,13 @@ class Runner:
         """With `recheck`, it only reads again what that run left on the target."""
         async with self._context(config) as context:
             context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
-            evidence, verdict = await self._observe_and_judge(config, probe, context, recheck)
+            evidence, verdict, crashed = await self._observe_and_judge(
+                config, probe, context, recheck
+            )
         overloaded = bool(verdict.cause and verdict.cause.excused)
-        verdict = self._less_own_trouble(verdict, evidence, context.clock.jump())
+        jump = context.clock.jump()
+        void = crashed or overloaded or bool(jump) or evidence.interrupted
+        verdict = self._less_own_trouble(verdict, evidence, jump)
         redactor, cause = context.redactor, verdict.cause
         exchanges = [each for visit in evidence.visits for each in visit.exchanges]
         certificates = {c.host: c for each in exchanges if (c := each.certificate)}
@@ -159,10 +203,15 @@ class Runner:
         if verdict.faults:
             evidence = replace(evidence, files=evidence.files + context.screenshots)
         shape: type = type(evidence)
+
+        def stored() -> bytes:
+            stamp = json.dumps(vars(Stamp(digests(probe, config.redactor), void))).encode()
+            return stamp[:-1] + b"," + _evidence_json(shape).dump_json(redactor.data(evidence))[1:]
+
         return Finished(
             run,
             config.fingerprint(probe),
-            lambda: _evidence_json(shape).dump_json(redactor.data(evidence)),
+            stored,
             overloaded=overloaded,
             misses=verdict.misses,
             memory=verdict.memory,
@@ -185,9 +234,19 @@ class Runner:
         seen = any(each.fails for each in faults)
         return replace(verdict, faults=(*faults, cut), complete=False, conclusive=seen)
 
+    async def _controls_of(self, probe: Probe) -> list[Control]:
+        """Tried once for each loading of the settings."""
+        if not isinstance(probe, Sampled) or not any(probe.controls.all()):
+            return []
+        if (known := self._controls.get(probe.name)) is None or known[0] is not probe:
+            known = probe, await asyncio.to_thread(tried, probe, KINDS[probe.kind].judge_sample)
+            self._controls[probe.name] = known
+        return known[1]
+
     async def _observe_and_judge(
         self, config: Config, probe: Probe, context: Context, recheck: Run | None
-    ) -> tuple[Evidence, Verdict]:
+    ) -> tuple[Evidence, Verdict, bool]:
+        """The last value says whether it crashed."""
         kind = KINDS[probe.kind]
         # Each request has its own deadline. This one is for a run stuck in the queue for them.
         backstop = 2 * config.worst_case(probe) + 300
@@ -200,15 +259,11 @@ class Runner:
             else:
                 raise NothingToRecheck(f"a {recheck.kind} run leaves nothing to read again")
             evidence = replace(observed, interrupted=context.interrupted)
-
-            def judge() -> Verdict:
-                rules = [*probe.classify, *config.shared.classify]
-                return classify(kind.judge(probe, evidence), rules)
-
+            judge = partial(verdict_on, config, probe, evidence, await self._controls_of(probe))
             size = sum(len(reply.body) for visit in evidence.visits for reply in visit.replies)
             if size > _JUDGED_OFF_THE_LOOP or kind.slow_to_judge:
-                return evidence, await asyncio.to_thread(judge)
-            return evidence, judge()
+                return evidence, await asyncio.to_thread(judge), False
+            return evidence, judge(), False
         except (StoreError, NothingToRecheck):
             raise
         except Exception as error:
@@ -216,11 +271,12 @@ class Runner:
                 f"the watcher crashed during this run, which is a bug: {clip(repr(error), 300)}"
             )
             log.error("%s crashed\n%s", probe.name, context.redactor.text(traceback.format_exc()))
-            return Evidence(visits=tuple(context.visits)), Verdict(
+            verdict = Verdict(
                 faults=(fault(Reason.PROBE_ERROR, message),),
                 reached=furthest(context.visits, verified=False),
                 complete=False,
             )
+            return Evidence(visits=tuple(context.visits)), verdict, True
         finally:
             overdue.cancel()
 

@@ -1,20 +1,23 @@
 """`flow`: named steps in order, each able to use what earlier ones captured."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from watcher.core.evidence import Evidence
-from watcher.core.probes import Name, Probe, unknown_names
+from watcher.core.probes import Name, unknown_names
 from watcher.core.settings import Location, refuse
 from watcher.core.steps import RESERVED_NAMES, Step
 from watcher.kinds import sequence
 from watcher.kinds.kind import Kind, longest
+from watcher.kinds.proving.controls import OF_A_REPLY, Sampled, at_its_step
 
 
-class FlowProbe(Probe):
+class FlowProbe(Sampled):
     """Several requests, in order."""
+
+    sample_keys: ClassVar[frozenset[str]] = OF_A_REPLY
 
     kind: Literal["flow"]
     steps: dict[Name, sequence.FlowStep] = Field(min_length=1)
@@ -40,4 +43,8 @@ KIND: Kind[FlowProbe, Evidence] = Kind(
     observe=lambda probe, context: sequence.observe(probe, probe.steps, context),
     judge=lambda probe, evidence: sequence.judge(probe.steps, evidence),
     worst_case=lambda probe, targets: longest(probe, probe.steps.values(), targets),
+    defects=lambda probe, evidence: sequence.defects(probe.steps, evidence),
+    subjects=lambda probe, evidence: sequence.subjects(probe.steps, evidence),
+    unobserved=lambda probe, evidence, changed: sequence.unobserved(probe.steps, evidence, changed),
+    judge_sample=at_its_step,
 )

@@ -1,20 +1,23 @@
 """`http`: one request, written inline."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from watcher.core.evidence import Evidence
-from watcher.core.probes import Probe, unknown_names
+from watcher.core.probes import unknown_names
 from watcher.core.settings import Location, refuse
 from watcher.core.steps import RESERVED_NAMES, Step
 from watcher.kinds import sequence
 from watcher.kinds.kind import Kind, longest
+from watcher.kinds.proving.controls import OF_A_REPLY, Sampled, at_its_step
 
 
-class HttpProbe(Probe, Step):
+class HttpProbe(Sampled, Step):
     """One request."""
+
+    sample_keys: ClassVar[frozenset[str]] = OF_A_REPLY - {"step"}
 
     kind: Literal["http"]
 
@@ -33,4 +36,7 @@ KIND: Kind[HttpProbe, Evidence] = Kind(
     observe=lambda probe, context: sequence.observe(probe, {"": probe}, context),
     judge=lambda probe, evidence: sequence.judge({"": probe}, evidence),
     worst_case=lambda probe, targets: longest(probe, [probe], targets),
+    defects=lambda probe, evidence: sequence.defects({"": probe}, evidence),
+    subjects=lambda probe, evidence: sequence.subjects({"": probe}, evidence),
+    judge_sample=at_its_step,
 )

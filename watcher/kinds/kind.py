@@ -1,18 +1,21 @@
 """What a kind of probe consists of."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from pydantic import JsonValue
 
 from watcher.core.evidence import Evidence
+from watcher.core.expect import Finding
 from watcher.core.probes import Probe
 from watcher.core.state import ProbeState
 from watcher.core.steps import Step
 from watcher.core.targets import NO_TARGET, Target
 from watcher.core.verdict import Verdict
 from watcher.kinds.context import Context
+from watcher.kinds.proving.controls import Sample
+from watcher.kinds.proving.defect import Defect, Subject
 
 P = TypeVar("P", bound=Probe)
 E = TypeVar("E", bound=Evidence)
@@ -37,6 +40,16 @@ class Kind(Generic[P, E]):
     """Pure."""
     worst_case: Callable[[P, Mapping[str, Target]], float]
     """The longest that a run can take, in seconds."""
+    defects: Callable[[P, E], Iterable[Defect[E]]]
+    """Broken copies of passing evidence, for the self-test. Pure, like the next four."""
+    subjects: Callable[[P, E], Iterable[Subject[E]]] = lambda *_: ()
+    """The replies and outputs that `expect` reads."""
+    unobserved: Callable[[P, E, Collection[str]], str | None] = lambda *_: None
+    """Why stored evidence cannot be judged, now that these keys of the settings have changed."""
+    judge_sample: Callable[[P, Sample], Iterable[Finding]] | None = None
+    """For a kind whose `controls` are samples."""
+    made_up: Callable[[P, float], E | None] | None = None
+    """Passing evidence at this time, for a kind whose checks can be tried without a run."""
     next_look: Callable[[P, ProbeState, float], Look] | None = None
     """For a kind whose probes listen."""
     recheck: Callable[[P, Context, Mapping[str, JsonValue]], Awaitable[E]] | None = None

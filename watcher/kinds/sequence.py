@@ -1,6 +1,7 @@
 """Steps run in order and judged one by one: all of `http` and `flow`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 
 from pydantic import Field, JsonValue
 
@@ -8,9 +9,11 @@ from watcher.core.durations import spoken
 from watcher.core.evidence import NOT_HTTP, Evidence, answer_in
 from watcher.core.expect import Finding, examine
 from watcher.core.probes import Probe
-from watcher.core.steps import Step
+from watcher.core.steps import RESERVED_NAMES, Step
 from watcher.core.verdict import Verdict, furthest
 from watcher.kinds.context import Context, Interrupted, captures_of, fresh_values, unique
+from watcher.kinds.proving.breaking import of_a_request
+from watcher.kinds.proving.defect import Defect, Subject, with_visit
 
 
 class FlowStep(Step):
@@ -70,6 +73,31 @@ def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
         remark=_remark(evidence),
         complete=complete,
     )
+
+
+def subjects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Subject[Evidence]]:
+    for visit in (each for each in evidence.visits if not each.failure):
+        yield Subject(steps[visit.step].expect, visit, partial(with_visit, evidence, visit))
+
+
+def defects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Defect[Evidence]]:
+    for subject in subjects(steps, evidence):
+        yield from of_a_request(subject, tool=bool(steps[subject.visit.step].tool))
+
+
+def unobserved(
+    steps: Mapping[str, Step], evidence: Evidence, changed: Collection[str]
+) -> str | None:
+    """A step that was not run, unless today's run would have left it out too."""
+    visits = {visit.step: visit for visit in evidence.visits}
+    known, stopped = set(RESERVED_NAMES), False
+    for name, step in steps.items():
+        if visit := visits.get(name):
+            known = known - step.capture.keys() | captures_of(step, visit).values.keys()
+            stopped |= visit.failure is not None
+        elif "steps" in changed and step.names() <= known and (_is_clean_up(step) or not stopped):
+            return f"the step {name} was not run"
+    return None
 
 
 def _remark(evidence: Evidence) -> str:

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from watcher.core.reasons import Outcome
+from watcher.core.reasons import Layer, Outcome
 from watcher.core.runs import Run, Trigger
 from watcher.core.state import ProbeState
 from watcher.store.tables import evidence, runs
@@ -128,6 +128,27 @@ def starting_with(connection: Connection, prefix: str) -> list[Run]:
     prefix = prefix.strip().upper()
     query = select(runs.c.record).where(runs.c.id.between(prefix, prefix.ljust(26, "Z"))).limit(2)
     return [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
+
+
+def with_evidence(
+    connection: Connection,
+    *,
+    probe: str | None = None,
+    outcome: Outcome | None = None,
+    layer: Layer | None = None,
+    limit: int,
+) -> list[Run]:
+    """Newest first. It goes through the evidence, of which there is far less than of runs."""
+    kept = select(evidence.c.run_id)
+    if probe is not None:
+        kept = kept.where(evidence.c.probe == probe)
+    query = select(runs.c.record).where(runs.c.id.in_(kept))
+    if outcome:
+        query = query.where(runs.c.outcome == outcome.value)
+    if layer:
+        query = query.where(runs.c.layer == layer.value)
+    found = connection.scalars(query.order_by(runs.c.id.desc()).limit(limit))
+    return [Run.from_record(json.loads(record)) for record in found]
 
 
 def evidence_of(connection: Connection, run_id: str) -> bytes | None:

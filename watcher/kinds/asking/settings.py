@@ -10,11 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from watcher.core.answers import Want
 from watcher.core.expect import Expect
 from watcher.core.media import mime_type
-from watcher.core.probes import Probe, unknown_names
+from watcher.core.probes import unknown_names
 from watcher.core.repair import Repair
 from watcher.core.settings import ConfigPath, Location, OneOrMore, Text, Verbatim, refuse
 from watcher.core.spending import Budget, most_slots_in_a_day
 from watcher.core.templates import names_in
+from watcher.kinds.proving.controls import Sampled
 
 MAX_INPUT = 50_000_000
 MEDIA_BODY = 100_000_000
@@ -49,7 +50,7 @@ def _filled(text: str) -> str:
 Phrases = OneOrMore[Annotated[Verbatim, AfterValidator(_filled)]]
 
 
-class AskingProbe(Probe):
+class AskingProbe(Sampled):
     takes_default_target: ClassVar[bool] = False
 
     prompt: Annotated[Text, AfterValidator(_filled)]

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
+from watcher.kinds.asking.defects import as_answer
+from watcher.kinds.chat_page.defects import defects, subjects, unobserved
 from watcher.kinds.chat_page.evidence import ChatEvidence
 from watcher.kinds.chat_page.judge import judge
 from watcher.kinds.chat_page.settings import ChatProbe
@@ -31,6 +33,10 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     observe=_observe,
     judge=judge,
     worst_case=lambda probe, _: probe.longest,
+    defects=defects,
+    subjects=subjects,
+    unobserved=unobserved,
+    judge_sample=as_answer,
     recheck=_recheck,
     slow_to_judge=True,
 )

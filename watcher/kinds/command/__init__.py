@@ -1,5 +1,6 @@
 """`command`: run a fixed checker, and believe it only while its controls come out right."""
 
+from watcher.kinds.command.defects import defects, subjects, unobserved
 from watcher.kinds.command.evidence import CommandEvidence
 from watcher.kinds.command.judge import judge
 from watcher.kinds.command.observe import observe
@@ -12,4 +13,7 @@ KIND: Kind[CommandProbe, CommandEvidence] = Kind(
     observe=observe,
     judge=judge,
     worst_case=lambda probe, _: probe.timeout * (1 + len(probe.controls.all())),
+    defects=defects,
+    subjects=subjects,
+    unobserved=unobserved,
 )

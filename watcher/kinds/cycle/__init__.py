@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 from watcher.core.targets import Target
+from watcher.kinds.cycle.defects import defects, subjects, unobserved
 from watcher.kinds.cycle.judge import judge
 from watcher.kinds.cycle.observe import observe
 from watcher.kinds.cycle.reads import CycleEvidence
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
 from watcher.kinds.kind import Kind, longest
+from watcher.kinds.proving.controls import at_its_step
 
 
 def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:
@@ -20,4 +22,14 @@ def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:
     return total
 
 
-KIND = Kind(CycleProbe, CycleEvidence, observe, judge, worst_case)
+KIND = Kind(
+    CycleProbe,
+    CycleEvidence,
+    observe,
+    judge,
+    worst_case,
+    defects,
+    subjects,
+    unobserved,
+    at_its_step,
+)

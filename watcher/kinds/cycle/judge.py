@@ -23,7 +23,7 @@ from watcher.kinds.cycle.reads import (
 )
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
 
-_STALENESS = {
+STALENESS = {
     "create": "did not show the object",
     "update": "did not show the new revision",
     "delete": "still returned the object",
@@ -171,7 +171,7 @@ def _stale_fault(
     beyond = next((visit for visit, read in old if read.sent > stale.allow), None)
     hidden = interrupted or any(f.fault and f.fault.at > old[-1][0].ended for f in findings)
     span = bounds(window.min_seconds, window.max_seconds)
-    message = f"{series.reader} {_STALENESS[series.after]} {span} after {series.after}"
+    message = f"{series.reader} {STALENESS[series.after]} {span} after {series.after}"
     message += f" ({spoken(stale.allow)} allowed)"
     if window.max_seconds is None and series.reads[-1].freshness is Freshness.FRESH:
         message += f", and the watch ended before {stale.confirm} fresh reads in a row"

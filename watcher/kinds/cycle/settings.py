@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from watcher.core.expect import Expect
-from watcher.core.probes import Probe, unknown_names
+from watcher.core.probes import unknown_names
 from watcher.core.settings import Location, refuse, suggest
 from watcher.core.steps import RESERVED_NAMES, Step
 from watcher.core.windows import Stale
+from watcher.kinds.proving.controls import OF_A_REPLY, Sampled
 
 WRITES = ("create", "update", "delete")
 _DEFAULT_ORDER = ("create", "read", "read", "delete", "list", "read")
@@ -30,8 +31,10 @@ class CycleStep(Step):
         return super().names().union(*(e.names() for e in (self.present, self.absent) if e))
 
 
-class CycleProbe(Probe):
+class CycleProbe(Sampled):
     """Writes an object of its own, and checks that reads follow."""
+
+    sample_keys: ClassVar[frozenset[str]] = OF_A_REPLY
 
     kind: Literal["cycle"]
     steps: dict[StepName, CycleStep]

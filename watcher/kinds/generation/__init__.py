@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 
 from watcher.core.targets import Target
+from watcher.kinds.asking.defects import as_answer
+from watcher.kinds.generation.defects import defects, subjects, unobserved
 from watcher.kinds.generation.judge import judge
 from watcher.kinds.generation.observe import observe, recheck
 from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
@@ -22,6 +24,10 @@ KIND = Kind(
     observe,
     judge,
     worst_case,
+    defects,
+    subjects,
+    unobserved,
+    as_answer,
     recheck=recheck,
     slow_to_judge=True,
 )

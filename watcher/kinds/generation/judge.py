@@ -17,7 +17,8 @@ def judge(probe: GenerationProbe, evidence: GenerationEvidence) -> Verdict:
     attempts: list[Attempt] = []
     sample = 1
     for visits in by_attempt(evidence.visits):
-        attempts.append(attempt_of(probe, visits, evidence.inputs, sample, evidence.job))
+        planted = evidence.planted.get(len(attempts))
+        attempts.append(attempt_of(probe, visits, evidence.inputs, sample, evidence.job, planted))
         sample += not attempts[-1].assessment.faults
     samples = 1 if evidence.job else probe.samples
     verdict = verdict_of(attempts, samples, evidence.held_back, interrupted=evidence.interrupted)

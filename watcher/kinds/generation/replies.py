@@ -1,7 +1,10 @@
 """From the visits of one attempt to its answer. Observing and judging both ask here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+from pydantic import Field
 
 from watcher.core.answers import Answer, Ending
 from watcher.core.evidence import Body, Evidence, Failure, Role, Visit
@@ -27,6 +30,8 @@ class GenerationEvidence(Evidence):
     earlier_fingerprint: str | None = None
     job: str | None = None
     """The job that is being read again, in a run that sends no prompt."""
+    planted: Annotated[dict[int, Answer], Field(exclude=True)] = field(default_factory=dict)
+    """The self-test's answers, by attempt, which take the place of what the replies say."""
 
 
 def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
@@ -100,8 +105,9 @@ def attempt_of(
     inputs: Sequence[bytes],
     sample: int,
     job: str | None = None,
+    planted: Answer | None = None,
 ) -> Attempt:
-    answer, first, last = answer_of(probe, visits, job), visits[0], visits[-1]
+    answer, first, last = planted or answer_of(probe, visits, job), visits[0], visits[-1]
     # Rules of `classify` see the reply that decided; a poll that failed does not unsend the prompt.
     decisive = last if last.reached is not Reached.NOT_SENT else first
     carriage: tuple[Finding, ...] = ()

@@ -1,10 +1,12 @@
 """`heartbeat`: listen for a job that should have run, and name each slot that it missed."""
 
+from watcher.kinds.heartbeat.defects import defects, made_up, subjects, unobserved
 from watcher.kinds.heartbeat.judge import judge
 from watcher.kinds.heartbeat.memory import HeartbeatEvidence, next_look
 from watcher.kinds.heartbeat.observe import observe
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Kind
+from watcher.kinds.proving.controls import as_reply
 
 KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     settings=HeartbeatProbe,
@@ -12,6 +14,11 @@ KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     observe=observe,
     judge=judge,
     worst_case=lambda probe, _: probe.timeout,
+    defects=defects,
+    subjects=subjects,
+    unobserved=unobserved,
+    judge_sample=lambda probe, sample: as_reply(probe.expect, sample),
+    made_up=made_up,
     next_look=next_look,
     slow_to_judge=True,  # an audit can span a million slots
 )

@@ -12,6 +12,7 @@ from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Look
 
 _JUST = 0.001
+NOT_READ = "was not read"
 
 
 @dataclass(frozen=True)

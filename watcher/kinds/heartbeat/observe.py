@@ -12,6 +12,7 @@ from pathlib import Path
 from watcher.core.signals import Signal
 from watcher.kinds.context import Context
 from watcher.kinds.heartbeat.memory import (
+    NOT_READ,
     HeartbeatEvidence,
     Memory,
     opening,
@@ -79,7 +80,7 @@ def _files(probe: HeartbeatProbe, newer_than: float) -> tuple[Signal, ...]:
             found.append(Signal(status.st_mtime, file=str(path)))
     found.sort(key=lambda signal: signal.at)
     if not probe.expect.stated:
-        return tuple(found)
+        return tuple(replace(signal, unread=NOT_READ) for signal in found)
     read, total = [], 0
     for signal in found:
         read.append(_with_content(signal))

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from watcher.core.durations import parse_time
 from watcher.core.expect import Expect
-from watcher.core.probes import Probe, unknown_names
+from watcher.core.probes import unknown_names
 from watcher.core.settings import (
     Duration,
     Location,
@@ -21,6 +21,7 @@ from watcher.core.settings import (
     located,
     refuse,
 )
+from watcher.kinds.proving.controls import Sampled
 
 _OF_A_REQUEST = ("status", "within", "headers", "tls_valid_for", "is_error")
 
@@ -45,7 +46,7 @@ def _moment(text: str) -> str:
     return text
 
 
-class HeartbeatProbe(Probe):
+class HeartbeatProbe(Sampled):
     """A job that should ping, or write a file, on a schedule."""
 
     kind: Literal["heartbeat"]

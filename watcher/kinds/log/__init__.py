@@ -1,11 +1,20 @@
 """`log`: read the new rows of a log or an export, and report those that should not be there."""
 
 from watcher.kinds.kind import Kind
+from watcher.kinds.log.defects import as_rows, defects, made_up, unobserved
 from watcher.kinds.log.evidence import LogEvidence
 from watcher.kinds.log.judge import judge
 from watcher.kinds.log.observe import observe, worst_case
 from watcher.kinds.log.settings import LogProbe
 
 KIND: Kind[LogProbe, LogEvidence] = Kind(
-    settings=LogProbe, evidence=LogEvidence, observe=observe, judge=judge, worst_case=worst_case
+    settings=LogProbe,
+    evidence=LogEvidence,
+    observe=observe,
+    judge=judge,
+    worst_case=worst_case,
+    defects=defects,
+    unobserved=unobserved,
+    judge_sample=as_rows,
+    made_up=made_up,
 )

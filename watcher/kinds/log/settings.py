@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from watcher.core.matchers import TextMatcher
-from watcher.core.probes import Probe, unknown_names
+from watcher.core.probes import unknown_names
 from watcher.core.queries import JsonPath
 from watcher.core.settings import (
     Duration,
@@ -32,6 +32,7 @@ from watcher.core.settings import (
 )
 from watcher.core.targets import Target
 from watcher.core.templates import as_text, names_in
+from watcher.kinds.proving.controls import Sampled
 
 
 def _pattern(value: Any, info: ValidationInfo) -> Any:
@@ -86,7 +87,7 @@ class Threshold(Settings):
     per: PositiveDuration
 
 
-class LogProbe(Probe):
+class LogProbe(Sampled):
     """The new rows of CSV, TSV or JSON Lines files."""
 
     takes_default_target: ClassVar[bool] = False
@@ -134,6 +135,9 @@ class LogProbe(Probe):
                 yield (key,), f"does nothing without `{needed}`; add that, or remove this"
         if not (self.tool_field or self.tools_from or self.forbid or self.max_age):
             yield (), "this probe checks nothing; add `forbid`, `tool_field` or `max_age`"
+        if any(self.controls.all()) and not (self.forbid or isinstance(self.tools_from, list)):
+            advice = "add `forbid`, list the tools in `tools_from`, or remove them"
+            yield ("controls",), f"no sample row can be judged without asking a target; {advice}"
         if self.target:
             yield ("target",), "a log has none; to take tool names from it, use `tools_from`"
 

@@ -1,22 +1,25 @@
 """`tools`: list an MCP server's tools, and say which is gone or has changed, and how."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from watcher.core.debts import LedgerError
-from watcher.core.evidence import Evidence
+from watcher.core.documents import as_body
+from watcher.core.evidence import Evidence, Reply
 from watcher.core.expect import Expect, examine
 from watcher.core.probes import Probe
 from watcher.core.reasons import Reason
-from watcher.core.settings import Location, OneOrMore, Verbatim
+from watcher.core.settings import Location, Mistakes, OneOrMore, Verbatim
 from watcher.core.targets import Target
 from watcher.core.tools import Tools, hidden, listed
 from watcher.core.verdict import Check, Verdict, fault, furthest
 from watcher.kinds.context import Context, Interrupted
 from watcher.kinds.kind import Kind, attempts_at
+from watcher.kinds.proving.defect import Defect, answering, unanswered
 from watcher.kinds.tools.changes import Change, Effect, between
 
 _MOST_CHANGES = 200
@@ -32,6 +35,14 @@ class ToolsProbe(Probe):
 
     kind: Literal["tools"]
     require: OneOrMore[Verbatim] = Field(default_factory=list, description="Besides the accepted.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_samples(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "controls" in data:
+            advice = "remove them; `watcher selftest` hides and changes its tools for you"
+            raise Mistakes([(("controls",), f"a list of tools is judged by no sample; {advice}")])
+        return data
 
     def target_names(self) -> set[str]:
         return {self.target} if self.target else set()
@@ -118,8 +129,40 @@ def judge(probe: ToolsProbe, evidence: ToolsEvidence) -> Verdict:
     )
 
 
+def defects(probe: ToolsProbe, evidence: ToolsEvidence) -> Iterator[Defect[ToolsEvidence]]:
+    seen, visit = evidence.seen or {}, evidence.visits[0]
+    yield Defect("no reply", ToolsEvidence(visits=(unanswered(visit),)), basic=True)
+    if not (name := next((each for each in evidence.accepted or {} if each in seen), None)):
+        yield Defect("no tool is accepted, so none can be missed", None, basic=True)
+        return
+    having = partial(_having, evidence)
+    for required in probe.require:
+        yield Defect(f"{required} is gone", having(required, None), f"require {required}")
+    if name not in probe.require:
+        yield Defect(f"{name} is gone", having(name, None), basic=True)
+    schema = seen[name]["inputSchema"]
+    untyped = {key: value for key, value in schema.items() if key != "type"}
+    yield Defect(f"{name} is hidden from strict clients", having(name, untyped), basic=True)
+    stricter = schema | {
+        "properties": schema.get("properties", {}) | {"new_argument": {"type": "string"}},
+        "required": [*schema.get("required", []), "new_argument"],
+    }
+    yield Defect(f"{name} requires a new argument", having(name, stricter), basic=True)
+
+
+def _having(evidence: ToolsEvidence, name: str, schema: object) -> ToolsEvidence:
+    """With another schema for one tool, or without that tool."""
+    seen = dict(evidence.seen or {})
+    if (tool := seen.pop(name, None)) and schema is not None:
+        seen[name] = tool | {"inputSchema": schema}
+    # The other tools are known to be sound, and checking a schema is slow.
+    listing = as_body({"tools": [seen[name]] if name in seen else [], "refused": {}})
+    visit = answering(evidence.visits[0], Reply(200, (), listing))
+    return replace(evidence, visits=(visit,), seen=seen)
+
+
 def worst_case(probe: ToolsProbe, targets: Mapping[str, Target]) -> float:
     return probe.timeout * attempts_at(targets[probe.target or ""])
 
 
-KIND = Kind(ToolsProbe, ToolsEvidence, observe, judge, worst_case, slow_to_judge=True)
+KIND = Kind(ToolsProbe, ToolsEvidence, observe, judge, worst_case, defects, slow_to_judge=True)

@@ -1,0 +1,53 @@
+"""Broken copies of a chat page's run, and what a stored one cannot say about new settings."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from watcher.core.answers import Answer
+from watcher.core.evidence import Failure, Visit
+from watcher.core.reasons import Reason
+from watcher.kinds.asking.assessment import assess
+from watcher.kinds.asking.defects import ASKED, of_an_answer, outputs
+from watcher.kinds.chat_page.evidence import ChatEvidence
+from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.kinds.proving.changes import among
+from watcher.kinds.proving.defect import Defect, Subject
+
+
+def _answered(evidence: ChatEvidence, answer: Answer) -> ChatEvidence:
+    *earlier, last = evidence.turns
+    return replace(evidence, turns=(*earlier, replace(last, answer=answer)))
+
+
+def subjects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Subject[ChatEvidence]]:
+    if not evidence.turns or evidence.turns[-1].answer.failure:
+        return
+    *earlier, last = evidence.turns
+
+    def timed(visit: Visit) -> ChatEvidence:
+        return replace(evidence, turns=(*earlier, replace(last, visit=visit)))
+
+    if last.visit.replies:
+        yield Subject(probe.expect, last.visit, timed, frozenset({"within"}))
+    yield from outputs(probe, last.answer, last.old_media, last.visit, partial(_answered, evidence))
+
+
+def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvidence]]:
+    reason = Reason.NEEDS_HUMAN if probe.selectors.needs_human else Reason.COMPOSER_MISSING
+    walled = replace(evidence, turns=(), held_back=Failure(reason, "the page asks for a login"))
+    yield Defect("a login wall", walled, basic=True)
+    last, places = evidence.turns[-1], list(subjects(probe, evidence))
+    yield from of_an_answer(
+        probe, last.answer, last.old_media, places, partial(_answered, evidence)
+    )
+
+
+def unobserved(probe: ChatProbe, evidence: ChatEvidence, changed: Collection[str]) -> str | None:
+    if why := among(changed, *ASKED, "url", "choose", "menus", "selectors"):
+        return why
+    retried = evidence.turns[:-1]
+    needless = any(not assess(probe, t.answer, t.old_media, t.visit).faults for t in retried)
+    if needless or len(retried) > probe.retries:
+        return "the run retried an answer that would not be retried today"
+    return None

@@ -1,0 +1,40 @@
+"""Broken copies of a command's run, and what a stored one cannot say about new settings."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from watcher.clients.processes import Ending
+from watcher.kinds.command.evidence import CommandEvidence
+from watcher.kinds.command.settings import CommandProbe
+from watcher.kinds.proving.breaking import of_an_output
+from watcher.kinds.proving.changes import among
+from watcher.kinds.proving.defect import Defect, Subject, with_visit
+
+
+def subjects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Subject[CommandEvidence]]:
+    for execution, visit in zip(evidence.executions, evidence.visits, strict=True):
+        if execution.good is None and visit.replies:
+            yield Subject(probe.expect, visit, partial(with_visit, evidence, visit))
+
+
+def defects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Defect[CommandEvidence]]:
+    *controls, check = evidence.executions
+    for name, ended in (
+        ("it exits with 2", replace(check, status=2)),
+        ("it exits with 3", replace(check, status=3)),
+        ("it is killed at its timeout", replace(check, ending=Ending.TIMED_OUT, status=None)),
+    ):
+        yield Defect(name, replace(evidence, executions=(*controls, ended)), basic=True)
+    for subject in subjects(probe, evidence):
+        yield from of_an_output(subject, empty="it prints nothing")
+    if not probe.controls.bad:
+        yield Defect("no bad control shows that the script itself can fail", None)
+
+
+def unobserved(
+    probe: CommandProbe, evidence: CommandEvidence, changed: Collection[str]
+) -> str | None:
+    # Controls that were not due had come out right, under the `expect` of the time.
+    rested = probe.controls.all() and all(each.good is None for each in evidence.executions)
+    return among(changed, "command", "env", "controls", *(["expect"] if rested else []))

@@ -1,0 +1,166 @@
+"""Broken copies of a cycle, and what a stored one cannot say about new settings."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from watcher.core.durations import spoken
+from watcher.core.evidence import Reply, Role, Visit
+from watcher.core.steps import Step
+from watcher.kinds.cycle.judge import STALENESS, judge
+from watcher.kinds.cycle.reads import GONE, CycleEvidence, Seen, sight
+from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.proving.breaking import ERROR, of_a_request
+from watcher.kinds.proving.changes import among
+from watcher.kinds.proving.defect import (
+    Defect,
+    Subject,
+    answering,
+    each_page,
+    later,
+    with_visit,
+)
+
+_Read = tuple[Visit | None, Visit]
+"""The write that it follows, and the read."""
+
+
+def _steps(probe: CycleProbe) -> dict[str, Step]:
+    return {".".join(map(str, p[p[0] == "steps" :])): step for p, step in probe.all_steps()}
+
+
+def _is_reader(probe: CycleProbe, name: str) -> bool:
+    return name in probe.steps and name not in WRITES
+
+
+def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[CycleEvidence]]:
+    """Of each step, the first visit that its `expect` was held against."""
+    listed = [v for v in evidence.visits if v.role is Role.LISTED and v.replies and not v.failure]
+    for name, step in _steps(probe).items():
+        visits = [visit for visit in listed if visit.step == name]
+        if _is_reader(probe, name):
+            sightings = [(sight(probe.steps[name], visit), visit) for visit in visits]
+            showing = [visit for each, visit in sightings if each.shows_object]
+            visits = showing or [visit for each, visit in sightings if each.findings]
+        elif name.startswith("teardown."):
+            visits = [visit for visit in visits if visit.replies[-1].status not in GONE]
+        for visit in visits[:1]:
+            yield Subject(step.expect, visit, partial(with_visit, evidence, visit))
+
+
+def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[CycleEvidence]]:
+    reads = list(_reads(probe, evidence))
+    for after, reader in probe.window_names():
+        yield _stale(probe, evidence, reads, after, reader)
+    for name in (name for name in dict.fromkeys(probe.sequence) if _is_reader(probe, name)):
+        own = [(write, visit) for write, visit in reads if write and visit.step == name]
+        if own and probe.steps[name].shows == "never":
+            yield _leak(probe, evidence, reads, own[0][1])
+        if own and own[-1][0] and own[-1][0].step == "delete":
+            visit = own[-1][1]
+            erring = answering(visit, ERROR if probe.steps[name].tool else Reply(500))
+            what = f"{name}: an unrelated error after delete"
+            yield Defect(what, with_visit(evidence, visit, erring))
+    left = replace(evidence, leftover="its delete was refused")
+    yield Defect("the object is left behind", left, basic=True)
+    steps, tried = _steps(probe), set()
+    for subject in subjects(probe, evidence):
+        tried.add(name := subject.visit.step)
+        # For a reader, `absent` may rightly take an error to mean that the object is gone.
+        basic = not (_is_reader(probe, name) and probe.steps[name].absent)
+        yield from of_a_request(subject, tool=bool(steps[name].tool), basic=basic)
+    for name in (name for name, step in steps.items() if step.expect.stated and name not in tried):
+        yield Defect(f"{name}: its `expect` had no reply to check in this run", None)
+
+
+def _reads(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[_Read]:
+    write = None
+    for visit in (each for each in evidence.visits if each.role is not Role.CLEANUP):
+        if visit.step in WRITES:
+            write = visit
+        elif visit.step in probe.steps:
+            yield write, visit
+
+
+def _showing(probe: CycleProbe, reads: list[_Read], seen: Seen, reader: str | None) -> Visit | None:
+    visits = (v for _, v in reads if reader in (None, v.step) and not v.alike)
+    return next((v for v in visits if sight(probe.steps[v.step], v).seen is seen), None)
+
+
+def _heard(visit: Visit, other: Visit) -> Visit:
+    """The read, with the replies of another."""
+    moved = later(other, visit.began - other.began)
+    return replace(visit, exchanges=moved.exchanges, failure=None, alike=False)
+
+
+def _stale(
+    probe: CycleProbe, evidence: CycleEvidence, reads: list[_Read], after: str, reader: str
+) -> Defect[CycleEvidence]:
+    """A reader that catches up, but only just later than it may."""
+    stale = probe.stale_for(reader)
+    write = next(w for w, v in reads if w and w.step == after and v.step == reader)
+    own = [visit for w, visit in reads if w is write and visit.step == reader]
+    fresh = next(visit for visit in reversed(own) if not visit.alike)
+    present = _showing(probe, reads, Seen.PRESENT, reader)
+    if after == "create":
+        old = _showing(probe, reads, Seen.ABSENT, reader) or answering(fresh, Reply(404))
+    elif present is None:
+        return Defect(f"{reader} never showed the object, so it proves no {after}", None)
+    elif after == "delete":
+        old = present
+    else:
+        old = each_page(fresh, partial(_without, str(fresh.values["revision"]).encode()))
+    late = stale.allow + stale.poll
+    polls = [
+        replace(later(read, write.ended + late + n * stale.poll - read.began), role=Role.POLL)
+        for n, read in enumerate([_heard(fresh, old), *[fresh] * stale.confirm])
+    ]
+    visits: list[Visit] = []
+    for visit in evidence.visits:
+        if not any(visit is each for each in own):
+            visits.append(visit)
+        elif visit.role is Role.LISTED:
+            visits.append(_heard(visit, old))
+        visits += polls if visit is own[-1] else []
+    basic = after != "update" or probe.steps[reader].shows == "revision"
+    name = f"{reader} {STALENESS[after]} {spoken(late)} after {after}"
+    return Defect(name, replace(evidence, visits=tuple(visits)), basic=basic)
+
+
+def _without(revision: bytes, reply: Reply) -> Reply:
+    structured = reply.structured and reply.structured.replace(revision, b"older")
+    return replace(reply, body=reply.body.replace(revision, b"older"), structured=structured)
+
+
+def _leak(
+    probe: CycleProbe, evidence: CycleEvidence, reads: list[_Read], visit: Visit
+) -> Defect[CycleEvidence]:
+    shown = _showing(probe, reads, Seen.PRESENT, None)
+    assert shown, "a cycle passes only if a reader has seen the object"
+    leaked = with_visit(evidence, visit, _heard(visit, shown))
+    # Another reader's reply need not fit this one's own description of the object.
+    aim = None if probe.steps[visit.step].present else f"{visit.step}: shows"
+    return Defect(f"{visit.step} shows the object", leaked, aim)
+
+
+def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[str]) -> str | None:
+    if not {"steps", "order", "stale", "setup", "teardown"}.intersection(changed):
+        return None
+    if "steps" in changed and any(visit.alike for visit in evidence.visits):
+        return "the steps have changed, and the large replies of its polls were not kept"
+    visited = {visit.step for visit in evidence.visits}
+    if new := [name for name in probe.setup if f"setup.{name}" not in visited]:
+        return f"the step setup.{new[0]} was not run"
+    verdict = judge(probe, evidence)
+    listed = [v.step for v in evidence.visits if v.role is Role.LISTED and v.step in probe.steps]
+    if listed != probe.sequence:
+        stopped = any(each.fails and each.visit for each in verdict.faults)
+        if "order" in changed or not stopped or not set(listed) <= set(probe.sequence):
+            return f"the run made {', '.join(listed) or 'no step'}, which is not today's order"
+    elif any(f"teardown.{name}" not in visited for name in probe.teardown if name != "find"):
+        return among(changed, "teardown")
+    for window in verdict.windows:
+        stale = probe.stale_for(window.reader)
+        if window.stale_reads and window.max_seconds is None and window.min_seconds <= stale.allow:
+            return f"{window.reader} was not polled for as long as today's `stale` asks"
+    return None

@@ -1,0 +1,91 @@
+"""Broken copies of a generation run, and what a stored one cannot say about new settings."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from watcher.core.answers import Answer, Want
+from watcher.core.evidence import Reply, Visit
+from watcher.kinds.asking.defects import ASKED, of_an_answer, outputs
+from watcher.kinds.generation.replies import (
+    GenerationEvidence,
+    answer_of,
+    attempt_of,
+    by_attempt,
+)
+from watcher.kinds.generation.settings import GenerationProbe
+from watcher.kinds.proving.changes import among
+from watcher.kinds.proving.defect import Defect, Subject, answering, unanswered, with_body
+
+_OF_THE_REPLY = frozenset({"within", "headers", "tls_valid_for"})
+
+
+def _planting(evidence: GenerationEvidence, answer: Answer) -> GenerationEvidence:
+    return replace(evidence, planted={len(by_attempt(evidence.visits)) - 1: answer})
+
+
+def subjects(
+    probe: GenerationProbe, evidence: GenerationEvidence
+) -> Iterator[Subject[GenerationEvidence]]:
+    if not evidence.visits:
+        return
+    visits = by_attempt(evidence.visits)[-1]
+    answer, first = answer_of(probe, visits, evidence.job), visits[0]
+    if answer.failure or first.failure:
+        return
+
+    def carried(new: Visit) -> GenerationEvidence:
+        # The time of an answer runs to the end of its last poll or download.
+        changed = [new if each is first else each for each in evidence.visits]
+        *earlier, last = changed[-1].exchanges
+        last = replace(last, ended=max(last.ended, new.ended))
+        changed[-1] = replace(changed[-1], exchanges=(*earlier, last))
+        return replace(evidence, visits=tuple(changed))
+
+    yield Subject(probe.expect, first, carried, _OF_THE_REPLY)
+    yield from outputs(probe, answer, evidence.inputs, visits[-1], partial(_planting, evidence))
+
+
+def defects(
+    probe: GenerationProbe, evidence: GenerationEvidence
+) -> Iterator[Defect[GenerationEvidence]]:
+    attempts = by_attempt(evidence.visits)
+    first, earlier = attempts[-1][0], evidence.visits[: -len(attempts[-1])]
+    for name, visit in (
+        ("no reply", unanswered(first)),
+        ("status 500", answering(first, Reply(500))),
+        ("an empty body", with_body(first, b"")),
+    ):
+        yield Defect(name, replace(evidence, visits=(*earlier, visit)), basic=True)
+    answer = answer_of(probe, attempts[-1], evidence.job)
+    places = list(subjects(probe, evidence))
+    yield from of_an_answer(probe, answer, evidence.inputs, places, partial(_planting, evidence))
+    if probe.max_distinct:
+        varied = {n: _variant(probe, answer, n) for n in range(len(attempts))}
+        yield Defect("every sample differs", replace(evidence, planted=varied), "max_distinct")
+
+
+def _variant(probe: GenerationProbe, answer: Answer, number: int) -> Answer:
+    if probe.want.is_media:
+        return replace(answer, media=tuple(each + b"\0" * number for each in answer.media))
+    if probe.want is not Want.JSON:
+        return replace(answer, text=answer.text.strip() + "." * number)
+    start, brace, end = answer.text.rpartition("}")
+    return replace(answer, text=f'{start}, "variant": {number}}}{end}' if brace else str(number))
+
+
+def unobserved(
+    probe: GenerationProbe, evidence: GenerationEvidence, changed: Collection[str]
+) -> str | None:
+    if why := among(changed, *ASKED, "system", "api", "stream", "samples"):
+        return why
+    attempts = by_attempt(evidence.visits)
+    if len(attempts) < 2 or not (why := among(changed, "expect", "repair", "retries")):
+        return None
+    # Which answers were retries, and which further samples, was decided by the checks of the time.
+    tries = 0
+    valid = [not attempt_of(probe, v, evidence.inputs, 1).assessment.faults for v in attempts]
+    for each in valid:
+        if (tries := 0 if each else tries + 1) > probe.retries:
+            return why if valid[-1] else None
+    return None if sum(valid) == probe.samples or not valid[-1] else why

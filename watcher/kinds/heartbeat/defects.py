@@ -1,0 +1,80 @@
+"""A job that goes wrong in its next slot, and what a stored look cannot say about new settings."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from watcher.core.durations import spoken
+from watcher.core.evidence import Visit
+from watcher.core.signals import Event, Heard, Signal, Stretch
+from watcher.kinds.heartbeat.memory import NOT_READ, HeartbeatEvidence, slots_of, starting
+from watcher.kinds.heartbeat.settings import HeartbeatProbe
+from watcher.kinds.heartbeat.tally import Tally, as_visit
+from watcher.kinds.proving.breaking import of_an_output
+from watcher.kinds.proving.changes import among
+from watcher.kinds.proving.defect import Defect, Subject
+
+_JUST = 0.01
+
+
+def _next_slot(
+    probe: HeartbeatProbe, now: float, *signals: Signal, wait: float | None = None
+) -> HeartbeatEvidence:
+    """A watch that begins now. The signals' times, and its end, count from its first slot."""
+    memory = starting(probe, now, None)
+    slot = slots_of(probe, memory.anchor).next(memory.judged)
+    until = slot + _JUST + (probe.grace if wait is None else wait)
+    moved = tuple(replace(each, at=slot + each.at) for each in signals)
+    heard = Heard(until, () if probe.file else moved, (Stretch(now, until),))
+    return HeartbeatEvidence(memory=memory, heard=heard, written=moved if probe.file else ())
+
+
+def made_up(probe: HeartbeatProbe, now: float) -> HeartbeatEvidence | None:
+    """A job that reports on time. What it says can only come from a good control."""
+    if probe.expect.stated and not probe.controls.good:
+        return None
+    body = probe.controls.good[0].body({}) if probe.controls.good else b""
+    return _next_slot(probe, now, Signal(0.0, file=probe.file and "file", body=body))
+
+
+def subjects(
+    probe: HeartbeatProbe, evidence: HeartbeatEvidence
+) -> Iterator[Subject[HeartbeatEvidence]]:
+    def put(signal: Signal, visit: Visit) -> HeartbeatEvidence:
+        sent = replace(signal, at=0.0, body=visit.replies[-1].body, unread=None)
+        return _next_slot(probe, evidence.heard.until, sent)
+
+    signals = [each.signal for each in Tally(probe, evidence).finishes]
+    for signal in [each for each in signals if each.event is Event.SUCCESS][-1:]:
+        yield Subject(probe.expect, as_visit(signal), partial(put, signal))
+
+
+def defects(
+    probe: HeartbeatProbe, evidence: HeartbeatEvidence
+) -> Iterator[Defect[HeartbeatEvidence]]:
+    then = partial(_next_slot, probe, evidence.heard.until)
+    yield Defect("a slot is missed", then(), basic=True)
+    if not probe.file:
+        yield Defect("the job exits with 1", then(Signal(0.0, Event.FAIL, 1, 1)), basic=True)
+        limit = probe.max_duration or probe.grace
+        hung = then(Signal(0.0, Event.START, 1), wait=limit)
+        aim = "max_duration" if probe.max_duration else None
+        yield Defect(f"the job is still running after {spoken(limit)}", hung, aim, basic=True)
+    for subject in subjects(probe, evidence):
+        yield from of_an_output(subject, empty=None)
+        if probe.file or subject.visit.replies[-1].body.strip():
+            empty = Signal(0.0, file=probe.file and subject.visit.step)
+            yield Defect(f"the {'file' if probe.file else 'ping'} is empty", then(empty))
+
+
+def unobserved(
+    probe: HeartbeatProbe, evidence: HeartbeatEvidence, changed: Collection[str]
+) -> str | None:
+    if probe.expect.stated and any(each.unread == NOT_READ for each in evidence.written):
+        return "its files were not read, since nothing was expected of them"
+    if why := among(changed, "every", "cron", "timezone", "file"):
+        return why
+    tally = Tally(probe, evidence)
+    if changed and not tally.has_news:
+        return "no slot's grace had ended yet under today's settings"
+    return None

@@ -1,0 +1,142 @@
+"""Made-up rows, put through the same tally as real ones: the defects and controls of a log."""
+
+import csv
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, product
+from typing import Any
+
+from watcher.core.counterexamples import satisfying
+from watcher.core.documents import as_body, planted
+from watcher.core.durations import spoken
+from watcher.core.evidence import NOT_JSON, parse_json
+from watcher.core.expect import Finding
+from watcher.core.reasons import Reason
+from watcher.core.templates import Unusable
+from watcher.core.verdict import Check, clip, fault, shown
+from watcher.kinds.log.evidence import LogEvidence, Memory, Unreadable
+from watcher.kinds.log.fields import Named
+from watcher.kinds.log.forbidding import Condition, NotANumber
+from watcher.kinds.log.rows import Row
+from watcher.kinds.log.settings import LogProbe
+from watcher.kinds.log.tally import Tally
+from watcher.kinds.proving.changes import among
+from watcher.kinds.proving.controls import Sample
+from watcher.kinds.proving.defect import Defect
+
+_NO_TOOL = "no_such_tool"
+_OF_THE_ROWS = ("forbid", "threshold", "tool_field", "tools_from", "id_field", "time_field")
+_OF_THE_READING = ("file", "optional_fields", "format", "separator", "encoding", "decimal")
+
+
+def _tallied(probe: LogProbe, rows: list[dict[str, Any]], now: float, **off: object) -> Tally:
+    """Rows that have neither times nor ids."""
+    tools = probe.tools_from if isinstance(probe.tools_from, list) else []
+    probe = probe.model_copy(update={"time_field": None, "id_field": None} | off)
+    tally = Tally(probe, tools, Memory(pattern=""), now)
+    for values in rows:
+        row = Row(values, "", as_body(values).decode(), 0, 1, finished=True)
+        tally.add(row, lambda: "a made-up row", "", now, grown=False)
+    return tally
+
+
+def _after(evidence: LogEvidence, tally: Tally) -> LogEvidence:
+    return replace(
+        evidence,
+        rows=tally.rows,
+        unknown=tally.unknown.found(),
+        forbidden=tally.forbidden.found(),
+        burst_at=tally.bursts.first() if tally.bursts else None,
+    )
+
+
+def _with(row: dict[str, Any], field: Named, value: Any) -> dict[str, Any]:
+    if field.column:
+        return row | {field.column: value}
+    found = planted(row, field.written, value, {})
+    return found if isinstance(found, dict) else row
+
+
+def _forbidden_row(probe: LogProbe) -> dict[str, Any] | None:
+    choices = []
+    for path, matcher in probe.forbid.items():
+        condition, fitting = Condition(path, matcher, probe.decimal), []
+        times = min(matcher.count, 100) or 1
+        for nodes in ([], *([value] * times for value in satisfying(matcher))):
+            with suppress(NotANumber, Unreadable, Unusable):
+                fitting += [(condition.field, nodes)] * condition.holds(nodes, "")
+        choices.append(fitting)
+    for choice in islice(product(*choices), 200):
+        row: dict[str, Any] = {}
+        for field, nodes in choice:
+            for value in nodes:
+                row = _with(row, field, value)
+        if _tallied(probe, [row], 0.0, tool_field=None).forbidden.found().count:
+            return row
+    return None
+
+
+def made_up(probe: LogProbe, now: float) -> LogEvidence:
+    """A file with no new rows."""
+    return LogEvidence(now=now, matched=1, last_row_at=now)
+
+
+def defects(probe: LogProbe, evidence: LogEvidence) -> Iterator[Defect[LogEvidence]]:
+    now = evidence.now
+    yield Defect("the file is gone", replace(evidence, matched=0), basic=True)
+    yield Defect("no row can be read", replace(evidence, nothing_readable=True), basic=True)
+    if probe.tool_field:
+        calls = _tallied(probe, [_with({}, Named(probe.tool_field), _NO_TOOL)], now, forbid={})
+        yield Defect(f"a call to {_NO_TOOL}", _after(evidence, calls), "calls to unknown tools")
+    if probe.forbid and (row := _forbidden_row(probe)) is None:
+        yield Defect(
+            "no row was found that matches `forbid`", None, "forbidden rows", accepted=True
+        )
+    elif probe.forbid and row is not None:
+        count = probe.threshold.count + 1 if probe.threshold else 1
+        rows = _tallied(probe, [row] * count, now, tool_field=None)
+        name = f"{count} row{'s' * (count > 1)} like {clip(shown(row), 60)}"
+        yield Defect(name, _after(evidence, rows), "forbidden rows")
+    silence = 1.1 * probe.max_age if probe.max_age else 30 * 86400
+    quiet = replace(evidence, rows=0, last_row_at=now - silence)
+    yield Defect(f"no new row for {spoken(silence)}", quiet, "max_age" if probe.max_age else None)
+
+
+def as_rows(probe: LogProbe, sample: Sample) -> Iterator[Finding]:
+    """A bad sample is one that counts against the threshold, whether or not it exceeds it."""
+    off = {"tool_field": None} if isinstance(probe.tools_from, str) else {}
+    try:
+        tally = _tallied(probe, _rows_in(probe, sample.body({})), 0.0, **off)
+    except (Unreadable, csv.Error) as error:
+        raise Unusable(str(error)) from None
+    for name, pile in (
+        ("calls to unknown tools", tally.unknown),
+        ("forbidden rows", tally.forbidden),
+    ):
+        if (found := pile.found()).count:
+            message = f"{name}: {', '.join(map(shown, list(found.values)[:3]))}"
+            yield Finding(
+                Check(name, False, 0, found.count), fault(Reason.EXPECTATION_FAILED, message)
+            )
+    for each in tally.malformed.found().samples:
+        yield Finding(None, fault(Reason.PROBE_ERROR, f"a row {each.problem}"))
+
+
+def _rows_in(probe: LogProbe, body: bytes) -> list[dict[str, Any]]:
+    text = body.decode("utf-8-sig", "replace").strip()
+    lines = [line for line in text.splitlines() if line.strip()]
+    if (rows := parse_json(text)) is NOT_JSON and text.startswith("{"):
+        rows = [parse_json(line) for line in lines]
+    elif rows is NOT_JSON and lines:
+        separator = probe.separator or max(",;\t", key=lines[0].count)
+        rows = list(csv.DictReader(text.splitlines(True), delimiter=separator, restkey=""))
+    rows = rows if isinstance(rows, list) else [rows]
+    if not rows or not all(isinstance(row, dict) for row in rows):
+        raise Unusable("it has no rows; write JSON objects, or CSV with its header")
+    return rows
+
+
+def unobserved(probe: LogProbe, evidence: LogEvidence, changed: Collection[str]) -> str | None:
+    why = among(changed, *_OF_THE_ROWS, *_OF_THE_READING, "date_order", "time_format")
+    return why and f"{why}, and its rows were counted, not kept"
