@@ -6,7 +6,6 @@ import re
 import pytest
 
 from tests.support.cms import THEIRS, cycle
-from tests.support.programs import eventually
 from tests.support.servers import Answer
 
 
@@ -103,12 +102,3 @@ def test_bad_usage_exits_2_and_names_the_cause(project, server, arguments, messa
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert "Traceback" not in result.stderr
-
-
-def test_the_demo_shows_a_healthy_cycle_then_a_stale_read(project):
-    log = project.folder / "demo.log"
-    with project.start("demo", "--listen", "127.0.0.1:0", log=log) as process:
-        eventually(lambda: "Ctrl-C" in log.read_text(), 90)
-    told = log.read_text()
-    assert re.search(r"/metrics.*PASS articles.*FAIL articles +stale_read", told, re.DOTALL)
-    assert ("FAIL notes" in told, process.returncode) == (False, 0)

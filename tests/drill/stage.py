@@ -77,6 +77,7 @@ def staged(folder):
         stack.enter_context(started([sys.executable, "-m", "watcher.demo", *options], log))
         site_url = eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()), 60)[1]
         site = stack.enter_context(httpx.Client(base_url=site_url, trust_env=False, timeout=30))
+        site.get("/").raise_for_status()
 
         config = yaml.safe_load(write_config(folder, site_url).read_text())
         config["defaults"]["every"] = EVERY

@@ -9,6 +9,7 @@ from pathlib import Path
 import uvicorn
 
 from watcher.demo.faults import FAULTS
+from watcher.demo.models.media import video
 from watcher.demo.office import Office
 from watcher.demo.site import DEFAULT_TTL, Site
 
@@ -46,6 +47,9 @@ def main() -> None:
 
 
 async def _serve(server: uvicorn.Server, listener: socket.socket, office: Office | None) -> None:
+    if office:  # a watcher is coming, and the first video is slow to make
+        with suppress(ImportError):
+            video()
     async with office.working() if office else nullcontext():
         await server.serve([listener])
 

@@ -54,6 +54,6 @@ CASES = (
     Case("video-as-words", "A video answered with words", "video", "media_missing", "video"),
     Case("chat-login-wall", "A login wall", "chat", "needs_human", "login"),
     Case(
-        "blind-checker", "A checker that cannot fail", "glossary", "control_failed", "bad control"
+        "blind-checker", "A checker that cannot fail", "glossary", "control_failed", "glossary.py"
     ),
 )

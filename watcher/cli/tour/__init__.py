@@ -5,6 +5,7 @@ import logging
 import socket
 import tempfile
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import uvloop
@@ -15,6 +16,7 @@ from watcher.cli.output import say, styled
 from watcher.cli.serving import access_for
 from watcher.cli.tour.equipment import lacking
 from watcher.cli.tour.narrator import Narrator
+from watcher.cli.tour.switchboard import Switchboard
 from watcher.cli.tour.trials import Trials
 from watcher.core.runs import Run
 from watcher.demo.cases import CASES, TTL
@@ -69,6 +71,8 @@ async def _give(
     for case in (case for case in CASES if case.probe in left_out):
         say(styled("Left out       ", "bold"), f"{case.title}: {left_out[case.probe]}")
 
+    # The site shares this process, and would stand still for so slow an import in mid-run.
+    import_module("watcher.clients.mcp.calls")
     config = load_config(path, logging.ERROR)
     access = access_for(listener.getsockname()[0], no_auth=False)
     site = Site(ttl=TTL)
@@ -80,9 +84,10 @@ async def _give(
         if not stop.is_set():
             narrator.tell(run)
 
+    routes = Switchboard(trials, left_out).routes()
     async with (
         serving(site.app, site_listener),
-        watching(path, config, database, listener, access, on_run=on_run),
+        watching(path, config, database, listener, access, on_run=on_run, routes=routes),
         office.working(),
     ):
         with suppress(TimeoutError):

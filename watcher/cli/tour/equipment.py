@@ -1,18 +1,20 @@
 """Which of the tour's probes this machine cannot run."""
 
 from contextlib import aclosing
-from importlib.util import find_spec
 
 from watcher.clients.browser import Chromium
 from watcher.clients.failures import Stopped
 from watcher.core.browsing import BrowserSettings
 from watcher.core.targets import Target
+from watcher.demo.models.media import video
 
 
 async def lacking() -> dict[str, str]:
     """Each such probe's name, and why."""
     found = {}
-    if find_spec("av") is None:
+    try:
+        video()
+    except ImportError:
         found["video"] = "PyAV was not found; install the extra latency-watcher[video]"
     try:
         # A Chromium that is there may still be unable to start.

@@ -19,6 +19,8 @@ class Narrator:
         self._explained = False
 
     def tell(self, run: Run) -> None:
+        if not run.conclusive:
+            return
         verdict = (run.outcome, run.reason)
         if verdict != self._last.get(run.probe, (Outcome.PASS, None)):
             say_verdict(run, with_id=False)

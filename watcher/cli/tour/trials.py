@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
+from watcher.core.reasons import Outcome
 from watcher.core.runs import RecordedFault, Run
 from watcher.demo.cases import CASES, Case
 from watcher.demo.faults import Faults
@@ -24,6 +25,8 @@ class Trial:
     since: float | None = None
     """When it was last switched on."""
     catch: Catch | None = None
+    passed_since: bool = False
+    """Its probe has passed since it was switched off, so a failure now is some other fault's."""
 
 
 class Trials:
@@ -38,7 +41,10 @@ class Trials:
 
     def note(self, run: Run) -> None:
         for trial in self.by_fault.values():
-            if trial.case.probe != run.probe or trial.since is None or trial.catch:
+            if trial.case.probe != run.probe or trial.since is None:
+                continue
+            if trial.catch:
+                trial.passed_since |= run.outcome is Outcome.PASS and not trial.on
                 continue
             for fault in run.faults:
                 if fault.fails and trial.case.words in fault.message:
@@ -48,7 +54,7 @@ class Trials:
 
 def _begin(trial: Trial) -> None:
     if not trial.on:
-        trial.on, trial.since, trial.catch = True, time.time(), None
+        trial.on, trial.since, trial.catch, trial.passed_since = True, time.time(), None, False
 
 
 def _end(trial: Trial) -> None:

@@ -153,6 +153,7 @@ async function show({ messages }) {
 
 async function exchange(options) {
   const reply = await fetch(`/chat/${state.id}/messages`, options);
+  if (reply.status === 401) location.reload(); // which shows the login
   const body = await reply.json();
   if (!reply.ok) throw new Error(body.error);
   return body;
