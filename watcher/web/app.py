@@ -1,4 +1,4 @@
-"""The daemon's web application: metrics, health, reload, the API and the pages, behind one guard."""
+"""The daemon's web application: metrics, health, the API and the pages, behind one guard."""
 
 import asyncio
 from collections.abc import Sequence

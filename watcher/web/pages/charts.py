@@ -14,7 +14,7 @@ from watcher.kinds.cycle.settings import CycleProbe
 from watcher.reports.windows import WindowSummary, summarise
 
 _FEWEST_COLUMNS = 24
-_SIGNS = {Outcome.PASS: ("good", ""), Outcome.DEGRADED: ("warn", "!"), Outcome.FAIL: ("bad", "✕")}
+_SIGNS = {Outcome.PASS: ("good", ""), Outcome.DEGRADED: ("warn", "▲"), Outcome.FAIL: ("bad", "✕")}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Chart:
 def durations(runs: Sequence[Run]) -> Chart:
     """`runs` are newest first."""
     columns = []
-    for run in runs:
+    for run in reversed(runs):
         seconds, (tone, sign) = run.duration_seconds, _SIGNS[run.outcome]
         words = f"{run.reason or run.outcome}, took {spoken(seconds)}"
         columns.append(Column(run, seconds, seconds, tone, sign, words))
@@ -71,7 +71,7 @@ def allowance(probe: Probe | None, reader: str) -> float | None:
 
 def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummary, Chart]]:
     columns: defaultdict[tuple[str, str], list[Column]] = defaultdict(list)
-    for run in runs:
+    for run in reversed(runs):
         for window in run.windows:
             allowed = allowance(probe, window.reader)
             columns[window.after, window.reader].append(column_of(run, window, allowed))
@@ -88,7 +88,7 @@ def column_of(run: Run, window: Window, allowed: float | None) -> Column:
             return Column(run, 0.0, 0.0, "good", "", "fresh")
         return Column(run, 0.0, 0.0, "idle", "?", "not proven")
     if high is None:
-        return Column(run, low, None, "bad", "▲", f"stale for {bounds(low, high)}, still open")
+        return Column(run, low, None, "bad", "↑", f"stale for {bounds(low, high)}, still open")
     within = run.outcome is not Outcome.FAIL if allowed is None else low <= allowed
     tone, sign = _SIGNS[Outcome.DEGRADED if within else Outcome.FAIL]
     return Column(run, low, high, tone, sign, f"stale for {bounds(low, high)}")

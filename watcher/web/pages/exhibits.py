@@ -104,7 +104,8 @@ def media_of(kept: Kept) -> list[Exhibit]:
     return [Exhibit(" · ".join(places), data) for data, places in captions.items()]
 
 
-def find(kept: Kept, key: str) -> Exhibit | None:
+def find(stored: bytes, key: str) -> Exhibit | None:
+    kept = read(stored)
     everything = (each for source in (_media, _bodies) for each in source(kept))
     return next((each for each in everything if each.key == key), None)
 

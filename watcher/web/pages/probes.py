@@ -81,7 +81,8 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     latest = await read(lambda c: incidents.latest(c, probes=[name], limit=3))
     if not (probe or history.runs or latest or name in snapshot.states):
         raise HTTPException(404, "there is no such probe")
-    asked = await read(lambda c: runs.starting_with(c, asked_id)) if asked_id else []
+    found = await read(lambda c: runs.starting_with(c, asked_id)) if asked_id else []
+    asked = next((run for run in found if run.id == asked_id), None)
     proof = snapshot.proofs.get(name)
     return page(
         request,
@@ -103,7 +104,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         leftovers=(await read(lambda c: debts.leftovers(c, snapshot.now, name)))[:RUNS_A_PAGE],
         silences=await silencing.covering(request, name),
         awaited=asked_id and not asked,
-        asked=next(iter(asked), None),
+        asked=asked,
         refused=refused,
     )
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from jinja2 import Environment
+from markupsafe import Markup, escape
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -78,7 +80,13 @@ def _with_query(request: Request, changes: dict[str, object]) -> str:
 @cache
 def _templates() -> Environment:
     templates = environment(_HERE / "templates")
-    templates.filters |= {"roughly": _roughly, "plain": _plain, "words": _words, "shown": shown}
+    templates.filters |= {
+        "roughly": _roughly,
+        "plain": _plain,
+        "words": _words,
+        "coded": _coded,
+        "shown": shown,
+    }
     templates.tests["web_address"] = _is_web_address
     return templates
 
@@ -95,6 +103,11 @@ def _plain(value: object) -> str:
 
 def _words(name: object) -> str:
     return str(name).replace("_", " ")
+
+
+def _coded(message: str) -> Markup:
+    """Our messages mark commands and keys with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 def _is_web_address(text: object) -> bool:

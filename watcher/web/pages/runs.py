@@ -3,7 +3,9 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from pydantic import JsonValue
 from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -22,6 +24,26 @@ _TEXT_BUDGET = 400_000
 _LONGEST_EXCERPT = 20_000
 _EXTENSIONS = {mime: name for name, mime in MIME_TYPES.items()}
 _INERT = "default-src 'none'; frame-ancestors 'none'; sandbox"
+
+
+@dataclass(frozen=True)
+class _Details:
+    """The kind's own fields: a table for each list of records, and the rest as they are."""
+
+    tables: dict[str, tuple[list[str], list[dict[str, JsonValue]]]]
+    facts: dict[str, JsonValue]
+
+
+def _details(run: Run) -> _Details:
+    details = _Details({}, {})
+    for name, value in run.details.items():
+        items = value if isinstance(value, list) else []
+        if records := [item for item in items if isinstance(item, dict)]:
+            filled = [key for key in records[0] if any(r.get(key) is not None for r in records)]
+            details.tables[name] = filled, records
+        elif value not in (None, "", [], {}):
+            details.facts[name] = value
+    return details
 
 
 def _stored(connection: Connection, wanted: str) -> tuple[Run, bytes | None]:
@@ -43,7 +65,9 @@ async def _run(request: Request) -> Response:
     backend = backend_of(request)
     run, stored = await backend.store.read(lambda c: _stored(c, request.path_params["id"]))
     incidents = await backend.store.read(lambda c: browsing.incidents_of(c, run))
-    nearest = stored or await backend.store.read(lambda c: browsing.nearest_evidence(c, run))
+    nearest = (
+        () if stored else await backend.store.read(lambda c: browsing.nearest_evidence(c, run))
+    )
     probe = backend.config.probes.get(run.probe)
 
     def render() -> Response:
@@ -59,8 +83,9 @@ async def _run(request: Request) -> Response:
             "run.html",
             run=run,
             incidents=incidents,
+            details=_details(run),
             kept=kept,
-            nearest=() if stored else nearest,
+            nearest=nearest,
             entries=entries,
             left_out=left_out,
             span=max(0.001, run.duration_seconds, *(entry.ended for entry in entries)),
@@ -78,7 +103,7 @@ async def _run(request: Request) -> Response:
 async def _file(request: Request) -> Response:
     wanted, key = request.path_params["id"], request.path_params["key"]
     run, stored = await backend_of(request).store.read(lambda c: _stored(c, wanted))
-    found = stored and await asyncio.to_thread(lambda: exhibits.find(exhibits.read(stored), key))
+    found = await asyncio.to_thread(exhibits.find, stored, key) if stored else None
     if not found:
         raise HTTPException(404, "this run's evidence has no such file, or is no longer kept")
     name = f"{run.id}-{key[:8]}.{_EXTENSIONS.get(found.mime or '', 'bin')}"

@@ -19,6 +19,7 @@ function renew(region, fresh) {
   const twins = () => controls(region).filter((control) => identity(control) === focused);
   const place = twins().indexOf(document.activeElement);
   const opened = [...region.querySelectorAll("details[id][open]")].map((each) => each.id);
+  region.dataset.live = fresh.dataset.live ?? "";
   region.replaceChildren(...fresh.childNodes);
   for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   if (!focused) return;
@@ -57,11 +58,11 @@ function setLost(lost) {
 
 if (regions().length) {
   const wanted = document.querySelector("#live input");
-  const seconds = Math.min(...regions().map((region) => Number(region.dataset.live) || 10));
+  const seconds = () => Math.min(...regions().map((region) => Number(region.dataset.live) || 10));
   const next = () => setTimeout(async () => {
     if (wanted.checked) await refresh();
     next();
-  }, seconds * 1000);
+  }, seconds() * 1000);
   document.getElementById("live").hidden = false;
   document.addEventListener("visibilitychange", () => !document.hidden && wanted.checked && refresh());
   next();

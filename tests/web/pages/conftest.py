@@ -1,0 +1,85 @@
+"""A daemon in this process, and its pages as a reader and a browser get them."""
+
+import asyncio
+from contextlib import AsyncExitStack, closing
+from html.parser import HTMLParser
+from urllib.parse import urljoin
+
+import httpx
+import pytest
+
+from watcher.service.serve import watching
+from watcher.store.database import Database
+from watcher.web.guard import Access
+from watcher.web.server import listen, url_of
+
+
+class Page(HTMLParser):
+    def __init__(self, reply):
+        super().__init__()
+        self.reply, self.status, self.html = reply, reply.status_code, reply.text
+        self.path, self.tags, self._words = reply.url.path, [], []
+        self.feed(self.html)
+        self.text = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        self._words.append("" if tag in ("a", "b", "code", "span", "time") else " ")
+
+    def handle_data(self, data):
+        self._words.append(data)
+
+    def addresses(self, tag="a", attribute="href"):
+        found = (values.get(attribute) for name, values in self.tags if name == tag)
+        return [urljoin(self.path, each) for each in found if each]
+
+    def following(self):
+        links = (values["href"] for _, values in self.tags if values.get("rel") == "next")
+        return next((urljoin(self.path, each) for each in links), None)
+
+
+class Watched:
+    def __init__(self, daemon, http, url):
+        self.daemon, self.http, self.url = daemon, http, url
+
+    async def get(self, path):
+        return Page(await self.http.get(path))
+
+    async def post(self, path, **fields):
+        return Page(await self.http.post(path, data=fields))
+
+    async def json(self, path):
+        return (await self.http.get(f"/api/v1/{path}")).json()
+
+    async def showing(self, path, words):
+        async with asyncio.timeout(60):
+            while words not in (page := await self.get(path)).text:
+                await asyncio.sleep(0.05)
+        return page
+
+
+@pytest.fixture
+async def watch(project):
+    """Call it with probes and top-level keys. Each probe runs once, at the start."""
+    async with AsyncExitStack() as opened:
+
+        async def start(*probes, access=None, **top):
+            usual = {"name": "home", "kind": "http", "every": "3000d"}
+            config = project.write({"probes": [usual | each for each in probes], **top}).load()
+            database = opened.enter_context(closing(Database.open(str(project.db))))
+            listener = opened.enter_context(listen("127.0.0.1", 0))
+            url = url_of(listener)
+            daemon = await opened.enter_async_context(
+                watching(project.config_path, config, database, listener, access or Access())
+            )
+            http = httpx.AsyncClient(
+                base_url=url,
+                headers={"accept": "text/html"},
+                follow_redirects=True,
+                trust_env=False,
+                verify=False,  # loading the certificates is slow, and this is plain HTTP
+                timeout=60,
+            )
+            return Watched(daemon, await opened.enter_async_context(http), url)
+
+        yield start
