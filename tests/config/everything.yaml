@@ -40,6 +40,9 @@ probes:
       text: {contains: Welcome, not_matches: "(?i)error"}
       json: {$.a: null, $.b: [1.5], "$.c[*]": {one_of: [1, 2], allow_empty: true}, $.d: {min: 0.5}}
       schema: {$defs: {n: {type: number}}, properties: {a: {$ref: "#/$defs/n"}}}
+    controls:
+      good: [Welcome, {a: null}]
+      bad: [{status: 500, headers: {age: 1}, json: [1]}]
   - name: order
     kind: flow
     target: login
@@ -47,6 +50,7 @@ probes:
     steps:
       make: {method: POST, url: /o, json: null, capture: {id: {regex: '(\d+)', secret: true}}}
       drop: {method: DELETE, url: "/o/{{ id }}", body: x, always: true, expect: {status: {max: 299}}}
+    controls: {bad: [{step: drop, status: 404, values: {id: 1}}]}
   - name: articles
     kind: cycle
     target: cms

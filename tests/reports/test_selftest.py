@@ -113,6 +113,11 @@ async def test_a_bad_control_proves_a_check_that_no_defect_trips(bench, site):
     assert bench.set(controls={"bad": ["λάθος"]}).selftest().result == "proven"
 
 
+async def test_a_bad_control_that_only_lacks_the_field_proves_no_check_of_it(bench, site):
+    await bench.set(expect={"json": {"$.title": {"matches": ".*"}}}, controls={"bad": [{}]}).run()
+    assert bench.selftest().idle_checks == ("$.title",)
+
+
 async def test_a_pass_that_fails_todays_checks_fails_the_self_test(bench, site):
     run = await bench.run()
     test = bench.set(expect={"json": {"$.id": 8}}).selftest()

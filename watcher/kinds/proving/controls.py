@@ -230,6 +230,8 @@ def tried(probe: Probe, judge: Callable[[Any, Sample], Iterable[Finding]] | None
             seen = f"it could not be judged: {faults[0].message}"
         name = f"{side} control {index + 1}" + (f" ({sample.file.name})" if sample.file else "")
         ok = not faults if side == "good" else bool(caught)
-        tripped = tuple(each.check.name for each in findings if each.check and trips(each))
+        # A sample that lacks a field fails any check of it, even one that no value could fail.
+        rejecting = (each.check for each in findings if each.check and trips(each))
+        tripped = tuple(check.name for check in rejecting if check.observed is not None)
         controls.append(Control(name, side == "good", ok, seen, tripped))
     return controls
