@@ -144,7 +144,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: watcher, instance: a, severity: warning}
             exp_annotations:
-              summary: The scheduled review was not made.
+              summary: The scheduled review has not been delivered.
               description: a is past the deadline of its review.
               page: http://a/review
               runbook: http://a/runbooks#watcherreviewoverdue

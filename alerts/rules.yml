@@ -334,7 +334,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The scheduled review was not made.
+          summary: The scheduled review has not been delivered.
           description: "{{ $labels.instance }} is past the deadline of its review."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/review'
           runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreviewoverdue'

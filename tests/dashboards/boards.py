@@ -132,7 +132,7 @@ def stale_reads():
         table(10, "Readers that lagged", f"The {ROWS} with the longest mean window in this period.",
               top(share(grown(seconds, READER), grown(windows, READER))),
               value="Mean window", unit="s", page=PROBE_PAGE),
-    ], probes=of("reads_total"), since="24h")
+    ], probes=of("reads_total"), since="24h", refresh="5m")
 
 
 def generation():
@@ -178,7 +178,7 @@ def generation():
         table(13, "Tokens by probe", f"The {ROWS} largest counts in this period.",
               top(grown(tokens, "probe, direction")),
               value="Tokens", unit="short", page=PROBE_PAGE, width=8),
-    ], probes=of("generation_requests_total"), since="2d")
+    ], probes=of("generation_requests_total"), since="2d", refresh="15m")
 
 
 def weekly_review():
