@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from tests.support.agent import Agent
 from tests.support.cms import Cms
+from tests.support.postgres import postgres
 from tests.support.project import Project
 from tests.support.servers import serving
 
@@ -42,3 +43,15 @@ def agent(server):
     scripted.server = server(scripted)
     scripted.targets = {"agent": {"mcp": {"url": f"{scripted.server.url}/mcp"}}}
     return scripted
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres() as started:
+        yield started
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """Of an empty database."""
+    return postgres_server.new_database()

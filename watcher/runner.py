@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import traceback
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -159,9 +159,14 @@ class Runner:
         run_id: str | None = None,
         state: ProbeState | None = None,
         recheck: Run | None = None,
+        held: Callable[[], bool] | None = None,
     ) -> Finished:
-        """With `recheck`, it only reads again what that run left on the target."""
+        """With `recheck`, it only reads again what that run left on the target.
+
+        Once `held` is false, it skips to its clean-up.
+        """
         async with self._context(config) as context:
+            context.held = held or context.held
             context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
             evidence, verdict, crashed = await self._observe_and_judge(
                 config, probe, context, recheck
@@ -169,7 +174,7 @@ class Runner:
         overloaded = bool(verdict.cause and verdict.cause.excused)
         jump = context.clock.jump()
         void = crashed or overloaded or bool(jump) or evidence.interrupted
-        verdict = self._less_own_trouble(verdict, evidence, jump)
+        verdict = self._less_own_trouble(verdict, evidence, jump, context.held())
         redactor, cause = context.redactor, verdict.cause
         exchanges = [each for visit in evidence.visits for each in visit.exchanges]
         certificates = {c.host: c for each in exchanges if (c := each.certificate)}
@@ -219,7 +224,7 @@ class Runner:
             more=verdict.more,
         )
 
-    def _less_own_trouble(self, verdict: Verdict, evidence: Evidence, jump: float) -> Verdict:
+    def _less_own_trouble(self, verdict: Verdict, evidence: Evidence, jump: float, held: bool) -> Verdict:
         """A clock jump, a stall or a shutdown says nothing about the target."""
         if jump:
             why = f"the clock jumped by {spoken(abs(jump))}, or the machine slept, during the run"
@@ -229,7 +234,8 @@ class Runner:
         faults = tuple(each for each in verdict.faults if not each.excused)
         if not evidence.interrupted:
             return replace(verdict, faults=faults)
-        why = "the watcher was stopped" if self.stopping else "it ran far beyond its worst case"
+        why = "it ran far beyond its worst case" if held else "its worker lost touch with the store"
+        why = "the watcher was stopped" if self.stopping else why
         cut = _interruption(f"the run was cut short: {why}")
         seen = any(each.fails for each in faults)
         return replace(verdict, faults=(*faults, cut), complete=False, conclusive=seen)

@@ -65,7 +65,9 @@ def compare(folder, name, seconds, probes=10_000, **how):
                 last = _read(served, peer, closing=True)
             runs = last.runs - first.runs
             ours = (last.cpu - first.cpu) / runs * 1000
-            theirs = (last.peer_cpu - first.peer_cpu) / (last.peer_probes - first.peer_probes) * 1000
+            theirs = (
+                (last.peer_cpu - first.peer_cpu) / (last.peer_probes - first.peer_probes) * 1000
+            )
             report(f"{name}: runs a minute", f"{runs / (last.at - first.at) * 60:,.0f}")
             report(f"{name}: failed or missed (peer's)", f"{last.troubles:g} ({peer.failures})")
             report(

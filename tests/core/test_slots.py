@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import math
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +18,7 @@ PROBE = Probe(name="p", kind="http", cron="* * * * *")
 
 def started(now=0.0):
     state = slots.adopt(ProbeState(), PROBE, now, restarted=True)
-    return slots.reach(state, PROBE.schedule, PROBE.schedule.latest(now), Cause.DOWNTIME)
+    return slots.reach(state, PROBE.schedule, PROBE.schedule.latest(now), math.inf)
 
 
 @given(st.lists(st.tuples(st.integers(0, 600), st.booleans()), max_size=30))
@@ -25,7 +27,7 @@ def test_every_slot_is_run_once_or_missed_once(wakings):
     for pause, restarted in wakings:
         now += pause
         state = slots.adopt(state, PROBE, now, restarted=restarted)
-        if reached := slots.reach(state, PROBE.schedule, now // 60 * 60, Cause.DOWNTIME):
+        if reached := slots.reach(state, PROBE.schedule, now // 60 * 60, math.inf):
             state = reached
             ran.append(state.last_slot)
     assert len(set(ran)) == len(ran) == now // 60 - state.missed.get(Cause.DOWNTIME, 0)
@@ -41,7 +43,7 @@ def test_no_slot_is_owed_for_a_pause_a_removal_or_another_schedule():
     for meanwhile in (None, PROBE.model_copy(update={"paused": True}), other):
         state = slots.adopt(started(), meanwhile, 10, restarted=False)
         state = slots.adopt(state, PROBE, 5990, restarted=False)
-        assert slots.reach(state, PROBE.schedule, 6000, Cause.DOWNTIME).missed == {}
+        assert slots.reach(state, PROBE.schedule, 6000, math.inf).missed == {}
 
 
 def test_a_restart_does_not_move_the_deadline():

@@ -1,4 +1,4 @@
-"""The database that the store's tests run on."""
+"""The databases that the store's tests run on."""
 
 from contextlib import closing
 
@@ -7,7 +7,9 @@ import pytest
 from watcher.store.database import Database
 
 
-@pytest.fixture
-def database(tmp_path):
-    with closing(Database.open(str(tmp_path / "watcher.db"))) as opened:
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    on_a_file = request.param == "sqlite"
+    location = str(tmp_path / "watcher.db") if on_a_file else request.getfixturevalue("postgres_url")
+    with closing(Database.open(location)) as opened:
         yield opened

@@ -13,6 +13,7 @@ from alembic.migration import MigrationContext
 from tests.support.runs import made_run
 from watcher.store import runs, tables
 from watcher.store.database import Database, StoreError
+from watcher.store.sqlite import Sqlite
 from watcher.store.store import Store
 
 
@@ -23,8 +24,9 @@ def test_the_migrations_build_exactly_the_tables_in_use(database):
         assert context.get_current_revision() == tables.REVISION
 
 
-def test_a_new_file_is_for_its_owner_alone(database):
-    assert database.path.stat().st_mode & 0o777 == 0o600
+def test_a_new_file_is_for_its_owner_alone(tmp_path):
+    Database.open(str(tmp_path / "new.db")).close()
+    assert (tmp_path / "new.db").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ async def test_one_bad_write_does_not_sink_those_that_commit_with_it(database):
 def test_a_database_of_the_first_format_opens_whole(tmp_path):
     run, settings = made_run(1), alembic.config.Config()
     settings.set_main_option("script_location", "watcher.store:migrations")
-    with closing(Database(tmp_path / "old.db")) as old, old.writing() as connection:
+    with closing(Sqlite(tmp_path / "old.db")) as old, old.writing() as connection:
         settings.attributes["connection"] = connection
         alembic.command.upgrade(settings, "0001")
         runs.add(connection, run)

@@ -19,12 +19,19 @@ from watcher.store.pruning import prune_some
 DAY = 86400
 
 
+def counted(connection, result, state):
+    batch = runs.Batch(connection)
+    state = batch.add(result, state)
+    batch.write()
+    return state
+
+
 def store(database, history, fingerprint=lambda run: "same", size=10):
     state, noise = ProbeState(), random.Random(1)
     with database.writing() as connection:
         for run in history:
             result = runs.Result(run, fingerprint(run), lambda: noise.randbytes(size))
-            state = runs.add_counted(connection, result, state)
+            state = counted(connection, result, state)
 
 
 def kept(database):
@@ -101,7 +108,7 @@ def test_an_incident_keeps_its_first_evidence_for_ever(database):
     with database.writing() as connection:
         for at in range(5):
             run = made_run(at, "timeout")
-            state = runs.add_counted(connection, runs.Result(run, "", lambda: b"{}"), state)
+            state = counted(connection, runs.Result(run, "", lambda: b"{}"), state)
             state = incidents.follow(connection, probe, run, state, at)
     prune(database, 400 * DAY, size=1)
     assert kept(database) == ([0, 1], [0, 1])

@@ -29,7 +29,7 @@ class Bench:
 
     def keep(self, finished):
         with closing(Database.open(str(self.project.db))) as database, database.writing() as c:
-            runs.add_manual(c, finished)
+            runs.add_uncounted(c, finished)
         self.last = finished.run
         return finished.run
 

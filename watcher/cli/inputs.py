@@ -38,7 +38,7 @@ def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
 def open_database(location: str, *, create: bool = False) -> Iterator[Database]:
     try:
         with closing(Database.open(location, create=create)) as database:
-            if database.path is None:
+            if not database.exists:
                 print(f"There is no database at {location}; is --db right?", file=sys.stderr)
             yield database
     except StoreError as error:

@@ -1,7 +1,6 @@
 """`cleanup`."""
 
 import asyncio
-import time
 from pathlib import Path
 
 import uvloop
@@ -25,7 +24,7 @@ def sweep(path: Path, db: str, as_json: bool) -> int:
         except LedgerError as error:
             raise UsageError(str(error)) from None
         with database.reading() as connection:
-            leased = debts.leased(connection, time.time())
+            leased = debts.leased(connection)
     for debt in swept:
         if as_json:
             emit(_record(debt))
@@ -73,7 +72,7 @@ def _record(debt: Debt) -> dict[str, object]:
 def forget(db: str, markers: list[str], as_json: bool) -> int:
     with open_database(db) as database, database.writing() as connection:
         for marker in markers:
-            if not debts.forget(connection, marker, time.time()):
+            if not debts.forget(connection, marker):
                 raise UsageError(
                     f"{marker!r} is not a leftover, or is in use; `watcher cleanup` lists them"
                 )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from watcher.cli import ledger_commands, proving_commands, review_commands
+from watcher.cli import ledger_commands, proving_commands, review_commands, serving_commands
 from watcher.cli.options import (
     CONFIG,
     DB,
@@ -63,7 +63,7 @@ def demo(
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
-    """Write a starter config, examples and alert rules. No file is overwritten."""
+    """Write a starter config, examples, alert rules and dashboards. Overwrites nothing."""
     from watcher.cli import starter
 
     starter.init(folder)
@@ -97,22 +97,6 @@ def run(
     from watcher.cli import running
 
     raise typer.Exit(running.run(config, db, probes or [], repeat, json))
-
-
-@app.command()
-def serve(
-    listen: Annotated[str, typer.Option(envvar="WATCHER_LISTEN")] = "127.0.0.1:9810",
-    no_auth: Annotated[
-        bool, typer.Option("--no-auth", help="Listen beyond loopback without WATCHER_TOKEN.")
-    ] = False,
-    max_in_flight: Annotated[int, typer.Option(min=1, help="Requests at once, at most.")] = 200,
-    config: ConfigOption = CONFIG,
-    db: DbOption = DB,
-) -> None:
-    """Run probes on their schedules, and serve /metrics."""
-    from watcher.cli import serving
-
-    serving.serve(config, db, listen, no_auth, max_in_flight)
 
 
 @app.command()
@@ -229,7 +213,7 @@ def coverage(config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption 
     raise typer.Exit(covering.coverage(config, db, json))
 
 
-for group in (proving_commands, review_commands, ledger_commands):
+for group in (serving_commands, proving_commands, review_commands, ledger_commands):
     app.add_typer(group.app)
 
 

@@ -24,7 +24,7 @@ def recheck(path: Path, db: str, run_id: str, as_json: bool) -> int:
             finished = await runner.run(
                 config, config.probes[earlier.probe], Trigger.MANUAL, recheck=earlier
             )
-            await runner.store.write(partial(runs.add_manual, result=finished))
+            await runner.store.write(partial(runs.add_uncounted, result=finished))
             return finished.run
 
     config = load_config(path)

@@ -56,7 +56,7 @@ async def _run_all(
                 state = await runner.store.read(partial(states.get, probe=probe.name))
                 finished = await runner.run(config, probe, Trigger.MANUAL, state=state)
                 try:
-                    await runner.store.write(partial(runs.add_manual, result=finished))
+                    await runner.store.write(partial(runs.add_uncounted, result=finished))
                 except StoreError as error:
                     note(f"The run of {probe.name} was not stored: {error}")
                 done.append(finished.run)

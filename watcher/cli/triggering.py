@@ -15,7 +15,7 @@ def trigger(db: str, patterns: list[str], wait: bool, as_json: bool) -> int:
     with open_database(db) as database:
         if not database.is_served():
             raise UsageError(
-                f"no `watcher serve` is running on {db}; start one, or use `watcher run`"
+                f"no `watcher serve` is running on {database.name}; start one, or use `watcher run`"
             )
         with database.writing() as connection:
             rows = {name: row for name, row in states.every(connection).items() if row.configured}

@@ -40,7 +40,9 @@ class Gate:
 
     @asynccontextmanager
     async def admit(self, to: Origin) -> AsyncIterator[None]:
-        share = self._origins.get(to) or self._origins.setdefault(to, asyncio.Semaphore(self._share))
+        share = self._origins.get(to) or self._origins.setdefault(
+            to, asyncio.Semaphore(self._share)
+        )
         async with share, self._all:
             self.in_flight += 1
             try:
@@ -123,7 +125,9 @@ class Http:
         try:
             to = origin(request.url)
             headers = [(name.encode(), value.encode()) for name, value in request.headers]
-            wire = httpx.Request(request.method, _url(request.url), headers=headers, content=request.body)
+            wire = httpx.Request(
+                request.method, _url(request.url), headers=headers, content=request.body
+            )
             secure = to[0] == "https"
             context = tls.context_for(target.tls, identify=identify) if secure else tls.UNUSED
             transport = self._transport(context, target.proxy, pool, wire.url)

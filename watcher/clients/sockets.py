@@ -25,7 +25,7 @@ class _Stream(httpcore.AsyncNetworkStream):
         loop, descriptor = asyncio.get_running_loop(), self._socket.fileno()
         ready: asyncio.Future[None] = loop.create_future()
         watch = loop.add_writer if to_write else loop.add_reader
-        watch(descriptor, lambda: ready.done() or ready.set_result(None))
+        watch(descriptor, lambda: None if ready.done() else ready.set_result(None))
         try:
             await ready
         finally:

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
+from watcher.core.probes import DEFAULT_QUEUE
+
 LEASE_SECONDS = 20.0
 
 
@@ -35,6 +37,8 @@ class Debt:
     """The teardown steps still to do."""
     unsure: tuple[str, ...] = ()
     """Captures of setup steps that may have been carried out, though no value is known."""
+    queue: str = DEFAULT_QUEUE
+    """Whose workers can reach the target, should the probe be removed."""
     note: str = ""
     """Why the last attempt did not settle it."""
 

@@ -25,9 +25,10 @@ from watcher.core.steps import RESERVED_NAMES, Step, is_absolute
 from watcher.core.targets import Target
 from watcher.core.templates import starts_with_link
 
+DEFAULT_QUEUE = "default"
 _RESERVED_LABELS = frozenset(
     {"probe", "kind", "severity", "job", "instance", "alertname", "reason", "layer", "le"}
-    | {"cause", "outcome", "after", "reader", "quantile"}
+    | {"cause", "outcome", "after", "reader", "quantile", "fleet_replica", "watcher_url"}
 )
 
 
@@ -77,6 +78,7 @@ class Defaults(Settings):
     labels: Labels = Field(default_factory=dict)
     runbook: Verbatim | None = None
     paused: bool = False
+    queue: Name = Field(DEFAULT_QUEUE, description="In a fleet: which workers run it.")
     alert_after: int = Field(1, ge=1, description="Failing runs in a row that open an incident.")
     resolve_after: int = Field(1, ge=1, description="Good runs in a row that resolve one.")
 

@@ -8,7 +8,14 @@ from functools import lru_cache
 from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
 
 from watcher.core.evidence import Headers, Reply, Request
-from watcher.core.steps import SAFE_METHODS, URLS_REMEMBERED, Step, check_header_value, check_url, is_absolute
+from watcher.core.steps import (
+    SAFE_METHODS,
+    URLS_REMEMBERED,
+    Step,
+    check_header_value,
+    check_url,
+    is_absolute,
+)
 from watcher.core.targets import origin
 from watcher.core.templates import (
     Unusable,

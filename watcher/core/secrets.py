@@ -89,10 +89,10 @@ class _Secret:
         self.signs = [max(re.findall(r"[A-Za-z0-9]+", value), key=len, default=""), *self.base64]
 
     @property
-    def clues(self) -> list[str] | None:
-        """A text that holds it, or its beginning, holds one of these, if it has any such."""
+    def clues(self) -> list[str]:
+        """A text that holds it, or its beginning, holds one of these."""
         clues = [each[:_SHORT] for each in (self.value, *self.signs)]
-        return clues if len(clues[1]) == _SHORT and all(map(_is_plain, clues[0])) else None
+        return clues if len(clues[1]) == _SHORT and all(map(_is_plain, clues[0])) else [""]
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -198,10 +198,10 @@ class Redactor:
         return Redactor(more, self) if more else self
 
     @cached_property
-    def _by_clue(self) -> dict[str | None, list[_Secret]]:
-        index: dict[str | None, list[_Secret]] = {}
+    def _by_clue(self) -> dict[str, list[_Secret]]:
+        index: dict[str, list[_Secret]] = {}
         for secret in self._secrets:
-            for clue in secret.clues or [None]:
+            for clue in secret.clues:
                 index.setdefault(clue, []).append(secret)
         return index
 
@@ -209,7 +209,7 @@ class Redactor:
         """A config can hold thousands of secrets, too many to try on each line of each run."""
         suspects = self._secrets
         if len(suspects) > _FEW and len(text) < _FEW * len(suspects):
-            clues = {None, *(text[at : at + _SHORT] for at in range(len(text)))}
+            clues = {"", *(text[at : at + _SHORT] for at in range(len(text)))}
             suspects = {s for clue in clues & self._by_clue.keys() for s in self._by_clue[clue]}
         return suspects | self._known._suspects(text) if self._known else suspects
 

@@ -34,7 +34,9 @@ def is_due(state: ProbeState, schedule: Schedule, now: float) -> bool:
     return state.last_slot is None or schedule.latest(now) > state.last_slot
 
 
-def reach(state: ProbeState, schedule: Schedule, slot: float, awake_since: float) -> ProbeState | None:
+def reach(
+    state: ProbeState, schedule: Schedule, slot: float, awake_since: float
+) -> ProbeState | None:
     """Move on to a slot, counting those passed over.
 
     None if it has been reached before, or the row has gone over to another schedule.

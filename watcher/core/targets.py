@@ -1,8 +1,8 @@
 """A target: where requests go, and how they are authorised and carried."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
 from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -61,6 +61,8 @@ class Context:
         self.ledger = ledger
         self.visits: list[Visit] = []
         """Everything observed so far, which survives a crash of the kind."""
+        self.held: Callable[[], bool] = lambda: True
+        """False once the run may have been given up for dead, and its object swept."""
         self.stopping = False
         self.interrupted = False
         """Something was left undone because of `stopping`."""
@@ -92,6 +94,8 @@ class Context:
 
     def proceed(self) -> None:
         """Raises Interrupted rather than let anything new begin during a shutdown."""
+        if not self.stopping and not self.held():
+            self.interrupt()
         if self.stopping:
             self.interrupted = True
             raise Interrupted

@@ -69,7 +69,9 @@ FAMILIES = {
     "start_timestamp_seconds": ("gauge", "When this daemon started."),
     "build_info": ("gauge", "The versions of the watcher and of Python."),
 }
-_NAMES = {name: f"watcher_{name}" + "_total" * (FAMILIES[name][0] == "counter") for name in FAMILIES}
+_NAMES = {
+    name: f"watcher_{name}" + "_total" * (FAMILIES[name][0] == "counter") for name in FAMILIES
+}
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _END = b"# EOF\n"
 

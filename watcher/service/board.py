@@ -28,7 +28,11 @@ class Board:
 
     async def refresh(self) -> None:
         def read(c: Connection):  # type: ignore[no-untyped-def]
-            ledger = incidents.found_open(c), silences.active(c, time.time()), incidents.detection(c)
+            ledger = (
+                incidents.found_open(c),
+                silences.active(c, time.time()),
+                incidents.detection(c),
+            )
             latest = proofs.latest_number(c)
             newer = proofs.every(c, self._proofs_read) if latest != self._proofs_read else {}
             return ledger, latest, newer, self._recorder.newer(c)

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from watcher.config.load import load
 from watcher.config.model import Config
@@ -17,7 +18,7 @@ from watcher.runner import Runner
 from watcher.service import logs
 from watcher.service.board import Board
 from watcher.service.deadman import DeadmanPinger
-from watcher.service.dispatch import Dispatcher
+from watcher.service.dispatch import Dispatcher, Launcher
 from watcher.service.listener import TICK, Listener
 from watcher.service.local import LocalLauncher
 from watcher.service.notifier import Notifier
@@ -27,10 +28,14 @@ from watcher.service.reviewer import Reviewer
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
-from watcher.store import triggers
+from watcher.service.working import Duty
+from watcher.store import signals, triggers
 from watcher.store.database import StoreError
 from watcher.store.pruning import prune_some
 from watcher.web.limiter import Limiter
+
+if TYPE_CHECKING:
+    from watcher.service.fleet.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -42,22 +47,32 @@ class Daemon:
         path: Path,
         config: Config,
         on_run: Callable[[Run], None] = lambda _: None,
+        duty: Duty | None = None,
     ) -> None:
+        """In a fleet, it runs only what `duty` says."""
         self.config, self.store = config, runner.store
         self.tasks, self.limiter = Tasks(), Limiter()
         self._runner, self._path = runner, path
         self._uptime = Uptime(self.store)
         self._recorder = Recorder(runner, config, on_run)
-        self._launcher = LocalLauncher(runner, self._recorder, self._uptime)
+        self._in_a_fleet = self.store.database.shared
+        self._launcher: Launcher = LocalLauncher(runner, self._recorder, self._uptime)
+        self._worker: Worker | None = None
+        if self._in_a_fleet:
+            from watcher.service.fleet import launcher, worker
+
+            self._launcher = launcher.QueueLauncher(self.store, self._recorder, self._uptime)
+            self._worker = worker.Worker(runner, self._recorder, path, duty) if duty else None
         self._dispatcher = Dispatcher(self._recorder, self._launcher)
         self._listener = Listener(self._recorder, self._launcher)
-        self._sweeper = Sweeper(runner)
+        self._sweeper = Sweeper(runner, duty.sweeps if duty else lambda *_: not self._in_a_fleet)
         self._board = Board(self.store, self._recorder)
         self._notifier = Notifier(self.store, self._board)
         self._prover = Prover(self.store, self._recorder, self._board)
         self._reviewer = Reviewer(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()
+        self._pings_seen: int | None = None
         self._reload_ok = True
         self._reloading = asyncio.Lock()
 
@@ -65,10 +80,13 @@ class Daemon:
     async def running(self) -> AsyncIterator[None]:
         try:
             await self._uptime.pulse()
+            await self._launcher.start(self.tasks)
             await self._adopt(self.config, restarted=True)
             # Before the first scrape, in which a missing series would look like a recovery.
             await self._board.refresh()
             await self._sweeper.look(self.config)
+            if self._worker:
+                await self._worker.start()
             self.tasks.repeat(PULSE, self._uptime.pulse)
             self.tasks.repeat(TICK, self._listener.tick)
             self.tasks.repeat(0.5, self._attend)
@@ -90,14 +108,18 @@ class Daemon:
             self._listener.stop()
             for part in (self._listener, self._launcher, self._sweeper.tasks, self._notifier.tasks):
                 await part.finish()
+            if self._worker:
+                await self._worker.finish()
             await self.tasks.cancel()
 
     async def _adopt(self, config: Config, *, restarted: bool) -> None:
-        await self._recorder.adopt(config, restarted=restarted)
+        await self._recorder.adopt(config, restarted=restarted and not self._in_a_fleet)
         self.config = config
         logs.hide(config.redactor)
         self._dispatcher.follow_config(restarted=restarted)
         self._listener.follow_config()
+        if self._worker:
+            self._worker.forget_disk()
 
     async def reload(self) -> list[str]:
         async with self._reloading:
@@ -152,10 +174,16 @@ class Daemon:
             for run_id, name in (await self.store.read(triggers.waiting)).items():
                 if not self._runner.stopping:
                     self._launcher.trigger(self.config, name, run_id)
+            if self._in_a_fleet:
+                seen = self._pings_seen
+                pinged, self._pings_seen = await self.store.read(lambda c: signals.pinged(c, seen))
+                for name in pinged:  # the replica that took the ping may have died since
+                    self._listener.poke(name)
             await self._sweeper.look(self.config)
 
     async def _prune(self) -> None:
-        await self._runner.network.http.close(keep={*self.config.probes, *self._launcher.busy})
+        busy = (self._worker or self._launcher).busy
+        await self._runner.network.http.close(keep={*self.config.probes, *busy})
         retention = self.config.shared.retention
         while await self.store.write(lambda c: prune_some(c, retention, time.time())):
             await asyncio.sleep(0.05)

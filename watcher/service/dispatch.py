@@ -1,7 +1,7 @@
 """When each probe is due. A launcher then sees to its run, here or on a worker."""
 
 import time
-from collections.abc import Container
+from collections.abc import Collection
 from typing import Protocol
 
 from watcher.config.model import Config
@@ -11,17 +11,23 @@ from watcher.core.schedule import stable_fraction
 from watcher.core.state import Histogram
 from watcher.reports.snapshot import LATENESS_EDGES
 from watcher.service.recorder import Recorder
+from watcher.service.tasks import Tasks
 from watcher.service.timetable import Timetable
 
 _FIRST_RUNS_A_SECOND = 50
+AFTER_TROUBLE = 15.0
+"""How long to wait before looking again at a probe whose look came to nothing."""
 
 
 class Launcher(Protocol):
     """Each slot that it is given runs once or is counted as missed. No probe overlaps itself."""
 
     @property
-    def busy(self) -> Container[str]:
-        """The probes that it cannot be asked to look at yet."""
+    def busy(self) -> Collection[str]:
+        """The probes that are known to be running."""
+
+    async def start(self, tasks: Tasks) -> None:
+        """`tasks` are cancelled after `finish`."""
 
     def slot(self, config: Config, probe: Probe, slot: float, *, on_time: bool) -> None:
         """`on_time` is false for a first or catch-up run, which may stand for the next slot too."""

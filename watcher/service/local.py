@@ -11,6 +11,7 @@ from watcher.core.reasons import Cause, Outcome
 from watcher.core.runs import Trigger
 from watcher.core.state import ProbeState, after_misses
 from watcher.runner import Finished, Runner
+from watcher.service.dispatch import AFTER_TROUBLE
 from watcher.service.recorder import Change, Recorder, counted
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import Uptime
@@ -19,7 +20,6 @@ from watcher.store.runs import Batch
 
 LINGER = 1.0
 """How long a pass that is no news may wait for others to share its commit."""
-AFTER_TROUBLE = 15.0
 
 
 @dataclass(slots=True)
@@ -37,6 +37,9 @@ class LocalLauncher:
         self._runner, self._store = runner, runner.store
         self._recorder, self._uptime = recorder, uptime
         self._tasks = Tasks()
+
+    async def start(self, tasks: Tasks) -> None:
+        """It has no work of its own between runs."""
 
     def slot(self, config: Config, probe: Probe, slot: float, *, on_time: bool) -> None:
         name = probe.name
@@ -131,7 +134,11 @@ class LocalLauncher:
     ) -> None:
         self.busy[probe.name].storing, linger = True, 0.0
         no_news = finished.run.outcome is before.outcome is Outcome.PASS
-        if slot and no_news and not (probe.costly or before.health.troubles or self._runner.stopping):
+        if (
+            slot
+            and no_news
+            and not (probe.costly or before.health.troubles or self._runner.stopping)
+        ):
             linger = min(LINGER, (probe.schedule.next(slot) - time.time()) / 2 - 0.1)
         await self._recorder.record(
             finished.run,

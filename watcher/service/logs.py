@@ -1,16 +1,25 @@
 """Logging to standard error, without secrets or a target's control characters."""
 
+import json
 import logging
 import time
 
+from watcher.core.durations import timestamp
 from watcher.core.secrets import Redactor
 from watcher.core.verdict import printable
 
 
 class _Formatter(logging.Formatter):
     redactor = Redactor()
+    as_json = False
 
     def format(self, record: logging.LogRecord) -> str:
+        if self.as_json:
+            entry = {"message": record.getMessage(), **getattr(record, "fields", {})}
+            if record.exc_info:
+                entry["error"] = self.formatException(record.exc_info)
+            stamp = {"time": timestamp(record.created), "level": record.levelname.lower()}
+            return json.dumps(stamp | self.redactor.data(entry))
         lines = self.redactor.text(super().format(record)).split("\n")
         return "\n    ".join(map(printable, lines))
 
@@ -26,6 +35,11 @@ def start(level: int) -> None:
     logging.getLogger("watcher").setLevel(level)
     # Skipped and late runs are counted by the watcher itself.
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
+
+
+def as_json(wanted: bool) -> None:
+    _FORMATTER.as_json = wanted
+    logging.captureWarnings(wanted)
 
 
 def hide(redactor: Redactor) -> None:

@@ -5,11 +5,12 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from watcher.clients import notifying
 from watcher.config.model import Config
-from watcher.core.notices import Destination, News, Notice, compose, owed
+from watcher.core.notices import Delivery, Destination, News, Notice, compose, owed
 from watcher.service.board import Board
 from watcher.service.tasks import Tasks
 from watcher.store import outbox
@@ -61,7 +62,10 @@ class Notifier:
         }
         self.pending = sum(map(len, due.values()))
         for key in due.keys() - sending:
-            self._send_when_due(entries[key][0], due[key], config)
+            if self._is_due(self._lines[key], due[key]):
+                self._lines[key].sending = True
+                seen = _told(announcements, key)
+                self.tasks.start(self._send_in_turn(entries[key][0], due[key], seen, config))
         waiting = {notice.incident.id for notices in due.values() for notice in notices}
         changed = {
             each.incident.id: not each.was_muted
@@ -76,17 +80,32 @@ class Notifier:
         if changed or finished:
             await self._store.write(lambda c: outbox.update_progress(c, changed, finished))
 
-    def _send_when_due(
-        self, destination: Destination, notices: list[Notice], config: Config
-    ) -> None:
-        line, now = self._lines[destination.key], time.monotonic()
+    def _is_due(self, line: _Line, notices: list[Notice]) -> bool:
+        now = time.monotonic()
         if not notices:
             line.send_at = None
         elif line.send_at is None:
             line.send_at = now + GATHER
-        elif line.send_at <= now and not self.stopping:
-            line.sending = True
-            self.tasks.start(self._send(destination, line, notices[-_MOST_IN_A_MESSAGE:], config))
+        return line.send_at is not None and line.send_at <= now and not self.stopping
+
+    async def _send_in_turn(
+        self,
+        destination: Destination,
+        notices: list[Notice],
+        seen: Mapping[int, Delivery | None],
+        config: Config,
+    ) -> None:
+        """Of several replicas, one sends; and only what no other has sent since it looked."""
+        line, turn, key = self._lines[destination.key], ExitStack(), destination.key
+        try:
+            if await asyncio.to_thread(turn.enter_context, self._store.database.turn(key)):
+                now = _told(await self._store.read(outbox.unfinished), key)
+                unsent = {number for number, _ in now.items() & seen.items()}
+                if notices := [each for each in notices if each.incident.id in unsent]:
+                    await self._send(destination, line, notices[-_MOST_IN_A_MESSAGE:], config)
+        finally:
+            line.sending = False
+            await asyncio.to_thread(turn.close)
 
     async def _send(
         self, destination: Destination, line: _Line, notices: list[Notice], config: Config
@@ -97,19 +116,16 @@ class Notifier:
         )
         good_news = all(each.news is News.RESOLVED for each in notices)
         line.send_at, line.wait = time.monotonic() + line.wait, min(2 * line.wait, _LONGEST_WAIT)
-        try:
-            problem = await asyncio.to_thread(
-                notifying.send, destination.url, title, body, good_news=good_news
-            )
-            if problem is None:
-                await self._mark(destination, notices, time.time())
-                line.send_at, line.wait = None, 1.0
-            else:
-                self.failures += 1
-                service = destination.url.partition(":")[0]
-                log.warning("could not notify %s, and will try again: %s", service, problem)
-        finally:
-            line.sending = False
+        problem = await asyncio.to_thread(
+            notifying.send, destination.url, title, body, good_news=good_news
+        )
+        if problem is None:
+            await self._mark(destination, notices, time.time())
+            line.send_at, line.wait = None, 1.0
+        else:
+            self.failures += 1
+            service = destination.url.partition(":")[0]
+            log.warning("could not notify %s, and will try again: %s", service, problem)
 
     async def _mark(self, destination: Destination, notices: list[Notice], now: float) -> None:
         """It waits for a store that is away, since the message would otherwise be sent again."""
@@ -123,6 +139,10 @@ class Notifier:
                 if self.stopping:
                     raise
                 await asyncio.sleep(1)
+
+
+def _told(announcements: list[Announcement], destination: str) -> dict[int, Delivery | None]:
+    return {each.incident.id: each.told.get(destination) for each in announcements}
 
 
 def _notice(

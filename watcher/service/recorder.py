@@ -26,9 +26,7 @@ Change = Callable[[runs.Batch, ProbeState], ProbeState | None]
 _Changed = tuple[ProbeState, int] | None
 
 
-def _apply(
-    connection: Connection, changes: list[tuple[str, Change]]
-) -> list[_Changed]:
+def _apply(connection: Connection, changes: list[tuple[str, Change]]) -> list[_Changed]:
     batch, rows = runs.Batch(connection), states.some(connection, {name for name, _ in changes})
     changed: dict[str, ProbeState] = {}
     results = []

@@ -19,6 +19,7 @@ from watcher.config.model import Config
 from watcher.core.runs import Run
 from watcher.runner import Runner
 from watcher.service.daemon import Daemon
+from watcher.service.working import Duty, Hand
 from watcher.store.database import Database
 from watcher.web.app import application
 from watcher.web.guard import Access
@@ -38,15 +39,12 @@ async def watching(
     max_in_flight: int = DEFAULT_IN_FLIGHT,
     on_run: Callable[[Run], None] = lambda _: None,
     routes: Sequence[Route] = (),
+    duty: Duty | None = None,
 ) -> AsyncIterator[Daemon]:
-    _allow_more_sockets()
     url = url_of(listener)
     async with Runner.on(database, max_in_flight) as runner:
-        daemon = Daemon(runner, path, config, on_run)
+        daemon = Daemon(runner, path, config, on_run, duty)
         async with daemon.running(), serving(application(daemon, access, routes), listener):
-            gc.freeze()  # or each full collection would stand still over the whole config
-            gc.set_threshold(20_000)
-            sys.setswitchinterval(0.00025)  # after each socket call, the loop waits for a busy thread
             log.info("watching %d probes; metrics at %s/metrics", len(config.probes), url)
             try:
                 yield daemon
@@ -72,12 +70,17 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
         loop.add_signal_handler(number, handle, number)
 
 
-def reload_on_hangup(daemon: Daemon) -> None:
+def reload_on_hangup(daemon: Daemon | Hand) -> None:
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGHUP, lambda: daemon.tasks.start(daemon.reload()))
 
 
-def _allow_more_sockets() -> None:
+def tune_process() -> None:
+    """For one that will run for long, once it has loaded its config."""
+    gc.freeze()  # or each full collection would stand still over the whole config
+    gc.set_threshold(20_000)
+    # After each call on a socket, the loop waits this long for a thread that is computing.
+    sys.setswitchinterval(0.00025)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         wanted = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from watcher.config.model import Config
 from watcher.core.debts import Debt
@@ -16,11 +17,11 @@ log = logging.getLogger(__name__)
 
 
 class Sweeper:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, ours: Callable[[Config, Debt], bool]) -> None:
         self.leftovers: Counter[str] = Counter()
         """By probe."""
         self.tasks = Tasks()
-        self._runner = runner
+        self._runner, self._ours = runner, ours
         self._next: dict[str, tuple[float, float]] = {}
         """By marker: when to try again, and the wait after that."""
 
@@ -30,7 +31,7 @@ class Sweeper:
         self._next = {d.marker: self._next.get(d.marker, (now, _FIRST_WAIT)) for d in debts}
         for debt in debts:
             due, wait = self._next[debt.marker]
-            if due <= now and not self._runner.stopping:
+            if due <= now and not self._runner.stopping and self._ours(config, debt):
                 self._next[debt.marker] = (now + wait, min(2 * wait, _LONGEST_WAIT))
                 self.tasks.start(self._sweep(config, debt))
 

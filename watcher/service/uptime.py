@@ -2,8 +2,11 @@
 
 import time
 
+from sqlalchemy import Connection
+
 from watcher.core.runs import new_id
 from watcher.store import uptimes
+from watcher.store.database import clock
 from watcher.store.store import Store
 
 PULSE = 1.0
@@ -24,5 +27,10 @@ class Uptime:
     async def pulse(self) -> None:
         began, now = self.since, time.time()
         stretch = self._stretch if began == self._began else new_id(now)
-        await self._store.write(lambda connection: uptimes.extend(connection, stretch, began, now))
+
+        def extend(connection: Connection) -> None:
+            ahead = clock(connection) - time.time()  # pings are stamped by the database's clock
+            uptimes.extend(connection, stretch, began + ahead, now + ahead)
+
+        await self._store.write(extend)
         self._stretch, self._began, self._seen = stretch, began, now

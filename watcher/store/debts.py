@@ -2,40 +2,44 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from watcher.core.debts import LEASE_SECONDS, Debt, LedgerError
-from watcher.store.database import StoreError
+from watcher.store.database import StoreError, clock
 from watcher.store.store import Store
 from watcher.store.tables import debts
 
 T = TypeVar("T")
 _JSON = TypeAdapter(Debt)
+_LEFT = select(debts.c.debt).where(or_(debts.c.outlived, debts.c.lease_until < bindparam("now")))
 
 
-def leftovers(connection: Connection, now: float, probe: str | None = None) -> list[Debt]:
+def leftovers(connection: Connection, probe: str | None = None) -> list[Debt]:
     """Oldest first, including those that are being swept."""
-    query = select(debts.c.debt).where(or_(debts.c.outlived, debts.c.lease_until < now))
+    query = _LEFT
     if probe is not None:
         query = query.where(debts.c.probe == probe)
-    found = map(_JSON.validate_json, connection.scalars(query))
+    found = map(_JSON.validate_json, connection.scalars(query, {"now": clock(connection)}))
     return sorted(found, key=lambda debt: debt.created_at)
 
 
-def leased(connection: Connection, now: float) -> int:
+def leased(connection: Connection) -> int:
     """How many debts belong to runs that are, or were just now, alive."""
-    query = select(debts.c.marker).where(~debts.c.outlived, debts.c.lease_until >= now)
+    query = select(debts.c.marker).where(
+        ~debts.c.outlived, debts.c.lease_until >= clock(connection)
+    )
     return len(connection.execute(query).all())
 
 
-def forget(connection: Connection, marker: str, now: float) -> bool:
-    unleased = delete(debts).where(debts.c.marker == marker, debts.c.lease_until < now)
+def forget(connection: Connection, marker: str) -> bool:
+    unleased = delete(debts).where(
+        debts.c.marker == marker, debts.c.lease_until < clock(connection)
+    )
     return bool(connection.execute(unleased).rowcount)
 
 
@@ -50,7 +54,7 @@ class StoredLedger:
 
     async def save(self, debt: Debt) -> None:
         def work(connection: Connection) -> None:
-            row = {"debt": _JSON.dump_json(debt).decode(), **self._lease()}
+            row = {"debt": _JSON.dump_json(debt).decode(), **self._lease(connection)}
             if not connection.execute(update(debts).filter_by(marker=debt.marker), row).rowcount:
                 row |= {"marker": debt.marker, "probe": debt.probe, "outlived": False}
                 connection.execute(insert(debts), row)
@@ -72,12 +76,16 @@ class StoredLedger:
         )
 
     async def leftovers(self, probe: str | None = None) -> list[Debt]:
-        return await translated(self._store.read(lambda c: leftovers(c, time.time(), probe)))
+        return await translated(self._store.read(lambda c: leftovers(c, probe)))
 
     async def claim(self, marker: str) -> Debt | None:
         def work(connection: Connection) -> Debt | None:
-            free = update(debts).where(debts.c.marker == marker, debts.c.lease_until < time.time())
-            if not connection.execute(free.values(outlived=True, **self._lease())).rowcount:
+            free = update(debts).where(
+                debts.c.marker == marker, debts.c.lease_until < clock(connection)
+            )
+            if not connection.execute(
+                free.values(outlived=True, **self._lease(connection))
+            ).rowcount:
                 return None
             stored = connection.execute(select(debts.c.debt).filter_by(marker=marker))
             return _JSON.validate_json(stored.scalar_one())
@@ -88,8 +96,8 @@ class StoredLedger:
             self._held.add(marker)
         return debt
 
-    def _lease(self) -> dict[str, object]:
-        return {"holder": self._holder, "lease_until": time.time() + LEASE_SECONDS}
+    def _lease(self, connection: Connection) -> dict[str, object]:
+        return {"holder": self._holder, "lease_until": clock(connection) + LEASE_SECONDS}
 
     async def _renew(self) -> None:
         while True:
@@ -100,7 +108,9 @@ class StoredLedger:
 
     def _extend(self, connection: Connection) -> None:
         ours = update(debts).where(debts.c.holder == self._holder)
-        connection.execute(ours.where(debts.c.marker.in_(self._held.copy())), self._lease())
+        connection.execute(
+            ours.where(debts.c.marker.in_(self._held.copy())), self._lease(connection)
+        )
 
     async def aclose(self) -> None:
         self._renewing.cancel()

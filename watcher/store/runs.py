@@ -63,7 +63,7 @@ def add(connection: Connection, *added: Run) -> None:
         connection.execute(_INSERT, rows)
 
 
-def add_manual(connection: Connection, result: Result) -> None:
+def add_uncounted(connection: Connection, result: Result) -> None:
     add(connection, result.run)
     connection.execute(_KEEP, _evidence_row(result, None))
 

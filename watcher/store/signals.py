@@ -1,12 +1,12 @@
 """Pings, from the moment that they are acknowledged until retention removes them."""
 
-import time
 from dataclasses import replace
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from watcher.core.signals import Event, Heard, Signal
 from watcher.store import uptimes
+from watcher.store.database import clock
 from watcher.store.store import Store
 from watcher.store.tables import horizons, signals
 
@@ -47,6 +47,14 @@ def heard(
     return Heard(pings[-1].at if cut_short else now, pings, listened, cut_short)
 
 
+def pinged(connection: Connection, after: int | None) -> tuple[set[str], int]:
+    """The probes with a ping after that number, and the latest number."""
+    latest = connection.scalar(select(func.max(signals.c.number))) or 0
+    if after is None or latest <= after:
+        return set(), latest
+    return set(connection.scalars(select(signals.c.probe).where(signals.c.number > after))), latest
+
+
 def prune(connection: Connection, before: float, limit: int) -> bool:
     old = select(signals.c.number, signals.c.at).where(signals.c.at < before)
     rows = connection.execute(old.order_by(signals.c.at).limit(limit)).all()
@@ -66,13 +74,11 @@ class StoredInbox:
         self._store = store
 
     async def receive(self, probe: str, ping: Signal) -> None:
-        await self._store.write(lambda c: add(c, probe, replace(ping, at=time.time())))
+        await self._store.write(lambda c: add(c, probe, replace(ping, at=clock(c))))
 
     async def heard(
         self, probe: str, *, since: float, after_number: int, limit: int | None
     ) -> Heard:
         return await self._store.write(
-            lambda c: heard(
-                c, probe, time.time(), since=since, after_number=after_number, limit=limit
-            )
+            lambda c: heard(c, probe, clock(c), since=since, after_number=after_number, limit=limit)
         )

@@ -47,7 +47,11 @@ def put_all(connection: Connection, changed: Mapping[str, ProbeState]) -> int:
     """Returns the version that these rows now have."""
     number: int = connection.execute(_NEXT_VERSION).scalar_one()
     rows = [
-        {"name": name, "version": number, "state": _JSON.dump_json(state, exclude_defaults=True).decode()}
+        {
+            "name": name,
+            "version": number,
+            "state": _JSON.dump_json(state, exclude_defaults=True).decode(),
+        }
         for name, state in changed.items()
     ]
     if rows and connection.execute(_UPDATE, rows).rowcount < len(rows):

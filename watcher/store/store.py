@@ -15,6 +15,7 @@ from watcher.store.database import Database, StoreError
 T = TypeVar("T")
 Item = TypeVar("Item")
 _IN_ONE_COMMIT = 500
+_STUCK = 15
 
 log = logging.getLogger(__name__)
 
@@ -103,8 +104,12 @@ class Store:
                     for result in handle(connection, [each.item for each in alike])
                 ]
 
+        loop = asyncio.get_running_loop()
+        stuck = loop.call_later(_STUCK, self._report, f"a commit has hung for {_STUCK} s")
         try:
-            results = await asyncio.get_running_loop().run_in_executor(self._writer, transaction)
+            committing = loop.run_in_executor(self._writer, transaction)
+            committing.add_done_callback(lambda _: stuck.cancel())
+            results = await committing
         except Exception as error:
             if isinstance(error, StoreError):
                 self._report(str(error))

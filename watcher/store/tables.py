@@ -14,7 +14,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0007"
+REVISION = "0008"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
 
@@ -234,4 +234,19 @@ missed_reviews = Table(
     metadata,
     Column("slot", Double, primary_key=True),
     Column("in_part", Boolean, nullable=False),
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    Column("probe", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("trigger", Text, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("slot", Double),
+    Column("off_schedule", Boolean, nullable=False),
+    Column("worker", Text),
+    Column("started_at", Double),
+    Column("lease_until", Double),
 )

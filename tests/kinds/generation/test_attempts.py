@@ -77,7 +77,7 @@ async def test_a_change_of_model_or_fingerprint_is_shown_and_fails_nothing(ask, 
     ):
         run = await ask(reply)
         async with project.runner() as runner:
-            await runner.store.write(partial(runs.add_manual, result=ask.finished))
+            await runner.store.write(partial(runs.add_uncounted, result=ask.finished))
         changes.append([(each["what"], each["to"]) for each in run.details["changes"]])
     assert changes == [[], [], [("model", "b"), ("fingerprint", "new")]]
     assert (run.outcome, "the model changed from a to b" in run.summary) == ("pass", True)

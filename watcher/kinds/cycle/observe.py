@@ -81,6 +81,7 @@ class _Cycle:
             address=context.redactor.text(_address(probe, context, values)),
             recipe=recipe(probe, context),
             values={**values},
+            queue=probe.queue,
         )
         self.account = Account(probe, context.targets, debt, context)
         self._owing = False
@@ -103,19 +104,19 @@ class _Cycle:
     async def clean_up(self) -> None:
         if not self._owing:
             return
-        account = self.account
+        account, late = self.account, not self._context.held()
         try:
             if not self._delete_sent and account.debt.existence is not Existence.NONE:
-                await account.remove(late=False)
+                await account.remove(late=late)
             elif (reply := self._create and self._create.reply) and (
                 reply.status == 503 or reply.is_error
             ):
                 # A gateway or a tool may say so after the work was done: one try, but no debt.
                 account.debt = replace(account.debt, existence=Existence.MAYBE)
-                await account.remove(late=False)
+                await account.remove(late=late)
                 if account.debt.existence is Existence.MAYBE:
                     account.gone()
-            await account.tear_down(late=False)
+            await account.tear_down(late=late)
         finally:
             await account.close()
 
@@ -127,10 +128,11 @@ class _Cycle:
         self.account.debt = replace(debt, teardown=teardown, created_at=self._context.clock.now())
         try:
             await self.account.save()
-        except LedgerError:
+            self._owing = True
+            self._context.proceed()  # the wait for the store may have been long
+        except (LedgerError, Interrupted):
             self.account.debt = before
             raise
-        self._owing = True
 
     async def _set_up(self, label: str, step: Step) -> bool:
         account, before = self.account, self.account.debt
@@ -154,6 +156,7 @@ class _Cycle:
             await self._owe(replace(before, existence=Existence.MAYBE))
         elif name == "delete":
             await account.remember()
+            self._context.proceed()
             self._delete_sent = True
         if "revision" not in step.needs and name != "create":
             account.values["revision"] = revision

@@ -101,7 +101,7 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
                 address=d.address,
                 note=d.note,
             )
-            for d in debts.leftovers(connection, now)
+            for d in debts.leftovers(connection)
             if d.created_at < period.until
         ],
         silences=[

@@ -57,7 +57,7 @@ def _read(connection: Connection, now: float) -> _Stored:
     return _Stored(
         browsing.reported_open(connection),
         incidents.latest(connection, is_open=False, limit=3),
-        debts.leftovers(connection, now),
+        debts.leftovers(connection),
         silences.active(connection, now),
     )
 

@@ -1,0 +1,84 @@
+"""A real PostgreSQL of the test's own, on loopback."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+from tests.support.programs import eventually, program
+from tests.support.servers import free_port
+
+PASSWORD = "pg-secret-word"
+
+
+def binary(name):
+    """Debian keeps the server's programs off the PATH."""
+    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    return found[-1] if found else program(name, "postgresql")
+
+
+class Postgres:
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self._numbers = itertools.count()
+        # It refuses to run as root.
+        self._user = {"user": "nobody", "group": "nogroup"} if os.geteuid() == 0 else {}
+        if self._user:
+            shutil.chown(folder, **self._user)
+        (folder / "password").write_text(PASSWORD)
+        options = ["-U", "watcher", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8"]
+        command = [binary("initdb"), "-D", "data", "--no-sync", "--locale=C", *options]
+        subprocess.run(command, check=True, capture_output=True, cwd=folder, **self._user)
+
+    def url(self, name="postgres"):
+        return f"postgresql://watcher:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        """Its URL."""
+        name = f"test{next(self._numbers)}"
+        query(self.url(), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        command = [binary("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", "", "-p", self.port]
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)), cwd=self.folder, stdout=log, stderr=log, **self._user
+            )
+
+        def answers():
+            assert self.process.poll() is None, (self.folder / "log").read_text()
+            try:
+                return query(self.url(), "SELECT 1")
+            except psycopg.OperationalError:
+                return None
+
+        eventually(answers, 60)
+
+    def crash(self):
+        """An immediate shutdown, from which the next start has to recover."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+
+def query(url, sql):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(sql)
+        return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def postgres():
+    with tempfile.TemporaryDirectory(prefix="watcher-postgres-") as folder:
+        server = Postgres(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()

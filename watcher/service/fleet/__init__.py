@@ -1,0 +1,1 @@
+"""Several daemons and workers on one PostgreSQL. It needs the `fleet` extra."""

@@ -1,0 +1,149 @@
+"""From a slot, a trigger or a ping to a job for the workers. Every replica tries; one succeeds."""
+
+import logging
+import time
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from watcher.config.model import Config
+from watcher.core import slots
+from watcher.core.probes import Probe
+from watcher.core.reasons import Cause, Reason
+from watcher.core.runs import Trigger, new_id
+from watcher.core.state import ProbeState, after_misses, after_run
+from watcher.service.dispatch import AFTER_TROUBLE
+from watcher.service.fleet.unjudged import unjudged
+from watcher.service.recorder import Recorder
+from watcher.service.tasks import Tasks
+from watcher.service.uptime import Uptime
+from watcher.store import claims, queue, runs, triggers
+from watcher.store.claims import Claim
+from watcher.store.database import clock
+from watcher.store.runs import Batch
+from watcher.store.store import Store
+
+_SOON = 0.25
+
+log = logging.getLogger(__name__)
+
+
+def _claim(config: Config, probe: Probe, **fields: Any) -> Claim:
+    usual: dict[str, Any] = {"run_id": new_id(time.time()), "trigger": Trigger.SCHEDULE} | fields
+    return Claim(
+        probe=probe.name, queue=probe.queue, fingerprint=config.fingerprint(probe), **usual
+    )
+
+
+class QueueLauncher:
+    def __init__(self, store: Store, recorder: Recorder, uptime: Uptime) -> None:
+        self.busy: set[str] = set()
+        """Empty: only the database knows."""
+        self._store, self._recorder, self._uptime = store, recorder, uptime
+        self._suspects: set[object] = set()
+        self._overdue: dict[str, float] = {}
+        """For a probe that listens and is past its deadline: how long it last waited to look."""
+
+    def slot(self, config: Config, probe: Probe, slot: float, *, on_time: bool) -> None:
+        awake_since, new = (
+            self._uptime.since,
+            _claim(config, probe, slot=slot, off_schedule=not on_time),
+        )
+
+        def change(batch: Batch, before: ProbeState) -> ProbeState | None:
+            if (state := slots.reach(before, probe.schedule, slot, awake_since)) is None:
+                return None
+            connection = batch.connection
+            earlier = claims.of(connection, probe.name)
+            if earlier and (ended := _interrupted(batch, state, earlier)):
+                state = ended
+            elif earlier and earlier.off_schedule:
+                claims.stand_for(connection, earlier, slot)
+                return state
+            elif earlier and earlier.worker:
+                return after_misses(state, Cause.OVERLAP, 1, slot)
+            elif earlier and earlier.trigger is Trigger.TRIGGER:  # someone waits for this very run
+                claims.stand_for(connection, earlier, slot)
+                return after_misses(state, Cause.OVERLOAD, 1, earlier.slot or slot)
+            elif earlier:
+                claims.close(connection, earlier)
+                state = after_misses(state, Cause.OVERLOAD, 1, earlier.slot or slot)
+            queue.enqueue(connection, new)
+            return replace(state, running=True)
+
+        self._recorder.change_later(probe.name, change, 0.0)
+
+    def trigger(self, config: Config, name: str, run_id: str) -> None:
+        def change(batch: Batch, _: ProbeState) -> None:
+            connection, probe = batch.connection, config.probes.get(name)
+            taken = not claims.of(connection, name) and triggers.take(connection, run_id)
+            if taken and probe and not probe.paused:
+                asked = {"run_id": run_id, "trigger": Trigger.TRIGGER, "off_schedule": True}
+                queue.enqueue(connection, _claim(config, probe, **asked))
+
+        self._recorder.change_later(name, change, 0.0)
+
+    async def look(self, config: Config, probe: Probe) -> float | None:
+        new = _claim(config, probe)
+
+        def will_be_seen(connection: Connection) -> bool:
+            """A look that has begun may have passed the latest ping by."""
+            earlier = claims.of(connection, probe.name)
+            if earlier and (earlier.worker or earlier.fingerprint == new.fingerprint):
+                return not earlier.worker
+            if earlier:
+                claims.close(connection, earlier)
+            queue.enqueue(connection, new)
+            return True
+
+        if not await self._store.write(will_be_seen):
+            return _SOON
+        now = time.time()
+        if config.next_look(probe, self._recorder.states[probe.name], now).due > now:
+            self._overdue.pop(probe.name, None)
+            return None
+        # The row stays overdue until a worker has looked, and there may be none.
+        wait = self._overdue[probe.name] = min(
+            2 * self._overdue.get(probe.name, 0.5), AFTER_TROUBLE
+        )
+        return wait
+
+    async def start(self, tasks: Tasks) -> None:
+        await self._store.write(queue.install)
+        tasks.repeat(1, self._reap)
+        tasks.repeat(3, self._tidy)
+
+    async def _reap(self) -> None:
+        for claim in await self._store.read(claims.lapsed):
+
+            def change(batch: Batch, state: ProbeState, seen: Claim = claim) -> ProbeState | None:
+                current = claims.of(batch.connection, seen.probe)
+                return _interrupted(batch, state, current) if current else None
+
+            self._recorder.change_later(claim.probe, change, 0.0)
+
+    async def _tidy(self) -> None:
+        suspects = self._suspects
+        idle = [name for name, row in self._recorder.states.items() if row.schedule is None]
+
+        def work(connection: Connection) -> set[object]:
+            claims.drop_waiting(connection, idle)
+            return queue.tidy(connection, suspects)
+
+        self._suspects = await self._store.write(work)
+
+    async def finish(self) -> None:
+        await self._store.write(lambda _: None)
+
+
+def _interrupted(batch: Batch, state: ProbeState, claim: Claim) -> ProbeState | None:
+    """Close a run whose worker has gone silent. It is never run again."""
+    if claim.lease_until is None or claim.lease_until >= clock(batch.connection):
+        return None
+    why = f"its worker, {claim.worker}, went silent; the run is not repeated"
+    run = unjudged(claim, state.kind or "", Reason.INTERRUPTED, why)
+    log.warning("%s: %s [run %s]", claim.probe, why, run.id)
+    claims.close(batch.connection, claim)
+    runs.add(batch.connection, run)
+    return after_run(state, run)

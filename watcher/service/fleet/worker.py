@@ -1,0 +1,195 @@
+"""Running the jobs of some queues, each at most once and only while its lease holds."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from watcher.config.load import load
+from watcher.config.model import Config
+from watcher.config.problems import ConfigError
+from watcher.core.probes import Probe
+from watcher.core.reasons import Reason
+from watcher.core.runs import Trigger, new_id
+from watcher.core.state import ProbeState, after_run
+from watcher.runner import Finished, Runner
+from watcher.service.fleet.unjudged import place_of, unjudged
+from watcher.service.recorder import Recorder, counted
+from watcher.service.tasks import Tasks
+from watcher.service.working import Duty
+from watcher.store import claims, queue, runs, states
+from watcher.store.claims import LEASE_SECONDS, Claim
+from watcher.store.runs import Batch
+
+_RENEW_EVERY = LEASE_SECONDS / 5
+_TRUSTED_FOR = LEASE_SECONDS - 2
+_REREAD_AFTER = 10.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Lease:
+    probe: str
+    until: float
+    """On this process's monotonic clock, from before the database was asked."""
+
+    @property
+    def holds(self) -> bool:
+        return time.monotonic() < self.until
+
+
+class Worker:
+    def __init__(self, runner: Runner, recorder: Recorder, path: Path, duty: Duty) -> None:
+        self._runner, self._store, self._recorder = runner, runner.store, recorder
+        self._path, self._duty = path, duty
+        self._consuming, self._running, self._renewing = Tasks(), Tasks(), Tasks()
+        self._leases: dict[str, _Lease] = {}
+        self._on_disk: Config | None = None
+        self._read_at = -_REREAD_AFTER
+        self._reading = asyncio.Lock()
+
+    @property
+    def busy(self) -> set[str]:
+        return {lease.probe for lease in self._leases.values()}
+
+    async def start(self) -> None:
+        await self._store.write(queue.install)
+        database, duty = self._store.database, self._duty
+        asyncio.get_running_loop().set_exception_handler(_unless_the_queues)
+        self._consuming.repeat(
+            1, lambda: queue.consume(database, duty.queues, duty.concurrency, self._take)
+        )
+        self._renewing.repeat(_RENEW_EVERY, self._renew)
+
+    async def finish(self) -> None:
+        await self._consuming.cancel()
+        await self._running.finish()
+        await self._renewing.cancel()
+
+    async def _take(self, probe: str, run_id: str) -> None:
+        """The run goes on if the queue gives up on it, as it does when the database goes away."""
+        if not self._runner.stopping:
+            await asyncio.wait([self._running.start(self._perform(probe, run_id))])
+
+    async def _renew(self) -> None:
+        if leases := dict(self._leases):
+            until = time.monotonic() + _TRUSTED_FOR
+            still_open = await self._store.write(lambda c: claims.renew(c, leases))
+            for run_id, lease in leases.items():
+                lease.until = until if lease.holds and run_id in still_open else 0.0
+
+    async def _perform(self, name: str, run_id: str) -> None:
+        def begin(connection: Connection) -> tuple[Claim | None, ProbeState]:
+            claim = claims.start(connection, name, run_id, self._duty.name)
+            return claim, states.get(connection, name)
+
+        lease = _Lease(name, time.monotonic() + _TRUSTED_FOR)
+        claim, state = await self._store.write(begin)
+        if claim is None:
+            return
+        self._leases[run_id] = lease
+        try:
+            if state.schedule is None:  # paused or removed since
+                await self._store.write(lambda c: claims.close(c, claim))
+            elif config := await self._config_for(claim):
+                probe = config.probes[name]
+                finished = await self._runner.run(
+                    config,
+                    probe,
+                    claim.trigger,
+                    run_id,
+                    state,
+                    held=lambda: lease.holds and not (probe.costly and self._store.error),
+                )
+                await self._record(claim, probe, finished, state)
+            else:
+                await self._refuse(claim, state)
+        finally:
+            del self._leases[run_id]
+
+    async def _config_for(self, claim: Claim) -> Config | None:
+        """One with the settings that the scheduler has: the loaded one, or the one on disk."""
+
+        def fits(config: Config | None) -> bool:
+            probe = config and config.probes.get(claim.probe)
+            return bool(config and probe and config.fingerprint(probe) == claim.fingerprint)
+
+        if fits(self._recorder.config):
+            return self._recorder.config
+        async with self._reading:
+            if not fits(self._on_disk) and time.monotonic() - self._read_at >= _REREAD_AFTER:
+                with suppress(ConfigError):
+                    self._on_disk = await asyncio.to_thread(load, self._path)
+                self._read_at = time.monotonic()
+        return self._on_disk if fits(self._on_disk) else None
+
+    def forget_disk(self) -> None:
+        """After a reload, which may have brought new secrets."""
+        self._on_disk = None
+
+    async def _refuse(self, claim: Claim, state: ProbeState) -> None:
+        why = (
+            f"not run: the config of the worker {claim.worker} differs from the scheduler's for "
+            "this probe; give both the same files, at the same path, and the same variables"
+        )
+        run = unjudged(claim, state.kind or "", Reason.PROBE_ERROR, why)
+
+        def change(batch: Batch, row: ProbeState) -> ProbeState | None:
+            if not claims.close(batch.connection, claim):
+                return None
+            runs.add(batch.connection, run)
+            return after_run(row, run)
+
+        await self._recorder.record(run, change, state)
+
+    async def _record(
+        self, claim: Claim, probe: Probe, finished: Finished, before: ProbeState
+    ) -> None:
+        run = replace(finished.run, details=finished.run.details | place_of(claim))
+        finished = replace(finished, run=run)
+        unasked = finished.quiet and claim.trigger is Trigger.SCHEDULE
+
+        def change(batch: Batch, state: ProbeState) -> ProbeState | None:
+            connection = batch.connection
+            if not claims.close(connection, claim):
+                if not unasked:
+                    _keep_as_history(connection, finished)
+                return None
+            if finished.more:
+                again = {"run_id": new_id(time.time()), "trigger": Trigger.SCHEDULE}
+                waiting = replace(claim, worker=None, started_at=None, lease_until=None)
+                queue.enqueue(connection, replace(waiting, **again))  # type: ignore[arg-type]
+            if unasked:
+                changed = finished.memory != state.memory
+                return replace(state, memory=finished.memory) if changed else None
+            slot = claim.slot if claim.trigger is Trigger.SCHEDULE else None
+            return counted(batch, state, probe, finished, slot)
+
+        if unasked:
+            await self._recorder.change(probe.name, change)
+        else:
+            await self._recorder.record(run, change, before)
+
+
+def _keep_as_history(connection: Connection, finished: Finished) -> None:
+    """A result that comes after its run was closed changes no state."""
+    run = finished.run
+    stored = runs.starting_with(connection, run.id)
+    if stored and stored[0].summary != run.summary:  # else only the answer to a commit was lost
+        late = replace(
+            run,
+            id=new_id(run.started_at),
+            conclusive=False,
+            details=run.details | {"late_for": run.id},
+        )
+        runs.add_uncounted(connection, replace(finished, run=late))
+
+
+def _unless_the_queues(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
+    if not queue.is_its_error(context.get("exception")):
+        loop.default_exception_handler(context)

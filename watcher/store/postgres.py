@@ -1,0 +1,119 @@
+"""All that is PostgreSQL's own.
+
+Writers take turns under one advisory lock, as they do on SQLite, so the same code is right on both.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, create_engine, event, func, select, text
+from sqlalchemy.exc import DBAPIError
+
+from watcher.store.database import Database, StoreError
+from watcher.store.tables import uptimes
+from watcher.store.uptimes import GAP
+
+_UNLESS_GIVEN = {
+    "application_name": "watcher",
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+# A process that is frozen while it holds the lock loses its connection, and with it the lock.
+_WRITE = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '5s', true),"
+    " set_config('lock_timeout', '12s', true),"
+    " pg_advisory_xact_lock(hashtext('watcher'), hashtext(current_schema()))"
+)
+_TURN = text(
+    "SELECT pg_try_advisory_xact_lock(hashtext(:name), hashtext(current_schema())),"
+    " set_config('idle_in_transaction_session_timeout', '60s', true)"
+)
+# Files do not shrink when rows are deleted, so this adds up the rows; 200 is for a run's indexes.
+_USED = """
+SELECT (SELECT coalesce(sum(octet_length(data) + 200), 0) FROM evidence)
+  + (SELECT coalesce(sum(octet_length(body) + 200), 0) FROM signals)
+  + (SELECT count(*) FROM runs) * (
+      SELECT coalesce(avg(pg_column_size(recent.*)), 0) + 200
+      FROM (SELECT * FROM runs ORDER BY started_at DESC LIMIT 200) AS recent)
+"""
+
+
+def at(location: str) -> "Postgres":
+    """No message repeats the URL, which may hold a password."""
+    scheme, _, rest = location.strip().partition("://")
+    if scheme.lower().partition("+")[0] not in ("postgresql", "postgres"):
+        raise StoreError("--db takes the path of a SQLite file, or a postgresql:// URL")
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise StoreError("PostgreSQL needs the `fleet` extra: pip install 'latency-watcher[fleet]'")
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    try:
+        given = conninfo_to_dict(f"postgresql://{rest}")
+        # With an unescaped `@` or `/` in the password, the rest of it would be shown as the host.
+        if "@" in f"{given.get('host')}{given.get('dbname')}{urlsplit(location).path}":
+            raise ValueError
+    except (ProgrammingError, ValueError):
+        raise StoreError(
+            "the database's URL cannot be read; write it like postgresql://USER@HOST:5432/NAME, "
+            "and percent-encode a password, or give it in PGPASSWORD"
+        ) from None
+    return Postgres(_UNLESS_GIVEN | given)
+
+
+class Postgres(Database):
+    shared = True
+
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        self.parameters = parameters
+        engine = create_engine("postgresql+psycopg://", connect_args=parameters, max_overflow=-1)
+        event.listen(engine, "connect", lambda c, _: c.adapters.register_dumper(str, _text()))
+        host = ":".join(str(parameters[key]) for key in ("host", "port") if key in parameters)
+        super().__init__(f"postgresql://{host}/{parameters.get('dbname', '')}", engine)
+
+    def _begin(self, connection: Connection, *, writing: bool) -> None:
+        connection.exec_driver_sql(
+            _WRITE if writing else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        )
+
+    def clock(self, connection: Connection) -> float:
+        now = connection.exec_driver_sql("SELECT date_part('epoch', clock_timestamp())")
+        return float(now.scalar_one())
+
+    def used_bytes(self, connection: Connection) -> int:
+        return int(connection.exec_driver_sql(_USED).scalar_one())
+
+    def serving(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def is_served(self) -> bool:
+        with self.reading() as connection:
+            seen = connection.scalar(select(func.max(uptimes.c.seen_at)))
+            return seen is not None and self.clock(connection) - seen <= GAP
+
+    @contextmanager
+    def turn(self, name: str) -> Iterator[bool]:
+        try:
+            with self._engine.connect() as connection:
+                yield bool(connection.scalar(_TURN, {"name": name}))
+        except DBAPIError as error:
+            raise self._trouble(error) from None
+
+
+@cache
+def _text() -> type:
+    from psycopg.types.string import StrDumperUnknown
+
+    class WithoutNul(StrDumperUnknown):
+        """PostgreSQL refuses NUL in text, and anyone can put one in a query or a reply."""
+
+        def dump(self, obj: str) -> Any:
+            return super().dump(obj.replace("\0", "\ufffd"))
+
+    return WithoutNul

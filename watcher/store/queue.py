@@ -1,0 +1,114 @@
+"""The task queue. Nothing else knows Procrastinate.
+
+A job only wakes a worker. Whether it may run, and whether it is alive, is its claim's to say.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+import procrastinate
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job
+from procrastinate.schema import SchemaManager
+from sqlalchemy import Connection, column, delete, inspect, select, table
+
+from watcher.store import claims
+from watcher.store.claims import Claim
+from watcher.store.database import Database, StoreError
+from watcher.store.postgres import Postgres
+from watcher.store.tables import claims as claim_rows
+
+_TASK = "watcher.run"
+_JOBS = table("procrastinate_jobs", column("id"), column("status"), column("args"))
+_RUN = _JOBS.c.args.op("->>")("run")
+_WAITING = _JOBS.c.status.cast(claim_rows.c.probe.type) == "todo"
+_DEFERRING = procrastinate.App(connector=procrastinate.SyncPsycopgConnector()).job_manager
+
+logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # the store says when it is away
+
+
+def install(connection: Connection) -> None:
+    if not inspect(connection).has_table(_JOBS.name):
+        _driver(connection).execute(SchemaManager.get_schema())
+
+
+def enqueue(connection: Connection, claim: Claim) -> None:
+    """The claim and its job commit together, or neither does."""
+    claims.add(connection, claim)
+    _defer(connection, claim)
+
+
+def _defer(connection: Connection, claim: Claim) -> None:
+    about = {"probe": claim.probe, "slot": claim.slot, "config": claim.fingerprint}
+    job = Job(
+        queue=claim.queue,
+        lock=None,
+        queueing_lock=None,
+        task_name=_TASK,
+        task_kwargs={**about, "run": claim.run_id},
+    )
+    try:
+        _DEFERRING.defer_job(job, connection=_driver(connection))
+    except ConnectorException as error:
+        raise StoreError(f"the queue takes no job: {error.__cause__}") from None
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+def tidy(connection: Connection, suspects: Collection[object]) -> set[object]:
+    """Drop the jobs that have no claim, and replace those that were lost before they began.
+
+    Either state is normal for an instant, so it acts on what its last call returned.
+    """
+    unclaimed = ~select(claim_rows).where(claim_rows.c.run_id == _RUN).exists()
+    orphans = set(connection.scalars(select(_JOBS.c.id).where(unclaimed)))
+    if dead := orphans.intersection(suspects):
+        connection.execute(delete(_JOBS).where(_JOBS.c.id.in_(dead)))
+    waiting = select(_JOBS.c.id).where(_WAITING, claim_rows.c.run_id == _RUN).exists()
+    lost = claims.where(connection, claim_rows.c.worker.is_(None), ~waiting)
+    for claim in lost:
+        if claim.run_id in suspects:
+            _defer(connection, claim)
+    return {*orphans, *(claim.run_id for claim in lost)}
+
+
+async def consume(
+    database: Database,
+    queues: Collection[str],
+    concurrency: int,
+    take: Callable[[str, str], Awaitable[None]],
+) -> None:
+    """Call `take` with the probe and run of each job. It returns when the database goes away."""
+    assert isinstance(database, Postgres)
+    connector = procrastinate.PsycopgConnector(
+        kwargs=database.parameters, min_size=1, max_size=4, timeout=5
+    )
+    app = procrastinate.App(connector=connector)
+
+    @app.task(name=_TASK)
+    async def _run(probe: str, run: str, **_: object) -> None:
+        await take(probe, run)
+
+    try:
+        async with app.open_async():
+            await app.run_worker_async(
+                queues=queues,
+                concurrency=concurrency,
+                delete_jobs="always",
+                install_signal_handlers=False,
+                fetch_job_polling_interval=1,  # it can miss a notice that comes during a fetch
+                shutdown_graceful_timeout=0.1,
+            )
+    except ConnectorException:
+        return
+    finally:
+        await asyncio.shield(connector.close_async())
+
+
+def is_its_error(error: object) -> bool:
+    """Its tasks leave these unhandled when they cannot mark a job, which `tidy` then removes."""
+    return isinstance(error, ConnectorException)
