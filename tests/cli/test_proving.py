@@ -13,16 +13,17 @@ HOSTILE = "\x1b[2J[bold]pool[/bold]"
 async def test_selftest_prints_who_caught_what_and_stores_the_proof(project, server):
     site = server(lambda _: Answer(200, {"title": HOSTILE}))
     bench = Bench(project).set(url=site.url, expect={"json": {"$.title": {"min_length": 1}}})
-    assert [each["result"] for each in project.json("selftest")] == ["not_proven"]
     await bench.run()
 
     good = project.cli("selftest", "p*")
-    bench.set(expect={"json": {"$.title": "other"}})
-    bad = project.cli("selftest")
+    changed = bench.probe | {"expect": {"json": {"$.title": "other"}}}
+    bad = project.write({"probes": [changed, changed | {"name": "new"}]}).cli("selftest")
 
     assert (good.returncode, bad.returncode) == (0, 1)
     assert good.stdout.startswith("PROVEN p")
     assert ["$.title", "is", "missing", "$.title"] in map(str.split, good.stdout.splitlines())
+    assert "NOT PROVEN new" in bad.stdout
+    assert "`watcher run new`" in bad.stdout
     assert "[bold]pool" in bad.stdout
     assert "\x1b" not in bad.stdout
     with closing(Database.open(str(project.db))) as database, database.reading() as connection:

@@ -8,6 +8,7 @@ from tests.support.proving import Bench, catchers
 from tests.support.servers import Answer
 
 DOCUMENT = {"id": 7, "title": "Hello", "tags": ["a"], "jobs": [{"state": "ok"}], "errors": []}
+DOCUMENT |= {"public": True}
 
 
 @pytest.fixture
@@ -50,6 +51,7 @@ async def test_a_plain_status_check_is_proven_with_its_body_as_a_gap(bench, site
             ({"json": {path: matcher}}, path)
             for path, matcher in [
                 ("$.id", 7),
+                ("$.public", {"one_of": [True, False]}),
                 ("$.id", {"exists": True}),
                 ("$.id", {"min": 0}),
                 ("$.id", {"not_equals": None}),

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.e2e.test_examples import Blog, Tracker, variables
 from tests.support import providers
 from tests.support.chat import practice_chat, serving_app, shared_runner
 from tests.support.media import mp4, png
@@ -218,3 +219,14 @@ async def test_a_shipped_example_is_proven(bench, project, practice, example):
             assert bench.replay()["changed"] is False
         else:
             await bench.proven(name)
+
+
+@pytest.mark.parametrize(
+    ("example", "site"), [("wordpress", Blog), ("parent-and-children", Tracker)]
+)
+async def test_a_shipped_cycle_is_proven(bench, project, server, example, site):
+    file = ROOT / "probes" / f"{example}.yaml"
+    project.config_path.write_text(file.read_text())
+    project.env = variables(file, server(site()).url)
+    for name in project.load().probes:
+        assert any(each.reason == "stale_read" for each in (await bench.proven(name)).trials)

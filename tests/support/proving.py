@@ -46,7 +46,9 @@ class Bench:
 
     def replay(self):
         stored = self._read(lambda c: runs.evidence_of(c, self.last.id))
-        return replay(self.project.load(), self.last, stored).record()
+        record = replay(self.project.load(), self.last, stored).record()
+        assert "crashed" not in record["summary"]
+        return record
 
     async def proven(self, name="p"):
         """Run, and see that the pass replays alike and proves the probe."""

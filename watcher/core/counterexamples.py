@@ -48,6 +48,8 @@ def around(matcher: Operators, node: Any, values: Values, *, text: bool = False)
                 found = list(_at_the_edge(name, render_json(written, values), node))
             yield from map(as_text, found) if text else found
     yield from changed(node)
+    if isinstance(node, bool) and matcher.one_of:
+        yield None  # `one_of: [true, false]` is about the type
 
 
 def satisfying(matcher: Operators) -> Iterator[Any]:

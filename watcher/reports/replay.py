@@ -14,7 +14,7 @@ from watcher.core.probes import Probe
 from watcher.core.reasons import Outcome, Reason
 from watcher.core.runs import Run
 from watcher.core.secrets import REMOVED
-from watcher.core.verdict import Verdict, shown
+from watcher.core.verdict import Verdict, clip, shown
 from watcher.kinds.proving import changes
 from watcher.kinds.proving.controls import tried
 from watcher.kinds.proving.defect import Subject
@@ -96,6 +96,9 @@ def replay(config: Config, run: Run, stored: bytes | None) -> Replay:
             raise NotReplayable("its verdict rests on something that was removed as a secret")
     except NotReplayable as error:
         return Replay(run, None, str(error))
+    except Exception as error:
+        crash = f"judging it crashed, which is a bug: {clip(repr(error), 300)}"
+        return Replay(run, None, config.redactor.text(crash))
     faults = tuple(replace(each, visit=None) for each in verdict.faults)
     return Replay(run, config.redactor.data(replace(verdict, faults=faults, memory=None)))
 
