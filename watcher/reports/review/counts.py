@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 
 from watcher.core.reasons import Outcome
 from watcher.store.totals import Trait
@@ -21,6 +22,7 @@ class Counts:
     unclassified: int = 0
     cycles: int = 0
     stale: int = 0
+    heartbeats: int = 0
     asked: int = 0
     retried: int = 0
     repaired: int = 0
@@ -40,7 +42,7 @@ class Counts:
     @classmethod
     def total(cls, parts: Iterable["Counts"]) -> "Counts":
         parts = list(parts)
-        return cls(*(sum(getattr(each, name) for each in parts) for name in cls.__match_args__))
+        return cls(*(sum(map(attrgetter(name), parts)) for name in cls.__match_args__))
 
 
 @cache
@@ -55,6 +57,7 @@ def _added_to(kind: str | None, outcome: str, traits: int) -> list[str]:
         "unclassified": traits & Trait.UNCLASSIFIED,
         "cycles": traits & Trait.MEASURED or (passed and kind == "cycle"),
         "stale": traits & Trait.STALE,
+        "heartbeats": kind == "heartbeat",
         "asked": traits & Trait.ASKED or (passed and kind in _ASKING),
         "retried": traits & Trait.RETRIED,
         "repaired": traits & Trait.REPAIRED,

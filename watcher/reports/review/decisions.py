@@ -48,14 +48,14 @@ def _no_data(review: Review) -> Iterator[Decision]:
 
 def _promises(review: Review) -> Iterator[Decision]:
     for result, verb, decide in (
-        (Result.BROKEN, "broken", "Who mends the cause, and who must be told?"),
+        (Result.BROKEN, "broken", "Who mends it, and who must be told?"),
         (Result.MISSED, "below the objective", "Mend the cause, or change the objective?"),
     ):
         found = [each for each in review.promises if each.current.result is result]
         kind = f"promise_{result}"
         for each in found[:_ONE_BY_ONE]:
             unnoticed = each.current.recorded_faults and not each.current.failed
-            question = "Which probe would have seen it, and who adds it?" if unnoticed else decide
+            question = "Which probe would have seen it?" if unnoticed else decide
             seen = f"{each.name} was {verb}: {_how(each, review)}."
             yield Decision(kind, True, seen, question, "promises")
         if rest := [each.name for each in found[_ONE_BY_ONE:]]:
@@ -79,7 +79,7 @@ def _how(promise: PromiseFigures, review: Review) -> str:
     now, parts = promise.current, []
     if promise.objective:
         good = against(now.runs - now.failed, now.runs, promise.objective)
-        return f"{good} of runs were good ({objective(promise.objective)} promised)"
+        return f"{good} good ({objective(promise.objective)} promised)"
     if now.failed:
         parts.append(f"{now.failed:,} of {now.runs:,} runs failed ({some(now.failing_probes)})")
     if now.recorded_faults:
@@ -104,7 +104,7 @@ def _incidents(review: Review) -> Iterator[Decision]:
             f"A person, not a probe, found {counted(len(by_person), 'fault')}. "
             f"Unseen for {span(unseen(first))}: {clip(first.summary, 90)}"
         )
-        decide = "Which probe would have seen it, and who adds it?"
+        decide = "Which probe would have seen it?"
         yield Decision("found_by_person", True, seen, decide, "incidents")
     until = review.period.current.until
     told |= {each.id for each in by_person}
@@ -127,7 +127,7 @@ def _slots(review: Review) -> Iterator[Decision]:
             + f", and {late:,} from earlier came to light" * bool(late)
             + f": {some(list(dict.fromkeys(each.probe for each in days)))}."
         )
-        decide = "Must the work be made up, and who mends the schedule?"
+        decide = "Must the work be made up, and by whom?"
         yield Decision("missed_slots", False, seen, decide, "missed")
     if missed.reviews:
         seen = f"This review's own schedule missed {counted(len(missed.reviews), 'slot')}."
@@ -139,7 +139,7 @@ def _watcher(review: Review) -> Iterator[Decision]:
     blind = review.watch.current.blind_seconds
     if blind >= _BLIND_SECONDS:
         seen = f"The watcher was blind for {spoken(blind)}."
-        decide = "Was anyone paged, and must that time be checked by hand?"
+        decide = "Must that time be checked by hand?"
         yield Decision("watcher_blind", False, seen, decide, "watcher")
     if skipped := sum(review.missed.watcher[c].current.slots for c in ("overlap", "overload")):
         seen = f"The watcher skipped {counted(skipped, 'slot')} while it was running."
@@ -153,7 +153,7 @@ def _watcher(review: Review) -> Iterator[Decision]:
 def _loose_ends(review: Review) -> Iterator[Decision]:
     if count := review.runs.current.unclassified:
         seen = f"No known layer for {counted(count, 'failure')}."
-        decide = "Which layer does each group belong to? Paste its rule."
+        decide = "Which layer is each group's rule to name?"
         yield Decision("unclassified", False, seen, decide, "unclassified")
     if review.leftovers:
         probes = list(dict.fromkeys(each.probe for each in review.leftovers))
@@ -176,7 +176,7 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
     ]
     if helped:
         seen = f"More than one run in ten needed a retry or a repair: {some(helped)}."
-        decide = "Change the prompt or the model, or accept it?"
+        decide = "Change the prompt or model, or accept it?"
         yield Decision("often_repaired", False, seen, decide, "generation")
     until = review.period.current.until
     muted = [*review.paused, *(each.probe for each in review.silences if each.ends_at > until)]

@@ -68,7 +68,7 @@ def as_html(review: Review | None, external_url: str | None, form: Form | None =
             _laid_out(review) if review else {},
             review=review,
             form=form,
-            base="" if form else external_url and external_url.rstrip("/"),
+            base="." if form else external_url and external_url.rstrip("/"),
             style=_style(),
             policy=content_security_policy(),
             charts=charts,

@@ -4,7 +4,7 @@ from watcher.core.durations import spoken
 from watcher.core.reasons import Cause
 from watcher.core.verdict import clip
 from watcher.reports.review.figures import Review
-from watcher.reports.review.headlines import blind, number
+from watcher.reports.review.headlines import blind, slots
 from watcher.reports.review.missed import MissedDay, OwnMisses
 from watcher.reports.review.outline import Cell, Section, table
 from watcher.reports.review.sections import probe_cell
@@ -49,16 +49,18 @@ def rules(review: Review) -> list[str]:
 def missed(review: Review) -> Section:
     missed, runs, watch = review.missed, review.runs, review.watch
     lead = (
-        f"Missed by jobs: {number(missed.job.current, runs.current)} "
-        f"(previous: {number(missed.job.previous, runs.previous)}). "
-        f"Unobserved, and not blamed on the job: {number(missed.unobserved.current, runs.current)} "
-        f"(previous: {number(missed.unobserved.previous, runs.previous)})."
+        f"Missed by jobs: {slots(missed.job.current, runs.current)} "
+        f"(previous: {slots(missed.job.previous, runs.previous)}). "
+        f"Unobserved, and not blamed on the job: {slots(missed.unobserved.current, runs.current)} "
+        f"(previous: {slots(missed.unobserved.previous, runs.previous)})."
     )
     heads = ("Date", "Probe", "Slots", "Due at")
     own = [
         item for item in missed.watcher.items() if item[1].current.slots + item[1].previous.slots
     ]
-    if not own and watch.current.started:
+    if watch.current.gaps:
+        lead += " What the watcher itself misses in an outage is counted when that ends."
+    elif not own and watch.current.started:
         lead += " The watcher missed none of its own."
     tables = [
         *table("By date", heads, missed.by_date, _missed_day),
@@ -89,8 +91,8 @@ def missed(review: Review) -> Section:
 def _missed_day(day: MissedDay) -> list[Cell | str]:
     times = dict.fromkeys(minute(at)[11:] for at in (day.first_at, day.last_at))
     what, tone = ("missed", "bad") if day.cause is Cause.JOB else ("unobserved", "warn")
-    slots = Cell(f"{day.slots:,} {what}", tone=tone)
-    return [day.date, probe_cell(day.probe), slots, " to ".join(times)]
+    count = Cell(f"{day.slots:,} {what}", tone=tone)
+    return [day.date, probe_cell(day.probe), count, " to ".join(times)]
 
 
 def _own(misses: OwnMisses, watch: Watch) -> str:

@@ -19,7 +19,7 @@ def headlines(review: Review) -> list[Headline]:
     unknown = sum(each.result is Result.NO_DATA for each in standings)
     return [
         Headline(
-            "Promises broken or missed",
+            "Promises not kept",
             _promises(standings),
             _promises([each.previous for each in review.promises]),
             f"{unknown:,} with no data" * bool(unknown),
@@ -48,8 +48,8 @@ def headlines(review: Review) -> list[Headline]:
         ),
         Headline(
             "Slots missed by jobs",
-            number(missed.current, now),
-            number(missed.previous, before),
+            slots(missed.current, now),
+            slots(missed.previous, before),
             "",
             "missed",
         ),
@@ -66,6 +66,10 @@ def headlines(review: Review) -> list[Headline]:
 def number(count: int, runs: Counts) -> str:
     """Finding nothing is a zero only if something looked."""
     return f"{count:,}" if count or runs.judged else NO_DATA
+
+
+def slots(count: int, runs: Counts) -> str:
+    return f"{count:,}" if count or runs.heartbeats else NO_DATA
 
 
 def blind(watch: Watch) -> str:

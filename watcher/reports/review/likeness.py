@@ -12,8 +12,9 @@ from watcher.core.secrets import REMOVED
 from watcher.core.verdict import CUT
 from watcher.store.totals import Record
 
+_ANY = "\ufffd"
 _VARIES = re.compile(
-    rf"(?:(?<![A-Za-z0-9_-])[A-Za-z_-]*[0-9][A-Za-z0-9_-]*|{re.escape(REMOVED)}|\ufffd)"
+    rf"(?:(?<![A-Za-z0-9_-])[A-Za-z_-]*[0-9][A-Za-z0-9_-]*|{re.escape(REMOVED)}|{_ANY})"
 )
 _STATUS = re.compile(r"\bstatus ([1-9][0-9]{2})\b(?: to (\S+))?")
 _WHOLE_REPLY = re.compile(
@@ -23,6 +24,7 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)(")?')
 _STEP = re.compile(r"^(?:[\w.-]+|sample \d+): (?=status |an error |no |the )")
 _SILENT = re.compile(r"status \d{3}(?: \(expected .*\))?")
 _TRIED_FOR_EVIDENCE = 3
+_EARLIEST_CUT = 150
 
 
 class Likeness(NamedTuple):
@@ -69,9 +71,9 @@ def likeness_of(reason: str, message: str) -> Likeness:
     elif quoted:
         source = "body" if _WHOLE_REPLY.search(lead) else "excerpt"
         text = json.loads(f'"{quoted[1]}"', strict=False)
-        if not quoted[2]:
+        if not quoted[2] or CUT in quoted[1][_EARLIEST_CUT:]:
             # Where the cut falls depends on the length of the ids before it.
-            text = "0".join(_VARIES.split(text.removesuffix(CUT)))[:100] + "\ufffd"
+            text = _VARIES.sub(_ANY, text.partition(CUT)[0])[:100] + _ANY
     elif _SILENT.fullmatch(message):
         source, text = "body", ""
     else:

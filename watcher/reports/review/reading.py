@@ -48,7 +48,7 @@ class Reading:
         self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
         self.stale: defaultdict[str, list[Window]] = defaultdict(list)
         """By probe: for each cycle, the longest stale window of each write and reader."""
-        self.longest: defaultdict[str, list[Window]] = defaultdict(list)
+        self.longest: defaultdict[str, list[tuple[float, float | None]]] = defaultdict(list)
         """By probe: one window for each stale cycle."""
         self.unclassified = Groups()
         self.slots: set[Slot] = set()
@@ -81,7 +81,7 @@ class Reading:
     def _count(self, at: float, record: Record) -> None:
         probe, traits = record["probe"], totals.traits_of(record)
         self._kinds.setdefault(probe, record["kind"])
-        self.by_probe[probe].add(None, record["outcome"], traits, 1)
+        self.by_probe[probe].add(record["kind"], record["outcome"], traits, 1)
         if traits & _UNCLASSIFIED:
             self.unclassified.add(at, record)
         if traits & _STALE:
@@ -90,7 +90,7 @@ class Reading:
             highs = [each.max_seconds for each in stale]
             low = max(each.min_seconds for each in stale)
             high = None if None in highs else max(each or 0.0 for each in highs)
-            self.longest[probe].append(Window("", "", 1, 1, low, high, 0, True))
+            self.longest[probe].append((low, high))
 
     def _read_pruned(self, connection: Connection) -> Pruned:
         runs = not_passing = apportioned = 0

@@ -62,11 +62,14 @@ def _conditions(like: Likeness, rivals: list[str], visits: Sequence[Visit]) -> I
     for phrase in sorted(phrases, key=len, reverse=True):
         if sum(map(str.isalpha, phrase)) >= _TELLING and not any(phrase in r for r in rivals):
             yield sort | _about(like, {"contains": protect(phrase)})
-    if like.source in ("body", "location"):
-        varying = ".*" if len(like.pieces) < 4 else r"[\w\[\]\ufffd-]+"
-        whole = varying.join(re.escape(each).replace("\\ ", " ") for each in like.pieces)
-        end = r"\s*$" if like.source == "body" and (like.pieces[-1] or not whole) else ""
-        if sort or whole:
+    if like.source == "body" and like.pieces == ("",):
+        yield sort | {"text": {"not_matches": r"\S"}}
+    elif like.source in ("body", "location"):
+        pieces = [re.escape(each).replace("\\ ", " ") for each in like.pieces]
+        varying = ".*" if len(pieces) < 4 else r"[\w-]+"  # many of `.*` could take for ever
+        whole = varying.join(pieces if pieces[-1] else pieces[:-1])
+        end = r"\s*$" if like.source == "body" and pieces[-1] else ""
+        if whole:
             yield sort | _about(like, {"matches": rf"(?s)^\s*{whole}{end}"})
     if like.status and not rivals and not 200 <= like.status < 300:
         yield sort
@@ -102,7 +105,7 @@ def _name(like: Likeness) -> tuple[str, Layer]:
     if like.reason == Reason.MEDIA_MISSING:
         return Reason.MEDIA_UNAVAILABLE.value, Layer.MODEL
     said = re.sub(r'<[^>]*>|"\w+"\s*:', " ", " ".join(like.pieces))
-    words = re.findall(r"[a-z]{2,15}", said.lower())[:3]
+    words = re.findall(r"\b[a-z]{3,15}\b", said.lower())[:3]
     name = "_".join(words)
     if len(words) < 2 or name in LAYER_OF:
         name = "_".join([*words, "status", str(like.status)] if like.status else [*words, "reply"])

@@ -58,7 +58,7 @@ def _promise(promise: PromiseFigures) -> list[Cell | str]:
         _standing(promise.previous, promise),
         Cell(
             promise.coverage.replace("_", " "),
-            "" if covered else clip(promise.coverage_why, 120),
+            "" if covered else clip(promise.coverage_why.replace("`", ""), 120),
             _COVERAGE_TONES.get(promise.coverage, "bad"),
             "/coverage",
         ),

@@ -44,7 +44,7 @@ def _badness(each: StaleProbe) -> tuple[float, int]:
 def _staleness(reading: Reading, probe: str) -> Staleness:
     counts = reading.by_probe.get(probe) or Counts()
     windows = reading.longest.get(probe, [])
-    middle, longest = middle_and_longest([(w.min_seconds, w.max_seconds) for w in windows])
+    middle, longest = middle_and_longest(windows)
     readers = Counter(f"{w.reader} after {w.after}" for w in reading.stale.get(probe, []))
     return Staleness(
         cycles=counts.cycles,

@@ -1,6 +1,7 @@
 """Figures as words. A share is never rounded up, and never down to nothing."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ from watcher.reports.windows import Bounds
 
 NO_DATA = "no data"
 _NAMED = 3
+_UNITS = ((1, 0.001), (120, 0.1), (3600, 1), (86400, 60), (math.inf, 3600))
 
 
 def percent(part: int, whole: int, least_digits: int = 1) -> str:
@@ -45,13 +47,20 @@ def some(names: Sequence[str]) -> str:
 def span(bounds: Bounds | None) -> str:
     if bounds is None:
         return "none"
-    low = spoken(bounds.min_seconds)
     if bounds.max_seconds is None:
-        return f"at least {low}"
-    high = spoken(bounds.max_seconds)
+        return f"at least {_bound(bounds.min_seconds, math.floor)}"
+    if bounds.max_seconds - bounds.min_seconds < 0.001:
+        return spoken(bounds.min_seconds)
+    low, high = _bound(bounds.min_seconds, math.floor), _bound(bounds.max_seconds, math.ceil)
     if low.endswith(" s") and high.endswith(" s") and low.count(" ") == high.count(" ") == 1:
         return low if high == low else f"{low[:-2]} to {high}"
     return low if high == low else f"{low} to {high}"
+
+
+def _bound(seconds: float, outwards: Callable[[float], int]) -> str:
+    """To the last unit that is shown, so that the words are still a bound."""
+    unit = next(unit for below, unit in _UNITS if seconds < below)
+    return spoken(outwards(round(seconds / unit, 6)) * unit)
 
 
 def unseen(incident: Incident) -> Bounds:
