@@ -76,7 +76,9 @@ def _troubles(snapshot: Snapshot, rows: Sequence[Row], readable: bool) -> Iterat
         waiting = counted(snapshot.notifications_pending, "notification is", "notifications are")
         yield _Trouble(f"{waiting} not delivered.", "Attempts have failed; the log says why.")
     if snapshot.review_deadline and snapshot.review_deadline < snapshot.now:
-        yield _Trouble("The scheduled review is overdue.", "The log says why.")
+        yield _Trouble(
+            "The scheduled review is overdue.", "The log says why.", "watcherreviewoverdue"
+        )
     config = snapshot.config
     if failed := [
         name
