@@ -116,7 +116,7 @@ def drill(stage, faults, runs):
     print(
         "Prometheus scrapes and evaluates every 1 s, and Alertmanager groups for 1 s, so\n"
         f"alert_path is {stage.project.load().shared.alert_path:g} s. The rules and the routes are "
-        f"as shipped. The config is the demo's, with `every: {EVERY}`.\n"
+        f"as shipped.\nThe config is the demo's, with `every: {EVERY}` for most probes.\n"
     )
     problems = healthy_stretch(stage, runs)
     before = len(stage.pages())

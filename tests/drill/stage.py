@@ -17,7 +17,7 @@ from watcher.demo.cases import TTL
 from watcher.demo.configuring import write_config
 
 EVERY = "2s"
-"""In place of the demo's default, so that the healthy runs take two minutes and not five."""
+"""For all but jobs and slow probes, so that the healthy runs take two minutes and not seven."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ def staged(folder):
         site.get("/").raise_for_status()
 
         config = yaml.safe_load(write_config(folder, site_url).read_text())
-        config["defaults"]["every"] = EVERY
+        for probe in config["probes"]:
+            if probe["kind"] not in ("heartbeat", "chat_page", "command"):
+                probe["every"] = EVERY
         watcher = stack.enter_context(project.write(config).serve(port=port))
         yield Stage(project, watcher, site, pager, deadman)

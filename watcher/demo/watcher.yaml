@@ -1,7 +1,7 @@
 # The probes and promises of `watcher demo`. The site is on loopback, and its models cost nothing,
 # so intervals and deadlines are far shorter than a real system's should be.
 
-defaults: {every: 5s, timeout: 3s}
+defaults: {every: 10s, timeout: 3s}
 
 # From an incident to a page, with a Prometheus that scrapes and evaluates every second.
 alert_path: 10s
@@ -48,6 +48,7 @@ probes:
   # The cache keeps a reply from its second read on: hence two reads, or two lists, before a write.
   - <<: *cycle
     name: articles
+    every: 5s
     order: [create, read, read, delete, read]
     steps: {<<: *steps, read: *read}
 
@@ -148,7 +149,7 @@ probes:
 
   - name: chat
     kind: chat_page
-    every: 15s
+    every: 30s
     timeout: 10s
     stable_for: 500ms
     url: ${PRACTICE_URL}/chat
@@ -163,6 +164,7 @@ probes:
 
   - name: tool-calls
     kind: log
+    every: 3s
     file: office/tool-calls.jsonl
     from: start
     time_field: time
@@ -185,7 +187,6 @@ probes:
 
   - name: glossary
     kind: command
-    every: 10s
     timeout: 5s
     command: ["${PRACTICE_PYTHON:-python3}", -I, -S, office/glossary.py, "${PRACTICE_URL}/"]
     script: office/glossary.py
