@@ -224,7 +224,9 @@ class Runner:
             more=verdict.more,
         )
 
-    def _less_own_trouble(self, verdict: Verdict, evidence: Evidence, jump: float, held: bool) -> Verdict:
+    def _less_own_trouble(
+        self, verdict: Verdict, evidence: Evidence, jump: float, held: bool
+    ) -> Verdict:
         """A clock jump, a stall or a shutdown says nothing about the target."""
         if jump:
             why = f"the clock jumped by {spoken(abs(jump))}, or the machine slept, during the run"

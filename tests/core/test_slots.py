@@ -1,8 +1,7 @@
 """Each of the watcher's own slots runs or is counted."""
 
-from dataclasses import replace
-
 import math
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st

@@ -10,6 +10,8 @@ from watcher.store.database import Database
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
     on_a_file = request.param == "sqlite"
-    location = str(tmp_path / "watcher.db") if on_a_file else request.getfixturevalue("postgres_url")
+    location = (
+        str(tmp_path / "watcher.db") if on_a_file else request.getfixturevalue("postgres_url")
+    )
     with closing(Database.open(location)) as opened:
         yield opened

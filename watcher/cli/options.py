@@ -12,7 +12,9 @@ ConfigOption = Annotated[
         "--config", "-c", envvar="WATCHER_CONFIG", help="A YAML file, or a folder of them."
     ),
 ]
-DbOption = Annotated[str, typer.Option("--db", envvar="WATCHER_DB", help="A SQLite file, or a PostgreSQL URL.")]
+DbOption = Annotated[
+    str, typer.Option("--db", envvar="WATCHER_DB", help="A SQLite file, or a PostgreSQL URL.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
 ProbesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="[PROBE]...", help="Names or globs.")
