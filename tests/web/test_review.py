@@ -51,7 +51,7 @@ def test_bad_arguments_are_refused(project):
 
 def test_a_daemon_serves_the_review_and_writes_it_on_its_schedule(project):
     probe = {"name": "p", "kind": "http", "url": "http://127.0.0.1:9", "paused": True}
-    project.write({"probes": [probe], "review": {"cron": "* * * * * */2"}})
+    project.write({"probes": [probe], "review": {"cron": "*/2 * * * * *"}})
     with h.writing(project) as connection:
         h.recorded(connection, "<b>Lost paragraphs</b>", h.START - 91 * h.DAY, h.START + h.DAY)
     with project.serve() as served, sync_playwright() as playwright:

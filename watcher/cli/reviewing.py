@@ -1,5 +1,6 @@
 """`review`."""
 
+import gc
 import sys
 import time
 from pathlib import Path
@@ -34,6 +35,7 @@ def review(
     if output and output.resolve() in (path.resolve(), Path(db).expanduser().resolve()):
         raise UsageError(f"-o: {output} is the config or the database; choose another file")
     config = load_config(path)
+    gc.freeze()  # or each collection would go through a large config again
     with open_database(db) as database, database.reading() as connection:
         figures = build(connection, config, period, now)
     data = render(figures, format_, config.shared.external_url).encode()

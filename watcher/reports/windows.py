@@ -30,7 +30,7 @@ class WindowSummary:
     longest: Bounds | None
 
 
-def longest_of_each(windows: Iterable[Window]) -> list[Window]:
+def _longest_of_each(windows: Iterable[Window]) -> list[Window]:
     """A cycle with two updates counts once, with its longer window."""
     ordered = sorted(windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
     return list({(each.after, each.reader): each for each in ordered}.values())
@@ -54,7 +54,7 @@ def middle_and_longest(
 def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
     groups: defaultdict[tuple[str, str, str], list[Window]] = defaultdict(list)
     for run in runs:
-        for window in longest_of_each(run.windows):
+        for window in _longest_of_each(run.windows):
             groups[run.probe, window.after, window.reader].append(window)
     order = {"create": 0, "update": 1, "delete": 2}
     keys = sorted(groups, key=lambda key: (key[0], order[key[1]], key[2]))

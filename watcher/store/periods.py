@@ -1,6 +1,5 @@
 """What the store holds about a period, which includes its start and not its end."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from watcher.core.incidents import Incident
 from watcher.core.muting import Silence
 from watcher.core.reasons import Cause
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
-from watcher.store.totals import Record
+from watcher.store.totals import Record, parsed
 
 _INCIDENT = TypeAdapter(Incident)
 _HOUR = 3600
@@ -45,7 +44,7 @@ def unusual_runs(
     """All but the passes that count, oldest first, each with its exact start."""
     query = select(runs.c.started_at, runs.c.record).where(UNUSUAL, _started(since, until))
     query = query.order_by(runs.c.started_at).execution_options(yield_per=1000)
-    return ((at, json.loads(record)) for at, record in connection.execute(query))
+    return ((at, parsed(record)) for at, record in connection.execute(query))
 
 
 def later_runs_with_slots(connection: Connection, since: float) -> Iterator[tuple[float, Record]]:
@@ -53,7 +52,7 @@ def later_runs_with_slots(connection: Connection, since: float) -> Iterator[tupl
     listing = runs.c.record.contains('_slots":["', autoescape=True)
     query = select(runs.c.started_at, runs.c.record)
     query = query.where(UNUSUAL, runs.c.started_at >= since, listing)
-    return ((at, json.loads(record)) for at, record in connection.execute(query))
+    return ((at, parsed(record)) for at, record in connection.execute(query))
 
 
 def incidents_since(connection: Connection, since: float) -> list[Incident]:

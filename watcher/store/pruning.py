@@ -1,7 +1,5 @@
 """Retention: what goes first when history is too old or too large."""
 
-import json
-
 from sqlalchemy import ColumnElement, Connection, case, delete, or_, select
 
 from watcher.core.reasons import Cause, Outcome
@@ -47,7 +45,7 @@ def _drop_runs(connection: Connection, condition: ColumnElement[bool]) -> bool:
     for row in rows:
         if row.manual:
             continue
-        record = json.loads(row.record) if row.record else None
+        record = totals.parsed(row.record) if row.record else None
         slots += ((row.probe, *each) for each in totals.slots_of(record or {}, row.started_at))
         if not record or record["conclusive"]:
             sort = totals.Sort(row.probe, row.outcome, totals.traits_of(record) if record else 0)

@@ -1,12 +1,14 @@
 """Daily totals: what is left of runs once they are pruned, enough for every share in a review."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from enum import IntFlag
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from pydantic_core import from_json
 from sqlalchemy import Connection, Table, case, func, insert, select, update
 
 from watcher.core.reasons import Cause, Layer
@@ -14,7 +16,7 @@ from watcher.store.tables import daily_slots, daily_totals
 
 DAY = 86400
 Record = Mapping[str, Any]
-"""A run as `Run.record` gives it. Making runs of them again would triple a review's time."""
+"""A run as `Run.record` gives it. A review reads too many to make runs of them again."""
 
 
 class Trait(IntFlag):
@@ -29,6 +31,10 @@ class Trait(IntFlag):
     ASKED = 16
     RETRIED = 32
     REPAIRED = 64
+
+
+_BREAKS, _UNCLASSIFIED, _MEASURED, _STALE, _ASKED, _RETRIED, _REPAIRED = map(int, Trait)
+_OF_LAYER = dict.fromkeys(Layer, _BREAKS) | {Layer.PROBE: 0, Layer.UNKNOWN: _BREAKS | _UNCLASSIFIED}
 
 
 class Sort(NamedTuple):
@@ -60,22 +66,26 @@ class Spread(NamedTuple):
         return [self.first_at + index * step for index in range(self.events - 1)] + [self.last_at]
 
 
+def parsed(record: str) -> Record:
+    try:
+        found = from_json(record)
+    except ValueError:  # twice as fast, but it refuses half a surrogate pair
+        found = json.loads(record)
+    return cast(Record, found)
+
+
 def traits_of(record: Record) -> int:
-    layers = {each["layer"] for each in record["faults"] if each["fails"]}
-    attempts = record.get("attempts") or ()
-    holds = (
-        bool(layers - {Layer.PROBE.value}),
-        Layer.UNKNOWN.value in layers,
-        bool(record["windows"]),
-        any(each["stale_reads"] for each in record["windows"]),
-        bool(attempts),
-        len(attempts) > len({each["sample"] for each in attempts}),
-        bool(record.get("repairs")),
-    )
-    return sum(bit for bit, held in zip(_BITS, holds, strict=True) if held)
-
-
-_BITS = [trait.value for trait in Trait]
+    """In plain numbers, since arithmetic on flags is slow."""
+    traits = 0
+    for fault in record["faults"]:
+        if fault["fails"]:
+            traits |= _OF_LAYER[fault["layer"]]
+    for window in record["windows"]:
+        traits |= _MEASURED | _STALE if window["stale_reads"] else _MEASURED
+    if attempts := record.get("attempts"):
+        retried = len(attempts) > len({each["sample"] for each in attempts})
+        traits |= _ASKED | _RETRIED * retried | _REPAIRED * bool(record["repairs"])
+    return traits
 
 
 def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]:

@@ -153,7 +153,7 @@ def _watcher(review: Review) -> Iterator[Decision]:
 def _loose_ends(review: Review) -> Iterator[Decision]:
     if count := review.runs.current.unclassified:
         seen = f"No known layer for {counted(count, 'failure')}."
-        decide = "Which layer is each group's rule to name?"
+        decide = "Which layer was it? Each has a rule to paste."
         yield Decision("unclassified", False, seen, decide, "unclassified")
     if review.leftovers:
         probes = list(dict.fromkeys(each.probe for each in review.leftovers))

@@ -29,7 +29,7 @@ def headlines(review: Review) -> list[Headline]:
             "Longest unseen",
             _longest(found.current, now),
             _longest(found.previous, before),
-            f"median {span(found.current.median_unseen)}" * (found.current.count > 1),
+            f"found by a {found.detected[0].found_by}" if found.detected else "",
             "incidents",
         ),
         Headline(

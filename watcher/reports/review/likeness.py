@@ -14,13 +14,13 @@ from watcher.store.totals import Record
 
 _ANY = "\ufffd"
 _VARIES = re.compile(
-    rf"(?:(?<![A-Za-z0-9_-])[A-Za-z_-]*[0-9][A-Za-z0-9_-]*|{re.escape(REMOVED)}|{_ANY})"
+    rf"(?:(?<![A-Za-z0-9_-])[A-Za-z_-]*+[0-9][A-Za-z0-9_-]*|{re.escape(REMOVED)}|{_ANY})"
 )
 _STATUS = re.compile(r"\bstatus ([1-9][0-9]{2})\b(?: to (\S+))?")
 _WHOLE_REPLY = re.compile(
     r'(?:^|: )(?:status \d{3}(?:, retry after [^"]{1,41})? with|an error from the tool:) $'
 )
-_QUOTED = re.compile(r'"((?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)(")?')
+_QUOTED = re.compile(r'"((?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)(")?')
 _STEP = re.compile(r"^(?:[\w.-]+|sample \d+): (?=status |an error |no |the )")
 _SILENT = re.compile(r"status \d{3}(?: \(expected .*\))?")
 _TRIED_FOR_EVIDENCE = 3

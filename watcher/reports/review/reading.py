@@ -9,16 +9,15 @@ from sqlalchemy import Connection
 
 from watcher.core.reasons import Cause, Outcome
 from watcher.core.runs import Trigger
-from watcher.core.verdict import Window
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.likeness import Groups
 from watcher.reports.review.period import Period
-from watcher.reports.windows import longest_of_each
 from watcher.store import periods, totals
 from watcher.store.totals import Record, Trait
 
 Slot = tuple[str, Cause, float]
 _UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
+_MANUAL, _PASS = Trigger.MANUAL.value, Outcome.PASS.value
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ class Reading:
     def __init__(self, connection: Connection, period: Period, kinds: Mapping[str, str]) -> None:
         self.period = period
         self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
-        self.stale: defaultdict[str, list[Window]] = defaultdict(list)
-        """By probe: for each cycle, the longest stale window of each write and reader."""
+        self.readers: defaultdict[str, list[str]] = defaultdict(list)
+        """By probe: each write and reader, once for every cycle in which it was stale."""
         self.longest: defaultdict[str, list[tuple[float, float | None]]] = defaultdict(list)
         """By probe: one window for each stale cycle."""
         self.unclassified = Groups()
@@ -64,33 +63,35 @@ class Reading:
         since, until = self.period.since, self.period.until
         passes = periods.count_by_probe(connection, since, until)
         starts = [each.since for each in self._steps]
+        sorts: Counter[tuple[str, str, str, int]] = Counter()
         for at, record in periods.unusual_runs(connection, since, until):
-            passes[record["probe"]] -= 1
-            outcome = None
-            if record["trigger"] != Trigger.MANUAL:
-                probe = record["probe"]
-                self.slots.update((probe, *each) for each in totals.slots_of(record, at))
+            probe, outcome = record["probe"], None
+            passes[probe] -= 1
+            if record["trigger"] != _MANUAL:
+                if "missed_slots" in record:
+                    self.slots.update((probe, *each) for each in totals.slots_of(record, at))
                 if record["conclusive"]:
-                    outcome = record["outcome"]
-                    self._count(at, record)
+                    outcome, traits = record["outcome"], totals.traits_of(record)
+                    sorts[probe, record["kind"], outcome, traits] += 1
+                    if traits & _UNCLASSIFIED:
+                        self.unclassified.add(at, record)
+                    if traits & _STALE:
+                        self._add_windows(record)
             self._by_step[bisect_right(starts, at) - 1, outcome] += 1
+        for (probe, kind, outcome, traits), count in sorts.items():
+            self._kinds.setdefault(probe, kind)
+            self.by_probe[probe].add(kind, outcome, traits, count)
         for probe, count in passes.items():
             if count:
-                self.by_probe[probe].add(self._kinds.get(probe), Outcome.PASS, 0, count)
+                self.by_probe[probe].add(self._kinds.get(probe), _PASS, 0, count)
 
-    def _count(self, at: float, record: Record) -> None:
-        probe, traits = record["probe"], totals.traits_of(record)
-        self._kinds.setdefault(probe, record["kind"])
-        self.by_probe[probe].add(record["kind"], record["outcome"], traits, 1)
-        if traits & _UNCLASSIFIED:
-            self.unclassified.add(at, record)
-        if traits & _STALE:
-            stale = longest_of_each(Window(**w) for w in record["windows"] if w["stale_reads"])
-            self.stale[probe] += stale
-            highs = [each.max_seconds for each in stale]
-            low = max(each.min_seconds for each in stale)
-            high = None if None in highs else max(each or 0.0 for each in highs)
-            self.longest[probe].append((low, high))
+    def _add_windows(self, record: Record) -> None:
+        stale = [each for each in record["windows"] if each["stale_reads"]]
+        self.readers[record["probe"]] += sorted(
+            {f"{w['reader']} after {w['after']}" for w in stale}
+        )
+        lows, highs = [w["min_seconds"] for w in stale], [w["max_seconds"] for w in stale]
+        self.longest[record["probe"]].append((max(lows), None if None in highs else max(highs)))
 
     def _read_pruned(self, connection: Connection) -> Pruned:
         runs = not_passing = apportioned = 0

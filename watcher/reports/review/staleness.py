@@ -45,7 +45,7 @@ def _staleness(reading: Reading, probe: str) -> Staleness:
     counts = reading.by_probe.get(probe) or Counts()
     windows = reading.longest.get(probe, [])
     middle, longest = middle_and_longest(windows)
-    readers = Counter(f"{w.reader} after {w.after}" for w in reading.stale.get(probe, []))
+    readers = Counter(reading.readers.get(probe, []))
     return Staleness(
         cycles=counts.cycles,
         stale=counts.stale,
