@@ -104,6 +104,13 @@ async def test_a_check_that_cannot_fail_fails_the_self_test(bench, site, expect,
     assert check in test.summary
 
 
+async def test_a_schema_is_tried_on_a_long_listing_too(bench, server):
+    url = server(lambda _: Answer(200, [{"id": n} for n in range(3000)])).url
+    test = await bench.set(url=url, expect={"schema": {"items": {"required": ["id"]}}}).proven()
+    assert catchers(test)["$[0].id is missing"] == ["schema"]
+    assert bench.set(expect={"schema": {"items": {}}}).selftest().idle_checks == ("schema",)
+
+
 async def test_an_idle_operator_beside_a_live_one_is_a_gap(bench, site):
     test = await bench.set(expect={"text": {"contains": "Hello", "matches": ".*"}}).proven()
     assert "text: no value was found that fails `matches`" in test.gaps

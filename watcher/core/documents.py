@@ -47,6 +47,15 @@ def nodes(document: Any, limit: int) -> list[tuple[Place, Any]]:
     return found
 
 
+def shortened(node: Any, depth: int = 20) -> Any:
+    """With a few items of each list."""
+    if depth and isinstance(node, list):
+        return [shortened(each, depth - 1) for each in node[:3]]
+    if depth and isinstance(node, dict):
+        return {key: shortened(each, depth - 1) for key, each in node.items()}
+    return node
+
+
 def path_of(place: Place) -> str:
     return "$" + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place)
 

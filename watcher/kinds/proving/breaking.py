@@ -9,10 +9,10 @@ from typing import Any
 
 from watcher.core.corruptions import corruptions
 from watcher.core.counterexamples import WRONG, around, changed, satisfying
-from watcher.core.documents import GONE, as_body, nodes, path_of, planted, with_node
+from watcher.core.documents import GONE, as_body, nodes, path_of, planted, shortened, with_node
 from watcher.core.durations import spoken
 from watcher.core.evidence import NOT_JSON, Reply, Visit
-from watcher.core.expect import Expect, Finding, examine
+from watcher.core.expect import Expect, Finding, examine, holds
 from watcher.core.faithful import CHECKS, Faithful
 from watcher.core.matchers import Operators
 from watcher.core.queries import select
@@ -36,6 +36,7 @@ Tries = Iterable[tuple[str, Visit]]
 _ABOUT_NODES = ("exists", "count", "allow_empty")
 _STATUSES = (500, 404, 401, 302, 200, 204, *range(200, 600))
 _SCHEMA_NODES = 60
+_LARGE = 20_000
 _OF_EACH_TYPE: tuple[Any, ...] = (None, WRONG, [WRONG], 1, {})
 ERROR = Reply(200, (), b"internal error", is_error=True)
 
@@ -249,6 +250,10 @@ def _json(subject: Subject[E], path: str, matcher: Operators) -> Iterator[Defect
 
 def _schema(subject: Subject[E], schema: dict[str, Any]) -> Iterator[Defect[E]]:
     visit, last = subject.visit, subject.visit.replies[-1]
+    if len(last.body) > _LARGE:  # it is validated again for each of hundreds of tries
+        short = _edited(answering(visit, last), shortened)
+        if holds(Expect.model_construct(schema_=schema), short, any_status=True):
+            last = short.replies[-1]
     every = nodes(last.json, _SCHEMA_NODES)
     every = [*every[1:], every[0]]
 
