@@ -89,7 +89,7 @@ class Tally:
         self.newest: float | None = None
         self.seen = set(memory.fields_seen)
         self.ids = Ids(memory.ids if probe.id_field else "")
-        self.bursts = probe.threshold and Bursts(probe.threshold, memory.forbidden_at)
+        self.bursts = Bursts(probe.threshold, memory.forbidden_at) if probe.threshold else None
         self._time, self._id, self._tool = (
             Named(name) if name else None
             for name in (probe.time_field, probe.id_field, probe.tool_field)
