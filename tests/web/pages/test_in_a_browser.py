@@ -5,6 +5,7 @@ from playwright.async_api import async_playwright, expect
 
 from tests.support.chat import BROWSER
 from tests.support.cms import cycle
+from tests.support.media import mp4
 from tests.support.programs import program
 from tests.support.servers import Answer
 
@@ -87,7 +88,8 @@ async def test_hostile_and_unbreakable_text_stays_text_and_fits_a_phone(watch, c
                 .filter((field) => field.labels?.length === 0);
             return [
                 document.querySelectorAll(".planted, [href^=javascript]").length,
-                document.documentElement.scrollWidth > 360,
+                [...document.querySelectorAll("html, .card")]
+                    .some((each) => each.scrollWidth > each.clientWidth),
                 unlabelled.length,
             ];
         }""")
@@ -129,6 +131,14 @@ async def test_stored_documents_download_and_cannot_run(watch, server, browser):
         policy = (await watched.http.get(address)).headers["content-security-policy"]
         guarded = await ran_when_served_inline(address, kind, {"content-security-policy": policy})
         assert (guarded, await ran_when_served_inline(address, kind, {})) == (None, "1")
+
+
+async def test_a_stored_video_plays(watch, server, browser):
+    watched = await watch({"url": server(Answer(200, mp4(seconds=2))).url})
+    await watched.showing("/probes/home", "kept")
+    page = await browser.new_page()
+    await page.goto(f"{watched.url}/probes/home/evidence")
+    await expect(page.locator("video")).to_have_js_property("duration", 2, **PATIENT)
 
 
 async def test_a_page_left_open_renews_itself_keeps_text_and_focus_and_notices_a_dead_watcher(

@@ -107,7 +107,7 @@ def _words(name: object) -> str:
 
 def _coded(message: str) -> Markup:
     """Our messages mark commands and keys with backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _is_web_address(text: object) -> bool:
