@@ -14,11 +14,12 @@ from tests.support import history as h
 from tests.support.history import DAY, END, START
 from tests.support.runs import made_run
 from watcher.core.entries import SilenceEntry
+from watcher.core.state import ProbeState
 from watcher.reports.review.formats import as_html, as_json, as_markdown, as_message
 from watcher.reports.review.period import BadPeriod, Period, period_of
 from watcher.reports.review.wording import against, percent, span
 from watcher.reports.windows import Bounds
-from watcher.store import silences
+from watcher.store import incidents, silences
 
 HOSTILE = "a|b\\|`c` [d](http://e.test) <img src=f> @all #12 **g** _h_ www.i.test &lt;"
 
@@ -143,6 +144,13 @@ def test_the_shortest_and_the_longest_period_can_be_shown(project, since):
     review = h.reviewed(project, period_of(since, None, END))
     assert "1 of 1 run failed" in as_html(review, None)
     assert sum(day["failed"] for day in json.loads(as_json(review))["days"]["current"]) == 1
+
+
+def test_a_fault_with_no_good_run_before_it_has_no_upper_bound(project):
+    probe, run = project.write(h.CONFIG).load().probes["home"], made_run(START, "timeout")
+    with h.writing(project) as connection:
+        incidents.follow(connection, probe, run, ProbeState(), START + 30)
+    assert "| at least 30 s (1 with no good run before) |" in as_markdown(h.reviewed(project))
 
 
 def test_text_from_targets_and_people_stays_text(project):

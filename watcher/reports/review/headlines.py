@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from watcher.core.durations import spoken
+from watcher.core.incidents import Incident
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import Detected
@@ -29,7 +30,7 @@ def headlines(review: Review) -> list[Headline]:
             "Longest unseen",
             _longest(found.current, now),
             _longest(found.previous, before),
-            f"found by a {found.detected[0].found_by}" if found.detected else "",
+            _about_the_longest(found.detected),
             "incidents",
         ),
         Headline(
@@ -78,6 +79,12 @@ def blind(watch: Watch) -> str:
 
 def _longest(found: Detected, runs: Counts) -> str:
     return span(found.longest_unseen) if found.count or runs.judged else NO_DATA
+
+
+def _about_the_longest(detected: list[Incident]) -> str:
+    if unbounded := sum(each.detection_max_seconds is None for each in detected):
+        return f"{unbounded:,} with no good run before"
+    return f"found by a {detected[0].found_by}" if detected else ""
 
 
 def _promises(standings: list[Standing]) -> str:
