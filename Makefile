@@ -4,20 +4,38 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup programs lock wordpress llama chat-pages mcp-servers
+.PHONY: demo test lint setup programs lock wordpress llama chat-pages mcp-servers drill bench soak dashboards
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
 	@if [ -t 0 ]; then $(BIN)/watcher demo; else $(BIN)/watcher demo --for 30s; fi
 
 test: setup programs
-	$(BIN)/pytest -n 4 $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Outside CI: 18 faults, timed through real Prometheus and Alertmanager.
+drill: setup programs
+	$(BIN)/python -m tests.drill $(ARGS)
+
+# Outside CI: CPU, memory and lateness, beside blackbox_exporter.
+bench: setup programs
+	@sh tests/install-programs.sh prometheus-blackbox-exporter:prometheus-blackbox-exporter
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Outside CI: crashes, starvation and limits, under load.
+soak: setup programs
+	$(BIN)/pytest --quiet --capture=no tests/soak/*.py $(ARGS)
+
+# Outside CI: rewrites dashboards/, and checks it against Grafana's types from npm.
+dashboards: setup
+	$(BIN)/python -m tests.dashboards.build
+	$(BIN)/pytest --quiet tests/dashboards/grafana_types.py
 
 # Outside CI: the WordPress example on a real, temporary WordPress.
 wordpress: setup
@@ -50,7 +68,8 @@ programs:
 	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git curl:curl chromium:chromium Xvfb:xvfb \
 		/usr/lib/nagios/plugins/check_tcp:monitoring-plugins-basic dig:bind9-dnsutils ps:procps \
 		/usr/lib/nagios/plugins/check_dig:monitoring-plugins-standard \
-		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager
+		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager \
+		systemd-analyze:systemd pg_ctlcluster:postgresql
 
 # After a change of dependencies in pyproject.toml.
 lock: setup

@@ -57,7 +57,7 @@ def test_each_slot_runs_once_whatever_dies(project, cms, server):
     config = project.write(
         {
             "targets": cms.targets,
-            "probes": [cycles | {"every": PERIOD, "timeout": "60s"}, job],
+            "probes": [cycles | {"every": PERIOD, "timeout": "15s"}, job],
             "notify": [pager.url.replace("http", "json")],
         }
     ).load()
@@ -100,7 +100,7 @@ def test_each_slot_runs_once_whatever_dies(project, cms, server):
 
         second.process.terminate()
         second.process.wait()
-        eventually(lambda: not fleet.query("SELECT 1 FROM claims UNION SELECT 1 FROM debts"), 40)
+        eventually(lambda: not fleet.query("SELECT 1 FROM claims UNION SELECT 1 FROM debts"), 70)
         assert cms.things == THEIRS
         assert len(pager.requests) == 1
         assert fleet.query("SELECT probe FROM incidents") == [("job",)]

@@ -2,13 +2,14 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import partial
 
 from tests.support.servers import Answer
 from watcher.core.runs import Trigger
 from watcher.service import prover as proving
 from watcher.service.board import Board
 from watcher.service.prover import Prover
-from watcher.service.recorder import Recorder
+from watcher.service.recorder import Recorder, counted
 
 
 class Parts:
@@ -20,9 +21,9 @@ class Parts:
     async def run(self):
         config = self.recorder.config
         for probe in config.probes.values():
-            await self.recorder.record(
-                probe, await self.runner.run(config, probe, Trigger.SCHEDULE)
-            )
+            finished = await self.runner.run(config, probe, Trigger.SCHEDULE)
+            change = partial(counted, probe=probe, finished=finished, slot=None)
+            await self.recorder.change(probe.name, change)
 
     async def look(self):
         await self.prover.look(self.recorder.config)

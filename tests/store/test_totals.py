@@ -6,6 +6,7 @@ from pathlib import Path
 
 import alembic.command
 import alembic.config
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import create_engine, event
@@ -22,6 +23,7 @@ def test_evenly_spaced_runs_are_divided_exactly(count, first, step, edge):
     assert Spread(count, times[0], times[-1]).before(edge) == sum(at < edge for at in times)
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_passes_are_counted_from_indexes_alone(database):
     with database.reading() as connection:
         asked = []

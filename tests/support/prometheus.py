@@ -1,6 +1,5 @@
 """Real Prometheus on loopback, and promtool."""
 
-import re
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,10 +19,6 @@ def shipped_rules():
     return [
         rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]
     ]
-
-
-def metrics_in_rules():
-    return {name for rule in shipped_rules() for name in re.findall(r"watcher_\w+", rule["expr"])}
 
 
 def promtool(*arguments, text="", cwd=None):

@@ -1,83 +1,39 @@
 """A run's requests in order of time, with what the caches said."""
 
-from itertools import groupby
-
 from watcher.cli.output import Cell, say, styled, table
-from watcher.core.evidence import (
-    Evidence,
-    Exchange,
-    Purpose,
-    Reply,
-    Request,
-    Role,
-    Visit,
-    answer_in,
-)
+from watcher.core.evidence import Evidence, Exchange, Reply, Request, answer_in
 from watcher.core.verdict import clip
-
-_CACHE_HEADERS = (
-    "age",
-    "etag",
-    "expires",
-    "last-modified",
-    "vary",
-    "via",
-    "x-served-by",
-    "x-varnish",
-)
+from watcher.reports.timeline import Entry, entries_of
 
 
 def say_timeline(evidence: Evidence, full: bool) -> None:
-    rows: list[tuple[float, list[Cell]]] = []
-    by_step = sorted(evidence.visits, key=lambda visit: (visit.step, visit.at))
-    for _, group in groupby(by_step, _likeness):
-        visits = list(group)
-        if not full and visits[0].role is Role.POLL and len(visits) > 3:
-            skipped = styled(f"… {len(visits) - 2} more polls with the same answer", "dim")
-            rows.append((visits[1].at, ["", visits[0].step, skipped, "", "", ""]))
-            visits = [visits[0], visits[-1]]
-        for visit in visits:
-            rows += [(exchange.began, _row(visit, exchange)) for exchange in visit.exchanges]
-            if visit.failure and not visit.exchanges:
-                rows.append((visit.at, [f"{visit.at:.3f}", visit.step, "not sent", "", "", ""]))
-    if not rows:
+    if not (entries := entries_of(evidence.visits, fold=not full)):
         say("No request was sent.")
         return
-    rows.sort(key=lambda row: row[0])
-    table(["at (s)", "step", "request", "reply", "took", "cache headers"], [row for _, row in rows])
+    table(["at (s)", "step", "request", "reply", "took", "cache headers"], map(_row, entries))
     if full:
         for visit in evidence.visits:
             for exchange in visit.exchanges:
                 _say_in_full(exchange)
 
 
-def _likeness(visit: Visit) -> object:
-    reply = visit.reply
-    statuses = reply and [v for k, v in reply.headers if "cache" in k and k != "cache-control"]
-    return visit.step, visit.role, visit.failure, reply and reply.status, statuses
-
-
-def _row(visit: Visit, exchange: Exchange) -> list[Cell]:
-    notes = [visit.role] if visit.role is not Role.LISTED else []
-    purposes = [exchange.purpose] if exchange.purpose is not Purpose.ANSWER else []
-    step = " ".join([visit.step, *(f"({word})" for word in (*notes, *purposes))]).strip()
-    reply, failure = exchange.reply, exchange.failure
-    answer = f"{answer_in(exchange)} {failure.reason if failure else ''}".strip()
-    cache = [
-        f"{k}: {clip(v, 60)}" for k, v in (reply.headers if reply else ()) if _about_caching(k)
-    ]
+def _row(entry: Entry) -> list[Cell]:
+    step, exchange = entry.visit.step, entry.exchange
+    if entry.folded:
+        skipped = styled(f"… {entry.folded} more polls with the same answer", "dim")
+        return ["", step, skipped, "", "", ""]
+    if exchange is None:
+        return [f"{entry.began:.3f}", step, "not sent", "", "", ""]
+    failure = exchange.failure
+    answer = f"{entry.answer} {failure.reason if failure else ''}".strip()
     return [
-        f"{exchange.began:.3f}",
-        step,
+        f"{entry.began:.3f}",
+        " ".join([step, *(f"({word})" for word in entry.notes)]).strip(),
         f"{exchange.request.method} {clip(exchange.request.url, 120)}",
         styled(answer, "red" if failure else ""),
-        f"{(exchange.ended - exchange.began) * 1000:.0f} ms",
-        ", ".join(cache),
+        f"{(entry.ended - entry.began) * 1000:.0f} ms",
+        ", ".join(f"{name}: {clip(value, 60)}" for name, value in entry.cache_headers),
     ]
-
-
-def _about_caching(name: str) -> bool:
-    return "cache" in name or name in _CACHE_HEADERS
 
 
 def _say_in_full(exchange: Exchange) -> None:

@@ -80,6 +80,9 @@ class Config:
     redactor: Redactor
     _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     _longest: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    _deadlines: dict[str, tuple[ProbeState, float | None]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
     _bounds: dict[str, tuple[Term, ...]] = field(default_factory=dict, repr=False, compare=False)
 
     def worst_case(self, probe: Probe) -> float:
@@ -95,6 +98,13 @@ class Config:
 
     def deadline(self, probe: Probe, state: ProbeState, now: float) -> float | None:
         """When its next verdict is overdue."""
+        # A cron line is slow to evaluate, and most rows are the same from one call to the next.
+        known = self._deadlines.get(probe.name)
+        if known is None or known[0] is not state:
+            known = self._deadlines[probe.name] = state, self._deadline(probe, state, now)
+        return known[1]
+
+    def _deadline(self, probe: Probe, state: ProbeState, now: float) -> float | None:
         longest = self.worst_case(probe) + OVERDUE_MARGIN
         if probe.listens and not probe.paused:
             due = self.next_look(probe, state, now).due

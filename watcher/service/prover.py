@@ -18,6 +18,8 @@ from watcher.store.store import Store
 
 SHARE = 0.04
 """Of one core."""
+_UNHURRIED = 4
+"""Probes that no promise names get this many times less."""
 _STORING = 0.001
 """Seconds of work that are allowed for a commit and the changes of thread."""
 _LOOKED_AT_ONCE = 500
@@ -49,7 +51,7 @@ class Prover:
                     break
                 probe = probes[self._cursors[index] % len(probes)]
                 self._cursors[index] += 1
-                spent += await self._attend(config, probe)
+                spent += await self._attend(config, probe) * (_UNHURRIED if index else 1)
         # The second until the next look pays for SHARE; a longer test is paid for here.
         await asyncio.sleep(max(0.0, spent / SHARE - 1))
 

@@ -26,7 +26,8 @@ _RUN = _JOBS.c.args.op("->>")("run")
 _WAITING = _JOBS.c.status.cast(claim_rows.c.probe.type) == "todo"
 _DEFERRING = procrastinate.App(connector=procrastinate.SyncPsycopgConnector()).job_manager
 
-logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # the store says when it is away
+for _library in ("procrastinate", "psycopg"):  # the store says, once, when the database is away
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
 def install(connection: Connection) -> None:
@@ -52,7 +53,11 @@ def _defer(connection: Connection, claim: Claim) -> None:
     try:
         _DEFERRING.defer_job(job, connection=_driver(connection))
     except ConnectorException as error:
-        raise StoreError(f"the queue takes no job: {error.__cause__}") from None
+        raise _trouble(error) from None
+
+
+def _trouble(error: ConnectorException) -> StoreError:
+    return StoreError(f"the queue: {' '.join(str(error.__cause__).split())}")
 
 
 def _driver(connection: Connection) -> Any:
@@ -82,10 +87,10 @@ async def consume(
     concurrency: int,
     take: Callable[[str, str], Awaitable[None]],
 ) -> None:
-    """Call `take` with the probe and run of each job. It returns when the database goes away."""
+    """Call `take` with the probe and run of each job. It ends when the database goes away."""
     assert isinstance(database, Postgres)
     connector = procrastinate.PsycopgConnector(
-        kwargs=database.parameters, min_size=1, max_size=4, timeout=5
+        kwargs=database.parameters, min_size=1, max_size=4, timeout=3
     )
     app = procrastinate.App(connector=connector)
 
@@ -96,15 +101,15 @@ async def consume(
     try:
         async with app.open_async():
             await app.run_worker_async(
-                queues=queues,
+                queues=list(queues),
                 concurrency=concurrency,
                 delete_jobs="always",
                 install_signal_handlers=False,
                 fetch_job_polling_interval=1,  # it can miss a notice that comes during a fetch
                 shutdown_graceful_timeout=0.1,
             )
-    except ConnectorException:
-        return
+    except ConnectorException as error:
+        raise _trouble(error) from None
     finally:
         await asyncio.shield(connector.close_async())
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support.cms import FIND, THEIRS, cycle
 from tests.support.servers import HANG_UP, Answer, free_port
 from watcher.core.runs import Trigger
-from watcher.store import database
+from watcher.store import sqlite
 
 BY_MARKER = {
     "create": {"method": "PUT", "url": "/things/{{ marker }}", "capture": {}},
@@ -71,7 +71,7 @@ async def test_the_debt_is_on_disk_before_create_is_sent(project, cms):
 
 
 async def test_nothing_is_created_while_the_store_cannot_commit(project, cms, monkeypatch):
-    monkeypatch.setattr(database, "_BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 0.05)
     await leftovers(project)
     with closing(sqlite3.connect(project.db)) as other:
         other.execute("BEGIN IMMEDIATE")

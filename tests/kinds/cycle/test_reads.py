@@ -162,6 +162,15 @@ async def test_a_cached_list_that_hides_the_new_object_is_stale_after_create(pro
     assert "list did not show the object" in run.summary
 
 
+async def test_a_list_that_hides_the_object_for_the_whole_watch_is_not_the_probes_fault(
+    project, cms
+):
+    cms.twist = lambda seen, answer: Answer(200, []) if seen.method == "GET" else answer()
+    order, stale = ["list", "create", "list", "delete", "list"], {"watch": "100ms", "poll": "20ms"}
+    run = await project.run(cycle(order=order, stale=stale), targets=cms.targets)
+    assert run.reasons == ["stale_read"]
+
+
 UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}
 WITH_UPDATE = ["create", "read", "update", "read", "delete", "read"]
 

@@ -42,7 +42,7 @@ def video() -> bytes:
 
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("mpeg4", rate=_FRAMES_A_SECOND)
+        stream = container.add_stream("libx264", rate=_FRAMES_A_SECOND)
         stream.width, stream.height = _VIDEO_SIZE
         for number in range(_FRAMES):
             frame = Image.new("RGB", _VIDEO_SIZE, "lightskyblue")

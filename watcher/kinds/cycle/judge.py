@@ -59,7 +59,9 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     deleted = any(v.step == "delete" and accepted(probe.steps["delete"], v) for v in visits)
     erred = any(each.seen is Seen.ERROR for s in all_series for each in _telling(probe, s))
     proven = any(window.proven for window in windows if window.after == "delete")
-    if deleted and not proven and not erred and not evidence.interrupted:
+    # A reader that hid the new object for the whole watch is the target's fault, not the order's.
+    hidden = any(w.after == "create" and w.stale_reads and w.max_seconds is None for w in windows)
+    if deleted and not (proven or hidden or erred or evidence.interrupted):
         advice = "list a reader that shows the marker both before and after delete"
         faults.append(
             fault(Reason.PROBE_ERROR, f"no read proves the deletion; {advice}", at=math.inf)

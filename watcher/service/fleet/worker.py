@@ -23,6 +23,7 @@ from watcher.service.tasks import Tasks
 from watcher.service.working import Duty
 from watcher.store import claims, queue, runs, states
 from watcher.store.claims import LEASE_SECONDS, Claim
+from watcher.store.database import StoreError
 from watcher.store.runs import Batch
 
 _RENEW_EVERY = LEASE_SECONDS / 5
@@ -51,6 +52,7 @@ class Worker:
         self._leases: dict[str, _Lease] = {}
         self._on_disk: Config | None = None
         self._read_at = -_REREAD_AFTER
+        self._complain_at = 0.0
         self._reading = asyncio.Lock()
 
     @property
@@ -59,17 +61,23 @@ class Worker:
 
     async def start(self) -> None:
         await self._store.write(queue.install)
-        database, duty = self._store.database, self._duty
         asyncio.get_running_loop().set_exception_handler(_unless_the_queues)
-        self._consuming.repeat(
-            1, lambda: queue.consume(database, duty.queues, duty.concurrency, self._take)
-        )
+        self._consuming.repeat(1, self._consume)
         self._renewing.repeat(_RENEW_EVERY, self._renew)
 
     async def finish(self) -> None:
         await self._consuming.cancel()
         await self._running.finish()
         await self._renewing.cancel()
+
+    async def _consume(self) -> None:
+        duty = self._duty
+        try:
+            await queue.consume(self._store.database, duty.queues, duty.concurrency, self._take)
+        except StoreError as error:
+            if time.monotonic() >= self._complain_at:
+                self._complain_at = time.monotonic() + 60
+                log.error("no job can be taken, until this is over: %s", error)
 
     async def _take(self, probe: str, run_id: str) -> None:
         """The run goes on if the queue gives up on it, as it does when the database goes away."""

@@ -15,9 +15,10 @@ from starlette.routing import Route
 from watcher.core.media import MIME_TYPES
 from watcher.core.reasons import Layer
 from watcher.core.runs import Run
+from watcher.reports import timeline
 from watcher.store import browsing, runs
 from watcher.web.api import backend_of, flag
-from watcher.web.pages import charts, exhibits, timeline
+from watcher.web.pages import charts, exhibits
 from watcher.web.pages.rendering import page, redirect
 
 _TEXT_BUDGET = 400_000

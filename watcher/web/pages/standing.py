@@ -41,30 +41,12 @@ class Row(NamedTuple):
     standing: Standing
 
 
-class _Deadlines:
-    """A cron line is slow to evaluate, and most rows are the same from one view to the next."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[Probe, ProbeState, float | None]] = {}
-
-    def of(self, snapshot: Snapshot, probe: Probe, state: ProbeState) -> float | None:
-        known = self._known.get(probe.name)
-        if known is None or known[0] is not probe or known[1] is not state:
-            if len(self._known) > len(snapshot.config.probes):  # some have been removed
-                self._known = {}
-            known = self._known[probe.name] = probe, state, snapshot.deadline(probe)
-        return known[2]
-
-
-_deadlines = _Deadlines()
-
-
 def row_of(snapshot: Snapshot, probe: Probe) -> Row:
     """The last verdict of a probe that is paused or overdue says nothing about the present."""
     state = snapshot.state(probe)
     if probe.paused:
         return Row(probe, state, Standing.PAUSED)
-    deadline = _deadlines.of(snapshot, probe, state)
+    deadline = snapshot.deadline(probe)
     overdue = deadline is not None and deadline < snapshot.now
     return Row(probe, state, Standing.OVERDUE if overdue else _AFTER[state.outcome])
 
