@@ -5,13 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import throughput
+from tests.benchmarks import fleet, history, polling, throughput
 
 BENCHMARKS = {
     "start": (throughput.start, 0),
     "fresh": (throughput.fresh, 60),
     "reuse": (throughput.reuse, 60),
     "https": (throughput.https, 60),
+    "polling": (polling.windows, 0),
+    "history": (history.pages, 0),
+    "fleet": (fleet.workers, 30),
     "endurance": (throughput.endurance, 1200),
 }
 

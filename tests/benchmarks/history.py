@@ -1,32 +1,24 @@
-"""Makes a fortnight of history, and times `watcher review` on it.
+"""The overview and the review, on a fortnight of history: 5 million runs of 10,000 probes."""
 
-python tests/benchmarks/history.py [RUNS] [--probes N] [--keep FOLDER]
-"""
-
-import argparse
 import json
 import random
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
+from statistics import median
 
 from sqlalchemy import insert
 
+from tests.benchmarks.rig import nginx, report
+from tests.support.project import Project
 from watcher.config.load import load
 from watcher.core.reasons import LAYER_OF, Outcome
 from watcher.core.runs import RecordedFault, Run, Trigger
 from watcher.core.state import ProbeState
 from watcher.core.verdict import Check, Window
-from watcher.reports.review.figures import build
-from watcher.reports.review.formats import render
-from watcher.reports.review.period import period_of
 from watcher.store import incidents, runs, states, tables, uptimes
 from watcher.store.database import Database
 
+RUNS = 5_000_000
 SPAN = 14 * 86400
 CHECKS = (Check("status", True, 200, 200), Check("$.state", True, "ready", "ready"))
 FAULTS = [
@@ -38,14 +30,16 @@ FAULTS = [
 STREAK = 5
 
 
-def write_config(path, names):
-    probe = {"name": "p-{{ n }}", "kind": "http", "every": "5m", "url": "http://127.0.0.1:9/"}
+def write_config(path, names, url):
+    probe = {"name": "p-{{ n }}", "kind": "http", "every": "1m", "url": url}
     probe["matrix"] = {"n": [name[2:] for name in names]}
     promises = [
         {"name": f"group-{n}", "tolerance": "tolerated", "objective": "99%", "probes": f"p-*{n}"}
         for n in range(10)
     ]
-    path.write_text(json.dumps({"probes": [probe], "promises": promises}))
+    path.write_text(
+        json.dumps({"probes": [probe], "promises": promises, "retention": {"size": "20GB"}})
+    )
 
 
 def made(number, name, at, reason=None, message=""):
@@ -67,10 +61,10 @@ def made(number, name, at, reason=None, message=""):
     )
 
 
-def generate(folder, size, probes, now):
+def generate(folder, url, now, size=RUNS, probes=10_000):
     """About 1% fail, in streaks that each open an incident. Passes share one record."""
     names, chance = [f"p-{n:05}x{n % 10}" for n in range(probes)], random.Random(1)
-    write_config(folder / "watcher.yaml", names)
+    write_config(folder / "watcher.yaml", names, url)
     config = load(folder / "watcher.yaml")
     record = json.dumps(made(0, "", now).record(), separators=(",", ":"))
     usual = {"manual": False, "outcome": "pass", "reason": None, "layer": None, "record": record}
@@ -98,38 +92,30 @@ def generate(folder, size, probes, now):
                 connection.execute(insert(tables.runs), passes)
         with database.writing() as connection:
             uptimes.extend(connection, "one", now - SPAN, now)
-            for name, row in rows.items():
-                states.put(connection, name, row)
+            states.put_all(connection, rows)
 
 
-def measure(folder):
-    config, now = load(folder / "watcher.yaml"), time.time()
-    with closing(Database.open(str(folder / "watcher.db"))) as database:
-        began, cpu = time.perf_counter(), time.process_time()
-        with database.reading() as connection:
-            review = build(connection, config, period_of(None, None, now), now)
-        page = render(review, "html", None)
-        took, cpu = time.perf_counter() - began, time.process_time() - cpu
-    count = review.runs.current.runs + review.runs.previous.runs
-    print(f"{count:,} runs: built in {took:.2f} s ({cpu:.2f} s of CPU), {len(page):,} characters")
-    began = time.perf_counter()
-    command = [sys.executable, "-m", "watcher", "review", "-o", "review.html"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    took, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu, peak = used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
-    print(f"the whole command: {took:.2f} s ({cpu:.2f} s of CPU), {peak:.0f} MB")
+def _timed(work):
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="?", type=int, default=500_000)
-    parser.add_argument("--probes", type=int, help="default: one for each 500 runs")
-    parser.add_argument("--keep", type=Path, help="a folder to keep the history in, and reuse")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = options.keep or Path(temporary)
-        folder.mkdir(parents=True, exist_ok=True)
-        if not (folder / "watcher.db").exists():
-            probes = options.probes or max(10, options.runs // 500)
-            generate(folder, options.runs, probes, time.time())
-        measure(folder)
+def pages(folder, seconds):
+    project = Project(folder)
+    with nginx(folder) as target:
+        generate(folder, target.http, time.time())
+        report("Database", f"{project.db.stat().st_size / RUNS:.0f} bytes a run")
+        took = _timed(lambda: project.cli("review", "-o", "review.html").check_returncode())
+        report("watcher review, the whole command", f"{took:.1f} s")
+        with project.serve() as served:
+            time.sleep(20)
+            for path, views in (("/", 9), ("/review", 3)):
+                times = []
+                for _ in range(views):
+                    times.append(_timed(lambda p=path: served.http.get(p).raise_for_status()))
+                    time.sleep(3)
+                report(
+                    f"{path}, while it runs: first; median",
+                    f"{times[0]:.2f} s; {median(times):.2f} s",
+                )

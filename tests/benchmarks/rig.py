@@ -129,10 +129,11 @@ def blackbox(folder, target):
         yield Blackbox(process, port)
 
 
-def write_probes(project, count, target, *, secure=False, reuse=False, every="1m"):
+def write_probes(project, count, target, *, secure=False, reuse=False, every="1m", size="2GB"):
     """Written out one by one, which is the slowest way to load them."""
     lines = [
         f"defaults: {{every: {every}, timeout: 10s, target: site}}",
+        f"retention: {{size: {size}}}",
         "targets:",
         f"  site: {{base_url: '{target.https if secure else target.http}', "
         f"reuse_connections: {str(reuse).lower()}, tls: {{ca: {target.ca}}}}}",
@@ -148,10 +149,10 @@ def write_probes(project, count, target, *, secure=False, reuse=False, every="1m
     project.config_path.write_text("\n".join(lines))
 
 
-def cpu_seconds(pid):
+def cpu_seconds(pid, *, ended_children=False):
     """User and system time, of all threads."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11 : 15 if ended_children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid, field="VmRSS"):

@@ -12,7 +12,7 @@ from tests.support.project import COMMAND, Project
 
 WARM_UP = 65
 """Each probe's first run keeps its evidence, which later ones do once an hour."""
-_SCRAPES = 20
+_SCRAPES = 5
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def compare(folder, name, seconds, probes=10_000, **how):
             report(f"{name}: from start to ready", f"{time.monotonic() - began:.1f} s")
             url = target.https if how.get("secure") else target.http
             time.sleep(WARM_UP - 5)
-            with peer.probing(url, probes / 60, seconds + 60):
+            with peer.probing(url, 10_000 / 60, seconds + 60):
                 time.sleep(5)
                 first = _read(served, peer, closing=False)
                 time.sleep(seconds)
@@ -83,7 +83,7 @@ def fresh(folder, seconds):
     for name in ("large", "small"):
         (folder / name).mkdir()
     large = compare(folder / "large", "New connections", seconds)
-    small = compare(folder / "small", "1,000 probes", seconds, probes=1000)
+    small = compare(folder / "small", "1,000 probes every 6 s", seconds, probes=1000, every="6s")
     report("CPU for each run, 10,000 against 1,000 probes", f"{large / small:.2f} times")
 
 
@@ -97,10 +97,10 @@ def https(folder, seconds):
 
 
 def endurance(folder, seconds):
-    """Scraped every 15 s, as Prometheus would."""
+    """Scraped every 15 s, and soon so full that it prunes as fast as it runs."""
     project = Project(folder)
     with nginx(folder) as target, blackbox(folder, target) as peer:
-        write_probes(project, 10_000, target)
+        write_probes(project, 10_000, target, size="60MB")
         with project.serve() as served:
             pid, sizes = served.process.pid, []
             time.sleep(WARM_UP)
@@ -113,11 +113,12 @@ def endurance(folder, seconds):
             quarter = max(1, len(sizes) // 4)
             quarters = (median(sizes[n * quarter :][:quarter]) for n in range(4))
             report("Scraped: memory by quarter, MB", ", ".join(f"{size:.0f}" for size in quarters))
+            all_in = (last.cpu - first.cpu) / (last.runs - first.runs) * 1000
+            report("Scraped: CPU for each run, scrapes and pruning included", f"{all_in:.2f} ms")
             report("Scraped: peak memory", f"{megabytes(pid, 'VmHWM'):.0f} MB")
             report("Scraped: runs; failed or missed", f"{last.runs:,.0f}; {last.troubles:g}")
             report("Scraped: lateness of starts, p99", _lateness(first, last))
             report("CPU for a scrape", f"{_scrape_cost(served) * 1000:.0f} ms")
-            report("Database", f"{project.db.stat().st_size / last.runs:.0f} bytes a run")
 
 
 def _scrape_cost(served):
@@ -130,7 +131,7 @@ def _scrape_cost(served):
         return cpu_seconds(served.process.pid) - before
 
     costs = []
-    for _ in range(_SCRAPES // 4):
+    for _ in range(_SCRAPES):
         time.sleep(13)
         idle = a_second(lambda: None)
         costs.append(a_second(lambda: served.http.get("/metrics")) - idle)

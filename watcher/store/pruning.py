@@ -1,17 +1,20 @@
 """Retention: what goes first when history is too old or too large."""
 
-from sqlalchemy import ColumnElement, Connection, case, delete, or_, select
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select
 
 from watcher.core.reasons import Cause, Outcome
 from watcher.core.retention import Retention
 from watcher.store import signals, totals
 from watcher.store.database import used_bytes
 from watcher.store.runs import NEVER_PRUNED
-from watcher.store.tables import UNUSUAL, evidence, misses, runs, uptimes
+from watcher.store.tables import UNUSUAL, evidence, horizons, misses, runs, uptimes
 
 _BATCH = 500
 _OWN_RECORD_KEPT = 366 * 86400
 _HELD = evidence.c.hold.in_([hold.value for hold in NEVER_PRUNED])
+_LOOSE = or_(evidence.c.hold.is_(None), ~_HELD)
+_SPARED = 0.1
+"""The share of the size in which the newest evidence outlasts passes."""
 
 
 def prune_some(connection: Connection, retention: Retention, now: float) -> bool:
@@ -24,21 +27,40 @@ def prune_some(connection: Connection, retention: Retention, now: float) -> bool
     connection.execute(delete(misses).where(misses.c.hour < int(now - _OWN_RECORD_KEPT) // 3600))
     if used_bytes(connection) <= retention.size:
         return False
-    loose = select(evidence.c.run_id).where(or_(evidence.c.hold.is_(None), ~_HELD))
-    oldest = list(connection.scalars(loose.order_by(evidence.c.run_id).limit(10)))
-    if oldest:
-        connection.execute(delete(evidence).where(evidence.c.run_id.in_(oldest)))
-        return True
-    if signals.prune(connection, now - 3600, _BATCH // 10):  # long since judged
-        return True
-    return _drop_runs(connection, runs.c.outcome == Outcome.PASS.value)
+    # A busy watcher is always full, and would otherwise lose each failure's evidence at once.
+    loose = connection.scalar(select(func.sum(func.length(evidence.c.data))).where(_LOOSE)) or 0
+    return (
+        (loose > retention.size * _SPARED and _drop_evidence(connection))
+        or signals.prune(connection, now - 3600, _BATCH // 10)  # long since judged
+        or _drop_passes(connection)
+        or _drop_evidence(connection)
+    )
 
 
-def _drop_runs(connection: Connection, condition: ColumnElement[bool]) -> bool:
-    """What is dropped lives on in the daily totals."""
+def _drop_evidence(connection: Connection) -> bool:
+    oldest = select(evidence.c.run_id).where(_LOOSE).order_by(evidence.c.run_id).limit(10)
+    return bool(connection.execute(delete(evidence).where(evidence.c.run_id.in_(oldest))).rowcount)
+
+
+def _drop_passes(connection: Connection) -> bool:
+    """It goes on from where it was, so as not to walk over weeks of older failures each time."""
+    since = connection.scalar(select(horizons.c.at).filter_by(name="passes")) or 0.0
+    dropped = _drop_runs(
+        connection, runs.c.outcome == Outcome.PASS.value, runs.c.started_at >= since
+    )
+    connection.execute(delete(horizons).filter_by(name="passes"))
+    if dropped:
+        connection.execute(insert(horizons).values(name="passes", at=max(dropped)))
+    return bool(dropped or since)
+
+
+def _drop_runs(connection: Connection, *conditions: ColumnElement[bool]) -> list[float]:
+    """When they began. What is dropped lives on in the daily totals."""
     held = select(evidence.c.run_id).where(evidence.c.run_id == runs.c.id, _HELD).exists()
     columns = [column for column in runs.c if column.name != "record"]
-    query = select(*columns, case((UNUSUAL, runs.c.record)).label("record")).where(condition, ~held)
+    query = select(*columns, case((UNUSUAL, runs.c.record)).label("record")).where(
+        *conditions, ~held
+    )
     rows = connection.execute(query.order_by(runs.c.started_at).limit(_BATCH)).all()
     counted = []
     slots: list[tuple[str, Cause, float]] = []
@@ -55,4 +77,4 @@ def _drop_runs(connection: Connection, condition: ColumnElement[bool]) -> bool:
     ids = [row.id for row in rows]
     connection.execute(delete(evidence).where(evidence.c.run_id.in_(ids)))
     connection.execute(delete(runs).where(runs.c.id.in_(ids)))
-    return bool(rows)
+    return [row.started_at for row in rows]

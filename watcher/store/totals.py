@@ -9,7 +9,7 @@ from enum import IntFlag
 from typing import Any, NamedTuple, cast
 
 from pydantic_core import from_json
-from sqlalchemy import Connection, Table, case, func, insert, select, update
+from sqlalchemy import Connection, Table, func, select, text
 
 from watcher.core.reasons import Cause, Layer
 from watcher.store.tables import daily_slots, daily_totals
@@ -92,7 +92,7 @@ def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]
     """A job's slots that a run found unmet. It lists the first 1,000, and counts the rest."""
     for cause, field in ((Cause.JOB, "missed"), (Cause.UNOBSERVED, "unobserved")):
         if texts := record.get(f"{field}_slots"):
-            slots = [datetime.fromisoformat(text).timestamp() for text in texts]
+            slots = [datetime.fromisoformat(each).timestamp() for each in texts]
             if unlisted := record[field] - len(slots):
                 step = (slots[-1] - slots[0]) / max(1, len(slots) - 1)
                 last = min(started_at, slots[-1] + unlisted * step)
@@ -121,17 +121,25 @@ def _add(
     groups: defaultdict[tuple[object, ...], list[float]] = defaultdict(list)
     for values, at in events:
         groups[*values, int(at // DAY)].append(at)
-    for values, times in groups.items():
-        key = dict(zip((*names, "day"), values, strict=True))
-        first, last = min(times), max(times)
-        more = {
-            counter: table.c[counter] + len(times),
-            "first_at": case((table.c.first_at < first, table.c.first_at), else_=first),
-            "last_at": case((table.c.last_at > last, table.c.last_at), else_=last),
-        }
-        if not connection.execute(update(table).filter_by(**key).values(more)).rowcount:
-            row = key | {counter: len(times), "first_at": first, "last_at": last}
-            connection.execute(insert(table), row)
+    key, name = (*names, "day"), table.name
+    columns = (*key, counter, "first_at", "last_at")
+    rows = [
+        dict(zip(columns, (*values, len(times), min(times), max(times)), strict=True))
+        for values, times in groups.items()
+    ]
+    ends = (
+        f"{end} = CASE WHEN {name}.{end} {beyond} excluded.{end} "
+        f"THEN {name}.{end} ELSE excluded.{end} END"
+        for end, beyond in (("first_at", "<"), ("last_at", ">"))
+    )
+    # One statement for all: a full database is pruned as fast as runs come in.
+    add = text(
+        f"INSERT INTO {name} ({', '.join(columns)}) VALUES (:{', :'.join(columns)}) "
+        f"ON CONFLICT ({', '.join(key)}) DO UPDATE "
+        f"SET {counter} = {name}.{counter} + excluded.{counter}, {', '.join(ends)}"
+    )
+    if rows:
+        connection.execute(add, rows)
 
 
 def runs_between(
