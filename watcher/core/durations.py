@@ -8,6 +8,7 @@ _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 _BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
 _PART = _NUMBER + r" *(ms|[smhdw]) *"
+_PARTS = re.compile(f"(?:{_PART})+")
 LONGEST = 3650 * 86400
 
 
@@ -18,7 +19,7 @@ def parse_duration(value: object) -> float:
         seconds = float(value)
     elif re.fullmatch(_NUMBER, text):
         seconds = float(text)
-    elif re.fullmatch(f"(?:{_PART})+", text):
+    elif _PARTS.fullmatch(text):
         seconds = sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_PART, text))
     else:
         raise ValueError(f"{value!r} is not a duration; write it like 500ms, 90s, 1h30m or 7d")

@@ -109,7 +109,7 @@ class Trouble:
     """It is about something that happened, and waits for a person to acknowledge it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Health:
     """What a probe's runs so far mean for its incidents."""
 

@@ -52,7 +52,7 @@ class Operators(Settings):
     not_contains: JsonValue = None
     matches: Pattern = ""
     not_matches: Pattern = ""
-    one_of: list[JsonValue] = Field(default=[], min_length=1)
+    one_of: list[JsonValue] = Field(default_factory=list, min_length=1)
     min: Bound = None
     max: Bound = None
     min_length: Count = 0

@@ -23,7 +23,7 @@ from watcher.core.settings import (
 )
 from watcher.core.steps import RESERVED_NAMES, Step, is_absolute
 from watcher.core.targets import Target
-from watcher.core.templates import starts_with_link
+from watcher.core.templates import shared, starts_with_link
 
 DEFAULT_QUEUE = "default"
 _RESERVED_LABELS = frozenset(
@@ -123,7 +123,8 @@ class Probe(Defaults):
     def links(self) -> frozenset[str]:
         """The captures that hold a `Location`."""
         steps = (step for _, step in self.all_steps())
-        return frozenset(n for step in steps for n, place in step.capture.items() if place.is_link)
+        links = (name for step in steps for name, place in step.capture.items() if place.is_link)
+        return shared(frozenset(links))
 
     @cached_property
     def costly(self) -> bool:

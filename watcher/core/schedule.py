@@ -32,6 +32,8 @@ def stable_fraction(name: str) -> float:
 
 
 class Schedule(ABC):
+    __slots__ = ()
+
     @abstractmethod
     def after(self, moment: float) -> Iterator[float]:
         """The slots later than a moment, in order."""
@@ -58,7 +60,7 @@ class Schedule(ABC):
         return sum(1 for _ in self.between(start, end))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Every(Schedule):
     """Counted in whole milliseconds, so that a slot is the same number wherever it is computed."""
 

@@ -12,7 +12,7 @@ from watcher.core.actions import Action
 from watcher.core.captures import Capture
 from watcher.core.expect import Expect
 from watcher.core.settings import Location, OneOrMore, Settings, Text, Verbatim, refuse
-from watcher.core.templates import NAME, names_in, render
+from watcher.core.templates import NAME, names_in, render, shared
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _KEYS_OF = {
@@ -161,12 +161,12 @@ class Step(Settings):
             actions,
             self.arguments,
         ]
-        return frozenset(names_in(parts))
+        return shared(frozenset(names_in(parts)))
 
     @cached_property
     def needs(self) -> frozenset[str]:
         """The names without which the request cannot be built."""
-        return self.addresses | set(names_in(list(self.headers.values())))
+        return shared(self.addresses | set(names_in(list(self.headers.values()))))
 
     def names(self) -> set[str]:
         """Every name that the step uses."""
@@ -176,7 +176,7 @@ class Step(Settings):
     @cached_property
     def uses(self) -> frozenset[str]:
         """`names`, worked out once."""
-        return frozenset(self.names())
+        return shared(frozenset(self.names()))
 
     @property
     def requests(self) -> int:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -33,12 +34,19 @@ def unprotect(text: str) -> str:
 def names_in(value: object) -> Iterator[str]:
     """The names used anywhere in a string or in nested lists and mappings, keys included."""
     if isinstance(value, str):
-        yield from (name for name in _PLACEHOLDER.findall(value) if name)
-    elif isinstance(value, Mapping):
-        yield from names_in(list(value.items()))
+        if "{{" in value:
+            yield from (name for name in _PLACEHOLDER.findall(value) if name)
     elif isinstance(value, list | tuple):
-        for item in value:
+        for item in filter(None, value):
             yield from names_in(item)
+    elif isinstance(value, Mapping):
+        yield from names_in([*value.items()])
+
+
+@lru_cache(maxsize=1024)
+def shared(names: frozenset[str]) -> frozenset[str]:
+    """One copy for the thousands of steps that use the same names, or none."""
+    return names
 
 
 def whole_name(text: str) -> str | None:
