@@ -24,6 +24,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
+_NO_TAGS = "YAML tags are not read; remove it, or quote a value starting with !"
 _QUOTE_IT = 'put quotes around a value that holds {, }, [, ": " or " #", such as "{{ id }}"'
 
 
@@ -119,6 +120,8 @@ class Reader:
             raise self._stop(
                 line, f"not readable text ({error.reason}); save it as UTF-8"
             ) from None
+        except UnicodeDecodeError:  # of the %-escapes in a tag, which libyaml lets through
+            raise self._stop(0, _NO_TAGS) from None
         return self._documents
 
     def _stop(self, line: int, message: str) -> ConfigError:
@@ -127,9 +130,7 @@ class Reader:
     def _take(self, event: Any) -> None:
         line = event.start_mark.line + 1
         if (tag := getattr(event, "tag", None)) and not tag.endswith(":str"):
-            raise self._stop(
-                line, "YAML tags are not read; remove it, or quote a value starting with !"
-            )
+            raise self._stop(line, _NO_TAGS)
         if isinstance(event, yaml.ScalarEvent):
             plain = not event.style and not tag
             value = _scalar(event.value) if plain else event.value

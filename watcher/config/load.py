@@ -14,7 +14,7 @@ from watcher.config import credentials, files, matrix, references
 from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, first_use, line_of
 from watcher.config.model import Config, Shared
 from watcher.config.problems import ConfigError, Place, Problem, explain
-from watcher.config.variables import Variables, escaped
+from watcher.config.variables import NoRoom, Variables, escaped
 from watcher.core.probes import Defaults, Probe
 from watcher.core.secrets import Redactor
 from watcher.core.settings import Location, Settings, suggest
@@ -24,6 +24,7 @@ from watcher.core.verdict import CUT, clip
 from watcher.kinds.table import KINDS
 
 MAX_PROBES = 50_000
+_EXPANDED = f"{MAX_EXPANDED // 10**6} MB, once expanded"
 _SCHEDULES = ("every", "cron")
 # YAML reads `{bearer:abc}` as one key, whose second half must not be shown.
 _GLUED = re.compile(r"([\w.\[\]-]*\.[\w-]+):\S")
@@ -59,6 +60,11 @@ class _Part:
             location = first_use(self.node, location, name)
         about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
         return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
+
+
+def _beyond(part: _Part, limit: str) -> ConfigError:
+    message = f"this passes the limit of {limit}; split them between watchers"
+    return ConfigError([part.problem((), message)])
 
 
 class _Loading:
@@ -151,13 +157,15 @@ class _Loading:
             probes += (count := matrix.count(part.node))
             size += count * inherited + matrix.growth(part.node)
             if probes > MAX_PROBES or size > MAX_EXPANDED:
-                limit = f"{MAX_PROBES:,} probes" if probes > MAX_PROBES else "100 MB, once expanded"
-                message = f"this passes the limit of {limit}; split them between watchers"
-                raise ConfigError([part.problem((), message)])
+                raise _beyond(part, f"{MAX_PROBES:,} probes" if probes > MAX_PROBES else _EXPANDED)
+        self._variables.room = MAX_EXPANDED - size
 
     def _resolved(self, part: _Part, data: Any) -> tuple[Any, list[Location]]:
         unset: list[tuple[Location, str]] = []
-        data = self._variables.resolve(data, part.file.absolute().parent, unset)
+        try:
+            data = self._variables.resolve(data, part.file.absolute().parent, unset)
+        except NoRoom:
+            raise _beyond(part, f"{_EXPANDED} with its variables") from None
         self._secrets.update(credentials.written_in(data))
         self._report(part, unset)
         return data, [location for location, _ in unset]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from watcher.config.documents import MAX_EXPANDED
 from watcher.core.secrets import says_secret
 from watcher.core.settings import Location, located, suggest
 from watcher.core.templates import protect
@@ -18,8 +19,13 @@ class _Unset(Exception):
     pass
 
 
+class NoRoom(Exception):
+    """The values inserted so far are more than the config may hold."""
+
+
 class Variables:
     def __init__(self, environment: Mapping[str, str]) -> None:
+        self.room = MAX_EXPANDED
         self.secrets: set[str] = set()
         self._environment = environment
 
@@ -33,25 +39,27 @@ class Variables:
             return [self.resolve(item, folder, unset, (*at, i)) for i, item in enumerate(value)]
         if not isinstance(value, str) or "${" not in value:
             return value
-        result, end = "", 0
+        pieces, end = [], 0
         for match in _VARIABLE.finditer(value):
-            result += value[end : match.start()]
+            pieces.append(value[end : match.start()])
             end = match.end()
             try:
-                result += self._inserted(match, folder, result, value[end:], at)
+                pieces.append(self._inserted(match, folder, pieces, at))
             except _Unset as error:
                 unset.append((at, str(error)))
-                result += match[0]
-        return result + value[end:]
+                pieces.append(match[0])
+            self.room -= len(pieces[-1]) - len(match[0])
+            if self.room < 0:
+                raise NoRoom
+        return "".join([*pieces, value[end:]])
 
-    def _inserted(
-        self, match: re.Match[str], folder: Path, before: str, after: str, at: Location
-    ) -> str:
+    def _inserted(self, match: re.Match[str], folder: Path, pieces: list[str], at: Location) -> str:
         path, name, default = match.groups()
         if not path and not name:
             return "${"
         text = _read(folder, path) if path else self._lookup(name, default)
         is_url = bool(at) and str(at[-1]).endswith(("url", "proxy", "page"))
+        before, after = ("".join(pieces), match.string[match.end() :]) if is_url else ("", "")
         in_query = is_url and "?" in before
         in_user = is_url and bool(re.search(r"://[^/@]*$", before) and re.match(r"[^/]*@", after))
         if says_secret(path or name) or in_query or in_user or "query" in at[-3:-1]:

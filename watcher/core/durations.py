@@ -9,6 +9,11 @@ _BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
 _PART = _NUMBER + r" *(ms|[smhdw]) *"
 LONGEST = 3650 * 86400
+_ISO = re.compile(
+    r"\d{4}-?(?:\d\d-?\d\d|W\d\d(?:-?\d)?)"
+    r"(?:(?:[Tt _]|[^\d+](?=\d\d:?\d\d:?\d\d))"
+    r"\d\d(?!\s?-)(?::?\d\d(?::?\d\d(?:[.,:]\d+)?)?)?(?: ?(?:Z|[+-][\d:]+))?)?"
+)
 
 
 def parse_duration(value: object) -> float:
@@ -56,10 +61,17 @@ def bounds(low: float, high: float | None) -> str:
     return f"{low:.{digits}f} to {high:.{digits}f} s"
 
 
+def iso_moment(text: str) -> datetime:
+    """Python alone reads `14.30` as 14:00:00.30, `14-30` as a zone, and a date's zone as a time."""
+    if not _ISO.fullmatch(text):
+        raise ValueError(text)
+    return datetime.fromisoformat(text)
+
+
 def parse_time(text: str, zone: tzinfo = UTC) -> float:
     """A date or a time in ISO 8601. `zone` is for one that names none."""
     try:
-        moment = datetime.fromisoformat(text.strip().upper().removesuffix(" UTC"))
+        moment = iso_moment(text.strip().upper().removesuffix(" UTC"))
         if 1970 < moment.year < 9000:
             return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
     except ValueError:

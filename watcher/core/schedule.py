@@ -107,9 +107,10 @@ def _check_cron(line: str) -> str:
     line = " ".join(line.split())
     try:
         next(CronSim(_ALIASES.get(line.lower(), line), datetime(2024, 1, 1, tzinfo=UTC)))
-    except (CronSimError, StopIteration) as error:
+    except (CronSimError, StopIteration, ValueError) as error:
+        why = str(error).lower() if isinstance(error, CronSimError) else "no such day or time"
         raise ValueError(
-            f"{line!r} is not a cron line that ever fires ({str(error).lower() or 'no such day'}); "
+            f"{line!r} is not a cron line that ever fires ({why}); "
             "write `minute hour day month weekday`, like '0 12 * * *', or @daily"
         ) from None
     return line

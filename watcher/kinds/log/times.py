@@ -4,12 +4,16 @@ import re
 from datetime import datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
+from watcher.core.durations import iso_moment
 from watcher.core.verdict import shown
 from watcher.kinds.log.evidence import Unreadable
 from watcher.kinds.log.settings import LogProbe
 
 _NUMERIC = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\b\.?,?(.*)")
-_EPOCH = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")
+_EPOCH = re.compile(r"(\d{10}|\d{9}(?!\d))(?:\d{3}){0,3}(?:\.\d+)?")
+"""Twelve digits are not taken for milliseconds before 2001: they may be 202608011430."""
+_DOTTED_CLOCK = re.compile(r"^[ T]\d\d?\.\d\d(?:\.\d\d)?\b")
+_PART_OF_A_MINUTE = re.compile(r"(?<![:\d])\d\d?(?::\d\d\.|,)\d\d?(?![\d:])")
 _SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 """Days since 1899-12-30, which is what a spreadsheet saves for a cell without a date format."""
 
@@ -37,16 +41,19 @@ class Times:
         if self._format:
             return datetime.strptime(text, self._format)  # noqa: DTZ007
         try:
-            return datetime.fromisoformat(text)
+            return iso_moment(text)
         except ValueError:
             text = " ".join(text.lstrip("'").split())
         if _SERIAL.fullmatch(text):
             seconds = round(float(text.replace(",", ".")) * 86400)
             return datetime(1899, 12, 30) + timedelta(seconds=seconds)  # noqa: DTZ001
         if numeric := _NUMERIC.fullmatch(text):
-            text = self._date(numeric[1], numeric[3], numeric[4], text) + numeric[5]
+            if re.fullmatch(r"[+-]\d\d:?\d\d", numeric[5]):  # a zone, or a time of day
+                raise ValueError(text)
+            clock = _DOTTED_CLOCK.sub(lambda found: found[0].replace(".", ":"), numeric[5])
+            text = self._date(numeric[1], numeric[3], numeric[4], text) + clock
             try:
-                return datetime.fromisoformat(text)
+                return iso_moment(text)
             except ValueError:
                 return self._spelt(text)
         dated = re.sub(r"\d\d?:\d\d(:\d\d)?", "", text)
@@ -92,6 +99,9 @@ class Times:
         tidy = re.sub(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$", "", text.strip("[]"))
         tidy = re.sub(r"(?<=/\d{4}):", " ", tidy)
         moment = parser.parse(tidy, default=datetime(4, 1, 1), tzinfos=zone)  # noqa: DTZ001
+        # dateutil takes the minutes of `14-30` for a zone, and drops those of `14,30`.
+        if _PART_OF_A_MINUTE.search(tidy) or (moment.utcoffset() and ":" not in tidy):
+            raise ValueError(text)
         for fold in (0, 1) if names else ():
             if (local := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == names[0]:
                 return local
