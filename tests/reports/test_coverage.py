@@ -1,5 +1,6 @@
 """Promises against probes: their states, and the worst case that the settings allow."""
 
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -7,10 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.history import writing
 from tests.support.programs import eventually
+from tests.support.proving import Bench
 from tests.support.servers import Answer
 from watcher.config.problems import ConfigError
 from watcher.core.bounds import longest_wait
+from watcher.core.entries import SilenceEntry
 from watcher.core.incidents import Health, Trouble
 from watcher.core.promises import Proof
 from watcher.core.reasons import Layer
@@ -18,6 +22,8 @@ from watcher.core.schedule import Cron, Every
 from watcher.core.slots import adopt
 from watcher.core.state import ProbeState
 from watcher.reports.coverage import coverage
+from watcher.store import proofs as stored_proofs
+from watcher.store import silences
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 HOUR, DAY = 3600, 86400
@@ -29,12 +35,12 @@ def promised(project, *probes, **promise):
     return project.write({"probes": list(probes), "promises": [promise]}).load()
 
 
-def judged(config, states=None, proofs=None, now=NOW):
+def judged(config, states=None, proofs=None, now=NOW, **options):
     if proofs is None:
         proofs = {
             n: Proof(n, config.fingerprint(p), True, NOW, "") for n, p in config.probes.items()
         }
-    (found,) = coverage(config, states or {}, proofs, now)
+    (found,) = coverage(config, states or {}, proofs, now, **options)
     return found
 
 
@@ -115,6 +121,41 @@ def test_a_probe_is_blind_when_it_is_overdue_or_itself_at_fault(project):
     for layer, state in ((Layer.PROBE, "blind"), (Layer.SERVICE, "covered")):
         failing = replace(row, health=Health({layer: Trouble(None, NOW, False, "run")}))
         assert judged(config, {"home": failing}).state == state
+
+
+def test_a_probe_that_the_running_daemon_has_not_loaded_is_blind(project):
+    hourly = promised(project, HOME | {"every": "1h"}).probes["home"]
+    config = promised(project, HOME)
+    for loaded, state in ((config.probes["home"], "covered"), (hourly, "blind"), (None, "blind")):
+        rows = {"home": adopt(ProbeState(), loaded, NOW, restarted=True)} if loaded else {}
+        assert judged(config, rows, served=True).state == state
+
+
+def test_a_promise_whose_probe_pages_no_one_says_so(project):
+    assert judged(promised(project, HOME)).warning is None
+    assert "severity, info" in judged(promised(project, HOME | {"severity": "info"})).warning
+    found = judged(promised(project, HOME), mutes={"home": "in maintenance"})
+    assert found.record()["warning"] == "home pages no one: in maintenance"
+
+
+def test_a_worst_case_is_never_worded_as_less_than_it_is(project):
+    config = promised(project, HOME | {"every": "1d"}, detect_within="1d")
+    assert judged(config).why == "home: a page could take 1 d 1 h (1 d promised)"
+
+
+async def test_the_command_names_gaps_and_silences_and_no_secret(project):
+    project.env["SHOP_KEY"] = key = "hunter2hunter2"
+    promises = [{"name": "up", "text": "with ${SHOP_KEY}", "probes": "p"}]
+    bench = Bench(project).set({"promises": promises}, kind="command", command=["true"])
+    proof = (await bench.proven()).proof
+    with writing(project) as connection:
+        stored_proofs.put(connection, proof)
+        entry = SilenceEntry.model_validate({"probe": "p", "for": "30d", "reason": key})
+        silences.add(connection, entry, time.time())
+    said = project.cli("coverage").stdout
+    assert "no bad control shows that the script itself can fail" in said
+    assert "warning: p pages no one: silenced until" in said
+    assert key not in said
 
 
 def test_a_proof_counts_only_if_it_passed_for_these_settings(project):

@@ -21,3 +21,8 @@ def test_the_median_is_of_the_stale_cycles_and_an_open_window_stays_open():
 def test_without_a_stale_cycle_there_is_no_window():
     [summary] = summarise(cycles((0, 0.1)))
     assert (summary.stale, summary.median, summary.longest) == (0, None, None)
+
+
+def test_a_window_that_errors_hid_proves_nothing():
+    [summary] = summarise(cycles((0, None), (0, 0.1), (5, None)))
+    assert (summary.cycles, summary.stale, summary.unproven) == (3, 1, 1)

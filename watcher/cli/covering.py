@@ -1,6 +1,7 @@
 """`coverage`."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from watcher.cli.inputs import load_config, open_database
@@ -8,6 +9,7 @@ from watcher.cli.output import Cell, emit, note, say, styled, table
 from watcher.core.bounds import Term, total
 from watcher.core.durations import spoken
 from watcher.reports.coverage import Coverage, State, dead_watcher, stored_coverage
+from watcher.reports.wording import at_most
 
 _IN_FULL = 3
 """Of a promise's probes, the slowest are shown term by term."""
@@ -16,9 +18,9 @@ _IN_FULL = 3
 def coverage(path: Path, db: str, as_json: bool) -> int:
     config = load_config(path)
     with open_database(db) as database:
-        with database.reading() as connection:
-            found = stored_coverage(connection, config, time.time())
         served = database.is_served()
+        with database.reading() as connection:
+            found = stored_coverage(connection, config, time.time(), served=served)
     if not found:
         note("There are no promises; write down what must never happen under `promises:`.")
     elif as_json:
@@ -26,12 +28,12 @@ def coverage(path: Path, db: str, as_json: bool) -> int:
             emit(config.redactor.data(each.record()))
     else:
         for each in found:
-            _describe(each)
+            _describe(each, config.redactor.text)
         terms = dead_watcher(config)
-        say(f"A dead watcher is paged for within {spoken(total(terms))}: {_sum(terms)}.")
+        say(f"A dead watcher is paged for within {at_most(total(terms))}: {_sum(terms)}.")
         covered = sum(each.state is State.COVERED for each in found)
         short = sum(each.falls_short for each in found)
-        say(f"{covered} of {len(found)} covered; {short} that may never be broken are not.")
+        say(f"{covered} of {len(found)} covered. Not covered, and never to be broken: {short}.")
     if found and not served:
         note("No `watcher serve` is running on this database, so nothing is being watched now.")
     return int(any(each.falls_short for each in found))
@@ -41,25 +43,30 @@ def _sum(terms: tuple[Term, ...]) -> str:
     return " + ".join(f"{spoken(term.seconds)} {term.name}" for term in terms)
 
 
-def _describe(found: Coverage) -> None:
+def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     promise = found.promise
     colour = "green" if found.state is State.COVERED else "red" if found.falls_short else "yellow"
     within = f", to be noticed within {spoken(promise.detect_within or 0)}"
+    terms = f"{promise.tolerance}{within * bool(promise.detect_within)}"
     say(
         styled(found.state.upper(), f"bold {colour}"),
         " ",
         styled(promise.name, "bold"),
-        f" ({promise.tolerance}{within * bool(promise.detect_within)})  {promise.text}".rstrip(),
+        f" ({terms})  {hide(promise.text)}".rstrip(),
     )
     if found.state is not State.COVERED:
-        say(f"  {found.why}")
+        say(f"  {hide(found.why)}")
+    if found.warning:
+        say("  ", styled("warning: ", "yellow"), hide(found.warning))
     slowest = sorted(found.detectors, key=lambda each: -each.seconds)
     for each in slowest[:_IN_FULL]:
-        say(f"  {each.probe}: at most {spoken(each.seconds)} from fault to page")
+        say(f"  {each.probe}: at most {at_most(each.seconds)} from fault to page")
         rows: list[list[Cell]] = [
             [spoken(term.seconds), term.name, styled(term.meaning, "dim")] for term in each.terms
         ]
         table([], rows, indent="    ")
+        if each.state is State.COVERED:
+            say("    ", styled(hide(each.why), "dim"))
     if rest := len(slowest[_IN_FULL:]):
         say(f"  and {rest:,} more, none slower; --json prints all")
     say()

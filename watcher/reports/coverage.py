@@ -1,6 +1,6 @@
 """Promises against probes: would a fault be noticed, and how fast?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
@@ -10,11 +10,14 @@ from sqlalchemy import Connection
 from watcher.config.model import Config
 from watcher.core.bounds import DOWN_FOR, Term, alert_term, total
 from watcher.core.durations import spoken
-from watcher.core.probes import Probe
+from watcher.core.muting import muted
+from watcher.core.probes import Probe, Severity
 from watcher.core.promises import Promise, Proof, Tolerance
 from watcher.core.reasons import Layer
 from watcher.core.state import ProbeState
+from watcher.reports.wording import at_most
 from watcher.store import proofs as stored_proofs
+from watcher.store import silences
 from watcher.store import states as stored_states
 
 
@@ -28,7 +31,7 @@ class State(StrEnum):
     COVERED = "covered"
 
 
-_RANK = {state: rank for rank, state in enumerate(State)}
+RANK = {state: rank for rank, state in enumerate(State)}
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Detector:
     terms: tuple[Term, ...]
     state: State
     why: str
+    unheard: str | None
+    """Why a fault that it notices would page no one. The state does not depend on it."""
 
     @property
     def seconds(self) -> float:
@@ -55,6 +60,13 @@ class Coverage:
         return max((each.seconds for each in self.detectors), default=None)
 
     @property
+    def warning(self) -> str | None:
+        unheard = [each for each in self.detectors if each.unheard]
+        if not unheard:
+            return None
+        return f"{_first_of(unheard)} pages no one: {unheard[0].unheard}"
+
+    @property
     def falls_short(self) -> bool:
         return self.promise.tolerance is Tolerance.NEVER and self.state is not State.COVERED
 
@@ -67,6 +79,7 @@ class Coverage:
             "objective": self.promise.objective,
             "state": self.state,
             "why": self.why,
+            "warning": self.warning,
             "detect_within_seconds": self.promise.detect_within,
             "worst_case_seconds": self.worst_case_seconds,
             "probes": [
@@ -83,22 +96,32 @@ class Coverage:
 
 
 def coverage(
-    config: Config, states: Mapping[str, ProbeState], proofs: Mapping[str, Proof], now: float
+    config: Config,
+    states: Mapping[str, ProbeState],
+    proofs: Mapping[str, Proof],
+    now: float,
+    *,
+    mutes: Mapping[str, str] | None = None,
+    served: bool = False,
 ) -> list[Coverage]:
-    """A promise is as weak as its weakest probe: each may be the only one to see some fault."""
+    """A promise is as weak as its weakest probe: each may be the only one to see some fault.
+
+    `served` says that the rows are those of a running daemon, whose config may be another.
+    """
     found = []
     for promise in config.shared.promises:
         detectors = tuple(
             Detector(
                 probe.name,
                 config.bound(probe),
-                *_state(promise, probe, config, states.get(probe.name), proofs, now),
+                *_state(promise, probe, config, states.get(probe.name), proofs, now, served),
+                _unheard(probe, mutes or {}),
             )
             for probe in config.probes_of(promise)
         )
-        if weakest := min(detectors, key=lambda each: _RANK[each.state], default=None):
-            alike = sum(each.state is weakest.state for each in detectors) - 1
-            why = f"{weakest.probe}{f' (and {alike} more)' * bool(alike)}: {weakest.why}"
+        if weakest := min(detectors, key=lambda each: RANK[each.state], default=None):
+            alike = [each for each in detectors if each.state is weakest.state]
+            why = f"{_first_of(alike)}: {weakest.why}"
             found.append(Coverage(promise, weakest.state, why, detectors))
         else:
             why = "no probe would notice; add one under the promise's `probes`"
@@ -106,13 +129,29 @@ def coverage(
     return found
 
 
-def stored_coverage(connection: Connection, config: Config, now: float) -> list[Coverage]:
-    return coverage(config, stored_states.every(connection), stored_proofs.every(connection), now)
+def _first_of(detectors: Sequence[Detector]) -> str:
+    others = len(detectors) - 1
+    return detectors[0].probe + f" (and {others:,} more)" * bool(others)
+
+
+def stored_coverage(
+    connection: Connection, config: Config, now: float, *, served: bool
+) -> list[Coverage]:
+    states, active = stored_states.every(connection), silences.active(connection, now)
+    mutes = muted(config.probes, states, active, config.shared.maintenance, now)
+    proofs = stored_proofs.every(connection)
+    return coverage(config, states, proofs, now, mutes=mutes, served=served)
 
 
 def dead_watcher(config: Config) -> tuple[Term, ...]:
     down = Term("down_for", DOWN_FOR, "WatcherDown waits, so that a restart pages no one")
     return down, alert_term(config.shared.alert_path)
+
+
+def _unheard(probe: Probe, mutes: Mapping[str, str]) -> str | None:
+    if probe.severity is Severity.INFO:
+        return "the shipped routes drop its severity, info"
+    return None if probe.paused else mutes.get(probe.name)
 
 
 def _state(
@@ -122,11 +161,14 @@ def _state(
     row: ProbeState | None,
     proofs: Mapping[str, Proof],
     now: float,
+    served: bool,
 ) -> tuple[State, str]:
     if (within := promise.detect_within) and (seconds := total(config.bound(probe))) > within:
-        return State.TOO_SLOW, f"a page could take {spoken(seconds)} ({spoken(within)} promised)"
+        return State.TOO_SLOW, f"a page could take {at_most(seconds)} ({spoken(within)} promised)"
     if probe.paused:
         return State.BLIND, "it is paused"
+    if served and (row is None or row.schedule != repr(probe.schedule)):
+        return State.BLIND, "the daemon does not run it on this schedule; reload the config"
     if row and (deadline := config.deadline(probe, row, now)) and deadline < now:
         return State.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"
     if row and (trouble := row.health.troubles.get(Layer.PROBE)) and not trouble.good_runs:
@@ -136,4 +178,4 @@ def _state(
         return State.UNPROVEN, "no self-test has passed for these settings; run `watcher selftest`"
     if not proof.ok:
         return State.UNPROVEN, f"its self-test failed: {proof.summary}"
-    return State.COVERED, "its self-test passed"
+    return State.COVERED, f"its self-test passed: {proof.summary}"

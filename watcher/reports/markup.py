@@ -1,14 +1,17 @@
 """What the pages and the review share: templates that escape everything, and one look."""
 
+import re
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from watcher.core.durations import bounds, clock_time, spoken, timestamp
-from watcher.core.verdict import clip
+from watcher.core.durations import clock_time, spoken, timestamp
+from watcher.core.verdict import clip, printable
+from watcher.reports import wording
 
 THEME = Path(__file__).with_name("theme.css")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @cache
@@ -23,13 +26,26 @@ def environment(folder: Path) -> Environment:
     )
     templates.filters |= {
         "spoken": spoken,
-        "bounds": bounds,
+        "span": wording.span,
+        "at_most": wording.at_most,
+        "unseen": wording.unseen,
+        "objective": wording.objective,
+        "counted": wording.counted,
         "timestamp": timestamp,
         "utc": _utc,
         "clip": clip,
         "grouped": "{:,}".format,
     }
     return templates
+
+
+def legible(document: str) -> str:
+    """Spells out what a terminal would obey, or would turn the rest of a line around.
+
+    A target's JSON may also hold half a surrogate pair.
+    """
+    spelled = _CONTROLS.sub(lambda found: printable(found[0]), document)
+    return spelled.encode(errors="replace").decode()
 
 
 def _utc(moment: float) -> str:

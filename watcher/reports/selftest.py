@@ -28,6 +28,7 @@ from watcher.reports.replay import (
     recorded,
     restore,
 )
+from watcher.reports.wording import counted, some
 from watcher.store import runs
 
 _CANDIDATES = 5
@@ -82,16 +83,17 @@ class SelfTest:
         if self.lacking:
             return self.lacking
         caught = f"{sum(each.caught for each in self.trials)} of {len(self.trials)} defects caught"
-        right = f", {_counted(len(self.controls), 'control')} right" if self.controls else ""
-        gaps = f", {_counted(len(self.gaps), 'gap')}" if self.gaps else ""
-        return caught + right + gaps + ", on made-up evidence" * self.made_up
+        right = f", {counted(len(self.controls), 'control')} right" if self.controls else ""
+        gaps = f", {counted(len(self.gaps), 'gap')}" if self.gaps else ""
+        return caught + ", on made-up evidence" * self.made_up + right + gaps
 
     @property
     def proof(self) -> Proof | None:
         """Lacking evidence says nothing about the checks, so it replaces no earlier result."""
         if self.result is Result.NOT_PROVEN:
             return None
-        return Proof(self.probe, self.fingerprint, not self.problems, self.at, self.summary)
+        gaps = f" ({some(self.gaps)})" if self.gaps and not self.problems else ""
+        return Proof(self.probe, self.fingerprint, not self.problems, self.at, self.summary + gaps)
 
     def record(self) -> dict[str, Any]:
         return {
@@ -109,10 +111,6 @@ class SelfTest:
             "gaps": self.gaps,
             "problems": self.problems,
         }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def positive_controls(connection: Connection, name: str) -> list[Passing]:

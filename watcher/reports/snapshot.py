@@ -45,4 +45,4 @@ class Snapshot:
 
     @cached_property
     def coverage(self) -> list[Coverage]:
-        return coverage(self.config, self.states, self.proofs, self.now)
+        return coverage(self.config, self.states, self.proofs, self.now, mutes=self.muted)

@@ -30,6 +30,11 @@ class WindowSummary:
     longest: Bounds | None
 
 
+def proves_nothing(window: Window) -> bool:
+    """The reader never saw the object, or errors hid whether it was stale."""
+    return not window.proven or (not window.stale_reads and window.max_seconds is None)
+
+
 def _longest_of_each(windows: Iterable[Window]) -> list[Window]:
     """A cycle with two updates counts once, with its longer window."""
     ordered = sorted(windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
@@ -64,5 +69,5 @@ def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
 def _summary(probe: str, after: str, reader: str, windows: list[Window]) -> WindowSummary:
     stale = [(each.min_seconds, each.max_seconds) for each in windows if each.stale_reads]
     middle, longest = middle_and_longest(stale)
-    unproven = sum(not window.proven for window in windows)
+    unproven = sum(map(proves_nothing, windows))
     return WindowSummary(probe, after, reader, len(windows), len(stale), unproven, middle, longest)

@@ -235,7 +235,7 @@ def test_the_watchers_own_misses_go_by_cause(project):
             ("daily-digest", Cause.JOB, 1, START),
         ]:
             row = after_misses(ProbeState(), cause, count, at)
-            misses.follow(connection, probe, ProbeState(), row)
+            misses.follow(connection, [(probe, ProbeState(), row)])
     found = h.figures(project, now=END + HOUR)["missed"]["watcher"]
     assert {c: (f["previous"]["slots"], f["current"]["slots"]) for c, f in found.items()} == {
         "downtime": (0, 5),

@@ -17,8 +17,8 @@ from watcher.core.entries import SilenceEntry
 from watcher.core.state import ProbeState
 from watcher.reports.review.formats import as_html, as_json, as_markdown, as_message
 from watcher.reports.review.period import BadPeriod, Period, period_of
-from watcher.reports.review.wording import against, percent, span
 from watcher.reports.windows import Bounds
+from watcher.reports.wording import against, percent, span
 from watcher.store import incidents, silences
 
 HOSTILE = "a|b\\|`c` [d](http://e.test) <img src=f> @all #12 **g** _h_ www.i.test &lt;"

@@ -28,7 +28,7 @@ async def groups_of(project, *, evidence=True):
     with h.writing(project) as connection:
         for each in done:
             if evidence:
-                runs.add_manual(connection, each)
+                runs.add_uncounted(connection, each)
             else:
                 runs.add(connection, each.run)
     return h.figures(project, Period(time.time() - 3600, time.time()))["unclassified"]

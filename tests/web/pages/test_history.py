@@ -55,8 +55,8 @@ async def test_windows_are_drawn_as_bounds_against_what_is_allowed(watch, cms):
     ]
     await store(watched, made)
     page = await watched.get("/probes/p")
-    assert "stale in 3 of 5 cycles. Median 4.0 to 6.0 s, longest at least 7.0 s, 2 s" in page.text
-    for words in ("not proven ?", "2.0 s ▲", "6.0 s ✕", "at least 7.0 s, still open ↑"):
+    assert "stale in 3 of 5 cycles. Median 4 to 6 s, longest at least 7 s, 2 s" in page.text
+    for words in ("not proven ?", "2 s ▲", "6 s ✕", "at least 7 s, still open ↑"):
         assert words in page.text
 
     def drawn(name, attribute):

@@ -4,9 +4,9 @@ from watcher.cli.output import say, say_verdict
 from watcher.cli.tour.trials import Catch, Trials
 from watcher.config.model import Config
 from watcher.core.bounds import total
-from watcher.core.durations import spoken
 from watcher.core.reasons import Outcome
 from watcher.core.runs import Run
+from watcher.reports.wording import at_most
 
 _FIRST = "stale-read"
 
@@ -41,7 +41,7 @@ class Narrator:
         self._faults.switch(_FIRST, True)
 
     def _explain(self, run: Run, catch: Catch) -> None:
-        bound = spoken(total(self._config.bound(self._config.probes[run.probe])))
+        bound = at_most(total(self._config.bound(self._config.probes[run.probe])))
         say(f"Caught after {catch.seconds:.1f} s, with a promised bound of {bound}. The evidence:")
         say(f"  {self._url}/runs/{catch.run_id}")
         say()

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from watcher.reports.review.figures import Review
 from watcher.reports.review.reading import Step
-from watcher.reports.review.wording import counted, minute, percent, stretch
 from watcher.reports.windows import Bounds
+from watcher.reports.wording import counted, minute, percent
 
 TICKS = {"1 s": 1, "1 min": 60, "1 h": 3600, "1 d": 86400, "30 d": 30 * 86400}
 _SHORTEST, _LONGEST = 0.1, 366 * 86400
@@ -95,5 +95,5 @@ def timeline(review: Review) -> list[Piece]:
     for gap in sorted(watch.gaps, key=lambda each: -each.seconds)[:200]:
         width = max(0.3, 100 * gap.seconds / period.seconds)
         x = min(100 - width, 100 * (gap.since - period.since) / period.seconds)
-        pieces.append(Piece(round(x, 2), round(width, 2), "blind", f"blind {stretch(gap)}"))
+        pieces.append(Piece(round(x, 2), round(width, 2), "blind", f"blind {gap.words}"))
     return pieces

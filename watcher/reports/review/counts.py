@@ -8,6 +8,7 @@ from operator import attrgetter
 from watcher.core.reasons import Outcome
 from watcher.store.totals import Trait
 
+NOTABLE_SHARE = 0.1
 _ASKING = ("generation", "chat_page")
 
 
@@ -30,6 +31,10 @@ class Counts:
     @property
     def judged(self) -> int:
         return self.runs - self.probe_trouble
+
+    @property
+    def is_often_blind(self) -> bool:
+        return self.probe_trouble > NOTABLE_SHARE * self.runs
 
     @property
     def good(self) -> int:

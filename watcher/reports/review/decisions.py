@@ -9,14 +9,14 @@ from watcher.core.promises import Tolerance
 from watcher.core.reasons import Cause
 from watcher.core.verdict import clip
 from watcher.reports.coverage import State
+from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import is_open
 from watcher.reports.review.promises import PromiseFigures, Result
-from watcher.reports.review.wording import against, counted, objective, percent, some, span, unseen
+from watcher.reports.wording import against, counted, objective, percent, some, span, unseen
 
 _ONE_BY_ONE = 3
 _BLIND_SECONDS = 300
-_NOTABLE_SHARE = 0.1
 _UNCOVERED = {
     State.NO_DETECTOR: ("No detector for", "Who writes the probe, and by when?"),
     State.TOO_SLOW: ("Detection is too slow for", "Probe more often, or promise less?"),
@@ -69,6 +69,9 @@ def _promises(review: Review) -> Iterator[Decision]:
         elif found and state is State.NO_DETECTOR:
             seen = f"{lead} {some([each.name for each in found])}."
             yield Decision(state.value, False, seen, decide, "promises")
+    if unheard := [each.name for each in review.promises if each.coverage_warning]:
+        seen = f"A breach may page no one: {some(unheard)}."
+        yield Decision("unheard", False, seen, "Should their probes be more severe?", "promises")
     silent = [p.name for p in review.promises if p.probes and p.current.result is Result.NO_DATA]
     if silent and review.runs.current.judged:
         seen = f"No data on {counted(len(silent), 'promise')}: {some(silent)}."
@@ -106,6 +109,11 @@ def _incidents(review: Review) -> Iterator[Decision]:
         )
         decide = "Which probe would have seen it?"
         yield Decision("found_by_person", True, seen, decide, "incidents")
+    known = {None, *(each.name for each in review.promises)}
+    if strays := [each for each in review.incidents.detected if each.promise not in known]:
+        names = some(list(dict.fromkeys(clip(each.promise or "", 60) for each in strays)))
+        seen = f"Recorded against no promise of the config, so it breaks none here: {names}."
+        yield Decision("unknown_promise", True, seen, "Which promise was meant?", "incidents")
     until = review.period.current.until
     told |= {each.id for each in by_person}
     listed = (*review.incidents.carried_over, *review.incidents.detected)
@@ -148,6 +156,9 @@ def _watcher(review: Review) -> Iterator[Decision]:
     if review.without_verdict and review.runs.current.judged:
         seen = f"Due, but gave no verdict on their target: {some(review.without_verdict)}."
         yield Decision("without_verdict", False, seen, "Mend them, or remove them?", "watcher")
+    if review.often_blind:
+        seen = f"Over one run in ten said nothing about its target: {some(review.often_blind)}."
+        yield Decision("often_blind", False, seen, "Must that time be checked by hand?", "runs")
 
 
 def _loose_ends(review: Review) -> Iterator[Decision]:
@@ -164,7 +175,7 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
     stale = [
         f"{each.probe} ({percent(each.current.stale, each.current.cycles)})"
         for each in review.stale
-        if each.current.stale > _NOTABLE_SHARE * each.current.cycles and each.probe not in broken
+        if each.current.stale > NOTABLE_SHARE * each.current.cycles and each.probe not in broken
     ]
     if stale:
         seen = f"Often stale: {some(stale)}."
@@ -172,7 +183,7 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
     helped = [
         each.probe
         for each in review.generation
-        if max(each.current.retried, each.current.repaired) > _NOTABLE_SHARE * each.current.asked
+        if max(each.current.retried, each.current.repaired) > NOTABLE_SHARE * each.current.asked
     ]
     if helped:
         seen = f"More than one run in ten needed a retry or a repair: {some(helped)}."

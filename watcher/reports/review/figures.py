@@ -66,6 +66,8 @@ class Review:
     paused: list[str]
     without_verdict: list[str]
     """Probes that were due in the period, and said nothing about their target."""
+    often_blind: list[str]
+    """Probes that gave a verdict, but failed in the layer `probe` in over a tenth of their runs."""
     watch: Pair[Watch]
 
 
@@ -111,6 +113,9 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
         previous_silences=len(periods.silences_between(connection, before.since, before.until)),
         paused=[name for name, probe in config.probes.items() if probe.paused],
         without_verdict=_without_verdict(config, rows, read.current),
+        often_blind=sorted(
+            name for name, c in read.current.by_probe.items() if c.judged and c.is_often_blind
+        ),
         watch=Pair(watch(period, stretches, first_start), watch(before, stretches, first_start)),
     )
 

@@ -12,8 +12,8 @@ from typing import Any
 from watcher.core.durations import timestamp
 from watcher.core.incidents import Incident
 from watcher.core.verdict import printable
-from watcher.reports import markup
-from watcher.reports.review import charts, gaps, sections, wording
+from watcher.reports import markup, wording
+from watcher.reports.review import charts, gaps, sections
 from watcher.reports.review.decisions import decisions
 from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import caveats, headlines
@@ -63,7 +63,7 @@ def _laid_out(review: Review) -> dict[str, Any]:
 def as_html(review: Review | None, external_url: str | None, form: Form | None = None) -> str:
     """With a form, it is served, and may have nothing but the form's error to show."""
     page = markup.environment(_TEMPLATES).get_template("review.html")
-    return _encodable(
+    return markup.legible(
         page.render(
             _laid_out(review) if review else {},
             review=review,
@@ -81,7 +81,7 @@ def as_html(review: Review | None, external_url: str | None, form: Form | None =
 def as_markdown(review: Review) -> str:
     page = markup.environment(_TEMPLATES).get_template("review.md")
     laid_out = _laid_out(review)
-    return _encodable(
+    return markup.legible(
         page.render(laid_out, review=review, wording=wording, text=_text, prose=_prose)
     )
 
@@ -96,11 +96,6 @@ def _prose(text: str) -> str:
     """Backticks around plain words, such as a command, stay code."""
     parts = _OUR_CODE.split(text)
     return "".join(f"`{part}`" if index % 2 else _text(part) for index, part in enumerate(parts))
-
-
-def _encodable(text: str) -> str:
-    """A target's JSON may hold half a surrogate pair."""
-    return text.encode(errors="replace").decode()
 
 
 def as_json(review: Review) -> str:
@@ -127,7 +122,7 @@ def as_message(review: Review, external_url: str | None) -> tuple[str, str]:
     """A title, and a body of plain text."""
     found, period = decisions(review), review.period.current
     lines = [f"{n}. {printable(d.seen)}\n   Decide: {d.decide}" for n, d in enumerate(found, 1)]
-    lines = [wording.stretch(period), "", *(lines or ["Nothing needs a decision."]), ""]
+    lines = [period.words, "", *(lines or ["Nothing needs a decision."]), ""]
     lines += [f"{h.label}: {h.current} (previous: {h.previous})" for h in headlines(review)]
     if external_url:
         query = f"since={timestamp(period.since)}&until={timestamp(period.until)}"

@@ -9,7 +9,7 @@ from watcher.reports.review.missed import MissedDay, OwnMisses
 from watcher.reports.review.outline import Cell, Section, table
 from watcher.reports.review.sections import probe_cell
 from watcher.reports.review.watch import Watch
-from watcher.reports.review.wording import NO_DATA, counted, minute, stretch
+from watcher.reports.wording import NO_DATA, counted, minute
 
 _RULES = (
     "Times are UTC. A period includes its start and not its end. The previous one is as long.",
@@ -115,7 +115,7 @@ def watcher(review: Review) -> Section:
             "When the watcher was blind",
             ("From and to", "For"),
             sorted(now.gaps, key=lambda each: -each.seconds),
-            lambda each: (stretch(each), spoken(each.seconds)),
+            lambda each: (each.words, spoken(each.seconds)),
         ),
         *table(
             "Leftovers",

@@ -10,7 +10,7 @@ from watcher.reports.review.incidents import Detected
 from watcher.reports.review.outline import Headline
 from watcher.reports.review.promises import Result, Standing
 from watcher.reports.review.watch import Watch
-from watcher.reports.review.wording import NO_DATA, counted, percent, span
+from watcher.reports.wording import NO_DATA, counted, percent, span
 
 
 def headlines(review: Review) -> list[Headline]:
@@ -23,7 +23,7 @@ def headlines(review: Review) -> list[Headline]:
             "Promises not kept",
             _promises(standings),
             _promises([each.previous for each in review.promises]),
-            f"{unknown:,} with no data" * bool(unknown),
+            f"{unknown:,} more with no data" * (0 < unknown < len(standings)),
             "promises",
         ),
         Headline(
@@ -44,7 +44,8 @@ def headlines(review: Review) -> list[Headline]:
             "Good runs",
             percent(now.good, now.judged),
             percent(before.good, before.judged),
-            f"of {now.judged:,}" * bool(now.judged),
+            f"of {now.judged:,}" * bool(now.judged)
+            + f"; {now.probe_trouble:,} more said nothing" * bool(now.judged and now.probe_trouble),
             "runs",
         ),
         Headline(
@@ -93,7 +94,8 @@ def _promises(standings: list[Standing]) -> str:
     if all(each.result is Result.NO_DATA for each in standings):
         return NO_DATA
     bad = sum(each.result in (Result.BROKEN, Result.MISSED) for each in standings)
-    return f"{bad:,} of {len(standings):,}"
+    judged = bad + sum(each.result in (Result.KEPT, Result.MET) for each in standings)
+    return f"{bad:,} of {judged:,}" if judged else "no objective"
 
 
 def caveats(review: Review) -> Iterator[str]:

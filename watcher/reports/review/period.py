@@ -6,8 +6,9 @@ from typing import Generic, TypeVar
 
 from watcher.core.durations import clock_time, parse_duration, parse_time
 from watcher.core.verdict import clip
+from watcher.reports.wording import minute
+from watcher.store.totals import DAY
 
-DAY = 86400
 _USUAL = 7 * DAY
 _CLOCK_SKEW = 60.0
 _MOST_STEPS = 31
@@ -42,6 +43,10 @@ class Period:
     @property
     def seconds(self) -> float:
         return self.until - self.since
+
+    @property
+    def words(self) -> str:
+        return f"{minute(self.since)} to {minute(self.until)} UTC"
 
     @property
     def previous(self) -> "Period":

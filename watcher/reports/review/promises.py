@@ -30,6 +30,8 @@ class Standing:
     runs: int
     """Those that say something about the target."""
     failed: int
+    probe_trouble: int
+    """Those that do not."""
     failing_probes: list[str]
     probes_without_data: list[str]
     recorded_faults: list[int]
@@ -44,6 +46,7 @@ class PromiseFigures:
     probes: int
     coverage: State
     coverage_why: str
+    coverage_warning: str | None
     current: Standing
     previous: Standing
 
@@ -65,7 +68,8 @@ def promises(
                 objective=promise.objective,
                 probes=len(names),
                 coverage=covered.state,
-                coverage_why=covered.why,
+                coverage_why=config.redactor.text(covered.why),
+                coverage_warning=covered.warning,
                 current=_standing(promise, names, read.current, faults),
                 previous=_standing(promise, names, read.previous, faults),
             )
@@ -102,6 +106,7 @@ def _standing(
         result=result,
         runs=runs,
         failed=failed,
+        probe_trouble=sum(c.probe_trouble for name in names if (c := reading.by_probe.get(name))),
         failing_probes=sorted(failing, key=lambda name: -counts[name].failed),
         probes_without_data=[name for name in names if name not in counts],
         recorded_faults=recorded,

@@ -4,13 +4,14 @@ from watcher.core.durations import spoken
 from watcher.core.incidents import Incident
 from watcher.core.verdict import clip
 from watcher.reports.coverage import State
+from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import AskingProbe, Review
 from watcher.reports.review.headlines import number
 from watcher.reports.review.incidents import is_open, layer_of
 from watcher.reports.review.outline import Cell, Sample, Section, table
 from watcher.reports.review.promises import PromiseFigures, Result, Standing
 from watcher.reports.review.staleness import Staleness, StaleProbe
-from watcher.reports.review.wording import (
+from watcher.reports.wording import (
     NO_DATA,
     against,
     counted,
@@ -50,7 +51,8 @@ def promises(review: Review) -> Section:
 
 
 def _promise(promise: PromiseFigures) -> list[Cell | str]:
-    covered = promise.coverage is State.COVERED
+    covered, tone = promise.coverage is State.COVERED, _COVERAGE_TONES.get(promise.coverage, "bad")
+    why = promise.coverage_warning if covered else promise.coverage_why
     return [
         Cell(promise.name, clip(promise.text)),
         objective(promise.objective) if promise.objective else promise.tolerance.value,
@@ -58,8 +60,8 @@ def _promise(promise: PromiseFigures) -> list[Cell | str]:
         _standing(promise.previous, promise),
         Cell(
             promise.coverage.replace("_", " "),
-            "" if covered else clip(promise.coverage_why.replace("`", ""), 120),
-            _COVERAGE_TONES.get(promise.coverage, "bad"),
+            clip((why or "").replace("`", ""), 120),
+            "warn" if covered and why else tone,
             "/coverage",
         ),
     ]
@@ -73,10 +75,13 @@ def _standing(standing: Standing, promise: PromiseFigures) -> Cell:
         notes.append(f"{standing.failed:,} of {counted(standing.runs, 'run')} failed")
         if silent := standing.probes_without_data:
             notes.append(f"no data from {some(silent)}")
+    if standing.probe_trouble:
+        notes.append(f"{counted(standing.probe_trouble, 'run')} said nothing about the target")
     if standing.recorded_faults:
         notes.append(f"{counted(len(standing.recorded_faults), 'fault')} found by a person")
     tone = _RESULT_TONES.get(standing.result, "plain")
-    if tone == "good" and (standing.probes_without_data or standing.recorded_faults):
+    blind = standing.probe_trouble > NOTABLE_SHARE * (standing.runs + standing.probe_trouble)
+    if tone == "good" and (blind or standing.probes_without_data or standing.recorded_faults):
         tone = "warn"
     return Cell(standing.result.replace("_", " "), "; ".join(notes), tone)
 

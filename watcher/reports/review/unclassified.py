@@ -1,8 +1,10 @@
 """The review's groups of unclassified failures, each with a rule."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from watcher.core.evidence import Visit
@@ -58,5 +60,6 @@ def unclassified(connection: Connection, groups: Pair[Groups]) -> list[Unclassif
 def _with_evidence(connection: Connection, group: Group) -> tuple[str, Sequence[Visit]]:
     for run in reversed(group.run_ids):
         if stored := runs.evidence_of(connection, run):
-            return run, read_evidence(stored).visits
+            with suppress(ValidationError):  # written by another release
+                return run, read_evidence(stored).visits
     return group.run_ids[-1], ()

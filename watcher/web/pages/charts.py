@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from watcher.core.durations import bounds, spoken
+from watcher.core.durations import spoken
 from watcher.core.probes import Probe
 from watcher.core.reasons import Outcome
 from watcher.core.runs import Run
 from watcher.core.verdict import Window
 from watcher.kinds.cycle.settings import CycleProbe
-from watcher.reports.windows import WindowSummary, summarise
+from watcher.reports.windows import Bounds, WindowSummary, proves_nothing, summarise
+from watcher.reports.wording import span
 
 _FEWEST_COLUMNS = 24
 _SIGNS = {Outcome.PASS: ("good", ""), Outcome.DEGRADED: ("warn", "▲"), Outcome.FAIL: ("bad", "✕")}
@@ -84,11 +85,12 @@ def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummar
 def column_of(run: Run, window: Window, allowed: float | None) -> Column:
     low, high = window.min_seconds, window.max_seconds
     if not window.stale_reads:
-        if window.proven and high is not None:
+        if not proves_nothing(window):
             return Column(run, 0.0, 0.0, "good", "", "fresh")
         return Column(run, 0.0, 0.0, "idle", "?", "not proven")
+    words = f"stale for {span(Bounds(low, high))}"
     if high is None:
-        return Column(run, low, None, "bad", "↑", f"stale for {bounds(low, high)}, still open")
+        return Column(run, low, None, "bad", "↑", f"{words}, still open")
     within = run.outcome is not Outcome.FAIL if allowed is None else low <= allowed
     tone, sign = _SIGNS[Outcome.DEGRADED if within else Outcome.FAIL]
-    return Column(run, low, high, tone, sign, f"stale for {bounds(low, high)}")
+    return Column(run, low, high, tone, sign, words)

@@ -8,17 +8,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.reports.coverage import Coverage, Detector, State, dead_watcher
+from watcher.reports.coverage import RANK, Coverage, Detector, State, dead_watcher
 from watcher.reports.snapshot import Snapshot
-from watcher.web.api import backend_of, number
-from watcher.web.pages.rendering import page
+from watcher.web.api import backend_of
+from watcher.web.pages.rendering import page, page_number
 
 PAGE = 50
-_RANK = {state: rank for rank, state in enumerate(State)}
 
 
 def _weakest(coverage: Coverage, most: int) -> list[Detector]:
-    return heapq.nsmallest(most, coverage.detectors, lambda d: (_RANK[d.state], -d.seconds))
+    return heapq.nsmallest(most, coverage.detectors, lambda d: (RANK[d.state], -d.seconds))
 
 
 def _render(request: Request, snapshot: Snapshot) -> Response:
@@ -26,8 +25,8 @@ def _render(request: Request, snapshot: Snapshot) -> Response:
     found = [each for each in snapshot.coverage if not chosen or each.promise.name == chosen]
     if chosen and not found:
         raise HTTPException(404, "there is no such promise")
-    found.sort(key=lambda each: (not each.falls_short, _RANK[each.state]))
-    wanted = number(request.query_params.get("page", "1"), "page")
+    found.sort(key=lambda each: (not each.falls_short, RANK[each.state]))
+    wanted = page_number(request, len(found), PAGE)
     shown = found[(wanted - 1) * PAGE : wanted * PAGE]
     return page(
         request,

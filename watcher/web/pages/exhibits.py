@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from watcher.core.evidence import NOT_JSON, Body, Evidence, parse_json
 from watcher.core.media import mime_type
@@ -39,8 +39,12 @@ def _reader() -> TypeAdapter[Kept]:
     return TypeAdapter(Kept)
 
 
-def read(stored: bytes) -> Kept:
-    return _reader().validate_json(stored)
+def read(stored: bytes) -> Kept | None:
+    """None if it is not in a form that this release can read."""
+    try:
+        return _reader().validate_json(stored)
+    except ValidationError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,8 @@ def media_of(kept: Kept) -> list[Exhibit]:
 
 
 def find(stored: bytes, key: str) -> Exhibit | None:
-    kept = read(stored)
+    if (kept := read(stored)) is None:
+        return None
     everything = (each for source in (_media, _bodies) for each in source(kept))
     return next((each for each in everything if each.key == key), None)
 

@@ -16,6 +16,7 @@ from watcher.core.incidents import Incident
 from watcher.core.muting import Silence
 from watcher.reports.coverage import State
 from watcher.reports.snapshot import Snapshot
+from watcher.reports.wording import counted, some
 from watcher.store import browsing, debts, incidents, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
@@ -24,7 +25,6 @@ from watcher.web.pages.rendering import page, redirect
 from watcher.web.pages.standing import (
     Row,
     Standing,
-    counted,
     headline,
     rows_of,
     severity_rank,
@@ -87,18 +87,14 @@ def _troubles(snapshot: Snapshot, rows: Sequence[Row], readable: bool) -> Iterat
         if proof.fingerprint == config.fingerprint(probe)
     ]:
         advice = "A pass may not mean much; `watcher selftest` says which checks are at fault."
-        yield _Trouble(f"The self-test of {_named(failed)} failed.", advice)
+        yield _Trouble(f"The self-test of {some(failed)} failed.", advice)
     if missed := [
         probe.name
         for probe, state, _ in rows
         if (state.last_missed_at or 0.0) > snapshot.now - _LATELY and not probe.listens
     ]:
         advice = "The watcher was down or overloaded, or a run outlasted its interval."
-        yield _Trouble(f"{_named(missed)} missed a slot in the last hour.", advice, present=False)
-
-
-def _named(probes: Sequence[str]) -> str:
-    return probes[0] + (f" and {len(probes) - 1:,} more" if len(probes) > 1 else "")
+        yield _Trouble(f"{some(missed)} missed a slot in the last hour.", advice, present=False)
 
 
 def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Response:

@@ -13,10 +13,10 @@ from starlette.routing import Route
 from watcher.core.probes import Probe, Severity
 from watcher.reports.snapshot import Snapshot
 from watcher.store import browsing, debts, incidents, runs, triggers
-from watcher.web.api import backend_of, flag, number
+from watcher.web.api import backend_of, flag
 from watcher.web.pages import charts, silencing
 from watcher.web.pages.forms import Refused
-from watcher.web.pages.rendering import page, redirect
+from watcher.web.pages.rendering import page, page_number, redirect
 from watcher.web.pages.standing import Standing, row_of, rows_of, tally
 
 PROBES_A_PAGE = 100
@@ -47,8 +47,7 @@ def _listed(request: Request, snapshot: Snapshot) -> Response:
     probes, state = snapshot.config.probes.values(), request.query_params.get("state")
     rows = rows_of(snapshot, filter(_wanted(request, snapshot), probes))
     chosen = [row for row in rows if not state or row.standing == state]
-    last_page = max(1, -(-len(chosen) // PROBES_A_PAGE))
-    wanted = min(number(request.query_params.get("page", "1"), "page"), last_page)
+    wanted = page_number(request, len(chosen), PROBES_A_PAGE)
     first = (wanted - 1) * PROBES_A_PAGE
     kinds = sorted({probe.kind for probe in probes})
     return page(

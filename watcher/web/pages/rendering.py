@@ -18,8 +18,8 @@ from starlette.routing import Route
 
 from watcher.core.durations import spoken
 from watcher.core.verdict import shown
-from watcher.reports.markup import THEME, environment
-from watcher.web.api import backend_of
+from watcher.reports.markup import THEME, environment, legible
+from watcher.web.api import backend_of, number
 
 _HERE = Path(__file__).parent
 _POLICY = (
@@ -58,7 +58,12 @@ def page(request: Request, template: str, *, status: int = 200, **context: Any) 
     }
     text = _templates().get_template(template).render(usual | context)
     headers = {"content-security-policy": _POLICY, "cache-control": "no-store"}
-    return HTMLResponse(text.encode(errors="replace"), status, headers)
+    return HTMLResponse(legible(text), status, headers)
+
+
+def page_number(request: Request, items: int, size: int) -> int:
+    """A list may have shrunk since the link was made."""
+    return min(number(request.query_params.get("page", "1"), "page"), max(1, -(-items // size)))
 
 
 def root_of(request: Request) -> str:

@@ -86,6 +86,7 @@ async def _run(request: Request) -> Response:
             incidents=incidents,
             details=_details(run),
             kept=kept,
+            unreadable=bool(stored and not kept),
             nearest=nearest,
             entries=entries,
             left_out=left_out,

@@ -10,6 +10,7 @@ from watcher.core.probes import Probe, Severity
 from watcher.core.reasons import Outcome
 from watcher.core.state import ProbeState
 from watcher.reports.snapshot import Snapshot
+from watcher.reports.wording import counted
 
 
 class Standing(StrEnum):
@@ -72,10 +73,6 @@ class Headline:
     """`bad`, `warn`, `idle` or `good`."""
     text: str
     others: Sequence[str] = ()
-
-
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def headline(

@@ -7,7 +7,6 @@ from decimal import Decimal
 
 from watcher.core.durations import spoken
 from watcher.core.incidents import Incident
-from watcher.reports.review.period import Period
 from watcher.reports.windows import Bounds
 
 NO_DATA = "no data"
@@ -35,8 +34,8 @@ def against(part: int, whole: int, wanted: float | None) -> str:
     return percent(part, whole, max(1, digits))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def some(names: Sequence[str]) -> str:
@@ -51,10 +50,14 @@ def span(bounds: Bounds | None) -> str:
         return f"at least {_bound(bounds.min_seconds, math.floor)}"
     if bounds.max_seconds - bounds.min_seconds < 0.001:
         return spoken(bounds.min_seconds)
-    low, high = _bound(bounds.min_seconds, math.floor), _bound(bounds.max_seconds, math.ceil)
+    low, high = _bound(bounds.min_seconds, math.floor), at_most(bounds.max_seconds)
     if low.endswith(" s") and high.endswith(" s") and low.count(" ") == high.count(" ") == 1:
         return low if high == low else f"{low[:-2]} to {high}"
     return low if high == low else f"{low} to {high}"
+
+
+def at_most(seconds: float) -> str:
+    return _bound(seconds, math.ceil)
 
 
 def _bound(seconds: float, outwards: Callable[[float], int]) -> str:
@@ -69,7 +72,3 @@ def unseen(incident: Incident) -> Bounds:
 
 def minute(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M")
-
-
-def stretch(period: Period) -> str:
-    return f"{minute(period.since)} to {minute(period.until)} UTC"

@@ -1,0 +1,69 @@
+"""The text of /metrics, whose lines are kept between scrapes."""
+
+from dataclasses import replace
+
+import pytest
+from prometheus_client import exposition, parser
+from prometheus_client.openmetrics import parser as open_parser
+
+from tests.support.cms import cycle
+from tests.support.runs import made_run
+from watcher.core.state import Histogram, ProbeState, after_run
+from watcher.reports.metrics import Exposition
+from watcher.reports.snapshot import Snapshot
+
+HOSTILE = 'a"} 1\nwatcher_probe_success{probe="x\\n\\ é # \r\t\\'
+HOME = {"name": "home", "kind": "http", "url": "http://127.0.0.1:1/"}
+JOB = {"name": "job", "kind": "heartbeat", "grace": "1m"}
+PARSERS = {"text/plain": parser, "application/openmetrics-text; version=1.0.0": open_parser}
+
+
+@pytest.fixture
+def snapshot(project):
+    probes = [HOME | {"labels": {"team": HOSTILE}}, JOB, cycle()]
+    project.write({"targets": {"cms": {"base_url": HOME["url"]}}, "probes": probes})
+    return Snapshot(
+        config=project.load(),
+        states={probe["name"]: after_run(ProbeState(), made_run(100)) for probe in probes},
+        lateness=Histogram(),
+        reload_ok=True,
+        store_ok=True,
+        incidents=[],
+        review_deadline=None,
+        **dict.fromkeys(["now", "started_at", "reloaded_at", "stalled_seconds", "in_flight"], 200),
+        **dict.fromkeys(["notifications_pending", "notification_failures"], 0),
+        **{name: {} for name in ("leftovers", "muted", "detection", "pings_refused", "proofs")},
+    )
+
+
+def scraped(kept, snapshot, accept="text/plain"):
+    text = kept.render(snapshot, exposition.choose_encoder(accept)[0]).decode()
+    families = PARSERS[accept].text_string_to_metric_families(text)
+    return [s for family in families for s in family.samples if s.name.startswith("watcher_")]
+
+
+def test_both_formats_parse_alike_and_a_hostile_label_survives(snapshot):
+    kept = Exposition()
+    plain, open_metrics = (scraped(kept, snapshot, accept) for accept in PARSERS)
+    assert plain == open_metrics
+    assert [each.labels["team"] for each in plain if "team" in each.labels] == [HOSTILE]
+    assert {each.labels.get("probe") for each in plain} == {"home", "job", "p", None}
+
+
+def test_kept_lines_follow_each_change(project, snapshot):
+    failed = after_run(snapshot.states["home"], made_run(150, "timeout"))
+    changes = [
+        {"states": snapshot.states | {"home": failed}},
+        {"muted": {"home": "silenced"}},
+        {"muted": {}},
+        {"pings_refused": {"job": 3}},
+        {"config": project.write({"probes": [HOME | {"paused": True}, JOB]}).load()},
+    ]
+    kept = Exposition()
+    before = scraped(kept, snapshot)
+    for change in changes:
+        snapshot = replace(snapshot, **change)
+        after = scraped(kept, snapshot)
+        assert before != after == scraped(Exposition(), snapshot), change
+        before = after
+    assert "p" not in {each.labels.get("probe") for each in after}
