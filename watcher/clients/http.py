@@ -2,11 +2,10 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Callable, Container
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Callable, Container
+from contextlib import aclosing
 from functools import lru_cache
 from typing import Any
-from weakref import WeakValueDictionary
 
 import httpx
 
@@ -14,11 +13,12 @@ from watcher.clients import tls
 from watcher.clients.bodies import BodyReader
 from watcher.clients.clock import RunClock
 from watcher.clients.failures import Phase, Stopped, timed_out, translate
+from watcher.clients.gate import Gate
 from watcher.clients.sockets import Direct
 from watcher.core.evidence import Certificate, Exchange, Failure, Reply, Request
 from watcher.core.reasons import Reached, Reason
 from watcher.core.steps import URLS_REMEMBERED
-from watcher.core.targets import Origin, Target, origin
+from watcher.core.targets import Target, origin
 
 DEFAULT_IN_FLIGHT = 200
 Enough = Callable[[bytearray], bool]
@@ -27,28 +27,6 @@ _FINE_ARRIVALS = 50
 _KEEP_ALIVE = httpx.Limits(max_connections=None, max_keepalive_connections=4, keepalive_expiry=600)
 _REACHED = {Phase.SENT: Reached.SENT, Phase.ANSWERING: Reached.ANSWERED}
 _url = lru_cache(maxsize=URLS_REMEMBERED)(httpx.URL)
-
-
-class Gate:
-    """Caps requests in flight. One origin gets half at most, so that its hanging stops no other."""
-
-    def __init__(self, limit: int) -> None:
-        self._all = asyncio.Semaphore(limit)
-        self._share = max(1, limit // 2)
-        self._origins: WeakValueDictionary[Origin, asyncio.Semaphore] = WeakValueDictionary()
-        self.in_flight = 0
-
-    @asynccontextmanager
-    async def admit(self, to: Origin) -> AsyncIterator[None]:
-        share = self._origins.get(to) or self._origins.setdefault(
-            to, asyncio.Semaphore(self._share)
-        )
-        async with share, self._all:
-            self.in_flight += 1
-            try:
-                yield
-            finally:
-                self.in_flight -= 1
 
 
 class _Progress:

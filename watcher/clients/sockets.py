@@ -4,8 +4,8 @@ import asyncio
 import select
 import socket
 import ssl
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import Any, cast
 
 import aiohappyeyeballs
@@ -20,16 +20,24 @@ class _Stream(httpcore.AsyncNetworkStream):
 
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
+        self._unwatch: Callable[[], object] | None = None
 
     async def _ready(self, *, to_write: bool = False) -> None:
         loop, descriptor = asyncio.get_running_loop(), self._socket.fileno()
         ready: asyncio.Future[None] = loop.create_future()
         watch = loop.add_writer if to_write else loop.add_reader
         watch(descriptor, lambda: None if ready.done() else ready.set_result(None))
+        self._unwatch = partial(loop.remove_writer if to_write else loop.remove_reader, descriptor)
         try:
             await ready
         finally:
-            (loop.remove_writer if to_write else loop.remove_reader)(descriptor)
+            self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        """Never after the close, when the descriptor may be another probe's."""
+        if self._unwatch:
+            self._unwatch()
+            self._unwatch = None
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         # Waiting first also keeps a reply that never pauses from holding up every other probe.
@@ -70,6 +78,7 @@ class _Stream(httpcore.AsyncNetworkStream):
                 await self._ready(to_write=isinstance(later, ssl.SSLWantWriteError))
 
     async def aclose(self) -> None:
+        self._stop_watching()
         self._socket.close()
 
     def get_extra_info(self, info: str) -> Any:

@@ -170,6 +170,10 @@ class Daemon:
         """Pick up what other processes have written."""
         if not self._runner.stopping:
             self._dispatcher.timetable.look_again()
+            if self._dispatcher.timetable.set_back():
+                async with self._reloading:
+                    await self._adopt(self.config, restarted=False)
+                log.warning("the clock was set back; probes follow the new time")
             await self._board.refresh()
             for run_id, name in (await self.store.read(triggers.waiting)).items():
                 if not self._runner.stopping:

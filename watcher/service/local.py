@@ -29,6 +29,11 @@ class _Busy:
     off_schedule: bool
     """The run did not begin at a slot, and can stand for the next one."""
     storing: bool = False
+    claim: Change | None = None
+    """Of a run that did not wait for its claim, which a store that was away has then dropped."""
+
+    def claimed(self, batch: Batch, state: ProbeState) -> ProbeState:
+        return (self.claim and self.claim(batch, state)) or state
 
 
 class LocalLauncher:
@@ -50,7 +55,10 @@ class LocalLauncher:
         busy = self.busy[name]
         cause = None if busy.off_schedule else self._why_still(busy)
         busy.off_schedule = False
-        self._recorder.change_later(name, self._reaching(probe, slot, missed=cause), LINGER)
+        reaching = self._reaching(probe, slot, missed=cause)
+        self._recorder.change_later(
+            name, lambda batch, state: reaching(batch, busy.claimed(batch, state)), LINGER
+        )
 
     def trigger(self, config: Config, name: str, run_id: str) -> None:
         if name not in self.busy:
@@ -104,7 +112,7 @@ class LocalLauncher:
         reaching = self._reaching(probe, slot)
 
         def claim(batch: Batch, state: ProbeState) -> ProbeState | None:
-            reached = reaching(batch, state)
+            reached = None if state.last_slot == slot else reaching(batch, state)
             return reached and replace(reached, running=True)
 
         try:
@@ -112,6 +120,7 @@ class LocalLauncher:
                 if not await self._recorder.change(probe.name, claim):
                     return
             else:
+                self.busy[probe.name].claim = claim
                 self._recorder.change_later(probe.name, claim, LINGER)
             state = self._recorder.states[probe.name]
             finished = await self._runner.run(config, probe, Trigger.SCHEDULE, None, state)
@@ -132,7 +141,8 @@ class LocalLauncher:
     async def _record(
         self, probe: Probe, finished: Finished, before: ProbeState, slot: float | None = None
     ) -> None:
-        self.busy[probe.name].storing, linger = True, 0.0
+        busy = self.busy[probe.name]
+        busy.storing, linger = True, 0.0
         no_news = finished.run.outcome is before.outcome is Outcome.PASS
         if (
             slot
@@ -142,7 +152,7 @@ class LocalLauncher:
             linger = min(LINGER, (probe.schedule.next(slot) - time.time()) / 2 - 0.1)
         await self._recorder.record(
             finished.run,
-            lambda batch, state: counted(batch, state, probe, finished, slot),
+            lambda batch, state: counted(batch, busy.claimed(batch, state), probe, finished, slot),
             before,
             linger=linger,
         )

@@ -11,6 +11,8 @@ from apscheduler.triggers.base import BaseTrigger
 
 from watcher.core.schedule import Schedule
 
+_SET_BACK = 2.0
+
 
 class _Slots(BaseTrigger):  # type: ignore[misc]
     def __init__(self, schedule: Schedule, first: float) -> None:
@@ -22,12 +24,19 @@ class _Slots(BaseTrigger):  # type: ignore[misc]
         return datetime.fromtimestamp(due, UTC) if due < math.inf else None
 
 
+def _wall_clock_ahead() -> float:
+    """A stall between the two readings can make this too small, and never too large."""
+    return time.time() - time.monotonic()
+
+
 class Timetable:
     """It must be made inside the event loop."""
 
     def __init__(self, on_due: Callable[[str], None]) -> None:
         self._on_due = on_due
         self._schedules: dict[str, Schedule] = {}
+        self._ahead = _wall_clock_ahead()
+        """The most that it has been since the jobs were planned."""
         # The callback only starts a task, so it is called in place.
         self._scheduler = AsyncIOScheduler(
             timezone=UTC,
@@ -40,6 +49,9 @@ class Timetable:
         """Keep to these schedules. `early` has, for some, one more time before the next slot."""
         now = time.time()
         self._scheduler.pause()
+        if self.set_back():
+            self._scheduler.remove_all_jobs()
+            self._schedules, self._ahead = {}, _wall_clock_ahead()
         for name in self._schedules.keys() - schedules.keys():
             self._scheduler.remove_job(name)
         for name, schedule in schedules.items():
@@ -51,8 +63,13 @@ class Timetable:
         self._schedules = dict(schedules)
         self._scheduler.resume()
 
+    def set_back(self) -> bool:
+        """Whether every job now waits for a time that is far off, until the next `follow`."""
+        return time.monotonic() + self._ahead - time.time() > _SET_BACK
+
     def look_again(self) -> None:
         """Its timer does not count a suspend or a step of the clock."""
+        self._ahead = max(self._ahead, _wall_clock_ahead())
         self._scheduler.wakeup()
 
     def stop(self) -> None:

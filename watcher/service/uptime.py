@@ -5,7 +5,7 @@ import time
 from sqlalchemy import Connection
 
 from watcher.core.runs import new_id
-from watcher.store import uptimes
+from watcher.store import states, uptimes
 from watcher.store.database import clock
 from watcher.store.store import Store
 
@@ -25,6 +25,10 @@ class Uptime:
         return now if abs(now - self._seen) > uptimes.GAP else self._began
 
     async def pulse(self) -> None:
+        if self._store.error:  # pings are refused, so this is no time of listening
+            await self._store.write(lambda connection: states.put_all(connection, {}))
+            if self._store.error:
+                return
         began, now = self.since, time.time()
         stretch = self._stretch if began == self._began else new_id(now)
 

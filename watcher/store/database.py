@@ -15,6 +15,14 @@ class StoreError(Exception):
     """The database cannot be opened, read or written."""
 
 
+class NoRoom(StoreError):
+    """A smaller write may succeed all the same."""
+
+
+class Damaged(StoreError):
+    """It does not heal, though whatever misses the damaged part succeeds."""
+
+
 class Database(ABC):
     shared = False
     """Several daemons may serve it."""

@@ -5,21 +5,22 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, StaticPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from watcher.store.database import Database, StoreError
+from watcher.store.database import Damaged, Database, NoRoom, StoreError
 
 _BUSY_SECONDS = 5
-_ADVICE = {
-    "SQLITE_CORRUPT": "restore a backup, or see `.recover` in the sqlite3 program",
-    "SQLITE_NOTADB": "check --db; if this was the watcher's, restore a backup",
-    "SQLITE_FULL": "free some space, or lower `retention`",
-    "SQLITE_BUSY": "another program holds its write lock",
+_TROUBLES: dict[int, tuple[type[StoreError], str]] = {
+    sqlite3.SQLITE_CORRUPT: (Damaged, "restore a backup, or see `.recover` in the sqlite3 program"),
+    sqlite3.SQLITE_NOTADB: (Damaged, "check --db; if this was the watcher's, restore a backup"),
+    sqlite3.SQLITE_FULL: (NoRoom, "free some space, or lower `retention`"),
+    sqlite3.SQLITE_IOERR: (NoRoom, "check the disk, its free space and any quota"),
+    sqlite3.SQLITE_BUSY: (StoreError, "another program holds its write lock"),
 }
 
 
@@ -45,14 +46,29 @@ class Sqlite(Database):
             **pool,
         )
         event.listen(engine, "connect", _prepare)
+        event.listen(engine, "do_connect", lambda *_: self._check_file())
+        self._file = path and path.stat()
         super().__init__(str(path), engine)
 
+    def _check_file(self) -> None:
+        """SQLite would go on writing to a file that has no name, and make an empty one to read."""
+        with suppress(FileNotFoundError):
+            if not (self.path and self._file) or os.path.samestat(self._file, self.path.stat()):
+                return
+        raise Damaged(
+            f"{self.path} was deleted or replaced while in use; "
+            "stop the watcher, restore a backup, and start it again"
+        )
+
     def _begin(self, connection: Connection, *, writing: bool) -> None:
+        if writing:
+            self._check_file()
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
     def _trouble(self, error: DBAPIError) -> StoreError:
-        advice = _ADVICE.get(getattr(error.orig, "sqlite_errorname", ""))
-        return StoreError("; ".join(filter(None, [str(super()._trouble(error)), advice])))
+        primary_code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+        sort, advice = _TROUBLES.get(primary_code, (StoreError, ""))
+        return sort("; ".join(filter(None, [str(super()._trouble(error)), advice])))
 
     def clock(self, connection: Connection) -> float:
         return time.time()

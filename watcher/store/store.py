@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,12 +12,14 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from watcher.store.database import Database, StoreError
+from watcher.store.database import Damaged, Database, NoRoom, StoreError
 
 T = TypeVar("T")
 Item = TypeVar("Item")
 _IN_ONE_COMMIT = 500
 _STUCK = 15
+ROOM_PROVEN_AFTER = 3.0
+"""Writes that failed are tried again each second, so this long without a failure is a recovery."""
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,8 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.error: str | None = None
-        """Why the last commit failed, if it did."""
+        """Why commits fail, or cannot be relied on."""
+        self._doubted_until = 0.0
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(4, "store-reader")
         self._waiting: list[_Write] = []
@@ -48,7 +53,11 @@ class Store:
             with self.database.reading() as connection:
                 return work(connection)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, transaction)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._readers, transaction)
+        except Damaged as error:
+            self._failed(error)
+            raise
 
     def write(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         """Done when the work is on disk. Writes happen in the order of these calls.
@@ -112,7 +121,7 @@ class Store:
             results = await committing
         except Exception as error:
             if isinstance(error, StoreError):
-                self._report(str(error))
+                self._failed(error)
             elif len(batch) > 1:  # one piece of work is at fault, and must not sink the others
                 for each in batch:
                     await self._commit([each])
@@ -121,10 +130,19 @@ class Store:
                 if not each.done.done():
                     each.done.set_exception(error)
             return
-        self._report(None)
+        if time.monotonic() >= self._doubted_until:
+            self._report(None)
         for each, result in zip(batch, results, strict=True):
             if not each.done.done():
                 each.done.set_result(result)
+
+    def _failed(self, error: StoreError) -> None:
+        if self._doubted_until < math.inf:
+            self._report(str(error))
+            if isinstance(error, Damaged):
+                self._doubted_until = math.inf
+            elif isinstance(error, NoRoom):
+                self._doubted_until = time.monotonic() + ROOM_PROVEN_AFTER
 
     def _report(self, error: str | None) -> None:
         if error and error != self.error:

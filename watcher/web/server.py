@@ -4,9 +4,15 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from typing import ClassVar
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+PATIENCE = 30
+"""Seconds for a client to send a whole request, or to take any of its answer."""
+MOST_WAITING = 500
 
 
 class CannotListen(Exception):
@@ -37,6 +43,47 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+class _Connection(H11Protocol):
+    """uvicorn waits for a request for ever, on descriptors that the probes need."""
+
+    _waiting: ClassVar[dict["_Connection", asyncio.TimerHandle]] = {}
+    """Those with no whole request, oldest first."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._follow()
+
+    def handle_events(self) -> None:
+        super().handle_events()
+        self._follow()
+
+    def on_response_complete(self) -> None:
+        self._stop_waiting()
+        super().on_response_complete()
+        self._follow()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def _follow(self) -> None:
+        answering = self.cycle and not (self.cycle.more_body or self.cycle.response_complete)
+        if answering or self.transport.is_closing():
+            self._stop_waiting()
+        elif self not in self._waiting:
+            self._waiting[self] = self.loop.call_later(PATIENCE, self._give_up)
+            if len(self._waiting) > MOST_WAITING:
+                next(iter(self._waiting))._give_up()
+
+    def _stop_waiting(self) -> None:
+        if timer := self._waiting.pop(self, None):
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        self._stop_waiting()
+        self.transport.close()
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -45,8 +92,11 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # or an answer that no one reads is kept for ever
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, PATIENCE * 1000)
     settings = uvicorn.Config(
         app,
+        http=_Connection,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from watcher.clients.authorisation import Authorisation
 from watcher.clients.clock import RunClock
 from watcher.clients.failures import Phase, Stopped, timed_out
-from watcher.clients.http import Gate
+from watcher.clients.gate import Gate
 from watcher.clients.mcp.bridge import Bridge
 from watcher.clients.mcp.connection import Connection
 from watcher.clients.mcp.results import as_json, explained, of_a_call, of_a_listing, says_unknown

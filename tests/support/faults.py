@@ -1,0 +1,50 @@
+"""What the trials under faults share: probes, a look into the database, and their figures."""
+
+import sqlite3
+from contextlib import closing
+
+from tests.support.programs import eventually
+
+
+def http(name, url, **settings):
+    return {"name": name, "kind": "http", "url": url} | settings
+
+
+def rows(project, query):
+    """Read-only, so that recovery from a crash is left to the daemon."""
+    with closing(sqlite3.connect(f"file:{project.db}?mode=ro", uri=True, timeout=30)) as database:
+        return database.execute(query).fetchall()
+
+
+def missed(served):
+    """By cause, for those that have any."""
+    totals = {}
+    for each in served.samples():
+        if each.name == "watcher_missed_runs_total" and each.value:
+            totals[each.labels["cause"]] = totals.get(each.labels["cause"], 0) + int(each.value)
+    return totals
+
+
+def passes(served):
+    """By probe."""
+    return {
+        each.labels["probe"]: each.value
+        for each in served.samples()
+        if each.name == "watcher_runs_total" and each.labels["outcome"] == "pass"
+    }
+
+
+def all_pass_again(served, names, seconds=60):
+    before = passes(served)
+    eventually(lambda: (now := passes(served)) and all(now[n] > before[n] for n in names), seconds)
+
+
+def assert_no_bug(project):
+    for log in project.folder.glob("serve-*.log"):
+        text = log.read_text()
+        assert "Traceback" not in text, text[text.index("Traceback") - 200 :][:4000]
+
+
+def tell(what, **figures):
+    said = [f"{name.replace('_', ' ')} {value}" for name, value in figures.items()]
+    print(f"\n{what}: {'; '.join(said)}")
