@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -61,10 +61,36 @@ class Postgres:
 
         eventually(answers, 60)
 
+    @contextmanager
+    def frozen(self):
+        """The kernel still takes connections and bytes, and nothing answers."""
+        pid = self.process.pid
+        os.kill(pid, signal.SIGSTOP)
+        children = list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+        try:
+            _signal(children, signal.SIGSTOP)
+            yield
+        finally:
+            _signal([*children, pid], signal.SIGCONT)
+
+    @contextmanager
+    def away(self):
+        self.crash()
+        try:
+            yield
+        finally:
+            self.start()
+
     def crash(self):
         """An immediate shutdown, from which the next start has to recover."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def query(url, sql):

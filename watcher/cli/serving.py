@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from watcher.runner import Runner
 from watcher.service import logs
 from watcher.service.serve import on_stop_signal, reload_on_hangup, tune_process, watching
 from watcher.service.working import Duty, Hand
+from watcher.store import postgres
+from watcher.store.database import StoreError
 from watcher.web.guard import Access, is_loopback
 from watcher.web.server import CannotListen, listen, parse_address
 
@@ -54,10 +57,13 @@ class Work:
         return Duty(name, tuple(self.queues or [DEFAULT_QUEUE]), self.concurrency)
 
 
-def _prepared(path: Path, log_format: LogFormat) -> Config:
+def _prepared(path: Path, db: str, log_format: LogFormat) -> Config:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     config = load_config(path, logging.INFO)
     logs.as_json(log_format is LogFormat.JSON)
+    if "://" in db:
+        with suppress(StoreError):  # opening it says what is wrong with the URL
+            postgres.at(db).wait_until_up()
     tune_process()
     return config
 
@@ -89,7 +95,7 @@ def serve(
     try:
         host, port = parse_address(address)
         access = access_for(host, no_auth)
-        config = _prepared(path, log_format)
+        config = _prepared(path, db, log_format)
         with (
             open_database(db, create=True) as database,
             database.serving(),
@@ -115,6 +121,6 @@ def worker(path: Path, db: str, work: Work, log_format: LogFormat) -> None:
 
     if "://" not in db:
         raise UsageError(f"a worker is {_FOR_A_FLEET}")
-    config = _prepared(path, log_format)
+    config = _prepared(path, db, log_format)
     with open_database(db) as database:
         uvloop.run(until_stopped())

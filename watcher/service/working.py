@@ -47,7 +47,7 @@ class Hand:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self._worker.start()
-        self.tasks.repeat(1, lambda: self._sweeper.look(self._recorder.config))
+        self.tasks.repeat(1, lambda: self._sweeper.look(self._worker.latest_config))
         self.tasks.repeat(60, self._close_unused)
         try:
             yield
@@ -59,7 +59,7 @@ class Hand:
 
     async def _close_unused(self) -> None:
         await self._runner.network.http.close(
-            keep={*self._recorder.config.probes, *self._worker.busy}
+            keep={*self._worker.latest_config.probes, *self._worker.busy}
         )
 
     async def reload(self) -> list[str]:

@@ -16,7 +16,9 @@ LEASE_SECONDS = 15.0
 _OF = select(claims).where(claims.c.probe == bindparam("name"))
 _THIS = (claims.c.probe == bindparam("name")) & (claims.c.run_id == bindparam("run"))
 _ADD, _CLOSE = insert(claims), delete(claims).where(_THIS)
-_START = update(claims).where(_THIS, claims.c.worker.is_(None)).returning(*claims.c)
+_WAITING = claims.c.worker.is_(None)
+_IN_REACH = claims.c.queue.in_(bindparam("queues", expanding=True))
+_START = update(claims).where(_THIS, _WAITING, _IN_REACH).returning(*claims.c)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,10 @@ def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Clai
     return [_claim(row) for row in connection.execute(select(claims).where(*conditions))]
 
 
+def waiting(connection: Connection) -> list[Claim]:
+    return where(connection, _WAITING)
+
+
 def lapsed(connection: Connection) -> list[Claim]:
     return where(connection, claims.c.lease_until < clock(connection))
 
@@ -60,11 +66,15 @@ def stand_for(connection: Connection, claim: Claim, slot: float) -> None:
     connection.execute(update(claims).filter_by(probe=claim.probe), taken_up)
 
 
-def start(connection: Connection, probe: str, run_id: str, worker: str) -> Claim | None:
+def start(
+    connection: Connection, probe: str, run_id: str, worker: str, queues: Collection[str]
+) -> Claim | None:
     """It succeeds once, however often the job is delivered."""
     now = clock(connection)
     lease = {"worker": worker, "started_at": now, "lease_until": now + LEASE_SECONDS}
-    row = connection.execute(_START, {"name": probe, "run": run_id, **lease}).first()
+    row = connection.execute(
+        _START, {"name": probe, "run": run_id, "queues": list(queues), **lease}
+    ).first()
     return _claim(row) if row else None
 
 
@@ -77,7 +87,3 @@ def renew(connection: Connection, run_ids: Collection[str]) -> set[str]:
 def close(connection: Connection, claim: Claim) -> bool:
     """False if someone else has."""
     return bool(connection.execute(_CLOSE, {"name": claim.probe, "run": claim.run_id}).rowcount)
-
-
-def drop_waiting(connection: Connection, probes: Collection[str]) -> None:
-    connection.execute(delete(claims).where(claims.c.probe.in_(probes), claims.c.worker.is_(None)))

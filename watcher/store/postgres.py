@@ -3,6 +3,8 @@
 Writers take turns under one advisory lock, as they do on SQLite, so the same code is right on both.
 """
 
+import logging
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -19,6 +21,7 @@ from watcher.store.uptimes import GAP
 
 _UNLESS_GIVEN = {
     "application_name": "watcher",
+    "client_encoding": "UTF8",
     "connect_timeout": 3,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
@@ -30,6 +33,15 @@ _WRITE = (
     " set_config('lock_timeout', '12s', true),"
     " pg_advisory_xact_lock(hashtext('watcher'), hashtext(current_schema()))"
 )
+# That timeout does not run in the middle of a statement or a pipeline, so one who waits ends it.
+_END_FROZEN = """
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND granted AND objsubid = 2
+  AND classid = hashtext('watcher')::oid AND objid = hashtext(current_schema())::oid
+  AND datname = current_database() AND usename = current_user
+  AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '10s'
+"""
+_LOCK_NOT_AVAILABLE = "55P03"
 _TURN = text(
     "SELECT pg_try_advisory_xact_lock(hashtext(:name), hashtext(current_schema())),"
     " set_config('idle_in_transaction_session_timeout', '60s', true)"
@@ -42,6 +54,8 @@ SELECT (SELECT coalesce(sum(octet_length(data) + 200), 0) FROM evidence)
       SELECT coalesce(avg(pg_column_size(recent.*)), 0) + 200
       FROM (SELECT * FROM runs ORDER BY started_at DESC LIMIT 200) AS recent)
 """
+
+log = logging.getLogger(__name__)
 
 
 def at(location: str) -> "Postgres":
@@ -78,9 +92,27 @@ class Postgres(Database):
         super().__init__(f"postgresql://{host}/{parameters.get('dbname', '')}", engine)
 
     def _begin(self, connection: Connection, *, writing: bool) -> None:
-        connection.exec_driver_sql(
-            _WRITE if writing else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-        )
+        try:
+            connection.exec_driver_sql(
+                _WRITE if writing else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+            )
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+                with self._engine.connect() as other:
+                    other.exec_driver_sql(_END_FROZEN)
+            raise
+
+    def wait_until_up(self) -> None:
+        """A server that is up and refuses us, as for a wrong password, is not waited for."""
+        from psycopg.conninfo import make_conninfo
+        from psycopg.pq import PGconn, Ping
+
+        address, complain_at = make_conninfo(**self.parameters).encode(), 0.0
+        while PGconn.ping(address) in (Ping.NO_RESPONSE, Ping.REJECT):
+            if time.monotonic() >= complain_at:
+                complain_at = time.monotonic() + 60
+                log.warning("%s takes no connections; waiting for it (is --db right?)", self.name)
+            time.sleep(1)
 
     def clock(self, connection: Connection) -> float:
         now = connection.exec_driver_sql("SELECT date_part('epoch', clock_timestamp())")

@@ -6,22 +6,24 @@ A job only wakes a worker. Whether it may run, and whether it is alive, is its c
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
+from datetime import UTC, datetime
 from typing import Any
 
 import procrastinate
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.schema import SchemaManager
+from psycopg import AsyncConnection
 from sqlalchemy import Connection, column, delete, inspect, select, table
 
 from watcher.store import claims
 from watcher.store.claims import Claim
-from watcher.store.database import Database, StoreError
+from watcher.store.database import Database, StoreError, clock
 from watcher.store.postgres import Postgres
 from watcher.store.tables import claims as claim_rows
 
 _TASK = "watcher.run"
-_JOBS = table("procrastinate_jobs", column("id"), column("status"), column("args"))
+_JOBS = table("procrastinate_jobs", *map(column, ("id", "status", "queue_name", "args")))
 _RUN = _JOBS.c.args.op("->>")("run")
 _WAITING = _JOBS.c.status.cast(claim_rows.c.probe.type) == "todo"
 _DEFERRING = procrastinate.App(connector=procrastinate.SyncPsycopgConnector()).job_manager
@@ -35,19 +37,20 @@ def install(connection: Connection) -> None:
         _driver(connection).execute(SchemaManager.get_schema())
 
 
-def enqueue(connection: Connection, claim: Claim) -> None:
+def enqueue(connection: Connection, claim: Claim, *, wait: float = 0.0) -> None:
     """The claim and its job commit together, or neither does."""
     claims.add(connection, claim)
-    _defer(connection, claim)
+    _defer(connection, claim, wait)
 
 
-def _defer(connection: Connection, claim: Claim) -> None:
+def _defer(connection: Connection, claim: Claim, wait: float = 0.0) -> None:
     about = {"probe": claim.probe, "slot": claim.slot, "config": claim.fingerprint}
     job = Job(
         queue=claim.queue,
         lock=None,
         queueing_lock=None,
         task_name=_TASK,
+        scheduled_at=datetime.fromtimestamp(clock(connection) + wait, UTC) if wait else None,
         task_kwargs={**about, "run": claim.run_id},
     )
     try:
@@ -72,13 +75,21 @@ def tidy(connection: Connection, suspects: Collection[object]) -> set[object]:
     unclaimed = ~select(claim_rows).where(claim_rows.c.run_id == _RUN).exists()
     orphans = set(connection.scalars(select(_JOBS.c.id).where(unclaimed)))
     if dead := orphans.intersection(suspects):
-        connection.execute(delete(_JOBS).where(_JOBS.c.id.in_(dead)))
-    waiting = select(_JOBS.c.id).where(_WAITING, claim_rows.c.run_id == _RUN).exists()
+        # To wait for a row here would hold up every writer.
+        free = select(_JOBS.c.id).where(_JOBS.c.id.in_(dead)).with_for_update(skip_locked=True)
+        connection.execute(delete(_JOBS).where(_JOBS.c.id.in_(free)))
+    its_own = claim_rows.c.run_id == _RUN, claim_rows.c.queue == _JOBS.c.queue_name
+    waiting = select(_JOBS.c.id).where(_WAITING, *its_own).exists()
     lost = claims.where(connection, claim_rows.c.worker.is_(None), ~waiting)
     for claim in lost:
         if claim.run_id in suspects:
             _defer(connection, claim)
     return {*orphans, *(claim.run_id for claim in lost)}
+
+
+async def _without_transactions(connection: AsyncConnection[Any]) -> None:
+    """With none to leave open, a worker that freezes keeps no job locked."""
+    await connection.set_autocommit(True)
 
 
 async def consume(
@@ -90,7 +101,11 @@ async def consume(
     """Call `take` with the probe and run of each job. It ends when the database goes away."""
     assert isinstance(database, Postgres)
     connector = procrastinate.PsycopgConnector(
-        kwargs=database.parameters, min_size=1, max_size=4, timeout=3
+        kwargs=database.parameters,
+        configure=_without_transactions,
+        min_size=1,
+        max_size=4,
+        timeout=3,
     )
     app = procrastinate.App(connector=connector)
 

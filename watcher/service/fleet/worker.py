@@ -17,6 +17,8 @@ from watcher.core.reasons import Reason
 from watcher.core.runs import Trigger, new_id
 from watcher.core.state import ProbeState, after_run
 from watcher.runner import Finished, Runner
+from watcher.service import logs
+from watcher.service.dispatch import AFTER_TROUBLE
 from watcher.service.fleet.unjudged import place_of, unjudged
 from watcher.service.recorder import Recorder, counted
 from watcher.service.tasks import Tasks
@@ -37,7 +39,7 @@ log = logging.getLogger(__name__)
 class _Lease:
     probe: str
     until: float
-    """On this process's monotonic clock, from before the database was asked."""
+    """On this process's monotonic clock, from before the database's was read."""
 
     @property
     def holds(self) -> bool:
@@ -59,6 +61,10 @@ class Worker:
     def busy(self) -> set[str]:
         return {lease.probe for lease in self._leases.values()}
 
+    @property
+    def latest_config(self) -> Config:
+        return self._on_disk or self._recorder.config
+
     async def start(self) -> None:
         await self._store.write(queue.install)
         asyncio.get_running_loop().set_exception_handler(_unless_the_queues)
@@ -78,6 +84,10 @@ class Worker:
             if time.monotonic() >= self._complain_at:
                 self._complain_at = time.monotonic() + 60
                 log.error("no job can be taken, until this is over: %s", error)
+        finally:
+            # The queue loses a cancellation that comes while it is in trouble.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
 
     async def _take(self, probe: str, run_id: str) -> None:
         """The run goes on if the queue gives up on it, as it does when the database goes away."""
@@ -92,12 +102,12 @@ class Worker:
                 lease.until = until if lease.holds and run_id in still_open else 0.0
 
     async def _perform(self, name: str, run_id: str) -> None:
-        def begin(connection: Connection) -> tuple[Claim | None, ProbeState]:
-            claim = claims.start(connection, name, run_id, self._duty.name)
-            return claim, states.get(connection, name)
+        def begin(connection: Connection) -> tuple[_Lease, Claim | None, ProbeState]:
+            lease = _Lease(name, time.monotonic() + _TRUSTED_FOR)
+            claim = claims.start(connection, name, run_id, self._duty.name, self._duty.queues)
+            return lease, claim, states.get(connection, name)
 
-        lease = _Lease(name, time.monotonic() + _TRUSTED_FOR)
-        claim, state = await self._store.write(begin)
+        lease, claim, state = await self._store.write(begin)
         if claim is None:
             return
         self._leases[run_id] = lease
@@ -133,6 +143,7 @@ class Worker:
             if not fits(self._on_disk) and time.monotonic() - self._read_at >= _REREAD_AFTER:
                 with suppress(ConfigError):
                     self._on_disk = await asyncio.to_thread(load, self._path)
+                    logs.hide(self._on_disk.redactor)
                 self._read_at = time.monotonic()
         return self._on_disk if fits(self._on_disk) else None
 
@@ -151,6 +162,8 @@ class Worker:
             if not claims.close(batch.connection, claim):
                 return None
             runs.add(batch.connection, run)
+            if claim.slot is None and claim.trigger is Trigger.SCHEDULE:  # no slot will follow it
+                queue.enqueue(batch.connection, _another_look(claim), wait=AFTER_TROUBLE)
             return after_run(row, run)
 
         await self._recorder.record(run, change, state)
@@ -169,9 +182,9 @@ class Worker:
                     _keep_as_history(connection, finished)
                 return None
             if finished.more:
-                again = {"run_id": new_id(time.time()), "trigger": Trigger.SCHEDULE}
-                waiting = replace(claim, worker=None, started_at=None, lease_until=None)
-                queue.enqueue(connection, replace(waiting, **again))  # type: ignore[arg-type]
+                queue.enqueue(connection, _another_look(claim))
+            elif probe.listens and finished.memory is None:  # all is still to be looked at
+                queue.enqueue(connection, _another_look(claim), wait=AFTER_TROUBLE)
             if unasked:
                 changed = finished.memory != state.memory
                 return replace(state, memory=finished.memory) if changed else None
@@ -182,6 +195,16 @@ class Worker:
             await self._recorder.change(probe.name, change)
         else:
             await self._recorder.record(run, change, before)
+
+
+def _another_look(claim: Claim) -> Claim:
+    return Claim(
+        probe=claim.probe,
+        run_id=new_id(time.time()),
+        trigger=Trigger.SCHEDULE,
+        queue=claim.queue,
+        fingerprint=claim.fingerprint,
+    )
 
 
 def _keep_as_history(connection: Connection, finished: Finished) -> None:

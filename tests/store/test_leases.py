@@ -1,0 +1,90 @@
+"""What several processes share: claims, debts, uptimes, triggers and the review's turn."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from watcher.core.debts import Debt
+from watcher.core.runs import Trigger
+from watcher.core.schedule import Every
+from watcher.core.signals import Stretch
+from watcher.store import claims, debts, reviews, triggers, uptimes
+from watcher.store.database import clock
+from watcher.store.store import Store
+
+CLAIM = claims.Claim(probe="p", run_id="r", trigger=Trigger.SCHEDULE, queue="eu", fingerprint="f")
+
+
+@pytest.fixture
+def later(database, monkeypatch):
+    """Moves the database's clock, and not this host's."""
+    real = database.clock
+    return lambda seconds: monkeypatch.setattr(database, "clock", lambda c: real(c) + seconds)
+
+
+def test_a_claim_starts_once_and_lapses_by_the_databases_clock(database, later):
+    with database.writing() as c:
+        claims.add(c, CLAIM)
+        assert (claims.waiting(c), claims.lapsed(c)) == ([CLAIM], [])
+        assert claims.start(c, "p", "r", "far", ["default"]) is None
+        assert claims.start(c, "p", "earlier", "one", ["eu"]) is None
+        started = claims.start(c, "p", "r", "one", ["default", "eu"])
+        assert (started.worker, claims.start(c, "p", "r", "two", ["eu"])) == ("one", None)
+        assert claims.waiting(c) == claims.lapsed(c) == []
+        later(claims.LEASE_SECONDS + 1)
+        assert claims.lapsed(c) == [started]
+        assert (claims.renew(c, ["r", "closed"]), claims.lapsed(c)) == ({"r"}, [])
+        assert not claims.close(c, replace(CLAIM, run_id="earlier"))
+        assert (claims.close(c, started), claims.close(c, started)) == (True, False)
+
+
+def test_postgresql_has_a_clock_of_its_own(database, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 5.0)
+    with database.reading() as connection:
+        assert (clock(connection) != 5.0) == database.shared
+
+
+async def test_a_debt_goes_to_one_other_process_once_its_lease_has_run_out(database, later):
+    store = Store(database)
+    ours, second, third = ledgers = [debts.StoredLedger(store) for _ in range(3)]
+    debt = Debt(marker="m", probe="p", created_at=1.0, address="there", recipe={})
+    await ours.save(debt)
+    assert (await second.leftovers(), await second.claim("m")) == ([], None)
+    later(60)
+    assert (await second.leftovers(), await ours.claim("m")) == ([debt], None)
+    assert (await second.claim("m"), await third.claim("m")) == (debt, None)
+    await second.release(debt)
+    assert await third.leftovers() == []
+    for each in (*ledgers, store):
+        await each.aclose()
+
+
+def test_the_uptimes_of_replicas_add_up_and_a_gap_in_all_of_them_stays(database):
+    with database.writing() as c:
+        for name, began, seen in [("a", 0, 50), ("b", 10, 20), ("c", 40, 60), ("d", 90, 95)]:
+            uptimes.extend(c, name, began, seen)
+        uptimes.extend(c, "d", 90, 100)
+        assert uptimes.stretches(c, 0, 102) == [Stretch(0, 60), Stretch(90, 102)]
+        assert uptimes.stretches(c, 80, 200) == [Stretch(90, 100)]
+
+
+def test_a_trigger_is_asked_for_once_and_taken_once(database):
+    with database.writing() as c:
+        run_id = triggers.ask(c, "p", 1.0)
+        assert (triggers.ask(c, "p", 2.0), triggers.waiting(c)) == (run_id, {run_id: "p"})
+        assert (triggers.take(c, run_id), triggers.take(c, run_id)) == (True, False)
+
+
+def test_a_review_has_one_holder_and_a_slot_that_none_wrote_is_missed(database):
+    daily, day = Every(86_400_000), 86400.0
+    with database.writing() as c:
+        assert reviews.advance(c, daily, day).owed_since is None
+        assert reviews.advance(c, daily, 3 * day).owed_since == 3 * day
+        assert reviews.missed(c, 0, 9 * day) == [(2 * day, False)]
+        asks = [("a", 0), ("b", 5), ("b", 10)]
+        assert [reviews.claim(c, 3 * day, who, at, at + 10) for who, at in asks] == [1, 0, 1]
+        reviews.release(c, 3 * day, "a", finished=True)
+        assert reviews.advance(c, daily, 3 * day).owed_since
+        reviews.release(c, 3 * day, "b", finished=True)
+        assert reviews.advance(c, daily, 3 * day).owed_since is None
