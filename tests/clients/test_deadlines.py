@@ -9,7 +9,13 @@ import pytest
 
 from tests.support.servers import HANG_UP, Answer
 from tests.support.wire import until_hung_up
+from watcher.clients.clock import StallMeter
 from watcher.core.runs import Trigger
+
+
+@pytest.fixture(autouse=True)
+def places_are_kept(monkeypatch):
+    monkeypatch.setattr("watcher.clients.gate.STEPS_ASIDE_AFTER", 3600)
 
 
 async def run_all(project, urls, limit, **settings):
@@ -98,3 +104,15 @@ async def test_a_stall_before_a_redirect_is_not_charged_to_the_next_request(proj
     first = server(stalling(2, lambda _: Answer(302, headers={"location": last.url})))
     finished = await project.finish({"url": first.url, "timeout": "3s"})
     assert finished.run.outcome == "pass" or finished.overloaded
+
+
+async def test_a_series_of_stalls_is_measured_nearly_whole():
+    meter = StallMeter()
+    time.sleep(0.1)
+    await asyncio.sleep(0.001)
+    before = meter.seconds
+    for _ in range(10):
+        time.sleep(0.03)
+        await asyncio.sleep(0.001)
+    meter.close()
+    assert meter.seconds - before > 0.2

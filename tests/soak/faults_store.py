@@ -130,7 +130,7 @@ def test_a_damaged_file_is_refused_at_start_and_not_replaced(project, lab, how):
     else:
         project.db.write_bytes(b"\xa5" * 100 + whole[100:] if how == "header" else whole[:20_000])
     before = project.db.read_bytes()
-    result = project.cli("serve", "--listen", "127.0.0.1:0", timeout=30)
+    result = project.cli("serve", "--listen", "127.0.0.1:0")
     assert (result.returncode, "restore a backup" in result.stderr) == (2, True), result.stderr
     after = project.db.read_bytes()
     assert b"\xa5" * 4096 in after if how == "probe_states" else after == before

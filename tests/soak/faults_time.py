@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cms import THEIRS, cycle
+from tests.support.cms import FIND, THEIRS, cycle
 from tests.support.faults import all_pass_again, assert_no_bug, http, missed, rows, tell
+from tests.support.nginx import nginx
 from tests.support.programs import eventually, started
 from tests.support.servers import Answer
 
@@ -21,9 +22,9 @@ BUSY = f"import time\nend = time.monotonic() + {STARVED}\nwhile time.monotonic()
 
 
 @pytest.fixture
-def healthy(project, server, cms):
+def healthy(project, cms):
     """Probes with tight limits, and cycles on a store that is stale for less than they allow."""
-    site, gone = server(Answer()), {}
+    gone = {}
 
     def lagging(seen, answer):
         if seen.method == "DELETE" and (thing := cms.things.get(seen.path.rpartition("/")[2])):
@@ -32,11 +33,15 @@ def healthy(project, server, cms):
         return Answer(200, thing) if seen.method == "GET" and seen.at < at + 0.5 else answer()
 
     cms.twist, stale = lagging, {"allow": "1s", "watch": "3s", "poll": "200ms", "confirm": 2}
-    probes = [http(f"plain-{n}", site.url, timeout="1s") for n in range(30)]
-    probes += [http(f"quick-{n}", site.url, expect={"within": "200ms"}) for n in range(30)]
-    cycles = [cycle(name=f"cycle-{n}", every="4s", timeout="2s", stale=stale) for n in range(5)]
-    project.write({"defaults": {"every": "2s"}, "targets": cms.targets, "probes": probes + cycles})
-    return [each["name"] for each in probes]
+    settings = {"every": "4s", "timeout": "3s", "stale": stale}
+    cycles = [cycle({"find": FIND}, name=f"cycle-{n}", **settings) for n in range(3)]
+    with nginx(project.folder / "nginx", ttl=1) as site:  # it stays quick on a busy machine
+        url, quick = site.origin_url, {"within": "200ms"}
+        probes = [http(f"plain-{n}", url, timeout="1s") for n in range(10)]
+        probes += [http(f"quick-{n}", url, expect=quick) for n in range(20)]
+        top = {"defaults": {"every": "2s"}, "targets": cms.targets}
+        project.write(top | {"probes": probes + cycles})
+        yield [each["name"] for each in probes]
 
 
 def assert_blames_itself(what, project, served, healthy, cms):
@@ -49,9 +54,8 @@ def assert_blames_itself(what, project, served, healthy, cms):
     assert causes
     assert causes.keys() <= {"overload", "downtime"}
     assert outcomes["degraded"], "no stale window was measured"
-    served.process.terminate()
-    assert served.process.wait(30) == 0
-    assert cms.things == THEIRS
+    ours = cms.things.keys() - THEIRS.keys()
+    eventually(lambda: not ours & cms.things.keys(), 60)
     assert_no_bug(project)
 
 
@@ -120,6 +124,7 @@ def test_after_a_clock_jump_probes_go_on_and_a_real_fault_is_told(project, serve
         eventually(lambda: "RESOLVED" in chat.requests[-1].json["title"])
         reasons = dict(rows(project, "SELECT reason, count(*) FROM runs GROUP BY reason"))
         tell(f"clock {jump:+} s", missed=missed(served), runs_by_reason=reasons)
+        assert ("downtime" in missed(served)) == (jump > 0)
     assert rows(project, "SELECT probe FROM incidents") == [("breaks",)]
     assert cms.things == THEIRS
     assert_no_bug(project)

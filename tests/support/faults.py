@@ -1,6 +1,8 @@
 """What the trials under faults share: probes, a look into the database, and their figures."""
 
+import re
 import sqlite3
+import time
 from contextlib import closing
 
 from tests.support.programs import eventually
@@ -27,16 +29,19 @@ def missed(served):
 
 def passes(served):
     """By probe."""
-    return {
-        each.labels["probe"]: each.value
-        for each in served.samples()
-        if each.name == "watcher_runs_total" and each.labels["outcome"] == "pass"
-    }
+    line = r'watcher_runs_total{outcome="pass",probe="(.+)"} (.+)'
+    return {name: float(n) for name, n in re.findall(line, served.http.get("/metrics").text)}
 
 
 def all_pass_again(served, names, seconds=60):
     before = passes(served)
-    eventually(lambda: (now := passes(served)) and all(now[n] > before[n] for n in names), seconds)
+
+    def passed():
+        time.sleep(0.5)
+        now = passes(served)
+        return all(now[name] > before[name] for name in names)
+
+    eventually(passed, seconds)
 
 
 def assert_no_bug(project):

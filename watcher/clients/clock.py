@@ -5,6 +5,9 @@ import time
 
 _TICK = 0.05
 _JITTER = 0.02
+_FINE = 0.004
+"""Tick and jitter just after a stall. Stalls come in series, and each hides up to a tick."""
+_FINE_FOR = 0.5
 _JUMP = 2.0
 
 
@@ -12,22 +15,26 @@ class StallMeter:
     """Adds up how late the event loop wakes. It must be made inside that loop."""
 
     def __init__(self) -> None:
-        self._total = 0.0
+        self._total = self._fine_until = 0.0
         self._wind()
 
     def _wind(self) -> None:
-        self._due = time.monotonic() + _TICK
-        self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
+        now = time.monotonic()
+        tick, self._jitter = (_FINE, _FINE) if now < self._fine_until else (_TICK, _JITTER)
+        self._due = now + tick
+        self._timer = asyncio.get_running_loop().call_later(tick, self._tick)
 
     def _tick(self) -> None:
         self._total = self.seconds
+        if (now := time.monotonic()) - self._due > _JITTER:
+            self._fine_until = now + _FINE_FOR
         self._wind()
 
     @property
     def seconds(self) -> float:
         """Since the start, including a stall that is only now ending."""
         late = time.monotonic() - self._due
-        return self._total + (late if late > _JITTER else 0.0)
+        return self._total + (late if late > self._jitter else 0.0)
 
     def close(self) -> None:
         self._timer.cancel()

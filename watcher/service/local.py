@@ -112,7 +112,9 @@ class LocalLauncher:
         reaching = self._reaching(probe, slot)
 
         def claim(batch: Batch, state: ProbeState) -> ProbeState | None:
-            reached = None if state.last_slot == slot else reaching(batch, state)
+            if state.last_slot == slot or slot > time.time():  # the clock may have been set back
+                return None
+            reached = reaching(batch, state)
             return reached and replace(reached, running=True)
 
         try:

@@ -47,7 +47,7 @@ class Sqlite(Database):
         )
         event.listen(engine, "connect", _prepare)
         event.listen(engine, "do_connect", lambda *_: self._check_file())
-        self._file = path and path.stat()
+        self._file = path.stat() if path and path.exists() else None
         super().__init__(str(path), engine)
 
     def _check_file(self) -> None:
