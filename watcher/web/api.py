@@ -57,7 +57,7 @@ def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
         "labels": probe.labels,
         "description": snapshot.config.redactor.data(probe.description),
         "paused": probe.paused,
-        "muted": snapshot.muted.get(probe.name),
+        "muted": snapshot.config.redactor.data(snapshot.muted.get(probe.name)),
         "outcome": state.outcome,
         "reason": state.reason,
         "summary": state.summary,

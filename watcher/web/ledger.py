@@ -15,6 +15,7 @@ from watcher.config.model import NoSuchProbe, matching
 from watcher.config.problems import explain
 from watcher.core.entries import FaultEntry, NoteEntry, SilenceEntry
 from watcher.core.evidence import parse_json
+from watcher.core.incidents import Incident
 from watcher.core.muting import Silence
 from watcher.core.reasons import Layer
 from watcher.core.settings import Settings
@@ -23,6 +24,7 @@ from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
 from watcher.web.backend import Backend
 
 MAX_BODY = 10_000_000
+_TYPED = ("summary", "ticket", "notes", "reason")
 
 S = TypeVar("S", bound=Settings)
 
@@ -69,6 +71,12 @@ def _id(request: Request) -> int:
     return number(request.path_params["id"], "an id")
 
 
+def _shown(request: Request, entry: Incident | Silence) -> dict[str, Any]:
+    """What was typed at a terminal has been through no removal of secrets."""
+    hide = backend_of(request).config.redactor.data
+    return {key: hide(value) if key in _TYPED else value for key, value in entry.record().items()}
+
+
 async def _incidents(request: Request) -> Response:
     query, store = request.query_params, backend_of(request).store
     if request.method == "POST":
@@ -80,14 +88,13 @@ async def _incidents(request: Request) -> Response:
     found = await store.read(
         lambda c: incidents.latest(c, probes=probes, is_open=is_open, before=before, limit=limit)
     )
-    return JSONResponse([each.record() for each in found])
+    return JSONResponse([_shown(request, each) for each in found])
 
 
 async def _incident(request: Request) -> Response:
     wanted = _id(request)
-    return JSONResponse(
-        (await backend_of(request).store.read(lambda c: incidents.get(c, wanted))).record()
-    )
+    found = await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
+    return JSONResponse(_shown(request, found))
 
 
 async def _act(request: Request) -> Response:
@@ -101,14 +108,14 @@ async def _act(request: Request) -> Response:
         done = store.write(lambda c: incidents.resolve(c, wanted, time.time()))
     else:
         raise HTTPException(404, "an incident takes ack, resolve or note")
-    return JSONResponse((await done).record())
+    return JSONResponse(_shown(request, await done))
 
 
 async def _silences(request: Request) -> Response:
     backend = backend_of(request)
     if request.method != "POST":
         found = await backend.store.read(lambda c: silences.active(c, time.time()))
-        return JSONResponse([each.record() for each in found])
+        return JSONResponse([_shown(request, each) for each in found])
     return JSONResponse((await silence(backend, await _object(request))).record(), 201)
 
 
@@ -117,7 +124,7 @@ async def _end_silence(request: Request) -> Response:
     ended = await backend_of(request).store.write(lambda c: silences.end(c, wanted, time.time()))
     if ended is None:
         raise HTTPException(404, "there is no such silence, or it has ended")
-    return JSONResponse(ended.record())
+    return JSONResponse(_shown(request, ended))
 
 
 async def _alertmanager(request: Request) -> Response:

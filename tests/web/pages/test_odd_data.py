@@ -38,6 +38,9 @@ async def test_what_was_typed_at_a_terminal_shows_no_secret_and_no_control(watch
         html = (await watched.get(path)).html
         assert r"said [removed] \x1b[2J\u202e" in html, path
         assert not re.search(f"{key}|[\x1b\u202e]", html), path
+    for path in ("incidents", "incidents/1", "silences", "probes", "coverage"):
+        assert "said [removed]" in (text := str(await watched.json(path))), path
+        assert key not in text, path
 
 
 async def test_a_run_whose_evidence_cannot_be_read_still_has_its_page(watch):
