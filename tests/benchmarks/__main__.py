@@ -21,6 +21,7 @@ BENCHMARKS = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
 parser.add_argument("--seconds", type=float, help="how long to measure, in place of each one's own")
+parser.add_argument("--history", help="a folder in which `history` keeps its database, or finds it")
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {min(unknown)}")
@@ -28,4 +29,5 @@ for name in arguments.names or BENCHMARKS:
     benchmark, seconds = BENCHMARKS[name]
     print(f"\n{name}, at a load of {os.getloadavg()[0]:.1f}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        benchmark(Path(folder), arguments.seconds or seconds)
+        kept = arguments.history if name == "history" else None
+        benchmark(Path(kept or folder), arguments.seconds or seconds)

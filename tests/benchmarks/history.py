@@ -19,6 +19,7 @@ from watcher.store import incidents, runs, states, tables, uptimes
 from watcher.store.database import Database
 
 RUNS = 5_000_000
+NAMES = [f"p-{n:05}x{n % 10}" for n in range(10_000)]
 SPAN = 14 * 86400
 CHECKS = (Check("status", True, 200, 200), Check("$.state", True, "ready", "ready"))
 FAULTS = [
@@ -61,9 +62,9 @@ def made(number, name, at, reason=None, message=""):
     )
 
 
-def generate(folder, url, now, size=RUNS, probes=10_000):
+def generate(folder, url, now, size=RUNS):
     """About 1% fail, in streaks that each open an incident. Passes share one record."""
-    names, chance = [f"p-{n:05}x{n % 10}" for n in range(probes)], random.Random(1)
+    names, probes, chance = NAMES, len(NAMES), random.Random(1)
     write_config(folder / "watcher.yaml", names, url)
     config = load(folder / "watcher.yaml")
     record = json.dumps(made(0, "", now).record(), separators=(",", ":"))
@@ -104,7 +105,9 @@ def _timed(work):
 def pages(folder, seconds):
     project = Project(folder)
     with nginx(folder) as target:
-        generate(folder, target.http, time.time())
+        if not project.db.exists():
+            generate(folder, target.http, time.time())
+        write_config(project.config_path, NAMES, target.http)
         report("Database", f"{project.db.stat().st_size / RUNS:.0f} bytes a run")
         took = _timed(lambda: project.cli("review", "-o", "review.html").check_returncode())
         report("watcher review, the whole command", f"{took:.1f} s")

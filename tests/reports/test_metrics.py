@@ -31,7 +31,9 @@ def snapshot(project):
         incidents=[],
         review_deadline=None,
         **dict.fromkeys(["now", "started_at", "reloaded_at", "stalled_seconds", "in_flight"], 200),
-        **dict.fromkeys(["notifications_pending", "notification_failures"], 0),
+        **dict.fromkeys(
+            ["notifications_pending", "notifications_refused", "notification_failures"], 0
+        ),
         **{name: {} for name in ("leftovers", "muted", "detection", "pings_refused", "proofs")},
     )
 

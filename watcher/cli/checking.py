@@ -10,6 +10,7 @@ from watcher.cli.output import emit, say, table
 from watcher.config.schema import json_schema
 from watcher.core.durations import clock_time, spoken, timestamp
 from watcher.core.probes import Probe
+from watcher.core.verdict import counted
 
 
 def validate(path: Path, as_json: bool) -> None:
@@ -50,7 +51,7 @@ def validate(path: Path, as_json: bool) -> None:
         table(["probe", "paid requests a day", "budget"], [row for _, row in paying])
         total = sum(paid for paid, _ in paying)
         say(f"At most {total:,} paid requests a day on schedule, with every sample and retry.")
-    say(f"{path} is valid: {len(rows)} probe{'s' * (len(rows) != 1)}.")
+    say(f"{path} is valid: {counted(len(rows), 'probe')}.")
 
 
 def _schedule(probe: Probe) -> str:

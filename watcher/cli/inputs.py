@@ -12,7 +12,7 @@ from watcher.config.load import load
 from watcher.config.model import Config, NoSuchProbe, matching
 from watcher.config.problems import ConfigError
 from watcher.core.durations import parse_duration
-from watcher.core.verdict import printable
+from watcher.core.verdict import counted, printable
 from watcher.service import logs
 from watcher.store.database import Database, StoreError
 
@@ -23,10 +23,9 @@ def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
     try:
         config = load(path)
     except ConfigError as error:
-        count = len(error.problems)
         lines = [printable(str(problem)) for problem in error.problems]
         raise UsageError(
-            "\n".join([*lines, f"{count} error{'s' * (count > 1)} in the config"])
+            "\n".join([*lines, f"{counted(len(lines), 'error')} in the config"])
         ) from None
     finally:
         gc.enable()

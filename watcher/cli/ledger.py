@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -10,13 +11,14 @@ from sqlalchemy import Connection
 from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import UsageError
 from watcher.cli.output import Cell, emit, note, say, styled, table
-from watcher.config.problems import explain
+from watcher.config.load import load
+from watcher.config.problems import ConfigError, explain
 from watcher.core.durations import clock_time
 from watcher.core.entries import FaultEntry, NoteEntry, SilenceEntry
 from watcher.core.incidents import Incident
 from watcher.core.muting import Silence
 from watcher.core.notices import unseen_for
-from watcher.core.settings import Settings
+from watcher.core.settings import Settings, suggest
 from watcher.core.verdict import clip
 from watcher.store import incidents, silences, states
 
@@ -35,6 +37,19 @@ def _entry(model: type[S], fields: dict[str, str | None]) -> S:
             for place, message in explain(error)
         ]
         raise UsageError("\n".join(told)) from None
+
+
+def screened(path: Path, fields: dict[str, str | None]) -> dict[str, str | None]:
+    """Without the config's secrets, if it can be loaded; these commands do not need it."""
+    try:
+        config = load(path)
+    except ConfigError:
+        return fields
+    promises = [each.name for each in config.shared.promises]
+    if (promise := fields.get("promise")) and promise not in promises:
+        note(f"The config has no promise {promise!r}; {suggest(promise, promises)}")
+    typed = ("summary", "text", "ticket", "reason")
+    return fields | {key: config.redactor.data(fields[key]) for key in fields if key in typed}
 
 
 def _spelled(field: str) -> str:

@@ -59,7 +59,8 @@ def note(
     """Add a note to an incident."""
     from watcher.cli import ledger
 
-    ledger.add_note(db, number, {"text": text, "cause_layer": cause_layer, "ticket": ticket}, json)
+    fields = {"text": text, "cause_layer": cause_layer, "ticket": ticket}
+    ledger.add_note(db, number, ledger.screened(config, fields), json)
 
 
 @app.command()
@@ -81,9 +82,8 @@ def record(
     from watcher.cli import ledger
 
     times = {"began": began, "detected": detected, "resolved": resolved}
-    ledger.record(
-        db, {"summary": summary, "layer": layer, "promise": promise, "probe": probe} | times, json
-    )
+    fields = {"summary": summary, "layer": layer, "promise": promise, "probe": probe} | times
+    ledger.record(db, ledger.screened(config, fields), json)
 
 
 @app.command()
@@ -112,4 +112,5 @@ def silence(
     elif end is not None:
         ledger.end_silence(db, end, json)
     else:
-        ledger.silence(db, {"probe": probe, "for": duration, "reason": reason}, known, json)
+        fields = ledger.screened(config, {"probe": probe, "for": duration, "reason": reason})
+        ledger.silence(db, fields, known, json)

@@ -15,7 +15,7 @@ from watcher.core.probes import Probe
 from watcher.core.promises import Proof
 from watcher.core.reasons import Outcome, Reason
 from watcher.core.runs import Run
-from watcher.core.verdict import Verdict, clip
+from watcher.core.verdict import Verdict, clip, counted
 from watcher.kinds.proving.controls import Control, tried
 from watcher.kinds.proving.defect import Defect, Subject
 from watcher.kinds.proving.secrets import Part, alone, without
@@ -28,7 +28,7 @@ from watcher.reports.replay import (
     recorded,
     restore,
 )
-from watcher.reports.wording import counted, some
+from watcher.reports.wording import some
 from watcher.store import runs
 
 _CANDIDATES = 5

@@ -32,6 +32,8 @@ class Snapshot:
     muted: Mapping[str, str]
     detection: Mapping[str, Histogram]
     notifications_pending: int
+    notifications_refused: int
+    """Of those pending, the ones whose destination has just failed."""
     notification_failures: int
     pings_refused: Mapping[str, int]
     proofs: Mapping[str, Proof]

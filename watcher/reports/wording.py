@@ -34,10 +34,6 @@ def against(part: int, whole: int, wanted: float | None) -> str:
     return percent(part, whole, max(1, digits))
 
 
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def some(names: Sequence[str]) -> str:
     more = len(names) - _NAMED
     return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -160,6 +160,7 @@ class Daemon:
             muted=self._board.muted(now),
             detection=self._board.detection,
             notifications_pending=self._notifier.pending,
+            notifications_refused=self._notifier.refused,
             notification_failures=self._notifier.failures,
             pings_refused=dict(self.limiter.refused),
             proofs=self._board.proofs,

@@ -31,13 +31,14 @@ class _Line:
     """The way to one destination."""
 
     sending: bool = False
+    failing: bool = False
     send_at: float | None = None
     wait: float = 1.0
 
 
 class Notifier:
     def __init__(self, store: Store, board: Board) -> None:
-        self.pending = self.failures = 0
+        self.pending = self.refused = self.failures = 0
         self.tasks = Tasks()
         self.stopping = False
         self._store, self._board = store, board
@@ -48,7 +49,7 @@ class Notifier:
         sending = {key for key, line in self._lines.items() if line.sending}
         announcements = await self._store.read(outbox.unfinished)
         if not announcements:
-            self.pending = 0
+            self.pending = self.refused = 0
             return
         await self._board.refresh()  # a silence entered before the fault must be known by now
         now = time.time()
@@ -61,6 +62,7 @@ class Notifier:
             for key, alike in entries.items()
         }
         self.pending = sum(map(len, due.values()))
+        self.refused = sum(len(due[key]) for key in due if self._lines[key].failing)
         for key in due.keys() - sending:
             if self._is_due(self._lines[key], due[key]):
                 self._lines[key].sending = True
@@ -119,6 +121,7 @@ class Notifier:
         problem = await asyncio.to_thread(
             notifying.send, destination.url, title, body, good_news=good_news
         )
+        line.failing = problem is not None
         if problem is None:
             await self._mark(destination, notices, time.time())
             line.send_at, line.wait = None, 1.0

@@ -26,7 +26,7 @@ class Trait(IntFlag):
     """It failed outside the layer `probe`."""
     UNCLASSIFIED = 2
     MEASURED = 4
-    """A cycle that got as far as reading."""
+    """A cycle that got as far as a read that showed something."""
     STALE = 8
     ASKED = 16
     RETRIED = 32
@@ -81,7 +81,10 @@ def traits_of(record: Record) -> int:
         if fault["fails"]:
             traits |= _OF_LAYER[fault["layer"]]
     for window in record["windows"]:
-        traits |= _MEASURED | _STALE if window["stale_reads"] else _MEASURED
+        if window["stale_reads"]:
+            traits |= _MEASURED | _STALE
+        elif window["max_seconds"] is not None:  # else errors hid it
+            traits |= _MEASURED
     if attempts := record.get("attempts"):
         retried = len(attempts) > len({each["sample"] for each in attempts})
         traits |= _ASKED | _RETRIED * retried | _REPAIRED * bool(record["repairs"])

@@ -35,7 +35,7 @@ async def test_all_is_well_until_anything_speaks_against_it(watch, home):
         ({"states": {"home": replace(state, outcome=Outcome.DEGRADED)}}, "1 probe is degraded"),
         ({"states": {}}, "1 probe has no verdict yet"),
         ({"store_ok": False}, "The store cannot commit"),
-        ({"notifications_pending": 2, "notification_failures": 1}, "2 notifications are not"),
+        ({"notifications_refused": 2}, "2 notifications are not"),
         ({"review_deadline": 1.0}, "review is overdue"),
         ({"proofs": {"home": unproven}}, "The self-test of home failed"),
     ]:

@@ -7,6 +7,7 @@ from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.clients.failures import Stopped
 from watcher.core.reasons import Reason
+from watcher.core.verdict import counted
 from watcher.kinds.chat_page.reading import visible
 from watcher.kinds.chat_page.settings import Selectors
 
@@ -44,7 +45,7 @@ class Composer:
         if editable.count(True) == 1:
             return shown.nth(editable.index(True))
         self.problem = (
-            f"selects {len(editable)} visible element{'s' * (len(editable) != 1)}, "
+            f"selects {counted(len(editable), 'visible element')}, "
             f"with {sum(editable)} editable text boxes among them"
         )
         return None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from watcher.core.reasons import Reached, Reason
-from watcher.core.verdict import Check, Verdict, clip, fault
+from watcher.core.verdict import Check, Verdict, clip, counted, fault
 from watcher.kinds.asking.attempts import Attempt, verdict_of
 from watcher.kinds.generation.replies import GenerationEvidence, attempt_of, by_attempt
 from watcher.kinds.generation.settings import GenerationProbe
@@ -30,7 +30,7 @@ def judge(probe: GenerationProbe, evidence: GenerationEvidence) -> Verdict:
 def _with_spread(probe: GenerationProbe, verdict: Verdict, attempts: list[Attempt]) -> Verdict:
     valid = [each.assessment for each in attempts if not each.assessment.faults]
     outputs = Counter(each.output for each in valid)
-    spread = f"{len(outputs)} distinct output{'s' * (len(outputs) != 1)} in {len(valid)} samples"
+    spread = f"{counted(len(outputs), 'distinct output')} in {len(valid)} samples"
     details = verdict.details | {"samples": len(valid), "distinct": len(outputs)}
     verdict = replace(verdict, details=details, remark=f"{spread}: {verdict.remark}")
     if probe.max_distinct is None or not valid:

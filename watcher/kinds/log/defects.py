@@ -14,7 +14,7 @@ from watcher.core.evidence import NOT_JSON, parse_json
 from watcher.core.expect import Finding
 from watcher.core.reasons import Reason
 from watcher.core.templates import Unusable
-from watcher.core.verdict import Check, clip, fault, shown
+from watcher.core.verdict import Check, clip, counted, fault, shown
 from watcher.kinds.log.evidence import LogEvidence, Memory, Unreadable
 from watcher.kinds.log.fields import Named
 from watcher.kinds.log.forbidding import Condition, NotANumber
@@ -96,7 +96,7 @@ def defects(probe: LogProbe, evidence: LogEvidence) -> Iterator[Defect[LogEviden
     elif probe.forbid and row is not None:
         count = probe.threshold.count + 1 if probe.threshold else 1
         rows = _tallied(probe, [row] * count, now, tool_field=None)
-        name = f"{count} row{'s' * (count > 1)} like {clip(shown(row), 60)}"
+        name = f"{counted(count, 'row')} like {clip(shown(row), 60)}"
         yield Defect(name, _after(evidence, rows), "forbidden rows")
     silence = 1.1 * probe.max_age if probe.max_age else 30 * 86400
     quiet = replace(evidence, rows=0, last_row_at=now - silence)

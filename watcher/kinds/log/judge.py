@@ -10,7 +10,7 @@ from watcher.core.durations import clock_time, spoken
 from watcher.core.expect import Expect, examine
 from watcher.core.reasons import Reached, Reason
 from watcher.core.tools import listed
-from watcher.core.verdict import Check, Fault, Verdict, fault, furthest, shown
+from watcher.core.verdict import Check, Fault, Verdict, counted, fault, furthest, shown
 from watcher.kinds.log.evidence import MEMORY, Found, LogEvidence
 from watcher.kinds.log.settings import LogProbe
 
@@ -47,10 +47,6 @@ def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
     )
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def _listing(found: Found) -> str:
     most = list(found.values.items())[:_NAMED_IN_A_SUMMARY]
     text = ", ".join(f"{shown(value)} ({count})" for value, count in most)
@@ -65,11 +61,11 @@ def _happened(reason: Reason, message: str, at: float | None, now: float) -> Fau
 def _about_rows(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
     unknown, forbidden, now = evidence.unknown, evidence.forbidden, evidence.now
     if unknown.count:
-        tools = "over " * bool(unknown.unlisted) + _counted(len(unknown.values), "unknown tool")
-        message = f"{_counted(unknown.count, 'call')} to {tools}{_listing(unknown)}"
+        tools = "over " * bool(unknown.unlisted) + counted(len(unknown.values), "unknown tool")
+        message = f"{counted(unknown.count, 'call')} to {tools}{_listing(unknown)}"
         yield _happened(Reason.UNKNOWN_TOOL_CALLED, message, unknown.first_at, now)
     if _too_many(probe, evidence):
-        message, onset = _counted(forbidden.count, "forbidden row"), forbidden.first_at
+        message, onset = counted(forbidden.count, "forbidden row"), forbidden.first_at
         if limit := probe.threshold:
             message += f", which makes more than {limit.count} within {spoken(limit.per)}"
             onset = evidence.burst_at if probe.time_field else None
@@ -87,7 +83,7 @@ def _about_reading(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
         yield fault(Reason.PROBE_ERROR, loss, fails=False)
     if evidence.malformed.count:
         first = evidence.malformed.samples[0]
-        message = f"{_counted(evidence.malformed.count, 'malformed row')}: {first.place}"
+        message = f"{counted(evidence.malformed.count, 'malformed row')}: {first.place}"
         message += f" {first.problem}: {shown(first.text)}"
         yield fault(Reason.PROBE_ERROR, message, fails=evidence.nothing_readable)
     elif evidence.nothing_readable:
@@ -130,10 +126,10 @@ def _checks(probe: LogProbe, evidence: LogEvidence) -> Iterator[Check]:
 
 
 def _remark(probe: LogProbe, evidence: LogEvidence) -> str:
-    files = _counted(evidence.matched, "file")
+    files = counted(evidence.matched, "file")
     if evidence.began_at_end and not evidence.rows:
         return f"began at the end of {files}; to judge the rows already there, set `from: start`"
-    parts = [f"{_counted(evidence.rows, 'new row')} in {files}"]
+    parts = [f"{counted(evidence.rows, 'new row')} in {files}"]
     if evidence.duplicates:
         parts.append(f"{evidence.duplicates} seen before")
     if probe.threshold and evidence.forbidden.count:

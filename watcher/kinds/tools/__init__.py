@@ -16,7 +16,7 @@ from watcher.core.reasons import Reason
 from watcher.core.settings import Location, Mistakes, OneOrMore, Verbatim
 from watcher.core.targets import Target
 from watcher.core.tools import Tools, hidden, listed
-from watcher.core.verdict import Check, Verdict, fault, furthest
+from watcher.core.verdict import Check, Verdict, counted, fault, furthest
 from watcher.kinds.context import Context, Interrupted
 from watcher.kinds.kind import Kind, attempts_at
 from watcher.kinds.proving.defect import Defect, answering, unanswered
@@ -117,7 +117,7 @@ def judge(probe: ToolsProbe, evidence: ToolsEvidence) -> Verdict:
             Check(f"require {name}", name in usable, True, name in usable) for name in probe.require
         ),
         reached=furthest(evidence.visits, verified=not any(each.fails for each in faults)),
-        remark=f"{len(seen)} tool{'s' * (len(seen) != 1)}, as accepted",
+        remark=f"{counted(len(seen), 'tool')}, as accepted",
         notes=tuple(str(each) for each in changes if each.effect is Effect.WORDING)[:3],
         details={
             "tools": len(seen),

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from watcher.core.verdict import counted
 from watcher.reports.review.figures import Review
 from watcher.reports.review.reading import Step
 from watcher.reports.windows import Bounds
-from watcher.reports.wording import counted, minute, percent
+from watcher.reports.wording import minute, percent
 
 TICKS = {"1 s": 1, "1 min": 60, "1 h": 3600, "1 d": 86400, "30 d": 30 * 86400}
 _SHORTEST, _LONGEST = 0.1, 366 * 86400

@@ -7,13 +7,13 @@ from watcher.core.durations import spoken
 from watcher.core.incidents import Finder
 from watcher.core.promises import Tolerance
 from watcher.core.reasons import Cause
-from watcher.core.verdict import clip
+from watcher.core.verdict import clip, counted
 from watcher.reports.coverage import State
 from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import is_open
 from watcher.reports.review.promises import PromiseFigures, Result
-from watcher.reports.wording import against, counted, objective, percent, some, span, unseen
+from watcher.reports.wording import against, objective, percent, some, span, unseen
 
 _ONE_BY_ONE = 3
 _BLIND_SECONDS = 300

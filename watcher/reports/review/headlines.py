@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from watcher.core.durations import spoken
 from watcher.core.incidents import Incident
+from watcher.core.verdict import counted
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import Detected
 from watcher.reports.review.outline import Headline
 from watcher.reports.review.promises import Result, Standing
 from watcher.reports.review.watch import Watch
-from watcher.reports.wording import NO_DATA, counted, percent, span
+from watcher.reports.wording import NO_DATA, percent, span
 
 
 def headlines(review: Review) -> list[Headline]:

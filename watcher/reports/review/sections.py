@@ -2,7 +2,7 @@
 
 from watcher.core.durations import spoken
 from watcher.core.incidents import Incident
-from watcher.core.verdict import clip
+from watcher.core.verdict import clip, counted
 from watcher.reports.coverage import State
 from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import AskingProbe, Review
@@ -11,17 +11,7 @@ from watcher.reports.review.incidents import is_open, layer_of
 from watcher.reports.review.outline import Cell, Sample, Section, table
 from watcher.reports.review.promises import PromiseFigures, Result, Standing
 from watcher.reports.review.staleness import Staleness, StaleProbe
-from watcher.reports.wording import (
-    NO_DATA,
-    against,
-    counted,
-    minute,
-    objective,
-    percent,
-    some,
-    span,
-    unseen,
-)
+from watcher.reports.wording import NO_DATA, against, minute, objective, percent, some, span, unseen
 
 _MOST_PROMISES = 40
 _MOST_SAMPLES = 8

@@ -14,9 +14,10 @@ from starlette.routing import Route
 from watcher.core.debts import Debt
 from watcher.core.incidents import Incident
 from watcher.core.muting import Silence
+from watcher.core.verdict import counted
 from watcher.reports.coverage import State
 from watcher.reports.snapshot import Snapshot
-from watcher.reports.wording import counted, some
+from watcher.reports.wording import some
 from watcher.store import browsing, debts, incidents, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
@@ -72,8 +73,8 @@ def _troubles(snapshot: Snapshot, rows: Sequence[Row], readable: bool) -> Iterat
     if not snapshot.reload_ok:
         advice = "The old one stays in use; `watcher validate` says what is wrong."
         yield _Trouble("The config on disk was refused.", advice, "watcherreloadfailed")
-    if snapshot.notifications_pending and snapshot.notification_failures:
-        waiting = counted(snapshot.notifications_pending, "notification is", "notifications are")
+    if snapshot.notifications_refused:
+        waiting = counted(snapshot.notifications_refused, "notification is", "notifications are")
         yield _Trouble(f"{waiting} not delivered.", "Attempts have failed; the log says why.")
     if snapshot.review_deadline and snapshot.review_deadline < snapshot.now:
         yield _Trouble(

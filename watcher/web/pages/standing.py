@@ -9,8 +9,8 @@ from typing import NamedTuple
 from watcher.core.probes import Probe, Severity
 from watcher.core.reasons import Outcome
 from watcher.core.state import ProbeState
+from watcher.core.verdict import counted
 from watcher.reports.snapshot import Snapshot
-from watcher.reports.wording import counted
 
 
 class Standing(StrEnum):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from watcher.core.answers import Answer, Ending
 from watcher.core.evidence import NOT_JSON, Failure, Reply, parse_json
-from watcher.core.verdict import CUT, shown
+from watcher.core.verdict import CUT, counted, shown
 from watcher.kinds.generation.dialects import sse
 from watcher.kinds.generation.dialects.errors import error_in, rejection, reported
 
@@ -55,7 +55,7 @@ def unknown_shape(expected: str, document: object) -> Answer:
 
 
 def cut(answer: Answer, marker: str, chunks: Sequence[Chunk]) -> Answer:
-    count = f"{len(chunks)} event{'s' * (len(chunks) != 1)}"
+    count = counted(len(chunks), "event")
     return replace(answer, ending=Ending.CUT, detail=f"no {marker} after {count}")
 
 
