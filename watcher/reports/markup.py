@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from watcher.core.durations import clock_time, spoken, timestamp
-from watcher.core.verdict import clip, printable
+from watcher.core.verdict import clip, counted, printable
 from watcher.reports import wording
 
 THEME = Path(__file__).with_name("theme.css")
@@ -30,7 +30,7 @@ def environment(folder: Path) -> Environment:
         "at_most": wording.at_most,
         "unseen": wording.unseen,
         "objective": wording.objective,
-        "counted": wording.counted,
+        "counted": counted,
         "timestamp": timestamp,
         "utc": _utc,
         "clip": clip,

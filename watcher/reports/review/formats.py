@@ -11,7 +11,7 @@ from typing import Any
 
 from watcher.core.durations import timestamp
 from watcher.core.incidents import Incident
-from watcher.core.verdict import printable
+from watcher.core.verdict import counted, printable
 from watcher.reports import markup, wording
 from watcher.reports.review import charts, gaps, sections
 from watcher.reports.review.decisions import decisions
@@ -128,7 +128,7 @@ def as_message(review: Review, external_url: str | None) -> tuple[str, str]:
         query = f"since={timestamp(period.since)}&until={timestamp(period.until)}"
         lines += ["", f"{external_url.rstrip('/')}/review?{query}"]
     title = f"Review to {wording.minute(period.until)} UTC"
-    return f"{title}: {wording.counted(len(found), 'decision')}", "\n".join(lines)
+    return f"{title}: {counted(len(found), 'decision')}", "\n".join(lines)
 
 
 def render(review: Review, format_: str, external_url: str | None) -> str:
