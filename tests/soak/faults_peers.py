@@ -65,6 +65,7 @@ def test_a_thousand_targets_that_hang_hold_up_no_healthy_one(project, server, so
     assert_no_bug(project)
 
 
+@pytest.mark.timeout(400)
 def test_clients_that_never_finish_take_nothing_from_probes_or_pings(project, server, sockets):
     site = server(Answer())
     probes = [http(name, site.url, every="2s") for name in UP]

@@ -112,7 +112,7 @@ class LocalLauncher:
         reaching = self._reaching(probe, slot)
 
         def claim(batch: Batch, state: ProbeState) -> ProbeState | None:
-            if state.last_slot == slot or slot > time.time():  # the clock may have been set back
+            if state.last_slot == slot or slot > time.time() + 1:  # the clock was set back
                 return None
             reached = reaching(batch, state)
             return reached and replace(reached, running=True)
