@@ -110,6 +110,14 @@ def test_what_variables_insert_counts_toward_the_size_of_a_config(project):
         project.write({"probes": [probe | {"body": "${PAGE}" * 101}]}).load()
 
 
+@pytest.mark.parametrize(("key", "advice"), [("name", "200"), ("timeout", "write it like 500ms")])
+@pytest.mark.parametrize("piece", ["n", "'", "'\""])
+def test_a_long_value_leaves_room_for_the_advice(project, key, advice, piece):
+    probe = {"name": "p", "kind": "http", "url": "http://127.0.0.1/", key: piece * 1000}
+    with pytest.raises(ConfigError, match=advice):
+        project.write({"probes": [probe]}).load()
+
+
 @examples(80)
 @given(BRACES)
 def test_a_template_renders_exactly_when_the_names_found_at_load_have_values(text):

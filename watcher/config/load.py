@@ -28,6 +28,7 @@ _EXPANDED = f"{MAX_EXPANDED // 10**6} MB, once expanded"
 _SCHEDULES = ("every", "cron")
 # YAML reads `{bearer:abc}` as one key, whose second half must not be shown.
 _GLUED = re.compile(r"([\w.\[\]-]*\.[\w-]+):\S")
+_QUOTED_FIRST = re.compile(r"""[a-zA-Z $]*(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")""")
 
 S = TypeVar("S", bound=Settings)
 
@@ -58,6 +59,8 @@ class _Part:
             path, message = f"{glued[1]}:{CUT}", "is read as one word; put a space after the colon"
         if message.startswith("{{") and (name := next(names_in(message), None)):
             location = first_use(self.node, location, name)
+        if quoted := _QUOTED_FIRST.match(message):  # a long value must leave room for the advice
+            message = clip(quoted[0], 300) + message[quoted.end() :]
         about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
         return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
 
