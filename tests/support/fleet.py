@@ -1,12 +1,13 @@
 """Schedulers and workers as real processes on one PostgreSQL."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from tests.support.postgres import query
 from tests.support.programs import eventually
 from watcher.store import runs, states
-from watcher.store.database import Database
+from watcher.store.database import Database, StoreError
 
 _ACCOUNTS = """
 CREATE TABLE accounts (LIKE claims, was_off_schedule boolean, was_waiting boolean);
@@ -38,6 +39,10 @@ class Fleet(ExitStack):
         self.project, self.url = project, url
         project.env["WATCHER_DB"] = url
 
+    @cached_property
+    def _database(self):
+        return self.enter_context(closing(Database.open(self.url)))
+
     def scheduler(self, *arguments):
         return self.enter_context(self.project.serve("--no-worker", *arguments))
 
@@ -55,8 +60,10 @@ class Fleet(ExitStack):
         return query(self.url, sql)
 
     def read(self, work):
-        """On a new connection, which no restart of the database can have broken."""
-        with closing(Database.open(self.url)) as database, database.reading() as connection:
+        # The first try may be on a connection from before a restart of the database.
+        with suppress(StoreError), self._database.reading() as connection:
+            return work(connection)
+        with self._database.reading() as connection:
             return work(connection)
 
     def runs(self, probe):

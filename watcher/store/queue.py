@@ -13,7 +13,7 @@ import procrastinate
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.schema import SchemaManager
-from psycopg import AsyncConnection
+from psycopg import AsyncConnection, OperationalError
 from sqlalchemy import Connection, column, delete, inspect, select, table
 
 from watcher.store import claims
@@ -59,8 +59,8 @@ def _defer(connection: Connection, claim: Claim, wait: float = 0.0) -> None:
         raise _trouble(error) from None
 
 
-def _trouble(error: ConnectorException) -> StoreError:
-    return StoreError(f"the queue: {' '.join(str(error.__cause__).split())}")
+def _trouble(error: Exception) -> StoreError:
+    return StoreError(f"the queue: {' '.join(str(error.__cause__ or error).split())}")
 
 
 def _driver(connection: Connection) -> Any:
@@ -123,7 +123,7 @@ async def consume(
                 fetch_job_polling_interval=1,  # it can miss a notice that comes during a fetch
                 shutdown_graceful_timeout=0.1,
             )
-    except ConnectorException as error:
+    except (ConnectorException, OperationalError) as error:  # the second, from opening its pool
         raise _trouble(error) from None
     finally:
         await asyncio.shield(connector.close_async())

@@ -79,6 +79,7 @@ class Worker:
     async def _consume(self) -> None:
         duty = self._duty
         try:
+            await self._store.read(lambda _: None)  # the queue would wait ever longer between tries
             await queue.consume(self._store.database, duty.queues, duty.concurrency, self._take)
         except StoreError as error:
             if time.monotonic() >= self._complain_at:
