@@ -1,4 +1,4 @@
-"""kill -9 at 200 random moments under mixed load. KILLS sets another number."""
+"""kill -9 at 200 random moments under mixed load. KILLS and SEED choose others."""
 
 import itertools
 import json
@@ -23,7 +23,7 @@ from tests.support.programs import eventually
 from tests.support.servers import Answer, free_port
 from watcher.store.database import Database
 
-KILLS = int(os.environ.get("KILLS", "200"))
+KILLS, SEED = int(os.environ.get("KILLS", "200")), int(os.environ.get("SEED", "8"))
 ORDER = ["create", "read", "update", "read", "delete", "list", "read"]
 UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}
 BY_MARKER = {
@@ -137,12 +137,12 @@ def seconds_lost(project, site, kills):
 
 @pytest.mark.timeout(1800)
 def test_kills_lose_nothing_that_was_acknowledged_and_repeat_no_write(project, server, cms):
-    world, port, chance = World(server, cms), free_port(), random.Random(8)
+    world, port, chance = World(server, cms), free_port(), random.Random(SEED)
     config = project.write(world.config()).load()
     kills, debts = [], set()
     Database.open(str(project.db)).close()
     with world.asking(port), forking(project) as life:
-        for n in range(1, KILLS + 1):
+        for n in range(KILLS):
             kills.append(live_and_die(life, port, chance, project.folder / f"serve-{n}.log"))
             alive = set(MARKER.findall(str(cms.things.copy())))
             owed = {marker for (marker,) in rows(project, "SELECT marker FROM debts")}
