@@ -68,13 +68,6 @@ def pinging(replicas):
         thread.join()
 
 
-def unaccounted(fleet, name):
-    """Slots with neither a run nor a miss. Only the first run may stand for two."""
-    state, schedule = fleet.state(name), fleet.project.load().probes[name].schedule
-    slots = 1 + schedule.count(state.active_since, state.last_slot)
-    return slots - sum(state.runs.values()) - sum(state.missed.values())
-
-
 def test_processes_that_start_at_once_wait_for_an_empty_database(project, database, fleet, cms):
     fleet.query("CREATE TABLE invoices (id int); CREATE SCHEMA ours")
     fleet.url = project.env["WATCHER_DB"] = f"{fleet.url}?options=-csearch_path%3Dours"
@@ -102,6 +95,7 @@ def test_all_resumes_after_forty_seconds(project, database, fleet, cms, server, 
     beat = JOB | {"every": "10s", "grace": "20s"}
     probes = [cycle({"find": FIND}, every="2s"), rare, beat]
     config = project.write({"targets": cms.targets, "probes": probes}).load()
+    fleet.keep_accounts()
     fleet.worker("one")
     leaving, first = fleet.worker("two"), fleet.scheduler()
     fleet.enter_context(pinging([first]))
@@ -125,7 +119,7 @@ def test_all_resumes_after_forty_seconds(project, database, fleet, cms, server, 
     settle(fleet, first, second)
     assert cms.things == THEIRS
     assert fleet.state("p").missed["downtime"] >= 17
-    assert unaccounted(fleet, "p") in (0, 1, 2)
+    fleet.check_accounts("p")
     # A heartbeat's slot that was watched in part is a miss, which has to name the outage.
     for (incident,) in fleet.query("SELECT incident FROM incidents WHERE layer <> 'probe'"):
         assert "the watcher was down" in incident
@@ -161,6 +155,7 @@ def test_stopping_and_continuing_each_process_repeats_nothing(project, fleet, cm
     create = {"json": {"title": "{{ marker }}", "probe": "{{ p }}"}}
     probe = cycle({"create": create, "find": FIND}, name="{{ p }}", matrix={"p": names}, every=1)
     project.write({"targets": cms.targets, "probes": [probe]})
+    fleet.keep_accounts()
     workers, replicas = [fleet.worker(n) for n in "ab"], [fleet.scheduler(), fleet.scheduler()]
     for process, seconds in [(replicas[0].process, 7), (workers[0], 25), (workers[1], 7)]:
         process.send_signal(signal.SIGSTOP)
@@ -174,7 +169,7 @@ def test_stopping_and_continuing_each_process_repeats_nothing(project, fleet, cm
     assert len({each["title"] for each in made}) == len(made)
     for name, count in Counter(each["probe"] for each in made).items():
         assert count <= sum(fleet.state(name).runs.values())
-        assert unaccounted(fleet, name) in (0, 1, 2)
+        fleet.check_accounts(name)
     assert cms.things == THEIRS
     assert not fleet.query("SELECT incident FROM incidents")
 
@@ -207,9 +202,9 @@ def test_heartbeats_are_judged_once_and_wait_for_a_worker(project, fleet, server
     (project.folder / "report.txt").write_text("done")
     eventually(lambda: passed_since(fleet, "job", 0), 60)
     eventually(lambda: pager.requests and passed_since(fleet, "report", 0))
-    settle(fleet, *replicas)
     assert {run.details["worker"] for run in fleet.runs("report")} == {"files"}
     assert fleet.query("SELECT probe FROM incidents") == [("silent",)]
+    settle(fleet, *replicas)  # which ends the pings too
     missed = [slot for run in fleet.runs("silent") for slot in run.details["missed_slots"]]
     assert len(set(missed)) == len(missed) == sum(fleet.state("silent").missed.values()) >= 6
     assert len(pager.requests) == 1
@@ -293,6 +288,7 @@ def test_clocks_that_differ_by_seconds_repeat_nothing(project, fleet, cms):
         project.env |= {"FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_FORCE_MONOTONIC_FIX": "0"}
         return fleet
 
+    fleet.keep_accounts()
     skewed(-6).worker("behind")
     skewed(6).worker("ahead")
     behind = skewed(-4).scheduler()
@@ -305,7 +301,7 @@ def test_clocks_that_differ_by_seconds_repeat_nothing(project, fleet, cms):
     settle(fleet, behind)
     creates = sum(seen.method == "POST" for seen in cms.server.requests)
     assert (fleet.state("p").runs, cms.things) == ({"pass": creates}, THEIRS)
-    assert unaccounted(fleet, "p") in (0, 1, 2)
+    fleet.check_accounts("p")
     assert not fleet.query("SELECT incident FROM incidents")
 
 
