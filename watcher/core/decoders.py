@@ -45,7 +45,7 @@ def video(data: bytes, name: str) -> Decoded:
         import av
     except ImportError:
         raise Unusable(
-            "decoding a video needs PyAV; run: pip install 'latency-watcher[video]'"
+            "decoding a video needs PyAV; in a clone, run: pip install '.[video]'"
         ) from None
     boxed = name in ("mp4", "mov")
     # FFmpeg takes the end of the data for the end of the video, and would pass a cut file.

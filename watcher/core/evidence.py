@@ -30,14 +30,19 @@ Body = Annotated[bytes, BeforeValidator(_load_body), PlainSerializer(_dump_body,
 Headers = tuple[tuple[str, str], ...]
 
 
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
+
+
 def parse_json(text: str | bytes) -> Any:
     """The document, or NOT_JSON. NaN and Infinity are not JSON."""
-
-    def refuse(constant: str) -> None:
-        raise ValueError(constant)
-
     try:
-        return json.loads(text, parse_constant=refuse)
+        if isinstance(text, str):
+            return _DECODER.decode(text)
+        return json.loads(text, parse_constant=_refuse)
     except (ValueError, RecursionError):
         return NOT_JSON
 

@@ -37,6 +37,8 @@ from watcher.web.limiter import Limiter
 if TYPE_CHECKING:
     from watcher.service.fleet.worker import Worker
 
+_PING_PATIENCE = 10.0
+
 log = logging.getLogger(__name__)
 
 
@@ -134,7 +136,10 @@ class Daemon:
             return []
 
     async def ping(self, probe: str, ping: Signal) -> None:
-        await self._runner.inbox.receive(probe, ping)
+        try:
+            await asyncio.wait_for(self._runner.inbox.receive(probe, ping), _PING_PATIENCE)
+        except TimeoutError:
+            raise StoreError("the store does not answer") from None
         self._listener.poke(probe)
 
     def not_ready(self) -> str | None:

@@ -50,6 +50,8 @@ class StoredLedger:
         self._store = store
         self._holder = secrets.token_hex(8)
         self._held: set[str] = set()
+        self._settled: set[str] = set()
+        """Those that are gone, of which the store could not be told."""
         self._renewing = asyncio.create_task(self._renew())
 
     async def save(self, debt: Debt) -> None:
@@ -71,9 +73,12 @@ class StoredLedger:
             .filter_by(marker=debt.marker, holder=self._holder)
             .values(holder=None, lease_until=0.0, outlived=True)
         )
-        await translated(
-            self._store.write(lambda connection: connection.execute(statement).rowcount)
-        )
+        try:
+            await translated(self._store.write(lambda c: c.execute(statement).rowcount))
+        except LedgerError:
+            if debt.settled:  # or it would be reported as left behind
+                self._settled.add(debt.marker)
+            raise
 
     async def leftovers(self, probe: str | None = None) -> list[Debt]:
         return await translated(self._store.read(lambda c: leftovers(c, probe)))
@@ -102,9 +107,16 @@ class StoredLedger:
     async def _renew(self) -> None:
         while True:
             await asyncio.sleep(LEASE_SECONDS / 4)
-            if self._held:
-                with suppress(StoreError):
+            with suppress(StoreError):
+                if self._held:
                     await self._store.write(self._extend)
+                if self._settled:
+                    self._settled -= await self._store.write(self._forget_settled)
+
+    def _forget_settled(self, connection: Connection) -> set[str]:
+        markers = self._settled.copy()
+        connection.execute(delete(debts).where(debts.c.marker.in_(markers)))
+        return markers
 
     def _extend(self, connection: Connection) -> None:
         ours = update(debts).where(debts.c.holder == self._holder)

@@ -64,7 +64,7 @@ def at(location: str) -> "Postgres":
     if scheme.lower().partition("+")[0] not in ("postgresql", "postgres"):
         raise StoreError("--db takes the path of a SQLite file, or a postgresql:// URL")
     if not (find_spec("psycopg") and find_spec("procrastinate")):
-        raise StoreError("PostgreSQL needs the `fleet` extra: pip install 'latency-watcher[fleet]'")
+        raise StoreError("PostgreSQL needs the `fleet` extra; in a clone: pip install '.[fleet]'")
     from psycopg import ProgrammingError
     from psycopg.conninfo import conninfo_to_dict
 

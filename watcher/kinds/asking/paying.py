@@ -14,7 +14,7 @@ class Payment:
     """For one request."""
 
     def __init__(self, probe: AskingProbe, context: Context) -> None:
-        self._probe, self._books = probe, context.books
+        self._probe, self._context, self._books = probe, context, context.books
         self._day = int(context.clock.now() // DAY)
 
     async def make(self) -> Failure | None:
@@ -22,6 +22,9 @@ class Payment:
         limit = self._probe.budget.requests_per_day if self._probe.budget else None
         try:
             if await self._books.spend(self._probe.name, self._day, limit):
+                if not self._context.held():  # the wait for the store may have been long
+                    await self.refund()
+                    self._context.proceed()
                 return None
         except LedgerError as error:
             return Failure(
