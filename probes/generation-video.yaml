@@ -1,4 +1,4 @@
-# A video that really arrives, and plays. It needs the extra `latency-watcher[video]`.
+# A video that really arrives, and plays. It needs the `video` extra.
 #
 #   export VIDEO_URL=https://generativelanguage.googleapis.com/v1beta
 #   export VIDEO_API_KEY=... VIDEO_JOB_MODEL=... VIDEO_CHAT_MODEL=...

@@ -284,7 +284,7 @@ async def test_a_video_without_pyav_is_the_probes_fault(project, server, monkeyp
         patch.setitem(sys.modules, "av", None)
         run = await project.run(probe)
     assert run.reason == "probe_error"
-    assert "latency-watcher[video]" in run.summary
+    assert ".[video]" in run.summary
     assert (await project.run(probe)).outcome == "pass"
 
 

@@ -122,7 +122,7 @@ async def test_without_pyav_a_video_is_refused_with_advice(client, monkeypatch):
     for path, request in ((JOB, A_JOB), (CONTENT, A_CONVERSATION)):
         reply = await client.post(path, json=request)
         assert reply.status_code == 501
-        assert "latency-watcher[video]" in reply.json()["error"]["message"]
+        assert "`video` extra" in reply.json()["error"]["message"]
 
 
 def test_the_site_starts_without_the_media_libraries():

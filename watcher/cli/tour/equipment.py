@@ -15,7 +15,7 @@ async def lacking() -> dict[str, str]:
     try:
         video()
     except ImportError:
-        found["video"] = "PyAV was not found; install the extra latency-watcher[video]"
+        found["video"] = "PyAV was not found; install the `video` extra"
     try:
         # A Chromium that is there may still be unable to start.
         async with aclosing(Chromium()) as chromium, chromium.page(BrowserSettings(), Target()):

@@ -61,7 +61,7 @@ class Gemini:
             except ValidationError as error:
                 return _error(400, "INVALID_ARGUMENT", problems_in(error))
             except ImportError:
-                message = "the practice site needs PyAV for video: install latency-watcher[video]"
+                message = "the practice site needs PyAV for video: install the `video` extra"
                 return _error(501, "UNIMPLEMENTED", message)
 
         return Route(path, dispatch, methods=["POST"])
