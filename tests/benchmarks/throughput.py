@@ -22,6 +22,7 @@ class Reading:
     runs: float
     troubles: float
     lateness: dict[float, float]
+    stalled: float
     peer_cpu: float
     peer_probes: int
 
@@ -32,12 +33,11 @@ def _read(served, peer, *, closing):
     at, before = time.monotonic(), meters()
     page = served.http.get("/metrics").text
     cpu, peer_cpu, peer_probes = before if closing else meters()
-    runs, failed, missed = sums(
-        page, "watcher_runs_total", "watcher_failures_total", "watcher_missed_runs_total"
-    )
+    names = ("runs", "failures", "missed_runs", "stalled_seconds")
+    runs, failed, missed, stalled = sums(page, *(f"watcher_{name}_total" for name in names))
     buckets = re.findall(r'scheduler_lateness_seconds_bucket\{le="(.+)"\} (.+)', page)
     lateness = {float(edge): float(count) for edge, count in buckets}
-    return Reading(at, cpu, runs, failed + missed, lateness, peer_cpu, peer_probes)
+    return Reading(at, cpu, runs, failed + missed, lateness, stalled, peer_cpu, peer_probes)
 
 
 def _lateness(first, last):
@@ -75,6 +75,9 @@ def compare(folder, name, seconds, probes=10_000, **how):
                 f"{ours:.2f} ms, {ours / theirs:.2f} times blackbox_exporter's {theirs:.2f} ms",
             )
             report(f"{name}: lateness of starts, p99", _lateness(first, last))
+            report(
+                f"{name}: stalled", f"{(last.stalled - first.stalled) / seconds:.1%} of the time"
+            )
             report(f"{name}: memory", f"{megabytes(served.process.pid):.0f} MB")
     return ours
 

@@ -8,6 +8,7 @@ _JITTER = 0.02
 _FINE = 0.004
 """Tick and jitter just after a stall. Stalls come in series, and each hides up to a tick."""
 _FINE_FOR = 0.5
+_LONG = 0.1
 _JUMP = 2.0
 
 
@@ -15,7 +16,7 @@ class StallMeter:
     """Adds up how late the event loop wakes. It must be made inside that loop."""
 
     def __init__(self) -> None:
-        self._total = self._fine_until = 0.0
+        self._total = self._long = self._fine_until = 0.0
         self._wind()
 
     def _wind(self) -> None:
@@ -25,7 +26,7 @@ class StallMeter:
         self._timer = asyncio.get_running_loop().call_later(tick, self._tick)
 
     def _tick(self) -> None:
-        self._total = self.seconds
+        self._total, self._long = self.seconds, self.long_seconds
         if (now := time.monotonic()) - self._due > _JITTER:
             self._fine_until = now + _FINE_FOR
         self._wind()
@@ -35,6 +36,12 @@ class StallMeter:
         """Since the start, including a stall that is only now ending."""
         late = time.monotonic() - self._due
         return self._total + (late if late > self._jitter else 0.0)
+
+    @property
+    def long_seconds(self) -> float:
+        """The part that came in long stalls."""
+        late = time.monotonic() - self._due
+        return self._long + (late if late > _LONG else 0.0)
 
     def close(self) -> None:
         self._timer.cancel()
@@ -54,6 +61,9 @@ class RunClock:
 
     def stalled(self) -> float:
         return self._stalls.seconds
+
+    def stalled_long(self) -> float:
+        return self._stalls.long_seconds
 
     def jump(self) -> float:
         """How far the wall clock has leapt, as it does when it is set or after a suspend."""

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Callable, Container
 from contextlib import aclosing
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -18,15 +18,24 @@ from watcher.clients.sockets import Direct
 from watcher.core.evidence import Certificate, Exchange, Failure, Reply, Request
 from watcher.core.reasons import Reached, Reason
 from watcher.core.steps import URLS_REMEMBERED
-from watcher.core.targets import Target, origin
+from watcher.core.targets import Origin, Target, origin
 
 DEFAULT_IN_FLIGHT = 200
 Enough = Callable[[bytearray], bool]
 """Says when an event stream holds all that is wanted of it."""
+_IN_SHORT_STALLS = 1.0
+"""The most that they can take from a request: it waits for the loop some ten times."""
 _FINE_ARRIVALS = 50
-_KEEP_ALIVE = httpx.Limits(max_connections=None, max_keepalive_connections=4, keepalive_expiry=600)
+_KEPT_FOR, _KEPT_AT_MOST = 600.0, 4
 _REACHED = {Phase.SENT: Reached.SENT, Phase.ANSWERING: Reached.ANSWERED}
 _url = lru_cache(maxsize=URLS_REMEMBERED)(httpx.URL)
+
+
+class _Route(NamedTuple):
+    pool: str | None
+    to: Origin
+    context: ssl.SSLContext
+    proxy: str | None
 
 
 class _Progress:
@@ -84,8 +93,7 @@ class Http:
 
     def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
         self.gate = Gate(max_in_flight)
-        # A pool for each probe: httpcore rescans a whole pool on every request.
-        self._pools: dict[tuple[str, ssl.SSLContext, str | None], httpx.AsyncHTTPTransport] = {}
+        self._idle: dict[_Route, list[httpx.AsyncHTTPTransport]] = {}
 
     async def send(
         self,
@@ -108,7 +116,6 @@ class Http:
             )
             secure = to[0] == "https"
             context = tls.context_for(target.tls, identify=identify) if secure else tls.UNUSED
-            transport = self._transport(context, target.proxy, pool, wire.url)
         except (ValueError, OSError, httpx.InvalidURL) as error:
             unbuilt = Failure(Reason.PROBE_ERROR, f"the request cannot be built: {error}")
             return Exchange(
@@ -116,13 +123,22 @@ class Http:
             )
         peer = f"{to[1]}:{to[2]}"
         async with self.gate.admit(to):
-            progress, stalled_before = _Progress(clock), clock.stalled()
+            route = _Route(pool, to, context, target.proxy)
+            transport = await self._transport(route, wire.url)
+            progress, stalled_before, long_before = (
+                _Progress(clock),
+                clock.stalled(),
+                clock.stalled_long(),
+            )
             reply, failure = None, None
             try:
                 async with asyncio.timeout(timeout - spent):
                     reply = await _converse(transport, wire, progress, target.max_body, enough)
             except TimeoutError:
                 stalled = clock.stalled() - stalled_before
+                if progress.phase is not Phase.ANSWERING:
+                    # A busy watcher is often a little late, and must still see a target hang.
+                    stalled = min(stalled, clock.stalled_long() - long_before + _IN_SHORT_STALLS)
                 failure = timed_out(progress.phase, peer, timeout, stalled)
             except Stopped as error:
                 failure = error.failure
@@ -133,8 +149,7 @@ class Http:
                 ended, stalled = clock.elapsed(), clock.stalled() - stalled_before
                 if progress.phase is Phase.HANDSHAKE and progress.socket:
                     await progress.socket.aclose()  # httpcore leaves it open when cancelled
-                if pool is None:
-                    await transport.aclose()
+                await (self._keep(route, transport) if pool and reply else transport.aclose())
         if reply is None and progress.head and progress.body is not None:
             reply = Reply(progress.head.status, progress.head.headers, progress.body.start())
         return Exchange(
@@ -152,24 +167,32 @@ class Http:
             stalled_seconds=round(max(0.0, stalled), 6),
         )
 
-    def _transport(
-        self, context: ssl.SSLContext, proxy: str | None, pool: str | None, url: httpx.URL
-    ) -> httpx.AsyncHTTPTransport:
-        if pool and (kept := self._pools.get((pool, context, proxy))):
-            return kept
-        transport = (
-            httpx.AsyncHTTPTransport(verify=context, proxy=proxy, limits=_KEEP_ALIVE)
-            if proxy
-            else Direct(context, _KEEP_ALIVE if pool else url)
-        )
-        if pool:
-            self._pools[pool, context, proxy] = transport
-        return transport
+    async def _transport(self, route: _Route, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+        """For one request alone, until it is given to `_keep`."""
+        while idle := self._idle.get(route):
+            kept = idle.pop()
+            if not isinstance(kept, Direct) or kept.usable:
+                return kept
+            await kept.aclose()
+        if route.proxy:
+            limits = httpx.Limits(keepalive_expiry=_KEPT_FOR)
+            return httpx.AsyncHTTPTransport(verify=route.context, proxy=route.proxy, limits=limits)
+        return Direct(route.context, url, _KEPT_FOR)
+
+    async def _keep(self, route: _Route, transport: httpx.AsyncHTTPTransport) -> None:
+        if len(idle := self._idle.setdefault(route, [])) < _KEPT_AT_MOST:
+            idle.append(transport)
+        else:
+            await transport.aclose()
 
     async def close(self, keep: Container[str] = ()) -> None:
-        """Close the kept connections, except those of the probes named."""
-        for key in [key for key in self._pools if key[0] not in keep]:
-            await self._pools.pop(key).aclose()
+        """Close the kept connections, except those of the probes named that are still good."""
+        for route, idle in list(self._idle.items()):
+            if route.pool not in keep or (
+                idle and isinstance(idle[-1], Direct) and not idle[-1].usable
+            ):
+                for transport in self._idle.pop(route, ()):
+                    await transport.aclose()
 
 
 async def _converse(

@@ -120,20 +120,20 @@ class _Backend(httpcore.AsyncNetworkBackend):
 
 
 class Direct(httpx.AsyncHTTPTransport):
-    """httpx's own transport, with no proxy. It has no argument for the network backend."""
+    """httpx's own transport, cut down to one connection with no proxy.
 
-    def __init__(self, context: ssl.SSLContext, keep: httpx.Limits | httpx.URL) -> None:
-        """With a URL in place of limits, it is good for one request there, and needs no pool."""
-        if isinstance(keep, httpx.URL):
-            port = keep.port or (443 if keep.scheme == "https" else 80)
-            to = httpcore.Origin(keep.raw_scheme, keep.raw_host, port)
-            single = httpcore.AsyncHTTPConnection(to, context, network_backend=_Backend())
-            self._pool = cast(httpcore.AsyncConnectionPool, single)
-        else:
-            self._pool = httpcore.AsyncConnectionPool(
-                context,
-                max_connections=keep.max_connections,
-                max_keepalive_connections=keep.max_keepalive_connections,
-                keepalive_expiry=keep.keepalive_expiry,
-                network_backend=_Backend(),
-            )
+    It has no argument for the network backend, and its pool costs more than a new connection.
+    """
+
+    def __init__(self, context: ssl.SSLContext, url: httpx.URL, kept_for: float) -> None:
+        port = url.port or (443 if url.scheme == "https" else 80)
+        to = httpcore.Origin(url.raw_scheme, url.raw_host, port)
+        self._connection = httpcore.AsyncHTTPConnection(
+            to, context, keepalive_expiry=kept_for, network_backend=_Backend()
+        )
+        self._pool = cast(httpcore.AsyncConnectionPool, self._connection)
+
+    @property
+    def usable(self) -> bool:
+        """For another request."""
+        return self._connection.is_available() and not self._connection.has_expired()

@@ -107,7 +107,7 @@ class Exposition:
         rest = (name in snapshot.muted, snapshot.pings_refused.get(name))
         kept = self._kept.get(name)
         if not (kept and kept[0] is probe and kept[1] is state and kept[2] == rest):
-            lines = _Lines(snapshot)
+            lines = _Lines(snapshot, name)
             lines.probe(probe)
             kept = self._kept[name] = (probe, state, rest, lines.by_family())
         return kept[3]
@@ -123,8 +123,9 @@ class _Heading(Collector):
 
 
 class _Lines:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, probe: str | None = None) -> None:
+        """A probe's name is a label of each line, and needs no escaping."""
+        self._snapshot, self._first = snapshot, [f'probe="{probe}"'] if probe else []
         self._lines: defaultdict[str, list[str]] = defaultdict(list)
 
     def by_family(self) -> dict[str, bytes]:
@@ -132,7 +133,8 @@ class _Lines:
 
     def _add(self, name: str, value: float | None, suffix: str = "", /, **labels: str) -> None:
         if value is not None:
-            pairs = ",".join([f'{key}="{_escaped(labels[key])}"' for key in sorted(labels)])
+            every = sorted([*self._first, *map(_pair, labels.items())]) if labels else self._first
+            pairs = ",".join(every)
             pairs = pairs and f"{{{pairs}}}"
             self._lines[name].append(f"{_NAMES[name]}{suffix}{pairs} {float(value)!r}\n")
 
@@ -148,53 +150,49 @@ class _Lines:
     def probe(self, probe: Probe) -> None:
         state, name = self._snapshot.state(probe), probe.name
         add = self._add
-        add("probe_info", 1, probe=name, kind=probe.kind, severity=probe.severity, **probe.labels)
-        add("probe_paused", 1 if probe.paused else None, probe=name)
+        add("probe_info", 1, kind=probe.kind, severity=probe.severity, **probe.labels)
+        add("probe_paused", 1 if probe.paused else None)
         # A paused probe's last verdict would pass for a present one.
         if state.outcome and not probe.paused:
-            add("probe_success", int(state.outcome is not Outcome.FAIL), probe=name)
-        add("probe_duration_seconds", state.last_duration, probe=name)
-        add("probe_last_run_timestamp_seconds", state.last_run_at, probe=name)
-        add("probe_last_success_timestamp_seconds", state.last_success_at, probe=name)
-        add("probe_deadline_timestamp_seconds", self._snapshot.deadline(probe), probe=name)
+            add("probe_success", int(state.outcome is not Outcome.FAIL))
+        add("probe_duration_seconds", state.last_duration)
+        add("probe_last_run_timestamp_seconds", state.last_run_at)
+        add("probe_last_success_timestamp_seconds", state.last_success_at)
+        add("probe_deadline_timestamp_seconds", self._snapshot.deadline(probe))
         for outcome in Outcome:
-            add("runs", state.runs.get(outcome, 0), probe=name, outcome=outcome)
+            add("runs", state.runs.get(outcome, 0), outcome=outcome)
         for layer, reasons in state.failures.items():
             for reason, count in reasons.items():
-                add("failures", count, probe=name, reason=reason, layer=layer)
-        add(
-            "unclassified_failures", sum(state.failures.get(Layer.UNKNOWN, {}).values()), probe=name
-        )
-        add("probe_muted", int(name in self._snapshot.muted), probe=name)
+                add("failures", count, reason=reason, layer=layer)
+        add("unclassified_failures", sum(state.failures.get(Layer.UNKNOWN, {}).values()))
+        add("probe_muted", int(name in self._snapshot.muted))
         if probe.ping_path:
-            add("pings_refused", self._snapshot.pings_refused.get(name, 0), probe=name)
+            add("pings_refused", self._snapshot.pings_refused.get(name, 0))
         main_cause = Cause.JOB if probe.listens else Cause.DOWNTIME
         for cause, count in ({main_cause: 0} | state.missed).items():
-            add("missed_runs", count, probe=name, cause=cause)
-        add("last_missed_run_timestamp_seconds", state.last_missed_at, probe=name)
+            add("missed_runs", count, cause=cause)
+        add("last_missed_run_timestamp_seconds", state.last_missed_at)
         for host, expires_at in state.certificates.items():
-            add("certificate_expiry_timestamp_seconds", expires_at, probe=name, host=host)
+            add("certificate_expiry_timestamp_seconds", expires_at, host=host)
         if probe.repairs_allowed is not None:
-            self._generation(name, probe.repairs_allowed, state.usage)
+            self._generation(probe.repairs_allowed, state.usage)
         for after, reader in probe.window_names():
             totals = state.readers.get(after, {}).get(reader, ReaderTotals())
-            labels = {"probe": name, "after": after, "reader": reader}
+            labels = {"after": after, "reader": reader}
             add("reads", totals.reads, **labels)
             add("stale_reads", totals.stale_reads, **labels)
             self._add_histogram("stale_window_seconds", totals.windows, WINDOW_EDGES, **labels)
 
-    def _generation(self, name: str, repairs: list[str], usage: UsageTotals) -> None:
-        self._add("generation_requests", usage.requests, probe=name)
-        self._add("generation_retries", usage.retries, probe=name)
+    def _generation(self, repairs: list[str], usage: UsageTotals) -> None:
+        self._add("generation_requests", usage.requests)
+        self._add("generation_retries", usage.retries)
         for repair, count in (dict.fromkeys(repairs, 0) | usage.repairs).items():
-            self._add("generation_repairs", count, probe=name, repair=repair)
-        self._add("generation_tokens", usage.input_tokens, probe=name, direction="input")
-        self._add("generation_tokens", usage.output_tokens, probe=name, direction="output")
-        self._add_histogram("generation_duration_seconds", usage.seconds, ANSWER_EDGES, probe=name)
+            self._add("generation_repairs", count, repair=repair)
+        self._add("generation_tokens", usage.input_tokens, direction="input")
+        self._add("generation_tokens", usage.output_tokens, direction="output")
+        self._add_histogram("generation_duration_seconds", usage.seconds, ANSWER_EDGES)
         first_token = usage.first_token_seconds
-        self._add_histogram(
-            "generation_first_token_seconds", first_token, FIRST_TOKEN_EDGES, probe=name
-        )
+        self._add_histogram("generation_first_token_seconds", first_token, FIRST_TOKEN_EDGES)
 
     def ledger(self) -> None:
         snapshot = self._snapshot
@@ -236,5 +234,5 @@ class _Lines:
 
 
 @lru_cache(maxsize=256)
-def _escaped(value: str) -> str:
-    return value.translate(_ESCAPES)
+def _pair(label: tuple[str, str]) -> str:
+    return f'{label[0]}="{label[1].translate(_ESCAPES)}"'

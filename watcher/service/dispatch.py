@@ -74,9 +74,9 @@ class Dispatcher:
 
     def _due(self, name: str) -> None:
         config, now = self._recorder.config, time.time()
-        if name not in config.probes or self._stopped:
+        probe = config.probes.get(name)
+        if probe is None or probe.paused or probe.listens or self._stopped:
             return
-        probe = config.probes[name]
         slot = probe.schedule.latest(now)
         on_time = name not in self._early
         self._early.discard(name)

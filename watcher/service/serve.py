@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+import sniffio
 from starlette.routing import Route
 
 from watcher.clients.http import DEFAULT_IN_FLIGHT
@@ -79,6 +80,9 @@ def tune_process() -> None:
     """For one that will run for long, once it has loaded its config."""
     gc.freeze()  # or each full collection would stand still over the whole config
     gc.set_threshold(20_000)
+    # Names are looked up on these threads; with the usual four, one dead domain holds up all.
+    os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
+    sniffio.thread_local.name = "asyncio"  # or httpx works that out a dozen times a request
     # After each call on a socket, the loop waits this long for a thread that is computing.
     sys.setswitchinterval(0.00025)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

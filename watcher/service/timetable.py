@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.date import DateTrigger
 
 from watcher.core.schedule import Schedule
 
@@ -15,12 +16,12 @@ _SET_BACK = 2.0
 
 
 class _Slots(BaseTrigger):  # type: ignore[misc]
-    def __init__(self, schedule: Schedule, first: float) -> None:
-        self._schedule, self._first = schedule, first
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
 
     def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
         # Counting from now, not from the previous time, makes a long stall one call and not many.
-        due = self._schedule.next(max(previous, now).timestamp()) if previous else self._first
+        due = self._schedule.next(max(previous or now, now).timestamp())
         return datetime.fromtimestamp(due, UTC) if due < math.inf else None
 
 
@@ -34,7 +35,8 @@ class Timetable:
 
     def __init__(self, on_due: Callable[[str], None]) -> None:
         self._on_due = on_due
-        self._schedules: dict[str, Schedule] = {}
+        self._names: dict[Schedule, list[str]] = {}
+        """Probes that are due together share a job, which is slow to add and to run."""
         self._ahead = _wall_clock_ahead()
         """The most that it has been since the jobs were planned."""
         # The callback only starts a task, so it is called in place.
@@ -51,17 +53,32 @@ class Timetable:
         self._scheduler.pause()
         if self.set_back():
             self._scheduler.remove_all_jobs()
-            self._schedules, self._ahead = {}, _wall_clock_ahead()
-        for name in self._schedules.keys() - schedules.keys():
-            self._scheduler.remove_job(name)
+            self._names, self._ahead = {}, _wall_clock_ahead()
+        before, self._names = self._names, {}
         for name, schedule in schedules.items():
-            if self._schedules.get(name) != schedule:
-                trigger = _Slots(schedule, min(schedule.next(now), early.get(name, math.inf)))
-                self._scheduler.add_job(
-                    self._on_due, trigger, [name], id=name, replace_existing=True
-                )
-        self._schedules = dict(schedules)
+            self._names.setdefault(schedule, []).append(name)
+        for schedule in before.keys() - self._names.keys():
+            self._scheduler.remove_job(repr(schedule))
+        for schedule in self._names.keys() - before.keys():
+            self._scheduler.add_job(self._at_slot, _Slots(schedule), [schedule], id=repr(schedule))
+        sooner: dict[float, list[str]] = {}
+        for schedule, names in self._names.items():
+            if new := early.keys() & set(names).difference(before.get(schedule, ())):
+                slot = schedule.next(now)
+                for name in new:
+                    if (at := math.ceil(early[name] * 10) / 10) < slot:
+                        sooner.setdefault(at, []).append(name)
+        for at, names in sooner.items():
+            when = DateTrigger(datetime.fromtimestamp(at, UTC), UTC)
+            self._scheduler.add_job(self._call, when, [names])
         self._scheduler.resume()
+
+    def _at_slot(self, schedule: Schedule) -> None:
+        self._call(self._names[schedule])
+
+    def _call(self, names: list[str]) -> None:
+        for name in names:
+            self._on_due(name)
 
     def set_back(self) -> bool:
         """Whether every job now waits for a time that is far off, until the next `follow`."""
