@@ -30,6 +30,7 @@ bench: setup programs
 
 # Outside CI: crashes, starvation and limits, under load.
 soak: setup programs
+	@sh tests/install-programs.sh faketime:faketime
 	$(BIN)/pytest --quiet --capture=no tests/soak/*.py $(ARGS)
 
 # Outside CI: rewrites dashboards/, and checks it against Grafana's types from npm.

@@ -92,6 +92,19 @@ async def test_a_timeout_that_a_stall_explains_gives_no_verdict(project, server)
     assert finished.run.reasons == ["interrupted"]
 
 
+@pytest.mark.parametrize(("in_long_stalls", "overloaded"), [(False, False), (True, True)])
+async def test_a_busy_watcher_still_sees_a_target_hang(
+    project, server, monkeypatch, in_long_stalls, overloaded
+):
+    """The meter says that it stood still for half of the time."""
+    half = property(lambda _: time.monotonic() / 2)
+    monkeypatch.setattr(StallMeter, "seconds", half)
+    monkeypatch.setattr(StallMeter, "long_seconds", half if in_long_stalls else 0.0)
+    monkeypatch.setattr("watcher.clients.http._IN_SHORT_STALLS", 0.05)
+    finished = await project.finish({"url": server(until_hung_up).url, "timeout": "500ms"})
+    assert finished.overloaded is overloaded
+
+
 @pytest.mark.parametrize(("status", "overloaded"), [(200, True), (500, False)])
 async def test_a_stall_excuses_slowness_but_no_error(project, server, status, overloaded):
     site = server(stalling(1.2, lambda _: Answer(status)))

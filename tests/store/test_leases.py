@@ -1,16 +1,18 @@
 """What several processes share: claims, debts, uptimes, triggers and the review's turn."""
 
+import asyncio
 import time
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import select
 
-from watcher.core.debts import Debt
+from watcher.core.debts import Debt, Existence, LedgerError
 from watcher.core.runs import Trigger
 from watcher.core.schedule import Every
 from watcher.core.signals import Stretch
-from watcher.store import claims, debts, reviews, triggers, uptimes
-from watcher.store.database import clock
+from watcher.store import claims, debts, reviews, tables, triggers, uptimes
+from watcher.store.database import StoreError, clock
 from watcher.store.store import Store
 
 CLAIM = claims.Claim(probe="p", run_id="r", trigger=Trigger.SCHEDULE, queue="eu", fingerprint="f")
@@ -58,6 +60,28 @@ async def test_a_debt_goes_to_one_other_process_once_its_lease_has_run_out(datab
     assert await third.leftovers() == []
     for each in (*ledgers, store):
         await each.aclose()
+
+
+async def test_a_debt_that_was_settled_during_an_outage_is_forgotten_afterwards(
+    database, monkeypatch
+):
+    def away():
+        raise StoreError("away")
+
+    monkeypatch.setattr(debts, "LEASE_SECONDS", 0.04)
+    store = Store(database)
+    ledger = debts.StoredLedger(store)
+    debt = Debt(marker="watcherx", probe="p", created_at=0, address="", recipe={})
+    await ledger.save(replace(debt, existence=Existence.EXISTS))
+    with monkeypatch.context() as outage:
+        outage.setattr(database, "writing", away)
+        with pytest.raises(LedgerError):
+            await ledger.release(debt)
+    async with asyncio.timeout(30):
+        while await store.read(lambda c: c.scalar(select(tables.debts.c.marker))):
+            await asyncio.sleep(0.02)
+    await ledger.aclose()
+    await store.aclose()
 
 
 def test_the_uptimes_of_replicas_add_up_and_a_gap_in_all_of_them_stays(database):

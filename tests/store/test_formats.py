@@ -1,0 +1,32 @@
+"""Databases as releases wrote them. The files in formats/ never change; a new format adds two."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from watcher.runner import read_own_evidence
+from watcher.store import debts, incidents, proofs, runs, signals, silences, states
+from watcher.store.database import Database
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).with_name("formats").glob("*.sql")))
+def test_a_released_format_opens_whole(tmp_path, dump):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(dump.read_text())
+    printed = json.loads(dump.with_suffix(".json").read_text())
+    with closing(Database.open(str(tmp_path / "old.db"))) as database, database.reading() as c:
+        for name, found in (("runs", runs.latest(c)), ("incidents", incidents.latest(c))):
+            for then, now in zip(printed[name], found, strict=True):
+                assert then.items() <= json.loads(json.dumps(now.record())).items()
+        for run in runs.latest(c):
+            assert read_own_evidence(run.kind, runs.evidence_of(c, run.id)).version
+        outcomes = {name: row.outcome for name, row in states.every(c).items()}
+        assert outcomes == {"home": "pass", "job": "pass", "things": "fail"}
+        assert [debt.values["id"] for debt in debts.leftovers(c)] == [3]
+        assert proofs.every(c)["home"].ok
+        assert [each.reason for each in silences.active(c, 0)] == ["moving"]
+        (ping,) = signals.heard(c, "job", 0, since=0, after_number=0, limit=None).pings
+        assert ping.body == b"done"
