@@ -81,9 +81,7 @@ class Authorisation:
                 try:
                     self._credentials = await self._headers(seen)
                 except Stopped as stop:
-                    why = stop.failure
-                    message = f"could not log in: {why.message}"
-                    raise Stopped(why.reason, message, why.excused) from None
+                    raise Stopped.by(stop.failure, "could not log in: ") from None
                 finally:
                     seen[start:] = [replace(each, purpose=Purpose.LOGIN) for each in seen[start:]]
             return self._credentials

@@ -100,7 +100,7 @@ class Courier:
             self.secrets.update(secrets.in_reply(exchange.reply))
             self._keep_cookies(request.url, exchange.reply)
         if failure := exchange.failure:
-            raise Stopped(failure.reason, failure.message, failure.excused)
+            raise Stopped.by(failure)
         assert exchange.reply
         return exchange.reply
 

@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 from enum import Enum
+from typing import Self
 
 import httpx
 
@@ -24,6 +25,10 @@ class Stopped(Exception):
 
     def __init__(self, reason: Reason, message: str, excused: bool = False) -> None:
         self.failure = Failure(reason, message, excused)
+
+    @classmethod
+    def by(cls, failure: Failure, prefix: str = "") -> Self:
+        return cls(failure.reason, prefix + failure.message, failure.excused)
 
 
 class Phase(Enum):

@@ -95,7 +95,7 @@ class Session:
             )
             seen.append(exchange)
             if failure := exchange.failure:
-                raise Stopped(failure.reason, failure.message, failure.excused)
+                raise Stopped.by(failure)
 
         return await self._recorded(name, values, perform)
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from watcher.core.evidence import parse_json
-from watcher.core.matchers import Operators
+from watcher.core.matchers import Operators, is_number
 from watcher.core.templates import Unusable, Values, as_text, render, render_json
 
 WRONG = "something else"
@@ -15,10 +15,6 @@ LONGEST = 1_000_000
 """No value is made longer than this to break a `max_length`."""
 _POOL = "a1 _-A!\n"
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def changed(node: Any) -> Iterator[Any]:

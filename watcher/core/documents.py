@@ -9,8 +9,9 @@ from typing import Any
 import jsonpath_rfc9535 as jsonpath
 from jsonpath_rfc9535.selectors import IndexSelector, NameSelector
 
-from watcher.core.counterexamples import WRONG, example, is_number
+from watcher.core.counterexamples import WRONG, example
 from watcher.core.evidence import NOT_JSON, parse_json
+from watcher.core.matchers import is_number
 from watcher.core.templates import Values, render
 
 Place = tuple[str | int, ...]

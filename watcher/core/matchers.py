@@ -142,7 +142,7 @@ def _holds(name: str, operand: Any, node: Any, text: bool) -> bool:
             return _contains(node, operand) == (name == "contains")
         case "min" | "max":
             number = parse_json(node) if text else node
-            if not _is_number(number) or (bound := _as_number(operand)) is None:
+            if not is_number(number) or (bound := _as_number(operand)) is None:
                 return False
             return bool(number >= bound if name == "min" else number <= bound)
         case _:
@@ -177,14 +177,14 @@ def _same(node: Any, operand: Any, text: bool = False) -> bool:
     return isinstance(node, bool) == isinstance(operand, bool) and bool(node == operand)
 
 
-def _is_number(value: object) -> bool:
+def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _as_number(value: Any) -> float | None:
     """A variable, or a capture from a header, holds a number as text."""
     number = parse_json(value) if isinstance(value, str) else value
-    return number if _is_number(number) else None
+    return number if is_number(number) else None
 
 
 def _described(wanted: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ from PIL import Image
 from tests.support import providers as says
 from tests.support.media import encoded, jpeg, png
 from tests.support.servers import HANG_UP, Answer, free_port
+from watcher.core.runs import Trigger
 
 CHAT = "openai-chat"
 CHAT_APIS = [CHAT, "openai-responses", "anthropic", "gemini"]
@@ -109,6 +110,17 @@ async def test_media_is_decoded_and_must_be_new(ask, project, reply, settings, r
     (project.folder / "input.png").write_bytes(png(1))
     run = await ask(reply, input_media="input.png", **IMAGE, **settings)
     assert (run.reason, ask.posts) == (reason, 1)
+
+
+async def test_an_input_that_has_gone_since_the_load_sends_no_prompt(ask, project):
+    (file := project.folder / "input.png").write_bytes(png(1))
+    assert (await ask(says.image("gemini", png(2)), input_media=file.name, **IMAGE)).reason is None
+    config = project.load()
+    file.unlink()
+    async with project.runner() as runner:
+        run = (await runner.run(config, config.probes["p"], Trigger.MANUAL)).run
+    assert (run.reason, len(ask.provider.requests)) == ("probe_error", 1)
+    assert "not sent: cannot read" in run.summary
 
 
 async def test_an_image_that_would_decode_to_gigabytes_is_refused(ask):

@@ -123,7 +123,7 @@ class Caller:
             seen.append(exchange := await self._timed(request, lambda: ask(client), spent))
             if failure := exchange.failure:
                 await self.aclose()  # the clean-up gets a session that works
-                raise Stopped(failure.reason, failure.message, failure.excused)
+                raise Stopped.by(failure)
         assert exchange.reply
         return exchange.reply
 
@@ -150,7 +150,7 @@ class Caller:
         seen.append(replace(exchange, purpose=Purpose.LOGIN))
         if failure:
             await self.aclose()
-            raise Stopped(failure.reason, f"no session: {failure.message}", failure.excused)
+            raise Stopped.by(failure, "no session: ")
 
     async def _timed(
         self, request: Request, work: Callable[[], Awaitable[Reply]], spent: float = 0.0

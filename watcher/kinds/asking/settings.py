@@ -110,6 +110,9 @@ class AskingProbe(Sampled):
     def requests_in_a_run(self) -> int:
         return 1 + self.retries
 
+    def target_names(self) -> set[str]:
+        return {self.target} if self.target else set()
+
     def paid_requests_a_day(self, now: float) -> tuple[int, int | None]:
         most = most_slots_in_a_day(self.schedule, now) * self.requests_in_a_run
         return most, self.budget.requests_per_day if self.budget else None

@@ -82,7 +82,7 @@ class Conversation:
                 )
         context.visits.append(Visit("open", exchange.began, (exchange,), exchange.failure))
         if failure := exchange.failure:
-            raise Stopped(failure.reason, failure.message, failure.excused)
+            raise Stopped.by(failure)
         assert exchange.reply
         if not exchange.reply.ok:
             if await until(self._reader.is_walled, 1.0):
@@ -139,7 +139,7 @@ class Conversation:
         await composer.refuse_a_draft(probe.choose.values())
         payment = Payment(probe, self._context)
         if held_back := await payment.make():
-            raise Stopped(held_back.reason, held_back.message)
+            raise Stopped.by(held_back)
         try:
             # Fetched now: afterwards a blob may be revoked, or its file hold the new result.
             earlier = await self._old_sources()

@@ -83,11 +83,7 @@ class Fetcher:
             self._probe, self._target, "media", request, {}, role=Role.LISTED
         )
         if failure := visit.failure:
-            raise Stopped(
-                failure.reason,
-                f"the media could not be downloaded: {failure.message}",
-                failure.excused,
-            )
+            raise Stopped.by(failure, "the media could not be downloaded: ")
         if not visit.replies[-1].ok:
             raise Stopped(
                 Reason.MEDIA_INVALID, f"the media's URL gave {describe_status(visit.replies[-1])}"

@@ -19,6 +19,7 @@ from watcher.core.evidence import Failure, File
 from watcher.core.reasons import Outcome, Reason
 from watcher.core.secrets import REMOVED
 from watcher.core.targets import NO_TARGET, origin
+from watcher.kinds.asking.inputs import read_inputs
 from watcher.kinds.chat_page import keeping
 from watcher.kinds.chat_page.conversation import Conversation
 from watcher.kinds.chat_page.evidence import ChatEvidence, Place
@@ -72,7 +73,7 @@ async def _on_a_page(
                     await held.enter_async_context(
                         _SESSIONS_IN_USE.setdefault(probe.session, asyncio.Lock())
                     )
-                inputs = await _inputs(probe)
+                inputs = await read_inputs(probe)
                 session = keeping.read_session(probe.session)
                 context.hide(keeping.secrets_in(session or {}))
                 page = await held.enter_async_context(
@@ -89,17 +90,6 @@ async def _on_a_page(
     except Interrupted:
         pass
     return evidence
-
-
-async def _inputs(probe: ChatProbe) -> tuple[bytes, ...]:
-    try:
-        return await asyncio.to_thread(
-            lambda: tuple(file.read_bytes() for file in probe.input_media)
-        )
-    except OSError as error:
-        raise Stopped(
-            Reason.PROBE_ERROR, f"not sent: cannot read {error.filename}: {error.strerror}"
-        ) from None
 
 
 async def _talk(

@@ -137,6 +137,3 @@ class ChatProbe(AskingProbe):
     def longest(self) -> float:
         preparing = (2 + len(self.choose)) * self.page_timeout
         return preparing + self.requests_in_a_run * (self.timeout + 2 * self.page_timeout)
-
-    def target_names(self) -> set[str]:
-        return {self.target} if self.target else set()

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
+from watcher.clients.failures import Stopped
 from watcher.core import requests
 from watcher.core.answers import Ending
 from watcher.core.debts import LedgerError
 from watcher.core.evidence import Failure, Request, Role, Visit
 from watcher.core.media import mime_type
 from watcher.core.reasons import Reached, Reason
+from watcher.kinds.asking.inputs import read_inputs
 from watcher.kinds.asking.paying import Payment
 from watcher.kinds.context import Context, Interrupted, unique
 from watcher.kinds.generation.dialects.dialect import Attachment
@@ -76,19 +78,14 @@ class _Conversation:
         )
 
     async def prepare(self) -> Failure | None:
-        def load() -> tuple[Attachment, ...]:
-            files = [(file.name, file.read_bytes()) for file in self._probe.input_media]
-            return tuple(
-                Attachment(name, mime_type(data) or "application/octet-stream", data)
-                for name, data in files
-            )
-
         try:
-            self._attachments = await asyncio.to_thread(load)
-        except OSError as error:
-            return Failure(
-                Reason.PROBE_ERROR, f"not sent: cannot read {error.filename}: {error.strerror}"
-            )
+            inputs = await read_inputs(self._probe)
+        except Stopped as stop:
+            return stop.failure
+        self._attachments = tuple(
+            Attachment(file.name, mime_type(data) or "application/octet-stream", data)
+            for file, data in zip(self._probe.input_media, inputs, strict=True)
+        )
         return None
 
     async def take_samples(self) -> Failure | None:

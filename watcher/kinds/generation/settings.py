@@ -90,9 +90,6 @@ class GenerationProbe(AskingProbe):
             options=render_json(self.options, values),
         )
 
-    def target_names(self) -> set[str]:
-        return {self.target} if self.target else set()
-
     def target_mistakes(
         self, targets: Mapping[str, Target | None]
     ) -> Iterator[tuple[Location, str]]:

@@ -1,7 +1,6 @@
 """Turning a template into a page. Links are relative, so that a proxy may add a path prefix."""
 
 import hashlib
-import json
 import re
 import time
 from functools import cache
@@ -17,6 +16,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from watcher.core.durations import spoken
+from watcher.core.templates import as_text
 from watcher.core.verdict import shown
 from watcher.reports.markup import THEME, environment, legible
 from watcher.web.api import backend_of, number
@@ -87,7 +87,7 @@ def _templates() -> Environment:
     templates = environment(_HERE / "templates")
     templates.filters |= {
         "roughly": _roughly,
-        "plain": _plain,
+        "plain": as_text,
         "words": _words,
         "coded": _coded,
         "shown": shown,
@@ -100,10 +100,6 @@ def _roughly(seconds: float) -> str:
     """An age, to the precision that a person reads it with."""
     seconds = abs(seconds)
     return spoken(round(seconds) if seconds < 120 else seconds // 60 * 60)
-
-
-def _plain(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _words(name: object) -> str:
