@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path)
+    return Project(tmp_path, forking=True)
 
 
 @pytest.fixture

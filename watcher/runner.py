@@ -12,13 +12,13 @@ from functools import cache, partial
 
 from pydantic import JsonValue, TypeAdapter
 
-from watcher.clients.http import DEFAULT_IN_FLIGHT
 from watcher.clients.network import Network
 from watcher.config.model import Config
 from watcher.core.classify import classify
 from watcher.core.debts import Debt, Ledger
 from watcher.core.durations import spoken
 from watcher.core.evidence import Evidence
+from watcher.core.flight import DEFAULT_IN_FLIGHT
 from watcher.core.probes import Probe
 from watcher.core.reasons import Reached, Reason
 from watcher.core.runs import RecordedFault, Run, Trigger, new_id

@@ -18,7 +18,13 @@ from watcher.store.store import Store
 
 
 def test_the_migrations_build_exactly_the_tables_in_use(database):
-    with database.reading() as connection:
+    settings = alembic.config.Config()
+    settings.set_main_option("script_location", "watcher.store:migrations")
+    with database.writing() as connection:
+        tables.metadata.drop_all(connection)
+        connection.exec_driver_sql("DROP TABLE alembic_version")
+        settings.attributes["connection"] = connection
+        alembic.command.upgrade(settings, "head")
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, tables.metadata) == []
         assert context.get_current_revision() == tables.REVISION

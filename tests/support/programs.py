@@ -39,6 +39,12 @@ def started(command, log, **options):
             stderr=subprocess.STDOUT,
             **options,
         )
+    with ending(process):
+        yield process
+
+
+@contextmanager
+def ending(process):
     try:
         yield process
     finally:

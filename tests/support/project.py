@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ import httpx
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.programs import eventually, started
+from tests.support.forked import Forked
+from tests.support.programs import ending, eventually, started
 from watcher.config.load import load
 from watcher.core.runs import Trigger
 from watcher.runner import Runner
@@ -25,8 +27,8 @@ COMMAND = [sys.executable, "-m", "watcher"]
 
 
 class Project:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, *, forking=False):
+        self.folder, self.forking = folder, forking
         self.config_path = folder / "watcher.yaml"
         self.db = folder / "watcher.db"
         self.env = {}
@@ -64,7 +66,19 @@ class Project:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("WATCHER_")}
         return {"cwd": self.folder, "env": inherited | self.env}
 
+    @property
+    def _forks(self):
+        """Some variables are read only when Python starts."""
+        at_start = ("PYTHON", "LD_", "TZ", "LANG", "LC_", "TMPDIR")
+        return self.forking and not any(name.startswith(at_start) for name in self.env)
+
     def cli(self, *arguments, timeout=120):
+        if self._forks:
+            with tempfile.TemporaryDirectory() as folder:
+                streams = Path(folder, "out"), Path(folder, "errors")
+                with ending(Forked(arguments, *streams, **self._options())) as process:
+                    status = process.wait(timeout)
+                return subprocess.CompletedProcess(arguments, status, *map(Path.read_text, streams))
         command = [*COMMAND, *map(str, arguments)]
         return subprocess.run(
             command, capture_output=True, text=True, timeout=timeout, **self._options()
@@ -76,6 +90,8 @@ class Project:
         return [json.loads(line) for line in result.stdout.splitlines()]
 
     def start(self, *arguments, log):
+        if self._forks:
+            return ending(Forked(arguments, log, log, **self._options()))
         return started([*COMMAND, *arguments], log, **self._options())
 
     @contextmanager

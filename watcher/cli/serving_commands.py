@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, LogFormat
+from watcher.core.flight import DEFAULT_IN_FLIGHT
 
 app = typer.Typer()
 
@@ -19,7 +20,7 @@ Name = Annotated[
 ]
 Concurrency = Annotated[int, typer.Option(min=1, help="In a fleet: runs at once, at most.")]
 Logs = Annotated[LogFormat, typer.Option(envvar="WATCHER_LOG_FORMAT", case_sensitive=False)]
-_IN_FLIGHT = _CONCURRENCY = 200
+_CONCURRENCY = 200
 
 
 @app.command()
@@ -28,7 +29,7 @@ def serve(
     no_auth: Annotated[
         bool, typer.Option("--no-auth", help="Listen beyond loopback without WATCHER_TOKEN.")
     ] = False,
-    max_in_flight: InFlight = _IN_FLIGHT,
+    max_in_flight: InFlight = DEFAULT_IN_FLIGHT,
     log_format: Logs = LogFormat.TEXT,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="In a fleet: leave all runs to others.")
@@ -51,7 +52,7 @@ def worker(
     queues: Queues = None,
     name: Name = None,
     concurrency: Concurrency = _CONCURRENCY,
-    max_in_flight: InFlight = _IN_FLIGHT,
+    max_in_flight: InFlight = DEFAULT_IN_FLIGHT,
     log_format: Logs = LogFormat.TEXT,
     config: ConfigOption = CONFIG,
     db: DbOption = DB,

@@ -16,11 +16,11 @@ from watcher.clients.failures import Phase, Stopped, timed_out, translate
 from watcher.clients.gate import Gate
 from watcher.clients.sockets import Direct
 from watcher.core.evidence import Certificate, Exchange, Failure, Reply, Request
+from watcher.core.flight import DEFAULT_IN_FLIGHT
 from watcher.core.reasons import Reached, Reason
 from watcher.core.steps import URLS_REMEMBERED
 from watcher.core.targets import Origin, Target, origin
 
-DEFAULT_IN_FLIGHT = 200
 Enough = Callable[[bytearray], bool]
 """Says when an event stream holds all that is wanted of it."""
 _IN_SHORT_STALLS = 1.0

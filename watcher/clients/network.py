@@ -4,9 +4,10 @@ from collections import defaultdict
 
 from watcher.clients.browser import Chromium
 from watcher.clients.clock import StallMeter
-from watcher.clients.http import DEFAULT_IN_FLIGHT, Http
+from watcher.clients.http import Http
 from watcher.clients.tokens import Token
 from watcher.core.evidence import Request
+from watcher.core.flight import DEFAULT_IN_FLIGHT
 
 
 class Network:

@@ -15,8 +15,8 @@ from pathlib import Path
 import sniffio
 from starlette.routing import Route
 
-from watcher.clients.http import DEFAULT_IN_FLIGHT
 from watcher.config.model import Config
+from watcher.core.flight import DEFAULT_IN_FLIGHT
 from watcher.core.runs import Run
 from watcher.runner import Runner
 from watcher.service.daemon import Daemon

@@ -1,1 +1,1 @@
-"""The database. It keeps to SQL that SQLite and PostgreSQL share, except in `database`."""
+"""The database. What is one product's own is in `sqlite`, `postgres`, `queue` and `moving`."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy import Connection, Engine, insert, inspect, text
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
-from watcher.store.tables import REVISION
+from watcher.store.tables import REVISION, metadata, state_version
 
 
 class StoreError(Exception):
@@ -68,8 +68,12 @@ class Database(ABC):
 
     def _migrate(self) -> None:
         with self.reading() as connection:
-            if self._revision(connection) == REVISION:
-                return
+            found = self._revision(connection)
+        if found is None:
+            with self.writing() as connection:
+                found = self._revision(connection) or _create(connection)
+        if found == REVISION:
+            return
         from alembic import command, config, util  # slow to import, and seldom needed
 
         settings = config.Config()
@@ -116,6 +120,15 @@ class Database(ABC):
     @abstractmethod
     def turn(self, name: str) -> AbstractContextManager[bool]:
         """True for one daemon at a time, and False at once for the others."""
+
+
+def _create(connection: Connection) -> str:
+    """What the migrations would build, in a tenth of the time. A test compares the two."""
+    metadata.create_all(connection, checkfirst=False)
+    connection.execute(insert(state_version).values(number=0))
+    connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"))
+    connection.execute(text("INSERT INTO alembic_version VALUES (:now)"), {"now": REVISION})
+    return REVISION
 
 
 def _of(connection: Connection) -> Database:

@@ -166,7 +166,7 @@ async def test_a_file_that_cannot_be_read_says_why(watch, content, message):
 async def test_evidence_stays_small_however_many_values_there_are(watch):
     watch.write("id,tool\n" + "".join(f"{n},ghost{n}\n" for n in range(60_000)))
     run = await watch.run(id_field="id")
-    assert "60000 calls to over 1000 unknown tools" in run.summary
+    assert "60,000 calls to over 1,000 unknown tools" in run.summary
     assert len(watch.finished.evidence()) < 30_000
     assert len(str(watch.memory)) < 410_000
 

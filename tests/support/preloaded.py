@@ -1,0 +1,15 @@
+"""What `forked` has ready. Nothing here may read the environment or the terminal."""
+
+from importlib import import_module
+
+from watcher.config.model import Shared
+from watcher.core.probes import Defaults
+from watcher.core.targets import Target
+from watcher.kinds.table import KINDS
+
+for name in ("apprise", "httpcore", "mcp", "psycopg", "procrastinate", "rich.console", "typer"):
+    import_module(name)
+for name in ("tests.support.forked", "watcher.service.serve", "watcher.store.sqlite"):
+    import_module(name)
+for model in (Shared, Defaults, Target, *(kind.settings for kind in KINDS.values())):
+    model.model_rebuild()
