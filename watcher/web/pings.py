@@ -69,10 +69,10 @@ async def _ping(request: Request) -> Response:
         return _answer("rid must be a UUID, or up to 64 letters and digits", 400)
     event = Event.FAIL if status else Event.SUCCESS
     event = Event(address.action) if address.action.isalpha() else event
+    if backend.store.error:  # first, so that retries in an outage use up none of the rate
+        return _answer("the store cannot commit", 503)
     if not backend.limiter.admits(address.probe.name, event, time.monotonic()):
         return _answer("too many pings", 429, **{"retry-after": "1"})
-    if backend.store.error:
-        return _answer("the store cannot commit", 503)
     body = await _body(request)
     body = backend.config.redactor.including(in_reply(Reply(200, (), body))).data(body)
     await backend.ping(
