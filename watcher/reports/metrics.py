@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from importlib.metadata import version
-from itertools import chain
 
 from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
@@ -85,32 +84,46 @@ class Exposition:
     """
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[Probe, ProbeState, object, dict[str, bytes]]] = {}
+        self._from: dict[str, tuple[Probe, ProbeState, bool, int | None]] = {}
+        """What each probe's lines were written from."""
+        self._kept: dict[str, dict[str, bytes]] = {family: {} for family in FAMILIES}
         self._rendering = threading.Lock()
 
     def render(self, snapshot: Snapshot, encode: Encode) -> bytes:
-        with self._rendering:
-            parts = [self._of(probe, snapshot) for probe in snapshot.config.probes.values()]
-            for name in self._kept.keys() - snapshot.config.probes.keys():
-                del self._kept[name]
         own = _Lines(snapshot)
         own.ledger()
         own.daemon()
-        lines = {name: [encode(_Heading(name)).removesuffix(_END)] for name in FAMILIES}
-        for part in (*parts, own.by_family()):
-            for name, text in part.items():
-                lines[name].append(text)
-        return b"".join([*chain(*lines.values()), encode(PROCESS_COLLECTOR)])
+        rest, parts = own.by_family(), []
+        with self._rendering:
+            self._follow(snapshot)
+            for family, kept in self._kept.items():
+                heading = encode(_Heading(family)).removesuffix(_END)
+                parts += [heading, *kept.values(), rest.get(family, b"")]
+        return b"".join([*parts, encode(PROCESS_COLLECTOR)])
 
-    def _of(self, probe: Probe, snapshot: Snapshot) -> dict[str, bytes]:
-        name, state = probe.name, snapshot.state(probe)
-        rest = (name in snapshot.muted, snapshot.pings_refused.get(name))
-        kept = self._kept.get(name)
-        if not (kept and kept[0] is probe and kept[1] is state and kept[2] == rest):
-            lines = _Lines(snapshot, name)
-            lines.probe(probe)
-            kept = self._kept[name] = (probe, state, rest, lines.by_family())
-        return kept[3]
+    def _follow(self, snapshot: Snapshot) -> None:
+        probes, muted, refused = snapshot.config.probes, snapshot.muted, snapshot.pings_refused
+        for name, probe in probes.items():
+            now, was = (
+                (snapshot.state(probe), name in muted, refused.get(name)),
+                self._from.get(name),
+            )
+            if not (was and was[0] is probe and was[1] is now[0] and was[2:] == now[1:]):
+                lines = _Lines(snapshot, name)
+                lines.probe(probe)
+                self._from[name] = (probe, *now)
+                self._keep(name, lines.by_family())
+        if len(self._from) > len(probes):
+            for name in self._from.keys() - probes.keys():
+                del self._from[name]
+                self._keep(name, {})
+
+    def _keep(self, name: str, lines: dict[str, bytes]) -> None:
+        for family, kept in self._kept.items():
+            if family in lines:
+                kept[name] = lines[family]
+            elif name in kept:
+                del kept[name]
 
 
 class _Heading(Collector):
