@@ -9,6 +9,7 @@ from statistics import median
 from sqlalchemy import insert
 
 from tests.benchmarks.rig import nginx, report
+from tests.benchmarks.throughput import WARM_UP
 from tests.support.project import Project
 from watcher.config.load import load
 from watcher.core.reasons import LAYER_OF, Outcome
@@ -112,12 +113,12 @@ def pages(folder, seconds):
         took = _timed(lambda: project.cli("review", "-o", "review.html").check_returncode())
         report("watcher review, the whole command", f"{took:.1f} s")
         with project.serve() as served:
-            time.sleep(20)
+            time.sleep(WARM_UP)
             for path, views in (("/", 9), ("/review", 3)):
                 times = []
                 for _ in range(views):
                     times.append(_timed(lambda p=path: served.http.get(p).raise_for_status()))
-                    time.sleep(3)
+                    time.sleep(2)
                 report(
                     f"{path}, while it runs: first; median",
                     f"{times[0]:.2f} s; {median(times):.2f} s",

@@ -18,6 +18,7 @@ _SCRAPES = 5
 @dataclass(frozen=True)
 class Reading:
     at: float
+    metered_at: float
     cpu: float
     runs: float
     troubles: float
@@ -33,11 +34,14 @@ def _read(served, peer, *, closing):
     at, before = time.monotonic(), meters()
     page = served.http.get("/metrics").text
     cpu, peer_cpu, peer_probes = before if closing else meters()
+    metered_at = at if closing else time.monotonic()
     names = ("runs", "failures", "missed_runs", "stalled_seconds")
     runs, failed, missed, stalled = sums(page, *(f"watcher_{name}_total" for name in names))
     buckets = re.findall(r'scheduler_lateness_seconds_bucket\{le="(.+)"\} (.+)', page)
     lateness = {float(edge): float(count) for edge, count in buckets}
-    return Reading(at, cpu, runs, failed + missed, lateness, stalled, peer_cpu, peer_probes)
+    return Reading(
+        at, metered_at, cpu, runs, failed + missed, lateness, stalled, peer_cpu, peer_probes
+    )
 
 
 def _lateness(first, last):
@@ -58,13 +62,15 @@ def compare(folder, name, seconds, probes=10_000, **how):
             report(f"{name}: from start to ready", f"{time.monotonic() - began:.1f} s")
             url = target.https if how.get("secure") else target.http
             time.sleep(WARM_UP - 5)
+            served.http.get("/metrics")  # the first writes every line
             with peer.probing(url, 10_000 / 60, seconds + 60):
                 time.sleep(5)
                 first = _read(served, peer, closing=False)
                 time.sleep(seconds)
                 last = _read(served, peer, closing=True)
             runs = last.runs - first.runs
-            ours = (last.cpu - first.cpu) / runs * 1000
+            metered = (last.metered_at - first.metered_at) / (last.at - first.at)
+            ours = (last.cpu - first.cpu) / (runs * metered) * 1000
             theirs = (
                 (last.peer_cpu - first.peer_cpu) / (last.peer_probes - first.peer_probes) * 1000
             )

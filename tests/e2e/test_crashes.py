@@ -3,20 +3,11 @@
 import threading
 from contextlib import closing
 
-from tests.support.cms import FIND, STEPS, THEIRS, Cms, cycle
+from tests.support.cms import BY_MARKER, FIND, ORDER, THEIRS, UPDATE, Cms, cycle
 from tests.support.programs import eventually
 from tests.support.servers import HANG_UP
 from watcher.store import tables
 from watcher.store.database import Database
-
-ORDER = ["create", "read", "update", "read", "delete", "list", "read"]
-UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}
-BY_MARKER = {
-    "create": {"method": "PUT", "url": "/things/{{ marker }}", "capture": {}},
-    "read": {"url": "/things/{{ marker }}"},
-    "update": UPDATE | {"url": "/things/{{ marker }}"},
-    "delete": STEPS["delete"] | {"url": "/things/{{ marker }}"},
-}
 
 
 def held_at(server, position, carried_out, killed):

@@ -16,7 +16,7 @@ import httpx
 import pytest
 
 from tests.support import providers
-from tests.support.cms import FIND, STEPS, THEIRS, cycle
+from tests.support.cms import BY_MARKER, FIND, ORDER, THEIRS, UPDATE, cycle
 from tests.support.faults import assert_no_bug, http, rows, tell
 from tests.support.forking import forking
 from tests.support.programs import eventually
@@ -24,14 +24,6 @@ from tests.support.servers import Answer, free_port
 from watcher.store.database import Database
 
 KILLS, SEED = int(os.environ.get("KILLS", "200")), int(os.environ.get("SEED", "8"))
-ORDER = ["create", "read", "update", "read", "delete", "list", "read"]
-UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}
-BY_MARKER = {
-    "create": {"method": "PUT", "url": "/things/{{ marker }}", "capture": {}},
-    "read": {"url": "/things/{{ marker }}"},
-    "update": UPDATE | {"url": "/things/{{ marker }}"},
-    "delete": STEPS["delete"] | {"url": "/things/{{ marker }}"},
-}
 MARKER = re.compile(r"canary (watcher\w+)")
 
 

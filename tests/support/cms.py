@@ -17,6 +17,14 @@ STEPS = {
     "delete": {"method": "DELETE", "url": "/things/{{ id }}"},
 }
 FIND = {"url": "/things?find={{ marker }}", "capture": {"id": "$[*].id"}}
+ORDER = ["create", "read", "update", "read", "delete", "list", "read"]
+UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}
+BY_MARKER = {
+    "create": {"method": "PUT", "url": "/things/{{ marker }}", "capture": {}},
+    "read": {"url": "/things/{{ marker }}"},
+    "update": UPDATE | {"url": "/things/{{ marker }}"},
+    "delete": STEPS["delete"] | {"url": "/things/{{ marker }}"},
+}
 THEIRS = {"1": {"id": 1, "title": "theirs"}, "2": {"id": 2, "title": "also theirs"}}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -34,8 +34,7 @@ class State(StrEnum):
 RANK = {state: rank for rank, state in enumerate(State)}
 
 
-@dataclass(frozen=True)
-class Detector:
+class Detector(NamedTuple):
     probe: str
     terms: tuple[Term, ...]
     state: State

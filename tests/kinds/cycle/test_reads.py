@@ -1,5 +1,6 @@
 """What a cycle sends, and what it concludes from its reads."""
 
+import asyncio
 import itertools
 import json
 import time
@@ -169,6 +170,26 @@ async def test_a_list_that_hides_the_object_for_the_whole_watch_is_not_the_probe
     order, stale = ["list", "create", "list", "delete", "list"], {"watch": "100ms", "poll": "20ms"}
     run = await project.run(cycle(order=order, stale=stale), targets=cms.targets)
     assert run.reasons == ["stale_read"]
+
+
+async def test_a_stall_while_the_write_was_acknowledged_widens_the_upper_bound(project, cms):
+    loop, copies = asyncio.get_running_loop(), []
+
+    def twist(seen, answer):
+        if seen.method == "DELETE":
+            copies.append(Answer(200, cms.things["3"]))
+            loop.call_soon_threadsafe(time.sleep, 0.6)
+            time.sleep(0.05)
+        return (
+            copies.pop()
+            if copies and seen.path == "/things/3" and seen.method == "GET"
+            else answer()
+        )
+
+    cms.twist = twist
+    found = window(await project.run(cycle(), targets=cms.targets), "delete", "read")
+    assert found.stale_reads == 1
+    assert found.max_seconds - found.min_seconds > 0.5
 
 
 UPDATE = {"method": "PATCH", "url": "/things/{{ id }}", "json": {"body": "{{ revision }}"}}

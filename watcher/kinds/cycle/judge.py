@@ -1,7 +1,7 @@
 """Judging a cycle: its writes, its windows, and whether the deletion was proven."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from watcher.core.debts import Existence
 from watcher.core.durations import bounds, spoken
@@ -37,6 +37,8 @@ class _Series:
     after: str
     reader: str
     acknowledged: float
+    stalled: float
+    """The acknowledgement may have come this much sooner than the watcher saw it."""
     seen: list[tuple[Visit, Sighting]] = field(default_factory=list)
 
     @property
@@ -91,7 +93,7 @@ def _walk(probe: CycleProbe, visits: list[Visit]) -> tuple[list[Finding], list[_
     findings: list[Finding] = []
     all_series: list[_Series] = []
     current: dict[str, _Series] = {}
-    after, acknowledged = "", 0.0
+    after, acknowledged, stalled = "", 0.0, 0.0
     for visit in visits:
         part, _, name = visit.step.rpartition(".")
         if part == "teardown":
@@ -102,9 +104,10 @@ def _walk(probe: CycleProbe, visits: list[Visit]) -> tuple[list[Finding], list[_
         elif name in WRITES:
             findings += _written(probe, probe.steps[name], visit)
             after, acknowledged, current = name, visit.ended, {}
+            stalled = sum(each.stalled_seconds for each in visit.exchanges[-1:])
         else:
             if name not in current:
-                current[name] = _Series(after, name, acknowledged)
+                current[name] = _Series(after, name, acknowledged, stalled)
                 all_series.append(current[name])
             seen = current[name].seen
             seen.append(
@@ -158,6 +161,8 @@ def _judge_series(
         findings += safe_captures(probe, reader, showing, lookup=True).findings
     window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
     if window.stale_reads:
+        if window.max_seconds is not None:
+            window = replace(window, max_seconds=round(window.max_seconds + series.stalled, 6))
         findings.append(Finding(None, _stale_fault(series, window, stale, findings, interrupted)))
     return window, findings
 
