@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup programs lock wordpress llama chat-pages mcp-servers drill bench soak dashboards
+.PHONY: demo test lint setup programs lock wordpress meilisearch replicas llama chat-pages mcp-servers drill bench soak dashboards
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -19,7 +19,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Outside CI: 18 faults, timed through real Prometheus and Alertmanager.
+# Outside CI: 21 faults, timed through real Prometheus and Alertmanager.
 drill: setup programs
 	$(BIN)/python -m tests.drill $(ARGS)
 
@@ -41,6 +41,14 @@ dashboards: setup
 # Outside CI: the WordPress example on a real, temporary WordPress.
 wordpress: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/wordpress.py
+
+# Outside CI: 50 cycles with `done` on a real Meilisearch, kept in ~/.cache/watcher-tests.
+meilisearch: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/meilisearch.py
+
+# Outside CI: how often one stale replica in eight is seen, and its window held.
+replicas: setup
+	$(BIN)/python -m tests.real.replicas $(ARGS)
 
 # Outside CI: generation canaries on a real llama.cpp, kept with its model in ~/.cache/watcher-tests.
 llama: setup
@@ -70,7 +78,7 @@ programs:
 		/usr/lib/nagios/plugins/check_tcp:monitoring-plugins-basic dig:bind9-dnsutils ps:procps \
 		/usr/lib/nagios/plugins/check_dig:monitoring-plugins-standard \
 		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager \
-		systemd-analyze:systemd pg_ctlcluster:postgresql
+		systemd-analyze:systemd pg_ctlcluster:postgresql varnishd:varnish
 
 # After a change of dependencies in pyproject.toml.
 lock: setup

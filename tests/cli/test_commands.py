@@ -45,14 +45,11 @@ def test_repeats_end_with_the_windows_and_show_gives_the_timeline(project, cms):
     assert [run["reason"] for run in failed] == ["stale_read"] * 2
     shown = project.cli("show", failed[0]["id"][:20].lower()).stdout
     assert re.findall(r"(POST|GET|DELETE) http", shown) == [
+        *["GET"] * 2,
         "POST",
-        "GET",
-        "GET",
+        *["GET"] * 4,
         "DELETE",
-        "GET",
-        "GET",
-        "GET",
-        "GET",
+        *["GET"] * 4,
     ]
     assert "x-cache: HIT, age: 7" in shown
 
@@ -102,3 +99,16 @@ def test_bad_usage_exits_2_and_names_the_cause(project, server, arguments, messa
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(("options", "most"), [([], 4), (["--concurrency", 1], 1)])
+def test_forty_cycles_do_not_overrun_a_small_server(project, cms, options, most):
+    def twist(seen, answer):
+        if len(cms.things) - 2 >= most and seen.method == "POST":
+            return None  # it drops what it has no room for
+        return answer()
+
+    cms.twist = twist
+    probes = [cycle(name=f"p{n}") for n in range(40)]
+    runs = project.write({"targets": cms.targets, "probes": probes}).json("run", *options)
+    assert [run["outcome"] for run in runs] == ["pass"] * 40

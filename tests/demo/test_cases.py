@@ -31,6 +31,8 @@ def patient_config(folder, site_url):
         probe["timeout"] = "60s"
         if probe["kind"] == "cycle":
             probe["stale"] = {"watch": "200ms", "poll": "50ms", "confirm": 1}
+        if probe["name"] == "events":  # time for a read of each replica
+            probe["stale"]["watch"] = "3s"
     path.write_text(yaml.safe_dump(config, sort_keys=False))
     return load(path, {})
 
@@ -55,7 +57,11 @@ async def test_each_switch_gives_its_reason_beside_a_healthy_control(project):
                 site.faults.switch(case.fault, True)
                 office.run_agent()
                 broken = await run(case.probe)
-                assert (broken.outcome, broken.reasons) == ("fail", [case.reason]), broken.summary
+                reasons = [
+                    case.reason,
+                    *(["cleanup_failed"] if case.fault == "delete-ignored" else []),
+                ]
+                assert (broken.outcome, broken.reasons) == ("fail", reasons), broken.summary
                 assert case.words in broken.faults[0].message
                 rivals = [c for c in CASES if c.probe == case.probe and c is not case]
                 assert not [c for c in rivals if c.words in broken.faults[0].message]
@@ -108,7 +114,7 @@ async def test_each_switch_of_a_job_gives_its_reason_after_a_healthy_run(tmp_pat
 
 def test_every_case_has_a_promise_and_one_promise_has_no_detector(tmp_path):
     config = load(write_config(tmp_path, "http://127.0.0.1:1"), {})
-    assert len({case.fault for case in CASES}) == 17
+    assert len({case.fault for case in CASES}) == 20
     assert [case for case in CASES if not config.promises_of(case.probe)] == []
     assert [p.name for p in config.shared.promises if not p.probes] == ["drafts-stay-private"]
 

@@ -1,7 +1,5 @@
 """A real llama.cpp server with a small model. Both are fetched once, and kept outside the repo."""
 
-import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,38 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
-import pytest
 
+from tests.real.installing import CACHE, from_conda_forge, prepare
 from tests.support.programs import eventually, started
 from tests.support.servers import free_port
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ALIAS = "smol"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "watcher-tests"
-PACKAGE = "llama.cpp=*=cpu*"
-
-
-def _prepare(what, *command):
-    print(f"\n{what}, once, in {CACHE}", flush=True)
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=1200)
-    if result.returncode:
-        pytest.exit(f"{what} failed:\n{result.stdout}{result.stderr}", 2)
 
 
 def server_program():
-    if on_path := shutil.which("llama-server"):
-        return Path(on_path)
-    prefix = CACHE / "llama.cpp"
-    # The program appears before its libraries do, so it is no sign of a finished install.
-    finished = prefix / ".installed"
-    if not finished.exists():
-        if not (micromamba := shutil.which("micromamba")):
-            pytest.exit("put llama.cpp's llama-server on PATH, or micromamba to install it", 2)
-        shutil.rmtree(prefix, ignore_errors=True)
-        options = ["--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"]
-        _prepare("installing llama.cpp", micromamba, "create", *options, PACKAGE)
-        finished.touch()
-    return prefix / "bin/llama-server"
+    return from_conda_forge("llama-server", "llama.cpp=*=cpu*")
 
 
 def model_file():
@@ -52,7 +29,7 @@ def model_file():
         converter = Path(__file__).with_name("convert_model.py")
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             partial = Path(scratch, file.name)
-            _prepare(f"converting {MODEL}", *uv, converter, MODEL, partial)
+            prepare(f"converting {MODEL}", *uv, converter, MODEL, partial)
             partial.replace(file)
     return file
 

@@ -1,16 +1,15 @@
 """The watcher's own command on the reference MCP servers: `make mcp-servers`."""
 
-import os
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.real.installing import CACHE
 from tests.support.programs import eventually, program, started
 
 VERSION = "2026.8.31"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "watcher-tests"
 
 # server-everything has no option for its address, and would listen on every interface.
 ON_LOOPBACK = """

@@ -67,10 +67,15 @@ def test_a_cycle_adds_the_watch_after_each_write(project):
         "list": {"url": "http://127.0.0.1:1/"},
         "delete": {"method": "DELETE", "url": url},
     }
-    cycle = {"name": "c", "kind": "cycle", "every": "5m", "steps": steps}
-    config = promised(project, cycle, detect_within="15m")
-    assert terms(config) == {"gap": 300, "timeouts": 180, "watch": 300, "alert_path": 90}
+    cycle = {"name": "c", "kind": "cycle", "every": "10m", "steps": steps}
+    config = promised(project, cycle, detect_within="25m")
+    assert terms(config) == {"gap": 600, "timeouts": 12 * 30, "watch": 300, "alert_path": 90}
     assert judged(config).state == "covered"
+
+    steps["create"]["done"] = {"url": url, "until": {"status": 200}, "for": "10s"}
+    order = ["create", "read", "delete", {"wait": "1m"}, "read"]
+    found = terms(promised(project, cycle | {"order": order}))
+    assert (found["timeouts"], found["watch"]) == (5 * 30 + 60, 300 + 10)
 
 
 def test_a_job_on_weekdays_can_be_broken_for_a_weekend_and_its_grace(project):

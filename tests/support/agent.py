@@ -67,7 +67,7 @@ class Agent:
         name, arguments = params["name"], params["arguments"]
         if name == "add":
             self.notes[7] = arguments["text"]
-            return result("Added.", structuredContent={"id": 7})
+            return result("Added.", structuredContent={"id": 7, "text": self.notes[7]})
         if arguments["id"] not in self.notes:
             return result("note not found", error=True)
         text = (self.notes.pop if name == "remove" else self.notes.get)(arguments["id"])

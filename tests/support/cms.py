@@ -1,6 +1,7 @@
 """A scripted store of objects, for cycles to be run against."""
 
 import itertools
+import re
 import threading
 
 from tests.support.servers import Answer
@@ -75,3 +76,28 @@ class Cms:
             if seen.method == "PATCH":
                 self.things[key] = self.things[key] | seen.json
             return Answer(200, self.things[key])
+
+
+def readme(steps=None, *, without=(), **settings):
+    """The README's cycle: no list, and a `find`. Its watch is short."""
+    quick = {"stale": {"poll": "20ms", "watch": "300ms", "confirm": 2}}
+    probe = cycle({"find": FIND} | (steps or {}), **quick | settings)
+    unlisted = {"list"} - (steps or {}).keys()
+    kept = {k: v for k, v in probe["steps"].items() if k not in (*unlisted, *without)}
+    return probe | {"steps": kept}
+
+
+class Cache:
+    """A twist that keeps each 200 to a GET under `path`, for ever."""
+
+    def __init__(self, path, *, by_query=True, headers=False):
+        self.kept, self._path, self._by_query, self._headers = {}, path, by_query, headers
+
+    def __call__(self, seen, answer):
+        if seen.method != "GET" or not re.fullmatch(self._path, seen.path):
+            return answer()
+        key = seen.target if self._by_query else seen.path
+        hit, reply = key in self.kept, self.kept.get(key) or answer()
+        self.kept |= {key: reply} if reply.status == 200 else {}
+        said = {"x-cache": "HIT" if hit else "MISS"} if self._headers else {}
+        return Answer(reply.status, reply.body, said)

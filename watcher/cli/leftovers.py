@@ -11,6 +11,8 @@ from watcher.cli.output import emit, note, say, styled
 from watcher.config.model import Config
 from watcher.core.debts import LEASE_SECONDS, Debt, LedgerError
 from watcher.core.durations import clock_time, timestamp
+from watcher.core.flight import AT_ONCE
+from watcher.core.verdict import counted
 from watcher.runner import Runner
 from watcher.store import debts
 from watcher.store.database import Database
@@ -31,25 +33,32 @@ def sweep(path: Path, db: str, as_json: bool) -> int:
         elif debt.settled:
             say(styled("gone ", "green"), f"{debt.marker} ({debt.probe})")
         else:
-            say(styled("LEFT ", "bold red"), f"{debt.marker} ({debt.probe}): {debt.note}")
+            word = styled("POSSIBLE ", "yellow") if debt.possible else styled("LEFT ", "bold red")
+            say(word, f"{debt.marker} ({debt.probe}): {debt.note}")
             say(f"     sent to {debt.address} at {clock_time(debt.created_at)}")
     left = sum(not debt.settled for debt in swept)
     if left:
         note("Once you have removed one by hand, `watcher cleanup --forget MARKER` drops it.")
-    elif not swept and not as_json:
+    elif not swept and not leased and not as_json:
         say("There are no leftovers.")
     if leased:
         note(
-            f"{leased} more belong to runs under way. If their process has died, "
+            f"Runs under way hold {counted(leased, 'object')}. If their process has died, "
             f"run this again in {LEASE_SECONDS:g} s."
         )
     return int(left > 0)
 
 
 async def _sweep_all(config: Config, database: Database) -> list[Debt]:
+    turns = asyncio.Semaphore(AT_ONCE)
+
+    async def in_turn(debt: Debt) -> Debt | None:
+        async with turns:
+            return await runner.sweep(config, debt)
+
     async with Runner.on(database) as runner:
         found = await runner.ledger.leftovers()
-        swept = await asyncio.gather(*(runner.sweep(config, debt) for debt in found))
+        swept = await asyncio.gather(*map(in_turn, found))
         still = {debt.marker: debt for debt in await runner.ledger.leftovers()}
     # One that another process is sweeping at this moment is still a leftover.
     results = (
@@ -65,12 +74,16 @@ def _record(debt: Debt) -> dict[str, object]:
         "created_at": timestamp(debt.created_at),
         "address": debt.address,
         "settled": debt.settled,
+        "possible": debt.possible and not debt.settled,
         "note": debt.note,
     }
 
 
 def forget(db: str, markers: list[str], as_json: bool) -> int:
     with open_database(db) as database, database.writing() as connection:
+        if "possible" in markers:
+            possible = [debt.marker for debt in debts.leftovers(connection) if debt.possible]
+            markers = [*dict.fromkeys(each for each in (*markers, *possible) if each != "possible")]
         for marker in markers:
             if not debts.forget(connection, marker):
                 raise UsageError(

@@ -16,6 +16,7 @@ from watcher.cli.options import (
     ProbesArgument,
     UsageError,
 )
+from watcher.core.flight import AT_ONCE
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -89,6 +90,7 @@ def schema() -> None:
 def run(
     probes: ProbesArgument = None,
     repeat: Annotated[int, typer.Option(min=1, max=1_000_000, help="Runs of each probe.")] = 1,
+    concurrency: Annotated[int, typer.Option(min=1, max=10_000, help="Probes at once.")] = AT_ONCE,
     config: ConfigOption = CONFIG,
     db: DbOption = DB,
     json: JsonOption = False,
@@ -96,7 +98,7 @@ def run(
     """Run probes now, by default all that are not paused. Moves no schedule or metric."""
     from watcher.cli import running
 
-    raise typer.Exit(running.run(config, db, probes or [], repeat, json))
+    raise typer.Exit(running.run(config, db, probes or [], repeat, concurrency, json))
 
 
 @app.command()
@@ -191,7 +193,10 @@ def accept(
 def cleanup(
     forget: Annotated[
         list[str] | None,
-        typer.Option(metavar="MARKER", help="Drop a leftover from the list; sends nothing."),
+        typer.Option(
+            metavar="MARKER",
+            help="Drop a leftover from the list, or with `possible` all of those; sends nothing.",
+        ),
     ] = None,
     config: ConfigOption = CONFIG,
     db: DbOption = DB,

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import uvloop
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from sqlalchemy import Connection
 
 from watcher.cli.inputs import choose, load_config, open_database
 from watcher.cli.options import UsageError
@@ -16,16 +18,17 @@ from watcher.core.durations import bounds
 from watcher.core.probes import Probe
 from watcher.core.reasons import Outcome
 from watcher.core.runs import Run, Trigger
+from watcher.kinds.table import KINDS
 from watcher.reports.windows import Bounds, summarise
-from watcher.runner import Runner
+from watcher.runner import Finished, Runner
 from watcher.service.serve import on_stop_signal
 from watcher.store import runs, states
 from watcher.store.database import Database, StoreError
 
-_AT_ONCE = 50
 
-
-def run(path: Path, db: str, patterns: list[str], repeat: int, as_json: bool) -> int:
+def run(
+    path: Path, db: str, patterns: list[str], repeat: int, concurrency: int, as_json: bool
+) -> int:
     config = load_config(path)
     # A paused probe runs only when it is asked for by its very name.
     chosen = [config.probes[name] for name in choose(config.probes, patterns or ["*"])]
@@ -33,7 +36,7 @@ def run(path: Path, db: str, patterns: list[str], repeat: int, as_json: bool) ->
     if not probes:
         raise UsageError("every probe that matches is paused; name one in full to run it anyway")
     with open_database(db, create=True) as database:
-        done = uvloop.run(_run_all(config, database, probes, repeat, as_json))
+        done = uvloop.run(_run_all(config, database, probes, repeat, concurrency, as_json))
     if not as_json:
         _summary(done, repeat)
     whole = len(done) == len(probes) * repeat
@@ -41,10 +44,15 @@ def run(path: Path, db: str, patterns: list[str], repeat: int, as_json: bool) ->
 
 
 async def _run_all(
-    config: Config, database: Database, probes: list[Probe], repeat: int, as_json: bool
+    config: Config,
+    database: Database,
+    probes: list[Probe],
+    repeat: int,
+    concurrency: int,
+    as_json: bool,
 ) -> list[Run]:
     done: list[Run] = []
-    total, turns = len(probes) * repeat, asyncio.Semaphore(_AT_ONCE)
+    total, turns = len(probes) * repeat, asyncio.Semaphore(concurrency)
     columns = (TextColumn("running"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     quiet = as_json or not console.is_terminal
 
@@ -56,7 +64,7 @@ async def _run_all(
                 state = await runner.store.read(partial(states.get, probe=probe.name))
                 finished = await runner.run(config, probe, Trigger.MANUAL, state=state)
                 try:
-                    await runner.store.write(partial(runs.add_uncounted, result=finished))
+                    await runner.store.write(partial(_store, finished=finished))
                 except StoreError as error:
                     note(f"The run of {probe.name} was not stored: {error}")
                 done.append(finished.run)
@@ -81,6 +89,16 @@ async def _run_all(
     for error in filter(None, ended):
         raise error
     return done
+
+
+def _store(connection: Connection, finished: Finished) -> None:
+    """The run counts for nothing, but what it has shown of the probe itself is kept."""
+    runs.add_uncounted(connection, finished)
+    name, kind = finished.run.probe, finished.run.kind
+    if KINDS[kind].doubts and finished.memory is not None:
+        row = states.get(connection, name)
+        if row.kind in (None, kind) and row.memory != finished.memory:
+            states.put(connection, name, replace(row, kind=kind, memory=finished.memory))
 
 
 def _summary(done: list[Run], repeat: int) -> None:

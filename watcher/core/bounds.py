@@ -46,7 +46,7 @@ def bound(probe: Probe, longest_run: float, alert_path: float, now: float) -> tu
         Term("overlap", skipping, "slots skipped while the run before is still going"),
         *(Term(*each) for each in probe.allowances()),
         Term("timeouts", longest_run - watch, "everything in the run takes its whole timeout"),
-        Term("watch", watch, "stale reads are polled"),
+        Term("watch", watch, "reads are polled"),
         Term("depends_on", PARENT_WAIT * bool(probe.depends_on), "waiting for a parent's verdict"),
         alert_term(alert_path),
     )

@@ -91,11 +91,11 @@ def read(source: Source, reply: Reply, values: Values, owner: str | None = None)
             if owner is None or _belongs(reply.json, location, owner)
         ]
     text = reply.header(source.header) if source.header else reply.text
-    if text is None or (owner is not None and owner not in reply.text):
+    if text is None or (owner is not None and not reply.mentions(owner)):
         return []
     if source.regex:
         found = search(source.regex, text, values)
-        if not found or (owner is not None and not source.header and owner not in found[0]):
+        if not found or (owner is not None and not source.header and owner not in found[0].lower()):
             return []
         return [group for group in found.groups() or [found[0]] if group is not None][:1]
     if (source.header or "").lower() == "link":
@@ -127,7 +127,7 @@ def _belongs(document: Any, location: tuple[str | int, ...], owner: str) -> bool
     id_key = location[-1] if location else None
     while pending:
         node = pending.pop()
-        if isinstance(node, str) and owner in node:
+        if isinstance(node, str) and owner in node.lower():
             return True
         # What has an id of its own is another object: a folder is not ours for holding our file.
         if isinstance(node, dict) and (id_key not in node or any(node is n for n in trail)):

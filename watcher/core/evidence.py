@@ -71,8 +71,9 @@ class Reply:
     is_error: bool = False
     """A tool, or its server, answered with an error."""
 
-    def mentions(self, text: str) -> bool:
-        return text in self.text or text.encode() in (self.structured or b"")
+    def mentions(self, word: str) -> bool:
+        """Whether it holds a marker or a revision, which a server may put in any letter case."""
+        return any(word.encode() in part.lower() for part in (self.body, self.structured or b""))
 
     def header(self, name: str) -> str | None:
         found = [value for key, value in self.headers if key == name.lower()]
@@ -165,7 +166,9 @@ class Visit:
     """What `{{ name }}` stood for at the time."""
     role: Role = Role.LISTED
     alike: bool = False
-    """A poll that showed the same as the one before it, kept without its large bodies."""
+    """A poll that showed the same as an earlier one, kept without its large bodies."""
+    showed: str | None = None
+    """For such a poll, its kind's word for what it showed, unless the poll before did too."""
 
     @property
     def own(self) -> list[Exchange]:

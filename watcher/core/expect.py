@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_va
 from watcher.core.durations import spoken
 from watcher.core.evidence import NOT_JSON, Reply, Visit
 from watcher.core.faithful import Faithful, compare
+from watcher.core.logins import login_page, turned_away
 from watcher.core.matchers import Matcher, Operators, TextMatcher, match
 from watcher.core.media import MIME_TYPES, Undecodable, decode
 from watcher.core.queries import JsonPath, JsonSchema, schema_violation, select
@@ -106,6 +107,10 @@ class Expect(Settings):
             getattr(self, name) for name in self.model_fields_set
         )
 
+    @property
+    def reads_body(self) -> bool:
+        return bool(self.text or self.json_ or self.schema_ or self.media or self.faithful)
+
     def names(self) -> set[str]:
         return set(names_in(self.model_dump(exclude_unset=True))) if self.stated else set()
 
@@ -141,6 +146,8 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
     label = f"{visit.step}: " if visit.step else ""
     if visit.failure:
         return [Finding(None, fault_of(visit.failure, label, visit))]
+    if not expect.reads_body and not any_status and turned_away(visit):
+        return [at_a_login(visit)]
     findings = []
     for result in _results(expect, visit, any_status):
         check = Check(
@@ -154,6 +161,14 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
             )
         findings.append(Finding(check, found))
     return findings
+
+
+def at_a_login(visit: Visit) -> Finding:
+    label = f"{visit.step}: " if visit.step else ""
+    message = (
+        f"{label}it was redirected to {clip(login_page(visit) or '')}, which asks for a password"
+    )
+    return Finding(None, replace(fault(Reason.AUTH_REJECTED, message, visit), hides=True))
 
 
 def holds(expect: Expect, visit: Visit, *, any_status: bool = False) -> bool:

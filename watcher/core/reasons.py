@@ -64,6 +64,7 @@ class Reason(StrEnum):
     TOO_SLOW = "too_slow", Layer.SERVICE
     TOO_LARGE = "too_large", Layer.SERVICE
     STREAM_CUT = "stream_cut", Layer.SERVICE
+    WRITE_LOST = "write_lost", Layer.SERVICE
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
     TOOL_MISSING = "tool_missing", Layer.CONTRACT

@@ -264,5 +264,7 @@ class Redactor:
         return value
 
 
-_OWN_WORDS = frozenset({"step", "after", "reader", "method", "status", "version", "arrivals"})
+_OWN_WORDS = frozenset(
+    {"step", "after", "reader", "method", "status", "version", "arrivals", "showed", "order"}
+)
 """Fields that hold names and codes, which judging needs even if a password is spelled alike."""

@@ -125,6 +125,10 @@ class ProbeState:
     streak: str | None = None
     """What the latest runs have had in common, unless they passed."""
 
+    def memory_of(self, kind: str) -> JsonValue:
+        """Until the daemon has loaded a change of kind, the row has the other kind's."""
+        return self.memory if self.kind in (None, kind) else None
+
 
 def after_run(state: ProbeState, run: Run) -> ProbeState:
     failures = dict(state.failures)

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from watcher.core.actions import Action
 from watcher.core.captures import Capture
@@ -16,7 +16,7 @@ from watcher.core.templates import NAME, names_in, render, shared
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _KEYS_OF = {
-    "url": {"method", "headers", "query", "json_", "form", "body", "paginate"},
+    "url": {"method", "headers", "query", "json_", "form", "body", "read_only", "paginate"},
     "page": {"headers", "query", "actions"},
     "tool": {"arguments", "read_only", "paginate"},
 }
@@ -24,6 +24,8 @@ RESERVED_NAMES = ("marker", "revision")
 URLS_REMEMBERED = 16_384
 """Parsing a URL afresh for each run would be a tenth of its cost."""
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY")
+CHANGING_METHODS = ("PUT", "PATCH", "DELETE")
+"""They change whatever is at their URL. A POST may be anything, even a search."""
 
 
 def check_header_value(value: str) -> str:
@@ -68,6 +70,12 @@ def _step_url(url: str) -> str:
     return check_url(url) if is_absolute(url.strip()) else url.strip()
 
 
+def _switch(value: object) -> object:
+    if isinstance(value, dict):
+        raise ValueError("a step takes only `auth: false`; put credentials in a `target`")
+    return value
+
+
 Url = Annotated[str, AfterValidator(check_url)]
 HeaderMap = dict[
     Annotated[str, AfterValidator(_token)], Annotated[Text, AfterValidator(check_header_value)]
@@ -98,7 +106,10 @@ class Step(Settings):
     actions: list[Action] = Field(default_factory=list)
     tool: Verbatim | None = Field(None, min_length=1)
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    read_only: bool = Field(False, description="The tool changes nothing.")
+    read_only: bool = Field(False, description="The tool, or the POST, changes nothing.")
+    auth: Annotated[bool, BeforeValidator(_switch)] = Field(
+        True, description="With false, it has none of the target's credentials or cookies."
+    )
     expect: Expect = Expect()
     capture: dict[Annotated[str, AfterValidator(_capture_name)], Capture] = Field(
         default_factory=dict
@@ -129,6 +140,8 @@ class Step(Settings):
             yield ("paginate",), "a tool's cursor goes in one of its arguments; name it in `param`"
         if self.expect.is_error is not None and not self.tool:
             yield ("expect", "is_error"), "is for a step with `tool`; use `status`"
+        if self.read_only and self.method in CHANGING_METHODS:
+            yield ("read_only",), f"a {self.method} is never a read; remove it"
         if len(given) > 1:
             yield (given[0],), f"a request has one body; keep one of {' and '.join(given)}"
         if given and "method" not in self.model_fields_set:
@@ -140,13 +153,23 @@ class Step(Settings):
 
     @property
     def is_safe(self) -> bool:
-        if self.tool:
+        if self.tool or self.read_only:
             return self.read_only
         return self.method in SAFE_METHODS and all(action.wait_for for action in self.actions)
 
     @property
     def location(self) -> str | None:
         return self.url if self.page is None else self.page
+
+    @property
+    def path(self) -> str:
+        """Its URL as written, less any query."""
+        return (self.location or "").partition("?")[0]
+
+    @cached_property
+    def url_names(self) -> frozenset[str]:
+        """The names in its path and its query."""
+        return shared(frozenset(names_in([self.location, self.query])))
 
     @cached_property
     def addresses(self) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """A target: where requests go, and how they are authorised and carried."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from watcher.core.secrets import Redactor, is_credential_header
 from watcher.core.settings import (
     ConfigPath,
     Location,
@@ -141,6 +143,22 @@ class Target(Settings):
                 "a login is one request, and comes first; "
                 "give it a url, and remove {{ names }}, target and paginate",
             )
+
+    def anonymous(self, redactor: Redactor) -> "Target":
+        """The same system, as someone without credentials reaches it."""
+        headers = {
+            name: value
+            for name, value in self.headers.items()
+            if not (is_credential_header(name) or any(names_in(value)))
+            and redactor.text(value) == value
+        }
+        changed = {
+            "auth": None,
+            "headers": headers,
+            "base_url": self.base_url and re.sub(r"//[^/]*@", "//", self.base_url, count=1),
+            "tls": self.tls.model_copy(update={"cert": None, "key": None}),
+        }
+        return self.model_copy(update=changed)
 
     def owns(self, url: str) -> bool:
         return any(origin(url) == origin(home) for home in self.homes)

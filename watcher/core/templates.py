@@ -15,7 +15,9 @@ NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 _OPEN = "{{ '{{' }}"
 # `{{ a.b }}` and `{{ a | upper }}` count as names, so that they are refused and not sent as text.
 _LIKE_A_NAME = rf"{NAME}(?:\.{NAME})*(?: *\| *{NAME})*"
-_PLACEHOLDER = re.compile(rf"\{{\{{\s*(?:({_LIKE_A_NAME})|'\{{\{{'|\"\{{\{{\")\s*\}}\}}")
+_PLACEHOLDER = re.compile(
+    rf"\{{\{{\s*(?:({_LIKE_A_NAME}?)( *\| *path)?|'\{{\{{'|\"\{{\{{\")\s*\}}\}}"
+)
 
 
 class Unusable(Exception):
@@ -35,7 +37,7 @@ def names_in(value: object) -> Iterator[str]:
     """The names used anywhere in a string or in nested lists and mappings, keys included."""
     if isinstance(value, str):
         if "{{" in value:
-            yield from (name for name in _PLACEHOLDER.findall(value) if name)
+            yield from (name for name, _ in _PLACEHOLDER.findall(value) if name)
     elif isinstance(value, list | tuple):
         for item in filter(None, value):
             yield from names_in(item)
@@ -52,7 +54,7 @@ def shared(names: frozenset[str]) -> frozenset[str]:
 def whole_name(text: str) -> str | None:
     """The name, if the text is one placeholder and nothing else."""
     match = _PLACEHOLDER.fullmatch(text)
-    return match[1] if match else None
+    return match[1] if match and not match[2] else None
 
 
 def as_text(value: object) -> str:
@@ -80,7 +82,7 @@ def render_json(value: Any, values: Values) -> Any:
 
 
 def render_url(text: str, values: Values, links: Collection[str]) -> str:
-    """Values are percent-encoded, except a whole URL and the names in `links`."""
+    """Values are percent-encoded, except a whole URL, a link, and the slashes of `| path`."""
     whole = whole_name(text)
 
     def insert(match: re.Match[str]) -> str:
@@ -92,7 +94,10 @@ def render_url(text: str, values: Values, links: Collection[str]) -> str:
             raise Unusable(f"{name} is {json.dumps(value)}, which cannot name an object in a URL")
         if name == whole or name in links:
             return as_text(value)
-        return quote(as_text(value), safe="", errors="surrogatepass")
+        parts = as_text(value).strip("/").split("/") if match[2] else [as_text(value)]
+        if not all(map(is_identifier, parts)):
+            raise Unusable(f"{name} is {json.dumps(value)}, which is not the path of one object")
+        return "/".join(quote(part, safe="", errors="surrogatepass") for part in parts)
 
     return _PLACEHOLDER.sub(insert, text)
 
@@ -100,7 +105,7 @@ def render_url(text: str, values: Values, links: Collection[str]) -> str:
 def starts_with_link(text: str, links: Collection[str]) -> bool:
     """Whether the URL begins with a reference that a target gave, not a path under base_url."""
     match = _PLACEHOLDER.match(text)
-    return bool(match and match[1] and (match[1] in links or match.end() == len(text)))
+    return bool(match and match[1] and (match[1] in links or whole_name(text)))
 
 
 def fill(value: Any, known: Values) -> Any:

@@ -82,6 +82,8 @@ class Collection:
         return JSONResponse(asdict(article), 201, {"Location": f"{request.url.path}/{article.id}"})
 
     async def _read(self, request: Request) -> Response:
+        if "primary" in request.query_params:
+            return JSONResponse(asdict(self._store.read_primary(_id(request)).value))
         read = self._store.read(_id(request), str(request.url))
         return JSONResponse(asdict(read.value), headers=self._cache_headers(read))
 

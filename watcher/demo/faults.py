@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable
 FAULTS = {
     "stale-read": "Writes do not invalidate the cached article.",
     "stale-list": "Writes do not invalidate cached lists of articles.",
+    "stale-replica": "One replica of eight goes on serving a deleted event.",
+    "delete-ignored": "Deleting an event answers 200, and removes nothing.",
+    "update-dropped": "Changing an event answers 200, and saves nothing.",
     "default-published": "An article created without a status is published, not a draft.",
     "bare-delete": "Deleting an article answers 200 with an empty object.",
     "hidden-tool": "The schema of delete_article has no type, so MCP clients reject the list.",

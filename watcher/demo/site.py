@@ -18,6 +18,7 @@ from watcher.demo.limits import Search, Sessions
 from watcher.demo.mcp import Mcp
 from watcher.demo.models.gemini import Gemini
 from watcher.demo.models.openai import OpenAi
+from watcher.demo.replicas import Replicated
 from watcher.demo.store import Status, Store
 from watcher.demo.switches import switch_routes
 
@@ -52,6 +53,7 @@ class Site:
         self.articles = Store(_SEEDS, faults=self.faults, ttl=ttl, clock=clock)
         # The healthy control: no cache, and switches of its own that nothing turns on.
         self.notes = Store(_SEEDS, faults=Faults(), ttl=0, clock=clock)
+        self.events = Replicated(faults=self.faults, lag=ttl, clock=clock)
         self.chat = Chat(self.faults, clock)
         self.mcp = Mcp(self.articles)
 
@@ -60,6 +62,7 @@ class Site:
             [
                 *Collection(self.articles).routes("/articles"),
                 *Collection(self.notes).routes("/notes"),
+                *Collection(self.events).routes("/events"),
                 *Sessions(self.faults, clock).routes(),
                 *Search(self.articles).routes(),
             ]

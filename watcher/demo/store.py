@@ -66,6 +66,9 @@ class Store:
         for title, body, status in seeds:
             self.create(title, body, status)
 
+    def read_primary(self, id: int) -> Read[Article]:
+        return Read(self._find(id))
+
     def read(self, id: int, url: str = "") -> Read[Article]:
         return self._cached_articles.read((id, url), lambda: self._find(id))
 

@@ -29,6 +29,7 @@ x-steps: &steps
   find: {url: "/articles?search={{ marker }}", capture: {id: "$.items[*].id"}}
 
 x-read: &read {url: "/articles/{{ id }}"}
+x-primary: &primary {url: "/articles/{{ id }}?primary"}
 
 x-search: &search {url: "/search?q=hours", expect: {json: {$.titles: [Opening hours]}}}
 
@@ -45,33 +46,45 @@ probes:
     url: ${PRACTICE_URL}/
     expect: {status: 200, text: {contains: Welcome}}
 
-  # The cache keeps a reply from its second read on: hence two reads, or two lists, before a write.
+  # The cache keeps a reply from its second read on, and serves the third.
   - <<: *cycle
     name: articles
     every: 5s
-    order: [create, read, read, delete, read]
+    order: [create, read, read, read, delete, read]
     steps: {<<: *steps, read: *read}
 
   - <<: *cycle
     name: article-list
-    order: [list, list, create, list, read, delete, list, read]
-    steps: {<<: *steps, read: *read, list: {url: /articles}}
+    order: [list, list, list, create, list, read, delete, list, read]
+    steps: {<<: *steps, read: *primary, list: {url: /articles}}
 
-  # These two read once, which fills no cache: each fails for its own fault alone.
+  # Eight replicas share the reads. The primary tells a stale one from a write that was lost.
+  - <<: *cycle
+    name: events
+    order: [create, primary, update, primary, replica, delete, primary, replica]
+    steps:
+      create: {<<: *create, url: /events}
+      primary: {url: "/events/{{ id }}?primary", source: true}
+      replica: {url: "/events/{{ id }}", stale: {copies: 8}}
+      update: {method: PATCH, url: "/events/{{ id }}", json: {body: "{{ revision }}"}}
+      delete: {method: DELETE, url: "/events/{{ id }}"}
+      find: {url: "/events?search={{ marker }}", capture: {id: "$.items[*].id"}}
+
+  # These two read past the cache: each fails for its own fault alone.
   - <<: *cycle
     name: new-drafts
     order: [create, read, delete, read]
     steps:
       <<: *steps
       create: {<<: *create, expect: {status: 201, json: {$.status: draft}}}
-      read: *read
+      read: *primary
 
   - <<: *cycle
     name: delete-replies
     order: [create, read, delete, read]
     steps:
       <<: *steps
-      read: *read
+      read: *primary
       delete: {<<: *delete, expect: {json: {$.deleted: true}}}
 
   - name: token-lifetime
@@ -200,6 +213,7 @@ x-tolerated: &tolerated {tolerance: tolerated, objective: 99%, detect_within: 5m
 promises:
   - {<<: *never, name: deleted-means-gone, probes: [articles], text: A deleted article stops being served.}
   - {<<: *never, name: lists-are-current, probes: [article-list], text: A new article is listed at once.}
+  - {<<: *never, name: writes-reach-everyone, probes: [events], text: Every replica follows every write.}
   - {<<: *never, name: drafts-by-default, probes: [new-drafts], text: Nothing is published unless someone asks.}
   - {<<: *never, name: deletes-say-so, probes: [delete-replies], text: The reply to a delete says that it worked.}
   - {<<: *never, name: tokens-last, probes: [token-lifetime], text: An access token lasts for a long job.}

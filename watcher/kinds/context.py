@@ -13,6 +13,8 @@ from watcher.core.browsing import BrowserSettings
 from watcher.core.captures import Captured, capture, read
 from watcher.core.debts import Ledger
 from watcher.core.evidence import File, Request, Role, Visit
+from watcher.core.expect import holds
+from watcher.core.logins import turned_away
 from watcher.core.probes import Probe
 from watcher.core.secrets import Redactor
 from watcher.core.signals import Inbox
@@ -25,6 +27,7 @@ from watcher.core.tools import Catalogue
 
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 """For each value of a byte."""
+_SMALL_BODY = 2000
 _NO_STATE, _USUAL_BROWSER = ProbeState(), BrowserSettings()
 
 
@@ -70,6 +73,7 @@ class Context:
         self._redactor = redactor
         self._secrets: set[str] = set()
         self._sessions: list[tuple[Target, Session]] = []
+        self._visitors: dict[int, tuple[Target, Target]] = {}
         self._waits: set[asyncio.Timeout] = set()
 
     @property
@@ -129,6 +133,8 @@ class Context:
     ) -> Visit:
         target_name = step.target or probe.target
         target = (targets or self.targets)[target_name] if target_name else NO_TARGET
+        if not step.auth:
+            target = self._as_a_visitor(target)
         visit = await self._session(probe, target).visit(name, step, values, probe.links)
         visit = visit if role is Role.LISTED else replace(visit, role=role)
         self._note_secrets(step, visit)
@@ -157,6 +163,29 @@ class Context:
         """End the run's sessions, and the processes behind them."""
         if closing := [session.aclose() for target, session in self._sessions if target.mcp]:
             await asyncio.gather(*closing)
+
+    def drop_bodies(self, visit: Visit, showed: str | None = None) -> None:
+        """Keep a poll without its large replies, or two minutes of them would stay in memory."""
+        index = next(i for i in reversed(range(len(self.visits))) if self.visits[i] is visit)
+        if visit.role is Role.LISTED:
+            visit = replace(visit, role=Role.POLL)
+        if sum(len(reply.body) for reply in visit.replies) > _SMALL_BODY:
+            exchanges = tuple(
+                replace(each, reply=each.reply and replace(each.reply, body=b"", structured=None))
+                for each in visit.exchanges
+            )
+            visit = replace(visit, exchanges=exchanges, alike=True, showed=showed)
+        self.visits[index] = visit
+
+    async def pause(self, seconds: float) -> None:
+        async with self.interruptible():
+            await asyncio.sleep(max(0.0, seconds))
+
+    def _as_a_visitor(self, target: Target) -> Target:
+        """A copy without credentials. It gets a session, and so cookies, of its own."""
+        if id(target) not in self._visitors:
+            self._visitors[id(target)] = target, target.anonymous(self._redactor)
+        return self._visitors[id(target)][1]
 
     def _note_secrets(self, step: Step, visit: Visit) -> None:
         """Also from a reply that was refused, or that gave more values than one."""
@@ -189,7 +218,9 @@ class Context:
 
 def accepted(step: Step, visit: Visit) -> bool:
     """Whether the target did what the step asked, whatever else is wrong with its reply."""
-    return not visit.failure and all(r.ok or step.expect.takes(r) for r in visit.replies)
+    if visit.failure or (turned_away(visit) and not holds(step.expect, visit)):
+        return False
+    return all(reply.ok or step.expect.takes(reply) for reply in visit.replies)
 
 
 def captures_of(step: Step, visit: Visit, *, owner: str | None = None) -> Captured:

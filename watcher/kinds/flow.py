@@ -11,6 +11,7 @@ from watcher.core.settings import Location, refuse
 from watcher.core.steps import RESERVED_NAMES, Step
 from watcher.kinds import sequence
 from watcher.kinds.kind import Kind, longest
+from watcher.kinds.polling import done_of, placed, waiting
 from watcher.kinds.proving.controls import OF_A_REPLY, Sampled, at_its_step
 
 
@@ -29,12 +30,18 @@ class FlowProbe(Sampled):
         for place, step in self.all_steps():
             mistakes += unknown_names(place, step.names(), known)
             known |= step.capture.keys()
+        for name in (name for name, step in self.steps.items() if step.done):
+            if done_of(name) in self.steps:
+                mistakes += [(("steps", done_of(name)), f"names the `done` of {name}; rename it")]
         refuse(mistakes)
         return self
 
     def all_steps(self) -> Iterator[tuple[Location, Step]]:
-        for name, step in self.steps.items():
-            yield ("steps", name), step
+        yield from placed("steps", self.steps)
+
+    @property
+    def watch_seconds(self) -> float:
+        return waiting(step for _, step in self.all_steps())
 
 
 KIND: Kind[FlowProbe, Evidence] = Kind(
@@ -42,7 +49,9 @@ KIND: Kind[FlowProbe, Evidence] = Kind(
     evidence=Evidence,
     observe=lambda probe, context: sequence.observe(probe, probe.steps, context),
     judge=lambda probe, evidence: sequence.judge(probe.steps, evidence),
-    worst_case=lambda probe, targets: longest(probe, probe.steps.values(), targets),
+    worst_case=lambda probe, targets: (
+        longest(probe, (step for _, step in probe.all_steps()), targets) + probe.watch_seconds
+    ),
     defects=lambda probe, evidence: sequence.defects(probe.steps, evidence),
     subjects=lambda probe, evidence: sequence.subjects(probe.steps, evidence),
     unobserved=lambda probe, evidence, changed: sequence.unobserved(probe.steps, evidence, changed),

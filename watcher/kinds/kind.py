@@ -31,6 +31,15 @@ class Look:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """What a probe's runs have shown of its own reach."""
+
+    unproven: str | None = None
+    """Why a part of it would notice nothing."""
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
 class Kind(Generic[P, E]):
     settings: type[P]
     evidence: type[E]
@@ -54,6 +63,8 @@ class Kind(Generic[P, E]):
     """For a kind whose probes listen."""
     recheck: Callable[[P, Context, Mapping[str, JsonValue]], Awaitable[E]] | None = None
     """Reads again what an earlier run, with these details, left on the target."""
+    doubts: Callable[[P, JsonValue], Doubts] | None = None
+    """For coverage, from its memory. A run by hand adds to the memory of such a kind too."""
     slow_to_judge: bool = False
     """Judging may take long enough to hold up other probes."""
 

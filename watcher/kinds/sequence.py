@@ -1,22 +1,34 @@
 """Steps run in order and judged one by one: all of `http` and `flow`."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
 from pydantic import Field, JsonValue
 
 from watcher.core.durations import spoken
-from watcher.core.evidence import NOT_HTTP, Evidence, answer_in
-from watcher.core.expect import Finding, examine
+from watcher.core.evidence import NOT_HTTP, Evidence, Role, Visit, answer_in
+from watcher.core.expect import Finding
 from watcher.core.probes import Probe
 from watcher.core.steps import RESERVED_NAMES, Step
-from watcher.core.verdict import Verdict, furthest
-from watcher.kinds.context import Context, Interrupted, captures_of, fresh_values, unique
+from watcher.core.verdict import Verdict, counted, furthest
+from watcher.kinds.context import Context, Interrupted, accepted, captures_of, fresh_values, unique
+from watcher.kinds.polling import (
+    Polled,
+    Progress,
+    Write,
+    done_of,
+    examine_step,
+    expectations,
+    poll,
+    progress,
+    with_done,
+)
 from watcher.kinds.proving.breaking import of_a_request
 from watcher.kinds.proving.defect import Defect, Subject, with_visit
 
 
-class FlowStep(Step):
+class FlowStep(Polled, Write):
     always: bool = Field(False, description="Clean-up: runs even after the flow has stopped.")
 
 
@@ -30,16 +42,16 @@ async def observe(probe: Probe, steps: Mapping[str, Step], context: Context) -> 
     for name, step in steps.items():
         if _is_clean_up(step):
             if step.needs <= values.keys() and (context.visits or not context.stopping):
-                await _perform(probe, name, step, values, context)
+                with suppress(Interrupted):  # a shutdown waits for no `done`
+                    await _perform(probe, name, step, values, context)
         elif not stopped and step.uses <= values.keys():
             try:
                 context.proceed()
                 if step.is_safe:
                     async with context.interruptible():
-                        await _perform(probe, name, step, values, context)
+                        stopped = await _perform(probe, name, step, values, context)
                 else:
-                    await _perform(probe, name, step, values, context)
-                stopped = context.visits[-1].failure is not None
+                    stopped = await _perform(probe, name, step, values, context)
             except Interrupted:
                 stopped = True
     if context.stopping and not context.visits:
@@ -49,23 +61,43 @@ async def observe(probe: Probe, steps: Mapping[str, Step], context: Context) -> 
 
 async def _perform(
     probe: Probe, name: str, step: Step, values: dict[str, JsonValue], context: Context
-) -> None:
+) -> bool:
+    """Whether the flow stops here."""
     if not step.is_safe and "revision" in step.needs:
         values["revision"] = unique("rev")
-    visit = await context.visit(probe, name, step, values)
+    if isinstance(step, Polled) and step.until:
+        visit = await poll(context, probe, name, step, values)
+    else:
+        visit = await context.visit(probe, name, step, values)
     for stale_name in step.capture:
         values.pop(stale_name, None)
     values |= captures_of(step, visit).values
+    done = step.done if isinstance(step, Write) else None
+    if done and accepted(step, visit) and done.uses <= values.keys():
+        return await _perform(probe, done_of(name), done, values, context)
+    return _stops(step, visit)
+
+
+def _stops(step: Step, visit: Visit) -> bool:
+    """What follows a step without a reply, or a wait in vain, would only fail for that reason."""
+    return visit.failure is not None or progress(step, visit) is not Progress.DONE
+
+
+def _listed(evidence: Evidence) -> list[Visit]:
+    return [visit for visit in evidence.visits if visit.role is Role.LISTED]
 
 
 def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
     findings: list[Finding] = []
-    for visit in evidence.visits:
+    steps, visits = dict(with_done(steps)), _listed(evidence)
+    for visit in visits:
         step = steps[visit.step]
-        findings += examine(step.expect, visit) + captures_of(step, visit).findings
+        findings += examine_step(step, visit)
+        if progress(step, visit) is Progress.DONE:
+            findings += captures_of(step, visit).findings
     faults = tuple(each.fault for each in findings if each.fault)
-    complete = len(evidence.visits) == len(steps) and not any(v.failure for v in evidence.visits)
-    stated = any(step.expect.stated for step in steps.values())
+    complete = len(visits) == len(steps) and not any(visit.failure for visit in visits)
+    stated = any(each.stated for step in steps.values() for each in expectations(step))
     return Verdict(
         faults=faults,
         checks=tuple(each.check for each in findings if each.check),
@@ -76,34 +108,42 @@ def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
 
 
 def subjects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Subject[Evidence]]:
-    for visit in (each for each in evidence.visits if not each.failure):
-        yield Subject(steps[visit.step].expect, visit, partial(with_visit, evidence, visit))
+    steps = dict(with_done(steps))
+    for visit in (each for each in _listed(evidence) if not each.failure):
+        for expect in expectations(steps[visit.step]):
+            yield Subject(expect, visit, partial(with_visit, evidence, visit))
 
 
 def defects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Defect[Evidence]]:
+    tools = {name for name, step in with_done(steps) if step.tool}
     for subject in subjects(steps, evidence):
-        yield from of_a_request(subject, tool=bool(steps[subject.visit.step].tool))
+        yield from of_a_request(subject, tool=subject.visit.step in tools)
 
 
 def unobserved(
     steps: Mapping[str, Step], evidence: Evidence, changed: Collection[str]
 ) -> str | None:
     """A step that was not run, unless today's run would have left it out too."""
-    visits = {visit.step: visit for visit in evidence.visits}
+    visits = {visit.step: visit for visit in _listed(evidence)}
     known, stopped = set(RESERVED_NAMES), False
-    for name, step in steps.items():
+    for name, step in with_done(steps):
         if visit := visits.get(name):
+            if "steps" in changed and progress(step, visit) is Progress.PENDING:
+                return f"{name} was not polled as today's `until` asks"
             known = known - step.capture.keys() | captures_of(step, visit).values.keys()
-            stopped |= visit.failure is not None
+            stopped |= _stops(step, visit)
         elif "steps" in changed and step.names() <= known and (_is_clean_up(step) or not stopped):
             return f"the step {name} was not run"
     return None
 
 
 def _remark(evidence: Evidence) -> str:
-    took = spoken(sum(visit.ended - visit.began for visit in evidence.visits))
+    visits = evidence.visits
+    took = spoken(sum(visit.ended - visit.began for visit in visits))
+    if any(visit.role is Role.POLL for visit in visits):
+        took = spoken(visits[-1].ended - visits[0].began)
     if len(evidence.visits) == 1 and evidence.visits[0].reply:
         last = evidence.visits[0].exchanges[-1]
         what = last.request.url if last.request.method in NOT_HTTP else "status"
         return f"{what} {answer_in(last)} in {took}"
-    return f"{len(evidence.visits)} steps in {took}"
+    return f"{counted(len(_listed(evidence)), 'step')} in {took}"

@@ -15,6 +15,8 @@ from watcher.core.probes import Probe, Severity
 from watcher.core.promises import Promise, Proof, Tolerance
 from watcher.core.reasons import Layer
 from watcher.core.state import ProbeState
+from watcher.kinds.kind import Doubts
+from watcher.kinds.table import KINDS
 from watcher.reports.wording import at_most
 from watcher.store import proofs as stored_proofs
 from watcher.store import silences
@@ -41,6 +43,8 @@ class Detector(NamedTuple):
     why: str
     unheard: str | None
     """Why a fault that it notices would page no one. The state does not depend on it."""
+    warning: str | None = None
+    """What its runs may be missing."""
 
     @property
     def seconds(self) -> float:
@@ -61,9 +65,10 @@ class Coverage:
     @property
     def warning(self) -> str | None:
         unheard = [each for each in self.detectors if each.unheard]
-        if not unheard:
-            return None
-        return f"{_first_of(unheard)} pages no one: {unheard[0].unheard}"
+        warned = [each for each in self.detectors if each.warning]
+        parts = [f"{_first_of(unheard)} pages no one: {unheard[0].unheard}"] if unheard else []
+        parts += [f"{_first_of(warned)}: {warned[0].warning}"] if warned else []
+        return "; ".join(parts) or None
 
     @property
     def falls_short(self) -> bool:
@@ -115,6 +120,7 @@ def coverage(
                 config.bound(probe),
                 *_state(promise, probe, config, states.get(probe.name), proofs, now, served),
                 _unheard(probe, mutes or {}),
+                _doubts(probe, states.get(probe.name)).warning,
             )
             for probe in config.probes_of(promise)
         )
@@ -147,6 +153,11 @@ def dead_watcher(config: Config) -> tuple[Term, ...]:
     return down, alert_term(config.shared.alert_path)
 
 
+def _doubts(probe: Probe, row: ProbeState | None) -> Doubts:
+    doubts = KINDS[probe.kind].doubts
+    return doubts(probe, row.memory_of(probe.kind)) if doubts and row else Doubts()
+
+
 def _unheard(probe: Probe, mutes: Mapping[str, str]) -> str | None:
     if probe.severity is Severity.INFO:
         return "the shipped routes drop its severity, info"
@@ -172,6 +183,8 @@ def _state(
         return State.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"
     if row and (trouble := row.health.troubles.get(Layer.PROBE)) and not trouble.good_runs:
         return State.BLIND, f"the probe itself is failing: {row.summary}"
+    if why := _doubts(probe, row).unproven:
+        return State.UNPROVEN, why
     proof = proofs.get(probe.name)
     if proof is None or proof.fingerprint != config.fingerprint(probe):
         return State.UNPROVEN, "no self-test has passed for these settings; run `watcher selftest`"

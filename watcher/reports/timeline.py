@@ -69,7 +69,11 @@ def _alike(visits: Sequence[Visit]) -> Iterator[list[Visit]]:
 
 def _same(first: Visit, later: Visit) -> bool:
     """A list answers 200 whether stale or fresh, so what a reply shows counts too."""
-    return _outside(first) == _outside(later) and (later.alike or _shown(first) == _shown(later))
+    if _outside(first) != _outside(later):
+        return False
+    if later.alike or first.alike:
+        return later.alike and later.showed is None
+    return _shown(first) == _shown(later)
 
 
 def _outside(visit: Visit) -> object:

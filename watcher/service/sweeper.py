@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 from watcher.config.model import Config
 from watcher.core.debts import Debt
+from watcher.core.flight import AT_ONCE
 from watcher.runner import Runner
 from watcher.service.tasks import Tasks
 
 _FIRST_WAIT = 10.0
 _LONGEST_WAIT = 900.0
+_READ_A_SECOND = 500
 
 log = logging.getLogger(__name__)
 
@@ -19,25 +21,37 @@ log = logging.getLogger(__name__)
 class Sweeper:
     def __init__(self, runner: Runner, ours: Callable[[Config, Debt], bool]) -> None:
         self.leftovers: Counter[str] = Counter()
-        """By probe."""
+        """By probe, without those that are only possible."""
         self.tasks = Tasks()
         self._runner, self._ours = runner, ours
         self._next: dict[str, tuple[float, float]] = {}
         """By marker: when to try again, and the wait after that."""
+        self._busy: Counter[str] = Counter()
+        """Sweeps under way, by probe."""
+        self._not_before = 0.0
 
     async def look(self, config: Config) -> None:
+        if time.monotonic() < self._not_before:
+            return
         debts, now = await self._runner.ledger.leftovers(), time.monotonic()
-        self.leftovers = Counter(debt.probe for debt in debts)
+        # A long outage leaves a possible object for each run, too many to read every second.
+        self._not_before = now + len(debts) / _READ_A_SECOND
+        self.leftovers = Counter(debt.probe for debt in debts if not debt.possible)
         self._next = {d.marker: self._next.get(d.marker, (now, _FIRST_WAIT)) for d in debts}
-        for debt in debts:
+        for debt in sorted(debts, key=lambda each: (each.possible, self._next[each.marker])):
             due, wait = self._next[debt.marker]
-            if due <= now and not self._runner.stopping and self._ours(config, debt):
+            free = self._busy[debt.probe] < AT_ONCE and not self._runner.stopping
+            if due <= now and free and self._ours(config, debt):
+                self._busy[debt.probe] += 1
                 self._next[debt.marker] = (now + wait, min(2 * wait, _LONGEST_WAIT))
                 self.tasks.start(self._sweep(config, debt))
 
     async def _sweep(self, config: Config, debt: Debt) -> None:
-        swept = await self._runner.sweep(config, debt)
+        try:
+            swept = await self._runner.sweep(config, debt)
+        finally:
+            self._busy[debt.probe] -= 1
         if swept and swept.settled:
             log.info("%s: leftover %s is gone", debt.probe, debt.marker)
-        elif swept:
+        elif swept and not swept.possible:
             log.warning("%s: %s may be left on the target: %s", debt.probe, debt.marker, swept.note)

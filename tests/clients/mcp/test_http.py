@@ -152,7 +152,10 @@ async def test_a_delete_that_answers_with_an_error_leaves_a_debt_that_the_next_r
         "cleanup_failed",
     ]
     agent.twist, agent.calls = lambda method, params: None, []
-    assert ((await project.run()).outcome, agent.calls[:3]) == ("pass", ["get", "remove", "add"])
+    assert ((await project.run()).outcome, agent.calls[:4]) == (
+        "pass",
+        ["get", "remove", "get", "add"],
+    )
 
 
 @pytest.mark.parametrize(("note", "reason"), [(1, None), (7, "expectation_failed")])

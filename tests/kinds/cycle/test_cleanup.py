@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.cms import FIND, THEIRS, cycle
+from tests.support.debts import count, heal, leave_one, leftovers, on, sweep, writes
 from tests.support.servers import HANG_UP, Answer, free_port
 from watcher.core.runs import Trigger
 from watcher.store import sqlite
@@ -18,55 +19,19 @@ BY_MARKER = {
 }
 
 
-def on(cms, method, reply, *, carried_out):
-    def twist(seen, answer):
-        if seen.method != method:
-            return answer()
-        if carried_out:
-            answer()
-        return reply
-
-    cms.twist = twist
-
-
-def heal(cms):
-    cms.twist = lambda seen, answer: answer()
-    cms.server.requests.clear()
-
-
-def count(cms, method):
-    return sum(seen.method == method for seen in cms.server.requests)
-
-
-async def leftovers(project):
-    async with project.runner() as runner:
-        return await runner.ledger.leftovers()
-
-
-async def sweep(project):
-    config = project.load()
-    async with project.runner() as runner:
-        return [await runner.sweep(config, debt) for debt in await runner.ledger.leftovers()]
-
-
-async def leave_one(project, cms, probe=None):
-    on(cms, "DELETE", Answer(500), carried_out=False)
-    run = await project.run(probe or cycle(), targets=cms.targets)
-    assert run.reasons == ["server_error", "cleanup_failed"]
-    heal(cms)
-
-
 async def test_the_debt_is_on_disk_before_create_is_sent(project, cms):
     stored = []
 
     def twist(seen, answer):
         with closing(sqlite3.connect(project.db)) as connection:
-            stored.append(connection.execute("SELECT marker FROM debts").fetchall())
+            if seen.method == "POST":
+                stored.append((seen, connection.execute("SELECT marker FROM debts").fetchall()))
         return answer()
 
     cms.twist = twist
     await project.run(cycle(), targets=cms.targets)
-    assert stored[0] == [(cms.server.requests[0].json["title"].split()[1],)]
+    [(create, markers)] = stored
+    assert markers == [(create.json["title"].split()[1],)]
     assert await leftovers(project) == []
 
 
@@ -76,7 +41,7 @@ async def test_nothing_is_created_while_the_store_cannot_commit(project, cms, mo
     with closing(sqlite3.connect(project.db)) as other:
         other.execute("BEGIN IMMEDIATE")
         run = await project.run(cycle(), targets=cms.targets)
-    assert (run.reason, run.reached, cms.server.requests) == ("probe_error", "not_sent", [])
+    assert (run.reason, writes(cms)) == ("probe_error", [])
 
 
 async def test_the_object_is_deleted_though_every_read_fails(project, cms):
@@ -85,11 +50,11 @@ async def test_the_object_is_deleted_though_every_read_fails(project, cms):
     assert (run.reasons, cms.things) == (["connection_lost"], THEIRS)
 
 
-@pytest.mark.parametrize("status", [400, 401, 409, 429, 503, 307])
+@pytest.mark.parametrize("status", [400, 401, 409, 429, 307])
 async def test_a_rejected_create_owes_nothing_and_its_id_is_not_used(project, cms, status):
     on(cms, "POST", Answer(status, {"id": 1}, {"location": "/things"}), carried_out=False)
     run = await project.run(cycle(), targets=cms.targets)
-    assert (run.outcome, len(run.reasons), cms.server.lines) == ("fail", 1, ["POST /things"])
+    assert (run.outcome, len(run.reasons), writes(cms)) == ("fail", 1, ["POST /things"])
     assert await leftovers(project) == []
 
 
@@ -117,7 +82,7 @@ async def test_a_lost_create_with_no_way_to_find_it_is_a_leftover(project, cms):
     on(cms, "POST", HANG_UP, carried_out=True)
     run = await project.run(cycle(), targets=cms.targets)
     [debt] = await leftovers(project)
-    assert (run.reasons, run.reached) == (["connection_lost", "cleanup_failed"], "sent")
+    assert run.reasons == ["connection_lost", "cleanup_failed"]
     assert debt.marker in cms.things["3"]["title"]
     assert debt.marker in run.summary
 
@@ -151,7 +116,7 @@ async def test_a_create_that_never_landed_is_settled_once_no_cache_could_hide_it
 async def test_an_id_that_names_no_object_is_never_used(project, cms, bad):
     on(cms, "POST", Answer(201, {"id": bad}), carried_out=True)
     run = await project.run(cycle(), targets=cms.targets)
-    assert (run.reason, cms.server.lines) == ("expectation_failed", ["POST /things"])
+    assert (run.reason, writes(cms)) == ("expectation_failed", ["POST /things"])
 
 
 @pytest.mark.parametrize(("location", "deletes"), [("/things/3", 1), ("/things/", 0), ("/", 0)])
@@ -169,7 +134,8 @@ async def test_a_location_is_followed_unless_it_is_the_collection(project, cms, 
 async def test_a_leftover_is_read_then_deleted_before_the_next_run(project, cms):
     await leave_one(project, cms)
     run = await project.run()
-    assert cms.server.lines[:3] == ["GET /things/3", "DELETE /things/3", "POST /things"]
+    assert cms.server.requests[0].path == "/things/3"
+    assert writes(cms) == ["DELETE /things/3", "POST /things", "DELETE /things/4"]
     assert (run.outcome, cms.things) == ("pass", THEIRS)
 
 
@@ -227,10 +193,13 @@ async def test_a_debt_is_paid_where_it_was_made_after_a_rename_or_a_move(project
 
 
 async def test_a_live_object_is_not_swept_and_a_shutdown_deletes_it(project, cms):
-    cms.twist = lambda seen, answer: (
-        (seen.method == "GET" and cms.server.closing.wait(60)) or answer()
-    )
-    config = project.write({"targets": cms.targets, "probes": [cycle()]}).load()
+    def twist(seen, answer):
+        if seen.method == "GET" and count(cms, "GET") == 1:
+            cms.server.closing.wait(60)
+        return answer()
+
+    cms.twist = twist
+    config = project.write({"targets": cms.targets, "probes": [cycle(order=SHORT)]}).load()
     async with project.runner() as runner:
         running = asyncio.create_task(runner.run(config, config.probes["p"], Trigger.SCHEDULE))
         while count(cms, "GET") == 0:

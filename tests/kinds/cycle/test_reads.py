@@ -34,9 +34,10 @@ async def test_a_healthy_cycle_sends_exactly_its_order(project, cms):
     run = await project.run(cycle(), targets=cms.targets)
     assert (run.outcome, run.reason, run.reached) == ("pass", None, "verified")
     assert cms.server.lines == [
+        *["GET /things"] * 2,
         "POST /things",
-        "GET /things/3",
-        "GET /things/3",
+        *["GET /things/3"] * 2,
+        *["GET /things"] * 2,
         "DELETE /things/3",
         "GET /things",
         "GET /things/3",
@@ -47,7 +48,8 @@ async def test_a_healthy_cycle_sends_exactly_its_order(project, cms):
     assert cms.things == THEIRS
     assert [(w.after, w.reader, w.reads, w.proven) for w in run.windows] == [
         ("create", "read", 2, True),
-        ("delete", "list", 1, False),
+        ("create", "list", 2, True),
+        ("delete", "list", 1, True),
         ("delete", "read", 1, True),
     ]
 
@@ -81,14 +83,19 @@ async def test_the_window_brackets_the_true_one_and_only_the_stale_reader_is_pol
     assert (run.outcome, run.reason, run.layer) == ("fail", "stale_read", "read_path")
     assert measured.min_seconds - 0.002 <= truth <= measured.max_seconds + 0.002
     assert "read still returned the object" in run.summary
-    assert cms.server.lines.count("GET /things") == cms.server.lines.count("POST /things") == 1
+    assert (window(run, "delete", "list").reads, cms.server.lines.count("POST /things")) == (1, 1)
 
 
 @pytest.mark.parametrize(
     ("pattern", "reads", "stale_reads", "reversals"),
-    [("sf", 3, 1, 0), ("ssfsf", 6, 3, 1), ("sfef", 5, 1, 0), ("sfesf", 6, 2, 1)],
+    [
+        ("sf", 1 + 35, 1, 0),
+        ("ssfsf", 4 + 45, 3, 1),
+        ("sfef", 3 + 35, 1, 0),
+        ("sfesf", 4 + 45, 2, 1),
+    ],
 )
-async def test_polling_ends_after_confirm_fresh_reads_in_a_row(
+async def test_polling_ends_once_too_many_reads_in_a_row_are_fresh_for_luck(
     project, cms, pattern, reads, stale_reads, reversals
 ):
     after_delete(cms, pattern)
@@ -252,7 +259,7 @@ async def test_a_search_that_echoes_its_query_needs_its_own_present(project, cms
         ["search", "create", "search", "delete", "search"],
     )
     run = await project.run(cycle({"search": search}, order=order), targets=cms.targets)
-    assert (run.reason, len(cms.server.requests)) == ("probe_error", 1)
+    assert (run.reason, {seen.method for seen in cms.server.requests}) == ("probe_error", {"GET"})
     search["present"] = {"json": {"$.total": {"min": 1}}}
     run = await project.run(cycle({"search": search}, order=order), targets=cms.targets)
     assert run.outcome == "pass"
@@ -284,7 +291,7 @@ async def test_long_polling_of_a_large_reply_keeps_few_bodies_and_the_same_verdi
     probe = cycle({"create": {"json": {"title": "{{ marker }}", "body": "x" * 50_000}}})
     finished = await project.finish(probe, targets=cms.targets)
     assert window(finished.run, "delete").stale_reads == 10
-    assert finished.evidence().count(b"x" * 50_000) == 6
+    assert finished.evidence().count(b"x" * 50_000) == 8
 
 
 @pytest.mark.parametrize(
@@ -295,7 +302,13 @@ async def test_long_polling_of_a_large_reply_keeps_few_bodies_and_the_same_verdi
         ({"update": UPDATE | {"url": "/things/1"}}, {"order": WITH_UPDATE}, "someone else's"),
         ({"update": UPDATE | {"json": {}}}, {"order": WITH_UPDATE}, "{{ revision }}"),
         ({"read": {"method": "DELETE"}}, {}, "is a reader, and may be repeated"),
-        ({"public": {"url": "/"}}, {}, "the default order never runs public"),
+        ({"purge": {"method": "POST", "url": "/"}}, {}, "the default order would repeat purge"),
+        ({"read": {"done": {"url": "/", "until": {}}}}, {}, "done is for writes"),
+        ({"create": {"source": True}}, {}, "source is for readers"),
+        ({"read": {"source": True, "shows": "never"}}, {}, "a source shows the object"),
+        ({}, {"order": ["create", {"wait": "soon"}, "delete"]}, "order[1].wait"),
+        ({}, {"order": ["create", {"wiat": "1s"}, "delete"]}, "did you mean 'wait'?"),
+        ({}, {"order": ["create", 30, "delete"]}, "write a pause like {wait: 30s}"),
         ({}, {"order": ["create", "raed", "delete"]}, "did you mean 'read'?"),
         ({}, {"order": ["create", "create", "delete"]}, "out of order"),
         ({}, {"order": ["create", "read"]}, "out of order"),

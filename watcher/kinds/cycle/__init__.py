@@ -4,21 +4,22 @@ from collections.abc import Mapping
 
 from watcher.core.targets import Target
 from watcher.kinds.cycle.defects import defects, subjects, unobserved
+from watcher.kinds.cycle.doubts import doubts
+from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.judge import judge
 from watcher.kinds.cycle.observe import observe
-from watcher.kinds.cycle.reads import CycleEvidence
-from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.kind import Kind, longest
+from watcher.kinds.polling import waiting
 from watcher.kinds.proving.controls import at_its_step
 
 
 def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:
-    listed = [probe.steps[name] for name in probe.sequence]
-    total = longest(probe, [*probe.setup.values(), *listed, *probe.teardown.values()], targets)
-    for write, readers in probe.phases:
-        if write in WRITES and readers:
-            last_poll = max(longest(probe, [probe.steps[name]], targets) for name in readers)
-            total += max(probe.stale_for(name).watch_seconds for name in readers) + last_poll
+    total = longest(probe, probe.listed, targets) + waiting(probe.listed)
+    for phase in probe.phases:
+        total += phase.pauses
+        if watch := probe.watch_of(phase):
+            total += watch + max(longest(probe, [probe.steps[n]], targets) for n in phase.readers)
     return total
 
 
@@ -32,4 +33,5 @@ KIND = Kind(
     subjects,
     unobserved,
     at_its_step,
+    doubts=doubts,
 )

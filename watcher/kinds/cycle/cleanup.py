@@ -1,208 +1,146 @@
-"""Paying a debt: removing what a cycle created, and nothing else."""
+"""Paying a debt: deleting what a cycle created, and settling it once that is seen to be gone."""
 
-from collections.abc import Mapping
+import json
 from contextlib import suppress
-from dataclasses import replace
 
-from pydantic import JsonValue
-
-from watcher.core.debts import Debt, Existence, LedgerError
+from watcher.core.debts import Deletion, Existence
 from watcher.core.evidence import Role, Visit
-from watcher.core.expect import describe_status
-from watcher.core.steps import RESERVED_NAMES, Step
-from watcher.core.targets import Target
-from watcher.kinds.context import Context, accepted
-from watcher.kinds.cycle.reads import GONE, Seen, removed_by, safe_captures, shows_marker, sight
-from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.core.templates import Values, as_text, names_in, whole_name
+from watcher.kinds.context import Interrupted, accepted
+from watcher.kinds.cycle.account import Account, past_caches_of
+from watcher.kinds.cycle.answers import told
+from watcher.kinds.cycle.ownership import objection, unmarked
+from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.writes import is_carried_out
+from watcher.kinds.polling import Progress
 
 
-class Account:
-    """One debt while it is leased: what is known of the object, and the ways to remove it."""
+async def remove(account: Account) -> None:
+    """Delete the object outside the cycle's order, if it is shown to be ours.
 
-    def __init__(
-        self, probe: CycleProbe, targets: Mapping[str, Target], debt: Debt, context: Context
-    ) -> None:
-        self.debt = debt
-        self.values: dict[str, JsonValue] = dict(debt.values)
-        """Unlike the debt's, these include secret captures."""
-        self._probe, self._targets, self._context = probe, targets, context
-        self._saved: Debt | None = None
-
-    async def save(self) -> None:
-        """Raises LedgerError if the debt is not on disk afterwards."""
-        redactor = self._context.redactor
-        storable = {
-            name: value
-            for name, value in self.values.items()
-            if name in RESERVED_NAMES or redactor.data(value) == value
-        }
-        self.debt = replace(self.debt, values=storable, note=redactor.data(self.debt.note))
-        if self.debt != self._saved:
-            await self._context.ledger.save(self.debt)
-            self._saved = self.debt
-
-    async def remember(self) -> None:
-        """Like `save`, for when the clean-up must go on even without the store."""
-        with suppress(LedgerError):
-            await self.save()
-
-    async def close(self) -> None:
-        if not self.debt.settled:
-            await self.remember()
-        with suppress(LedgerError):
-            await self._context.ledger.release(self.debt)
-
-    def gone(self) -> None:
-        self.debt = replace(self.debt, existence=Existence.NONE, note="")
-
-    def witness(self, reader: str) -> None:
-        witnesses = tuple(dict.fromkeys([*self.debt.witnesses, reader]))
-        self.debt = replace(self.debt, witnesses=witnesses)
-
-    def note(self, text: str) -> None:
-        self.debt = replace(self.debt, note=text)
-
-    def can_send(self, step: Step) -> bool:
-        return step.needs <= self.values.keys()
-
-    async def remove(self, *, late: bool) -> None:
-        """Delete the object outside the cycle's order. `late` is after its run has ended."""
-        if self.debt.existence is Existence.NONE:
-            return
-        delete = self._probe.steps["delete"]
-        if not self.can_send(delete):
-            if not await self._find():
-                return
-        elif late and "marker" not in delete.addresses and not await self.look():
-            return  # by now the id may be someone else's
-        await self.after_delete(await self._visit("delete", delete))
-
-    async def after_delete(self, visit: Visit) -> None:
-        delete = self._probe.steps["delete"]
-        if removed_by(delete, visit):
-            self.gone()
-            return
-        self.note(f"delete gave {_told(visit)}")
-        answered_gone = not visit.failure and visit.replies[-1].status in GONE
-        if answered_gone or visit.failure or accepted(delete, visit):
-            await self.look()
-        if answered_gone and self.debt.existence is Existence.MAYBE and self._older_than(0):
-            self.gone()
-
-    async def look(self) -> bool:
-        """Whether a read shows the object now. If one proves it gone, that settles it."""
-        probe = self._probe
-        readers = {
-            name: step
-            for name in dict.fromkeys([*probe.sequence, *probe.steps.keys() & {"find"}])
-            if name not in WRITES and (step := probe.steps[name]).shows != "never"
-            if self.can_send(step)
-        }
-        names = [name for name, step in readers.items() if probe.ids & step.addresses] or [*readers]
-        absent = []
-        for name in names:
-            visit = await self._visit(name, readers[name])
-            sighting = sight(readers[name], visit)
-            # A reader's own `present`, such as a bare status, would fit someone else's object too.
-            if sighting.seen is not Seen.ABSENT and shows_marker(visit):
-                self.witness(name)
-                self.debt = replace(self.debt, existence=Existence.EXISTS)
-                return True
-            if sighting.seen is Seen.ABSENT:
-                absent.append(name)
-            else:
-                self.note(f"{name} does not show whether the object is ours: {_told(visit)}")
-        if set(absent) & set(self.debt.witnesses):
-            self.gone()
-        elif not names:
-            self.note("no reader can confirm that the id is still ours")
-        elif absent == names:
-            self._not_there()
-        return False
-
-    async def _find(self) -> bool:
-        delete, find = self._probe.steps["delete"], self._probe.steps.get("find")
-        missing = ", ".join(sorted(delete.needs - self.values.keys()))
-        if find is None or not self.can_send(find):
-            self.note(f"its {missing} is not known, and no find step can look it up")
-            return False
-        visit = await self._visit("find", find)
-        self.values |= safe_captures(self._probe, find, visit, lookup=True).values
-        if self.can_send(delete):
-            self.debt = replace(self.debt, existence=Existence.EXISTS)
-            self.witness("find")
-            await self.remember()
-            return True
-        if sight(find, visit).seen is Seen.ABSENT:
-            self._not_there()
-        else:
-            self.note(f"find gave no single {missing} for the marker: {_told(visit)}")
-        return False
-
-    def _not_there(self) -> None:
-        """A read that never showed the object may be a stale one, until `watch` has passed."""
-        if self._older_than(self._probe.stale.watch_seconds):
-            self.gone()
-        elif not self.debt.note:
-            self.note("no read shows it so far; it is looked for again")
-
-    def _older_than(self, seconds: float) -> bool:
-        """Older than that, and than any create that may still be on its way."""
-        age = self._context.clock.now() - self.debt.created_at
-        return age > max(seconds, self._probe.timeout)
-
-    async def tear_down(self, *, late: bool) -> None:
-        for name in self.debt.teardown:
-            step = self._probe.teardown.get(name)
-            if step is None or await self._tear_down(f"teardown.{name}", step, late=late):
-                rest = tuple(each for each in self.debt.teardown if each != name)
-                self.debt = replace(self.debt, teardown=rest)
-
-    async def _tear_down(self, label: str, step: Step, *, late: bool) -> bool:
-        """Whether the step is done with."""
-        if missing := step.needs - self.values.keys():
-            if missing & self._probe.ids and self.debt.existence is not Existence.NONE:
-                return False  # `find` may yet come up with it
-            if unsure := missing.intersection(self.debt.unsure):
-                self.note(f"{label} needs {', '.join(sorted(unsure))}, which is not known")
-            return not unsure
-        by_id = step.addresses - set(RESERVED_NAMES) and "marker" not in step.addresses
-        if late and by_id and step.method == "DELETE":
-            reading = {key: getattr(step, key) for key in ("target", "url", "query", "headers")}
-            check = await self._visit(label, Step.model_validate(reading))
-            if not shows_marker(check) or check.failure:
-                self.note(
-                    f"{label} is held back: its URL does not show the marker ({_told(check)})"
-                )
-                return not check.failure and check.replies[-1].status in GONE
-        elif late and by_id and not step.is_safe and not await self._parent_is_ours(label):
-            return False
-        visit = await self._visit(label, step, Role.CLEANUP if late else Role.LISTED)
-        found = safe_captures(self._probe, step, visit, lookup=True).values
-        self.values |= found
-        done = accepted(step, visit) if step.page or step.is_safe else removed_by(step, visit)
-        if not done and (visit.failure or visit.replies[-1].status not in GONE):
-            self.note(f"{label} gave {_told(visit)}")
-            return False
-        if lost := set(self.debt.unsure).intersection(step.capture) - self.values.keys():
-            if shows_marker(visit) or not self._older_than(self._probe.stale.watch_seconds):
-                return False
-            self.debt = replace(self.debt, unsure=tuple(set(self.debt.unsure) - lost))
-        return True
-
-    async def _parent_is_ours(self, label: str) -> bool:
-        """For a write whose own URL cannot be read: some read in teardown must show the marker."""
-        for name, step in self._probe.teardown.items():
-            if step.is_safe and self.can_send(step):
-                return shows_marker(await self._visit(f"teardown.{name}", step))
-        self.note(f"{label} is held back: no read in teardown shows that its id is still ours")
-        return False
-
-    async def _visit(self, name: str, step: Step, role: Role = Role.CLEANUP) -> Visit:
-        return await self._context.visit(
-            self._probe, name, step, self.values, role=role, targets=self._targets
+    The readers have just been asked, unless it is the object's own run and one has shown it.
+    """
+    delete, late = account.probe.steps["delete"], account.occasion.late
+    if account.debt.existence is Existence.NONE:
+        return
+    if not account.can_send(delete):
+        missing = ", ".join(sorted(delete.needs - account.values.keys()))
+        looked = (
+            "find gave no single one"
+            if "find" in account.answers
+            else "no find step can look it up"
         )
+        conclude(account, f"its {missing} is not known, and {looked}")
+        return
+    if account.debt.deleted not in (None, _address(account)):  # that one went somewhere else
+        account.update(deletion=Deletion.NOT_SENT, deleted=None)
+    absence = account.absence()
+    by_id = unmarked(account, account.probe.ids_of("delete"))
+    if late and (
+        (absence.proven and account.debt.witnesses)
+        or (by_id and (absence.disputed or not absence.shown))
+    ):
+        conclude(account)
+    elif found := await objection(account, "delete"):
+        conclude(account, found.message)
+    else:
+        await _delete_now(account)
 
 
-def _told(visit: Visit) -> str:
-    return visit.failure.message if visit.failure else describe_status(visit.replies[-1])
+async def _delete_now(account: Account) -> None:
+    await prepare_to_delete(account)
+    visit = await send_delete(account, Role.CLEANUP)
+    with suppress(Interrupted):
+        await finish_delete(account, Role.CLEANUP)
+    await confirm(account, visit)
+
+
+async def prepare_to_delete(account: Account) -> None:
+    """Record which readers can tell of the object, and that the delete may arrive."""
+    answers = list(account.answers.values())
+    for answer in (each for each in answers if each.shows and not each.foreign):
+        account.witness(answer)
+    if account.debt.deletion is Deletion.NOT_SENT:
+        blind = [each.name for each in answers if each.absent]
+        blind += [past_caches_of(each.name) for each in answers if each.disputed]
+        seen = any(each.shows for each in answers)
+        account.update(blind=tuple(blind) if seen else (), deletion=Deletion.IN_DOUBT)
+    account.update(deleted=_address(account))
+    await account.remember()
+
+
+async def send_delete(account: Account, role: Role) -> Visit:
+    step, debt = account.probe.steps["delete"], account.debt
+    account.answers.clear()
+    account.last_write = visit = await account.visit("delete", step, role)
+    account.occasion.deletion = Deletion.IN_DOUBT
+    if is_carried_out(step, visit, speaks_json=account.speaks_json):
+        account.occasion.deletion = Deletion.ACCEPTED
+        if debt.deletion is not Deletion.ACCEPTED:
+            account.update(deletion=Deletion.ACCEPTED, possible=True)
+        account.take(step, visit)
+        await account.remember()
+    return visit
+
+
+async def finish_delete(account: Account, role: Role) -> Visit | None:
+    """The reply from which its windows are timed, if the delete was carried out."""
+    step, visit = account.probe.steps["delete"], account.last_write
+    if visit is None or not accepted(step, visit):
+        return None
+    state, last = await account.finish("delete", step, role)
+    if state is Progress.FAILED:
+        account.occasion.deletion = Deletion.IN_DOUBT
+        account.update(deletion=Deletion.IN_DOUBT, possible=False)
+    return last or visit if state is Progress.DONE else None
+
+
+async def confirm(account: Account, delete: Visit) -> None:
+    """After a delete. The listed reads are enough if they agree, and show the target at work."""
+
+    def is_plain() -> bool:
+        absence = account.absence()
+        return absence.proven and not absence.shown
+
+    # A reader that has shown the object only past a cache must be asked in that way again.
+    listed = bool(account.answers) and not account.looked
+    for reader in account.readers.values() if listed else ():
+        if reader.name in account.answers or not account.can_send(reader.step):
+            continue
+        if reader.name in account.debt.witnesses or not (reader.direct or is_plain()):
+            account.hear(account.answer_in(reader, await account.visit(reader.name, reader.step)))
+    if listed and not is_plain():
+        await account.ask_the_collection()
+    if not (listed and is_plain()):
+        await account.look()
+    taken = account.occasion.deletion is Deletion.ACCEPTED
+    conclude(account, "delete was accepted" if taken else f"delete gave {told(delete)}")
+
+
+def conclude(account: Account, *notes: str) -> None:
+    """Settle the object's part of the debt if the answers prove it gone, or else say why not."""
+    absence = account.absence()
+    if absence.proven:
+        account.update(existence=Existence.NONE, possible=False, note="")
+        return
+    possible, why = absence.standing()
+    parts = [*notes, why if account.answers else "", slash_advice(account.probe, account.values)]
+    account.update(possible=possible, note="; ".join(filter(None, parts)))
+
+
+def slash_advice(probe: CycleProbe, values: Values) -> str:
+    """For an id like `shelves/a/notes/7`, which few servers take with its slashes encoded."""
+    path = probe.steps["delete"].path
+    for name in sorted(probe.ids.intersection(names_in(path)) - probe.links):
+        plain = not whole_name(path) and f"{name}|path" not in path.replace(" ", "")
+        if plain and "/" in as_text(values.get(name, "")):
+            return (
+                f"the / in {name} is sent as %2F, so if it is a path, write {{{{ {name} | path }}}}"
+            )
+    return ""
+
+
+def _address(account: Account) -> str:
+    step, ids = account.probe.steps["delete"], sorted(account.probe.ids_of("delete"))
+    aim = [step.tool or step.path.replace(" ", ""), *(account.values[name] for name in ids)]
+    return account.context.redactor.text(json.dumps(aim))

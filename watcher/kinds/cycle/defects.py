@@ -6,10 +6,13 @@ from functools import partial
 
 from watcher.core.durations import spoken
 from watcher.core.evidence import Reply, Role, Visit
-from watcher.core.steps import Step
-from watcher.kinds.cycle.judge import STALENESS, judge
-from watcher.kinds.cycle.reads import GONE, CycleEvidence, Seen, sight
+from watcher.kinds.context import accepted
+from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.judge import judge
+from watcher.kinds.cycle.reads import Seen, answered_gone, sight
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.staleness import STALENESS
+from watcher.kinds.polling import Progress, Write, done_of, expectations, progress
 from watcher.kinds.proving.breaking import ERROR, of_a_request
 from watcher.kinds.proving.changes import among
 from watcher.kinds.proving.defect import (
@@ -25,10 +28,6 @@ _Read = tuple[Visit | None, Visit]
 """The write that it follows, and the read."""
 
 
-def _steps(probe: CycleProbe) -> dict[str, Step]:
-    return {".".join(map(str, p[p[0] == "steps" :])): step for p, step in probe.all_steps()}
-
-
 def _is_reader(probe: CycleProbe, name: str) -> bool:
     return name in probe.steps and name not in WRITES
 
@@ -36,16 +35,17 @@ def _is_reader(probe: CycleProbe, name: str) -> bool:
 def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[CycleEvidence]]:
     """Of each step, the first visit that its `expect` was held against."""
     listed = [v for v in evidence.visits if v.role is Role.LISTED and v.replies and not v.failure]
-    for name, step in _steps(probe).items():
+    for name, step in probe.named_steps.items():
         visits = [visit for visit in listed if visit.step == name]
         if _is_reader(probe, name):
             sightings = [(sight(probe.steps[name], visit), visit) for visit in visits]
             showing = [visit for each, visit in sightings if each.shows_object]
             visits = showing or [visit for each, visit in sightings if each.findings]
         elif name.startswith("teardown."):
-            visits = [visit for visit in visits if visit.replies[-1].status not in GONE]
+            visits = [visit for visit in visits if not answered_gone(visit)]
         for visit in visits[:1]:
-            yield Subject(step.expect, visit, partial(with_visit, evidence, visit))
+            for expect in expectations(step):
+                yield Subject(expect, visit, partial(with_visit, evidence, visit))
 
 
 def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[CycleEvidence]]:
@@ -63,7 +63,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
             yield Defect(what, with_visit(evidence, visit, erring))
     left = replace(evidence, leftover="its delete was refused")
     yield Defect("the object is left behind", left, basic=True)
-    steps, tried = _steps(probe), set()
+    steps, tried = probe.named_steps, set()
     for subject in subjects(probe, evidence):
         tried.add(name := subject.visit.step)
         # For a reader, `absent` may rightly take an error to mean that the object is gone.
@@ -111,8 +111,10 @@ def _stale(
     else:
         old = each_page(fresh, partial(_without, str(fresh.values["revision"]).encode()))
     late = stale.allow + stale.poll
+    done = (v for v in evidence.visits if v.step == done_of(after) and write.at < v.at < fresh.at)
+    zero = [write, *done][-1].ended
     polls = [
-        replace(later(read, write.ended + late + n * stale.poll - read.began), role=Role.POLL)
+        replace(later(read, zero + late + n * stale.poll - read.began), role=Role.POLL)
         for n, read in enumerate([_heard(fresh, old), *[fresh] * stale.confirm])
     ]
     visits: list[Visit] = []
@@ -144,6 +146,8 @@ def _leak(
 
 
 def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[str]) -> str | None:
+    if evidence.order != tuple(map(str, probe.script)):  # the default order may be another, too
+        changed = {*changed, "order"}
     if not {"steps", "order", "stale", "setup", "teardown"}.intersection(changed):
         return None
     if "steps" in changed and any(visit.alike for visit in evidence.visits):
@@ -151,9 +155,23 @@ def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[s
     visited = {visit.step for visit in evidence.visits}
     if new := [name for name in probe.setup if f"setup.{name}" not in visited]:
         return f"the step setup.{new[0]} was not run"
+    for visit in (each for each in evidence.visits if each.role is Role.LISTED):
+        step = probe.named_steps.get(visit.step)
+        if step is None:
+            return f"the step {visit.step} has been removed since the run"
+        if progress(step, visit) is Progress.PENDING and {"steps", "setup"}.intersection(changed):
+            return f"{visit.step} was not polled as today's `until` asks"
+        if (
+            isinstance(step, Write)
+            and step.done
+            and accepted(step, visit)
+            and done_of(visit.step) not in visited
+        ):
+            return f"the step {done_of(visit.step)} was not run"
     verdict = judge(probe, evidence)
     listed = [v.step for v in evidence.visits if v.role is Role.LISTED and v.step in probe.steps]
-    if listed != probe.sequence:
+    ran = evidence.order or tuple(listed)
+    if ran != tuple(map(str, probe.script)) or len(listed) != len(probe.sequence):
         stopped = any(each.fails and each.visit for each in verdict.faults)
         if "order" in changed or not stopped or not set(listed) <= set(probe.sequence):
             return f"the run made {', '.join(listed) or 'no step'}, which is not today's order"
@@ -163,4 +181,6 @@ def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[s
         stale = probe.stale_for(window.reader)
         if window.stale_reads and window.max_seconds is None and window.min_seconds <= stale.allow:
             return f"{window.reader} was not polled for as long as today's `stale` asks"
+        if "stale" in changed and not window.stale_reads and window.reads < stale.sample:
+            return f"{window.reader} was not read as often as today's `copies` asks"
     return None

@@ -1,189 +1,168 @@
 """Judging a cycle: its writes, its windows, and whether the deletion was proven."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
 
 from watcher.core.debts import Existence
-from watcher.core.durations import bounds, spoken
+from watcher.core.durations import spoken
 from watcher.core.evidence import Role, Visit
 from watcher.core.expect import Finding, examine
 from watcher.core.reasons import Reason
-from watcher.core.steps import Step
 from watcher.core.verdict import Check, Fault, Verdict, Window, fault, furthest
-from watcher.core.windows import Freshness, Read, Stale, measure
 from watcher.kinds.context import accepted
-from watcher.kinds.cycle.reads import (
-    GONE,
-    CycleEvidence,
-    Seen,
-    Sighting,
-    made_by,
-    safe_captures,
-    sight,
-)
+from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, remembered
+from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.reads import Seen, answered_gone
+from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
-
-STALENESS = {
-    "create": "did not show the object",
-    "update": "did not show the new revision",
-    "delete": "still returned the object",
-}
-
-
-@dataclass
-class _Series:
-    """One reader's reads after one write."""
-
-    after: str
-    reader: str
-    acknowledged: float
-    stalled: float
-    """The acknowledgement may have come this much sooner than the watcher saw it."""
-    seen: list[tuple[Visit, Sighting]] = field(default_factory=list)
-
-    @property
-    def reads(self) -> list[Read]:
-        return [each.as_read(visit, self.after, self.acknowledged) for visit, each in self.seen]
+from watcher.kinds.cycle.staleness import Measured, after_one_write
+from watcher.kinds.cycle.writes import made_by, safe_captures
+from watcher.kinds.polling import Progress, examine_step, progress
 
 
 def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     visits = [visit for visit in evidence.visits if visit.role is not Role.CLEANUP]
-    findings, all_series = _walk(probe, visits)
-    witnesses = {s.reader for s in all_series if any(each.shows_object for _, each in s.seen)}
-    windows = []
-    for series in all_series:
-        window, found = _judge_series(
-            probe, series, series.reader in witnesses, evidence.interrupted
-        )
-        windows += [window] if window else []
-        findings += found
-    faults = [each.fault for each in findings if each.fault]
-    deleted = any(v.step == "delete" and accepted(probe.steps["delete"], v) for v in visits)
-    erred = any(each.seen is Seen.ERROR for s in all_series for each in _telling(probe, s))
-    proven = any(window.proven for window in windows if window.after == "delete")
-    # A reader that hid the new object for the whole watch is the target's fault, not the order's.
-    hidden = any(w.after == "create" and w.stale_reads and w.max_seconds is None for w in windows)
-    if deleted and not (proven or hidden or erred or evidence.interrupted):
-        advice = "list a reader that shows the marker both before and after delete"
-        faults.append(
-            fault(Reason.PROBE_ERROR, f"no read proves the deletion; {advice}", at=math.inf)
-        )
+    all_series = series_of(probe, visits)
+    findings = [*_of_the_writes(probe, visits)]
+    findings += [each for series in all_series for each in _of_the_reads(probe, series)]
+    windows, faults, notes = _staleness(probe, evidence, all_series)
+    faults = [*(each.fault for each in findings if each.fault), *faults]
     if evidence.held_back:
         faults.append(fault(evidence.held_back.reason, evidence.held_back.message))
+    erred = any(
+        each.seen is Seen.ERROR
+        for series in all_series
+        for each in series.telling(probe.stale_for(series.reader).allow)
+    )
+    unsent = Counter(probe.sequence) - Counter(v.step for v in visits if v.role is Role.LISTED)
+    # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
+    gaps = [] if evidence.interrupted else [*_gaps(probe, evidence, visits, windows, unsent)]
+    if any(each.fails for each in faults):
+        notes += [gap for gap, told in gaps if told]
+    else:
+        faults += [fault(Reason.PROBE_ERROR, gap, at=math.inf) for gap, _ in gaps]
     if evidence.leftover is not None:
         message = f"{evidence.marker} may be left on the target: {evidence.leftover}"
         faults.append(fault(Reason.CLEANUP_FAILED, message, at=math.inf))
-    listed = [v.step for v in visits if v.role is Role.LISTED and v.step in probe.steps]
-    complete = listed == probe.sequence and not erred and not evidence.interrupted
-    if not complete and not evidence.interrupted and not any(each.fails for each in faults):
-        message = "some steps did not run, because a value that they need was never captured"
-        faults.append(fault(Reason.PROBE_ERROR, message, at=math.inf))
+    if evidence.possible is not None:
+        notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
+    memory = remembered(probe, evidence, all_series, windows)
+    loud = {each.reader for each in windows if each.stale_reads}
+    quiet = (name for name in never_showed(windows) if name in memory.unproven and name not in loud)
+    warnings = [about_a_reader(probe, name) for name in quiet]
+    warnings += [about_the_cache(memory.bypassed)] if memory.bypassed and windows else []
+    complete = not unsent and not erred and not evidence.interrupted
     return Verdict(
         faults=tuple(dict.fromkeys(faults)),
         checks=_once_each([each.check for each in findings if each.check]),
         windows=tuple(windows),
         reached=furthest(visits, verified=complete and not any(each.fails for each in faults)),
-        remark=f"all {sum(window.reads for window in windows)} reads were fresh",
+        remark=_remark(probe, evidence, windows),
         complete=complete,
+        details={"warnings": [*warnings]} if warnings else {},
+        notes=(*notes, *(f"warning: {each}" for each in warnings)),
+        memory=memory.dump(),
     )
 
 
-def _walk(probe: CycleProbe, visits: list[Visit]) -> tuple[list[Finding], list[_Series]]:
-    """Check the writes, and sort the reads into series."""
-    findings: list[Finding] = []
-    all_series: list[_Series] = []
-    current: dict[str, _Series] = {}
-    after, acknowledged, stalled = "", 0.0, 0.0
-    for visit in visits:
-        part, _, name = visit.step.rpartition(".")
-        if part == "teardown":
-            if visit.failure or visit.replies[-1].status not in GONE:
-                findings += examine(probe.teardown[name].expect, visit)
-        elif part == "setup":
-            findings += _written(probe, probe.setup[name], visit)
-        elif name in WRITES:
-            findings += _written(probe, probe.steps[name], visit)
-            after, acknowledged, current = name, visit.ended, {}
-            stalled = sum(each.stalled_seconds for each in visit.exchanges[-1:])
-        else:
-            if name not in current:
-                current[name] = _Series(after, name, acknowledged, stalled)
-                all_series.append(current[name])
-            seen = current[name].seen
-            seen.append(
-                (visit, seen[-1][1] if visit.alike else sight(probe.steps[name], visit, after))
-            )
-    return findings, all_series
+def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -> str:
+    counted = [each for each in windows if each.proven]
+    readers = ", ".join(dict.fromkeys(each.reader for each in counted))
+    whose = "" if len(counted) == len(windows) else f" of {readers}"
+    remark = f"all {sum(each.reads for each in counted)} reads{whose} were fresh"
+    for each in (w for w in counted if evidence.memory.is_silent(w.after, w.reader)):
+        allow = spoken(probe.stale_for(each.reader).allow)
+        remark += f"; {each.reader} was first read {allow} after {each.after}, and needed no poll"
+    return remark
 
 
-def _written(probe: CycleProbe, step: Step, visit: Visit) -> list[Finding]:
-    findings = examine(step.expect, visit) + safe_captures(probe, step, visit).findings
-    if (
-        visit.step == "create"
-        and accepted(step, visit)
-        and made_by(step, visit) is not Existence.EXISTS
-    ):
-        message = f"create: status {visit.replies[-1].status} creates nothing to read"
-        findings.append(Finding(None, fault(Reason.UNEXPECTED_STATUS, message, visit)))
-    return findings
+def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
+    """And of every other step that is no reader."""
+    for visit in (each for each in visits if each.role is Role.LISTED):
+        step = probe.named_steps[visit.step]
+        if visit.step in probe.steps and visit.step not in WRITES:
+            continue
+        if visit.step.startswith("teardown.") and visit.step.count(".") == 1:
+            yield from () if answered_gone(visit) else examine(step.expect, visit)
+            continue
+        yield from examine_step(step, visit)
+        if progress(step, visit) is Progress.DONE:
+            yield from safe_captures(probe, step, visit).findings
+        idle = visit.step == "create" and made_by(step, visit) is not Existence.EXISTS
+        if idle and accepted(step, visit):
+            message = f"create: status {visit.replies[-1].status} creates nothing to read"
+            yield Finding(None, fault(Reason.UNEXPECTED_STATUS, message, visit))
 
 
-def _telling(probe: CycleProbe, series: _Series) -> list[Sighting]:
-    """An error among the polls matters only where it hides time that is not allowed."""
-    allow = probe.stale_for(series.reader).allow
-    return [
-        sighting
-        for visit, sighting in series.seen
-        if visit.role is Role.LISTED or visit.ended - series.acknowledged > allow
-    ]
-
-
-def _judge_series(
-    probe: CycleProbe, series: _Series, witnessed: bool, interrupted: bool
-) -> tuple[Window | None, list[Finding]]:
-    stale, reader = probe.stale_for(series.reader), probe.steps[series.reader]
-    findings = [finding for sighting in _telling(probe, series) for finding in sighting.findings]
-    showing = next((visit for visit, each in series.seen if each.shows_object), None)
+def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
+    name, reader, showing = series.reader, probe.steps[series.reader], series.showing
+    for sighting in series.telling(probe.stale_for(name).allow):
+        yield from sighting.findings
     if not series.after:
         if showing:
             advice = "its `present` fits too much, or the reply echoes the marker"
-            message = f"{series.reader} shows the object before it is created: {advice}"
-            findings.append(Finding(None, fault(Reason.PROBE_ERROR, message, showing)))
-        return None, findings
-    if reader.shows == "never":
-        check = Check(
-            f"{series.reader}: shows", not showing, "never", "shown" if showing else "never"
+            message = f"{name} shows the object before it is created: {advice}"
+            yield Finding(None, fault(Reason.PROBE_ERROR, message, showing))
+    elif reader.shows == "never":
+        check = Check(f"{name}: shows", not showing, "never", "shown" if showing else "never")
+        message = f"{name} shows the object after {series.after}, and never should"
+        yield Finding(
+            check, fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
         )
-        message = f"{series.reader} shows the object after {series.after}, and never should"
-        found = fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
-        return None, [*findings, Finding(check, found)]
-    if showing and series.after != "delete":
-        findings += safe_captures(probe, reader, showing, lookup=True).findings
-    window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
-    if window.stale_reads:
-        if window.max_seconds is not None:
-            window = replace(window, max_seconds=round(window.max_seconds + series.stalled, 6))
-        findings.append(Finding(None, _stale_fault(series, window, stale, findings, interrupted)))
-    return window, findings
+    elif showing and series.after != "delete":
+        yield from safe_captures(probe, reader, showing, lookup=True).findings
 
 
-def _stale_fault(
-    series: _Series, window: Window, stale: Stale, findings: list[Finding], interrupted: bool
-) -> Fault:
-    old = [
-        (visit, read)
-        for (visit, _), read in zip(series.seen, series.reads, strict=True)
-        if read.freshness is Freshness.STALE
+def _staleness(
+    probe: CycleProbe, evidence: CycleEvidence, all_series: list[Series]
+) -> tuple[list[Window], list[Fault], list[str]]:
+    witnesses = {series.reader for series in all_series if series.showing}
+    misled = evidence.held_back and evidence.held_back.reason is Reason.PROBE_ERROR
+    timed = [
+        series
+        for series in all_series
+        if series.after and probe.steps[series.reader].shows != "never"
+        # A reader that was given the wrong id is not stale.
+        if series.reader in witnesses
+        or not (misled and probe.steps[series.reader].addresses & probe.ids)
     ]
-    beyond = next((visit for visit, read in old if read.sent > stale.allow), None)
-    hidden = interrupted or any(f.fault and f.fault.at > old[-1][0].ended for f in findings)
-    span = bounds(window.min_seconds, window.max_seconds)
-    message = f"{series.reader} {STALENESS[series.after]} {span} after {series.after}"
-    message += f" ({spoken(stale.allow)} allowed)"
-    if window.max_seconds is None and series.reads[-1].freshness is Freshness.FRESH:
-        message += f", and the watch ended before {stale.confirm} fresh reads in a row"
-    fails = beyond is not None or (window.max_seconds is None and not hidden)
-    return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)
+    windows, faults, notes = [], [], []
+    for _, group in groupby(timed, key=lambda series: id(series.write)):
+        measured = [Measured.of(probe, s, witnessed=s.reader in witnesses) for s in group]
+        found = after_one_write(probe, evidence, measured)
+        windows += found[0]
+        faults += found[1]
+        notes += found[2]
+    return windows, faults, list(dict.fromkeys(notes))
+
+
+def _gaps(
+    probe: CycleProbe,
+    evidence: CycleEvidence,
+    visits: list[Visit],
+    windows: list[Window],
+    unsent: Counter[str],
+) -> Iterator[tuple[str, bool]]:
+    """What the run left undone or unproven, and whether that is news beside another fault."""
+    known = {name for visit in visits for name in visit.values}
+    for visit in visits[-1:]:
+        known |= safe_captures(probe, probe.named_steps[visit.step], visit).values.keys()
+    created = any(v.step == "create" and accepted(probe.steps["create"], v) for v in visits)
+    if evidence.unproven:
+        yield evidence.unproven, True
+    elif unsent:
+        waiting = {name: probe.steps[name].uses - known for name in unsent}
+        lacking = ", ".join(sorted(set().union(*waiting.values())))
+        skipped = ", ".join(name for name, needs in waiting.items() if needs)
+        if lacking:
+            yield f"{skipped} did not run, because {lacking} was never captured", created
+        else:
+            yield f"{', '.join(unsent)} did not run", False
+    elif not any(window.proven for window in windows if window.after == "delete"):
+        advice = "list a reader that shows the marker both before and after delete"
+        yield f"no read proves the deletion; {advice}", False
 
 
 def _once_each(checks: list[Check]) -> tuple[Check, ...]:

@@ -1,41 +1,41 @@
-"""Running a cycle: exactly the requests in its order, polls of stale readers, and the clean-up."""
+"""Running a cycle: its writes in order, the reads after each, and the clean-up."""
 
-import asyncio
+import random
 from contextlib import suppress
 from dataclasses import replace
 
 from watcher.core import requests
-from watcher.core.debts import Debt, Existence, LedgerError
+from watcher.core.debts import Debt, Deletion, Existence, LedgerError
 from watcher.core.evidence import Failure, Role, Visit
 from watcher.core.reasons import Reason
-from watcher.core.steps import Step
 from watcher.core.targets import NO_TARGET
 from watcher.core.templates import Unusable
-from watcher.core.windows import Read, needs_polling
 from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, unique
-from watcher.kinds.cycle.cleanup import Account
-from watcher.kinds.cycle.reads import (
-    CycleEvidence,
-    Seen,
-    Sighting,
-    made_by,
-    removed_by,
-    safe_captures,
-    sight,
-)
-from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle import cleanup
+from watcher.kinds.cycle.account import Account
+from watcher.kinds.cycle.answers import told
+from watcher.kinds.cycle.evidence import CycleEvidence, Memory
+from watcher.kinds.cycle.logging_in import account_of, is_login
+from watcher.kinds.cycle.ownership import Objection, objection
+from watcher.kinds.cycle.polls import read_after
+from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.sweep import recipe, sweep
+from watcher.kinds.cycle.teardown import tear_down
+from watcher.kinds.cycle.writes import is_declined, made_by
+from watcher.kinds.polling import Progress
 
-_SMALL_BODY = 2000
+_POSSIBLE_A_RUN = 5
+"""A long outage leaves a possible object for each run. The daemon's own sweeps see to the rest."""
 
 
 async def observe(probe: CycleProbe, context: Context) -> CycleEvidence:
     cycle = _Cycle(probe, context)
     held_back = None
     try:
-        held_back = await _sweep_first(probe, context)
+        earlier = await _sweep_first(probe, context)
+        held_back = _at_the_limit(probe, earlier)
         if held_back is None:
-            await cycle.run()
+            await cycle.run(earlier)
     except LedgerError as error:
         message = f"nothing was created, because the store cannot record it: {error}"
         held_back = Failure(Reason.PROBE_ERROR, message)
@@ -43,24 +43,34 @@ async def observe(probe: CycleProbe, context: Context) -> CycleEvidence:
         pass
     finally:
         await cycle.clean_up()
-    debt = cycle.account.debt
+    debt, held = cycle.account.debt, cycle.held
     return CycleEvidence(
         visits=tuple(context.visits),
         marker=debt.marker,
-        held_back=held_back,
-        leftover=None if debt.settled else debt.note,
+        order=tuple(map(str, probe.script)),
+        memory=cycle.memory,
+        held_back=held_back or (held.failure if held else None),
+        unproven=held.message if held and not held.reason else None,
+        leftover=None if debt.settled or debt.possible else debt.note,
+        possible=debt.note if debt.possible and not debt.settled else None,
     )
 
 
-async def _sweep_first(probe: CycleProbe, context: Context) -> Failure | None:
+async def _sweep_first(probe: CycleProbe, context: Context) -> list[Debt]:
+    """The debts that remain."""
     left = []
     for debt in await context.ledger.leftovers(probe.name):
         context.proceed()
-        swept = await sweep(debt, probe, context)
+        swept = debt if debt.possible else await sweep(debt, probe, context)
         if swept and not swept.settled:
             left.append(swept)
         elif swept is None and debt.note:  # it is being retried elsewhere, and has failed before
             left.append(debt)
+    return left
+
+
+def _at_the_limit(probe: CycleProbe, debts: list[Debt]) -> Failure | None:
+    left = [debt for debt in debts if not debt.possible]
     if len(left) < probe.max_leftovers:
         return None
     return Failure(
@@ -81,42 +91,68 @@ class _Cycle:
             address=context.redactor.text(_address(probe, context, values)),
             recipe=recipe(probe, context),
             values={**values},
+            account=account_of(probe, context.targets),
+            deletion=Deletion.NOT_SENT,
             queue=probe.queue,
         )
         self.account = Account(probe, context.targets, debt, context)
+        self.memory = Memory.load(context.state.memory_of(probe.kind))
+        self.held: Objection | None = None
         self._owing = False
-        self._delete_sent = False
-        self._create: Visit | None = None
+        self._delete: Visit | None = None
 
-    async def run(self) -> None:
+    async def run(self, earlier: list[Debt]) -> None:
         for name, step in self._probe.setup.items():
             if not await self._set_up(f"setup.{name}", step):
                 return
-        for write, readers in self._probe.phases:
-            if write == "create" and self.account.debt.witnesses:
+        for phase in self._probe.phases:
+            if phase.write == "create" and self.account.debt.witnesses:
                 return  # a reader that shows the object before it exists could prove nothing
-            acknowledged = await self._write(write) if write else 0.0
+            if phase.write == "delete" and earlier:
+                await self._see_to(earlier)
+            acknowledged = await self._write(phase.write) if phase.write else 0.0
             if acknowledged is not None:
-                await self._read_after(write, readers, acknowledged)
-            elif write != "update":
+                await read_after(self.account, phase, acknowledged, self.memory)
+                self.account.occasion.watched = (
+                    phase.write == "delete" and not self._context.stopping
+                )
+            elif phase.write != "update" or self.held:
                 return
+
+    async def _see_to(self, earlier: list[Debt]) -> None:
+        """Use this run's object, while it exists, to learn what the readers' absences are worth.
+
+        Possible objects are swept only here, or an outage would get more requests with each run.
+        """
+        account, possible = self.account, [debt for debt in earlier if debt.possible]
+        self._context.proceed()
+        await account.look()
+        if account.debt.witnesses:
+            for debt in random.sample(possible, min(len(possible), _POSSIBLE_A_RUN)):
+                self._context.proceed()
+                with suppress(LedgerError):
+                    await sweep(debt, self._probe, self._context, beside=account)
+        for name in self._probe.phases[-2].readers:  # a cache may have let go of it meanwhile
+            if account.can_send(step := self._probe.steps[name]):
+                self._context.proceed()
+                await account.visit(name, step)
 
     async def clean_up(self) -> None:
         if not self._owing:
             return
-        account, late = self.account, not self._context.held()
+        account = self.account
+        account.occasion.late = not self._context.held()
         try:
-            if not self._delete_sent and account.debt.existence is not Existence.NONE:
-                await account.remove(late=late)
-            elif (reply := self._create and self._create.reply) and (
-                reply.status == 503 or reply.is_error
-            ):
-                # A gateway or a tool may say so after the work was done: one try, but no debt.
-                account.debt = replace(account.debt, existence=Existence.MAYBE)
-                await account.remove(late=late)
-                if account.debt.existence is Existence.MAYBE:
-                    account.gone()
-            await account.tear_down(late=late)
+            if self._delete:
+                await cleanup.confirm(account, self._delete)
+            elif account.debt.existence is not Existence.NONE:
+                if account.occasion.late:
+                    account.vouched.clear()
+                unknown = not account.can_send(self._probe.steps["delete"])
+                if account.occasion.late or unknown or not account.debt.witnesses:
+                    await account.look()
+                await cleanup.remove(account)
+            await tear_down(account)
         finally:
             await account.close()
 
@@ -134,114 +170,74 @@ class _Cycle:
             self.account.debt = before
             raise
 
-    async def _set_up(self, label: str, step: Step) -> bool:
+    async def _set_up(self, label: str, step: SetupStep) -> bool:
         account, before = self.account, self.account.debt
         if not account.can_send(step):
             return False
-        await self._owe(replace(before, unsure=(*before.unsure, *step.capture)))
-        visit = await self._send(label, step)
-        if made_by(step, visit) is Existence.NONE and not accepted(step, visit):
+        makes = not step.is_safe and not is_login(self._probe, step)
+        captures = [*step.capture, *(step.done.capture if step.done else ())] if makes else []
+        await self._owe(replace(before, unsure=(*before.unsure, *captures)))
+        visit = await account.visit(label, step, Role.LISTED)
+        account.take(step, visit)
+        if not accepted(step, visit) and (not makes or made_by(step, visit) is Existence.NONE):
             account.debt = before
-        return accepted(step, visit)
+        elif makes and is_declined(step, visit):
+            account.update(possible=True)
+        if not accepted(step, visit):
+            return False
+        return (await account.finish(label, step, Role.LISTED))[0] is Progress.DONE
 
     async def _write(self, name: str) -> float | None:
-        """When the write was acknowledged, if it was."""
+        """When the write was carried out, if it was."""
         account, step = self.account, self._probe.steps[name]
         if not account.can_send(step):
             return None
         self._context.proceed()
-        before, revision = account.debt, account.values["revision"]
-        account.values["revision"] = unique("rev")
-        if name == "create":
-            await self._owe(replace(before, existence=Existence.MAYBE))
-        elif name == "delete":
-            await account.remember()
-            self._context.proceed()
-            self._delete_sent = True
-        if "revision" not in step.needs and name != "create":
-            account.values["revision"] = revision
-        visit = await self._send(name, step)
-        if name == "create":
-            self._create, made = visit, made_by(step, visit)
-            account.debt = (
-                before if made is Existence.NONE else replace(account.debt, existence=made)
-            )
-            await account.remember()
-            return visit.ended if made is Existence.EXISTS else None
-        if name == "delete" and not accepted(step, visit):
-            await account.after_delete(visit)
-        elif name == "delete":
-            account.note("delete was not confirmed, and no read has shown the object to be gone")
-            if removed_by(step, visit):
-                account.gone()
-                await account.remember()
-        return visit.ended if accepted(step, visit) else None
+        if name != "create":
+            self.held = await objection(account, name)
+            if account.misled:  # the clean-up takes the right id; these reads would mean nothing
+                self.held = Objection(f"{name} is held back: {account.misled}", Reason.PROBE_ERROR)
+            if self.held:
+                return None
+        if name == "delete":
+            await cleanup.prepare_to_delete(account)
+        self._context.proceed()
+        if name == "create" or "revision" in step.needs:
+            account.values["revision"] = unique("rev")
+        if name == "delete":
+            self._delete = await cleanup.send_delete(account, Role.LISTED)
+            last = await cleanup.finish_delete(account, Role.LISTED)
+            return last.ended if last else None
+        visit = await (self._create() if name == "create" else self._update())
+        if visit is None:
+            return None
+        state, last = await account.finish(name, step, Role.LISTED)
+        if state is Progress.FAILED and name == "create":
+            account.update(existence=Existence.MAYBE, possible=True)
+        await account.remember()
+        return (last or visit).ended if state is Progress.DONE else None
 
-    async def _send(self, name: str, step: Step) -> Visit:
-        visit = await self._context.visit(self._probe, name, step, self.account.values)
-        if visit.reply and visit.reply.status < 400:
-            self.account.values |= safe_captures(self._probe, step, visit).values
-        return visit
+    async def _create(self) -> Visit | None:
+        account, step, before = self.account, self._probe.steps["create"], self.account.debt
+        await self._owe(replace(before, existence=Existence.MAYBE, possible=False))
+        account.answers.clear()
+        account.last_write = visit = await account.visit("create", step, Role.LISTED)
+        account.take(step, visit)
+        made = made_by(step, visit)
+        if made is Existence.NONE:
+            account.debt = before
+        elif is_declined(step, visit):
+            account.update(possible=True, note=f"create gave {told(visit)}")
+        else:
+            account.update(existence=made)
+        await account.remember()
+        return visit if made is Existence.EXISTS else None
 
-    async def _read_after(self, write: str, readers: list[str], acknowledged: float) -> None:
-        stalled = self._context.clock.stalled()
-        series: dict[str, list[Read]] = {}
-        for name in readers:
-            if self.account.can_send(self._probe.steps[name]):
-                visit, sighting = await self._read(name, write, Role.LISTED)
-                if write and self._probe.steps[name].shows != "never":
-                    series.setdefault(name, []).append(sighting.as_read(visit, write, acknowledged))
-        async with asyncio.TaskGroup() as polls:
-            for name, reads in series.items():
-                if needs_polling(reads, self._probe.stale_for(name)):
-                    polls.create_task(self._poll(name, write, reads, acknowledged, stalled))
-
-    async def _poll(
-        self, name: str, write: str, reads: list[Read], acknowledged: float, stalled: float
-    ) -> None:
-        stale, clock = self._probe.stale_for(name), self._context.clock
-        previous = None
-        with suppress(Interrupted):
-            while needs_polling(reads, stale):
-                now = clock.elapsed() - acknowledged
-                due = max(now, reads[-1].sent + stale.poll)
-                # Time in which the watcher stood still is not time in which it watched.
-                if due > stale.watch_seconds + clock.stalled() - stalled:
-                    return
-                async with self._context.interruptible():
-                    await asyncio.sleep(due - now)
-                visit, sighting = await self._read(name, write, Role.POLL)
-                reads.append(sighting.as_read(visit, write, acknowledged))
-                if sighting.seen is previous and sighting.seen is not Seen.ERROR:
-                    self._drop_bodies(visit)
-                previous = sighting.seen
-
-    async def _read(self, name: str, write: str, role: Role) -> tuple[Visit, Sighting]:
-        account, reader = self.account, self._probe.steps[name]
-        async with self._context.interruptible():
-            visit = await self._context.visit(self._probe, name, reader, account.values, role=role)
-        sighting = sight(reader, visit, write)
-        if sighting.shows_object:
-            account.witness(name)
-            found = safe_captures(self._probe, reader, visit, lookup=True).values
-            kept = {key: account.values[key] for key in self._probe.ids & account.values.keys()}
-            account.values |= found | kept
-            if write and found:
-                await account.remember()
-        elif sighting.seen is Seen.ABSENT and write == "delete" and name in account.debt.witnesses:
-            account.gone()
-        return visit, sighting
-
-    def _drop_bodies(self, visit: Visit) -> None:
-        """Two minutes of polling a large listing would otherwise all stay in memory."""
-        if sum(len(reply.body) for reply in visit.replies) > _SMALL_BODY:
-            exchanges = tuple(
-                replace(each, reply=each.reply and replace(each.reply, body=b""))
-                for each in visit.exchanges
-            )
-            visits = self._context.visits
-            index = next(i for i in reversed(range(len(visits))) if visits[i] is visit)
-            visits[index] = replace(visit, exchanges=exchanges, alike=True)
+    async def _update(self) -> Visit | None:
+        account, step = self.account, self._probe.steps["update"]
+        account.last_write = visit = await account.visit("update", step, Role.LISTED)
+        account.take(step, visit)
+        return visit if accepted(step, visit) else None
 
 
 def _address(probe: CycleProbe, context: Context, values: dict[str, str]) -> str:

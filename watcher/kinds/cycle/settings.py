@@ -1,34 +1,83 @@
-"""A cycle's settings, and the rules that keep it from touching what it did not create."""
+"""A cycle's settings: its steps, their order, and which of them name the object."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from watcher.core.expect import Expect
 from watcher.core.probes import unknown_names
-from watcher.core.settings import Location, refuse, suggest
-from watcher.core.steps import RESERVED_NAMES, Step
+from watcher.core.settings import Location, PositiveDuration, Settings, refuse, suggest
+from watcher.core.steps import CHANGING_METHODS, RESERVED_NAMES, Step
+from watcher.core.templates import names_in
 from watcher.core.windows import Stale
+from watcher.kinds.polling import Write, placed, waiting
 from watcher.kinds.proving.controls import OF_A_REPLY, Sampled
 
 WRITES = ("create", "update", "delete")
-_DEFAULT_ORDER = ("create", "read", "read", "delete", "list", "read")
-_FOR_READERS = ("present", "absent", "stale", "shows", "paginate")
+_FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source")
+_KNOWN_READERS = ("read", "list", "find")
 
-StepName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Found = Iterator[tuple[Location, str]]
+StepName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
-class CycleStep(Step):
+class CycleStep(Write):
     present: Expect | None = Field(None, description="A reply that shows the object.")
     absent: Expect | None = Field(None, description="A reply that shows it to be gone.")
     stale: Stale | None = None
     shows: Literal["revision", "marker", "never"] = "revision"
+    source: bool = Field(False, description="It reads the system of record.")
 
     def names(self) -> set[str]:
         return super().names().union(*(e.names() for e in (self.present, self.absent) if e))
+
+
+class SetupStep(Write):
+    login: bool | None = Field(
+        None, description="A sweep sends it again. Default: if it looks like a login."
+    )
+
+
+class Wait(Settings):
+    """A pause in the order, in which nothing is sent."""
+
+    wait: PositiveDuration
+
+
+def aim_of(write: Step, others: Collection[str]) -> frozenset[str]:
+    """The captures, less `others`, that choose what a write acts on: its URL's, else its body's."""
+    in_path = set(names_in(write.path))
+    if in_path.difference(others, RESERVED_NAMES) or "marker" not in in_path:
+        candidates = (write.url_names, write.addresses)
+        return next(
+            filter(None, (c.difference(others, RESERVED_NAMES) for c in candidates)), frozenset()
+        )
+    return frozenset()
+
+
+class Phase(NamedTuple):
+    """A write, and what follows it until the next. Before the first, the write is ''."""
+
+    write: str
+    entries: list[str | Wait]
+
+    @property
+    def readers(self) -> list[str]:
+        return [entry for entry in self.entries if isinstance(entry, str)]
+
+    @property
+    def pauses(self) -> float:
+        return sum(entry.wait for entry in self.entries if isinstance(entry, Wait))
+
+
+def _entry(value: object) -> object:
+    if isinstance(value, dict):
+        return Wait.model_validate(value)
+    if not isinstance(value, str | Wait):
+        raise ValueError(f"{value!r} is not a step's name; write a pause like {{wait: 30s}}")
+    return value
 
 
 class CycleProbe(Sampled):
@@ -38,66 +87,107 @@ class CycleProbe(Sampled):
 
     kind: Literal["cycle"]
     steps: dict[StepName, CycleStep]
-    order: list[str] | None = Field(None, max_length=1000)
+    order: list[Annotated[str | Wait, BeforeValidator(_entry)]] | None = Field(
+        None, max_length=1000
+    )
     stale: Stale = Stale()
-    setup: dict[StepName, Step] = Field(default_factory=dict)
-    teardown: dict[StepName, Step] = Field(default_factory=dict)
+    setup: dict[StepName, SetupStep] = Field(default_factory=dict)
+    teardown: dict[StepName, Write] = Field(default_factory=dict)
     max_leftovers: int = Field(5, ge=1)
 
     def all_steps(self) -> Iterator[tuple[Location, Step]]:
         for part in ("setup", "steps", "teardown"):
-            for name, step in getattr(self, part).items():
-                yield (part, name), step
+            yield from placed(part, getattr(self, part))
+
+    @cached_property
+    def named_steps(self) -> dict[str, Step]:
+        """Every step, by the name that its visits have."""
+        return {".".join(map(str, p[p[0] == "steps" :])): step for p, step in self.all_steps()}
 
     @cached_property
     def costly(self) -> bool:
         return True
 
     @cached_property
-    def sequence(self) -> list[str]:
-        if self.order is not None:
-            return self.order
-        return [name for name in _DEFAULT_ORDER if name != "list" or name in self.steps]
+    def given(self) -> frozenset[str]:
+        """The names that have a value before `create` is sent."""
+        steps = (step for _, step in placed("setup", self.setup))
+        return frozenset(RESERVED_NAMES).union(*(step.capture for step in steps))
 
     @cached_property
-    def phases(self) -> list[tuple[str, list[str]]]:
-        """Each write with the readers that follow it. The first, before any write, is named ''."""
-        phases: list[tuple[str, list[str]]] = [("", [])]
-        for name in self.sequence:
-            if name in WRITES:
-                phases.append((name, []))
+    def script(self) -> list[str | Wait]:
+        """`order`, or else one that warms each reader before each write and reads it after."""
+        if self.order is not None:
+            return self.order
+        readers = [name for name in self.steps if name not in (*WRITES, "find")]
+        early = [name for name in readers if self.steps[name].uses <= self.given]
+
+        def twice(names: list[str]) -> list[str]:
+            """Many caches keep a reply only from its second read on."""
+            first = sorted(names, key=lambda name: not self.steps[name].source)
+            return [name for name in first for _ in range(2)]
+
+        warm = twice([name for name in early if self.steps[name].shows != "never"])
+        update = ["update", *twice(readers)] if "update" in self.steps else []
+        last = sorted(readers, key=lambda name: (not self.steps[name].source, name not in early))
+        return [*warm, "create", *twice(readers), *update, "delete", *last]
+
+    @cached_property
+    def sequence(self) -> list[str]:
+        """The steps of the script, without its pauses."""
+        return [entry for entry in self.script if isinstance(entry, str)]
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        phases = [Phase("", [])]
+        for entry in self.script:
+            if isinstance(entry, str) and entry in WRITES:
+                phases.append(Phase(entry, []))
             else:
-                phases[-1][1].append(name)
+                phases[-1].entries.append(entry)
         return phases
 
     @cached_property
     def ids(self) -> frozenset[str]:
-        """The captures by which `delete` names the object."""
-        parents = {name for step in self.setup.values() for name in step.capture}
-        return self.steps["delete"].addresses - parents - set(RESERVED_NAMES)
+        """The captures by which `update` and `delete` name the object."""
+        return frozenset().union(*(self.ids_of(name) for name in WRITES[1:] if name in self.steps))
+
+    def ids_of(self, write: str) -> frozenset[str]:
+        return aim_of(self.steps[write], self.given)
 
     @property
     def watch_seconds(self) -> float:
-        polled = (readers for write, readers in self.phases if write in WRITES and readers)
-        return sum(
-            max(self.stale_for(name).watch_seconds for name in readers) + self.timeout
-            for readers in polled
-        )
+        polled = (phase for phase in self.phases if self.watch_of(phase))
+        watching = sum(self.watch_of(phase) + self.timeout for phase in polled)
+        return watching + waiting(self.listed)
+
+    @property
+    def listed(self) -> list[Step]:
+        """Every step as often as a run sends it, polls aside."""
+        steps = [*self.setup.values(), *map(self.steps.__getitem__, self.sequence)]
+        steps += self.teardown.values()
+        return [*steps, *(step.done for step in steps if step.done)]
+
+    def watch_of(self, phase: Phase) -> float:
+        """The longest that the readers of a phase are polled."""
+        stales = (self.stale_for(name) for name in phase.readers)
+        return max((s.watch_seconds for s in stales if phase.write or s.spread), default=0.0)
 
     def window_names(self) -> list[tuple[str, str]]:
-        pairs = ((write, name) for write, names in self.phases if write for name in names)
+        pairs = ((each.write, name) for each in self.phases if each.write for name in each.readers)
         return [pair for pair in dict.fromkeys(pairs) if self.steps[pair[1]].shows != "never"]
 
     def stale_for(self, reader: str) -> Stale:
-        own = self.steps[reader].stale
-        return (
-            self.stale.model_copy(update=own.model_dump(exclude_unset=True)) if own else self.stale
-        )
+        step = self.steps[reader]
+        own = step.stale.model_dump(exclude_unset=True) if step.stale else {}
+        if step.source:
+            own = {"copies": 1} | own
+        return self.stale.model_copy(update=own) if own else self.stale
 
     @model_validator(mode="after")
     def _is_a_safe_cycle(self) -> Self:
         refuse(self._order_mistakes())
-        refuse([*self._step_mistakes(), *self._name_mistakes()])
+        refuse([*self._write_mistakes(), *self._reader_mistakes(), *self._name_mistakes()])
         return self
 
     def _order_mistakes(self) -> Found:
@@ -105,20 +195,17 @@ class CycleProbe(Sampled):
             if name not in self.steps:
                 yield ("steps",), f"a cycle needs a step named {name}; add it"
         if self.order is None:
-            if "read" not in self.steps:
-                yield ("steps",), "the default order needs a step named read; add it, or `order`"
-            for name in self.steps:
-                if name not in (*_DEFAULT_ORDER, "find"):
-                    yield ("steps", name), f"the default order never runs {name}; add `order`"
+            if not self.steps.keys() - {*WRITES, "find"}:
+                yield ("steps",), "a cycle needs a reader; add a step such as read"
             return
-        for index, name in enumerate(self.order):
-            if name not in self.steps and name not in ("create", "delete"):
-                yield ("order", index), f"there is no step {name!r}; {suggest(name, self.steps)}"
-        writes = [name for name in self.order if name in WRITES]
+        for index, entry in enumerate(self.order):
+            if isinstance(entry, str) and entry not in (*self.steps, "create", "delete"):
+                yield ("order", index), f"there is no step {entry!r}; {suggest(entry, self.steps)}"
+        writes = [name for name in self.sequence if name in WRITES]
         if writes != ["create", *["update"] * (len(writes) - 2), "delete"]:
             yield ("order",), "the writes are out of order; list create, any updates, then delete"
 
-    def _step_mistakes(self) -> Found:
+    def _write_mistakes(self) -> Found:
         for name in (name for name in WRITES if name in self.steps):
             step = self.steps[name]
             for key in sorted(step.model_fields_set.intersection(_FOR_READERS)):
@@ -131,34 +218,59 @@ class CycleProbe(Sampled):
         if "marker" not in self.steps["create"].needs:
             advice = "put {{ marker }} in its URL or body"
             yield ("steps", "create"), f"create must mark its object as the watcher's; {advice}"
-        compared = [n for write, names in self.phases if write == "update" for n in names]
+        compared = [n for phase in self.phases if phase.write == "update" for n in phase.readers]
         if any(self.steps[name].shows == "revision" for name in compared) and (
             "revision" not in self.steps["update"].needs
         ):
             advice = "put {{ revision }} in its body"
             yield ("steps", "update"), f"no read could tell whether the update is there; {advice}"
-        for name, step in self.steps.items():
-            if name not in WRITES and step.method in ("PUT", "PATCH", "DELETE"):
+
+    def _reader_mistakes(self) -> Found:
+        for name, step in ((n, step) for n, step in self.steps.items() if n not in WRITES):
+            if step.method in CHANGING_METHODS:
                 advice = "name it create, update or delete, or move it to setup or teardown"
                 yield (
                     ("steps", name, "method"),
                     f"{name} is a reader, and may be repeated; {advice}",
                 )
+            elif self.order is None and not step.is_safe and name not in _KNOWN_READERS:
+                advice = "if it only reads, add `read_only: true` or list it in `order`"
+                yield ("steps", name), f"the default order would repeat {name}; {advice}"
+            if step.done:
+                yield ("steps", name, "done"), f"done is for writes; remove it from {name}"
+            if step.source and step.shows == "never":
+                yield ("steps", name, "source"), "a source shows the object; remove it, or `shows`"
         if "find" in self.steps and not self.steps["find"].capture:
             yield ("steps", "find"), "find looks up a lost id; add the `capture` that delete needs"
 
+    def _captures(self, name: str) -> set[str]:
+        step = self.steps[name]
+        return {*step.capture, *(step.done.capture if step.done else ())}
+
     def _captured(self, step: Step) -> bool:
         later = self.sequence[self.sequence.index("create") :]
-        return any(step.addresses & self.steps[name].capture.keys() for name in later)
+        return any(step.addresses & self._captures(name) for name in later)
 
     def _name_mistakes(self) -> Found:
         known = set(RESERVED_NAMES)
-        ordered: list[tuple[Location, Step]] = [(("setup", n), s) for n, s in self.setup.items()]
+
+        def in_turn(steps: Iterator[tuple[Location, Step]]) -> Found:
+            for place, step in steps:
+                yield from unknown_names(place, step.names(), known)
+                known.update(step.capture)
+
+        yield from in_turn(placed("setup", self.setup))
         if "find" in self.steps:
-            parents = known.union(*(step.capture for step in self.setup.values()))
-            yield from unknown_names(("steps", "find"), self.steps["find"].names(), parents)
-        ordered += [(("steps", name), self.steps[name]) for name in dict.fromkeys(self.sequence)]
-        ordered += [(("teardown", name), step) for name, step in self.teardown.items()]
-        for place, step in ordered:
-            yield from unknown_names(place, step.names(), known)
-            known |= step.capture.keys()
+            yield from unknown_names(("steps", "find"), self.steps["find"].names(), known)
+        checked: set[str] = set()
+        for write, entries in self.phases:
+            if write and write not in checked:
+                yield from in_turn(placed("steps", {write: self.steps[write]}))
+            names = (name for name in entries if isinstance(name, str) and name not in checked)
+            left = {name: self.steps[name] for name in names}
+            checked |= {write, *left}
+            # A reader waits for what another reader after the same write captures.
+            while ready := [name for name, step in left.items() if step.uses <= known]:
+                known.update(*(left.pop(name).capture for name in ready))
+            yield from in_turn(placed("steps", left))
+        yield from in_turn(placed("teardown", self.teardown))

@@ -11,8 +11,11 @@ from watcher.core.probes import Probe
 from watcher.core.secrets import REMOVED
 from watcher.core.targets import Target
 from watcher.kinds.context import Context
-from watcher.kinds.cycle.cleanup import Account
+from watcher.kinds.cycle.account import Account
+from watcher.kinds.cycle.cleanup import remove
+from watcher.kinds.cycle.logging_in import account_of, log_in
 from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.teardown import tear_down
 
 Plan = tuple[CycleProbe, Mapping[str, Target]]
 
@@ -30,8 +33,13 @@ def recipe(probe: CycleProbe, context: Context) -> dict[str, JsonValue]:
     return context.redactor.data(settings)
 
 
-async def sweep(debt: Debt, current: Probe | None, context: Context) -> Debt | None:
-    """Try to settle a leftover. Returns what became of it, or None if someone else holds it."""
+async def sweep(
+    debt: Debt, current: Probe | None, context: Context, *, beside: Account | None = None
+) -> Debt | None:
+    """Try to settle a debt. Returns what became of it, or None if someone else holds it.
+
+    `beside` is the account of a run of `current` whose object exists meanwhile.
+    """
     try:
         claimed = await context.ledger.claim(debt.marker)
     except LedgerError:
@@ -48,12 +56,28 @@ async def sweep(debt: Debt, current: Probe | None, context: Context) -> Debt | N
             await context.ledger.release(claimed)
         return claimed
     account = Account(*plan, replace(claimed, note=""), context)
+    account.occasion.late, account.beside = True, beside if plan[0] is current else None
     try:
-        await account.remove(late=True)
-        await account.tear_down(late=True)
+        await _pay(account, account_of(*plan))
     finally:
         await account.close()
     return account.debt
+
+
+async def _pay(account: Account, credentials: str) -> None:
+    if refused := await log_in(account):
+        account.update(note=refused)
+        return
+    account.occasion.other_account = account.debt.account not in (None, credentials)
+    await account.look()
+    shown = {name for name, each in account.answers.items() if each.shows and not each.cached}
+    if account.occasion.other_account and any(account.readers[n].step.auth for n in shown):
+        # These credentials see it too: they were renewed, or reach the same objects.
+        account.occasion.other_account = False
+        shapes = {name: shape for name, shape in account.debt.shapes.items() if name in shown}
+        account.update(account=credentials, witnesses=tuple(shapes), shapes=shapes)
+    await remove(account)
+    await tear_down(account)
 
 
 def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:

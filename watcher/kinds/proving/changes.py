@@ -8,7 +8,7 @@ from watcher.core.probes import Probe
 from watcher.core.secrets import Redactor
 
 _OF_A_REQUEST = {"url", "method", "query", "json_", "form", "body", "page", "actions", "tool"}
-_OF_A_REQUEST |= {"arguments", "paginate"}
+_OF_A_REQUEST |= {"arguments", "paginate", "auth"}
 
 
 def digests(probe: Probe, redactor: Redactor) -> dict[str, str]:

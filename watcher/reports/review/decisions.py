@@ -69,7 +69,7 @@ def _promises(review: Review) -> Iterator[Decision]:
         elif found and state is State.NO_DETECTOR:
             seen = f"{lead} {some([each.name for each in found])}."
             yield Decision(state.value, False, seen, decide, "promises")
-    if unheard := [each.name for each in review.promises if each.coverage_warning]:
+    if unheard := [each.name for each in review.promises if each.unheard]:
         seen = f"A breach may page no one: {some(unheard)}."
         yield Decision("unheard", False, seen, "Should their probes be more severe?", "promises")
     silent = [p.name for p in review.promises if p.probes and p.current.result is Result.NO_DATA]
@@ -166,9 +166,9 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
         seen = f"No known layer for {counted(count, 'failure')}."
         decide = "Which layer was it? Each has a rule to paste."
         yield Decision("unclassified", False, seen, decide, "unclassified")
-    if review.leftovers:
-        probes = list(dict.fromkeys(each.probe for each in review.leftovers))
-        seen = f"{counted(len(review.leftovers), 'object')} may be left behind by {some(probes)}."
+    if left := [each for each in review.leftovers if not each.possible]:
+        probes = list(dict.fromkeys(each.probe for each in left))
+        seen = f"{counted(len(left), 'object')} may be left behind by {some(probes)}."
         decide = "Who runs `watcher cleanup`, or removes them by hand?"
         yield Decision("leftovers", False, seen, decide, "watcher")
     broken = {name for each in review.promises for name in each.current.failing_probes}

@@ -43,6 +43,7 @@ class Leftover:
     created_at: float
     address: str
     note: str
+    possible: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +103,7 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
                 created_at=d.created_at,
                 address=d.address,
                 note=d.note,
+                possible=d.possible,
             )
             for d in debts.leftovers(connection)
             if d.created_at < period.until

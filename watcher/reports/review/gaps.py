@@ -122,7 +122,7 @@ def watcher(review: Review) -> Section:
             ("Marker", "Probe", "Created", "Where"),
             review.leftovers,
             lambda each: (
-                each.marker,
+                Cell(each.marker, "possible" if each.possible else ""),
                 probe_cell(each.probe),
                 minute(each.created_at),
                 Cell(clip(each.address), clip(each.note)),

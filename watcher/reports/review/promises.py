@@ -47,6 +47,8 @@ class PromiseFigures:
     coverage: State
     coverage_why: str
     coverage_warning: str | None
+    unheard: bool
+    """One of its probes would notice a breach, and page no one."""
     current: Standing
     previous: Standing
 
@@ -70,6 +72,7 @@ def promises(
                 coverage=covered.state,
                 coverage_why=config.redactor.text(covered.why),
                 coverage_warning=covered.warning,
+                unheard=any(each.unheard for each in covered.detectors),
                 current=_standing(promise, names, read.current, faults),
                 previous=_standing(promise, names, read.previous, faults),
             )

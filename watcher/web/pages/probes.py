@@ -100,7 +100,9 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         durations=charts.durations(history.runs),
         windows=charts.windows(probe, history.runs),
         incidents=latest,
-        leftovers=(await read(lambda c: debts.leftovers(c, name)))[:RUNS_A_PAGE],
+        leftovers=sorted(
+            await read(lambda c: debts.leftovers(c, name)), key=lambda debt: debt.possible
+        )[:RUNS_A_PAGE],
         silences=await silencing.covering(request, name),
         awaited=asked_id and not asked,
         asked=asked,

@@ -1,0 +1,217 @@
+"""A write goes only to an object that is shown to be the watcher's own."""
+
+import pytest
+
+from tests.support.cms import FIND, THEIRS, UPDATE, Cache, readme
+from tests.support.debts import count, heal, leftovers, on, sweep, writes
+from tests.support.servers import HANG_UP, Answer
+
+BY_TITLE = {"delete": {"url": "/things?title={{ marker }}"}}
+LIST = {"list": {}}
+
+
+@pytest.mark.parametrize("status", [200, 201, 202])
+@pytest.mark.parametrize(
+    "steps",
+    [{}, {"update": UPDATE}, {"read": {"present": {"status": 200}}}],
+    ids=["delete", "update", "a reader that any object satisfies"],
+)
+async def test_an_id_that_leads_to_another_object_is_not_written_to(project, cms, status, steps):
+    on(cms, "POST", Answer(status, {"id": 2}), carried_out=True)
+    run = await project.run(readme(steps), targets=cms.targets)
+    assert (run.reasons, cms.things, await leftovers(project)) == (["probe_error"], THEIRS, [])
+    assert "id 2 leads to another object" in run.summary
+    assert writes(cms) == ["POST /things", "DELETE /things/3"]
+
+
+async def test_without_find_the_object_behind_a_wrong_id_is_listed(project, cms):
+    on(cms, "POST", Answer(202, {"id": 2}), carried_out=True)
+    run = await project.run(readme(without=["find"]), targets=cms.targets)
+    [debt] = await sweep(project)
+    assert (run.reasons, debt.settled) == (["probe_error", "cleanup_failed"], False)
+    assert "id 2 leads to another object" in run.summary
+    assert (debt.marker in cms.things["3"]["title"], writes(cms)) == (True, ["POST /things"])
+
+
+async def test_an_update_with_the_marker_in_its_body_is_still_aimed_by_its_id(project, cms):
+    on(cms, "POST", Answer(202, {"id": 2}), carried_out=True)
+    update = UPDATE | {"json": {"title": "{{ marker }} {{ revision }}"}}
+    await project.run(readme({"update": update}), targets=cms.targets)
+    assert cms.things == THEIRS
+
+
+async def test_a_job_that_echoes_the_marker_does_not_vouch_for_the_article(project, cms):
+    def twist(seen, answer):
+        if seen.method == "POST":
+            twist.job = {"id": 2, "input": answer().body}
+            return Answer(202, twist.job)
+        return Answer(200, twist.job) if seen.path == "/jobs/2" else answer()
+
+    cms.twist = twist
+    await project.run(readme({"job": {"url": "/jobs/{{ id }}"}}), targets=cms.targets)
+    assert cms.things == THEIRS
+
+
+async def test_where_no_reader_uses_the_id_the_deletes_own_url_is_read_first(project, cms):
+    probe = readme(LIST, without=["read", "find"])
+    assert (await project.run(probe, targets=cms.targets)).outcome == "pass"
+    assert cms.server.requests[cms.server.lines.index("DELETE /things/3") - 1].path == "/things/3"
+
+    on(cms, "POST", Answer(201, {"id": 2}), carried_out=True)
+    run = await project.run()
+    assert (run.reason, cms.things["2"], count(cms, "DELETE")) == ("probe_error", THEIRS["2"], 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "echo", "deletes"), [(201, False, 1), (200, True, 1), (200, False, 0)]
+)
+async def test_with_no_read_to_ask_a_201_or_the_marker_must_vouch_for_the_id(
+    project, cms, status, echo, deletes
+):
+    def twist(seen, answer):
+        if seen.method == "POST":
+            made = answer().body
+            return Answer(status, made if echo else {"id": made["id"]})
+        return Answer(503) if seen.method == "GET" else answer()
+
+    cms.twist = twist
+    run = await project.run(readme(), targets=cms.targets)
+    assert (run.reason, count(cms, "DELETE")) == ("server_error", deletes)
+    assert "probe_error" not in run.reasons
+
+
+async def test_the_url_of_a_post_is_never_tried_with_a_get(project, cms):
+    def twist(seen, answer):
+        if seen.path.endswith("/delete"):  # whatever the method
+            return Answer(200, {"gone": cms.things.pop(seen.path.split("/")[2])["id"]})
+        return answer()
+
+    cms.twist = twist
+    delete = {"delete": {"method": "POST", "url": "/things/{{ id }}/delete"}}
+    run = await project.run(readme(LIST | delete, without=["read"]), targets=cms.targets)
+    asked = [line for line in cms.server.lines if "/delete" in line]
+    assert (run.outcome, asked) == ("pass", ["POST /things/3/delete"])
+
+
+def filtering(cms, *, works, form=lambda things: things):
+    def twist(seen, answer):
+        if seen.path != "/things" or seen.method == "POST":
+            return answer()
+        word = seen.query.get("title", "") if works else ""
+        chosen = {k: v for k, v in cms.things.items() if word in v["title"]}
+        chosen = {k: v for k, v in chosen.items() if not works or seen.query.get("id", k) == k}
+        for key in chosen if seen.method == "DELETE" else ():
+            del cms.things[key]
+        return Answer(204) if seen.method == "DELETE" else Answer(200, form([*chosen.values()]))
+
+    cms.twist = twist
+
+
+FORMS = {
+    "a list": lambda things: things,
+    "an envelope": lambda things: {"items": things, "total": len(things), "next": None},
+    "by key": lambda things: {str(thing["id"]): thing for thing in things},
+    "text": lambda things: "\n".join(thing["title"] for thing in things),
+    "a first page without ours": lambda things: things[:2],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+async def test_a_delete_by_a_filter_that_the_server_ignores_is_held(project, cms, form):
+    probe = readme(BY_TITLE, without=["find"])
+    filtering(cms, works=True, form=FORMS[form])
+    run = await project.run(probe, targets=cms.targets)
+    assert (run.outcome, cms.things, await leftovers(project)) == ("pass", THEIRS, [])
+
+    filtering(cms, works=False, form=FORMS[form])
+    run = await project.run()
+    await sweep(project)
+    assert (run.reason, count(cms, "DELETE"), len(await leftovers(project))) == (
+        "probe_error",
+        1,
+        1,
+    )
+    assert "shows objects without the marker" in run.summary
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {"delete": {"url": "/things", "query": {"id": "{{ id }}"}}},
+        {"update": UPDATE | {"url": "/things?title={{ marker }}"}},
+    ],
+    ids=["by id", "an update"],
+)
+async def test_other_writes_by_an_ignored_filter_are_held_too(project, cms, steps):
+    filtering(cms, works=False)
+    run = await project.run(readme(steps), targets=cms.targets)
+    assert (run.reason, [line for line in writes(cms) if "?" in line]) == ("probe_error", [])
+
+
+@pytest.mark.parametrize("status", [404, 405])
+async def test_a_filter_whose_url_has_no_get_is_sent(project, cms, status):
+    def twist(seen, answer):
+        if seen.path != "/purge":
+            return answer()
+        return Answer(status) if seen.method == "GET" else Answer(200, cms.things.pop("3"))
+
+    cms.twist = twist
+    probe = readme({"delete": {"url": "/purge?title={{ marker }}"}})
+    assert ((await project.run(probe, targets=cms.targets)).outcome, cms.things) == ("pass", THEIRS)
+
+
+@pytest.mark.parametrize("by_query", [True, False], ids=["by its whole URL", "by its path"])
+@pytest.mark.parametrize("headers", [True, False], ids=["that says so", "in silence"])
+@pytest.mark.parametrize("reply", [Answer(204), HANG_UP], ids=["accepted", "reply lost"])
+async def test_a_cached_copy_allows_no_second_delete_of_an_id_that_is_reused(
+    project, cms, by_query, headers, reply
+):
+    cache = Cache(r"/things/\d+", by_query=by_query, headers=headers)
+
+    def twist(seen, answer):
+        if seen.method != "DELETE":
+            return cache(seen, answer)
+        answer()
+        cms.things["3"] = {"id": 3, "title": "theirs now"}
+        return reply
+
+    cms.twist = twist
+    run = await project.run(readme(), targets=cms.targets)
+    await sweep(project)
+    assert (count(cms, "DELETE"), cms.things["3"]["title"]) == (1, "theirs now")
+    assert run.reasons == ["stale_read" if reply else "connection_lost"]
+    assert [debt.possible for debt in await leftovers(project)] == ([] if by_query else [True])
+
+
+async def test_a_sweep_takes_the_id_from_find_when_the_stored_one_is_wrong(project, cms):
+    def twist(seen, answer):
+        if seen.method == "POST":
+            return answer() and Answer(202, {"id": 2})
+        return Answer(503)
+
+    cms.twist = twist
+    await project.run(readme({"find": FIND}), targets=cms.targets)
+    heal(cms)
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+
+
+async def test_teardown_does_not_delete_a_parent_by_a_wrong_id(project, cms):
+    cms.twist = lambda seen, answer: (
+        answer() and Answer(202, {"id": 1}) if b"folder" in seen.body else answer()
+    )
+    folder = {"method": "POST", "url": "/things", "json": {"title": "folder {{ marker }}"}}
+    parent = {
+        "setup": {"folder": folder | {"capture": {"folder": "$.id"}}},
+        "teardown": {"folder": {"method": "DELETE", "url": "/things/{{ folder }}"}},
+    }
+    run = await project.run(readme(without=["find"], **parent), targets=cms.targets)
+    assert (run.reasons, cms.things["1"]) == (["cleanup_failed"], THEIRS["1"])
+    assert "folder 1 leads to another object" in run.summary
+
+
+async def test_a_purge_in_teardown_obeys_the_objection_to_delete(project, cms):
+    on(cms, "POST", Answer(202, {"id": 2}), carried_out=True)
+    teardown = {"purge": {"method": "DELETE", "url": "/things/{{ id }}?force=true"}}
+    await project.run(readme(without=["find"], teardown=teardown), targets=cms.targets)
+    await sweep(project)
+    assert writes(cms) == ["POST /things"]

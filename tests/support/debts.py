@@ -1,0 +1,54 @@
+"""Making a cycle's requests go wrong, and looking at the debts that follow."""
+
+import sqlite3
+from contextlib import closing
+
+from tests.support.cms import cycle
+from tests.support.servers import Answer
+
+
+def on(cms, method, reply, *, carried_out):
+    def twist(seen, answer):
+        if seen.method != method:
+            return answer()
+        if carried_out:
+            answer()
+        return reply
+
+    cms.twist = twist
+
+
+def heal(cms):
+    cms.twist = lambda seen, answer: answer()
+    cms.server.requests.clear()
+
+
+def count(cms, method):
+    return sum(seen.method == method for seen in cms.server.requests)
+
+
+def writes(cms):
+    return [line for line in cms.server.lines if not line.startswith("GET")]
+
+
+async def leftovers(project):
+    async with project.runner() as runner:
+        return await runner.ledger.leftovers()
+
+
+async def sweep(project):
+    config = project.load()
+    async with project.runner() as runner:
+        return [await runner.sweep(config, debt) for debt in await runner.ledger.leftovers()]
+
+
+async def leave_one(project, cms, probe=None):
+    on(cms, "DELETE", Answer(500), carried_out=False)
+    run = await project.run(probe or cycle(), targets=cms.targets)
+    assert run.reasons == ["server_error", "cleanup_failed"]
+    heal(cms)
+
+
+def let_a_day_pass(project):
+    with closing(sqlite3.connect(project.db)) as connection, connection:
+        connection.execute("UPDATE debts SET debt = json_set(debt, '$.created_at', 0)")

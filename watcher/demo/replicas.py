@@ -1,0 +1,48 @@
+"""A collection whose reads go to eight replicas in turn, and whose writes can get lost."""
+
+import itertools
+from collections.abc import Callable
+
+from watcher.demo.cache import Read
+from watcher.demo.faults import Faults
+from watcher.demo.store import Article, Status, Store
+
+REPLICAS = 8
+
+
+class Replicated(Store):
+    """A stale replica keeps what was deleted for `lag` seconds."""
+
+    def __init__(self, *, faults: Faults, lag: float, clock: Callable[[], float]) -> None:
+        super().__init__((), faults=faults, ttl=0, clock=clock)
+        self._lag, self._clock, self._turns = lag, clock, itertools.cycle(range(REPLICAS))
+        self._kept: dict[int, tuple[Article, float]] = {}
+        """On the stale replica, and until when."""
+        faults.when_switched_off("stale-replica", self._kept.clear)
+
+    def read(self, id: int, url: str = "") -> Read[Article]:
+        if next(self._turns) == 0 and id in self._kept and self._clock() < self._kept[id][1]:
+            return Read(self._kept[id][0])
+        return self.read_primary(id)
+
+    def update(
+        self,
+        id: int,
+        title: str | None = None,
+        body: str | None = None,
+        status: Status | None = None,
+    ) -> Article:
+        old, new = self._find(id), super().update(id, title, body, status)
+        if "update-dropped" in self.faults:
+            self._save(old)
+        return new
+
+    def delete(self, id: int) -> None:
+        article, now = self._find(id), self._clock()
+        if "delete-ignored" in self.faults:
+            return
+        super().delete(id)
+        for old in [key for key, (_, until) in self._kept.items() if until <= now]:
+            del self._kept[old]
+        if "stale-replica" in self.faults:
+            self._kept[id] = article, now + self._lag

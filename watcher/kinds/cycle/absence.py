@@ -1,0 +1,162 @@
+"""Whether an object is gone: the readers' answers, weighed against all else they could mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from watcher.core.debts import Debt, Deletion, Existence
+from watcher.kinds.cycle.answers import Answer, Reader, told
+from watcher.kinds.cycle.contents import is_page, lists_another_as, size_of
+from watcher.kinds.cycle.reads import Seen, Sighting, answered_gone
+
+
+@dataclass
+class Occasion:
+    """What one run or sweep knows besides the readers' latest answers."""
+
+    late: bool = False
+    """The object's own run is over, so its id may have changed hands."""
+    working: frozenset[str | None] = frozenset()
+    """The targets that were seen to work, in some other way, after these answers."""
+    other_account: bool = False
+    old: bool = False
+    """The create is too long ago to be still on its way, or hidden by a lagging reader."""
+    deletion: Deletion = Deletion.NOT_SENT
+    """Of a delete that was sent on this occasion."""
+    watched: bool = False
+    """The readers have had their time to follow that delete."""
+    showed: set[str] = field(default_factory=set)
+    """The readers that showed the object before it."""
+    lingered: set[str] = field(default_factory=set)
+    """Those that have shown it since."""
+    missed: set[str] = field(default_factory=set)
+    """Those that have not, at some time since."""
+
+
+class Absence:
+    """`answers` are the latest of each reader, oldest first."""
+
+    def __init__(
+        self, debt: Debt, readers: Sequence[Reader], answers: Sequence[Answer], occasion: Occasion
+    ) -> None:
+        self._debt, self._readers, self._occasion = debt, readers, occasion
+        self._answers = [self._resolved(each, answers) for each in answers]
+        self.shown = [each for each in self._answers if each.shows]
+        self._live = [each for each in self.shown if not each.cached]
+        self._missing = [
+            each
+            for each in self._answers
+            if each.absent and each.name not in debt.blind and self._would_show(each)
+        ]
+        self._sure = [each for each in self._missing if self._target_worked(each)]
+
+    def _resolved(self, answer: Answer, answers: Sequence[Answer]) -> Answer:
+        """A 404 past caches may also be a server's reply to a parameter that it does not know."""
+        tolerant = any(
+            each.past_caches and each.sighting.firm and each.reader.target == answer.reader.target
+            for each in answers
+        )
+        deleted = self._debt.deletion is not Deletion.NOT_SENT
+        if answer.disputed and deleted and (answer.cached or tolerant):
+            return replace(answer, sighting=Sighting(Seen.ABSENT))
+        return answer
+
+    def _would_show(self, answer: Answer) -> bool:
+        """In time, newer objects push ours off a plain list."""
+        if answer.reader.direct or answer.reader.lookup or not self._occasion.late:
+            return True
+        if answer.name in self._occasion.showed or answer.reader.step.paginate:
+            return True
+        then = self._debt.shapes.get(answer.name)
+        if then and size_of(answer.visit.replies[0]) < then.size:
+            return True  # so it has room
+        ids = [self._debt.values.get(name) for reader in self._readers for name in reader.ids]
+        return any(lists_another_as(r, ids, self._debt.marker) for r in answer.visit.replies)
+
+    def _target_worked(self, answer: Answer) -> bool:
+        """Whether the absence is the target's word, and not a proxy's reply to everything."""
+        target = answer.reader.target
+        if answer.sighting.firm or target in self._occasion.working:
+            return True
+        for later in self._answers[self._answers.index(answer) + 1 :]:
+            alive = later.shows or later.sighting.firm
+            alive |= answered_gone(answer.visit) and _is_an_answer(later)
+            if alive and not later.cached and later.reader.target == target:
+                return True
+        # The delete that was just accepted is a sign too, if no list and no page speaks against it.
+        lists = {
+            r.name for r in self._readers if r.target == target and r.declared and not r.direct
+        }
+        answering = {each.name for each in self._answers if _is_an_answer(each)}
+        shape = self._debt.shapes.get(answer.name)
+        unlike = not lists and shape and shape.form != "text" and is_page(answer.visit.replies[0])
+        return self._occasion.deletion is Deletion.ACCEPTED and lists <= answering and not unlike
+
+    @property
+    def proven(self) -> bool:
+        debt, occasion = self._debt, self._occasion
+        if occasion.other_account or any(each.reader.step.source for each in self._live):
+            return False
+        if debt.deletion is Deletion.NOT_SENT and not occasion.old:
+            return False
+        proofs = [each for each in self._sure if each.name in debt.witnesses]
+        if proofs and not self._live:
+            return True
+        # What the others show is a stale copy, if this one followed the delete at once.
+        prompt = (
+            occasion.showed - occasion.lingered
+            if occasion.deletion is not Deletion.NOT_SENT
+            else set()
+        )
+        if any(each.reader.step.source or each.name in prompt for each in proofs):
+            return True
+        # No reader ever showed it, so only a search for the marker can speak of it.
+        unseen = not self.shown and not any(each.name in debt.witnesses for each in self._answers)
+        doubted = debt.existence is Existence.MAYBE or debt.deletion is Deletion.ACCEPTED
+        searched = any(each.is_search for each in self._sure)
+        return unseen and doubted and searched and occasion.late and occasion.old
+
+    @property
+    def disputed(self) -> bool:
+        """An earlier delete may have worked, and what still shows the object may be a copy."""
+        if self._debt.deletion is Deletion.NOT_SENT or self._occasion.other_account:
+            return False
+        return bool(self._missing) and not any(each.reader.step.source for each in self._live)
+
+    def standing(self) -> tuple[bool, str]:
+        """For an object that is not proven gone: whether it is only possible, and why it stays."""
+        debt, occasion = self._debt, self._occasion
+        if self.shown:
+            return self._standing_while_shown()
+        if occasion.other_account:
+            why = "it was made with other credentials, and today's may not be allowed to see it"
+            return debt.possible, why
+        if errors := [each for each in self._answers if each.sighting.seen is Seen.ERROR]:
+            return debt.possible, f"{errors[0].name} gave {told(errors[0].visit)}"
+        if any(each.is_search or each.reader.step.source for each in self._sure):
+            return True, "no read shows it so far; it is looked for again"
+        if unsure := [e for e in self._missing if e.name in debt.witnesses or e.reader.lookup]:
+            why = f"{unsure[0].name} gave {told(unsure[0].visit)}"
+            seen = bool(debt.witnesses) or debt.existence is Existence.MAYBE
+            return debt.possible or (
+                occasion.late and seen
+            ), f"{why}, but the target is not seen to work"
+        if left := [each.name for each in self._answers if each.name in debt.witnesses]:
+            return True, f"{left[0]} no longer shows it, but may list only the newest objects"
+        return debt.possible, "no read has shown it, so none can show that it is gone"
+
+    def _standing_while_shown(self) -> tuple[bool, str]:
+        occasion, still = self._occasion, f"{(self._live or self.shown)[0].name} still shows it"
+        if not self._live:
+            return self._debt.possible or self.disputed, f"{still}, from a cache"
+        if any(each.reader.step.source for each in self._live) and occasion.watched:
+            return False, still
+        if self.disputed:
+            return True, f"{still}, though {self._missing[0].name} does not"
+        if all(each.disputed or each.name in occasion.missed for each in self._live):
+            return self._debt.possible, f"{still}, though not on every read"
+        waiting = occasion.deletion is Deletion.ACCEPTED and not occasion.watched
+        return self._debt.possible and waiting, still
+
+
+def _is_an_answer(answer: Answer) -> bool:
+    return answer.sighting.seen is not Seen.ERROR and not answered_gone(answer.visit)

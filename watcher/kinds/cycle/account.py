@@ -1,0 +1,266 @@
+"""One debt while it is leased: what is known of its object, and asking the readers for more."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import JsonValue
+
+from watcher.core.debts import Debt, Deletion, Existence, LedgerError
+from watcher.core.evidence import Role, Visit
+from watcher.core.steps import RESERVED_NAMES, Step
+from watcher.core.targets import Target
+from watcher.core.templates import Values
+from watcher.core.verdict import shown
+from watcher.kinds.context import Context
+from watcher.kinds.cycle.absence import Absence, Occasion
+from watcher.kinds.cycle.answers import Answer, Reader, collection_of, readers_of
+from watcher.kinds.cycle.caches import is_cached, past_caches, revalidating
+from watcher.kinds.cycle.reads import answered_gone, shape_in, sight
+from watcher.kinds.cycle.settings import CycleProbe, CycleStep
+from watcher.kinds.cycle.writes import safe_captures, vouched_by
+from watcher.kinds.polling import Progress, Write, done_of, poll, progress
+
+
+def past_caches_of(reader: str) -> str:
+    """The name under which a reader that cannot be sent past caches is among the blind."""
+    return f"{reader}.past-caches"
+
+
+def spelled(values: Values, names: Iterable[str]) -> str:
+    return ", ".join(f"{name} {shown(values[name])}" for name in sorted(names))
+
+
+class Account:
+    def __init__(
+        self, probe: CycleProbe, targets: Mapping[str, Target], debt: Debt, context: Context
+    ) -> None:
+        self.probe, self.debt, self.context = probe, debt, context
+        self.values: dict[str, JsonValue] = dict(debt.values)
+        """Unlike the debt's, these include secret captures."""
+        self.occasion = Occasion()
+        self.answers: dict[str, Answer] = {}
+        """The latest of each reader, oldest first."""
+        self.vouched: set[str] = set()
+        """The captures that a reply has tied to the marker on this occasion."""
+        self.looked = False
+        self.misled: str | None = None
+        """What was wrong with an id that a reader has replaced."""
+        self.beside: Account | None = None
+        """That of a run whose object exists meanwhile, and so can show that the target works."""
+        self.last_write: Visit | None = None
+        self._targets = targets
+        self._saved: Debt | None = None
+
+    @cached_property
+    def readers(self) -> dict[str, Reader]:
+        return readers_of(self.probe)
+
+    @property
+    def speaks_json(self) -> bool:
+        """A reader has shown the object in JSON, so a page in reply is not the target's own."""
+        return any(shape.form != "text" for shape in self.debt.shapes.values())
+
+    def update(self, **changes: Any) -> None:
+        self.debt = replace(self.debt, **changes)
+
+    async def save(self) -> None:
+        """Raises LedgerError if the debt is not on disk afterwards."""
+        redactor = self.context.redactor
+        storable = {
+            name: value
+            for name, value in self.values.items()
+            if name in RESERVED_NAMES or redactor.data(value) == value
+        }
+        self.update(values=storable, note=redactor.data(self.debt.note))
+        if self.debt != self._saved:
+            await self.context.ledger.save(self.debt)
+            self._saved = self.debt
+
+    async def remember(self) -> None:
+        """Like `save`, for when the clean-up must go on even without the store."""
+        with suppress(LedgerError):
+            await self.save()
+
+    async def close(self) -> None:
+        if not self.debt.settled:
+            await self.remember()
+        with suppress(LedgerError):
+            await self.context.ledger.release(self.debt)
+
+    def can_send(self, step: Step) -> bool:
+        return step.needs <= self.values.keys()
+
+    def is_older_than(self, seconds: float) -> bool:
+        """Older than that, and than any create that may still be on its way."""
+        return self.context.clock.now() - self.debt.created_at > max(seconds, self.probe.timeout)
+
+    async def visit(self, name: str, step: Step, role: Role = Role.CLEANUP, **values: str) -> Visit:
+        return await self.context.visit(
+            self.probe, name, step, self.values | values, role=role, targets=self._targets
+        )
+
+    def take(self, step: Step, visit: Visit) -> None:
+        """Keep what the reply to a write, or to its `done`, captures."""
+        if visit.reply and visit.reply.status < 400:
+            found = safe_captures(self.probe, step, visit).values
+            self.values |= found
+            self.vouched = self.vouched - found.keys() | vouched_by(step, visit, found)
+            sure = {name for name in self.vouched & found.keys() if not step.capture[name].secret}
+            self.update(unsure=tuple(name for name in self.debt.unsure if name not in sure))
+
+    async def finish(self, name: str, step: Write, role: Role) -> tuple[Progress, Visit | None]:
+        """Wait for the `done` of a write that was accepted. A shutdown raises Interrupted."""
+        if not step.done or not self.can_send(step.done):
+            return Progress.PENDING if step.done else Progress.DONE, None
+        await self.remember()
+        visit = await poll(
+            self.context,
+            self.probe,
+            done_of(name),
+            step.done,
+            self.values,
+            role=role,
+            targets=self._targets,
+        )
+        if (state := progress(step.done, visit)) is Progress.DONE:
+            self.take(step.done, visit)
+        return state, visit
+
+    def answer_in(self, reader: Reader, visit: Visit) -> Answer:
+        shape = self.debt.shapes.get(reader.name)
+        return Answer(reader, visit, sight(reader.step, visit, shape, self.last_write))
+
+    def hear(self, answer: Answer) -> None:
+        """Take a reader's answer into what is known."""
+        name, occasion = answer.name, self.occasion
+        self.answers.pop(name, None)
+        self.answers[name] = answer
+        deleted = occasion.deletion is not Deletion.NOT_SENT
+        if answer.absent and deleted:
+            occasion.missed.add(name)
+        if answer.proves_id and not (occasion.late and answer.cached):
+            self.vouched |= answer.reader.ids
+        if not answer.shows:
+            return
+        (occasion.lingered if deleted else occasion.showed).add(name)
+        # A reader's own `present`, such as a bare status, would fit someone else's object too.
+        if answer.proves_id or not answer.reader.ids:
+            self.witness(answer)
+        self._take_from(answer)
+
+    def witness(self, answer: Answer) -> None:
+        debt, name = self.debt, answer.name
+        if debt.existence is Existence.MAYBE:
+            self.update(existence=Existence.EXISTS)
+        if name not in debt.shapes or name in debt.blind:
+            self.update(
+                witnesses=tuple(dict.fromkeys([*debt.witnesses, name])),
+                shapes=debt.shapes | {name: self.context.redactor.data(shape_in(answer.visit))},
+                blind=tuple(each for each in debt.blind if each != name),
+            )
+
+    def _take_from(self, answer: Answer) -> None:
+        """A reader may supply an id. In a clean-up it may also replace one that leads nowhere."""
+        found = safe_captures(self.probe, answer.reader.step, answer.visit, lookup=True).values
+        held = self.probe.ids & self.values.keys()
+        changed = {name for name in held & found.keys() if found[name] != self.values[name]}
+        by_id = {name for name, each in self.answers.items() if each.reader.ids & changed}
+        proven = any(self.answers[name].proves_id for name in by_id)
+        proven &= not any(self.answers[name].foreign for name in by_id)
+        if proven or answer.visit.role is not Role.CLEANUP:
+            found = {name: value for name, value in found.items() if name not in changed}
+        elif changed:
+            was, now = (spelled(values, changed) for values in (self.values, found))
+            self.misled = (
+                f"{was} leads to another object, or to none: {answer.name} gives ours {now}"
+            )
+            self.answers = {n: each for n, each in self.answers.items() if n not in by_id}
+            self.update(witnesses=tuple(n for n in self.debt.witnesses if n not in by_id))
+            self.update(shapes={n: s for n, s in self.debt.shapes.items() if n not in by_id})
+        self.values |= found
+        if not (self.occasion.late and answer.cached):
+            self.vouched |= found.keys()
+
+    async def look(self, *, by_id: bool = False) -> None:
+        """Ask the readers, past caches where that can be done. It gives up on a silent target."""
+        silent: set[str | None] = set()
+        self.looked |= not by_id
+        # Twice, for those that ask by an id which another has only just supplied.
+        for again in (False, True):
+            for reader in (each for each in self.readers.values() if each.ids or not by_id):
+                if not self.can_send(reader.step) or (again and reader.name in self.answers):
+                    continue
+                self.answers.pop(reader.name, None)
+                if reader.target not in silent:
+                    self.hear(answer := await self.ask(reader))
+                    silent |= {reader.target} if _is_silence(answer.visit) else set()
+        self.occasion.working = frozenset()
+        bare = [each for each in self.answers.values() if each.absent and not each.sighting.firm]
+        if bare and self.beside:
+            self.occasion.working = await self.beside.showing_targets()
+        elif self.debt.deletion is not Deletion.NOT_SENT or self.occasion.late:
+            await self.ask_the_collection()
+
+    async def ask_the_collection(self) -> None:
+        """With no list to ask: a proxy that says 404 to everything would say so there too."""
+        listed = {
+            each.target for each in self.readers.values() if each.declared and not each.direct
+        }
+        gone = (e.reader for e in self.answers.values() if answered_gone(e.visit))
+        for target, reader in {r.target: r for r in gone if r.target not in listed}.items():
+            if step := collection_of(self.probe, reader):
+                visit = await self.visit(f"{reader.name}.collection", step)
+                if (
+                    visit.reply
+                    and visit.reply.status < 500
+                    and not answered_gone(visit)
+                    and not is_cached(visit)
+                ):
+                    self.occasion.working |= {target}
+
+    async def showing_targets(self) -> frozenset[str | None]:
+        """The targets that show the object right now."""
+        found: set[str | None] = set()
+        for reader in self.readers.values():
+            if reader.name in self.debt.witnesses and reader.target not in found:
+                answer = await self.ask(reader)
+                found |= {reader.target} if answer.shows and not answer.cached else set()
+        return frozenset(found)
+
+    async def ask(self, reader: Reader) -> Answer:
+        async def read(step: CycleStep) -> Answer:
+            return self.answer_in(reader, await self.visit(reader.name, step))
+
+        past = past_caches(reader.step)
+        if past is None or past_caches_of(reader.name) in self.debt.blind:
+            return await read(revalidating(reader.step))
+        first = replace(await read(past), past_caches=True)
+        proven = first.sighting.firm and reader.name in self.debt.witnesses
+        if first.shows or proven or _is_silence(first.visit):
+            return first
+        # The parameter that leads past caches may be what the target objects to.
+        plain = await read(revalidating(reader.step))
+        if plain.shows:
+            return replace(plain, disputed=first.absent)
+        return first if first.sighting.firm else plain
+
+    def absence(self) -> Absence:
+        self.occasion.old = self.is_older_than(self.probe.stale.watch_seconds)
+        readers = [each for each in self.readers.values() if self.can_send(each.step)]
+        debt = replace(self.debt, values=self.values)
+        return Absence(debt, readers, list(self.answers.values()), self.occasion)
+
+    async def sees_target_work(self, target: str | None) -> bool:
+        """Whether it does so now, so that a 404 just before was its own."""
+        if self.beside:
+            return target in await self.beside.showing_targets()
+        await self.look()
+        own = (e for e in self.answers.values() if e.reader.target == target and not e.cached)
+        return target in self.occasion.working or any(e.shows or e.sighting.firm for e in own)
+
+
+def _is_silence(visit: Visit) -> bool:
+    return visit.failure is not None and visit.reply is None

@@ -1,0 +1,48 @@
+"""What a reply's headers say of a cache in front of the target, and how to read past one."""
+
+import re
+
+from watcher.core.evidence import Reply, Visit
+from watcher.kinds.context import unique
+from watcher.kinds.cycle.settings import CycleStep
+
+_REPORT = re.compile(r"(.*-)?cache(-status|-lookup)?")
+"""Headers in which a cache says what it did: X-Cache, CF-Cache-Status, Cache-Status and more."""
+_HIT = re.compile(r"(?<![a-z=])(hit|stale|updating)(?![a-z])", re.IGNORECASE)
+_NO_CACHE = {"Cache-Control": "no-cache", "Pragma": "no-cache"}
+
+
+def sign_of_a_cache(visit: Visit) -> str | None:
+    """The name of a header that only a cache adds."""
+    names = (name for reply in visit.replies for name, _ in reply.headers)
+    return next((n for n in names if n in ("age", "x-varnish") or _REPORT.fullmatch(n)), None)
+
+
+def is_cached(visit: Visit) -> bool:
+    """Whether a cache says that it answered from its own copy."""
+    return any(map(_is_a_hit, visit.replies))
+
+
+def _is_a_hit(reply: Reply) -> bool:
+    if re.match(r"0*[1-9]", reply.header("age") or ""):
+        return True
+    # Varnish adds the number of the request that filled its copy.
+    return any(
+        len(value.split()) > 1 if name == "x-varnish" else _HIT.search(value)
+        for name, value in reply.headers
+        if name == "x-varnish" or _REPORT.fullmatch(name)
+    )
+
+
+def revalidating(reader: CycleStep) -> CycleStep:
+    """The same read, asking any cache to go to the target. Many caches ignore that."""
+    return (
+        reader if reader.tool else reader.model_copy(update={"headers": _NO_CACHE | reader.headers})
+    )
+
+
+def past_caches(reader: CycleStep) -> CycleStep | None:
+    """The read at a URL that no cache has seen. None if it is not one that caches keep."""
+    if reader.tool or reader.method not in ("GET", "HEAD"):
+        return None
+    return revalidating(reader).model_copy(update={"query": reader.query | {"_": [unique("")]}})

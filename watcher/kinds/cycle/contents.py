@@ -1,0 +1,159 @@
+"""What a reply holds besides the marker: its shape, an error, or other people's objects."""
+
+import re
+from collections.abc import Collection, Iterator
+from enum import Enum
+from typing import Any
+
+from watcher.core.debts import Shape
+from watcher.core.evidence import NOT_JSON, Reply
+
+_NAMING = frozenset({"id", "_id", "uuid", "slug", "name", "title"})
+_PAGE = re.compile(rb"<(!doctype html|html|body|h1)\b", re.IGNORECASE)
+_MOST_KEYS = 20
+
+
+class Likeness(Enum):
+    """How a 2xx without the marker compares with a reply that had it."""
+
+    SAME = "same"
+    """It is the same list, envelope or object, so the target works."""
+    BARE = "bare"
+    """It could come from anything: it is empty, or text."""
+    OTHER = "other"
+
+
+def _nodes(document: Any) -> Iterator[Any]:
+    pending = [document]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, dict):
+            pending += node.values()
+        elif isinstance(node, list):
+            pending += node
+
+
+def _holds(document: Any, marker: str) -> bool:
+    return any(
+        marker in text.lower()
+        for node in _nodes(document)
+        for text in (node if isinstance(node, dict) else [node])
+        if isinstance(text, str)
+    )
+
+
+def _form(reply: Reply) -> str:
+    if isinstance(reply.json, dict):
+        return "object"
+    return "list" if isinstance(reply.json, list) else "text"
+
+
+def is_page(reply: Reply) -> bool:
+    return reply.json is NOT_JSON and bool(_PAGE.search(reply.body))
+
+
+def reports_an_error(reply: Reply) -> bool:
+    """As GraphQL, JSON-RPC and many others do, whatever the status."""
+    if not isinstance(document := reply.json, dict):
+        return False
+    denied = document.get("ok") is False or document.get("success") is False
+    return denied or bool(document.get("errors") or document.get("error"))
+
+
+def size_of(reply: Reply) -> int:
+    if reply.json is NOT_JSON:
+        return len(reply.body.splitlines())
+    lists = (node for node in _nodes(reply.json) if isinstance(node, list))
+    return max(map(len, lists), default=0)
+
+
+def shape_of(replies: list[Reply], marker: str) -> Shape:
+    reply = next((each for each in replies if each.mentions(marker)), replies[0])
+    if not isinstance(document := reply.json, dict):
+        return Shape(_form(reply), size_of(reply))
+    holders = [key for key, value in document.items() if _holds({key: value}, marker)]
+    nested = [key for key in holders if isinstance(document[key], dict | list)]
+    if not nested:
+        return Shape("object", size_of(reply), next(iter(holders), None))
+    return Shape(
+        "object",
+        size_of(reply),
+        nested[0],
+        tuple(sorted(document.keys() - {nested[0]})[:_MOST_KEYS]),
+    )
+
+
+def likeness(reply: Reply, shape: Shape | None) -> Likeness:
+    """`shape` is None for a reader that has not shown the object."""
+    document = reply.json
+    if reports_an_error(reply):
+        return Likeness.OTHER
+    if isinstance(document, list) and (shape is None or shape.form == "list"):
+        return Likeness.SAME
+    if not (reply.body.strip() if document is NOT_JSON else document):
+        return Likeness.BARE
+    if shape is None:
+        listing = any(isinstance(node, list) for node in _nodes(document))
+        return Likeness.SAME if listing else Likeness.BARE
+    if _form(reply) != shape.form:
+        return Likeness.OTHER
+    if shape.holder is None:
+        return Likeness.BARE
+    if shape.holder in document:
+        return Likeness.SAME
+    if shape.beside is None:
+        return Likeness.OTHER
+    by_key = all(isinstance(value, dict) for value in document.values())
+    return Likeness.BARE if by_key or document.keys() <= set(shape.beside) else Likeness.OTHER
+
+
+def holds_an_object(reply: Reply) -> bool:
+    """Whether it describes anything, unlike `{"data": null}` or an envelope with an empty list."""
+    if not isinstance(reply.json, dict | list):
+        return reply.json is not None and bool(reply.body.strip())
+    return not reports_an_error(reply) and any(map(_is_an_object, _nodes(reply.json)))
+
+
+def _is_an_object(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return isinstance(node, list) and bool(node)
+    if any(value and key.lower() in _NAMING for key, value in node.items()):
+        return True
+    flat = all(isinstance(value, str | int | float) for value in node.values())
+    return flat and any(value and isinstance(value, str) for value in node.values())
+
+
+def lists_others(reply: Reply, marker: str, *, echoed: bool) -> bool:
+    """Whether JSON with the marker has objects beside ours. `echoed`: the request held it too."""
+    pending = [reply.json]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, dict | list):
+            continue
+        children = list(node.values() if isinstance(node, dict) else node)
+        marked = [_holds(child, marker) for child in children]
+        if isinstance(node, list):
+            if not all(marked):
+                return True
+            continue
+        ours = [child for child, mark in zip(children, marked, strict=True) if mark]
+        if not echoed and any(isinstance(child, str) for child in ours):
+            continue  # it is our object, and its lists are its own
+        forms = [child.keys() for child in ours if isinstance(child, dict)]
+        rest = [child for child, mark in zip(children, marked, strict=True) if not mark]
+        if any(isinstance(child, dict) and child.keys() in forms for child in rest):
+            return True  # objects by key
+        pending += [child for child in ours if not isinstance(child, str)]
+        pending += rest if not any(isinstance(child, dict | list) for child in ours) else []
+    return False
+
+
+def lists_another_as(reply: Reply, ids: Collection[Any], marker: str) -> bool:
+    """Whether a listing has one of these ids on an object without the marker."""
+    items = (item for node in _nodes(reply.json) if isinstance(node, list) for item in node)
+    named = (
+        item
+        for item in items
+        if isinstance(item, dict) and any(item.get(key) in ids for key in _NAMING & item.keys())
+    )
+    return any(not _holds(item, marker) for item in named)

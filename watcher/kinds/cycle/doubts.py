@@ -1,0 +1,106 @@
+"""What a run's fresh reads do not prove, kept for coverage and for the next run."""
+
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from pydantic import JsonValue
+
+from watcher.core.verdict import Window
+from watcher.kinds.cycle.caches import is_cached, sign_of_a_cache
+from watcher.kinds.cycle.evidence import CycleEvidence, Memory
+from watcher.kinds.cycle.series import Series
+from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.staleness import WIDEN, is_behind_a_cache
+from watcher.kinds.kind import Doubts
+
+_REST = 4
+"""Runs that measure the window again, after a silent one has found that it ends by itself."""
+
+
+def remembered(
+    probe: CycleProbe, evidence: CycleEvidence, all_series: list[Series], windows: list[Window]
+) -> Memory:
+    before = evidence.memory
+    showed = {series.reader for series in all_series if series.after and series.showing}
+    proven = sorted(probe.steps.keys() & {*before.proven, *showed})
+    suspects, rest = _suspects(probe, before, windows)
+    # A lost create, or a wrong id, leaves no window, and says nothing about the readers.
+    read = {series.reader for series in all_series if series.after == "create"}
+    missing = {("create", name) for name in read}.intersection(probe.window_names()) - {
+        (w.after, w.reader) for w in windows
+    }
+    if not windows or missing or evidence.interrupted:
+        return Memory(suspects, rest, tuple(proven), before.unproven, before.bypassed)
+    unproven = [
+        name
+        for name in never_showed(windows)
+        # One that has worked before and is now failing has noticed something.
+        if not any(each.reader == name and each.stale_reads for each in windows)
+        or (name not in proven and not is_behind_a_cache(probe, evidence, name))
+    ]
+    return Memory(suspects, rest, tuple(proven), tuple(unproven), _bypassed(probe, all_series))
+
+
+def _suspects(
+    probe: CycleProbe, before: Memory, windows: list[Window]
+) -> tuple[tuple[str, ...], int]:
+    """A reader that was stale within `allow` is next left alone until then.
+
+    That goes on for as long as it is still stale afterwards.
+    """
+    silent = {f"{w} {r}" for w, r in probe.window_names() if before.is_silent(w, r)}
+    cleared = {f"{w.after} {w.reader}" for w in windows if not w.stale_reads and w.max_seconds}
+    within = {
+        f"{each.after} {each.reader}"
+        for each in windows
+        if each.stale_reads and each.min_seconds <= probe.stale_for(each.reader).allow
+    }
+    still = silent - cleared
+    rest = 0 if still else _REST if silent else max(0, before.rest - 1)
+    return tuple(sorted(still | within)), rest
+
+
+def never_showed(windows: Collection[Window]) -> list[str]:
+    """The readers that answered, and whose answers could not have been anything else."""
+    proven = {each.reader for each in windows if each.proven}
+    answered = (w.reader for w in windows if w.stale_reads or w.max_seconds is not None)
+    return [name for name in dict.fromkeys(answered) if name not in proven]
+
+
+def _bypassed(probe: CycleProbe, all_series: list[Series]) -> tuple[str, ...]:
+    """The readers behind a cache that served none of the run's reads."""
+    reads = [
+        (urlsplit(visit.own[0].request.url).netloc, visit)
+        for series in all_series
+        for visit, _ in series.seen
+        if visit.own and not probe.steps[series.reader].source
+    ]
+    served = {host for host, visit in reads if is_cached(visit)}
+    passed = (
+        visit.step
+        for host, visit in reads
+        if host not in served
+        and sign_of_a_cache(visit)
+        and probe.steps[visit.step].shows != "never"
+    )
+    return tuple(dict.fromkeys(passed))
+
+
+def about_the_cache(readers: Collection[str]) -> str:
+    seen = f"a cache stands in front of {', '.join(readers)}, but no read was served by it"
+    advice = "add a reader with `auth: false`, or read more often before each write"
+    return f"{seen}, so visitors may get stale copies unseen: {advice}"
+
+
+def about_a_reader(probe: CycleProbe, reader: str) -> str:
+    tested = any(write != "delete" and name == reader for write, name in probe.window_names())
+    by_id = probe.steps[reader].addresses & {*probe.ids, "marker"}
+    advice = ("check its address" if by_id else WIDEN) if tested else "read it before delete too"
+    return f"{reader} never showed the object, so it proves nothing; {advice}"
+
+
+def doubts(probe: CycleProbe, stored: JsonValue) -> Doubts:
+    memory, readers = Memory.load(stored), {reader for _, reader in probe.window_names()}
+    unproven = [about_a_reader(probe, name) for name in memory.unproven if name in readers]
+    bypassed = [name for name in memory.bypassed if name in readers]
+    return Doubts(next(iter(unproven), None), about_the_cache(bypassed) if bypassed else None)

@@ -1,0 +1,51 @@
+"""What a cycle records, and what it remembers for its next run."""
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue, TypeAdapter
+
+from watcher.core.evidence import Evidence, Failure
+
+
+@dataclass(frozen=True)
+class Memory:
+    suspects: tuple[str, ...] = ()
+    """The windows, as `write reader`, that the watcher's own polls may have closed."""
+    rest: int = 0
+    """Runs to go before those readers are next left alone until `allow` has passed."""
+    proven: tuple[str, ...] = ()
+    """The readers that have shown an object in some run."""
+    unproven: tuple[str, ...] = ()
+    """Those whose fresh reads in the latest run meant nothing."""
+    bypassed: tuple[str, ...] = ()
+    """Those whose reads in the latest run all went past a cache."""
+
+    def is_silent(self, write: str, reader: str) -> bool:
+        return not self.rest and f"{write} {reader}" in self.suspects
+
+    @staticmethod
+    def load(stored: JsonValue) -> "Memory":
+        return _MEMORY.validate_python(stored or {})
+
+    def dump(self) -> JsonValue:
+        return _MEMORY.dump_python(self, mode="json", exclude_defaults=True)  # type: ignore[no-any-return]
+
+
+_MEMORY = TypeAdapter(Memory)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CycleEvidence(Evidence):
+    marker: str
+    order: tuple[str, ...] = ()
+    """The steps that the run was to send, and its pauses."""
+    memory: Memory = Memory()
+    """As the run found it."""
+    held_back: Failure | None = None
+    """Why a write was not sent."""
+    unproven: str | None = None
+    """Why one was not sent though nothing was seen to be wrong."""
+    leftover: str | None = None
+    """Why this run's debt is not settled."""
+    possible: str | None = None
+    """The same, where nothing is known to be left."""

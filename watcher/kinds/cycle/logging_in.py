@@ -1,0 +1,90 @@
+"""The part of `setup` that a sweep needs again, and whose credentials a debt was made with."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+
+from watcher.core.expect import holds
+from watcher.core.secrets import is_credential_field, is_credential_header
+from watcher.core.targets import Target
+from watcher.core.templates import names_in
+from watcher.kinds.context import accepted, captures_of
+from watcher.kinds.cycle.account import Account
+from watcher.kinds.cycle.answers import told
+from watcher.kinds.cycle.settings import CycleProbe, SetupStep
+
+_PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
+
+
+def is_login(probe: CycleProbe, step: SetupStep) -> bool:
+    """A write that makes a session, and no object, so that it may be sent again."""
+    if step.login is not None:
+        return step.login
+    if step.is_safe or "marker" in step.needs:
+        return False
+    steps = [each for _, each in probe.all_steps()]
+    in_headers = set(names_in([list(each.headers.values()) for each in steps]))
+    in_paths = set(names_in([each.path for each in probe.steps.values()]))
+    if in_paths & step.capture.keys():
+        return False  # it makes a parent
+    fields = [step.json_, step.form, step.query, dict(parse_qsl(step.body or ""))]
+    fields += [step.arguments, *(action.fill for action in step.actions)]
+    return bool(in_headers & step.capture.keys()) or _sends_a_credential(fields)
+
+
+def _sends_a_credential(value: Any) -> bool:
+    """In a field named like one. What a template fills, such as a CSRF token, is none."""
+    if isinstance(value, list):
+        return any(map(_sends_a_credential, value))
+    return isinstance(value, dict) and any(
+        ((is_credential_field(key) or _PASSWORD.search(key)) and not any(names_in(item)))
+        or _sends_a_credential(item)
+        for key, item in value.items()
+    )
+
+
+async def log_in(account: Account) -> str | None:
+    """Repeat the reads and logins of `setup`. Returns why a login failed, if one did."""
+    probe = account.probe
+    # The object is where it was put, even if a read in setup would choose another place today.
+    places = set(names_in([step.path for step in probe.steps.values()])) & account.values.keys()
+    for name, step in probe.setup.items():
+        login = is_login(probe, step)
+        if not login and not (step.is_safe and step.login is None and account.can_send(step)):
+            continue
+        visit = await account.visit(f"setup.{name}", step)
+        found = captures_of(step, visit).values
+        account.values |= {key: value for key, value in found.items() if key not in places}
+        if login and not (accepted(step, visit) and holds(step.expect, visit)):
+            return f"could not log in: setup.{name} gave {told(visit)}"
+    return None
+
+
+def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
+    """Changes with a user name, a token or a key. No password goes into it, and it is too short
+    to confirm a guess at the rest."""
+    parts: list[Any] = [
+        targets[name].model_dump(mode="json", include={"auth", "headers"}, exclude_defaults=True)
+        for name in probe.target_names()
+    ]
+    logins = (step for step in probe.setup.values() if is_login(probe, step))
+    sent = {"json_", "form", "query", "arguments", "actions"}
+    parts += [step.model_dump(mode="json", include=sent, exclude_defaults=True) for step in logins]
+    for _, step in probe.all_steps():
+        parts += [value for key, value in step.headers.items() if is_credential_header(key)]
+        parts += [value for key, value in step.query.items() if is_credential_field(key)]
+    texts = sorted({json.dumps(_less_passwords(part), sort_keys=True) for part in parts if part})
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:4]
+
+
+def _less_passwords(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_less_passwords(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        k: _less_passwords(v) for k, v in value.items() if not _PASSWORD.search(k) and k != "body"
+    }

@@ -1,0 +1,139 @@
+"""Whether a write may go out: what it is aimed at must be shown to be the watcher's own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from watcher.core.debts import Deletion
+from watcher.core.evidence import NOT_JSON, Failure, Visit
+from watcher.core.expect import Expect, examine
+from watcher.core.reasons import Reason
+from watcher.core.steps import Step
+from watcher.core.templates import as_text, names_in
+from watcher.kinds.context import unique
+from watcher.kinds.cycle.account import Account, spelled
+from watcher.kinds.cycle.answers import Answer, own_url, own_url_of, same_url, told
+from watcher.kinds.cycle.caches import revalidating
+from watcher.kinds.cycle.contents import holds_an_object, is_page, lists_others, reports_an_error
+from watcher.kinds.cycle.reads import Seen, answered_gone, shows_marker
+from watcher.kinds.cycle.settings import CycleStep
+
+_NO_GET = (405, 501)
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why a write is held back."""
+
+    message: str
+    reason: Reason | None = None
+    """None where nothing is seen to be wrong, and nothing shows that the id is ours either."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return Failure(self.reason, self.message) if self.reason else None
+
+
+def unmarked(account: Account, ids: Iterable[str]) -> frozenset[str]:
+    """The ids that the server chose. One that holds the marker can be no one else's."""
+    marker = account.debt.marker
+    return frozenset(n for n in ids if marker not in as_text(account.values[n]).lower())
+
+
+async def objection(account: Account, name: str) -> Objection | None:
+    """To an `update` or a `delete`. A sweep has just asked the readers; a run may have to."""
+    step, ids = account.probe.steps[name], unmarked(account, account.probe.ids_of(name))
+    if ids and (found := await _to_the_id(account, name, ids)):
+        return found
+    return await to_the_filter(account, name, step, account.probe.ids_of(name))
+
+
+async def _to_the_id(account: Account, name: str, ids: frozenset[str]) -> Objection | None:
+    def by_id() -> list[Answer]:
+        return [each for each in account.answers.values() if each.reader.ids & ids]
+
+    late, held = account.occasion.late, f"{name} is held back"
+    if not late and not any(by_id()):
+        await account.look(by_id=True)
+    plain = any(each.proves_id for each in by_id()) and not any(e.foreign for e in by_id())
+    if not plain and not late:
+        await account.look()
+    answers = _decisive(account, name, by_id())
+    if other := next((each for each in answers if each.foreign), None):
+        message = f"{held}: {spelled(account.values, ids)} leads to {other.other_object}"
+        return Objection(message, Reason.PROBE_ERROR)
+    if account.debt.deletion is Deletion.ACCEPTED:
+        sources = (e for e in account.answers.values() if e.reader.step.source and not e.cached)
+        if not any(
+            e.proves_id or (e.shows and ids <= e.reader.step.capture.keys()) for e in sources
+        ):
+            why = "that may be a stale copy, and its id someone else's by now"
+            return Objection(
+                f"its delete was accepted, and only a `source` reader can allow another: {why}"
+            )
+    if ids <= account.vouched or any(e.proves_id and not (late and e.cached) for e in answers):
+        return None
+    message = (
+        f"{held}: nothing shows that {spelled(account.values, ids)} is the watcher's own object"
+    )
+    erred = (each.sighting.findings for each in answers if each.sighting.seen is Seen.ERROR)
+    if error := next((f.fault for findings in erred for f in findings if f.fault), None):
+        return Objection(f"{message} ({error.message})", Reason[error.reason.upper()])
+    return Objection(message)
+
+
+def _decisive(account: Account, name: str, answers: list[Answer]) -> list[Answer]:
+    """The source knows best, and next to it a read of the very URL that is to be written."""
+    write = account.probe.steps[name]
+    telling = [each for each in answers if each.proves_id or each.foreign]
+    sources = [each for each in telling if each.reader.step.source]
+    own = [each for each in telling if same_url(account.probe, write, each.reader.step)]
+    return sources or own or answers
+
+
+async def to_the_filter(
+    account: Account, name: str, write: Step, ids: Iterable[str]
+) -> Objection | None:
+    """A server that ignores a write's query would apply it to the whole collection."""
+    own, aims = own_url(write), {"marker", *ids}
+    if own is None or aims.intersection(names_in(write.path)) or not aims & write.url_names:
+        return None
+    label, own, marker = own_url_of(name), revalidating(own), account.debt.marker
+    visit = await account.visit(label, own)
+    if answered_gone(visit):  # there is no such GET, nothing matches, or a proxy says so to all
+        if not await account.sees_target_work(write.target or account.probe.target):
+            seen = f"a GET of its URL gave {told(visit)}, and the target is not seen to work"
+            return Objection(f"{name} is held back: {seen}")
+        visit = await account.visit(label, own)
+    if answered_gone(visit) or (not visit.failure and visit.replies[-1].status in _NO_GET):
+        return None
+    if error := next((f.fault for f in examine(Expect(), visit) if f.fault), None):
+        message = f"{name} is held back: a GET of its URL gave {told(visit)}"
+        return Objection(message, Reason[error.reason.upper()])
+    reply = visit.replies[-1]
+    if not shows_marker(visit) and (
+        reports_an_error(reply) or (is_page(reply) and account.speaks_json)
+    ):
+        message = f"{name} is held back: a GET of its URL gave {told(visit)}"
+        return Objection(message, Reason.EXPECTATION_FAILED)
+    if await _shows_others(account, label, own, visit, marker):
+        seen = f"a GET of its URL shows objects without the marker ({told(visit)})"
+        message = f"{name} is held back: {seen}, so the server may ignore its query"
+        return Objection(f"{message}; address the object by its path", Reason.PROBE_ERROR)
+    return None
+
+
+async def _shows_others(
+    account: Account, label: str, own: CycleStep, visit: Visit, marker: str
+) -> bool:
+    reply, echoed = visit.replies[-1], "marker" in own.url_names
+    if not shows_marker(visit):
+        return holds_an_object(reply)
+    if reply.json is not NOT_JSON:
+        return lists_others(reply, marker, echoed=echoed)
+    if not echoed:
+        return False
+    # Objects cannot be told apart in text. But a filter that works hides ours from another marker.
+    control = await account.visit(label, own, marker=unique("watcher"))
+    return not answered_gone(control) and (
+        bool(control.failure) or not control.replies[-1].ok or control.replies[-1].mentions(marker)
+    )

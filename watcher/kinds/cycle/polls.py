@@ -1,0 +1,102 @@
+"""The reads after one write: those of the order, and then polls for as long as they are needed."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+
+from watcher.core.evidence import Role
+from watcher.core.windows import Read, next_read
+from watcher.kinds.context import Interrupted
+from watcher.kinds.cycle.account import Account
+from watcher.kinds.cycle.answers import Answer, Reader
+from watcher.kinds.cycle.evidence import Memory
+from watcher.kinds.cycle.reads import Seen
+from watcher.kinds.cycle.settings import Phase, Wait
+
+_JUST_AFTER = 0.01
+
+
+async def read_after(account: Account, phase: Phase, acknowledged: float, memory: Memory) -> None:
+    await _Reads(account, phase, acknowledged, memory).run()
+
+
+class _Reads:
+    def __init__(self, account: Account, phase: Phase, acknowledged: float, memory: Memory) -> None:
+        self._account, self._phase, self._memory = account, phase, memory
+        self._probe, self._context = account.probe, account.context
+        self._zero = acknowledged if phase.write else self._context.clock.elapsed()
+        self._stalled = self._context.clock.stalled()
+        self._reads: dict[str, list[Read]] = {name: [] for name in phase.readers}
+        self._put_off: Counter[str] = Counter()
+        """By reader, the listed reads that wait for a capture, or for `allow` to pass."""
+        self._started: set[str] = set()
+        self._tasks = asyncio.TaskGroup()
+
+    async def run(self) -> None:
+        for entry in self._phase.entries:
+            if isinstance(entry, Wait):
+                await self._context.pause(entry.wait)
+            elif self._is_ready(entry) and not self._memory.is_silent(self._phase.write, entry):
+                await self._read(entry, Role.LISTED)
+            else:
+                self._put_off[entry] += 1
+        async with self._tasks:
+            self._start_those_ready()
+        unseen = self._reads.keys() & self._account.readers.keys() - self._account.occasion.showed
+        if self._phase.write == "create" and any(self._reads[name] for name in unseen):
+            self._context.proceed()
+            await self._account.look()  # to tell a cache from a reader that cannot show it
+
+    def _is_ready(self, name: str) -> bool:
+        return self._probe.steps[name].uses <= self._account.values.keys()
+
+    def _start_those_ready(self) -> None:
+        for name in [name for name in self._reads if name not in self._started]:
+            if self._is_ready(name):
+                self._started.add(name)
+                self._tasks.create_task(self._watch(name))
+
+    def _now(self) -> float:
+        return self._context.clock.elapsed() - self._zero
+
+    async def _watch(self, name: str) -> None:
+        stale, reads = self._probe.stale_for(name), self._reads[name]
+        with suppress(Interrupted):
+            if self._memory.is_silent(self._phase.write, name):
+                await self._context.pause(stale.allow + _JUST_AFTER - self._now())
+            late = self._now() if self._put_off[name] else self._phase.pauses
+            for _ in range(self._put_off[name]):
+                await self._read(name, Role.LISTED)
+                self._start_those_ready()
+            previous, kept = None, set()
+            while reads and (due := next_read(reads, stale)) is not None:
+                # Time in which the watcher stood still is not time in which it watched.
+                stalled = self._context.clock.stalled() - self._stalled
+                if max(due, self._now()) > stale.watch_seconds + late + stalled:
+                    return
+                await self._context.pause(due - self._now())
+                answer = await self._read(name, Role.POLL)
+                self._start_those_ready()
+                seen = answer.sighting.seen
+                if seen in kept and seen is not Seen.ERROR:
+                    self._context.drop_bodies(
+                        answer.visit, None if seen is previous else seen.value
+                    )
+                if answer.shows and not self._phase.write:
+                    return
+                previous = seen
+                kept.add(seen)
+
+    async def _read(self, name: str, role: Role) -> Answer:
+        account, step, write = self._account, self._probe.steps[name], self._phase.write
+        async with self._context.interruptible():
+            visit = await account.visit(name, step, role)
+        reader = account.readers.get(name) or Reader(name, step, None, frozenset())
+        answer, known = account.answer_in(reader, visit), dict(account.values)
+        if step.shows == "never":
+            return answer
+        self._reads[name].append(answer.sighting.as_read(visit, write, self._zero))
+        account.hear(answer)
+        if write and account.values != known:
+            await account.remember()
+        return answer

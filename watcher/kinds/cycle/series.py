@@ -1,0 +1,94 @@
+"""A cycle's evidence in order: each reader's reads after each write, and what each showed."""
+
+from dataclasses import dataclass, field
+
+from watcher.core.debts import Shape
+from watcher.core.evidence import Role, Visit
+from watcher.core.reasons import Reason
+from watcher.core.windows import Read
+from watcher.kinds.cycle.reads import Seen, Sighting, shape_in, sight
+from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.polling import done_of
+
+
+@dataclass
+class Series:
+    """One reader's reads after one write."""
+
+    reader: str
+    write: Visit | None
+    acknowledgement: Visit | None
+    """The write, or the last read of its `done`."""
+    seen: list[tuple[Visit, Sighting]] = field(default_factory=list)
+
+    @property
+    def after(self) -> str:
+        return self.write.step if self.write else ""
+
+    @property
+    def acknowledged(self) -> float:
+        return self.acknowledgement.ended if self.acknowledgement else 0.0
+
+    @property
+    def stalled(self) -> float:
+        """The acknowledgement may have come this much sooner than the watcher saw it."""
+        last = self.acknowledgement.exchanges[-1:] if self.acknowledgement else ()
+        return sum(each.stalled_seconds for each in last)
+
+    @property
+    def reads(self) -> list[Read]:
+        return [each.as_read(visit, self.after, self.acknowledged) for visit, each in self.seen]
+
+    @property
+    def showing(self) -> Visit | None:
+        return next((visit for visit, each in self.seen if each.shows_object), None)
+
+    def telling(self, allow: float) -> list[Sighting]:
+        """An error among the polls matters only where it hides time that is not allowed.
+
+        A rate limit that the polls ran into and out of again is the watcher's own doing.
+        """
+        recovered = self.seen[-1][1].seen is not Seen.ERROR
+        return [
+            sighting
+            for visit, sighting in self.seen
+            if visit.role is Role.LISTED
+            or (visit.ended - self.acknowledged > allow and not (recovered and _limited(sighting)))
+        ]
+
+
+def _limited(sighting: Sighting) -> bool:
+    return any(f.fault and f.fault.reason == Reason.RATE_LIMITED for f in sighting.findings)
+
+
+def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
+    """In order of their first reads. `visits` are without those of the clean-up."""
+    shapes = _shapes(probe, visits)
+    found: list[Series] = []
+    current: dict[str, Series] = {}
+    write = acknowledgement = None
+    for visit in visits:
+        if visit.step in WRITES:
+            write, acknowledgement, current = visit, visit, {}
+        elif write and visit.step == done_of(write.step):
+            acknowledgement = visit
+        elif reader := probe.steps.get(visit.step):
+            if visit.step not in current:
+                found.append(
+                    current.setdefault(visit.step, Series(visit.step, write, acknowledgement))
+                )
+            seen = current[visit.step].seen
+            if not visit.alike:
+                seen.append((visit, sight(reader, visit, shapes.get(visit.step), write)))
+            else:
+                seen.append((visit, Sighting(Seen(visit.showed)) if visit.showed else seen[-1][1]))
+    return found
+
+
+def _shapes(probe: CycleProbe, visits: list[Visit]) -> dict[str, Shape]:
+    shapes: dict[str, Shape] = {}
+    for visit in visits:
+        reader = None if visit.step in (*WRITES, *shapes) else probe.steps.get(visit.step)
+        if reader and not visit.alike and sight(reader, visit).shows_object:
+            shapes[visit.step] = shape_in(visit)
+    return shapes

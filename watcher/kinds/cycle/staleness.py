@@ -1,0 +1,138 @@
+"""From the reads after one write to windows, and to the reason why they were old."""
+
+from dataclasses import dataclass, replace
+
+from watcher.core.durations import bounds, spoken
+from watcher.core.evidence import Role, Visit
+from watcher.core.reasons import Reason
+from watcher.core.verdict import Fault, Window, fault
+from watcher.core.windows import Freshness, Stale, is_confirmed, measure
+from watcher.kinds.cycle.caches import is_cached
+from watcher.kinds.cycle.cleanup import slash_advice
+from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.reads import sight
+from watcher.kinds.cycle.series import Series
+from watcher.kinds.cycle.settings import CycleProbe
+
+STALENESS = {
+    "create": "did not show the object",
+    "update": "did not show the new revision",
+    "delete": "still returned the object",
+}
+WIDEN = "if it lists only some objects, add `paginate` or sort the newest first"
+
+
+@dataclass(frozen=True)
+class Measured:
+    series: Series
+    stale: Stale
+    source: bool
+    window: Window
+
+    @classmethod
+    def of(cls, probe: CycleProbe, series: Series, *, witnessed: bool) -> "Measured":
+        stale = probe.stale_for(series.reader)
+        window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
+        if window.stale_reads and window.max_seconds is not None:
+            window = replace(window, max_seconds=round(window.max_seconds + series.stalled, 6))
+        return cls(series, stale, probe.steps[series.reader].source, window)
+
+    @property
+    def followed(self) -> bool:
+        """Some read showed the write, from a reader whose word counts."""
+        fresh = any(read.freshness is Freshness.FRESH for read in self.series.reads)
+        return fresh and self.window.proven
+
+    @property
+    def never_followed(self) -> bool:
+        return not self.followed and self.series.reads[-1].freshness is Freshness.STALE
+
+
+def is_behind_a_cache(probe: CycleProbe, evidence: CycleEvidence, reader: str) -> bool:
+    """Whether a cache explains why a reader never showed the object."""
+    own = [visit for visit in evidence.visits if visit.step == reader]
+    ours = [v for v in own if v.role is Role.CLEANUP and v.values.get("marker") == evidence.marker]
+    past = any(sight(probe.steps[reader], visit).shows_object for visit in ours)
+    return past or any(is_cached(visit) for visit in ours)
+
+
+def after_one_write(
+    probe: CycleProbe, evidence: CycleEvidence, measured: list[Measured]
+) -> tuple[list[Window], list[Fault], list[str]]:
+    """The windows, the faults, and notes for the summary."""
+    lost = next((each for each in measured if each.source and each.never_followed), None)
+    if lost and not evidence.interrupted:
+        # What the other readers show is then the truth, and no staleness of theirs.
+        after, visit = lost.series.after, lost.series.seen[0][0]
+        seen = f"{lost.series.reader}, the source, {STALENESS[after]}"
+        message = f"{after} was acknowledged, but {seen} {_span(lost.window)} later"
+        if after == "create" and any(each.followed for each in measured):
+            message += ", though another reader did: check the id and the address"
+        return [], [fault(Reason.WRITE_LOST, message, visit)], []
+    old = [each for each in measured if each.window.stale_reads]
+    faults = [_stale_fault(probe, evidence, each) for each in old]
+    return [each.window for each in measured], faults, _causes(measured, old)
+
+
+def _causes(measured: list[Measured], old: list[Measured]) -> list[str]:
+    if not old:
+        return []
+    after, sources = old[0].series.after, [each for each in measured if each.source]
+    if fresh := [each for each in sources if each.followed and not each.window.stale_reads]:
+        behind = ", ".join(each.series.reader for each in old)
+        behind += " lags" if len(old) == 1 else " lag"
+        return [
+            f"{fresh[0].series.reader}, the source, had the {after} at once: {behind} behind it"
+        ]
+    if any(each.followed for each in sources):
+        return [
+            f"the source itself was late: if {after} finishes after its reply, give it a `done`"
+        ]
+    if not sources and not any(each.followed for each in measured):
+        both = "either the write was lost, or a cache or replica is stale"
+        return [f"no read showed the {after}: {both} (a reader with `source: true` tells which)"]
+    return []
+
+
+def _span(window: Window) -> str:
+    return bounds(window.min_seconds, window.max_seconds)
+
+
+def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> Fault:
+    series, stale, window = measured.series, measured.stale, measured.window
+    reads = series.reads
+    old: list[tuple[Visit, float]] = [
+        (visit, read.sent)
+        for (visit, _), read in zip(series.seen, reads, strict=True)
+        if read.freshness is Freshness.STALE
+    ]
+    beyond = next((visit for visit, sent in old if sent > stale.allow), None)
+    errors = (f.fault for each in series.telling(stale.allow) for f in each.findings if f.fault)
+    hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
+    message = f"{series.reader} {STALENESS[series.after]} {_span(window)} after {series.after}"
+    message += f" ({spoken(stale.allow)} allowed)"
+    if window.reversals:
+        message += (
+            f", in {window.stale_reads} of {window.reads} reads, as one copy of several would"
+        )
+    if evidence.memory.is_silent(series.after, series.reader):
+        message += ", when left alone until then: the cache may renew its copy only once it is read"
+    if window.max_seconds is None and reads[-1].freshness is Freshness.FRESH:
+        message += ", and the watch ended before enough reads in a row were fresh"
+    if not window.proven:
+        message += _why_never_shown(probe, evidence, measured)
+    unended = window.max_seconds is None and not is_confirmed(reads, stale)
+    fails = beyond is not None or (unended and not hidden)
+    return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)
+
+
+def _why_never_shown(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> str:
+    name = measured.series.reader
+    if is_behind_a_cache(probe, evidence, name):
+        return f": {name} never showed the object, and is served by a cache"
+    if probe.steps[name].addresses & probe.ids:
+        advice = slash_advice(probe, measured.series.seen[0][0].values)
+        return f": {name} never showed the object, and {advice}" if advice else ""
+    if "marker" in probe.steps[name].addresses:
+        return ""
+    return f": {name} never showed the object; {WIDEN}"

@@ -1,0 +1,96 @@
+"""What a write's reply says: whether it was carried out, and which ids it gives."""
+
+from dataclasses import replace
+from urllib.parse import urljoin, urlsplit
+
+from watcher.core.captures import Captured
+from watcher.core.debts import Existence
+from watcher.core.evidence import Purpose, Visit
+from watcher.core.expect import Finding
+from watcher.core.logins import turned_away
+from watcher.core.reasons import Reached, Reason
+from watcher.core.steps import Step
+from watcher.core.templates import Values, as_text, is_identifier
+from watcher.core.verdict import Check, brief, fault, shown
+from watcher.kinds.context import accepted, captures_of
+from watcher.kinds.cycle.contents import is_page, reports_an_error
+from watcher.kinds.cycle.reads import marker_of
+from watcher.kinds.cycle.settings import CycleProbe
+
+
+def made_by(step: Step, visit: Visit) -> Existence:
+    """What a creating request left on the target."""
+    sent = [each for each in visit.own if each.purpose is not Purpose.RETRIED]
+    if not sent or sent[0].reached is Reached.NOT_SENT:
+        return Existence.NONE
+    status = sent[0].reply.status if sent[0].reply else None
+    if status and status < 400 and accepted(step, visit) and visit.replies[-1].status < 400:
+        return Existence.EXISTS
+    # These say that the request was not handled. Other server errors may follow a commit.
+    rejected = status and (status in (301, 307, 308, 501) or 400 <= status < 500)
+    return Existence.NONE if rejected and status != 408 else Existence.MAYBE
+
+
+def is_declined(step: Step, visit: Visit) -> bool:
+    """Whether the reply says that nothing was done, in a way that can follow the work as well."""
+    if not (reply := visit.reply) or visit.failure:
+        return reply is not None and reply.status == 503
+    if not accepted(step, visit):
+        return reply.status == 503 or reply.is_error or turned_away(visit)
+    if reply.mentions(marker_of(visit)) or reply.status == 201:
+        return False
+    in_place_of_json = is_page(reply) and any(each.json_ for each in step.capture.values())
+    return in_place_of_json or reports_an_error(reply)
+
+
+def is_carried_out(step: Step, visit: Visit, *, speaks_json: bool) -> bool:
+    """Whether a delete was accepted by the target itself, and not by a page in front of it."""
+    if not accepted(step, visit):
+        return False
+    reply = visit.replies[-1]
+    return not reports_an_error(reply) and not (
+        speaks_json and len(visit.own) == 1 and is_page(reply)
+    )
+
+
+def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
+    """The captures that the reply itself ties to our object: by a 201, or by the marker."""
+    if any(each.reply and each.reply.status == 201 for each in visit.own[:1] + visit.own[-1:]):
+        return set(values)
+    beside = captures_of(step, visit, owner=marker_of(visit)).values
+    return {name for name, value in values.items() if beside.get(name) == value}
+
+
+def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool = False) -> Captured:
+    """Captures, less any that would aim a later write at something else.
+
+    A `lookup` reads objects that are not all ours, so its values must come from one that is.
+    """
+    captured = captures_of(step, visit, owner=marker_of(visit) if lookup else None)
+    writes = [probe.steps.get("update"), probe.steps["delete"], *probe.teardown.values()]
+    aims = {name for write in writes if write for name in write.addresses}
+    aims &= probe.ids | probe.given | probe.steps["delete"].addresses
+    result = replace(captured, values={}, findings=list(captured.findings))
+    for name, value in captured.values.items():
+        if name not in aims or (is_identifier(value) and not _is_collection(as_text(value), visit)):
+            result.values[name] = value
+            continue
+        message = f"{visit.step}: captured {name} is {shown(value)}, which names no one object"
+        check = Check(f"{visit.step}: capture {name}", False, "an id", brief(value))
+        result.findings.append(Finding(check, fault(Reason.EXPECTATION_FAILED, message, visit)))
+    return result
+
+
+def _is_collection(value: str, visit: Visit) -> bool:
+    """Whether a captured link leads to where the object was posted, or above."""
+    if "/" not in value:
+        return False
+    asked = visit.own[0].request.url
+    try:
+        link = urlsplit(urljoin(asked, value))
+    except ValueError:
+        return True
+    if link.query or marker_of(visit) in link.path.lower():
+        return False
+    path = link.path.rstrip("/") + "/"
+    return visit.own[0].request.method == "POST" and (urlsplit(asked).path + "/").startswith(path)
