@@ -44,7 +44,7 @@ probes:
         arguments: {id: "{{ id }}"}
         # With an empty reply, an agent cannot tell whether it worked.
         expect: {json: {$.deleted: true}}
-      # Sent only if create's reply is lost.
+      # Finds an id that was lost or wrong.
       find:
         tool: list_articles
         arguments: {search: "{{ marker }}"}

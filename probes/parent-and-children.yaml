@@ -40,7 +40,7 @@ probes:
       delete:
         method: DELETE
         url: /projects/{{ project }}/tasks/{{ id }}
-      # Sent only if create's reply is lost.
+      # Finds an id that was lost or wrong.
       find:
         url: /projects/{{ project }}/tasks
         capture: {id: "$[*].id"}

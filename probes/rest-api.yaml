@@ -44,7 +44,7 @@ probes:
         method: DELETE
         url: /articles/{{ id }}
         expect: {json: {$.deleted: true}}
-      # Sent only if create's reply is lost. An id counts only if its article holds the marker.
+      # Finds an id that was lost or wrong. An id counts only if its article holds the marker.
       find:
         url: /articles?search={{ marker }}
         capture: {id: "$.items[*].id"}

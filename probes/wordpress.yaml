@@ -24,7 +24,7 @@ x-steps: &steps
   # The newest drafts. Without `status`, WordPress lists published posts only.
   list:
     url: /posts?status=draft&orderby=id&per_page=100&_fields=id,title
-  # Sent only if create's reply is lost.
+  # Finds an id that was lost or wrong.
   find:
     url: /posts?status=any&search={{ marker }}&_fields=id,title
     capture: {id: "$[*].id"}
