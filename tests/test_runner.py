@@ -11,10 +11,10 @@ from watcher.kinds.table import KINDS
 
 async def test_a_crash_while_observing_keeps_what_was_seen_and_cleans_up(project, cms, monkeypatch):
     monkeypatch.setattr("watcher.kinds.cycle.reads.Sighting.as_read", lambda *_: 1 / 0)
-    finished = await project.finish(cycle(), targets=cms.targets)
+    finished = await project.finish(cycle(order=["create", "read", "delete"]), targets=cms.targets)
     assert (finished.run.reason, finished.run.layer, cms.things) == ("probe_error", "probe", THEIRS)
     steps = [visit["step"] for visit in json.loads(finished.evidence())["visits"]]
-    assert steps == ["create", "read", "delete"]
+    assert (steps[:2], steps.count("delete")) == (["create", "read"], 1)
 
 
 async def test_a_crash_while_judging_is_no_pass(project, server, monkeypatch):

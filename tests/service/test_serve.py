@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 
 from tests.support.cms import THEIRS, cycle
+from tests.support.debts import writes
 from tests.support.programs import eventually
 from tests.support.servers import Answer
 
@@ -77,22 +78,22 @@ def test_a_hundred_cycles_add_no_series(project, cms):
     with project.serve() as served:
         eventually(lambda: served.metric("watcher_probe_success"))
         early = series()
-        eventually(lambda: len(cms.server.requests) > 606, 150)
+        eventually(lambda: cms.server.lines.count("POST /things") > 101, 150)
         assert series() == early
         assert served.metric("watcher_reads_total", after="create", reader="read") >= 200
 
 
 def test_sigterm_waits_for_a_create_under_way_and_deletes_its_object(project, cms):
     release = threading.Event()
-    cms.twist = lambda seen, answer: release.wait(60) and answer()
+    cms.twist = lambda seen, answer: (seen.method == "GET" or release.wait(60)) and answer()
     project.write({"defaults": RARELY, "targets": cms.targets, "probes": [cycle()]})
     with project.serve() as served:
-        eventually(lambda: cms.server.requests)
+        eventually(lambda: writes(cms))
         served.process.terminate()
         eventually(lambda: served.http.get("/readyz").status_code == 503)
         release.set()
         assert served.process.wait(30) == 0
-    assert (cms.server.lines, cms.things) == (["POST /things", "DELETE /things/3"], THEIRS)
+    assert (writes(cms), cms.things) == (["POST /things", "DELETE /things/3"], THEIRS)
     with project.serve() as served:
         assert [run["reason"] for run in served.runs()] == ["interrupted"]
         assert served.metric("watcher_probe_success") is None

@@ -353,7 +353,7 @@ async def test_a_parent_whose_delete_does_nothing_stays_listed(project, cms):
     assert (debt.settled, debt.possible, writes(cms).count("DELETE /things/3")) == (False, False, 1)
 
 
-def with_sessions(cms):
+def with_sessions(cms, hang_at=None):
     """Django's way: a page sets the CSRF token, and a POST that repeats it gives a session."""
     cms.logins = 0
 
@@ -372,7 +372,7 @@ def with_sessions(cms):
             return Answer(404)
         if seen.method == "DELETE" and f"c={seen.headers['x-csrftoken']}" not in cookie:
             return Answer(403)
-        if seen.method == "GET" and cms.logins == 1:
+        if seen.method == "GET" and cms.logins == hang_at:
             cms.server.closing.wait(20)
         return answer()
 
@@ -389,7 +389,7 @@ def with_sessions(cms):
 
 async def test_after_a_kill_the_sweep_logs_in_again_and_repeats_no_other_write(project, cms):
     project.env["PASSWORD"] = "the-password"
-    project.write({"targets": cms.targets, "probes": [with_sessions(cms)]})
+    project.write({"targets": cms.targets, "probes": [with_sessions(cms, hang_at=1)]})
     with project.start("run", log=project.folder / "log") as process:
         eventually(lambda: "GET /things/4" in cms.server.lines)
         process.kill()
@@ -404,6 +404,29 @@ async def test_after_a_kill_the_sweep_logs_in_again_and_repeats_no_other_write(p
     project.env["PASSWORD"] = "the-password"
     assert project.cli("cleanup").stdout.startswith("gone ")
     assert [thing["title"] for thing in cms.things.values()][2:] == ["made once"]
+
+
+async def test_a_sweep_in_the_middle_of_a_run_leaves_that_runs_session_alone(project, cms):
+    project.env["PASSWORD"] = "the-password"
+    probe, twist = with_sessions(cms), cms.twist
+    cms.twist = lambda seen, answer: (
+        twist(seen, lambda: answer() and Answer(503))
+        if b"canary" in seen.body
+        else twist(seen, answer)
+    )
+    del probe["setup"]["other"]
+    finding = cms.twist
+    cms.twist = lambda seen, answer: Answer(503) if "find" in seen.query else finding(seen, answer)
+    await project.run(probe, targets=cms.targets)
+    assert [debt.possible for debt in await leftovers(project)] == [True]
+    cms.twist = twist
+    run = await project.run()
+    assert (run.outcome, cms.logins, cms.things, await leftovers(project)) == (
+        "pass",
+        2,
+        THEIRS,
+        [],
+    )
 
 
 async def test_a_debt_of_the_first_release_is_paid(project, cms):

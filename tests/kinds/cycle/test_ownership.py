@@ -215,3 +215,9 @@ async def test_a_purge_in_teardown_obeys_the_objection_to_delete(project, cms):
     await project.run(readme(without=["find"], teardown=teardown), targets=cms.targets)
     await sweep(project)
     assert writes(cms) == ["POST /things"]
+
+
+async def test_an_update_that_replaces_the_marker_leaves_the_object_ours(project, cms):
+    update = UPDATE | {"json": {"title": "{{ revision }}"}}
+    run = await project.run(readme({"update": update}), targets=cms.targets)
+    assert (run.outcome, cms.things, await leftovers(project)) == ("pass", THEIRS, [])

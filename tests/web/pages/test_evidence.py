@@ -35,7 +35,7 @@ async def test_stale_polls_fold_and_the_first_fresh_one_shows_though_its_status_
         return answer()
 
     cms.twist = cache
-    stale = {"poll": "5ms", "watch": "60s", "confirm": 2}
+    stale = {"poll": "5ms", "watch": "60s", "confirm": 2, "copies": 1}
     probe = cycle(order=["create", "list", "delete", "list"], stale=stale)
     del probe["steps"]["read"]
     watched = await watch(probe, targets=cms.targets)

@@ -12,7 +12,7 @@ from watcher.core.debts import Debt, Deletion, Existence, LedgerError
 from watcher.core.evidence import Role, Visit
 from watcher.core.steps import RESERVED_NAMES, Step
 from watcher.core.targets import Target
-from watcher.core.templates import Values
+from watcher.core.templates import Values, as_text
 from watcher.core.verdict import shown
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.absence import Absence, Occasion
@@ -166,7 +166,11 @@ class Account:
         """A reader may supply an id. In a clean-up it may also replace one that leads nowhere."""
         found = safe_captures(self.probe, answer.reader.step, answer.visit, lookup=True).values
         held = self.probe.ids & self.values.keys()
-        changed = {name for name in held & found.keys() if found[name] != self.values[name]}
+        changed = {
+            name
+            for name in held & found.keys()
+            if as_text(found[name]) != as_text(self.values[name])
+        }
         by_id = {name for name, each in self.answers.items() if each.reader.ids & changed}
         proven = any(self.answers[name].proves_id for name in by_id)
         proven &= not any(self.answers[name].foreign for name in by_id)

@@ -17,6 +17,7 @@ from watcher.kinds.cycle.answers import told
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 
 _PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
+_CREDENTIALS: Any = {"auth": True, "headers": True, "tls": {"cert"}}
 
 
 def is_login(probe: CycleProbe, step: SetupStep) -> bool:
@@ -55,6 +56,10 @@ async def log_in(account: Account) -> str | None:
         login = is_login(probe, step)
         if not login and not (step.is_safe and step.login is None and account.can_send(step)):
             continue
+        if beside := account.beside:  # a new login could end that run's session
+            shared = (step.capture.keys() - places) & beside.values.keys()
+            account.values |= {key: beside.values[key] for key in shared}
+            continue
         visit = await account.visit(f"setup.{name}", step)
         found = captures_of(step, visit).values
         account.values |= {key: value for key, value in found.items() if key not in places}
@@ -67,9 +72,13 @@ def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
     """Changes with a user name, a token or a key. No password goes into it, and it is too short
     to confirm a guess at the rest."""
     parts: list[Any] = [
-        targets[name].model_dump(mode="json", include={"auth", "headers"}, exclude_defaults=True)
+        targets[name].model_dump(mode="json", include=_CREDENTIALS, exclude_defaults=True)
         for name in probe.target_names()
     ]
+    urls = [targets[name].base_url for name in probe.target_names()]
+    for url in filter(None, [*urls, *(step.location for _, step in probe.all_steps())]):
+        query = parse_qsl(url.partition("?")[2])
+        parts += [value for key, value in query if is_credential_field(key) or key == "key"]
     logins = (step for step in probe.setup.values() if is_login(probe, step))
     sent = {"json_", "form", "query", "arguments", "actions"}
     parts += [step.model_dump(mode="json", include=sent, exclude_defaults=True) for step in logins]

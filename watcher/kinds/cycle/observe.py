@@ -235,6 +235,8 @@ class _Cycle:
 
     async def _update(self) -> Visit | None:
         account, step = self.account, self._probe.steps["update"]
+        await account.remember()
+        self._context.proceed()
         account.last_write = visit = await account.visit("update", step, Role.LISTED)
         account.take(step, visit)
         return visit if accepted(step, visit) else None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from watcher.core.debts import Deletion
-from watcher.core.evidence import NOT_JSON, Failure, Visit
+from watcher.core.evidence import NOT_JSON, Failure, Role, Visit
 from watcher.core.expect import Expect, examine
 from watcher.core.reasons import Reason
 from watcher.core.steps import Step
@@ -52,10 +52,11 @@ async def _to_the_id(account: Account, name: str, ids: frozenset[str]) -> Object
         return [each for each in account.answers.values() if each.reader.ids & ids]
 
     late, held = account.occasion.late, f"{name} is held back"
-    if not late and not any(by_id()):
+    if not late and not account.looked and not any(by_id()):
         await account.look(by_id=True)
     plain = any(each.proves_id for each in by_id()) and not any(e.foreign for e in by_id())
-    if not plain and not late:
+    asked = account.looked and all(each.visit.role is Role.CLEANUP for each in by_id())
+    if not (plain or late or asked):
         await account.look()
     answers = _decisive(account, name, by_id())
     if other := next((each for each in answers if each.foreign), None):

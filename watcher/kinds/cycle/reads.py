@@ -47,7 +47,9 @@ def marker_of(visit: Visit) -> str:
 
 
 def shows_marker(visit: Visit) -> bool:
-    return any(reply.ok and reply.mentions(marker_of(visit)) for reply in visit.replies)
+    """Or the latest revision, which is as much the run's own: an update may replace the marker."""
+    words = marker_of(visit), str(visit.values["revision"])
+    return any(reply.ok and any(map(reply.mentions, words)) for reply in visit.replies)
 
 
 def shape_in(visit: Visit) -> Shape:

@@ -55,8 +55,12 @@ async def sweep(
         finally:
             await context.ledger.release(claimed)
         return claimed
-    account = Account(*plan, replace(claimed, note=""), context)
-    account.occasion.late, account.beside = True, beside if plan[0] is current else None
+    probe, targets = plan
+    beside = beside if probe is current else None
+    if probe.setup and not beside:  # a session of its own, so that it logs no run in or out
+        targets = {name: targets[name].model_copy() for name in probe.target_names()}
+    account = Account(probe, targets, replace(claimed, note=""), context)
+    account.occasion.late, account.beside = True, beside
     try:
         await _pay(account, account_of(*plan))
     finally:

@@ -44,6 +44,8 @@ class _Step:
             if unsure := missing.intersection(account.debt.unsure):
                 self._note(f"needs {', '.join(sorted(unsure))}, which is not known", None)
             return not unsure
+        if account.beside and not (step.is_safe or self._ids() or "marker" in step.addresses):
+            return False  # it may be a logout, of a session that another run is using
         return await (self._read() if step.is_safe else self._write())
 
     def _note(self, text: str, possible: bool | None) -> bool:
