@@ -126,6 +126,14 @@ async def test_a_reader_that_never_gets_its_capture_is_named(project, cms):
     assert "read, delete did not run, because id was never captured" in run.summary
 
 
+@pytest.mark.parametrize(("ending", "reason"), [(None, None), ("failed", "write_lost")])
+async def test_a_write_in_teardown_is_waited_for(project, cms, ending, reason):
+    queueing(cms, PUT=ending)
+    purge = {"method": "PUT", "url": "/things/purge", "json": {}} | QUEUED["delete"]
+    run = await project.run(readme(QUEUED, teardown={"purge": purge}), targets=cms.targets)
+    assert (run.reason, cms.server.lines.count("GET /tasks/2")) == (reason, 3)
+
+
 def flow(site, **steps):
     return {"kind": "flow", "target": "t", "steps": steps}, {"t": {"base_url": site.url}}
 
@@ -168,6 +176,7 @@ async def test_a_flow_waits_for_a_read_to_fit_and_goes_on_with_its_capture(
     [
         ("failed", "expectation_failed", False),
         ("processing", "expectation_failed", True),
+        (404, "expectation_failed", True),
         (503, "server_error", True),
         (401, "auth_rejected", False),
     ],
@@ -180,7 +189,7 @@ async def test_a_wait_in_vain_stops_the_flow_but_for_its_clean_up(
     probe, targets = flow(site, wait=WAIT | {"for": "200ms"}, next={"url": "/next"}, drop=drop)
     run = await project.run(probe, targets=targets)
     assert (run.reasons, site.lines[-2:]) == ([reason], ["GET /job", "DELETE /drop"])
-    assert (site.lines.count("GET /job") > 1) == polled
+    assert (site.lines.count("GET /job") > 1) == ("still after" in run.summary) == polled
 
 
 async def test_a_flow_can_wait_for_a_404_and_poll_a_post_that_only_reads(project, server):

@@ -98,7 +98,8 @@ class _Tally:
         self.confirmed = len(self.streak) >= stale.confirm and (
             lasted >= (stale.confirm - 1.5) * stale.poll
         )
-        self.credible = len(self.streak) >= self.needed
+        self.fresh = self.streak if self.old else answered
+        self.credible = len(self.fresh) >= self.needed
 
 
 def next_read(reads: Sequence[Read], stale: Stale) -> float | None:
@@ -109,7 +110,10 @@ def next_read(reads: Sequence[Read], stale: Stale) -> float | None:
     """
     tally, last = _Tally(reads, stale), reads[-1]
     if not tally.old:
-        return None if tally.credible or tally.erred else last.sent
+        down = all(read.freshness is Freshness.ERROR for read in reads[-_IN_A_ROW:])
+        if tally.credible or down or not stale.spread:
+            return None
+        return last.sent + (stale.poll if last.freshness is Freshness.ERROR else 0.0)
     if tally.credible and tally.confirmed and last.sent >= stale.allow:
         return None
     undecided = not tally.credible if tally.streak else not (tally.spread or tally.steady)
@@ -128,7 +132,7 @@ def measure(after: str, reader: str, reads: Sequence[Read], stale: Stale, *, see
     last_stale = tally.old[-1].sent if tally.old else 0.0
     end = None
     if tally.spread and tally.credible and (tally.confirmed or not tally.old):
-        end = tally.streak[tally.needed - 1]
+        end = tally.fresh[tally.needed - 1]
     elif not tally.old and not tally.spread:
         end = next(iter(tally.streak), None)
     elif tally.confirmed and (tally.credible or tally.steady):

@@ -1,6 +1,7 @@
 """Reads that are repeated until something holds: `until`, and the `done` of a write."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from enum import Enum
 from typing import Any, Self
 
@@ -17,9 +18,6 @@ from watcher.core.targets import Target
 from watcher.core.templates import Values
 from watcher.core.verdict import fault, shown
 from watcher.kinds.context import Context
-
-_REFUSALS = (401, 403)
-"""Asking again would not help, and could get the account locked."""
 
 
 class Polled(Step):
@@ -63,6 +61,9 @@ class Write(Step):
     @model_validator(mode="before")
     @classmethod
     def _asks_the_same_target(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "until" in data and "until" not in cls.model_fields:
+            advice = "put it in a write's `done`; a cycle's readers are polled as `stale` says"
+            refuse([(("until",), f"is for a read in a flow; {advice}")])
         if isinstance(data, dict) and "target" in data and isinstance(data.get("done"), dict):
             return data | {"done": {"target": data["target"]} | data["done"]}
         return data
@@ -130,8 +131,7 @@ async def poll(
             visit = await context.visit(probe, name, step, values, role=role, targets=targets)
         # Time in which the watcher stood still is not time in which it waited.
         left = give_up + clock.stalled() - visit.began
-        refused = visit.reply is not None and visit.reply.status in _REFUSALS
-        if progress(step, visit) is not Progress.PENDING or left <= 0 or refused:
+        if progress(step, visit) is not Progress.PENDING or left <= 0 or _is_refused(visit):
             return visit
         context.drop_bodies(visit)
         await context.pause(visit.began + min(step.poll, left) - clock.elapsed())
@@ -154,11 +154,16 @@ def examine_step(step: Step, visit: Visit) -> list[Finding]:
 
 
 def _given_up(step: Polled, finding: Finding, visit: Visit) -> Finding:
-    """An error keeps its own reason. A good reply that never came to fit says for how long."""
-    if not finding.fault or finding.fault.hides or visit.failure:
+    """An error keeps its own reason. Any other reply has only not come to fit."""
+    if not (found := finding.fault) or _is_refused(visit):
         return finding
-    reason = Reason[finding.fault.reason.upper()]
-    if isinstance(step, Done) and reason is not Reason.PROBE_ERROR:
-        reason = Reason.TIMEOUT
-    message = f"{finding.fault.message}, still after {spoken(step.for_)}"
-    return Finding(finding.check, fault(reason, message, visit, excused=finding.fault.excused))
+    found = replace(found, message=f"{found.message}, still after {spoken(step.for_)}")
+    if not visit.failure and found.reason in (Reason.EXPECTATION_FAILED, Reason.UNEXPECTED_STATUS):
+        reason = Reason.TIMEOUT if isinstance(step, Done) else Reason.EXPECTATION_FAILED
+        found = replace(found, reason=reason.value, layer=reason.layer)
+    return Finding(finding.check, found)
+
+
+def _is_refused(visit: Visit) -> bool:
+    """Asking again would not help, and could get the account locked."""
+    return visit.reply is not None and visit.reply.status in (401, 403)

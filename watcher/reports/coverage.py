@@ -155,7 +155,7 @@ def dead_watcher(config: Config) -> tuple[Term, ...]:
 
 def _doubts(probe: Probe, row: ProbeState | None) -> Doubts:
     doubts = KINDS[probe.kind].doubts
-    return doubts(probe, row.memory_of(probe.kind)) if doubts and row else Doubts()
+    return doubts(probe, row.memory_of(probe.kind) if row else None) if doubts else Doubts()
 
 
 def _unheard(probe: Probe, mutes: Mapping[str, str]) -> str | None:

@@ -304,6 +304,7 @@ async def test_long_polling_of_a_large_reply_keeps_few_bodies_and_the_same_verdi
         ({"read": {"method": "DELETE"}}, {}, "is a reader, and may be repeated"),
         ({"purge": {"method": "POST", "url": "/"}}, {}, "the default order would repeat purge"),
         ({"read": {"done": {"url": "/", "until": {}}}}, {}, "done is for writes"),
+        ({"read": {"until": {"status": 200}}}, {}, "put it in a write's `done`"),
         ({"create": {"source": True}}, {}, "source is for readers"),
         ({"read": {"source": True, "shows": "never"}}, {}, "a source shows the object"),
         ({}, {"order": ["create", {"wait": "soon"}, "delete"]}, "order[1].wait"),

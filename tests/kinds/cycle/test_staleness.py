@@ -193,6 +193,7 @@ def test_after_staleness_within_allow_a_run_stays_silent(project, cms, by_itself
     runs = project.write({"targets": cms.targets, "probes": [probe]}).json("run", "--repeat", 2)
     runs += project.json("run")
     assert [run["outcome"] for run in runs] == outcomes
+    assert (runs[1]["windows"][-1]["max_seconds"] is None) == (not by_itself)
     assert [line["changed"] for line in project.json("replay", *(run["id"] for run in runs))] == [
         False
     ] * 3
@@ -229,3 +230,88 @@ async def test_the_marker_in_another_letter_case_is_the_marker(project, cms, cas
     assert (await project.run(readme({"update": UPDATE}), targets=cms.targets)).outcome == "pass"
     twist.lose = True
     assert ((await project.run()).reasons, cms.things) == (["server_error"], THEIRS)
+
+
+async def test_a_post_that_is_listed_once_is_sent_once(project, cms):
+    cms.twist = lambda seen, answer: (
+        Answer(200, cms.things.get("3", {})) if seen.path == "/publish/3" else answer()
+    )
+    probe = readme(
+        {"publish": {"method": "POST", "url": "/publish/{{ id }}"}},
+        order=["create", "publish", "read", "delete", "read"],
+        stale={"copies": 2},
+    )
+    run = await project.run(probe, targets=cms.targets)
+    assert (run.outcome, cms.server.lines.count("POST /publish/3")) == ("pass", 1)
+
+
+@pytest.mark.parametrize(
+    ("errors", "reason"), [([5], "stale_read"), (range(5, 99), "server_error")]
+)
+async def test_an_error_does_not_cut_the_reads_for_copies_short(project, cms, errors, reason):
+    after = one_in_eight(cms, lambda n: n >= 8 and n % 8 == 0, reads=10**6)
+    replicas = cms.twist
+
+    def twist(seen, answer):
+        reply = replicas(seen, answer)
+        return Answer(500) if len(after) in errors and seen.path == "/things/3" else reply
+
+    cms.twist = twist
+    stale = {"copies": 8, "allow": "1m", "watch": "2s", "poll": "20ms", "confirm": 20}
+    assert (await project.run(readme(stale=stale), targets=cms.targets)).reason == reason
+
+
+async def test_copies_meets_a_copy_that_shows_what_it_never_should(project, cms):
+    def twist(seen, answer):
+        visits = cms.server.lines.count("GET /public/3")
+        leak = Answer(200, cms.things.get("3")) if visits == 20 else Answer(404)
+        return leak if seen.path == "/public/3" else answer()
+
+    cms.twist = twist
+    public = {"url": "/public/{{ id }}", "shows": "never", "stale": {"copies": 8, "watch": "1m"}}
+    run = await project.run(readme({"public": public}), targets=cms.targets)
+    assert run.reasons == ["expectation_failed"]
+
+
+async def test_a_reader_that_is_stale_before_a_wait_is_polled_during_it(project, cms):
+    cms.twist = lambda seen, answer: (
+        Answer(404) if seen.method == "GET" and len(cms.server.requests) <= 6 else answer()
+    )
+    order = ["create", "read", {"wait": "500ms"}, "delete", "read"]
+    stale = {"poll": "20ms", "copies": 1}
+    run = await project.run(readme(order=order, stale=stale), targets=cms.targets)
+    assert window(run, "create").stale_reads == 5
+
+
+@pytest.mark.parametrize("status", [429, 503])
+async def test_a_rate_limit_that_the_quick_reads_run_into_is_no_fault(project, cms, status):
+    after = one_in_eight(cms, lambda n: n == 1, reads=1)
+    replicas = cms.twist
+
+    def twist(seen, answer):
+        reply = replicas(seen, answer)
+        return Answer(status) if len(after) == 20 and seen.path == "/things/3" else reply
+
+    cms.twist = twist
+    stale = {"poll": "1s", "watch": "3s", "confirm": 1}
+    assert (await project.run(readme(stale=stale), targets=cms.targets)).reasons == ["stale_read"]
+
+
+@pytest.mark.parametrize("source", [True, False])
+async def test_a_reader_that_shows_no_revisions_says_nothing_of_an_update(project, cms, source):
+    on(cms, "PATCH", Answer(200, {}), carried_out=False)
+    steps = {"update": UPDATE, "list": {"shows": "marker", "source": source}}
+    run = await project.run(readme(steps), targets=cms.targets)
+    assert "either the write was lost, or a cache or replica is stale" in run.summary
+
+
+async def test_a_write_that_the_source_shows_and_then_loses_is_lost(project, cms):
+    def twist(seen, answer):
+        reply = answer()
+        if cms.server.lines.count("GET /things/3") == 1:
+            cms.things.pop("3", None)
+        return reply
+
+    cms.twist = twist
+    run = await project.run(readme({"read": {"source": True}}), targets=cms.targets)
+    assert run.reason == "write_lost"

@@ -50,7 +50,7 @@ def readers_of(probe: CycleProbe) -> dict[str, Reader]:
     steps = {
         name: step
         for name, step in probe.steps.items()
-        if name not in WRITES and step.shows != "never"
+        if name not in WRITES and step.shows != "never" and probe.is_repeatable(name)
         if name in probe.sequence or name == "find" or step.source
     }
     for name in (name for name in ("delete", "update") if name in probe.sequence):

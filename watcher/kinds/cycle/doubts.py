@@ -96,11 +96,14 @@ def about_a_reader(probe: CycleProbe, reader: str) -> str:
     tested = any(write != "delete" and name == reader for write, name in probe.window_names())
     by_id = probe.steps[reader].addresses & {*probe.ids, "marker"}
     advice = ("check its address" if by_id else WIDEN) if tested else "read it before delete too"
+    advice += "" if probe.is_repeatable(reader) else ", or if it is a write, move it to teardown"
     return f"{reader} never showed the object, so it proves nothing; {advice}"
 
 
 def doubts(probe: CycleProbe, stored: JsonValue) -> Doubts:
     memory, readers = Memory.load(stored), {reader for _, reader in probe.window_names()}
-    unproven = [about_a_reader(probe, name) for name in memory.unproven if name in readers]
+    untested = readers - {reader for write, reader in probe.window_names() if write != "delete"}
+    blind = sorted(readers & {*memory.unproven, *untested})
+    unproven = [about_a_reader(probe, name) for name in blind]
     bypassed = [name for name in memory.bypassed if name in readers]
     return Doubts(next(iter(unproven), None), about_the_cache(bypassed) if bypassed else None)

@@ -34,7 +34,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     erred = any(
         each.seen is Seen.ERROR
         for series in all_series
-        for each in series.telling(probe.stale_for(series.reader).allow)
+        for each in series.telling(probe.stale_for(series.reader))
     )
     unsent = Counter(probe.sequence) - Counter(v.step for v in visits if v.role is Role.LISTED)
     # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
@@ -53,6 +53,12 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     quiet = (name for name in never_showed(windows) if name in memory.unproven and name not in loud)
     warnings = [about_a_reader(probe, name) for name in quiet]
     warnings += [about_the_cache(memory.bypassed)] if memory.bypassed and windows else []
+    warnings += dict.fromkeys(
+        f"`watch` ended after {each.reads} reads of {each.reader}, and `copies` needs {sample}"
+        for each in windows
+        if not (each.stale_reads or erred or evidence.interrupted)
+        and each.reads < (sample := probe.stale_for(each.reader).sample)
+    )
     complete = not unsent and not erred and not evidence.interrupted
     return Verdict(
         faults=tuple(dict.fromkeys(faults)),
@@ -74,7 +80,7 @@ def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -
     remark = f"all {sum(each.reads for each in counted)} reads{whose} were fresh"
     for each in (w for w in counted if evidence.memory.is_silent(w.after, w.reader)):
         allow = spoken(probe.stale_for(each.reader).allow)
-        remark += f"; {each.reader} was first read {allow} after {each.after}, and needed no poll"
+        remark += f"; {each.reader} was left alone for {allow} after {each.after}"
     return remark
 
 
@@ -98,7 +104,7 @@ def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
 
 def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
     name, reader, showing = series.reader, probe.steps[series.reader], series.showing
-    for sighting in series.telling(probe.stale_for(name).allow):
+    for sighting in series.telling(probe.stale_for(name)):
         yield from sighting.findings
     if not series.after:
         if showing:
@@ -130,7 +136,15 @@ def _staleness(
     ]
     windows, faults, notes = [], [], []
     for _, group in groupby(timed, key=lambda series: id(series.write)):
-        measured = [Measured.of(probe, s, witnessed=s.reader in witnesses) for s in group]
+        measured = [
+            Measured.of(
+                probe,
+                s,
+                witnessed=s.reader in witnesses,
+                silent=evidence.memory.is_silent(s.after, s.reader),
+            )
+            for s in group
+        ]
         found = after_one_write(probe, evidence, measured)
         windows += found[0]
         faults += found[1]

@@ -133,7 +133,7 @@ class _Cycle:
                 with suppress(LedgerError):
                     await sweep(debt, self._probe, self._context, beside=account)
         for name in self._probe.phases[-2].readers:  # a cache may have let go of it meanwhile
-            if account.can_send(step := self._probe.steps[name]):
+            if name in account.readers and account.can_send(step := self._probe.steps[name]):
                 self._context.proceed()
                 await account.visit(name, step)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from watcher.core.evidence import Role
-from watcher.core.windows import Read, next_read
+from watcher.core.windows import Freshness, Read, next_read
 from watcher.kinds.context import Interrupted
 from watcher.kinds.cycle.account import Account
 from watcher.kinds.cycle.answers import Answer, Reader
@@ -35,17 +35,27 @@ class _Reads:
     async def run(self) -> None:
         for entry in self._phase.entries:
             if isinstance(entry, Wait):
-                await self._context.pause(entry.wait)
-            elif self._is_ready(entry) and not self._memory.is_silent(self._phase.write, entry):
+                end = self._now() + entry.wait
+                await self._poll()  # or a window that has begun would go unmeasured
+                await self._context.pause(end - self._now())
+            elif self._is_ready(entry) and not self._must_stay_silent(entry):
                 await self._read(entry, Role.LISTED)
             else:
                 self._put_off[entry] += 1
-        async with self._tasks:
-            self._start_those_ready()
+        await self._poll()
         unseen = self._reads.keys() & self._account.readers.keys() - self._account.occasion.showed
         if self._phase.write == "create" and any(self._reads[name] for name in unseen):
             self._context.proceed()
             await self._account.look()  # to tell a cache from a reader that cannot show it
+
+    async def _poll(self) -> None:
+        self._started, self._tasks = set(), asyncio.TaskGroup()
+        async with self._tasks:
+            self._start_those_ready()
+
+    def _must_stay_silent(self, name: str) -> bool:
+        early = self._now() <= self._probe.stale_for(name).allow
+        return self._memory.is_silent(self._phase.write, name) and (early or name in self._put_off)
 
     def _is_ready(self, name: str) -> bool:
         return self._probe.steps[name].uses <= self._account.values.keys()
@@ -62,14 +72,17 @@ class _Reads:
     async def _watch(self, name: str) -> None:
         stale, reads = self._probe.stale_for(name), self._reads[name]
         with suppress(Interrupted):
-            if self._memory.is_silent(self._phase.write, name):
+            if name in self._put_off and self._must_stay_silent(name):
                 await self._context.pause(stale.allow + _JUST_AFTER - self._now())
-            late = self._now() if self._put_off[name] else self._phase.pauses
-            for _ in range(self._put_off[name]):
+            late = self._now() if name in self._put_off else self._phase.pauses
+            for _ in range(self._put_off.pop(name, 0)):
                 await self._read(name, Role.LISTED)
                 self._start_those_ready()
             previous, kept = None, set()
+            timed = self._phase.write and self._probe.steps[name].shows != "never"
             while reads and (due := next_read(reads, stale)) is not None:
+                if not timed and any(read.freshness is Freshness.STALE for read in reads):
+                    return  # it shows what it never should, and there is no window to measure
                 # Time in which the watcher stood still is not time in which it watched.
                 stalled = self._context.clock.stalled() - self._stalled
                 if max(due, self._now()) > stale.watch_seconds + late + stalled:
@@ -82,8 +95,6 @@ class _Reads:
                     self._context.drop_bodies(
                         answer.visit, None if seen is previous else seen.value
                     )
-                if answer.shows and not self._phase.write:
-                    return
                 previous = seen
                 kept.add(seen)
 
@@ -93,10 +104,12 @@ class _Reads:
             visit = await account.visit(name, step, role)
         reader = account.readers.get(name) or Reader(name, step, None, frozenset())
         answer, known = account.answer_in(reader, visit), dict(account.values)
-        if step.shows == "never":
-            return answer
-        self._reads[name].append(answer.sighting.as_read(visit, write, self._zero))
-        account.hear(answer)
+        after = "" if step.shows == "never" else write
+        self._reads[name].append(answer.sighting.as_read(visit, after, self._zero))
+        if step.shows != "never":
+            account.hear(answer)
+        if name not in account.readers:  # the clean-up cannot ask it again, so it has no say
+            account.answers.pop(name, None)
         if write and account.values != known:
             await account.remember()
         return answer

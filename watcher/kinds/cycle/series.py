@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from watcher.core.debts import Shape
 from watcher.core.evidence import Role, Visit
-from watcher.core.reasons import Reason
-from watcher.core.windows import Read
+from watcher.core.windows import Freshness, Read, Stale
 from watcher.kinds.cycle.reads import Seen, Sighting, shape_in, sight
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
 from watcher.kinds.polling import done_of
@@ -43,22 +42,22 @@ class Series:
     def showing(self) -> Visit | None:
         return next((visit for visit, each in self.seen if each.shows_object), None)
 
-    def telling(self, allow: float) -> list[Sighting]:
-        """An error among the polls matters only where it hides time that is not allowed.
+    def telling(self, stale: Stale) -> list[Sighting]:
+        """An error among the polls matters where it hides time that is not allowed, or copies.
 
         A rate limit that the polls ran into and out of again is the watcher's own doing.
         """
-        recovered = self.seen[-1][1].seen is not Seen.ERROR
-        return [
-            sighting
-            for visit, sighting in self.seen
-            if visit.role is Role.LISTED
-            or (visit.ended - self.acknowledged > allow and not (recovered and _limited(sighting)))
-        ]
-
-
-def _limited(sighting: Sighting) -> bool:
-    return any(f.fault and f.fault.reason == Reason.RATE_LIMITED for f in sighting.findings)
+        reads, found = self.reads, []
+        recovered = reads[-1].freshness is not Freshness.ERROR
+        unsampled = not recovered and all(read.freshness is not Freshness.STALE for read in reads)
+        for index, (visit, sighting) in enumerate(self.seen):
+            quick = index > 0 and reads[index].sent - reads[index - 1].returned < stale.poll / 2
+            status = visit.reply.status if visit.reply else None
+            limited = recovered and (status == 429 or (status == 503 and quick))
+            late = reads[index].returned > stale.allow
+            if visit.role is Role.LISTED or unsampled or (late and not limited):
+                found.append(sighting)
+        return found
 
 
 def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:

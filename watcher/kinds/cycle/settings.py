@@ -177,10 +177,18 @@ class CycleProbe(Sampled):
         pairs = ((each.write, name) for each in self.phases if each.write for name in each.readers)
         return [pair for pair in dict.fromkeys(pairs) if self.steps[pair[1]].shows != "never"]
 
+    def is_repeatable(self, reader: str) -> bool:
+        """A POST that `order` lists once may be an action, such as publishing the object."""
+        return (
+            self.steps[reader].is_safe
+            or reader in _KNOWN_READERS
+            or self.sequence.count(reader) > 1
+        )
+
     def stale_for(self, reader: str) -> Stale:
         step = self.steps[reader]
         own = step.stale.model_dump(exclude_unset=True) if step.stale else {}
-        if step.source:
+        if step.source or not self.is_repeatable(reader):
             own = {"copies": 1} | own
         return self.stale.model_copy(update=own) if own else self.stale
 

@@ -27,25 +27,30 @@ class Measured:
     series: Series
     stale: Stale
     source: bool
+    telling: bool
+    """False after an update, for a reader that cannot show revisions."""
     window: Window
 
     @classmethod
-    def of(cls, probe: CycleProbe, series: Series, *, witnessed: bool) -> "Measured":
-        stale = probe.stale_for(series.reader)
+    def of(cls, probe: CycleProbe, series: Series, *, witnessed: bool, silent: bool) -> "Measured":
+        stale, step = probe.stale_for(series.reader), probe.steps[series.reader]
         window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
         if window.stale_reads and window.max_seconds is not None:
-            window = replace(window, max_seconds=round(window.max_seconds + series.stalled, 6))
-        return cls(series, stale, probe.steps[series.reader].source, window)
+            # After a silence, it may be that very read which ended the window.
+            end = None if silent else round(window.max_seconds + series.stalled, 6)
+            window = replace(window, max_seconds=end)
+        telling = series.after != "update" or step.shows == "revision"
+        return cls(series, stale, step.source and telling, telling, window)
 
     @property
     def followed(self) -> bool:
         """Some read showed the write, from a reader whose word counts."""
         fresh = any(read.freshness is Freshness.FRESH for read in self.series.reads)
-        return fresh and self.window.proven
+        return fresh and self.telling and self.window.proven
 
     @property
-    def never_followed(self) -> bool:
-        return not self.followed and self.series.reads[-1].freshness is Freshness.STALE
+    def ended_stale(self) -> bool:
+        return self.series.reads[-1].freshness is Freshness.STALE
 
 
 def is_behind_a_cache(probe: CycleProbe, evidence: CycleEvidence, reader: str) -> bool:
@@ -60,13 +65,13 @@ def after_one_write(
     probe: CycleProbe, evidence: CycleEvidence, measured: list[Measured]
 ) -> tuple[list[Window], list[Fault], list[str]]:
     """The windows, the faults, and notes for the summary."""
-    lost = next((each for each in measured if each.source and each.never_followed), None)
+    lost = next((each for each in measured if each.source and each.ended_stale), None)
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.
         after, visit = lost.series.after, lost.series.seen[0][0]
         seen = f"{lost.series.reader}, the source, {STALENESS[after]}"
         message = f"{after} was acknowledged, but {seen} {_span(lost.window)} later"
-        if after == "create" and any(each.followed for each in measured):
+        if after == "create" and not lost.followed and any(each.followed for each in measured):
             message += ", though another reader did: check the id and the address"
         return [], [fault(Reason.WRITE_LOST, message, visit)], []
     old = [each for each in measured if each.window.stale_reads]
@@ -107,7 +112,7 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
         if read.freshness is Freshness.STALE
     ]
     beyond = next((visit for visit, sent in old if sent > stale.allow), None)
-    errors = (f.fault for each in series.telling(stale.allow) for f in each.findings if f.fault)
+    errors = (f.fault for each in series.telling(stale) for f in each.findings if f.fault)
     hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
     message = f"{series.reader} {STALENESS[series.after]} {_span(window)} after {series.after}"
     message += f" ({spoken(stale.allow)} allowed)"
@@ -117,10 +122,12 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
         )
     if evidence.memory.is_silent(series.after, series.reader):
         message += ", when left alone until then: the cache may renew its copy only once it is read"
-    if window.max_seconds is None and reads[-1].freshness is Freshness.FRESH:
+    elif window.max_seconds is None and reads[-1].freshness is Freshness.FRESH:
         message += ", and the watch ended before enough reads in a row were fresh"
     if not window.proven:
         message += _why_never_shown(probe, evidence, measured)
+    elif series.after == "update" and not measured.followed:
+        message += ": if it does not return the changed field, give it `shows: marker`"
     unended = window.max_seconds is None and not is_confirmed(reads, stale)
     fails = beyond is not None or (unended and not hidden)
     return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)

@@ -143,6 +143,8 @@ class _Step:
         ):
             return self._note(f"gave {told(visit)}", False)
         state = Progress.PENDING
+        if step.done:
+            account.take(step, visit)
         with suppress(Interrupted):
             state, _ = await account.finish(self._label, step, self._role)
         if state is Progress.FAILED:
