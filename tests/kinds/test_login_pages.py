@@ -51,3 +51,12 @@ async def test_a_reader_at_a_login_page_sees_an_error_unless_it_should(project, 
     cms.twist = lambda seen, answer: answer() if seen.path.startswith("/things") else turned(seen)
     visitor = {"visitor": {"url": "/drafts/{{ id }}", "auth": False, "shows": shows}}
     assert (await project.run(readme(visitor), targets=cms.targets)).reason == reason
+
+
+async def test_a_targets_login_that_asks_for_the_password_again_has_failed(project, server):
+    site = server(lambda seen: LOGIN if seen.path == "/login" else Answer())
+    login = {"method": "POST", "url": "/login", "form": {"password": "a-wrong-one"}}
+    targets = {"t": {"base_url": site.url, "auth": {"login": login}}}
+    assert (
+        await project.run({"target": "t", "url": "/"}, targets=targets)
+    ).reason == "auth_rejected"

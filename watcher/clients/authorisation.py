@@ -11,6 +11,7 @@ from watcher.core import requests, secrets
 from watcher.core.captures import capture
 from watcher.core.evidence import Exchange, Purpose, Reply, Request, Visit
 from watcher.core.expect import Expect, describe_status, examine
+from watcher.core.logins import asks_for_a_password
 from watcher.core.reasons import Reason, reason_for_status
 from watcher.core.steps import SAFE_METHODS, Step
 from watcher.core.targets import OAuth2
@@ -133,6 +134,10 @@ class Authorisation:
                 self._courier.secrets.add(as_text(value))
         if found := next((f.fault for f in examine(login.expect, visit) if f.fault), None):
             raise Stopped(Reason[found.reason.upper()], found.message, found.excused)
+        if not (login.expect.reads_body or login.capture) and asks_for_a_password(
+            visit.replies[-1]
+        ):
+            raise Stopped(Reason.AUTH_REJECTED, "its reply asks for the password again")
         # A login's reply is not quoted for a failed capture: it may hold the token elsewhere.
         if missing := [name for name in login.capture if name not in captured.values]:
             message = f"its reply has no single value for {', '.join(missing)}"

@@ -23,8 +23,9 @@ class Deletion(StrEnum):
     """What became of the delete."""
 
     NOT_SENT = "not_sent"
+    REFUSED = "refused"
     IN_DOUBT = "in_doubt"
-    """It may have arrived, and was not accepted."""
+    """It may have been carried out."""
     ACCEPTED = "accepted"
 
 
@@ -40,6 +41,8 @@ class Shape:
     """The object's key below which the marker was."""
     beside: tuple[str, ...] | None = None
     """Its other keys, if `holder` has a collection, which a server may leave out when empty."""
+    label: str | None = None
+    """A page's title, or an envelope's code."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,8 @@ class Debt:
     """By witness."""
     blind: tuple[str, ...] = ()
     """The readers that missed the object while it was there."""
+    vouched: tuple[str, ...] = ()
+    """The ids that were shown to be the object's. While it exists, they can be no other's."""
     account: str | None = None
     """A short digest of the credentials with which the object was made, or last seen."""
     deletion: Deletion = Deletion.IN_DOUBT

@@ -3,10 +3,14 @@
 import re
 from urllib.parse import urlsplit
 
-from watcher.core.evidence import Purpose, Visit
+from watcher.core.evidence import Purpose, Reply, Visit
 
 _PASSWORD_FIELD = re.compile(rb"<input\b[^<>]{0,2000}?\btype\s*=\s*[\"']?password", re.IGNORECASE)
 _LOGGING_OUT = re.compile(r"(log|sign)[-_]?(out|off)", re.IGNORECASE)
+
+
+def asks_for_a_password(reply: Reply) -> bool:
+    return reply.ok and bool(_PASSWORD_FIELD.search(reply.body))
 
 
 def login_page(visit: Visit) -> str | None:
@@ -18,7 +22,7 @@ def login_page(visit: Visit) -> str | None:
     asked, reached = urlsplit(first.url).path, urlsplit(last.url).path
     if first.method == last.method and asked.rstrip("/") == reached.rstrip("/"):
         return None  # the same page, at its proper address
-    return reached if reply and reply.ok and _PASSWORD_FIELD.search(reply.body) else None
+    return reached if reply and asks_for_a_password(reply) else None
 
 
 def turned_away(visit: Visit) -> bool:

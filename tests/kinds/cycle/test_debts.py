@@ -62,7 +62,7 @@ async def test_a_graphql_delete_that_answers_with_errors_is_retried(project, cms
     on(cms, "DELETE", refusal, carried_out=False)
     run = await project.run(readme({"delete": expect}), targets=cms.targets)
     heal(cms)
-    assert "cleanup_failed" in run.reasons
+    assert run.reasons == ["expectation_failed", "cleanup_failed"]
     assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
 
 
@@ -117,7 +117,7 @@ async def test_a_200_from_something_else_is_an_error_and_the_debt_stays(project,
 async def test_one_page_for_the_delete_and_the_read_is_no_absence_on_a_site_of_pages(project, cms):
     def twist(seen, answer):
         if count(cms, "DELETE"):
-            return MAINTENANCE
+            return Answer(200, f"<html>Back soon. Request a{len(cms.server.requests)}f</html>")
         reply = answer()
         return Answer(200, f"<html>{reply.body}</html>") if seen.method == "GET" else reply
 
@@ -365,7 +365,7 @@ def with_sessions(cms, hang_at=None):
         if seen.path == "/login":
             form = parse_qs(seen.body.decode())
             if f"c={form['csrf'][0]}" not in cookie or form["password"] != ["the-password"]:
-                return Answer(403)
+                return Answer(200, '<html>Try again: <input type="password">')
             cms.logins += 1
             return Answer(200, "Welcome", {"set-cookie": f"session=number-{cms.logins}"})
         if f"session=number-{cms.logins}" not in cookie:
@@ -400,7 +400,7 @@ async def test_after_a_kill_the_sweep_logs_in_again_and_repeats_no_other_write(p
     let_a_day_pass(project)
 
     project.env["PASSWORD"] = "a-wrong-password"
-    assert "could not log in: setup.login gave status 403" in project.cli("cleanup").stdout
+    assert "could not log in: setup.login gave status 200" in project.cli("cleanup").stdout
     project.env["PASSWORD"] = "the-password"
     assert project.cli("cleanup").stdout.startswith("gone ")
     assert [thing["title"] for thing in cms.things.values()][2:] == ["made once"]
@@ -437,3 +437,91 @@ async def test_a_debt_of_the_first_release_is_paid(project, cms):
     [debt] = await leftovers(project)
     cms.things["3"] = {"id": 3, "title": f"canary {debt.marker}"}
     assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+
+
+async def test_a_delete_that_only_takes_it_off_the_list_settles_nothing(project, cms):
+    def twist(seen, answer):
+        if seen.method == "DELETE" and count(cms, "DELETE") == 1:
+            return Answer(500)
+        unlisted = count(cms, "DELETE") and seen.path == "/things"
+        return Answer(200, [*THEIRS.values()]) if unlisted else answer()
+
+    cms.twist = twist
+    await project.run(readme({"list": {}}, without=["find"]), targets=cms.targets)
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+
+
+async def test_an_envelope_with_another_code_is_no_absence(project, cms):
+    def twist(seen, answer):
+        if count(cms, "DELETE"):
+            return Answer(200, {"code": 50300, "data": None})
+        reply = answer()
+        return reply if seen.body else Answer(200, {"code": 0, "data": reply.body})
+
+    cms.twist = twist
+    run = await project.run(readme(without=["find"]), targets=cms.targets)
+    assert (run.reason, len(await leftovers(project))) == ("expectation_failed", 1)
+
+
+@pytest.mark.parametrize(
+    "hits",
+    [[{"id": n, "title": "theirs"} for n in range(100, 120)], [{"id": 3}]],
+    ids=["a full page of others", "bare ids"],
+)
+async def test_hits_that_could_include_the_object_unseen_prove_nothing(project, cms, hits):
+    cms.twist = lambda seen, answer: answer() and Answer(504) if seen.body else Answer(200, hits)
+    await project.run(readme(), targets=cms.targets)
+    let_a_day_pass(project)
+    assert [debt.settled for debt in await sweep(project)] == [False]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+async def test_a_blind_find_does_not_keep_a_failed_delete_from_being_retried(project, cms, status):
+    def twist(seen, answer):
+        if seen.method == "DELETE" and count(cms, "DELETE") == 1:
+            return Answer(status)
+        return Answer(200, []) if "find" in seen.query else answer()
+
+    cms.twist = twist
+    await project.run(readme(), targets=cms.targets)
+    await (sweep(project) if status == 403 else project.run())
+    assert (cms.things, await leftovers(project)) == (THEIRS, [])
+
+
+async def test_a_login_in_a_raw_body_names_the_account(project, cms):
+    cms.targets["cms"]["auth"] = {"login": {"method": "POST", "url": "/login", "body": "${LOGIN}"}}
+    project.env["LOGIN"] = "user=first&password=the-password"
+
+    def twist(seen, answer):
+        if seen.path == "/login":
+            return Answer(200)
+        return Answer(500) if seen.method == "DELETE" else answer()
+
+    cms.twist = twist
+    await project.run(readme(), targets=cms.targets)
+    del cms.things["3"]
+    for login, settled in (("user=second&password=x", False), ("user=first&password=new", True)):
+        project.env["LOGIN"] = login
+        assert [debt.settled for debt in await sweep(project)] == [settled]
+
+
+async def test_a_rate_limit_on_the_folder_is_no_sign_that_the_target_works(project, cms):
+    from_the_delete_on(cms, NOT_FOUND)
+    outage = cms.twist
+    cms.twist = lambda seen, answer: (
+        Answer(429) if (seen.method, seen.path) == ("GET", "/things") else outage(seen, answer)
+    )
+    await project.run(readme(without=["find"]), targets=cms.targets)
+    assert [debt.settled for debt in await sweep(project)] == [False]
+
+
+async def test_an_object_whose_fields_look_alike_is_swept(project, cms):
+    fields = {"guid": {"rendered": "a link"}, "title": {"rendered": "canary {{ marker }}"}}
+    await leave_one(project, cms, readme({"create": {"json": fields}}, without=["find"]))
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+
+
+async def test_a_search_that_says_404_for_no_match_leaves_no_debt(project, cms):
+    cms.twist = lambda seen, answer: Answer(404) if "find" in seen.query else answer()
+    run = await project.run(readme(), targets=cms.targets)
+    assert (run.summary, await leftovers(project)) == ("all 3 reads were fresh", [])

@@ -111,6 +111,7 @@ FORMS = {
     "a list": lambda things: things,
     "an envelope": lambda things: {"items": things, "total": len(things), "next": None},
     "by key": lambda things: {str(thing["id"]): thing for thing in things},
+    "by title": lambda things: {thing["title"]: thing["id"] for thing in things},
     "text": lambda things: "\n".join(thing["title"] for thing in things),
     "a first page without ours": lambda things: things[:2],
 }
@@ -221,3 +222,77 @@ async def test_an_update_that_replaces_the_marker_leaves_the_object_ours(project
     update = UPDATE | {"json": {"title": "{{ revision }}"}}
     run = await project.run(readme({"update": update}), targets=cms.targets)
     assert (run.outcome, cms.things, await leftovers(project)) == ("pass", THEIRS, [])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [lambda thing, ours: thing | {"next": ours}, lambda thing, ours: f"{thing} Latest: {ours}"],
+    ids=["as the next object", "in a sidebar"],
+)
+async def test_the_marker_beside_anothers_object_does_not_make_that_ours(project, cms, page):
+    def twist(seen, answer):
+        if seen.method == "POST":
+            return answer() and Answer(202, {"id": 2})
+        if (seen.method, seen.path) == ("GET", "/things/2") and "3" in cms.things:
+            return Answer(200, page(cms.things["2"], cms.things["3"]))
+        return answer()
+
+    cms.twist = twist
+    run = await project.run(readme(), targets=cms.targets)
+    assert ("probe_error" in run.reasons, cms.things) == (True, THEIRS)
+
+
+def deleting_by_post(cms, twist):
+    cms.twist = lambda seen, answer: (
+        Answer(200, {"gone": cms.things.pop(seen.path.split("/")[2])["id"]})
+        if seen.path.endswith("/delete")
+        else twist(seen, answer)
+    )
+    return {"delete": {"method": "POST", "url": "/things/{{ id }}/delete"}}
+
+
+async def test_a_list_that_has_the_id_on_another_object_contradicts_a_201(project, cms):
+    delete = deleting_by_post(
+        cms, lambda seen, answer: answer() and Answer(201, {"id": 2}) if seen.body else answer()
+    )
+    run = await project.run(readme(LIST | delete, without=["read", "find"]), targets=cms.targets)
+    await sweep(project)
+    assert (run.reason, writes(cms)) == ("probe_error", ["POST /things"])
+
+
+@pytest.mark.parametrize("only_ours", [True, False])
+async def test_a_page_with_the_marker_vouches_for_its_only_id(project, cms, only_ours):
+    def pages(seen, answer):
+        reply = answer()
+        things = [reply.body] if seen.body and only_ours else cms.things.values()
+        links = (f'<a href="/things/{t["id"]}/delete">{t["title"]}</a>' for t in things)
+        return Answer(200, "\n".join(["<html>", *links]))
+
+    steps = LIST | deleting_by_post(cms, pages)
+    steps["create"] = {"capture": {"id": {"regex": r"/things/(\d+)/delete"}}}
+    working = cms.twist
+    cms.twist = lambda seen, answer: Answer(503) if "delete" in seen.path else working(seen, answer)
+    run = await project.run(readme(steps, without=["read", "find"]), targets=cms.targets)
+    cms.twist = working
+    [debt] = await sweep(project)
+    assert (debt.settled, cms.things.items() >= THEIRS.items()) == (only_ours, True)
+    assert ("add a reader that asks by it" in run.summary) == (not only_ours)
+
+
+async def test_a_delete_in_doubt_is_not_repeated_if_the_folder_has_the_id_on_another(project, cms):
+    cache = Cache(r"/things/\d+", by_query=False)
+    cms.twist = lambda seen, answer: (
+        answer() and Answer(504) if seen.method == "DELETE" else cache(seen, answer)
+    )
+    await project.run(readme(without=["find"]), targets=cms.targets)
+    cms.things["3"] = {"id": 3, "title": "theirs now"}
+    await sweep(project)
+    assert (count(cms, "DELETE"), "3" in cms.things) == (1, True)
+
+
+async def test_an_id_that_was_contradicted_is_not_trusted_again_when_reads_fail(project, cms):
+    on(cms, "POST", Answer(201, {"id": 2}), carried_out=True)
+    await project.run(readme(LIST, without=["find"]), targets=cms.targets)
+    cms.twist = lambda seen, answer: answer() if seen.path == "/things" else Answer(503)
+    await sweep(project)
+    assert count(cms, "DELETE") == 0

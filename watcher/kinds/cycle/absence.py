@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from watcher.core.debts import Debt, Deletion, Existence
 from watcher.kinds.cycle.answers import Answer, Reader, told
-from watcher.kinds.cycle.contents import is_page, lists_another_as, size_of
+from watcher.kinds.cycle.contents import is_page, may_hide, size_of
 from watcher.kinds.cycle.reads import Seen, Sighting, answered_gone
 
 
@@ -36,9 +36,14 @@ class Absence:
     """`answers` are the latest of each reader, oldest first."""
 
     def __init__(
-        self, debt: Debt, readers: Sequence[Reader], answers: Sequence[Answer], occasion: Occasion
+        self,
+        debt: Debt,
+        ids: frozenset[str],
+        readers: Sequence[Reader],
+        answers: Sequence[Answer],
+        occasion: Occasion,
     ) -> None:
-        self._debt, self._readers, self._occasion = debt, readers, occasion
+        self._debt, self._ids, self._readers, self._occasion = debt, ids, readers, occasion
         self._answers = [self._resolved(each, answers) for each in answers]
         self.shown = [each for each in self._answers if each.shows]
         self._live = [each for each in self.shown if not each.cached]
@@ -61,16 +66,15 @@ class Absence:
         return answer
 
     def _would_show(self, answer: Answer) -> bool:
-        """In time, newer objects push ours off a plain list."""
-        if answer.reader.direct or answer.reader.lookup or not self._occasion.late:
+        """In time, newer objects push ours off a list, or off a search that ignores its query."""
+        reader, reply = answer.reader, answer.visit.replies[0]
+        if reader.direct or reader.step.paginate or answer.name in self._occasion.showed:
             return True
-        if answer.name in self._occasion.showed or answer.reader.step.paginate:
+        if not may_hide(reply) if reader.lookup else not self._occasion.late:
             return True
         then = self._debt.shapes.get(answer.name)
-        if then and size_of(answer.visit.replies[0]) < then.size:
-            return True  # so it has room
-        ids = [self._debt.values.get(name) for reader in self._readers for name in reader.ids]
-        return any(lists_another_as(r, ids, self._debt.marker) for r in answer.visit.replies)
+        has_room = then is not None and size_of(reply) < then.size
+        return has_room or answer.lists_another_as(self._ids)
 
     def _target_worked(self, answer: Answer) -> bool:
         """Whether the absence is the target's word, and not a proxy's reply to everything."""
@@ -102,11 +106,8 @@ class Absence:
         if proofs and not self._live:
             return True
         # What the others show is a stale copy, if this one followed the delete at once.
-        prompt = (
-            occasion.showed - occasion.lingered
-            if occasion.deletion is not Deletion.NOT_SENT
-            else set()
-        )
+        accepted = occasion.deletion is Deletion.ACCEPTED
+        prompt = occasion.showed - occasion.lingered if accepted else set()
         if any(each.reader.step.source or each.name in prompt for each in proofs):
             return True
         # No reader ever showed it, so only a search for the marker can speak of it.
@@ -118,9 +119,18 @@ class Absence:
     @property
     def disputed(self) -> bool:
         """An earlier delete may have worked, and what still shows the object may be a copy."""
-        if self._debt.deletion is Deletion.NOT_SENT or self._occasion.other_account:
+        harmless = self._debt.deletion in (Deletion.NOT_SENT, Deletion.REFUSED)
+        if harmless or self._occasion.other_account:
             return False
         return bool(self._missing) and not any(each.reader.step.source for each in self._live)
+
+    @property
+    def id_in_doubt(self) -> bool:
+        """It is disputed, and not only by a list which has that id on no other object."""
+        return self.disputed and any(
+            each.reader.direct or each.reader.lookup or each.lists_another_as(self._ids)
+            for each in self._missing
+        )
 
     def standing(self) -> tuple[bool, str]:
         """For an object that is not proven gone: whether it is only possible, and why it stays."""
@@ -137,9 +147,8 @@ class Absence:
         if unsure := [e for e in self._missing if e.name in debt.witnesses or e.reader.lookup]:
             why = f"{unsure[0].name} gave {told(unsure[0].visit)}"
             seen = bool(debt.witnesses) or debt.existence is Existence.MAYBE
-            return debt.possible or (
-                occasion.late and seen
-            ), f"{why}, but the target is not seen to work"
+            possible = debt.possible or (occasion.late and seen)
+            return possible, f"{why}, but the target is not seen to work"
         if left := [each.name for each in self._answers if each.name in debt.witnesses]:
             return True, f"{left[0]} no longer shows it, but may list only the newest objects"
         return debt.possible, "no read has shown it, so none can show that it is gone"

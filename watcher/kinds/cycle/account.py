@@ -23,6 +23,9 @@ from watcher.kinds.cycle.settings import CycleProbe, CycleStep
 from watcher.kinds.cycle.writes import safe_captures, vouched_by
 from watcher.kinds.polling import Progress, Write, done_of, poll, progress
 
+_NOT_LISTED = (400, 403, 405)
+"""How a working server says that a folder cannot be read."""
+
 
 def past_caches_of(reader: str) -> str:
     """The name under which a reader that cannot be sent past caches is among the blind."""
@@ -46,6 +49,9 @@ class Account:
         self.vouched: set[str] = set()
         """The captures that a reply has tied to the marker on this occasion."""
         self.looked = False
+        """All readers have been asked outside the order."""
+        self.first_delete = True
+        """No earlier one can have been carried out."""
         self.misled: str | None = None
         """What was wrong with an id that a reader has replaced."""
         self.beside: Account | None = None
@@ -74,7 +80,8 @@ class Account:
             for name, value in self.values.items()
             if name in RESERVED_NAMES or redactor.data(value) == value
         }
-        self.update(values=storable, note=redactor.data(self.debt.note))
+        vouched = tuple(sorted(self.probe.ids & {*self.debt.vouched, *self.vouched}))
+        self.update(values=storable, vouched=vouched, note=redactor.data(self.debt.note))
         if self.debt != self._saved:
             await self.context.ledger.save(self.debt)
             self._saved = self.debt
@@ -141,7 +148,7 @@ class Account:
         deleted = occasion.deletion is not Deletion.NOT_SENT
         if answer.absent and deleted:
             occasion.missed.add(name)
-        if answer.proves_id and not (occasion.late and answer.cached):
+        if answer.proves_id_firmly and not (occasion.late and answer.cached):
             self.vouched |= answer.reader.ids
         if not answer.shows:
             return
@@ -162,6 +169,13 @@ class Account:
                 blind=tuple(each for each in debt.blind if each != name),
             )
 
+    def blind_now(self) -> tuple[str, ...]:
+        """The readers that miss the object, while no delete can have removed it."""
+        answers = self.answers.values()
+        blind = [each.name for each in answers if each.absent]
+        blind += [past_caches_of(each.name) for each in answers if each.disputed]
+        return tuple(blind) if any(each.shows for each in answers) else ()
+
     def _take_from(self, answer: Answer) -> None:
         """A reader may supply an id. In a clean-up it may also replace one that leads nowhere."""
         found = safe_captures(self.probe, answer.reader.step, answer.visit, lookup=True).values
@@ -172,15 +186,13 @@ class Account:
             if as_text(found[name]) != as_text(self.values[name])
         }
         by_id = {name for name, each in self.answers.items() if each.reader.ids & changed}
-        proven = any(self.answers[name].proves_id for name in by_id)
+        proven = any(self.answers[name].proves_id_firmly for name in by_id)
         proven &= not any(self.answers[name].foreign for name in by_id)
         if proven or answer.visit.role is not Role.CLEANUP:
             found = {name: value for name, value in found.items() if name not in changed}
         elif changed:
             was, now = (spelled(values, changed) for values in (self.values, found))
-            self.misled = (
-                f"{was} leads to another object, or to none: {answer.name} gives ours {now}"
-            )
+            self.misled = f"{was} leads to another object, or to none ({answer.name} gives {now})"
             self.answers = {n: each for n, each in self.answers.items() if n not in by_id}
             self.update(witnesses=tuple(n for n in self.debt.witnesses if n not in by_id))
             self.update(shapes={n: s for n, s in self.debt.shapes.items() if n not in by_id})
@@ -209,21 +221,23 @@ class Account:
             await self.ask_the_collection()
 
     async def ask_the_collection(self) -> None:
-        """With no list to ask: a proxy that says 404 to everything would say so there too."""
-        listed = {
-            each.target for each in self.readers.values() if each.declared and not each.direct
+        """With nothing but 404s: a proxy that says so to everything would say it there too."""
+        answers = self.answers.values()
+        lists = {
+            e.reader.target for e in answers if not (e.reader.direct or answered_gone(e.visit))
         }
-        gone = (e.reader for e in self.answers.values() if answered_gone(e.visit))
-        for target, reader in {r.target: r for r in gone if r.target not in listed}.items():
-            if step := collection_of(self.probe, reader):
-                visit = await self.visit(f"{reader.name}.collection", step)
-                if (
-                    visit.reply
-                    and visit.reply.status < 500
-                    and not answered_gone(visit)
-                    and not is_cached(visit)
-                ):
-                    self.occasion.working |= {target}
+        gone = (e.reader for e in answers if e.reader.direct and answered_gone(e.visit))
+        for target, reader in {
+            each.target: each for each in gone if each.target not in lists
+        }.items():
+            visit = await self.read_collection(reader)
+            if visit and visit.reply and not is_cached(visit):
+                alive = visit.reply.ok or visit.reply.status in _NOT_LISTED
+                self.occasion.working |= {target} if alive else set()
+
+    async def read_collection(self, reader: Reader) -> Visit | None:
+        step = collection_of(self.probe, reader)
+        return await self.visit(f"{reader.name}.collection", step) if step else None
 
     async def showing_targets(self) -> frozenset[str | None]:
         """The targets that show the object right now."""
@@ -254,8 +268,9 @@ class Account:
     def absence(self) -> Absence:
         self.occasion.old = self.is_older_than(self.probe.stale.watch_seconds)
         readers = [each for each in self.readers.values() if self.can_send(each.step)]
-        debt = replace(self.debt, values=self.values)
-        return Absence(debt, readers, list(self.answers.values()), self.occasion)
+        return Absence(
+            self.debt, self.probe.ids, readers, list(self.answers.values()), self.occasion
+        )
 
     async def sees_target_work(self, target: str | None) -> bool:
         """Whether it does so now, so that a 404 just before was its own."""

@@ -1,14 +1,21 @@
 """The readers that can be asked about an object, and what one of them answered."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from watcher.core.evidence import Visit
+from watcher.core.evidence import NOT_JSON, Visit
 from watcher.core.expect import describe_status, holds
 from watcher.core.steps import CHANGING_METHODS, Step
-from watcher.core.templates import names_in
+from watcher.core.templates import as_text, names_in
 from watcher.kinds.cycle.caches import is_cached, revalidating
-from watcher.kinds.cycle.contents import holds_an_object, is_page, lists_others
-from watcher.kinds.cycle.reads import Seen, Sighting, marker_of, shows_marker
+from watcher.kinds.cycle.contents import (
+    holds_an_object,
+    is_page,
+    lists_another_as,
+    lists_others,
+    names_another,
+)
+from watcher.kinds.cycle.reads import Seen, Sighting, marker_of, own_words, shows_marker
 from watcher.kinds.cycle.settings import WRITES, CycleProbe, CycleStep
 
 
@@ -127,7 +134,7 @@ class Answer:
     @property
     def proves_id(self) -> bool:
         """A read by the id gave the marker, and not as part of a list that ignores the id."""
-        if not self.reader.ids or self.absent or not shows_marker(self.visit):
+        if not self.reader.ids or self.absent or not shows_marker(self.visit) or self.foreign:
             return False
         marker = marker_of(self.visit)
         echoed = "marker" in self.reader.step.addresses
@@ -136,11 +143,22 @@ class Answer:
         )
 
     @property
+    def proves_id_firmly(self) -> bool:
+        """In text, the marker may stand in a box of the latest objects, beside another's."""
+        return self.proves_id and self.visit.replies[0].json is not NOT_JSON
+
+    def lists_another_as(self, ids: Iterable[str]) -> bool:
+        values, marker = _texts(self.visit, ids), marker_of(self.visit)
+        return any(lists_another_as(reply, values, marker) for reply in self.visit.replies)
+
+    @property
     def foreign(self) -> bool:
         """A read by the id gave some other object."""
         visit, absent = self.visit, self.reader.step.absent
-        if not self.reader.ids or visit.failure or shows_marker(visit):
+        if not self.reader.ids or visit.failure:
             return False
+        if shows_marker(visit):
+            return names_another(visit.replies[0], _texts(visit, self.reader.ids), own_words(visit))
         if absent and holds(absent, visit):
             return False
         return any(reply.ok and holds_an_object(reply) for reply in visit.replies)
@@ -149,4 +167,8 @@ class Answer:
     def other_object(self) -> str:
         """What a `foreign` answer gave, in words."""
         page = ", or to an error page" if is_page(self.visit.replies[-1]) else ""
-        return f"another object{page} ({self.name} gave {told(self.visit)}, without the marker)"
+        return f"another object{page} ({self.name} gave {told(self.visit)})"
+
+
+def _texts(visit: Visit, names: Iterable[str]) -> set[str]:
+    return {as_text(visit.values[name]) for name in names if name in visit.values}

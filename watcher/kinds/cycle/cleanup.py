@@ -7,11 +7,11 @@ from watcher.core.debts import Deletion, Existence
 from watcher.core.evidence import Role, Visit
 from watcher.core.templates import Values, as_text, names_in, whole_name
 from watcher.kinds.context import Interrupted, accepted
-from watcher.kinds.cycle.account import Account, past_caches_of
+from watcher.kinds.cycle.account import Account
 from watcher.kinds.cycle.answers import told
 from watcher.kinds.cycle.ownership import objection, unmarked
 from watcher.kinds.cycle.settings import CycleProbe
-from watcher.kinds.cycle.writes import is_carried_out
+from watcher.kinds.cycle.writes import is_carried_out, is_refused
 from watcher.kinds.polling import Progress
 
 
@@ -38,7 +38,7 @@ async def remove(account: Account) -> None:
     by_id = unmarked(account, account.probe.ids_of("delete"))
     if late and (
         (absence.proven and account.debt.witnesses)
-        or (by_id and (absence.disputed or not absence.shown))
+        or (by_id and (absence.id_in_doubt or not absence.shown))
     ):
         conclude(account)
     elif found := await objection(account, "delete"):
@@ -58,13 +58,11 @@ async def _delete_now(account: Account) -> None:
 async def prepare_to_delete(account: Account) -> None:
     """Record which readers can tell of the object, and that the delete may arrive."""
     answers = list(account.answers.values())
+    account.first_delete = account.debt.deletion in (Deletion.NOT_SENT, Deletion.REFUSED)
     for answer in (each for each in answers if each.shows and not each.foreign):
         account.witness(answer)
-    if account.debt.deletion is Deletion.NOT_SENT:
-        blind = [each.name for each in answers if each.absent]
-        blind += [past_caches_of(each.name) for each in answers if each.disputed]
-        seen = any(each.shows for each in answers)
-        account.update(blind=tuple(blind) if seen else (), deletion=Deletion.IN_DOUBT)
+    if account.first_delete:
+        account.update(blind=account.blind_now(), deletion=Deletion.IN_DOUBT)
     account.update(deleted=_address(account))
     await account.remember()
 
@@ -80,6 +78,8 @@ async def send_delete(account: Account, role: Role) -> Visit:
             account.update(deletion=Deletion.ACCEPTED, possible=True)
         account.take(step, visit)
         await account.remember()
+    elif account.first_delete and is_refused(visit):
+        account.update(deletion=Deletion.REFUSED)
     return visit
 
 
@@ -91,7 +91,8 @@ async def finish_delete(account: Account, role: Role) -> Visit | None:
     state, last = await account.finish("delete", step, role)
     if state is Progress.FAILED:
         account.occasion.deletion = Deletion.IN_DOUBT
-        account.update(deletion=Deletion.IN_DOUBT, possible=False)
+        failed = Deletion.REFUSED if account.first_delete else Deletion.IN_DOUBT
+        account.update(deletion=failed, possible=False)
     return last or visit if state is Progress.DONE else None
 
 

@@ -7,8 +7,13 @@ from typing import Any
 
 from watcher.core.debts import Shape
 from watcher.core.evidence import NOT_JSON, Reply
+from watcher.core.templates import as_text
 
-_NAMING = frozenset({"id", "_id", "uuid", "slug", "name", "title"})
+_IDS = frozenset({"id", "_id", "uuid"})
+_NAMING = _IDS | {"slug", "name", "title"}
+_CODES = ("code", "status", "errcode")
+_TITLE = re.compile(rb"<title>([^<]{0,200})<", re.IGNORECASE)
+_SMALLEST_PAGE = 10
 _PAGE = re.compile(rb"<(!doctype html|html|body|h1)\b", re.IGNORECASE)
 _MOST_KEYS = 20
 
@@ -67,20 +72,25 @@ def size_of(reply: Reply) -> int:
     return max(map(len, lists), default=0)
 
 
+def label_of(reply: Reply) -> str | None:
+    """What a reply calls itself: a page's title, or the code of an envelope."""
+    if isinstance(document := reply.json, dict):
+        return next((as_text(document[key])[:80] for key in _CODES if key in document), None)
+    title = _TITLE.search(reply.body)
+    return title[1].decode(errors="replace") if title else None
+
+
 def shape_of(replies: list[Reply], marker: str) -> Shape:
     reply = next((each for each in replies if each.mentions(marker)), replies[0])
+    size = size_of(reply)
     if not isinstance(document := reply.json, dict):
-        return Shape(_form(reply), size_of(reply))
+        return Shape(_form(reply), size, label=label_of(reply))
     holders = [key for key, value in document.items() if _holds({key: value}, marker)]
     nested = [key for key in holders if isinstance(document[key], dict | list)]
-    if not nested:
-        return Shape("object", size_of(reply), next(iter(holders), None))
-    return Shape(
-        "object",
-        size_of(reply),
-        nested[0],
-        tuple(sorted(document.keys() - {nested[0]})[:_MOST_KEYS]),
-    )
+    if not nested or document.keys() & _IDS:
+        return Shape("object", size, next(iter(holders), None))
+    beside = tuple(sorted(document.keys() - {nested[0]})[:_MOST_KEYS])
+    return Shape("object", size, nested[0], beside, label_of(reply))
 
 
 def likeness(reply: Reply, shape: Shape | None) -> Likeness:
@@ -99,6 +109,8 @@ def likeness(reply: Reply, shape: Shape | None) -> Likeness:
         return Likeness.OTHER
     if shape.holder is None:
         return Likeness.BARE
+    if shape.label and label_of(reply) not in (None, shape.label):
+        return Likeness.OTHER
     if shape.holder in document:
         return Likeness.SAME
     if shape.beside is None:
@@ -111,7 +123,8 @@ def holds_an_object(reply: Reply) -> bool:
     """Whether it describes anything, unlike `{"data": null}` or an envelope with an empty list."""
     if not isinstance(reply.json, dict | list):
         return reply.json is not None and bool(reply.body.strip())
-    return not reports_an_error(reply) and any(map(_is_an_object, _nodes(reply.json)))
+    named = isinstance(reply.json, dict) and any(map(reply.json.get, _IDS))
+    return (named or not reports_an_error(reply)) and any(map(_is_an_object, _nodes(reply.json)))
 
 
 def _is_an_object(node: Any) -> bool:
@@ -137,7 +150,8 @@ def lists_others(reply: Reply, marker: str, *, echoed: bool) -> bool:
                 return True
             continue
         ours = [child for child, mark in zip(children, marked, strict=True) if mark]
-        if not echoed and any(isinstance(child, str) for child in ours):
+        named = any(map(node.get, _IDS)) and bool(ours)
+        if named or (not echoed and any(isinstance(child, str) for child in ours)):
             continue  # it is our object, and its lists are its own
         forms = [child.keys() for child in ours if isinstance(child, dict)]
         rest = [child for child, mark in zip(children, marked, strict=True) if not mark]
@@ -148,12 +162,55 @@ def lists_others(reply: Reply, marker: str, *, echoed: bool) -> bool:
     return False
 
 
-def lists_another_as(reply: Reply, ids: Collection[Any], marker: str) -> bool:
-    """Whether a listing has one of these ids on an object without the marker."""
-    items = (item for node in _nodes(reply.json) if isinstance(node, list) for item in node)
-    named = (
-        item
-        for item in items
-        if isinstance(item, dict) and any(item.get(key) in ids for key in _NAMING & item.keys())
+def _items(reply: Reply) -> Iterator[Any]:
+    """Those of its outermost lists."""
+    pending = [reply.json]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict):
+            pending += node.values()
+        elif isinstance(node, list):
+            yield from node
+
+
+def _has_id(node: Any, ids: Collection[str]) -> bool:
+    return isinstance(node, dict) and any(as_text(node[key]) in ids for key in _IDS & node.keys())
+
+
+def lists_another_as(reply: Reply, ids: Collection[str], marker: str) -> bool:
+    """Whether a listing has one of these ids, and only on objects without the marker."""
+    named = [item for item in _items(reply) if _has_id(item, ids)]
+    return bool(named) and not _holds(named, marker)
+
+
+def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) -> bool:
+    """Whether the object with one of these ids has none of the words but in a neighbour."""
+
+    def own_fields(node: dict[str, Any]) -> list[Any]:
+        def is_object(value: Any) -> bool:
+            return isinstance(value, dict) and bool(value.keys() & node.keys() & _IDS)
+
+        values = (
+            v for value in node.values() for v in (value if isinstance(value, list) else [value])
+        )
+        return [value for value in values if not is_object(value)]
+
+    named = [node for node in _nodes(reply.json) if _has_id(node, ids)]
+    own = [own_fields(node) for node in named]
+    neighbours = [
+        node
+        for node in _nodes(reply.json)
+        if isinstance(node, dict) and node.keys() & _IDS and not _has_id(node, ids)
+    ]
+    return (
+        bool(named)
+        and any(_holds(neighbours, w) for w in words)
+        and not any(_holds(own, w) for w in words)
     )
-    return any(not _holds(item, marker) for item in named)
+
+
+def may_hide(reply: Reply) -> bool:
+    """Whether a search's hits could include ours unseen: a full page of them, or bare ids."""
+    items = list(_items(reply))
+    bare = (not isinstance(item, dict) or item.keys() <= _IDS for item in items)
+    return len(items) >= _SMALLEST_PAGE or (bool(items) and all(bare))

@@ -7,13 +7,16 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
+from watcher.core.evidence import NOT_JSON, Visit, parse_json
 from watcher.core.expect import holds
+from watcher.core.logins import asks_for_a_password
 from watcher.core.secrets import is_credential_field, is_credential_header
 from watcher.core.targets import Target
 from watcher.core.templates import names_in
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.account import Account
 from watcher.kinds.cycle.answers import told
+from watcher.kinds.cycle.contents import reports_an_error
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 
 _PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
@@ -31,7 +34,7 @@ def is_login(probe: CycleProbe, step: SetupStep) -> bool:
     in_paths = set(names_in([each.path for each in probe.steps.values()]))
     if in_paths & step.capture.keys():
         return False  # it makes a parent
-    fields = [step.json_, step.form, step.query, dict(parse_qsl(step.body or ""))]
+    fields = [step.json_, step.form, step.query, _fields_in(step.body or "")]
     fields += [step.arguments, *(action.fill for action in step.actions)]
     return bool(in_headers & step.capture.keys()) or _sends_a_credential(fields)
 
@@ -63,9 +66,17 @@ async def log_in(account: Account) -> str | None:
         visit = await account.visit(f"setup.{name}", step)
         found = captures_of(step, visit).values
         account.values |= {key: value for key, value in found.items() if key not in places}
-        if login and not (accepted(step, visit) and holds(step.expect, visit)):
+        if login and not _let_in(step, visit):
             return f"could not log in: setup.{name} gave {told(visit)}"
     return None
+
+
+def _let_in(login: SetupStep, visit: Visit) -> bool:
+    """Many sites answer a wrong password with a 200, and the form again or an error."""
+    if not (accepted(login, visit) and holds(login.expect, visit)):
+        return False
+    reply = visit.replies[-1]
+    return login.expect.reads_body or not (asks_for_a_password(reply) or reports_an_error(reply))
 
 
 def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
@@ -80,7 +91,7 @@ def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
         query = parse_qsl(url.partition("?")[2])
         parts += [value for key, value in query if is_credential_field(key) or key == "key"]
     logins = (step for step in probe.setup.values() if is_login(probe, step))
-    sent = {"json_", "form", "query", "arguments", "actions"}
+    sent = {"json_", "form", "query", "body", "arguments", "actions"}
     parts += [step.model_dump(mode="json", include=sent, exclude_defaults=True) for step in logins]
     for _, step in probe.all_steps():
         parts += [value for key, value in step.headers.items() if is_credential_header(key)]
@@ -89,11 +100,17 @@ def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:4]
 
 
+def _fields_in(body: str) -> Any:
+    return dict(parse_qsl(body)) if (document := parse_json(body)) is NOT_JSON else document
+
+
 def _less_passwords(value: Any) -> Any:
     if isinstance(value, list):
         return [_less_passwords(each) for each in value]
     if not isinstance(value, dict):
         return value
     return {
-        k: _less_passwords(v) for k, v in value.items() if not _PASSWORD.search(k) and k != "body"
+        key: _less_passwords(_fields_in(item) if key == "body" and isinstance(item, str) else item)
+        for key, item in value.items()
+        if not _PASSWORD.search(key)
     }

@@ -1,7 +1,7 @@
 """Whether a write may go out: what it is aimed at must be shown to be the watcher's own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from watcher.core.debts import Deletion
 from watcher.core.evidence import NOT_JSON, Failure, Role, Visit
@@ -14,7 +14,7 @@ from watcher.kinds.cycle.account import Account, spelled
 from watcher.kinds.cycle.answers import Answer, own_url, own_url_of, same_url, told
 from watcher.kinds.cycle.caches import revalidating
 from watcher.kinds.cycle.contents import holds_an_object, is_page, lists_others, reports_an_error
-from watcher.kinds.cycle.reads import Seen, answered_gone, shows_marker
+from watcher.kinds.cycle.reads import Seen, Sighting, answered_gone, shows_marker
 from watcher.kinds.cycle.settings import CycleStep
 
 _NO_GET = (405, 501)
@@ -48,38 +48,70 @@ async def objection(account: Account, name: str) -> Objection | None:
 
 
 async def _to_the_id(account: Account, name: str, ids: frozenset[str]) -> Objection | None:
-    def by_id() -> list[Answer]:
-        return [each for each in account.answers.values() if each.reader.ids & ids]
-
-    late, held = account.occasion.late, f"{name} is held back"
-    if not late and not account.looked and not any(by_id()):
-        await account.look(by_id=True)
-    plain = any(each.proves_id for each in by_id()) and not any(e.foreign for e in by_id())
-    asked = account.looked and all(each.visit.role is Role.CLEANUP for each in by_id())
-    if not (plain or late or asked):
-        await account.look()
-    answers = _decisive(account, name, by_id())
-    if other := next((each for each in answers if each.foreign), None):
-        message = f"{held}: {spelled(account.values, ids)} leads to {other.other_object}"
-        return Objection(message, Reason.PROBE_ERROR)
+    if not account.occasion.late:
+        await _ask_if_needed(account, ids)
+    by_id = [each for each in account.answers.values() if each.reader.ids & ids]
+    answers, which = _decisive(account, name, by_id), spelled(account.values, ids)
+    if other := await _contradiction(account, answers, ids):
+        account.vouched -= ids
+        account.update(vouched=tuple(each for each in account.debt.vouched if each not in ids))
+        return Objection(f"{name} is held back: {which} leads to {other}", Reason.PROBE_ERROR)
+    live = [e for e in account.answers.values() if not (account.occasion.late and e.cached)]
+    proofs = [each for each in live if each.proves_id and each in answers]
+    # An id cannot change hands while the object that was shown to have it exists.
+    if ids <= {*account.debt.vouched}:
+        lives_on = (each for each in live if each.shows and not each.reader.ids)
+        proofs += [each for each in lives_on if each.reader.step.source or not by_id]
     if account.debt.deletion is Deletion.ACCEPTED:
-        sources = (e for e in account.answers.values() if e.reader.step.source and not e.cached)
-        if not any(
-            e.proves_id or (e.shows and ids <= e.reader.step.capture.keys()) for e in sources
-        ):
-            why = "that may be a stale copy, and its id someone else's by now"
-            return Objection(
-                f"its delete was accepted, and only a `source` reader can allow another: {why}"
-            )
-    if ids <= account.vouched or any(e.proves_id and not (late and e.cached) for e in answers):
+        if any(each.reader.step.source for each in proofs):
+            return None
+        why = "that may be a stale copy, and its id someone else's by now"
+        return Objection(
+            f"its delete was accepted, and only a `source` reader can allow another: {why}"
+        )
+    if proofs or ids <= account.vouched:
         return None
-    message = (
-        f"{held}: nothing shows that {spelled(account.values, ids)} is the watcher's own object"
-    )
+    message = f"{name} is held back: nothing shows that {which} is the watcher's own object"
     erred = (each.sighting.findings for each in answers if each.sighting.seen is Seen.ERROR)
     if error := next((f.fault for findings in erred for f in findings if f.fault), None):
         return Objection(f"{message} ({error.message})", Reason[error.reason.upper()])
-    return Objection(message)
+    declared = any(each.declared and each.ids & ids for each in account.readers.values())
+    return Objection(
+        message if declared else f"{message}; add a reader that asks by it, or a `find`"
+    )
+
+
+async def _ask_if_needed(account: Account, ids: frozenset[str]) -> None:
+    """A healthy cycle's listed reads are enough."""
+
+    def by_id() -> list[Answer]:
+        return [each for each in account.answers.values() if each.reader.ids & ids]
+
+    if not account.looked and not by_id():
+        await account.look(by_id=True)
+    second_opinion = "find" in account.readers and not ids <= account.vouched
+    proven = any(each.proves_id for each in by_id()) and not second_opinion
+    asked = account.looked and all(each.visit.role is Role.CLEANUP for each in by_id())
+    if not asked and (not proven or any(each.foreign for each in by_id())):
+        await account.look()
+
+
+async def _contradiction(
+    account: Account, answers: list[Answer], ids: frozenset[str]
+) -> str | None:
+    """What shows the id to be another object's, if anything does."""
+    if other := next((each for each in answers if each.foreign), None):
+        return other.other_object
+    proofs = [each for each in answers if each.proves_id]
+    again = account.debt.deletion is Deletion.IN_DOUBT and account.occasion.late
+    if proofs and (not again or any(each.reader.step.source for each in proofs)):
+        return None
+    lists = [each for each in account.answers.values() if not each.reader.direct]
+    # That delete may have worked, and these reads come from a cache that gives no sign of itself.
+    if proofs and not lists and (visit := await account.read_collection(proofs[0].reader)):
+        lists = [Answer(replace(proofs[0].reader, name=visit.step), visit, Sighting(Seen.ABSENT))]
+    listing = next((each for each in lists if each.lists_another_as(ids)), None)
+    return f"another object in {listing.name}" if listing else None
 
 
 def _decisive(account: Account, name: str, answers: list[Answer]) -> list[Answer]:
@@ -129,11 +161,11 @@ async def _shows_others(
     reply, echoed = visit.replies[-1], "marker" in own.url_names
     if not shows_marker(visit):
         return holds_an_object(reply)
-    if reply.json is not NOT_JSON:
-        return lists_others(reply, marker, echoed=echoed)
+    if reply.json is not NOT_JSON and lists_others(reply, marker, echoed=echoed):
+        return True
     if not echoed:
         return False
-    # Objects cannot be told apart in text. But a filter that works hides ours from another marker.
+    # Objects cannot always be told apart. But a filter that works hides ours from another marker.
     control = await account.visit(label, own, marker=unique("watcher"))
     return not answered_gone(control) and (
         bool(control.failure) or not control.replies[-1].ok or control.replies[-1].mentions(marker)

@@ -1,5 +1,6 @@
 """What a reader's reply shows. Observing and judging both ask here, so they cannot disagree."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum
 
@@ -10,10 +11,12 @@ from watcher.core.logins import login_page
 from watcher.core.reasons import Reason
 from watcher.core.verdict import fault, shown
 from watcher.core.windows import Freshness, Read
-from watcher.kinds.cycle.contents import Likeness, likeness, shape_of
+from watcher.kinds.cycle.contents import Likeness, label_of, likeness, shape_of
 from watcher.kinds.cycle.settings import CycleStep
 
 GONE = (404, 410)
+_NUMBERED = re.compile(rb"\b[A-Za-z_]{0,40}[0-9][\w-]*")
+"""Times and request ids, which differ from one error page to the next."""
 
 
 class Seen(Enum):
@@ -46,10 +49,13 @@ def marker_of(visit: Visit) -> str:
     return str(visit.values["marker"])
 
 
+def own_words(visit: Visit) -> tuple[str, str]:
+    """The latest revision is as much the run's own as the marker, which an update may replace."""
+    return marker_of(visit), str(visit.values["revision"])
+
+
 def shows_marker(visit: Visit) -> bool:
-    """Or the latest revision, which is as much the run's own: an update may replace the marker."""
-    words = marker_of(visit), str(visit.values["revision"])
-    return any(reply.ok and any(map(reply.mentions, words)) for reply in visit.replies)
+    return any(reply.ok and any(map(reply.mentions, own_words(visit))) for reply in visit.replies)
 
 
 def shape_in(visit: Visit) -> Shape:
@@ -106,12 +112,22 @@ def _absence(
         return Sighting(Seen.ABSENT, findings, firm=True)
     reply = visit.replies[0]
     like = likeness(reply, shape)
-    # One page in answer to a write and to a read alike comes from neither.
-    echo = write and len(write.own) == 1 and write.reply and write.reply.body == reply.body
-    if like is Likeness.OTHER or (like is Likeness.BARE and echo and len(reply.body) > 4):
+    if like is Likeness.OTHER or (like is Likeness.BARE and _echoes(visit, write, shape)):
         seen = f"is not of the sort that shows the object: {shown(reply.text)}"
         return _unclear(visit, findings, f"{seen} (if it means not found, describe it in `absent`)")
     return Sighting(Seen.ABSENT, findings, firm=like is Likeness.SAME)
+
+
+def _echoes(read: Visit, write: Visit | None, shape: Shape | None) -> bool:
+    """One page in answer to a write and to a read alike comes from neither, unless it is the
+    very page that showed the object."""
+    if write is None or write.reply is None or len(write.own) != 1 or len(read.own) != 1:
+        return False
+    reply = read.replies[0]
+    if shape and shape.label and shape.label == label_of(reply):
+        return False
+    said, heard = (_NUMBERED.sub(b"", each.body) for each in (write.reply, reply))
+    return len(heard) > 4 and said == heard
 
 
 def _unclear(visit: Visit, findings: tuple[Finding, ...], why: str) -> Sighting:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from watcher.core.durations import bounds, spoken
 from watcher.core.evidence import Role, Visit
 from watcher.core.reasons import Reason
-from watcher.core.verdict import Fault, Window, fault
+from watcher.core.verdict import Fault, Window, fault, shown
 from watcher.core.windows import Freshness, Stale, is_confirmed, measure
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.cleanup import slash_advice
+from watcher.kinds.cycle.contents import reports_an_error
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.reads import sight
 from watcher.kinds.cycle.series import Series
@@ -65,6 +66,11 @@ def after_one_write(
     probe: CycleProbe, evidence: CycleEvidence, measured: list[Measured]
 ) -> tuple[list[Window], list[Fault], list[str]]:
     """The windows, the faults, and notes for the summary."""
+    write = measured[0].series.write
+    unseen = any(each.ended_stale for each in measured) and not any(e.followed for e in measured)
+    if unseen and write and write.reply and reports_an_error(write.reply):
+        message = f"{write.step} was not carried out: its reply is {shown(write.reply.text)}"
+        return [], [fault(Reason.EXPECTATION_FAILED, message, write)], []
     lost = next((each for each in measured if each.source and each.ended_stale), None)
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.

@@ -72,6 +72,9 @@ async def _pay(account: Account, credentials: str) -> None:
     if refused := await log_in(account):
         account.update(note=refused)
         return
+    if account.beside:  # what cannot see that run's object says nothing of this one
+        blind = set(account.beside.blind_now()) - set(account.debt.witnesses)
+        account.update(blind=tuple(sorted(blind.union(account.debt.blind))))
     account.occasion.other_account = account.debt.account not in (None, credentials)
     await account.look()
     shown = {name for name, each in account.answers.items() if each.shows and not each.cached}

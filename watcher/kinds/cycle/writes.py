@@ -1,21 +1,25 @@
 """What a write's reply says: whether it was carried out, and which ids it gives."""
 
+from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urljoin, urlsplit
 
-from watcher.core.captures import Captured
+from watcher.core.captures import Captured, Source
 from watcher.core.debts import Existence
-from watcher.core.evidence import Purpose, Visit
+from watcher.core.evidence import NOT_JSON, Purpose, Visit
 from watcher.core.expect import Finding
 from watcher.core.logins import turned_away
+from watcher.core.queries import search
 from watcher.core.reasons import Reached, Reason
 from watcher.core.steps import Step
-from watcher.core.templates import Values, as_text, is_identifier
+from watcher.core.templates import Unusable, Values, as_text, is_identifier
 from watcher.core.verdict import Check, brief, fault, shown
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import is_page, reports_an_error
-from watcher.kinds.cycle.reads import marker_of
+from watcher.kinds.cycle.reads import GONE, marker_of, shows_marker
 from watcher.kinds.cycle.settings import CycleProbe
+
+_MOST_MENTIONS = 20
 
 
 def made_by(step: Step, visit: Visit) -> Existence:
@@ -53,12 +57,39 @@ def is_carried_out(step: Step, visit: Visit, *, speaks_json: bool) -> bool:
     )
 
 
+def is_refused(visit: Visit) -> bool:
+    """Whether a write surely did nothing. A 404 may mean that someone else did it first."""
+    if visit.reached is Reached.NOT_SENT:
+        return True
+    if visit.failure or not (reply := visit.reply):
+        return False
+    return (400 <= reply.status < 500 and reply.status not in (*GONE, 408)) or turned_away(visit)
+
+
 def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
     """The captures that the reply itself ties to our object: by a 201, or by the marker."""
     if any(each.reply and each.reply.status == 201 for each in visit.own[:1] + visit.own[-1:]):
         return set(values)
     beside = captures_of(step, visit, owner=marker_of(visit)).values
-    return {name for name, value in values.items() if beside.get(name) == value}
+    alone = (
+        name for name in values if shows_marker(visit) and _is_alone(step.capture[name], visit)
+    )
+    return {name for name, value in values.items() if beside.get(name) == value}.union(alone)
+
+
+def _is_alone(source: Source, visit: Visit) -> bool:
+    """Whether a pattern finds just one id on a page, as on that of the new object itself."""
+    if not source.regex or source.header or visit.replies[-1].json is not NOT_JSON:
+        return False
+    text = visit.replies[-1].text
+    found: set[object] = set()
+    with suppress(Unusable):
+        for _ in range(_MOST_MENTIONS):
+            if not (match := search(source.regex, text, visit.values)):
+                return len(found) == 1
+            found.add(match.groups() or match[0])
+            text = text[match.end() :]
+    return False
 
 
 def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool = False) -> Captured:
