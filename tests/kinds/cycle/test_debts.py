@@ -525,3 +525,12 @@ async def test_a_search_that_says_404_for_no_match_leaves_no_debt(project, cms):
     cms.twist = lambda seen, answer: Answer(404) if "find" in seen.query else answer()
     run = await project.run(readme(), targets=cms.targets)
     assert (run.summary, await leftovers(project)) == ("all 3 reads were fresh", [])
+
+
+@pytest.mark.parametrize("without", [[], ["find"]], ids=["find", "the folder"])
+async def test_a_listing_without_the_markers_field_does_not_hold_up_a_retry(project, cms, without):
+    await leave_one(project, cms, readme(without=without))
+    brief = [{"id": 3, "status": "draft"} if without else {"id": 3}]
+    cms.twist = lambda seen, answer: Answer(200, brief) if seen.path == "/things" else answer()
+    await sweep(project)
+    assert cms.things == THEIRS

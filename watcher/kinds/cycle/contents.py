@@ -179,8 +179,16 @@ def _has_id(node: Any, ids: Collection[str]) -> bool:
 
 def lists_another_as(reply: Reply, ids: Collection[str], marker: str) -> bool:
     """Whether a listing has one of these ids, and only on objects without the marker."""
-    named = [item for item in _items(reply) if _has_id(item, ids)]
+    named = [item for item in _items(reply) if _has_id(item, ids) and item.keys() - _IDS]
     return bool(named) and not _holds(named, marker)
+
+
+def lists_otherwise(listing: Reply, ours: Reply, ids: Collection[str], marker: str) -> bool:
+    """Whether a listing has one of these ids on an object without the marker where ours has it."""
+    described = (node for node in _nodes(ours.json) if _has_id(node, ids))
+    fields = {key for node in described for key, value in node.items() if _holds(value, marker)}
+    named = (item for item in _items(listing) if _has_id(item, ids) and fields & item.keys())
+    return any(not _holds(item, marker) for item in named)
 
 
 def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) -> bool:

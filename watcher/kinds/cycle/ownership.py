@@ -1,7 +1,7 @@
 """Whether a write may go out: what it is aimed at must be shown to be the watcher's own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from watcher.core.debts import Deletion
 from watcher.core.evidence import NOT_JSON, Failure, Role, Visit
@@ -13,8 +13,14 @@ from watcher.kinds.context import unique
 from watcher.kinds.cycle.account import Account, spelled
 from watcher.kinds.cycle.answers import Answer, own_url, own_url_of, same_url, told
 from watcher.kinds.cycle.caches import revalidating
-from watcher.kinds.cycle.contents import holds_an_object, is_page, lists_others, reports_an_error
-from watcher.kinds.cycle.reads import Seen, Sighting, answered_gone, shows_marker
+from watcher.kinds.cycle.contents import (
+    holds_an_object,
+    is_page,
+    lists_others,
+    lists_otherwise,
+    reports_an_error,
+)
+from watcher.kinds.cycle.reads import Seen, answered_gone, shows_marker
 from watcher.kinds.cycle.settings import CycleStep
 
 _NO_GET = (405, 501)
@@ -102,16 +108,20 @@ async def _contradiction(
     """What shows the id to be another object's, if anything does."""
     if other := next((each for each in answers if each.foreign), None):
         return other.other_object
-    proofs = [each for each in answers if each.proves_id]
-    again = account.debt.deletion is Deletion.IN_DOUBT and account.occasion.late
-    if proofs and (not again or any(each.reader.step.source for each in proofs)):
-        return None
     lists = [each for each in account.answers.values() if not each.reader.direct]
-    # That delete may have worked, and these reads come from a cache that gives no sign of itself.
-    if proofs and not lists and (visit := await account.read_collection(proofs[0].reader)):
-        lists = [Answer(replace(proofs[0].reader, name=visit.step), visit, Sighting(Seen.ABSENT))]
-    listing = next((each for each in lists if each.lists_another_as(ids)), None)
-    return f"another object in {listing.name}" if listing else None
+    if not (proofs := [each for each in answers if each.proves_id]):
+        listing = next((each for each in lists if each.lists_another_as(ids)), None)
+        return f"another object in {listing.name}" if listing else None
+    again = account.debt.deletion is Deletion.IN_DOUBT and account.occasion.late
+    if not again or any(each.reader.step.source for each in proofs):
+        return None
+    # That delete may have worked, and the proof come from a cache that gives no sign of itself.
+    visits = [each.visit for each in lists] or [await account.read_collection(proofs[0].reader)]
+    ours, values = proofs[0].visit.replies[0], {as_text(account.values[name]) for name in ids}
+    for visit in filter(None, visits):
+        if any(lists_otherwise(each, ours, values, account.debt.marker) for each in visit.replies):
+            return f"another object in {visit.step}"
+    return None
 
 
 def _decisive(account: Account, name: str, answers: list[Answer]) -> list[Answer]:
