@@ -529,8 +529,12 @@ async def test_a_search_that_says_404_for_no_match_leaves_no_debt(project, cms):
 
 @pytest.mark.parametrize("without", [[], ["find"]], ids=["find", "the folder"])
 async def test_a_listing_without_the_markers_field_does_not_hold_up_a_retry(project, cms, without):
-    await leave_one(project, cms, readme(without=without))
-    brief = [{"id": 3, "status": "draft"} if without else {"id": 3}]
-    cms.twist = lambda seen, answer: Answer(200, brief) if seen.path == "/things" else answer()
+    def twist(seen, answer):
+        if (seen.method, seen.path) == ("GET", "/things"):
+            return Answer(200, [{"id": 3, "status": "draft"} if without else {"id": 3}])
+        return Answer(500) if count(cms, "DELETE") == 1 and seen.method == "DELETE" else answer()
+
+    cms.twist = twist
+    await project.run(readme(without=without), targets=cms.targets)
     await sweep(project)
     assert cms.things == THEIRS

@@ -70,7 +70,8 @@ class Absence:
         reader, reply = answer.reader, answer.visit.replies[0]
         if reader.direct or reader.step.paginate or answer.name in self._occasion.showed:
             return True
-        if not may_hide(reply) if reader.lookup else not self._occasion.late:
+        partial = may_hide(reply) if reader.lookup else self._occasion.late
+        if not partial:
             return True
         then = self._debt.shapes.get(answer.name)
         has_room = then is not None and size_of(reply) < then.size

@@ -116,7 +116,8 @@ async def _contradiction(
     if not again or any(each.reader.step.source for each in proofs):
         return None
     # That delete may have worked, and the proof come from a cache that gives no sign of itself.
-    visits = [each.visit for each in lists] or [await account.read_collection(proofs[0].reader)]
+    visits: list[Visit | None] = [each.visit for each in lists]
+    visits = visits or [await account.read_collection(proofs[0].reader)]
     ours, values = proofs[0].visit.replies[0], {as_text(account.values[name]) for name in ids}
     for visit in filter(None, visits):
         if any(lists_otherwise(each, ours, values, account.debt.marker) for each in visit.replies):
