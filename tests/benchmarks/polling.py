@@ -59,6 +59,7 @@ def windows(folder, seconds):
     project, target, url = Project(folder), Lingering(), "/{{ probe }}/{{ marker }}"
     probe = cycle(name="{{ probe }}", matrix={"probe": list(target.windows)}, every="300d")
     probe["stale"] = {"poll": "5s", "watch": "2m"}
+    probe["order"] = ["create", "read", "read", "delete", "read"]
     probe["steps"] = {
         "create": {"method": "PUT", "url": url},
         "read": {"url": url},

@@ -154,7 +154,7 @@ async def test_a_dropped_update_is_lost_or_else_has_two_causes(project, cms, sou
         assert not any(each.stale_reads for each in run.windows)
     else:
         assert run.reasons == ["stale_read"]
-        assert "either the write was lost, or a cache or replica is stale" in run.summary
+        assert "either the write was lost, or a cache or replica is stale" in run.faults[0].message
 
 
 async def test_a_fresh_source_names_the_readers_behind_it(project, cms):
@@ -163,7 +163,7 @@ async def test_a_fresh_source_names_the_readers_behind_it(project, cms):
     steps = LIST | {"row": {"url": "/things/{{ id }}?primary=1", "source": True}}
     run = await project.run(readme(steps), targets=cms.targets)
     assert (run.reasons, await leftovers(project)) == (["stale_read"], [])
-    assert "row, the source, had the delete at once: read lags behind it" in run.summary
+    assert "row, the source, had the delete at once: read lags behind it" in run.faults[0].message
 
 
 def stale_once(cms, *, by_itself):

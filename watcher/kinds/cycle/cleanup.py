@@ -25,12 +25,12 @@ async def remove(account: Account) -> None:
         return
     if not account.can_send(delete):
         missing = ", ".join(sorted(delete.needs - account.values.keys()))
-        looked = (
-            "find gave no single one"
-            if "find" in account.answers
-            else "no find step can look it up"
-        )
-        conclude(account, f"its {missing} is not known, and {looked}")
+        unknown, found = f"its {missing} is not known", account.answers.get("find")
+        if "find" not in account.readers:
+            unknown += ", and no find step can look it up"
+        elif found and found.shows:
+            unknown += ", and find gave no single one beside the marker"
+        conclude(account, unknown)
         return
     if account.debt.deleted not in (None, _address(account)):  # that one went somewhere else
         account.update(deletion=Deletion.NOT_SENT, deleted=None)

@@ -27,7 +27,8 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     all_series = series_of(probe, visits)
     findings = [*_of_the_writes(probe, visits)]
     findings += [each for series in all_series for each in _of_the_reads(probe, series)]
-    windows, faults, notes = _staleness(probe, evidence, all_series)
+    windows, faults = _staleness(probe, evidence, all_series)
+    notes = []
     faults = [*(each.fault for each in findings if each.fault), *faults]
     if evidence.held_back:
         faults.append(fault(evidence.held_back.reason, evidence.held_back.message))
@@ -123,7 +124,7 @@ def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
 
 def _staleness(
     probe: CycleProbe, evidence: CycleEvidence, all_series: list[Series]
-) -> tuple[list[Window], list[Fault], list[str]]:
+) -> tuple[list[Window], list[Fault]]:
     witnesses = {series.reader for series in all_series if series.showing}
     misled = evidence.held_back and evidence.held_back.reason is Reason.PROBE_ERROR
     timed = [
@@ -134,7 +135,7 @@ def _staleness(
         if series.reader in witnesses
         or not (misled and probe.steps[series.reader].addresses & probe.ids)
     ]
-    windows, faults, notes = [], [], []
+    windows, faults = [], []
     for _, group in groupby(timed, key=lambda series: id(series.write)):
         measured = [
             Measured.of(
@@ -148,8 +149,7 @@ def _staleness(
         found = after_one_write(probe, evidence, measured)
         windows += found[0]
         faults += found[1]
-        notes += found[2]
-    return windows, faults, list(dict.fromkeys(notes))
+    return windows, faults
 
 
 def _gaps(

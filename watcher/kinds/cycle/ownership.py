@@ -71,7 +71,7 @@ async def _to_the_id(account: Account, name: str, ids: frozenset[str]) -> Object
     if account.debt.deletion is Deletion.ACCEPTED:
         if any(each.reader.step.source for each in proofs):
             return None
-        why = "that may be a stale copy, and its id someone else's by now"
+        why = "any other may show a stale copy, whose id is someone else's by now"
         return Objection(
             f"its delete was accepted, and only a `source` reader can allow another: {why}"
         )

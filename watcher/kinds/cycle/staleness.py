@@ -64,13 +64,12 @@ def is_behind_a_cache(probe: CycleProbe, evidence: CycleEvidence, reader: str) -
 
 def after_one_write(
     probe: CycleProbe, evidence: CycleEvidence, measured: list[Measured]
-) -> tuple[list[Window], list[Fault], list[str]]:
-    """The windows, the faults, and notes for the summary."""
+) -> tuple[list[Window], list[Fault]]:
     write = measured[0].series.write
     unseen = any(each.ended_stale for each in measured) and not any(e.followed for e in measured)
     if unseen and write and write.reply and reports_an_error(write.reply):
         message = f"{write.step} was not carried out: its reply is {shown(write.reply.text)}"
-        return [], [fault(Reason.EXPECTATION_FAILED, message, write)], []
+        return [], [fault(Reason.EXPECTATION_FAILED, message, write)]
     lost = next((each for each in measured if each.source and each.ended_stale), None)
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.
@@ -79,30 +78,28 @@ def after_one_write(
         message = f"{after} was acknowledged, but {seen} {_span(lost.window)} later"
         if after == "create" and not lost.followed and any(each.followed for each in measured):
             message += ", though another reader did: check the id and the address"
-        return [], [fault(Reason.WRITE_LOST, message, visit)], []
+        return [], [fault(Reason.WRITE_LOST, message, visit)]
     old = [each for each in measured if each.window.stale_reads]
-    faults = [_stale_fault(probe, evidence, each) for each in old]
-    return [each.window for each in measured], faults, _causes(measured, old)
+    faults = sorted(
+        (_stale_fault(probe, evidence, each) for each in old), key=lambda f: (not f.fails, f.at)
+    )
+    if faults and (cause := _cause(measured, old)):  # on the one that an incident would quote
+        faults[0] = replace(faults[0], message=f"{faults[0].message}; {cause}")
+    return [each.window for each in measured], faults
 
 
-def _causes(measured: list[Measured], old: list[Measured]) -> list[str]:
-    if not old:
-        return []
+def _cause(measured: list[Measured], old: list[Measured]) -> str | None:
     after, sources = old[0].series.after, [each for each in measured if each.source]
     if fresh := [each for each in sources if each.followed and not each.window.stale_reads]:
         behind = ", ".join(each.series.reader for each in old)
         behind += " lags" if len(old) == 1 else " lag"
-        return [
-            f"{fresh[0].series.reader}, the source, had the {after} at once: {behind} behind it"
-        ]
+        return f"{fresh[0].series.reader}, the source, had the {after} at once: {behind} behind it"
     if any(each.followed for each in sources):
-        return [
-            f"the source itself was late: if {after} finishes after its reply, give it a `done`"
-        ]
+        return f"the source itself was late: if {after} finishes after its reply, give it a `done`"
     if not sources and not any(each.followed for each in measured):
         both = "either the write was lost, or a cache or replica is stale"
-        return [f"no read showed the {after}: {both} (a reader with `source: true` tells which)"]
-    return []
+        return f"no read showed the {after}: {both} (a reader with `source: true` tells which)"
+    return None
 
 
 def _span(window: Window) -> str:

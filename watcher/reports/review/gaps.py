@@ -103,9 +103,13 @@ def _own(misses: OwnMisses, watch: Watch) -> str:
 
 def watcher(review: Review) -> Section:
     now, before = review.watch.current, review.watch.previous
+    possible = sum(each.possible for each in review.leftovers)
+    left = f"{len(review.leftovers) - possible:,}" + (
+        f", and {possible:,} possible" if possible else ""
+    )
     lead = (
         f"Blind time: {blind(now)} (previous: {blind(before)}). "
-        f"Leftovers: {len(review.leftovers):,}. Silences: {len(review.silences):,} "
+        f"Leftovers: {left}. Silences: {len(review.silences):,} "
         f"(previous: {review.previous_silences:,}). Paused probes: {len(review.paused):,}."
     )
     idle = [(name, "paused") for name in review.paused]
