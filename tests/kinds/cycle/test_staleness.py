@@ -315,3 +315,8 @@ async def test_a_write_that_the_source_shows_and_then_loses_is_lost(project, cms
     cms.twist = twist
     run = await project.run(readme({"read": {"source": True}}), targets=cms.targets)
     assert run.reason == "write_lost"
+
+
+async def test_a_watch_that_is_too_short_for_copies_is_warned_of(project, cms):
+    run = await project.run(readme(stale={"copies": 100, "watch": "20ms"}), targets=cms.targets)
+    assert "`copies` needs 688" in run.summary

@@ -25,10 +25,10 @@ async def remove(account: Account) -> None:
         return
     if not account.can_send(delete):
         missing = ", ".join(sorted(delete.needs - account.values.keys()))
-        unknown, found = f"its {missing} is not known", account.answers.get("find")
+        unknown, search = f"its {missing} is not known", account.answers.get("find")
         if "find" not in account.readers:
             unknown += ", and no find step can look it up"
-        elif found and found.shows:
+        elif search and search.shows:
             unknown += ", and find gave no single one beside the marker"
         conclude(account, unknown)
         return

@@ -13,7 +13,7 @@ from watcher.core.reasons import Reason
 from watcher.core.verdict import Check, Fault, Verdict, Window, fault, furthest
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, remembered
-from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.evidence import CycleEvidence, Memory
 from watcher.kinds.cycle.reads import Seen, answered_gone
 from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
@@ -50,16 +50,9 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     if evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
     memory = remembered(probe, evidence, all_series, windows)
-    loud = {each.reader for each in windows if each.stale_reads}
-    quiet = (name for name in never_showed(windows) if name in memory.unproven and name not in loud)
-    warnings = [about_a_reader(probe, name) for name in quiet]
-    warnings += [about_the_cache(memory.bypassed)] if memory.bypassed and windows else []
-    warnings += dict.fromkeys(
-        f"`watch` ended after {each.reads} reads of {each.reader}, and `copies` needs {sample}"
-        for each in windows
-        if not (each.stale_reads or erred or evidence.interrupted)
-        and each.reads < (sample := probe.stale_for(each.reader).sample)
-    )
+    warnings = [
+        *dict.fromkeys(_warnings(probe, memory, windows, whole=not (erred or evidence.interrupted)))
+    ]
     complete = not unsent and not erred and not evidence.interrupted
     return Verdict(
         faults=tuple(dict.fromkeys(faults)),
@@ -72,6 +65,22 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         notes=(*notes, *(f"warning: {each}" for each in warnings)),
         memory=memory.dump(),
     )
+
+
+def _warnings(
+    probe: CycleProbe, memory: Memory, windows: list[Window], *, whole: bool
+) -> Iterator[str]:
+    """What the fresh reads do not prove. A reader that was stale has a fault that says so."""
+    stale = {each.reader for each in windows if each.stale_reads}
+    for name in never_showed(windows):
+        if name in memory.unproven and name not in stale:
+            yield about_a_reader(probe, name)
+    if memory.bypassed and windows:
+        yield about_the_cache(memory.bypassed)
+    for each in windows:
+        sample = probe.stale_for(each.reader).sample
+        if whole and not each.stale_reads and each.reads < sample:
+            yield f"`watch` ended after {each.reads} reads of {each.reader}; `copies` needs {sample}"
 
 
 def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -> str:
