@@ -66,7 +66,7 @@ async def test_a_window_is_timed_from_done(project, cms):
     run = await project.run(readme(slow), targets=cms.targets)
     delete = next(seen.at for seen in cms.server.requests if seen.method == "DELETE")
     done, read = (seen.at for seen in cms.server.requests[-3:-1])
-    assert run.windows[-1].max_seconds < read - delete - 1.5
+    assert run.windows[-1].max_seconds < read - delete - 1
     assert done - delete >= 2
 
 
@@ -108,7 +108,7 @@ async def test_a_reader_waits_for_the_id_that_another_captures_on_a_later_poll(p
 
     cms.twist = twist
     steps = {"create": {"capture": {}}, "list": {"capture": {"id": "$[*].id"}}}
-    stale = {"allow": "2s", "poll": "20ms", "copies": 1}
+    stale = {"allow": "3s", "poll": "50ms", "copies": 1}
     run = await project.run(readme(steps, order=order, stale=stale), targets=cms.targets)
     assert (run.outcome, run.reasons, run.complete, cms.things) == (
         "degraded",

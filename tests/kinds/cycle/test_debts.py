@@ -339,10 +339,15 @@ async def test_a_find_that_cannot_see_the_object_does_not_excuse_ignored_deletes
     assert len(await leftovers(project)) == 2
 
 
-async def test_a_parent_whose_delete_does_nothing_stays_listed(project, cms):
-    cms.twist = lambda seen, answer: (
-        Answer(204) if (seen.method, seen.path) == ("DELETE", "/things/3") else answer()
-    )
+@pytest.mark.parametrize("first_read", [None, Answer(503)], ids=["seen before", "not seen before"])
+async def test_a_parent_whose_delete_does_nothing_stays_listed(project, cms, first_read):
+    def twist(seen, answer):
+        if seen.path != "/things/3":
+            return answer()
+        deleted = "DELETE /things/3" in cms.server.lines
+        return Answer(204) if seen.method == "DELETE" else (not deleted and first_read) or answer()
+
+    cms.twist = twist
     folder = {"method": "POST", "url": "/things", "json": {"title": "folder {{ marker }}"}}
     parent = {
         "setup": {"folder": folder | {"capture": {"folder": "$.id"}}},

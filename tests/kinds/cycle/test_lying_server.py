@@ -17,7 +17,7 @@ import pytest
 from tests.support.servers import HANG_UP, Answer
 from watcher.core.runs import Trigger
 
-HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 160))
+HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 200))
 AT_A_TIME = 10
 PAGE = Answer(200, "<html><body>Back soon</body></html>", {"content-type": "text/html"})
 OUTAGES = {
@@ -52,9 +52,7 @@ def settings(chance):
     order = ["create", *(readers.keys() & steps.keys()), *steps.keys() & {"update"}]
     order = [*order[:1], *sorted(order[1:], key=[*readers, "update"].index), "delete"]
     order += [name for name in readers if name in steps]
-    stale = {"watch": "30ms", "poll": "15ms", "confirm": 1, "copies": 1}
-    if chance.random() < 0.5:
-        del stale["copies"]
+    stale = {"watch": "1s", "poll": "1h"}  # no polls, whose number would depend on the machine
     probe = {"name": "p", "kind": "cycle", "target": "t", "steps": steps, "stale": stale}
     if chance.random() < 0.3:
         probe["setup"] = {"folder": create | {"url": "/folders", "capture": {"folder": "$.id"}}}
@@ -180,6 +178,7 @@ class Liar:
 class History:
     def __init__(self, seed, project, runner, site):
         self.chance, self.db, self.runner = random.Random(seed), project.db, runner
+        random.seed(seed)  # the watcher draws the possible objects that a run sweeps
         self.probe = settings(self.chance)
         site.script = self.liar = Liar(self.chance, project.db)
         targets = {"t": {"base_url": site.url}}

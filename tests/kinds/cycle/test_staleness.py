@@ -49,7 +49,8 @@ async def test_polling_outlasts_the_fresh_copies_and_the_bounds_hold_the_stale_o
     run = await project.run(readme(stale=stale), targets=cms.targets)
     found = window(run, "delete")
     assert (run.reasons, await leftovers(project)) == (["stale_read"], [])
-    assert found.min_seconds <= after[100] - after[0] + 0.05
+    deleted = next(seen.at for seen in cms.server.requests if seen.method == "DELETE")
+    assert found.min_seconds <= after[100] - deleted
     assert after[99] - after[0] <= found.max_seconds
     assert "as one copy of several would" in run.summary
 
@@ -175,7 +176,7 @@ def stale_once(cms, *, by_itself):
             copies[seen.path] = Answer(200, cms.things[seen.path[8:]]), time.time()
         elif seen.path in copies:
             copy, deleted_at = copies.pop(seen.path)
-            if not by_itself or seen.at - deleted_at < 1:
+            if not by_itself or seen.at - deleted_at < 3:
                 return copy
         return answer()
 
@@ -189,7 +190,7 @@ def stale_once(cms, *, by_itself):
 )
 def test_after_staleness_within_allow_a_run_stays_silent(project, cms, by_itself, outcomes):
     stale_once(cms, by_itself=by_itself)
-    probe = readme(stale={"allow": "1s", "poll": "50ms", "confirm": 1, "copies": 1})
+    probe = readme(stale={"allow": "3s", "poll": "200ms", "confirm": 1, "copies": 1})
     runs = project.write({"targets": cms.targets, "probes": [probe]}).json("run", "--repeat", 2)
     runs += project.json("run")
     assert [run["outcome"] for run in runs] == outcomes

@@ -80,7 +80,7 @@ def _warnings(
     for each in windows:
         sample = probe.stale_for(each.reader).sample
         if whole and not each.stale_reads and each.reads < sample:
-            yield f"`watch` ended after {each.reads} reads of {each.reader}; `copies` needs {sample}"
+            yield f"`watch` ended at read {each.reads} of {each.reader}: `copies` needs {sample}"
 
 
 def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -> str:

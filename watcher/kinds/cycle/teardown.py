@@ -149,7 +149,7 @@ class _Step:
             state, _ = await account.finish(self._label, step, self._role)
         if state is Progress.FAILED:
             return self._note("was accepted, and failed", False)
-        if not (before and before.shows and step.method == "DELETE"):
+        if before is None or step.method != "DELETE" or not _could_show(before):
             return True
         return await self._took_effect(before, ids)
 
@@ -202,7 +202,8 @@ class _Step:
         await account.remember()
         after = await self._ask(ids)
         assert after
-        changed = after.shows and after.visit.replies[-1].body != before.visit.replies[-1].body
+        both = before.shows and after.shows
+        changed = both and after.visit.replies[-1].body != before.visit.replies[-1].body
         # With no read to ask, the delete that was just accepted is all the sign there can be.
         if changed or (after.absent and (not self._reads() or await self._target_works())):
             return True
@@ -212,6 +213,13 @@ class _Step:
         if answer and answer.shows and not answer.cached and not answer.disputed:
             return self._note("was accepted, and its URL still shows the marker", False)
         return self._note("was accepted, and its object is not seen to be gone", True)
+
+
+def _could_show(answer: Answer) -> bool:
+    """Whether a GET showed the object, or only failed to because of a passing error."""
+    reply = answer.visit.reply
+    offered = reply is None or not (400 <= reply.status < 429 or reply.status == 501)
+    return answer.shows or (answer.sighting.seen is Seen.ERROR and offered)
 
 
 def _sight(read: Write, visit: Visit) -> Sighting:
