@@ -132,7 +132,7 @@ async def test_a_stale_window_is_held_against_todays_allowance(bench, cms):
 
     assert verdict(bench) == ("fail", "stale_read", False)
     assert verdict(bench.set(stale=stale | {"allow": "1h"})) == ("degraded", "stale_read", True)
-    assert "was not polled" in why_not(bench.set(stale=stale | {"allow": "1h", "confirm": 9}))
+    assert "was not polled" in why_not(bench.set(stale=stale | {"allow": "1h", "confirm": 99}))
     order = ["create", "read", "delete", "read"]
     assert "not today's order" in why_not(bench.set(stale=stale, order=order))
 
