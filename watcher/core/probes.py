@@ -199,6 +199,11 @@ class Probe(Defaults):
                     )
 
 
+def step_name(place: Location) -> str:
+    """The name that the step at this place in the settings has in visits, checks and samples."""
+    return ".".join(map(str, place[1:] if place[:1] == ("steps",) else place))
+
+
 def unknown_names(
     place: Location, used: Iterable[str], known: Iterable[str]
 ) -> Iterator[tuple[Location, str]]:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from watcher.core.durations import spoken
 from watcher.core.evidence import Role, Visit
 from watcher.core.expect import Expect, Finding, examine, holds
-from watcher.core.probes import Probe
+from watcher.core.probes import Probe, step_name
 from watcher.core.reasons import Reason
 from watcher.core.settings import Location, PositiveDuration, refuse
 from watcher.core.steps import Step
@@ -81,8 +81,8 @@ def done_of(name: str) -> str:
 
 def with_done(steps: Mapping[str, Step]) -> Iterator[tuple[str, Step]]:
     """Each step, followed by its `done`, under the names that their visits have."""
-    for place, step in placed("", steps):
-        yield ".".join(map(str, place[1:])), step
+    for place, step in placed("steps", steps):
+        yield step_name(place), step
 
 
 def placed(key: str, steps: Mapping[str, Step]) -> Iterator[tuple[Location, Step]]:

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from watcher.core.expect import Expect
-from watcher.core.probes import unknown_names
+from watcher.core.probes import step_name, unknown_names
 from watcher.core.settings import Location, PositiveDuration, Settings, refuse, suggest
 from watcher.core.steps import CHANGING_METHODS, RESERVED_NAMES, Step
 from watcher.core.templates import names_in
@@ -102,7 +102,7 @@ class CycleProbe(Sampled):
     @cached_property
     def named_steps(self) -> dict[str, Step]:
         """Every step, by the name that its visits have."""
-        return {".".join(map(str, p[p[0] == "steps" :])): step for p, step in self.all_steps()}
+        return {step_name(place): step for place, step in self.all_steps()}
 
     @cached_property
     def costly(self) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 
-from watcher.core.probes import Probe
+from watcher.core.probes import Probe, step_name
 from watcher.core.secrets import Redactor
 
 _OF_A_REQUEST = {"url", "method", "query", "json_", "form", "body", "page", "actions", "tool"}
@@ -15,9 +15,8 @@ def digests(probe: Probe, redactor: Redactor) -> dict[str, str]:
     """One for each key that is set, and one for what each step asks."""
     settings = probe.model_dump(mode="json", exclude_unset=True)
     for place, step in probe.all_steps():
-        name = ".".join(map(str, place[place[:1] == ("steps",) :]))
         asked = step.model_dump(mode="json", include=_OF_A_REQUEST, exclude_defaults=True)
-        settings[request_of(name)] = asked
+        settings[request_of(step_name(place))] = asked
     texts = {key: json.dumps(value, sort_keys=True) for key, value in settings.items()}
     return {
         key: hashlib.sha256(redactor.text(text).encode()).hexdigest()[:8]

@@ -20,7 +20,7 @@ from pydantic.json_schema import SkipJsonSchema
 from watcher.core.documents import as_body
 from watcher.core.evidence import Exchange, Reply, Request, Visit
 from watcher.core.expect import Expect, Finding, examine
-from watcher.core.probes import Probe
+from watcher.core.probes import Probe, step_name
 from watcher.core.reasons import Reached, Reason
 from watcher.core.settings import (
     ConfigPath,
@@ -144,10 +144,7 @@ class Sampled(Probe):
 
     def expectations(self) -> dict[str, Expect]:
         """Of a probe with steps, by the names that they have in its checks."""
-        return {
-            ".".join(map(str, place[place[:1] == ("steps",) :])): step.expect
-            for place, step in self.all_steps()
-        }
+        return {step_name(place): step.expect for place, step in self.all_steps()}
 
     def step_of(self, sample: Sample) -> str | None:
         steps = self.expectations()
