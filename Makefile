@@ -21,12 +21,12 @@ lint: setup
 
 # Outside CI: 21 faults, timed through real Prometheus and Alertmanager.
 drill: setup programs
-	$(BIN)/python -m tests.drill $(ARGS)
+	$(BIN)/python -m tools.drill $(ARGS)
 
 # Outside CI: CPU, memory and lateness, beside blackbox_exporter.
 bench: setup programs
 	@sh tests/install-programs.sh prometheus-blackbox-exporter:prometheus-blackbox-exporter
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	$(BIN)/python -m tools.benchmarks $(ARGS)
 
 # Outside CI: crashes, starvation and limits, under load.
 soak: setup programs
@@ -35,7 +35,7 @@ soak: setup programs
 
 # Outside CI: rewrites dashboards/, and checks it against Grafana's types from npm.
 dashboards: setup
-	$(BIN)/python -m tests.dashboards.build
+	$(BIN)/python -m tools.dashboards.build
 	$(BIN)/pytest --quiet tests/dashboards/grafana_types.py
 
 # Outside CI: the WordPress example on a real, temporary WordPress.
@@ -48,7 +48,7 @@ meilisearch: setup
 
 # Outside CI: how often one stale replica in eight is seen, and its window held.
 replicas: setup
-	$(BIN)/python -m tests.real.replicas $(ARGS)
+	$(BIN)/python -m tools.replicas $(ARGS)
 
 # Outside CI: generation canaries on a real llama.cpp, kept with its model in ~/.cache/watcher-tests.
 llama: setup

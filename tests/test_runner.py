@@ -10,7 +10,7 @@ from watcher.kinds.table import KINDS
 
 
 async def test_a_crash_while_observing_keeps_what_was_seen_and_cleans_up(project, cms, monkeypatch):
-    monkeypatch.setattr("watcher.kinds.cycle.reads.Sighting.as_read", lambda *_: 1 / 0)
+    monkeypatch.setattr("watcher.kinds.cycle.sightings.Sighting.as_read", lambda *_: 1 / 0)
     finished = await project.finish(cycle(order=["create", "read", "delete"]), targets=cms.targets)
     assert (finished.run.reason, finished.run.layer, cms.things) == ("probe_error", "probe", THEIRS)
     steps = [visit["step"] for visit in json.loads(finished.evidence())["visits"]]

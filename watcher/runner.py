@@ -12,31 +12,33 @@ from functools import cache, partial
 
 from pydantic import JsonValue, TypeAdapter
 
-from watcher.clients.network import Network
-from watcher.config.model import Config
-from watcher.core.classify import classify
-from watcher.core.debts import Debt, Ledger
-from watcher.core.durations import spoken
-from watcher.core.evidence import Evidence
-from watcher.core.flight import DEFAULT_IN_FLIGHT
-from watcher.core.probes import Probe
-from watcher.core.reasons import Reached, Reason
-from watcher.core.runs import RecordedFault, Run, Trigger, new_id
-from watcher.core.state import ProbeState
-from watcher.core.verdict import Fault, Misses, Verdict, clip, fault, furthest
+from watcher.base.defaults import DEFAULT_IN_FLIGHT
+from watcher.base.text import clip
+from watcher.base.time import spoken
+from watcher.checks.classify import classify
+from watcher.config.loaded import Config
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.kind import NothingToRecheck
-from watcher.kinds.proving.changes import digests
-from watcher.kinds.proving.controls import Control, Sampled, tried
+from watcher.kinds.stores import DebtStore
 from watcher.kinds.table import KINDS
-from watcher.store.books import StoredBooks
-from watcher.store.catalogue import StoredCatalogue
+from watcher.model.debt import Debt
+from watcher.model.evidence import Evidence
+from watcher.model.reasons import Reached, Reason
+from watcher.model.run import RecordedFault, Run, Trigger, new_id
+from watcher.model.verdict import Fault, Misses, Verdict, fault, furthest
+from watcher.monitoring.state import ProbeState
+from watcher.settings.controls import Control, Sampled, try_controls
+from watcher.settings.fingerprint import digests
+from watcher.settings.probe import Probe
 from watcher.store.database import Database, StoreError
-from watcher.store.debts import StoredLedger
-from watcher.store.runs import Result
-from watcher.store.signals import StoredInbox
+from watcher.store.debts import StoredDebts
+from watcher.store.pings import StoredInbox
+from watcher.store.runs import RunToStore
+from watcher.store.spending import StoredSpending
 from watcher.store.store import Store
+from watcher.store.tool_lists import StoredToolLists
+from watcher.transports.network import Network
 
 _JUDGED_OFF_THE_LOOP = 200_000
 """Bytes of replies above which judging could hold up other probes."""
@@ -46,7 +48,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Finished(Result):
+class Finished(RunToStore):
     overloaded: bool = False
     """There is no verdict, because the watcher's own stall explains what went wrong."""
     misses: tuple[Misses, ...] = ()
@@ -102,10 +104,10 @@ def verdict_on(
 
 
 class Runner:
-    def __init__(self, store: Store, network: Network, ledger: Ledger) -> None:
-        self.store, self.network, self.ledger = store, network, ledger
-        self.inbox, self._books = StoredInbox(store), StoredBooks(store)
-        self._catalogue = StoredCatalogue(store)
+    def __init__(self, store: Store, network: Network, debts: DebtStore) -> None:
+        self.store, self.network, self.debts = store, network, debts
+        self.inbox, self._spending = StoredInbox(store), StoredSpending(store)
+        self._tool_lists = StoredToolLists(store)
         self.stopping = False
         self._contexts: set[Context] = set()
         self._controls: dict[str, tuple[Probe, list[Control]]] = {}
@@ -116,11 +118,11 @@ class Runner:
         cls, database: Database, max_in_flight: int = DEFAULT_IN_FLIGHT
     ) -> AsyncIterator["Runner"]:
         store = Store(database)
-        network, ledger = Network(max_in_flight), StoredLedger(store)
+        network, debts = Network(max_in_flight), StoredDebts(store)
         async with AsyncExitStack() as opened:
-            for each in (store, ledger, network):
+            for each in (store, debts, network):
                 opened.push_async_callback(each.aclose)
-            yield cls(store, network, ledger)
+            yield cls(store, network, debts)
 
     def interrupt(self) -> None:
         """Have every run skip to its clean-up."""
@@ -133,10 +135,10 @@ class Runner:
         context = Context(
             self.network,
             config.targets,
-            self.ledger,
+            self.debts,
             self.inbox,
-            self._books,
-            self._catalogue,
+            self._spending,
+            self._tool_lists,
             config.redactor,
         )
         context.stopping, context.browser = self.stopping, config.shared.browser
@@ -247,7 +249,10 @@ class Runner:
         if not isinstance(probe, Sampled) or not any(probe.controls.all()):
             return []
         if (known := self._controls.get(probe.name)) is None or known[0] is not probe:
-            known = probe, await asyncio.to_thread(tried, probe, KINDS[probe.kind].judge_sample)
+            known = (
+                probe,
+                await asyncio.to_thread(try_controls, probe, KINDS[probe.kind].judge_sample),
+            )
             self._controls[probe.name] = known
         return known[1]
 

@@ -8,7 +8,7 @@ import yaml
 
 from tests.support.project import ROOT
 from tests.support.prometheus import RULES, promtool, shipped_rules
-from watcher.core.reasons import Layer
+from watcher.model.reasons import Layer
 
 FOLDER = RULES.parent
 ALERTS = {rule["alert"]: rule for rule in shipped_rules() if "alert" in rule}

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from watcher.base.templates import render
 from watcher.config.variables import Variables, escaped
-from watcher.core.templates import render
 
 tricky = st.lists(st.sampled_from([*"${}:-a '", "${A}", "{{ a }}", "{{", "$${"])).map("".join)
 

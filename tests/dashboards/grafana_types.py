@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.dashboards.build import FOLDER
 from tests.support.programs import program
+from tools.dashboards.build import FOLDER
 
 VERSION = "13.2.3"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "watcher-tests"

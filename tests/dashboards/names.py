@@ -3,8 +3,8 @@
 import re
 
 from tests.support.prometheus import shipped_rules
-from watcher.core.promises import Tolerance
-from watcher.core.reasons import Cause, Layer, Outcome, Reason
+from watcher.model.reasons import Cause, Layer, Outcome, Reason
+from watcher.monitoring.promises import Tolerance
 from watcher.reports.coverage import State
 
 _SELECTOR = re.compile(r"(?<![\w/.-])(watcher[_:]\w[\w:]*(?<!:)|ALERTS|up(?=\{))(?:\{([^}]*)\})?")

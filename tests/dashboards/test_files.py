@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 
-from tests.dashboards import build, queries
 from tests.dashboards.grafana import BOARDS, PANELS, filled
-from tests.dashboards.panels import NO_DATA, model
 from tests.support.prometheus import promtool
+from tools.dashboards import build, queries
+from tools.dashboards.panels import NO_DATA, model
 
 each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 

@@ -9,15 +9,15 @@ import yaml
 
 from tests.support.programs import program
 from watcher.config.load import load
-from watcher.core.reasons import Outcome
-from watcher.core.runs import Trigger
+from watcher.demo.back_office import Office
 from watcher.demo.cases import CASES
-from watcher.demo.configuring import write_config
-from watcher.demo.office import Office
+from watcher.demo.config_file import write_config
 from watcher.demo.site import Site
-from watcher.service.serve import watching
+from watcher.model.reasons import Outcome
+from watcher.model.run import Trigger
+from watcher.service.serve import running_daemon
 from watcher.store.database import Database
-from watcher.web.guard import Access
+from watcher.web.access import Access
 from watcher.web.server import listen, serving, url_of
 
 JOBS = ("backup", "report")
@@ -80,7 +80,7 @@ async def jobs_watched(folder, grace):
     verdicts, site = {name: asyncio.Queue() for name in JOBS}, Site()
     with listen("127.0.0.1", 0) as listener, closing(Database.open(str(folder / "db"))) as database:
         office = Office(site, folder, url_of(listener))
-        daemon = watching(
+        daemon = running_daemon(
             path,
             load(path, {}),
             database,

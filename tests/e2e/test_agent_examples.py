@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.programs import eventually, started
 from tests.support.project import ROOT
-from watcher.core.runs import Trigger
 from watcher.demo.site import TOKEN
+from watcher.model.run import Trigger
 
 
 @pytest.fixture

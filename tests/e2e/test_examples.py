@@ -15,9 +15,9 @@ from tests.support.programs import eventually, started
 from tests.support.project import ROOT
 from tests.support.servers import HANG_UP, Answer
 from watcher.config.load import load
-from watcher.core.runs import Trigger
 from watcher.demo.access import CLIENT_ID, CLIENT_SECRET
 from watcher.demo.site import TOKEN
+from watcher.model.run import Trigger
 
 EXAMPLES = sorted((ROOT / "probes").glob("*.yaml"))
 SENDING = [path for path in EXAMPLES if path.stem not in ("heartbeats", "tool-calls")]

@@ -9,8 +9,8 @@ from PIL import Image
 
 from tests.support.project import ROOT
 from watcher.config.load import load
-from watcher.core.runs import Trigger
 from watcher.demo.site import TOKEN, Site
+from watcher.model.run import Trigger
 from watcher.web.server import listen, serving, url_of
 
 EXAMPLES = sorted((ROOT / "probes").glob("generation-*.yaml"))

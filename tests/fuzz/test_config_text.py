@@ -9,10 +9,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.fuzz.depth import documents, examples, soup
-from watcher.config.documents import Reader, expanded_size
+from watcher.base.templates import Unusable, fill, names_in, render, render_json, render_url
 from watcher.config.problems import ConfigError
 from watcher.config.variables import Variables
-from watcher.core.templates import Unusable, fill, names_in, render, render_json, render_url
+from watcher.config.yaml_reader import YamlReader, expanded_size
 
 WORDS = soup(*"ab :#-'\"\\\n\t{}[]&*!|>%é😀\x85", "null", "true", "<<", "12", most=4)
 DATA = documents(st.none() | st.booleans() | st.integers() | WORDS, WORDS)
@@ -26,7 +26,7 @@ BRACES = soup("{{", "}}", "{", "}", " ", "a", "b", ".", "|", "'{{'", "{{ a }}", 
 
 def tree(content):
     problems = []
-    reader = Reader(problems)
+    reader = YamlReader(problems)
     return reader.read(Path("w.yaml"), content), problems, reader.size
 
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from tests.fuzz.depth import examples, soup
-from watcher.core.durations import LONGEST, parse_duration, parse_size, parse_time, spoken
-from watcher.core.promises import Promise, ReviewSchedule
+from watcher.base.time import LONGEST, parse_duration, parse_size, parse_time, spoken
 from watcher.kinds.log.evidence import Unreadable
 from watcher.kinds.log.times import Times
+from watcher.monitoring.promises import Promise, ReviewSchedule
 
 DIGITS = ("0", "1", "9", "30", "9" * 15, "\u0663", ".", ",", "-", "+", "e", "_", " ", "\n", "\0")
 ODD = st.floats() | st.integers() | st.none() | st.booleans()

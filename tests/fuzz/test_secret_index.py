@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fuzz.depth import examples
-from watcher.core.secrets import REMOVED, Redactor
-from watcher.core.verdict import CUT
+from watcher.base.redaction import REMOVED, Redactor
+from watcher.base.text import CUT
 
 OTHERS = [f"other{number}Secret" for number in range(60)]
 """Enough for the index to be used on a text of 600 characters."""

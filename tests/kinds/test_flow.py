@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.servers import HANG_UP, Answer
 from tests.support.wire import until_hung_up
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 
 MAKE = {"method": "POST", "url": "/make", "capture": {"id": "$.id"}}
 READ = {"url": "/read/{{ id }}"}

@@ -13,16 +13,16 @@ from tests.support.programs import eventually
 from tests.support.proving import Bench
 from tests.support.servers import Answer
 from watcher.config.problems import ConfigError
-from watcher.core.bounds import longest_wait
-from watcher.core.entries import SilenceEntry
-from watcher.core.incidents import Health, Trouble
-from watcher.core.promises import Proof
-from watcher.core.reasons import Layer
-from watcher.core.schedule import Cron, Every
-from watcher.core.slots import adopt
-from watcher.core.state import ProbeState
+from watcher.model.reasons import Layer
+from watcher.monitoring.detection_time import longest_wait
+from watcher.monitoring.entries import SilenceEntry
+from watcher.monitoring.incidents import Health, Trouble
+from watcher.monitoring.promises import Proof
+from watcher.monitoring.slots import adopt
+from watcher.monitoring.state import ProbeState
 from watcher.reports.coverage import coverage
-from watcher.store import proofs as stored_proofs
+from watcher.settings.schedule import Cron, Every
+from watcher.store import selftests as stored_proofs
 from watcher.store import silences
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()

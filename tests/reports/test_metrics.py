@@ -8,7 +8,7 @@ from prometheus_client.openmetrics import parser as open_parser
 
 from tests.support.cms import cycle
 from tests.support.runs import made_run
-from watcher.core.state import Histogram, ProbeState, after_run
+from watcher.monitoring.state import Histogram, ProbeState, after_run
 from watcher.reports.metrics import Exposition
 from watcher.reports.snapshot import Snapshot
 

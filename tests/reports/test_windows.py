@@ -1,7 +1,7 @@
 """Windows over many runs."""
 
 from tests.support.runs import made_run
-from watcher.core.verdict import Window
+from watcher.model.verdict import Window
 from watcher.reports.windows import Bounds, summarise
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import insert, select
 
 from tests.support.faults import http
 from tests.support.servers import Answer
-from watcher.service.local import LocalLauncher
+from watcher.service.local_launcher import LocalLauncher
 from watcher.service.recorder import Recorder
 from watcher.service.uptime import Uptime
 from watcher.store import store as storing

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.programs import eventually
 from tests.support.servers import Answer
-from watcher.clients import notifying
 from watcher.service.notifier import GATHER
+from watcher.transports import notifications
 
 
 @pytest.fixture
@@ -172,13 +172,13 @@ AWKWARD = 'say "hi" \\ now\n@channel <!here> [click](http://x.example)'
 
 
 def test_awkward_text_is_delivered_unchanged_to_a_webhook(lab):
-    assert notifying.send(lab.url, "title", AWKWARD, good_news=False) is None
+    assert notifications.send(lab.url, "title", AWKWARD, good_news=False) is None
     assert lab.messages[0]["message"] == AWKWARD
 
 
 def test_in_a_chat_a_targets_mention_calls_no_one(lab):
     assert (
-        notifying.send(
+        notifications.send(
             f"mmost://127.0.0.1:{lab.chat.port}/token", "title", AWKWARD, good_news=False
         )
         is None

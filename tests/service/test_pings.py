@@ -8,8 +8,8 @@ from contextlib import closing
 
 from tests.support.programs import eventually, program
 from tests.support.servers import Answer
-from watcher.core.signals import Event
-from watcher.web.limiter import Limiter
+from watcher.model.signals import Event
+from watcher.web.ping_limit import Limiter
 
 TOKEN = "5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278"
 JOB = {"name": "job", "kind": "heartbeat", "every": "1h", "grace": "1m", "token": TOKEN}

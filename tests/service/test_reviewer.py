@@ -11,7 +11,7 @@ from tests.support import history as h
 from tests.support.history import DAY, END, START
 from tests.support.programs import eventually
 from tests.support.servers import Answer
-from watcher.core.state import ProbeState
+from watcher.monitoring.state import ProbeState
 from watcher.reports.review.period import Period
 from watcher.service.reviewer import GRACE, LEASE, Reviewer
 from watcher.store import reviews, states

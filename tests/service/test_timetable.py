@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from watcher.core.schedule import Every
 from watcher.service.timetable import Timetable
+from watcher.settings.schedule import Every
 
 
 async def test_slots_that_were_planned_by_a_clock_a_day_ahead_are_planned_again(monkeypatch):

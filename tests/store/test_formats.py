@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from watcher.runner import read_own_evidence
-from watcher.store import debts, incidents, proofs, runs, signals, silences, states
+from watcher.store import debts, incidents, pings, runs, selftests, silences, states
 from watcher.store.database import Database
 
 
@@ -26,7 +26,7 @@ def test_a_released_format_opens_whole(tmp_path, dump):
         outcomes = {name: row.outcome for name, row in states.every(c).items()}
         assert outcomes == {"home": "pass", "job": "pass", "things": "fail"}
         assert [debt.values["id"] for debt in debts.leftovers(c)] == [3]
-        assert proofs.every(c)["home"].ok
+        assert selftests.every(c)["home"].ok
         assert [each.reason for each in silences.active(c, 0)] == ["moving"]
-        (ping,) = signals.heard(c, "job", 0, since=0, after_number=0, limit=None).pings
+        (ping,) = pings.heard(c, "job", 0, since=0, after_number=0, limit=None).pings
         assert ping.body == b"done"

@@ -6,13 +6,13 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.runs import made_run
-from watcher.core.probes import Probe
-from watcher.core.reasons import Layer
-from watcher.core.retention import Retention
-from watcher.core.runs import RecordedFault
-from watcher.core.signals import Signal, Stretch
-from watcher.core.state import ProbeState
-from watcher.store import incidents, runs, signals, states, tables, uptimes
+from watcher.model.reasons import Layer
+from watcher.model.run import RecordedFault
+from watcher.model.signals import Signal, Stretch
+from watcher.monitoring.retention import Retention
+from watcher.monitoring.state import ProbeState
+from watcher.settings.probe import Probe
+from watcher.store import incidents, pings, runs, states, tables, uptimes
 from watcher.store.database import used_bytes
 from watcher.store.pruning import prune_some
 
@@ -30,7 +30,7 @@ def store(database, history, fingerprint=lambda run: "same", size=10):
     state, noise = ProbeState(), random.Random(1)
     with database.writing() as connection:
         for run in history:
-            result = runs.Result(run, fingerprint(run), lambda: noise.randbytes(size))
+            result = runs.RunToStore(run, fingerprint(run), lambda: noise.randbytes(size))
             state = counted(connection, result, state)
 
 
@@ -108,7 +108,7 @@ def test_an_incident_keeps_its_first_evidence_for_ever(database):
     with database.writing() as connection:
         for at in range(5):
             run = made_run(at, "timeout")
-            state = counted(connection, runs.Result(run, "", lambda: b"{}"), state)
+            state = counted(connection, runs.RunToStore(run, "", lambda: b"{}"), state)
             state = incidents.follow(connection, probe, run, state, at)
     prune(database, 400 * DAY, size=1)
     assert kept(database) == ([0, 1], [0, 1])
@@ -118,10 +118,10 @@ def test_where_pings_have_been_pruned_no_one_counts_as_having_listened(database)
     with database.writing() as connection:
         uptimes.extend(connection, "one", 0, 40 * DAY)
         for day in (1, 39):
-            signals.add(connection, "p", Signal(day * DAY))
+            pings.add(connection, "p", Signal(day * DAY))
     prune(database, 40 * DAY)
     with database.reading() as connection:
-        heard = signals.heard(connection, "p", 40 * DAY, since=0, after_number=0, limit=None)
+        heard = pings.heard(connection, "p", 40 * DAY, since=0, after_number=0, limit=None)
     assert ([ping.at for ping in heard.pings], heard.listened) == (
         [39 * DAY],
         (Stretch(5 * DAY, 40 * DAY),),

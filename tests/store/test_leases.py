@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
-from watcher.core.debts import Debt, Existence, LedgerError
-from watcher.core.runs import Trigger
-from watcher.core.schedule import Every
-from watcher.core.signals import Stretch
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.debt import Debt, Existence
+from watcher.model.run import Trigger
+from watcher.model.signals import Stretch
+from watcher.settings.schedule import Every
 from watcher.store import claims, debts, reviews, tables, triggers, uptimes
 from watcher.store.database import StoreError, clock
 from watcher.store.store import Store
@@ -49,7 +50,7 @@ def test_postgresql_has_a_clock_of_its_own(database, monkeypatch):
 
 async def test_a_debt_goes_to_one_other_process_once_its_lease_has_run_out(database, later):
     store = Store(database)
-    ours, second, third = ledgers = [debts.StoredLedger(store) for _ in range(3)]
+    ours, second, third = ledgers = [debts.StoredDebts(store) for _ in range(3)]
     debt = Debt(marker="m", probe="p", created_at=1.0, address="there", recipe={})
     await ours.save(debt)
     assert (await second.leftovers(), await second.claim("m")) == ([], None)
@@ -70,12 +71,12 @@ async def test_a_debt_that_was_settled_during_an_outage_is_forgotten_afterwards(
 
     monkeypatch.setattr(debts, "LEASE_SECONDS", 0.04)
     store = Store(database)
-    ledger = debts.StoredLedger(store)
+    ledger = debts.StoredDebts(store)
     debt = Debt(marker="watcherx", probe="p", created_at=0, address="", recipe={})
     await ledger.save(replace(debt, existence=Existence.EXISTS))
     with monkeypatch.context() as outage:
         outage.setattr(database, "writing", away)
-        with pytest.raises(LedgerError):
+        with pytest.raises(StoreUnavailable):
             await ledger.release(debt)
     async with asyncio.timeout(30):
         while await store.read(lambda c: c.scalar(select(tables.debts.c.marker))):

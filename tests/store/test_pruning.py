@@ -1,7 +1,7 @@
 """A database that is full of passes."""
 
 from tests.support.runs import made_run
-from watcher.core.retention import Retention
+from watcher.monitoring.retention import Retention
 from watcher.store import runs, totals
 from watcher.store.database import used_bytes
 from watcher.store.pruning import prune_some
@@ -11,7 +11,7 @@ def test_a_little_evidence_outlasts_many_passes_which_stay_counted(database):
     failure = made_run(3000, "timeout")
     with database.writing() as connection:
         runs.add(connection, *map(made_run, range(3000)))
-        runs.add_uncounted(connection, runs.Result(failure, "", lambda: b"{}"))
+        runs.add_uncounted(connection, runs.RunToStore(failure, "", lambda: b"{}"))
         retention = Retention(size=used_bytes(connection) // 2)
         while prune_some(connection, retention, 3001):
             pass

@@ -3,26 +3,26 @@
 from dataclasses import replace
 
 from tests.support.runs import made_run
-from watcher.core.entries import SilenceEntry
-from watcher.core.notices import Delivery, News, Notice
-from watcher.core.probes import Probe
-from watcher.core.promises import Proof
-from watcher.core.reasons import Cause
-from watcher.core.signals import Signal
-from watcher.core.state import ProbeState, after_misses
+from watcher.model.reasons import Cause
+from watcher.model.signals import Signal
+from watcher.monitoring.entries import SilenceEntry
+from watcher.monitoring.notices import Delivery, News, Notice
+from watcher.monitoring.promises import Proof
+from watcher.monitoring.state import ProbeState, after_misses
+from watcher.settings.probe import Probe
 from watcher.store import (
-    books,
-    browsing,
-    catalogue,
     incidents,
-    misses,
+    missed_slots,
     outbox,
+    page_queries,
     periods,
-    proofs,
+    pings,
     runs,
-    signals,
+    selftests,
     silences,
+    spending,
     states,
+    tool_lists,
 )
 
 
@@ -31,11 +31,11 @@ def test_nul_is_kept_in_records_and_bodies_and_breaks_no_query(database):
     with database.writing() as c:
         runs.add(c, run)
         states.put(c, "p", state)
-        signals.add(c, "p", Signal(1.0, body=b"\0"))
-        proofs.put(c, Proof("p", "f", True, 1.0, "a\0b"))
+        pings.add(c, "p", Signal(1.0, body=b"\0"))
+        selftests.put(c, Proof("p", "f", True, 1.0, "a\0b"))
         assert (runs.latest(c), states.get(c, "p")) == ([run], state)
-        assert signals.heard(c, "p", 2, since=0, after_number=0, limit=None).pings[0].body == b"\0"
-        assert proofs.every(c)["p"].summary in ("a\0b", "a\ufffdb")
+        assert pings.heard(c, "p", 2, since=0, after_number=0, limit=None).pings[0].body == b"\0"
+        assert selftests.every(c)["p"].summary in ("a\0b", "a\ufffdb")
         assert runs.latest(c, probes=["p\0q"]) == runs.starting_with(c, "z\0") == []
 
 
@@ -46,23 +46,23 @@ def test_another_process_reads_only_the_rows_and_proofs_that_changed(database):
         changed = {"b": ProbeState(running=True), "c": ProbeState()}
         assert states.put_all(c, changed) == states.version(c) == known + 1
         assert states.every(c, known) == changed
-        proofs.put(c, proof)
-        known = proofs.latest_number(c)
-        proofs.put(c, replace(proof, ok=False))
-        assert proofs.every(c, known) == proofs.every(c) == {"a": replace(proof, ok=False)}
+        selftests.put(c, proof)
+        known = selftests.latest_number(c)
+        selftests.put(c, replace(proof, ok=False))
+        assert selftests.every(c, known) == selftests.every(c) == {"a": replace(proof, ok=False)}
 
 
 def test_a_budget_is_for_one_probe_and_day(database):
     with database.writing() as c:
-        assert [books.spend(c, "p", 1, 2) for _ in range(3)] == [True, True, False]
-        assert (books.spend(c, "p", 2, 2), books.spend(c, "q", 1, 2)) == (True, True)
+        assert [spending.spend(c, "p", 1, 2) for _ in range(3)] == [True, True, False]
+        assert (spending.spend(c, "p", 2, 2), spending.spend(c, "q", 1, 2)) == (True, True)
 
 
 def test_the_first_tool_list_holds_until_another_is_accepted(database):
     old, new = {"a": {}}, {"b": {}}
     with database.writing() as c:
-        assert [catalogue.compare(c, "p", seen) for seen in (old, new)] == [old, old]
-        assert (catalogue.accept(c, "p"), catalogue.compare(c, "p", new)) == ((old, new), new)
+        assert [tool_lists.compare(c, "p", seen) for seen in (old, new)] == [old, old]
+        assert (tool_lists.accept(c, "p"), tool_lists.compare(c, "p", new)) == ((old, new), new)
 
 
 def test_a_silence_that_is_ended_stays_as_history(database):
@@ -78,7 +78,7 @@ def test_missed_slots_add_up_by_the_hour(database):
     once = after_misses(ProbeState(), Cause.OVERLAP, 2, 10.0)
     twice = after_misses(once, Cause.OVERLAP, 3, 20.0)
     with database.writing() as c:
-        misses.follow(c, [("p", ProbeState(), once), ("p", once, twice), ("q", once, twice)])
+        missed_slots.follow(c, [("p", ProbeState(), once), ("p", once, twice), ("q", once, twice)])
         assert periods.own_misses(c, 0, 3600, 9999) == [(Cause.OVERLAP, 8, 2)]
 
 
@@ -88,10 +88,10 @@ def test_a_failure_is_found_from_pages_reviews_and_the_outbox(database):
     with database.writing() as c:
         runs.add(c, good, bad, made_run(3, probe="q"))
         incidents.follow(c, probe, bad, ProbeState(), 3.0)
-        (incident,) = browsing.incidents_of(c, bad)
-        assert browsing.run_behind(c, "p", "service") == bad.id
-        assert browsing.history_of(c, "p", 1, before=bad.id, troubled=False).runs == [good]
-        assert browsing.history_of(c, "p", 9, before=None, troubled=True).runs == [bad]
+        (incident,) = page_queries.incidents_of(c, bad)
+        assert page_queries.run_behind(c, "p", "service") == bad.id
+        assert page_queries.history_of(c, "p", 1, before=bad.id, troubled=False).runs == [good]
+        assert page_queries.history_of(c, "p", 9, before=None, troubled=True).runs == [bad]
         assert periods.count_by_probe(c, 0, 9) == {"p": 2, "q": 1}
         assert [at for at, _ in periods.unusual_runs(c, 0, 9)] == [2]
         assert periods.incidents_since(c, 0) == [incident]

@@ -8,8 +8,8 @@ import uvicorn
 
 from tests.support.programs import eventually, program
 from tests.support.project import Project
-from watcher.core.runs import Trigger
 from watcher.demo.site import Site
+from watcher.model.run import Trigger
 
 BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
 SELECTORS = {

@@ -33,13 +33,13 @@ def writes(cms):
 
 async def leftovers(project):
     async with project.runner() as runner:
-        return await runner.ledger.leftovers()
+        return await runner.debts.leftovers()
 
 
 async def sweep(project):
     config = project.load()
     async with project.runner() as runner:
-        return [await runner.sweep(config, debt) for debt in await runner.ledger.leftovers()]
+        return [await runner.sweep(config, debt) for debt in await runner.debts.leftovers()]
 
 
 async def leave_one(project, cms, probe=None):

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
-_HEAVY = ("watcher.cli.serving", "sqlalchemy.dialects.sqlite", "watcher.store.postgres")
+_HEAVY = ("watcher.cli.serve", "sqlalchemy.dialects.sqlite", "watcher.store.postgres")
 
 
 @contextmanager

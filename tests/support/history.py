@@ -6,18 +6,18 @@ from dataclasses import replace
 from datetime import datetime
 
 from tests.support.runs import made_run
-from watcher.core.durations import clock_time
-from watcher.core.entries import FaultEntry, SilenceEntry
-from watcher.core.promises import Proof
-from watcher.core.reasons import LAYER_OF, Layer, Outcome
-from watcher.core.retention import Retention
-from watcher.core.runs import RecordedFault, Trigger
-from watcher.core.state import ProbeState
-from watcher.core.verdict import Window
+from watcher.base.time import clock_time
+from watcher.model.reasons import LAYER_OF, Layer, Outcome
+from watcher.model.run import RecordedFault, Trigger
+from watcher.model.verdict import Window
+from watcher.monitoring.entries import FaultEntry, SilenceEntry
+from watcher.monitoring.promises import Proof
+from watcher.monitoring.retention import Retention
+from watcher.monitoring.state import ProbeState
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_json
 from watcher.reports.review.period import Period
-from watcher.store import incidents, proofs, runs, silences, uptimes
+from watcher.store import incidents, runs, selftests, silences, uptimes
 from watcher.store.database import Database
 from watcher.store.pruning import prune_some
 
@@ -171,5 +171,5 @@ def team(project):
         proof = Proof("", "", True, BEGINNING, "every defect was caught")
         for name, probe in config.probes.items():
             fingerprint = config.fingerprint(probe)
-            proofs.put(connection, replace(proof, probe=name, fingerprint=fingerprint))
+            selftests.put(connection, replace(proof, probe=name, fingerprint=fingerprint))
     return history

@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime
 from types import SimpleNamespace
 
-from watcher.core import slots
-from watcher.core.signals import Event, Signal
-from watcher.core.state import ProbeState
 from watcher.kinds.heartbeat import KIND
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
-from watcher.store import signals, states, uptimes
+from watcher.model.signals import Event, Signal
+from watcher.monitoring import slots
+from watcher.monitoring.state import ProbeState
+from watcher.store import pings, states, uptimes
 from watcher.store.database import Database
 
 
@@ -39,7 +39,7 @@ class Watch:
     async def heard(self, probe, **options):
         with self._database.writing() as connection:
             uptimes.extend(connection, str(self._up_since), self._up_since, self.now)
-            return signals.heard(connection, probe, self.now, **options)
+            return pings.heard(connection, probe, self.now, **options)
 
     async def judge(self, *, manual=False):
         clock = SimpleNamespace(now=lambda: self.now)
@@ -72,7 +72,7 @@ class Watch:
     async def ping(self, moment, event="success", *, look=True, **fields):
         await self.until(moment)
         with self._database.writing() as connection:
-            signals.add(connection, "job", Signal(self.now, Event(event), **fields))
+            pings.add(connection, "job", Signal(self.now, Event(event), **fields))
         if look:
             await self.look()
 

@@ -2,10 +2,10 @@
 
 from importlib import import_module
 
-from watcher.config.model import Shared
-from watcher.core.probes import Defaults
-from watcher.core.targets import Target
+from watcher.config.loaded import Shared
 from watcher.kinds.table import KINDS
+from watcher.settings.probe import Defaults
+from watcher.settings.target import Target
 
 for name in ("apprise", "httpcore", "mcp", "psycopg", "procrastinate", "rich.console", "typer"):
     import_module(name)

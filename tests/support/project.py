@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.forked import Forked
 from tests.support.programs import ending, eventually, started
 from watcher.config.load import load
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 from watcher.runner import Runner
 from watcher.store.database import Database
 

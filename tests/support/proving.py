@@ -3,9 +3,9 @@
 import time
 from contextlib import closing
 
-from watcher.core.runs import Trigger
-from watcher.reports.replay import replay
-from watcher.reports.selftest import positive_controls, selftest
+from watcher.model.run import Trigger
+from watcher.selftest.replay import replay
+from watcher.selftest.selftest import positive_controls, selftest
 from watcher.store import runs
 from watcher.store.database import Database
 

@@ -1,7 +1,7 @@
 """Runs made up for the store and for reports."""
 
-from watcher.core.reasons import LAYER_OF, Outcome
-from watcher.core.runs import RecordedFault, Run, Trigger, new_id
+from watcher.model.reasons import LAYER_OF, Outcome
+from watcher.model.run import RecordedFault, Run, Trigger, new_id
 
 
 def made_run(at, *reasons, probe="p", **fields):

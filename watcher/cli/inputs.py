@@ -7,18 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from watcher.base.text import counted, printable
+from watcher.base.time import parse_duration
 from watcher.cli.options import UsageError
 from watcher.config.load import load
-from watcher.config.model import Config, NoSuchProbe, matching
+from watcher.config.loaded import Config, NoSuchProbe, match_names
 from watcher.config.problems import ConfigError
-from watcher.core.durations import parse_duration
-from watcher.core.verdict import counted, printable
-from watcher.service import logs
+from watcher.service import log_output
 from watcher.store.database import Database, StoreError
 
 
 def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
-    logs.start(log_level)
+    log_output.start(log_level)
     gc.disable()  # collections would double the time that a large config takes
     try:
         config = load(path)
@@ -29,7 +29,7 @@ def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
         ) from None
     finally:
         gc.enable()
-    logs.hide(config.redactor)
+    log_output.hide(config.redactor)
     return config
 
 
@@ -46,7 +46,7 @@ def open_database(location: str, *, create: bool = False) -> Iterator[Database]:
 
 def choose(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     try:
-        return matching(names, patterns)
+        return match_names(names, patterns)
     except NoSuchProbe as error:
         raise UsageError(str(error)) from None
 

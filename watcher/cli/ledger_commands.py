@@ -21,9 +21,9 @@ def incidents(
     json: JsonOption = False,
 ) -> None:
     """List incidents, with how long each lived unseen."""
-    from watcher.cli import ledger
+    from watcher.cli import incidents
 
-    ledger.list_incidents(db, number, only_open, json)
+    incidents.list_incidents(db, number, only_open, json)
 
 
 @app.command()
@@ -31,9 +31,9 @@ def ack(
     number: IdArgument, config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption = False
 ) -> None:
     """Acknowledge an incident, which stops its reminders."""
-    from watcher.cli import ledger
+    from watcher.cli import incidents
 
-    ledger.acknowledge(db, number, json)
+    incidents.acknowledge(db, number, json)
 
 
 @app.command()
@@ -41,9 +41,9 @@ def resolve(
     number: IdArgument, config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption = False
 ) -> None:
     """Resolve an incident by hand. A fault that goes on opens a new one."""
-    from watcher.cli import ledger
+    from watcher.cli import incidents
 
-    ledger.resolve(db, number, json)
+    incidents.resolve(db, number, json)
 
 
 @app.command()
@@ -57,10 +57,10 @@ def note(
     json: JsonOption = False,
 ) -> None:
     """Add a note to an incident."""
-    from watcher.cli import ledger
+    from watcher.cli import incidents
 
     fields = {"text": text, "cause_layer": cause_layer, "ticket": ticket}
-    ledger.add_note(db, number, ledger.screened(config, fields), json)
+    incidents.add_note(db, number, incidents.screened(config, fields), json)
 
 
 @app.command()
@@ -79,11 +79,11 @@ def record(
     json: JsonOption = False,
 ) -> None:
     """Enter a fault that a person found. It pages no one."""
-    from watcher.cli import ledger
+    from watcher.cli import incidents
 
     times = {"began": began, "detected": detected, "resolved": resolved}
     fields = {"summary": summary, "layer": layer, "promise": promise, "probe": probe} | times
-    ledger.record(db, ledger.screened(config, fields), json)
+    incidents.record(db, incidents.screened(config, fields), json)
 
 
 @app.command()
@@ -100,7 +100,7 @@ def silence(
     json: JsonOption = False,
 ) -> None:
     """Mute a probe's notifications and alerts for a time. Probing goes on."""
-    from watcher.cli import inputs, ledger
+    from watcher.cli import incidents, inputs
 
     def known() -> list[str]:
         return list(inputs.load_config(config).probes) if config.exists() else []
@@ -108,9 +108,9 @@ def silence(
     if (probe is not None) + listing + (end is not None) != 1:
         raise UsageError("give PROBE --for 2h --reason TEXT, or --list, or --end ID")
     if listing:
-        ledger.list_silences(db, json)
+        incidents.list_silences(db, json)
     elif end is not None:
-        ledger.end_silence(db, end, json)
+        incidents.end_silence(db, end, json)
     else:
-        fields = ledger.screened(config, {"probe": probe, "for": duration, "reason": reason})
-        ledger.silence(db, fields, known, json)
+        fields = incidents.screened(config, {"probe": probe, "for": duration, "reason": reason})
+        incidents.silence(db, fields, known, json)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from watcher.base.defaults import AT_ONCE
 from watcher.cli import ledger_commands, proving_commands, review_commands, serving_commands
 from watcher.cli.options import (
     CONFIG,
@@ -16,7 +17,6 @@ from watcher.cli.options import (
     ProbesArgument,
     UsageError,
 )
-from watcher.core.flight import AT_ONCE
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,33 +57,33 @@ def demo(
     ] = None,
 ) -> None:
     """Start a practice site and a watcher on it, and see faults caught."""
-    from watcher.cli import tour
+    from watcher.cli import demo
 
-    raise typer.Exit(tour.demo(listen, duration))
+    raise typer.Exit(demo.demo(listen, duration))
 
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a starter config, examples, alert rules and dashboards. Overwrites nothing."""
-    from watcher.cli import starter
+    from watcher.cli import init
 
-    starter.init(folder)
+    init.init(folder)
 
 
 @app.command()
 def validate(config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption = False) -> None:
     """Check the config and show each probe's next slots. Sends nothing."""
-    from watcher.cli import checking
+    from watcher.cli import validate
 
-    checking.validate(config, json)
+    validate.validate(config, json)
 
 
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of the config, for editors."""
-    from watcher.cli import checking
+    from watcher.cli import validate
 
-    checking.schema()
+    validate.schema()
 
 
 @app.command()
@@ -96,9 +96,9 @@ def run(
     json: JsonOption = False,
 ) -> None:
     """Run probes now, by default all that are not paused. Moves no schedule or metric."""
-    from watcher.cli import running
+    from watcher.cli import run
 
-    raise typer.Exit(running.run(config, db, probes or [], repeat, concurrency, json))
+    raise typer.Exit(run.run(config, db, probes or [], repeat, concurrency, json))
 
 
 @app.command()
@@ -110,9 +110,9 @@ def trigger(
     json: JsonOption = False,
 ) -> None:
     """Ask the running daemon for a run now, which counts like a scheduled one."""
-    from watcher.cli import triggering
+    from watcher.cli import trigger
 
-    raise typer.Exit(triggering.trigger(db, probes, wait, json))
+    raise typer.Exit(trigger.trigger(db, probes, wait, json))
 
 
 @app.command()
@@ -127,9 +127,9 @@ def runs(
     json: JsonOption = False,
 ) -> None:
     """List stored runs, newest first."""
-    from watcher.cli import history
+    from watcher.cli import runs
 
-    history.list_runs(db, probes or [], failed, limit, json)
+    runs.list_runs(db, probes or [], failed, limit, json)
 
 
 @app.command()
@@ -146,9 +146,9 @@ def show(
     json: JsonOption = False,
 ) -> None:
     """Print one run as a timeline of its requests."""
-    from watcher.cli import history
+    from watcher.cli import runs
 
-    history.show(db, run, full, save, json)
+    runs.show(db, run, full, save, json)
 
 
 @app.command()
@@ -159,9 +159,9 @@ def recheck(
     json: JsonOption = False,
 ) -> None:
     """Read a run's conversation or video job again. Sends no prompt."""
-    from watcher.cli import rechecking
+    from watcher.cli import recheck
 
-    raise typer.Exit(rechecking.recheck(config, db, run, json))
+    raise typer.Exit(recheck.recheck(config, db, run, json))
 
 
 @app.command()
@@ -171,9 +171,9 @@ def login(
     db: DbOption = DB,
 ) -> None:
     """Open a browser for you to log in, and save the session for a chat_page probe."""
-    from watcher.cli import logging_in
+    from watcher.cli import login
 
-    raise typer.Exit(logging_in.login(config, probe))
+    raise typer.Exit(login.login(config, probe))
 
 
 @app.command()
@@ -184,9 +184,9 @@ def accept(
     json: JsonOption = False,
 ) -> None:
     """Approve the list of tools that a probe last saw."""
-    from watcher.cli import accepting
+    from watcher.cli import accept
 
-    accepting.accept(db, probe, json)
+    accept.accept(db, probe, json)
 
 
 @app.command()
@@ -203,19 +203,19 @@ def cleanup(
     json: JsonOption = False,
 ) -> None:
     """Try again to delete what cycles have left behind."""
-    from watcher.cli import leftovers
+    from watcher.cli import cleanup
 
     raise typer.Exit(
-        leftovers.forget(db, forget, json) if forget else leftovers.sweep(config, db, json)
+        cleanup.forget(db, forget, json) if forget else cleanup.sweep(config, db, json)
     )
 
 
 @app.command()
 def coverage(config: ConfigOption = CONFIG, db: DbOption = DB, json: JsonOption = False) -> None:
     """Say for each promise whether a fault would be noticed, and how fast."""
-    from watcher.cli import covering
+    from watcher.cli import coverage
 
-    raise typer.Exit(covering.coverage(config, db, json))
+    raise typer.Exit(coverage.coverage(config, db, json))
 
 
 for group in (serving_commands, proving_commands, review_commands, ledger_commands):

@@ -8,9 +8,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from watcher.core.reasons import Outcome
-from watcher.core.runs import Run
-from watcher.core.verdict import printable
+from watcher.base.text import printable
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run
 
 _STYLES = {Outcome.PASS: "green", Outcome.DEGRADED: "yellow", Outcome.FAIL: "bold red"}
 

@@ -17,9 +17,9 @@ def selftest(
     json: JsonOption = False,
 ) -> None:
     """Prove that the checks can fail, on broken copies of a pass. It sends nothing."""
-    from watcher.cli import selftesting
+    from watcher.cli import selftest
 
-    raise typer.Exit(selftesting.run_selftests(config, db, probes or [], json))
+    raise typer.Exit(selftest.run_selftests(config, db, probes or [], json))
 
 
 @app.command()
@@ -36,6 +36,6 @@ def replay(
     json: JsonOption = False,
 ) -> None:
     """Judge stored evidence again under today's config. It sends and changes nothing."""
-    from watcher.cli import replaying
+    from watcher.cli import replay
 
-    raise typer.Exit(replaying.replay_runs(config, db, runs or [], unclassified, limit, json))
+    raise typer.Exit(replay.replay_runs(config, db, runs or [], unclassified, limit, json))

@@ -28,6 +28,6 @@ def review(
     json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     """Write the operations review: what needs a decision, and the figures behind it."""
-    from watcher.cli import reviewing
+    from watcher.cli import review
 
-    reviewing.review(config, db, since, until, reviewing.format_of(format_, json, output), output)
+    review.review(config, db, since, until, review.format_of(format_, json, output), output)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, LogFormat
-from watcher.core.flight import DEFAULT_IN_FLIGHT
 
 app = typer.Typer()
 
@@ -41,10 +41,10 @@ def serve(
     db: DbOption = DB,
 ) -> None:
     """Run probes on their schedules, and serve the pages and /metrics."""
-    from watcher.cli import serving
+    from watcher.cli import serve
 
-    work = serving.Work(max_in_flight, queues or [], name, concurrency)
-    serving.serve(config, db, listen, work, log_format, no_auth=no_auth, no_worker=no_worker)
+    work = serve.Work(max_in_flight, queues or [], name, concurrency)
+    serve.serve(config, db, listen, work, log_format, no_auth=no_auth, no_worker=no_worker)
 
 
 @app.command()
@@ -58,10 +58,10 @@ def worker(
     db: DbOption = DB,
 ) -> None:
     """Run probes from the shared queue of a fleet."""
-    from watcher.cli import serving
+    from watcher.cli import serve
 
-    work = serving.Work(max_in_flight, queues or [], name, concurrency)
-    serving.worker(config, db, work, log_format)
+    work = serve.Work(max_in_flight, queues or [], name, concurrency)
+    serve.worker(config, db, work, log_format)
 
 
 @app.command()
@@ -72,6 +72,6 @@ def migrate(
     json: JsonOption = False,
 ) -> None:
     """Copy the whole history of a SQLite file to PostgreSQL. The file stays."""
-    from watcher.cli import migrating
+    from watcher.cli import migrate
 
-    migrating.migrate(db, to, json)
+    migrate.migrate(db, to, json)

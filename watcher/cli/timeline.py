@@ -1,8 +1,8 @@
 """A run's requests in order of time, with what the caches said."""
 
+from watcher.base.text import clip
 from watcher.cli.output import Cell, say, styled, table
-from watcher.core.evidence import Evidence, Exchange, Reply, Request, answer_in
-from watcher.core.verdict import clip
+from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in
 from watcher.reports.timeline import Entry, entries_of
 
 

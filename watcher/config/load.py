@@ -9,19 +9,26 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from watcher.clients.tls import context_for
-from watcher.config import credentials, files, matrix, references
-from watcher.config.documents import MAX_EXPANDED, Map, Reader, expanded_size, first_use, line_of
-from watcher.config.model import Config, Shared
+from watcher.base.fields import Location, Settings, suggest
+from watcher.base.redaction import Redactor
+from watcher.base.templates import names_in
+from watcher.base.text import CUT, clip
+from watcher.config import cross_checks, files, matrix, secrets
+from watcher.config.loaded import Config, Shared
 from watcher.config.problems import ConfigError, Place, Problem, explain
-from watcher.config.variables import NoRoom, Variables, escaped
-from watcher.core.probes import Defaults, Probe
-from watcher.core.secrets import Redactor
-from watcher.core.settings import Location, Settings, suggest
-from watcher.core.targets import Target, Tls
-from watcher.core.templates import names_in
-from watcher.core.verdict import CUT, clip
+from watcher.config.variables import ExpansionTooLarge, Variables, escaped
+from watcher.config.yaml_reader import (
+    MAX_EXPANDED,
+    Map,
+    YamlReader,
+    expanded_size,
+    first_use,
+    line_of,
+)
 from watcher.kinds.table import KINDS
+from watcher.settings.probe import Defaults, Probe
+from watcher.settings.target import Target, Tls
+from watcher.transports.http.tls import context_for
 
 MAX_PROBES = 50_000
 _EXPANDED = f"{MAX_EXPANDED // 10**6} MB, once expanded"
@@ -73,7 +80,7 @@ def _beyond(part: _Part, limit: str) -> ConfigError:
 class _Loading:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._problems: list[Problem] = []
-        self._reader = Reader(self._problems)
+        self._reader = YamlReader(self._problems)
         self._variables = Variables(environment)
         self._secrets: set[str] = set()
         self._first: dict[tuple[str, str], Place] = {}
@@ -96,7 +103,7 @@ class _Loading:
         probes = {probe.name: probe for part in entries for probe in self._probes(part, defaults)}
         names = {name for what, name in self._first if what == "probe name"}
         if self._all_read:
-            for name, location, message in references.between_probes(probes, names):
+            for name, location, message in cross_checks.between_probes(probes, names):
                 self._problems.append(self._parts[name].problem(location, message))
         shared = self._shared(documents, names if self._all_read else None)
         if not entries and not self._problems:
@@ -167,9 +174,9 @@ class _Loading:
         unset: list[tuple[Location, str]] = []
         try:
             data = self._variables.resolve(data, part.file.absolute().parent, unset)
-        except NoRoom:
+        except ExpansionTooLarge:
             raise _beyond(part, f"{_EXPANDED} with its variables") from None
-        self._secrets.update(credentials.written_in(data))
+        self._secrets.update(secrets.written_in(data))
         self._report(part, unset)
         return data, [location for location, _ in unset]
 
@@ -252,7 +259,7 @@ class _Loading:
                 if value is not None or key not in Shared.model_fields
             }
             shared = self._validated(Shared, document, *self._resolved(document, written))
-            self._report(document, references.in_shared(shared, names) if shared else ())
+            self._report(document, cross_checks.in_shared(shared, names) if shared else ())
             for index, promise in enumerate(shared.promises if shared else ()):
                 self._is_first("promise", promise.name, document, ("promises", index, "name"))
             for key in shared.model_fields_set if shared else ():

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from watcher.config.documents import expanded_size
-from watcher.core.settings import Location
-from watcher.core.steps import RESERVED_NAMES
-from watcher.core.templates import NAME, fill, names_in
+from watcher.base.fields import Location
+from watcher.base.templates import NAME, fill, names_in
+from watcher.config.yaml_reader import expanded_size
+from watcher.settings.step import RESERVED_NAMES
 
 
 def mistakes(matrix: Any) -> Iterator[tuple[Location, str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from watcher.core.settings import Location, Mistakes, suggest
+from watcher.base.fields import Location, Mistakes, suggest
 
 _WANTED = {
     "dict_type": "a mapping; write `key: value` pairs",

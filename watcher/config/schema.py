@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from watcher.config.model import Shared
-from watcher.core.probes import Defaults
-from watcher.core.targets import Target
+from watcher.config.loaded import Shared
 from watcher.kinds.table import KINDS
+from watcher.settings.probe import Defaults
+from watcher.settings.target import Target
 
 _REPLACED_AT_LOAD = {"type": "string", "pattern": r"\$\{|\{\{"}
 _MATRIX = {

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from watcher.config.documents import MAX_EXPANDED
-from watcher.core.secrets import says_secret
-from watcher.core.settings import Location, located, suggest
-from watcher.core.templates import protect
+from watcher.base.fields import Location, resolve_path, suggest
+from watcher.base.redaction import says_secret
+from watcher.base.templates import protect
+from watcher.config.yaml_reader import MAX_EXPANDED
 
 MAX_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:file:([^}]+)|([A-Za-z_]\w*)(?::-([^}]*))?)\}", re.ASCII)
@@ -19,7 +19,7 @@ class _Unset(Exception):
     pass
 
 
-class NoRoom(Exception):
+class ExpansionTooLarge(Exception):
     """The values inserted so far are more than the config may hold."""
 
 
@@ -50,7 +50,7 @@ class Variables:
                 pieces.append(match[0])
             self.room -= len(pieces[-1]) - len(match[0])
             if self.room < 0:
-                raise NoRoom
+                raise ExpansionTooLarge
         return "".join([*pieces, value[end:]])
 
     def _inserted(self, match: re.Match[str], folder: Path, pieces: list[str], at: Location) -> str:
@@ -89,7 +89,7 @@ def escaped(value: Any) -> Any:
 
 
 def _read(folder: Path, path: str) -> str:
-    file = located(path, folder)
+    file = resolve_path(path, folder)
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE + 1)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import uvicorn
 
+from watcher.demo.back_office import Office
 from watcher.demo.faults import FAULTS
 from watcher.demo.models.media import video
-from watcher.demo.office import Office
 from watcher.demo.site import DEFAULT_TTL, Site
 
 HOST = "127.0.0.1"

@@ -18,7 +18,7 @@ CLIENT_SECRET = "practice-secret"
 MAX_TOKENS = 10_000
 
 
-class Access:
+class ApiAccess:
     def __init__(self, fixed_token: str, faults: Faults, clock: Callable[[], float]) -> None:
         self._fixed_token = fixed_token
         self._faults = faults

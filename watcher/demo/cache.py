@@ -14,7 +14,7 @@ V_co = TypeVar("V_co", covariant=True)
 
 
 @dataclass(frozen=True)
-class Read(Generic[V_co]):
+class CacheRead(Generic[V_co]):
     value: V_co
     hit: bool = False
     age: float = 0.0
@@ -35,7 +35,7 @@ class Cache(Generic[K, V]):
         # None marks a key that was read once. The least recently read key comes first.
         self._entries: OrderedDict[K, _Entry[V] | None] = OrderedDict()
 
-    def read(self, key: K, load: Callable[[], V]) -> Read[V]:
+    def read(self, key: K, load: Callable[[], V]) -> CacheRead[V]:
         """Answer from the cache, else from `load`. A load that raises does not count as a read."""
         now = self._clock()
         entry = self._entries.get(key)
@@ -43,7 +43,7 @@ class Cache(Generic[K, V]):
             age = now - entry.stored_at
             if age < self._ttl:
                 self._entries.move_to_end(key)
-                return Read(entry.value, hit=True, age=age)
+                return CacheRead(entry.value, hit=True, age=age)
             del self._entries[key]
 
         value = load()
@@ -51,7 +51,7 @@ class Cache(Generic[K, V]):
         self._entries.move_to_end(key)
         if len(self._entries) > MAX_KEYS:
             self._entries.popitem(last=False)
-        return Read(value)
+        return CacheRead(value)
 
     def invalidate(self, matches: Callable[[K], bool]) -> None:
         for key in [key for key in self._entries if matches(key)]:

@@ -13,8 +13,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from watcher.demo.bodies import problems_in, read_body
-from watcher.demo.cache import Read
-from watcher.demo.store import Full, Listing, NotFound, Status, Store
+from watcher.demo.cache import CacheRead
+from watcher.demo.store import ArticleStore, Full, Listing, NotFound, Status
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Title = Annotated[str, Field(min_length=1, max_length=500)]
@@ -43,7 +43,7 @@ class _Query(BaseModel):
 
 
 class Collection:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: ArticleStore) -> None:
         self._store = store
 
     def routes(self, path: str) -> list[Route]:
@@ -99,7 +99,7 @@ class Collection:
             return JSONResponse({})
         return JSONResponse({"deleted": True, "id": id})
 
-    def _cache_headers(self, read: Read[object]) -> dict[str, str]:
+    def _cache_headers(self, read: CacheRead[object]) -> dict[str, str]:
         if not self._store.ttl:
             return {"Cache-Control": "no-store"}
         # HTTP allows only whole seconds in these headers.

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from watcher.demo.faults import Faults
-from watcher.demo.store import Store
+from watcher.demo.store import ArticleStore
 
 SESSION_CAP, LOWERED_CAP = 1000, 2
 SESSION_SECONDS = 30
@@ -47,7 +47,7 @@ class Sessions:
 class Search:
     """Each search borrows a connection from the pool."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: ArticleStore) -> None:
         self._store = store
         self._borrowed = 0
         store.faults.when_switched_off("pool-exhausted", self._restart)

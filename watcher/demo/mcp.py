@@ -19,7 +19,7 @@ from starlette.types import ASGIApp
 
 from watcher.demo.bodies import problems_in, read_body
 from watcher.demo.mcp_tools import ArticleTools
-from watcher.demo.store import Full, NotFound, Store
+from watcher.demo.store import ArticleStore, Full, NotFound
 
 VERSIONS = ("2025-03-26", "2025-06-18", "2025-11-25")
 MAX_CALLS = 10_000
@@ -36,8 +36,8 @@ class _Refusal(Exception):
     """Its arguments are a JSON-RPC error's code and message."""
 
 
-class Mcp:
-    def __init__(self, store: Store) -> None:
+class McpServer:
+    def __init__(self, store: ArticleStore) -> None:
         self._faults, self._tools = store.faults, ArticleTools(store)
         self._calls: deque[tuple[int, str, str, str]] = deque(maxlen=MAX_CALLS)
         self._numbers = itertools.count(1)

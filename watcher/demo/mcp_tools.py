@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from watcher.demo.collection import Title
-from watcher.demo.store import Listing, Status, Store
+from watcher.demo.store import ArticleStore, Listing, Status
 
 
 class _Arguments(BaseModel):
@@ -40,7 +40,7 @@ class Tool:
 
 
 class ArticleTools:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: ArticleStore) -> None:
         self._store = store
 
     def by_name(self) -> dict[str, Tool]:

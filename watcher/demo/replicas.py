@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Callable
 
-from watcher.demo.cache import Read
+from watcher.demo.cache import CacheRead
 from watcher.demo.faults import Faults
-from watcher.demo.store import Article, Status, Store
+from watcher.demo.store import Article, ArticleStore, Status
 
 REPLICAS = 8
 
 
-class Replicated(Store):
+class Replicated(ArticleStore):
     """A stale replica keeps what was deleted for `lag` seconds."""
 
     def __init__(self, *, faults: Faults, lag: float, clock: Callable[[], float]) -> None:
@@ -20,9 +20,9 @@ class Replicated(Store):
         """On the stale replica, and until when."""
         faults.when_switched_off("stale-replica", self._kept.clear)
 
-    def read(self, id: int, url: str = "") -> Read[Article]:
+    def read(self, id: int, url: str = "") -> CacheRead[Article]:
         if next(self._turns) == 0 and id in self._kept and self._clock() < self._kept[id][1]:
-            return Read(self._kept[id][0])
+            return CacheRead(self._kept[id][0])
         return self.read_primary(id)
 
     def update(

@@ -10,16 +10,16 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, Router
 
-from watcher.demo.access import Access
+from watcher.demo.access import ApiAccess
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
 from watcher.demo.faults import Faults
 from watcher.demo.limits import Search, Sessions
-from watcher.demo.mcp import Mcp
+from watcher.demo.mcp import McpServer
 from watcher.demo.models.gemini import Gemini
 from watcher.demo.models.openai import OpenAi
 from watcher.demo.replicas import Replicated
-from watcher.demo.store import Status, Store
+from watcher.demo.store import ArticleStore, Status
 from watcher.demo.switches import switch_routes
 
 TOKEN = "practice-token"
@@ -50,14 +50,14 @@ class Site:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.faults = Faults(faults)
-        self.articles = Store(_SEEDS, faults=self.faults, ttl=ttl, clock=clock)
+        self.articles = ArticleStore(_SEEDS, faults=self.faults, ttl=ttl, clock=clock)
         # The healthy control: no cache, and switches of its own that nothing turns on.
-        self.notes = Store(_SEEDS, faults=Faults(), ttl=0, clock=clock)
+        self.notes = ArticleStore(_SEEDS, faults=Faults(), ttl=0, clock=clock)
         self.events = Replicated(faults=self.faults, lag=ttl, clock=clock)
         self.chat = Chat(self.faults, clock)
-        self.mcp = Mcp(self.articles)
+        self.mcp = McpServer(self.articles)
 
-        access = Access(TOKEN, self.faults, clock)
+        access = ApiAccess(TOKEN, self.faults, clock)
         api = Router(
             [
                 *Collection(self.articles).routes("/articles"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from watcher.demo.cache import Cache, Read
+from watcher.demo.cache import Cache, CacheRead
 from watcher.demo.faults import Faults
 
 MAX_ARTICLES = 1000
@@ -29,7 +29,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Page:
+class ArticlePage:
     items: tuple[Article, ...]
     has_next: bool
 
@@ -44,7 +44,7 @@ class Full(Exception):
         super().__init__(f"the collection is at its limit of {MAX_ARTICLES} objects; delete some")
 
 
-class Store:
+class ArticleStore:
     """A `ttl` of 0 means no caching. Readers that pass no `url` share one cache entry."""
 
     def __init__(
@@ -60,19 +60,19 @@ class Store:
         self._ids = itertools.count(1)
         self._articles: dict[int, Article] = {}
         self._cached_articles: Cache[tuple[int, str], Article] = Cache(ttl, clock)
-        self._cached_pages: Cache[tuple[Listing, str], Page] = Cache(ttl, clock)
+        self._cached_pages: Cache[tuple[Listing, str], ArticlePage] = Cache(ttl, clock)
         for name in ("stale-read", "stale-list"):
             faults.when_switched_off(name, self.empty_cache)
         for title, body, status in seeds:
             self.create(title, body, status)
 
-    def read_primary(self, id: int) -> Read[Article]:
-        return Read(self._find(id))
+    def read_primary(self, id: int) -> CacheRead[Article]:
+        return CacheRead(self._find(id))
 
-    def read(self, id: int, url: str = "") -> Read[Article]:
+    def read(self, id: int, url: str = "") -> CacheRead[Article]:
         return self._cached_articles.read((id, url), lambda: self._find(id))
 
-    def page(self, listing: Listing, url: str = "") -> Read[Page]:
+    def page(self, listing: Listing, url: str = "") -> CacheRead[ArticlePage]:
         return self._cached_pages.read((listing, url), lambda: self._select(listing))
 
     def published(self) -> list[Article]:
@@ -117,10 +117,10 @@ class Store:
             raise NotFound(id)
         return self._articles[id]
 
-    def _select(self, listing: Listing) -> Page:
+    def _select(self, listing: Listing) -> ArticlePage:
         found = [article for article in self._articles.values() if listing.search in article.title]
         end = listing.page * listing.per_page
-        return Page(tuple(found[end - listing.per_page : end]), has_next=end < len(found))
+        return ArticlePage(tuple(found[end - listing.per_page : end]), has_next=end < len(found))
 
     def _save(self, article: Article) -> Article:
         self._articles[article.id] = article

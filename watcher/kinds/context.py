@@ -6,24 +6,21 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from watcher.clients.clock import RunClock
-from watcher.clients.network import Network
-from watcher.clients.session import Session
-from watcher.core.browsing import BrowserSettings
-from watcher.core.captures import Captured, capture, read
-from watcher.core.debts import Ledger
-from watcher.core.evidence import File, Request, Role, Visit
-from watcher.core.expect import holds
-from watcher.core.logins import turned_away
-from watcher.core.probes import Probe
-from watcher.core.secrets import Redactor
-from watcher.core.signals import Inbox
-from watcher.core.spending import Books
-from watcher.core.state import ProbeState
-from watcher.core.steps import Step
-from watcher.core.targets import NO_TARGET, Target
-from watcher.core.templates import Unusable, Values, as_text
-from watcher.core.tools import Catalogue
+from watcher.base.redaction import Redactor
+from watcher.base.templates import Unusable, Values, as_text
+from watcher.checks.captures import Captured, capture, read
+from watcher.checks.expect import holds
+from watcher.checks.login_pages import turned_away
+from watcher.kinds.stores import DebtStore, Inbox, SpendingStore, ToolListStore
+from watcher.model.evidence import File, Request, Role, Visit
+from watcher.monitoring.state import ProbeState
+from watcher.settings.probe import Probe
+from watcher.settings.step import Step
+from watcher.settings.target import NO_TARGET, Target
+from watcher.transports.browser.settings import BrowserSettings
+from watcher.transports.clock import RunClock
+from watcher.transports.network import Network
+from watcher.transports.session import Session
 
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 """For each value of a byte."""
@@ -48,20 +45,20 @@ class Context:
         self,
         network: Network,
         targets: Mapping[str, Target],
-        ledger: Ledger,
+        debts: DebtStore,
         inbox: Inbox,
-        books: Books,
-        catalogue: Catalogue,
+        spending: SpendingStore,
+        tool_lists: ToolListStore,
         redactor: Redactor,
     ) -> None:
-        self.inbox, self.books, self.catalogue = inbox, books, catalogue
+        self.inbox, self.spending, self.tool_lists = inbox, spending, tool_lists
         self.state = _NO_STATE
         """The probe's row when the run began."""
         self.manual = False
         self.chromium, self.browser = network.chromium, _USUAL_BROWSER
         self.clock = RunClock(network.stalls)
         self.targets = targets
-        self.ledger = ledger
+        self.debts = debts
         self.visits: list[Visit] = []
         """Everything observed so far, which survives a crash of the kind."""
         self.held: Callable[[], bool] = lambda: True

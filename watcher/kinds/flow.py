@@ -5,14 +5,14 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from watcher.core.evidence import Evidence
-from watcher.core.probes import Name, unknown_names
-from watcher.core.settings import Location, refuse
-from watcher.core.steps import RESERVED_NAMES, Step
+from watcher.base.fields import Location, refuse
 from watcher.kinds import sequence
-from watcher.kinds.kind import Kind, longest
-from watcher.kinds.polling import done_of, placed, waiting
-from watcher.kinds.proving.controls import OF_A_REPLY, Sampled, at_its_step
+from watcher.kinds.kind import Kind, longest_seconds
+from watcher.kinds.polling import done_of, polling_seconds, with_places
+from watcher.model.evidence import Evidence
+from watcher.settings.controls import OF_A_REPLY, Sampled, at_its_step
+from watcher.settings.probe import Name, unknown_names
+from watcher.settings.step import RESERVED_NAMES, Step
 
 
 class FlowProbe(Sampled):
@@ -37,11 +37,11 @@ class FlowProbe(Sampled):
         return self
 
     def all_steps(self) -> Iterator[tuple[Location, Step]]:
-        yield from placed("steps", self.steps)
+        yield from with_places("steps", self.steps)
 
     @property
     def watch_seconds(self) -> float:
-        return waiting(step for _, step in self.all_steps())
+        return polling_seconds(step for _, step in self.all_steps())
 
 
 KIND: Kind[FlowProbe, Evidence] = Kind(
@@ -50,7 +50,8 @@ KIND: Kind[FlowProbe, Evidence] = Kind(
     observe=lambda probe, context: sequence.observe(probe, probe.steps, context),
     judge=lambda probe, evidence: sequence.judge(probe.steps, evidence),
     worst_case=lambda probe, targets: (
-        longest(probe, (step for _, step in probe.all_steps()), targets) + probe.watch_seconds
+        longest_seconds(probe, (step for _, step in probe.all_steps()), targets)
+        + probe.watch_seconds
     ),
     defects=lambda probe, evidence: sequence.defects(probe.steps, evidence),
     subjects=lambda probe, evidence: sequence.subjects(probe.steps, evidence),

@@ -5,13 +5,13 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from watcher.core.evidence import Evidence
-from watcher.core.probes import unknown_names
-from watcher.core.settings import Location, refuse
-from watcher.core.steps import RESERVED_NAMES, Step
+from watcher.base.fields import Location, refuse
 from watcher.kinds import sequence
-from watcher.kinds.kind import Kind, longest
-from watcher.kinds.proving.controls import OF_A_REPLY, Sampled, at_its_step
+from watcher.kinds.kind import Kind, longest_seconds
+from watcher.model.evidence import Evidence
+from watcher.settings.controls import OF_A_REPLY, Sampled, at_its_step
+from watcher.settings.probe import unknown_names
+from watcher.settings.step import RESERVED_NAMES, Step
 
 
 class HttpProbe(Sampled, Step):
@@ -35,7 +35,7 @@ KIND: Kind[HttpProbe, Evidence] = Kind(
     evidence=Evidence,
     observe=lambda probe, context: sequence.observe(probe, {"": probe}, context),
     judge=lambda probe, evidence: sequence.judge({"": probe}, evidence),
-    worst_case=lambda probe, targets: longest(probe, [probe], targets),
+    worst_case=lambda probe, targets: longest_seconds(probe, [probe], targets),
     defects=lambda probe, evidence: sequence.defects({"": probe}, evidence),
     subjects=lambda probe, evidence: sequence.subjects({"": probe}, evidence),
     judge_sample=at_its_step,

@@ -6,16 +6,16 @@ from typing import Generic, TypeVar
 
 from pydantic import JsonValue
 
-from watcher.core.evidence import Evidence
-from watcher.core.expect import Finding
-from watcher.core.probes import Probe
-from watcher.core.state import ProbeState
-from watcher.core.steps import Step
-from watcher.core.targets import NO_TARGET, Target
-from watcher.core.verdict import Verdict
+from watcher.checks.expect import Finding
+from watcher.checks.mutation.defect import Defect, Subject
 from watcher.kinds.context import Context
-from watcher.kinds.proving.controls import Sample
-from watcher.kinds.proving.defect import Defect, Subject
+from watcher.model.evidence import Evidence
+from watcher.model.verdict import Verdict
+from watcher.monitoring.state import ProbeState
+from watcher.settings.controls import Sample
+from watcher.settings.probe import Probe
+from watcher.settings.step import Step
+from watcher.settings.target import NO_TARGET, Target
 
 P = TypeVar("P", bound=Probe)
 E = TypeVar("E", bound=Evidence)
@@ -73,7 +73,7 @@ class NothingToRecheck(Exception):
     pass
 
 
-def longest(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:
+def longest_seconds(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:
     """The seconds that these steps can take, one after another."""
     return sum(
         probe.timeout

@@ -7,17 +7,18 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from watcher.core.durations import spoken
-from watcher.core.evidence import Role, Visit
-from watcher.core.expect import Expect, Finding, examine, holds
-from watcher.core.probes import Probe, step_name
-from watcher.core.reasons import Reason
-from watcher.core.settings import Location, PositiveDuration, refuse
-from watcher.core.steps import Step
-from watcher.core.targets import Target
-from watcher.core.templates import Values
-from watcher.core.verdict import fault, shown
+from watcher.base.fields import Location, PositiveDuration, refuse
+from watcher.base.templates import Values
+from watcher.base.text import shown
+from watcher.base.time import spoken
+from watcher.checks.expect import Expect, Finding, examine, holds
 from watcher.kinds.context import Context
+from watcher.model.evidence import Role, Visit
+from watcher.model.reasons import Reason
+from watcher.model.verdict import fault
+from watcher.settings.probe import Probe, step_name
+from watcher.settings.step import Step
+from watcher.settings.target import Target
 
 
 class Polled(Step):
@@ -81,11 +82,11 @@ def done_of(name: str) -> str:
 
 def with_done(steps: Mapping[str, Step]) -> Iterator[tuple[str, Step]]:
     """Each step, followed by its `done`, under the names that their visits have."""
-    for place, step in placed("steps", steps):
+    for place, step in with_places("steps", steps):
         yield step_name(place), step
 
 
-def placed(key: str, steps: Mapping[str, Step]) -> Iterator[tuple[Location, Step]]:
+def with_places(key: str, steps: Mapping[str, Step]) -> Iterator[tuple[Location, Step]]:
     """Each step, followed by its `done`, with their places in the settings."""
     for name, step in steps.items():
         yield (key, name), step
@@ -93,7 +94,7 @@ def placed(key: str, steps: Mapping[str, Step]) -> Iterator[tuple[Location, Step
             yield (key, name, "done"), step.done
 
 
-def waiting(steps: Iterable[Step]) -> float:
+def polling_seconds(steps: Iterable[Step]) -> float:
     """The seconds for which these steps may be polled."""
     return sum(step.for_ for step in steps if isinstance(step, Polled) and step.until)
 

@@ -6,12 +6,11 @@ from functools import partial
 
 from pydantic import Field, JsonValue
 
-from watcher.core.durations import spoken
-from watcher.core.evidence import NOT_HTTP, Evidence, Role, Visit, answer_in
-from watcher.core.expect import Finding
-from watcher.core.probes import Probe
-from watcher.core.steps import RESERVED_NAMES, Step
-from watcher.core.verdict import Verdict, counted, furthest
+from watcher.base.text import counted
+from watcher.base.time import spoken
+from watcher.checks.expect import Finding
+from watcher.checks.mutation.defect import Defect, Subject, with_visit
+from watcher.checks.mutation.from_expect import of_a_request
 from watcher.kinds.context import Context, Interrupted, accepted, captures_of, fresh_values, unique
 from watcher.kinds.polling import (
     Polled,
@@ -24,8 +23,10 @@ from watcher.kinds.polling import (
     progress,
     with_done,
 )
-from watcher.kinds.proving.breaking import of_a_request
-from watcher.kinds.proving.defect import Defect, Subject, with_visit
+from watcher.model.evidence import NOT_HTTP, Evidence, Role, Visit, answer_in
+from watcher.model.verdict import Verdict, furthest
+from watcher.settings.probe import Probe
+from watcher.settings.step import RESERVED_NAMES, Step
 
 
 class FlowStep(Polled, Write):

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from watcher.config.model import Config
-from watcher.core.bounds import DOWN_FOR, Term, alert_term, total
-from watcher.core.durations import spoken
-from watcher.core.muting import muted
-from watcher.core.probes import Probe, Severity
-from watcher.core.promises import Promise, Proof, Tolerance
-from watcher.core.reasons import Layer
-from watcher.core.state import ProbeState
+from watcher.base.time import spoken
+from watcher.config.loaded import Config
 from watcher.kinds.kind import Doubts
 from watcher.kinds.table import KINDS
-from watcher.reports.wording import at_most
-from watcher.store import proofs as stored_proofs
+from watcher.model.reasons import Layer
+from watcher.monitoring.detection_time import DOWN_FOR, Term, alert_term, total
+from watcher.monitoring.muting import muted
+from watcher.monitoring.promises import Promise, Proof, Tolerance
+from watcher.monitoring.state import ProbeState
+from watcher.reports.formatting import at_most
+from watcher.settings.probe import Probe, Severity
+from watcher.store import selftests as stored_proofs
 from watcher.store import silences
 from watcher.store import states as stored_states
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from watcher.core.durations import clock_time, spoken, timestamp
-from watcher.core.verdict import clip, counted, printable
-from watcher.reports import wording
+from watcher.base.text import clip, counted, printable
+from watcher.base.time import clock_time, spoken, timestamp
+from watcher.reports import formatting
 
 THEME = Path(__file__).with_name("theme.css")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -26,10 +26,10 @@ def environment(folder: Path) -> Environment:
     )
     templates.filters |= {
         "spoken": spoken,
-        "span": wording.span,
-        "at_most": wording.at_most,
-        "unseen": wording.unseen,
-        "objective": wording.objective,
+        "span": formatting.span,
+        "at_most": formatting.at_most,
+        "unseen": formatting.unseen,
+        "objective": formatting.objective,
         "counted": counted,
         "timestamp": timestamp,
         "utc": _utc,

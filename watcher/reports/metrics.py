@@ -11,10 +11,9 @@ from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from watcher.core.incidents import DETECTION_EDGES
-from watcher.core.probes import Probe
-from watcher.core.reasons import Cause, Layer, Outcome
-from watcher.core.state import (
+from watcher.model.reasons import Cause, Layer, Outcome
+from watcher.monitoring.incidents import DETECTION_EDGES
+from watcher.monitoring.state import (
     ANSWER_EDGES,
     FIRST_TOKEN_EDGES,
     WINDOW_EDGES,
@@ -25,6 +24,7 @@ from watcher.core.state import (
 )
 from watcher.reports.coverage import State
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
+from watcher.settings.probe import Probe
 
 _VERSION = version("latency-watcher")
 FAMILIES = {
@@ -91,7 +91,7 @@ class Exposition:
 
     def render(self, snapshot: Snapshot, encode: Encode) -> bytes:
         own = _Lines(snapshot)
-        own.ledger()
+        own.incidents()
         own.daemon()
         rest, parts = own.by_family(), []
         with self._rendering:
@@ -207,7 +207,7 @@ class _Lines:
         first_token = usage.first_token_seconds
         self._add_histogram("generation_first_token_seconds", first_token, FIRST_TOKEN_EDGES)
 
-    def ledger(self) -> None:
+    def incidents(self) -> None:
         snapshot = self._snapshot
         for each in snapshot.incidents:
             if probe := snapshot.config.probes.get(each.probe or ""):

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from watcher.config.model import Config
-from watcher.core.incidents import Incident
-from watcher.core.probes import Probe
-from watcher.core.promises import Proof
-from watcher.core.state import Histogram, ProbeState
+from watcher.config.loaded import Config
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.promises import Proof
+from watcher.monitoring.state import Histogram, ProbeState
 from watcher.reports.coverage import Coverage, coverage
+from watcher.settings.probe import Probe
 
 LATENESS_EDGES = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0)
 

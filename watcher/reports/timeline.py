@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from watcher.core.evidence import Exchange, Purpose, Role, Visit, answer_in
+from watcher.model.evidence import Exchange, Purpose, Role, Visit, answer_in
 
 MOST_ENTRIES = 200
 _CACHE_HEADERS = (

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from watcher.core.runs import Run
-from watcher.core.verdict import Window
+from watcher.model.run import Run
+from watcher.model.verdict import Window
 
 
 @dataclass(frozen=True)

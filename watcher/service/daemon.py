@@ -9,30 +9,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from watcher.config.load import load
-from watcher.config.model import Config
+from watcher.config.loaded import Config
 from watcher.config.problems import ConfigError
-from watcher.core.runs import Run
-from watcher.core.signals import Signal
+from watcher.model.run import Run
+from watcher.model.signals import Signal
 from watcher.reports.snapshot import Snapshot
 from watcher.runner import Runner
-from watcher.service import logs
-from watcher.service.board import Board
+from watcher.service import log_output
 from watcher.service.deadman import DeadmanPinger
 from watcher.service.dispatch import Dispatcher, Launcher
-from watcher.service.listener import TICK, Listener
-from watcher.service.local import LocalLauncher
+from watcher.service.fleet.worker_process import Duty
+from watcher.service.incident_cache import Board
+from watcher.service.job_listener import TICK, Listener
+from watcher.service.local_launcher import LocalLauncher
 from watcher.service.notifier import Notifier
-from watcher.service.prover import Prover
 from watcher.service.recorder import Recorder
 from watcher.service.reviewer import Reviewer
+from watcher.service.selftests import Prover
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
-from watcher.service.working import Duty
-from watcher.store import signals, triggers
+from watcher.store import pings, triggers
 from watcher.store.database import StoreError
 from watcher.store.pruning import prune_some
-from watcher.web.limiter import Limiter
+from watcher.web.ping_limit import Limiter
 
 if TYPE_CHECKING:
     from watcher.service.fleet.worker import Worker
@@ -117,7 +117,7 @@ class Daemon:
     async def _adopt(self, config: Config, *, restarted: bool) -> None:
         await self._recorder.adopt(config, restarted=restarted and not self._in_a_fleet)
         self.config = config
-        logs.hide(config.redactor)
+        log_output.hide(config.redactor)
         self._dispatcher.follow_config(restarted=restarted)
         self._listener.follow_config()
         if self._worker:
@@ -186,7 +186,7 @@ class Daemon:
                     self._launcher.trigger(self.config, name, run_id)
             if self._in_a_fleet:
                 seen = self._pings_seen
-                pinged, self._pings_seen = await self.store.read(lambda c: signals.pinged(c, seen))
+                pinged, self._pings_seen = await self.store.read(lambda c: pings.pinged(c, seen))
                 for name in pinged:  # the replica that took the ping may have died since
                     self._listener.poke(name)
             await self._sweeper.look(self.config)

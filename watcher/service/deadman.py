@@ -4,14 +4,14 @@ import logging
 import time
 from collections.abc import Callable
 
-from watcher.clients.clock import RunClock
-from watcher.clients.network import Network
-from watcher.clients.session import Session
-from watcher.config.model import Config
-from watcher.core.expect import examine
-from watcher.core.steps import Step
-from watcher.core.targets import NO_TARGET
+from watcher.checks.expect import examine
+from watcher.config.loaded import Config
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.step import Step
+from watcher.settings.target import NO_TARGET
+from watcher.transports.clock import RunClock
+from watcher.transports.network import Network
+from watcher.transports.session import Session
 
 _TIMEOUT = 10.0
 _RETRY = 10.0

@@ -4,15 +4,15 @@ import time
 from collections.abc import Collection
 from typing import Protocol
 
-from watcher.config.model import Config
-from watcher.core import slots
-from watcher.core.probes import Probe
-from watcher.core.schedule import stable_fraction
-from watcher.core.state import Histogram
+from watcher.config.loaded import Config
+from watcher.monitoring import slots
+from watcher.monitoring.state import Histogram
 from watcher.reports.snapshot import LATENESS_EDGES
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 from watcher.service.timetable import Timetable
+from watcher.settings.probe import Probe
+from watcher.settings.schedule import stable_fraction
 
 _FIRST_RUNS_A_SECOND = 50
 AFTER_TROUBLE = 15.0

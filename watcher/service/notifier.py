@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from watcher.clients import notifying
-from watcher.config.model import Config
-from watcher.core.notices import Delivery, Destination, News, Notice, compose, owed
-from watcher.service.board import Board
+from watcher.config.loaded import Config
+from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, owed
+from watcher.service.incident_cache import Board
 from watcher.service.tasks import Tasks
 from watcher.store import outbox
 from watcher.store.database import StoreError
 from watcher.store.outbox import Announcement
 from watcher.store.store import Store
+from watcher.transports import notifications
 
 GATHER = 2.0
 """Faults that open within this long of each other arrive as one message."""
@@ -119,7 +119,7 @@ class Notifier:
         good_news = all(each.news is News.RESOLVED for each in notices)
         line.send_at, line.wait = time.monotonic() + line.wait, min(2 * line.wait, _LONGEST_WAIT)
         problem = await asyncio.to_thread(
-            notifying.send, destination.url, title, body, good_news=good_news
+            notifications.send, destination.url, title, body, good_news=good_news
         )
         line.failing = problem is not None
         if problem is None:

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from watcher.config.model import Config
-from watcher.core import slots
-from watcher.core.probes import Probe
-from watcher.core.reasons import Cause, Outcome
-from watcher.core.runs import Run
-from watcher.core.state import ProbeState, after_misses, after_run
+from watcher.config.loaded import Config
+from watcher.model.reasons import Cause, Outcome
+from watcher.model.run import Run
+from watcher.monitoring import slots
+from watcher.monitoring.state import ProbeState, after_misses, after_run
 from watcher.runner import Finished, Runner
-from watcher.store import incidents, misses, runs, states, triggers
+from watcher.settings.probe import Probe
+from watcher.store import incidents, missed_slots, runs, states, triggers
 from watcher.store.database import StoreError
 
 log = logging.getLogger(__name__)
@@ -43,11 +43,13 @@ def _apply(connection: Connection, changes: list[tuple[str, Change]]) -> list[_C
 def _put(
     connection: Connection, before: Mapping[str, ProbeState], changed: Mapping[str, ProbeState]
 ) -> int:
-    misses.follow(connection, ((n, before.get(n) or ProbeState(), s) for n, s in changed.items()))
+    missed_slots.follow(
+        connection, ((n, before.get(n) or ProbeState(), s) for n, s in changed.items())
+    )
     return states.put_all(connection, changed)
 
 
-def counted(
+def record_run(
     batch: runs.Batch, state: ProbeState, probe: Probe, finished: Finished, slot: float | None
 ) -> ProbeState:
     """The run, its probe's row and its incidents commit together."""

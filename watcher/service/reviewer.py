@@ -13,18 +13,18 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from watcher.clients import notifying
-from watcher.config.model import Config
-from watcher.core.durations import clock_time
-from watcher.core.notices import Destination
-from watcher.core.promises import ReviewSchedule
+from watcher.base.time import clock_time
+from watcher.config.loaded import Config
+from watcher.monitoring.notices import Destination
+from watcher.monitoring.promises import ReviewSchedule
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_html, as_message
 from watcher.reports.review.period import Period
 from watcher.store import reviews, states
 from watcher.store.database import StoreError
-from watcher.store.reviews import Progress, Turn
+from watcher.store.reviews import PendingReview, ReviewSlot
 from watcher.store.store import Store
+from watcher.transports import notifications
 
 GRACE = 900.0
 """A review that has not arrived everywhere this long after its slot is overdue."""
@@ -64,7 +64,7 @@ class Reviewer:
                 return
         self.deadline, self._look_at, self._wait = following + GRACE, following, _SHORTEST_WAIT
 
-    async def _take(self, turn: Turn, config: Config, settings: ReviewSchedule) -> bool:
+    async def _take(self, turn: ReviewSlot, config: Config, settings: ReviewSchedule) -> bool:
         """True once the slot's review has arrived everywhere."""
         if await self._unsettled(turn.slot) or not await self._claim(turn.slot):
             return False
@@ -94,16 +94,16 @@ class Reviewer:
             lambda c: reviews.claim(c, slot, self._holder, now, now + LEASE)
         )
 
-    def _make(self, config: Config, period: Period) -> Progress:
+    def _make(self, config: Config, period: Period) -> PendingReview:
         with self._store.database.reading() as connection:
             review = build(connection, config, period, self._clock())
         url = config.shared.external_url
-        return Progress(*as_message(review, url), as_html(review, url))
+        return PendingReview(*as_message(review, url), as_html(review, url))
 
-    async def _deliver(self, slot: float, made: Progress, settings: ReviewSchedule) -> bool:
+    async def _deliver(self, slot: float, made: PendingReview, settings: ReviewSchedule) -> bool:
         """A place that fails holds up no other."""
         name = f"review-{datetime.fromtimestamp(slot, UTC):%Y-%m-%dT%H%M%SZ}"
-        page = notifying.Page(f"{name}.html", made.html)
+        page = notifications.HtmlAttachment(f"{name}.html", made.html)
         if not await self._save(slot, made):
             return False
         if not made.written:
@@ -120,7 +120,9 @@ class Reviewer:
                 continue
             if not await self._claim(slot):
                 return False
-            send = partial(notifying.send, url, made.title, made.body, good_news=None, page=page)
+            send = partial(
+                notifications.send, url, made.title, made.body, good_news=None, page=page
+            )
             sending = asyncio.ensure_future(asyncio.to_thread(send))
             told = replace(made, told=(*made.told, key))
             try:
@@ -137,7 +139,7 @@ class Reviewer:
                 _failed(slot, f"sent to {url.partition(':')[0]}", problem)
         return made.written and urls.keys() <= set(made.told)
 
-    async def _save(self, slot: float, made: Progress) -> bool:
+    async def _save(self, slot: float, made: PendingReview) -> bool:
         """It waits for a store that is away, since a message would otherwise be sent again."""
         while True:
             try:

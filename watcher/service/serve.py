@@ -15,22 +15,22 @@ from pathlib import Path
 import sniffio
 from starlette.routing import Route
 
-from watcher.config.model import Config
-from watcher.core.flight import DEFAULT_IN_FLIGHT
-from watcher.core.runs import Run
+from watcher.base.defaults import DEFAULT_IN_FLIGHT
+from watcher.config.loaded import Config
+from watcher.model.run import Run
 from watcher.runner import Runner
 from watcher.service.daemon import Daemon
-from watcher.service.working import Duty, Hand
+from watcher.service.fleet.worker_process import Duty, WorkerProcess
 from watcher.store.database import Database
+from watcher.web.access import Access
 from watcher.web.app import application
-from watcher.web.guard import Access
 from watcher.web.server import serving, url_of
 
 log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def watching(
+async def running_daemon(
     path: Path,
     config: Config,
     database: Database,
@@ -71,7 +71,7 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
         loop.add_signal_handler(number, handle, number)
 
 
-def reload_on_hangup(daemon: Daemon | Hand) -> None:
+def reload_on_hangup(daemon: Daemon | WorkerProcess) -> None:
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGHUP, lambda: daemon.tasks.start(daemon.reload()))
 

@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from watcher.config.model import Config
-from watcher.core.debts import Debt
-from watcher.core.flight import AT_ONCE
+from watcher.base.defaults import AT_ONCE
+from watcher.config.loaded import Config
+from watcher.model.debt import Debt
 from watcher.runner import Runner
 from watcher.service.tasks import Tasks
 
@@ -33,7 +33,7 @@ class Sweeper:
     async def look(self, config: Config) -> None:
         if time.monotonic() < self._not_before:
             return
-        debts, now = await self._runner.ledger.leftovers(), time.monotonic()
+        debts, now = await self._runner.debts.leftovers(), time.monotonic()
         # A long outage leaves a possible object for each run, too many to read every second.
         self._not_before = now + len(debts) / _READ_A_SECOND
         self.leftovers = Counter(debt.probe for debt in debts if not debt.possible)

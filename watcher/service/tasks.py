@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from watcher.core.debts import LedgerError
+from watcher.kinds.stores import StoreUnavailable
 from watcher.store.database import StoreError
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Tasks:
 async def _guarded(work: Awaitable[object]) -> None:
     try:
         await work
-    except (StoreError, LedgerError) as error:
+    except (StoreError, StoreUnavailable) as error:
         log.debug("put off until the store is back: %s", error)
     except Exception:
         log.exception("a background task crashed, which is a bug")

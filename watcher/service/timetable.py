@@ -10,7 +10,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.date import DateTrigger
 
-from watcher.core.schedule import Schedule
+from watcher.settings.schedule import Schedule
 
 _SET_BACK = 2.0
 

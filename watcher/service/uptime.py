@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import Connection
 
-from watcher.core.runs import new_id
+from watcher.model.run import new_id
 from watcher.store import states, uptimes
 from watcher.store.database import clock
 from watcher.store.store import Store

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 from watcher.store.database import clock
 from watcher.store.tables import claims
 

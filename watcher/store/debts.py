@@ -9,7 +9,8 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
-from watcher.core.debts import LEASE_SECONDS, Debt, LedgerError
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.debt import LEASE_SECONDS, Debt
 from watcher.store.database import StoreError, clock
 from watcher.store.store import Store
 from watcher.store.tables import debts
@@ -43,7 +44,7 @@ def forget(connection: Connection, marker: str) -> bool:
     return bool(connection.execute(unleased).rowcount)
 
 
-class StoredLedger:
+class StoredDebts:
     """One process's view of the ledger. It must be made inside the event loop."""
 
     def __init__(self, store: Store) -> None:
@@ -61,7 +62,7 @@ class StoredLedger:
                 row |= {"marker": debt.marker, "probe": debt.probe, "outlived": False}
                 connection.execute(insert(debts), row)
 
-        await translated(self._store.write(work))
+        await or_unavailable(self._store.write(work))
         self._held.add(debt.marker)
 
     async def release(self, debt: Debt) -> None:
@@ -74,14 +75,14 @@ class StoredLedger:
             .values(holder=None, lease_until=0.0, outlived=True)
         )
         try:
-            await translated(self._store.write(lambda c: c.execute(statement).rowcount))
-        except LedgerError:
+            await or_unavailable(self._store.write(lambda c: c.execute(statement).rowcount))
+        except StoreUnavailable:
             if debt.settled:  # or it would be reported as left behind
                 self._settled.add(debt.marker)
             raise
 
     async def leftovers(self, probe: str | None = None) -> list[Debt]:
-        return await translated(self._store.read(lambda c: leftovers(c, probe)))
+        return await or_unavailable(self._store.read(lambda c: leftovers(c, probe)))
 
     async def claim(self, marker: str) -> Debt | None:
         def work(connection: Connection) -> Debt | None:
@@ -96,7 +97,7 @@ class StoredLedger:
             return _JSON.validate_json(stored.scalar_one())
 
         # Our own lease can lapse while the store is away, though the run is alive.
-        debt = None if marker in self._held else await translated(self._store.write(work))
+        debt = None if marker in self._held else await or_unavailable(self._store.write(work))
         if debt:
             self._held.add(marker)
         return debt
@@ -129,8 +130,8 @@ class StoredLedger:
         await asyncio.wait([self._renewing])
 
 
-async def translated(operation: Awaitable[T]) -> T:
+async def or_unavailable(operation: Awaitable[T]) -> T:
     try:
         return await operation
     except StoreError as error:
-        raise LedgerError(str(error)) from None
+        raise StoreUnavailable(str(error)) from None

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, insert, select, true, update
 
-from watcher.core.entries import FaultEntry, NoteEntry
-from watcher.core.incidents import (
+from watcher.model.run import Run
+from watcher.monitoring.entries import FaultEntry, NoteEntry
+from watcher.monitoring.incidents import (
     DETECTION_EDGES,
     Finder,
     Incident,
@@ -16,9 +17,8 @@ from watcher.core.incidents import (
     advance,
     dismiss,
 )
-from watcher.core.probes import Probe
-from watcher.core.runs import Run
-from watcher.core.state import Histogram, ProbeState
+from watcher.monitoring.state import Histogram, ProbeState
+from watcher.settings.probe import Probe
 from watcher.store import runs, states
 from watcher.store.tables import detection_totals, incidents
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from watcher.core.incidents import Incident
-from watcher.core.notices import Delivery, News, Notice
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.notices import Delivery, News, Notice
 from watcher.store import incidents as ledger
 from watcher.store.tables import deliveries, incidents
 

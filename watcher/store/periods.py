@@ -6,9 +6,9 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, func, select, union
 
-from watcher.core.incidents import Incident
-from watcher.core.muting import Silence
-from watcher.core.reasons import Cause
+from watcher.model.reasons import Cause
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.muting import Silence
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
 from watcher.store.totals import Record, parsed
 

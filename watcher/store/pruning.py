@@ -2,9 +2,9 @@
 
 from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select
 
-from watcher.core.reasons import Cause, Outcome
-from watcher.core.retention import Retention
-from watcher.store import signals, totals
+from watcher.model.reasons import Cause, Outcome
+from watcher.monitoring.retention import Retention
+from watcher.store import pings, totals
 from watcher.store.database import used_bytes
 from watcher.store.runs import NEVER_PRUNED
 from watcher.store.tables import UNUSUAL, evidence, horizons, misses, runs, uptimes
@@ -21,7 +21,7 @@ def prune_some(connection: Connection, retention: Retention, now: float) -> bool
     """Remove one small batch, so that runs can commit in between. False when nothing is due."""
     if _drop_runs(connection, runs.c.started_at < now - retention.age):
         return True
-    if signals.prune(connection, now - retention.age, _BATCH):
+    if pings.prune(connection, now - retention.age, _BATCH):
         return True
     connection.execute(delete(uptimes).where(uptimes.c.seen_at < now - _OWN_RECORD_KEPT))
     connection.execute(delete(misses).where(misses.c.hour < int(now - _OWN_RECORD_KEPT) // 3600))
@@ -31,7 +31,7 @@ def prune_some(connection: Connection, retention: Retention, now: float) -> bool
     loose = connection.scalar(select(func.sum(func.length(evidence.c.data))).where(_LOOSE)) or 0
     return (
         (loose > retention.size * _SPARED and _drop_evidence(connection))
-        or signals.prune(connection, now - 3600, _BATCH // 10)  # long since judged
+        or pings.prune(connection, now - 3600, _BATCH // 10)  # long since judged
         or _drop_passes(connection)
         or _drop_evidence(connection)
     )

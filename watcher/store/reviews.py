@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from watcher.core.schedule import Schedule
+from watcher.settings.schedule import Schedule
 from watcher.store.tables import missed_reviews, review_turns
 
 _NAME = "review"
@@ -14,7 +14,7 @@ _OURS = review_turns.c.name == _NAME
 
 
 @dataclass(frozen=True)
-class Progress:
+class PendingReview:
     """The review of a slot is built once, and kept here until it has arrived everywhere."""
 
     title: str
@@ -29,7 +29,7 @@ class Progress:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn:
+class ReviewSlot:
     schedule: str
     slot: float
     """The latest that has been reached."""
@@ -39,16 +39,16 @@ class Turn:
     """The first slot since the last finished one. None while no review is owed."""
 
 
-_PROGRESS = TypeAdapter(Progress)
+_PROGRESS = TypeAdapter(PendingReview)
 
 
-def _turn(connection: Connection) -> Turn | None:
-    columns = (review_turns.c[name] for name in Turn.__dataclass_fields__)
+def _turn(connection: Connection) -> ReviewSlot | None:
+    columns = (review_turns.c[name] for name in ReviewSlot.__dataclass_fields__)
     row = connection.execute(select(*columns).where(_OURS)).mappings().first()
-    return Turn(**row) if row else None
+    return ReviewSlot(**row) if row else None
 
 
-def progress(connection: Connection) -> Progress | None:
+def progress(connection: Connection) -> PendingReview | None:
     stored = connection.scalar(select(review_turns.c.progress).where(_OURS))
     return _PROGRESS.validate_json(stored) if stored else None
 
@@ -58,11 +58,11 @@ def forget(connection: Connection) -> None:
     connection.execute(delete(review_turns))
 
 
-def advance(connection: Connection, schedule: Schedule, now: float) -> Turn:
+def advance(connection: Connection, schedule: Schedule, now: float) -> ReviewSlot:
     """Move on to the latest slot. Of daemons that try together, one does."""
     latest, turn = schedule.latest(now), _turn(connection)
     if turn is None:
-        first = Turn(schedule=repr(schedule), slot=latest, since=latest)
+        first = ReviewSlot(schedule=repr(schedule), slot=latest, since=latest)
         try:
             with connection.begin_nested():
                 row = asdict(first) | {"name": _NAME, "lease_until": 0.0}
@@ -109,7 +109,7 @@ def _change(connection: Connection, slot: float, holder: str, /, **values: objec
     return bool(connection.execute(held.values(values)).rowcount)
 
 
-def save(connection: Connection, slot: float, holder: str, made: Progress) -> bool:
+def save(connection: Connection, slot: float, holder: str, made: PendingReview) -> bool:
     """False if the slot has gone to another daemon."""
     return _change(connection, slot, holder, progress=_PROGRESS.dump_json(made).decode())
 

@@ -8,9 +8,9 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from watcher.core.reasons import Layer, Outcome
-from watcher.core.runs import Run, Trigger
-from watcher.core.state import ProbeState
+from watcher.model.reasons import Layer, Outcome
+from watcher.model.run import Run, Trigger
+from watcher.monitoring.state import ProbeState
 from watcher.store.tables import evidence, runs
 
 _PASS_RENEWED_AFTER = 3600.0
@@ -36,7 +36,7 @@ NEVER_PRUNED = (Hold.PASS, Hold.INCIDENT)
 
 
 @dataclass(frozen=True)
-class Result:
+class RunToStore:
     """A finished run, ready to be stored."""
 
     run: Run
@@ -63,7 +63,7 @@ def add(connection: Connection, *added: Run) -> None:
         connection.execute(_INSERT, rows)
 
 
-def add_uncounted(connection: Connection, result: Result) -> None:
+def add_uncounted(connection: Connection, result: RunToStore) -> None:
     add(connection, result.run)
     connection.execute(_KEEP, _evidence_row(result, None))
 
@@ -74,9 +74,9 @@ class Batch:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._runs: list[Run] = []
-        self._passes: dict[str, Result] = {}
+        self._passes: dict[str, RunToStore] = {}
 
-    def add(self, result: Result, state: ProbeState) -> ProbeState:
+    def add(self, result: RunToStore, state: ProbeState) -> ProbeState:
         """Keep evidence for the first and latest of a streak, and for one recent pass."""
         run, execute = result.run, self.connection.execute
         self._runs.append(run)
@@ -107,7 +107,7 @@ class Batch:
             execute(_KEEP, [_evidence_row(each, Hold.PASS) for each in self._passes.values()])
 
 
-def _evidence_row(result: Result, hold: Hold | None) -> dict[str, object]:
+def _evidence_row(result: RunToStore, hold: Hold | None) -> dict[str, object]:
     row = {"run_id": result.run.id, "probe": result.run.probe, "hold": hold and hold.value}
     return {**row, "data": zlib.compress(result.evidence(), 1)}
 

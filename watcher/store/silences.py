@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, insert, select, update
 
-from watcher.core.entries import SilenceEntry
-from watcher.core.muting import Silence
+from watcher.monitoring.entries import SilenceEntry
+from watcher.monitoring.muting import Silence
 from watcher.store.tables import silences
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from watcher.core.state import ProbeState
+from watcher.monitoring.state import ProbeState
 from watcher.store.tables import probe_states, state_version
 
 _JSON = TypeAdapter(ProbeState)

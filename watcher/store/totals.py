@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from pydantic_core import from_json
 from sqlalchemy import Connection, Table, func, select, text
 
-from watcher.core.reasons import Cause, Layer
+from watcher.model.reasons import Cause, Layer
 from watcher.store.tables import daily_slots, daily_totals
 
 DAY = 86400

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from watcher.core.runs import new_id
+from watcher.model.run import new_id
 from watcher.store.tables import triggers
 
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from watcher.core.signals import Stretch
+from watcher.model.signals import Stretch
 from watcher.store.tables import uptimes
 
 GAP = 5.0

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from watcher.core.durations import timestamp
-from watcher.core.probes import Probe
+from watcher.base.time import timestamp
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.probe import Probe
 from watcher.store import runs, triggers
 from watcher.web.backend import Backend
 

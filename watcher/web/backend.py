@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
-from watcher.config.model import Config
-from watcher.core.signals import Signal
+from watcher.config.loaded import Config
+from watcher.model.signals import Signal
 from watcher.reports.snapshot import Snapshot
 from watcher.store.store import Store
-from watcher.web.limiter import Limiter
+from watcher.web.ping_limit import Limiter
 
 
 class Backend(Protocol):

@@ -11,12 +11,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from watcher.config.model import Config
-from watcher.core.evidence import Reply
-from watcher.core.probes import Probe
-from watcher.core.secrets import in_reply
-from watcher.core.signals import Event, Signal
-from watcher.core.verdict import CUT
+from watcher.base.redaction import in_reply
+from watcher.base.text import CUT
+from watcher.config.loaded import Config
+from watcher.model.signals import Event, Signal
+from watcher.settings.probe import Probe
 from watcher.web.api import backend_of
 
 MAX_BODY = 100_000
@@ -35,7 +34,7 @@ class Address:
     action: str
 
 
-def addressed(config: Config, path: str) -> Address | None:
+def parse_address(config: Config, path: str) -> Address | None:
     """A token also works without `/ping`, as it does on the hosted Healthchecks."""
     if path.removeprefix("/").partition("/")[0] in _OUR_OWN:
         return None
@@ -58,7 +57,7 @@ def _answer(text: str, status: int = 200, **headers: str) -> Response:
 
 async def _ping(request: Request) -> Response:
     backend = backend_of(request)
-    address = addressed(backend.config, request.scope["path"])
+    address = parse_address(backend.config, request.scope["path"])
     if address is None:
         return _answer("not found", 404)
     status = int(address.action) if address.action.isdigit() else None
@@ -74,7 +73,7 @@ async def _ping(request: Request) -> Response:
     if not backend.limiter.admits(address.probe.name, event, time.monotonic()):
         return _answer("too many pings", 429, **{"retry-after": "1"})
     body = await _body(request)
-    body = backend.config.redactor.including(in_reply(Reply(200, (), body))).data(body)
+    body = backend.config.redactor.including(in_reply((), body)).data(body)
     await backend.ping(
         address.probe.name,
         Signal(0.0, event, exit_status=status, rid=rid and rid.lower(), body=body),
@@ -102,7 +101,7 @@ class _PingRoute(Route):
 
 
 def is_ping(config: Config, path: str) -> bool:
-    return path.startswith("/ping/") or addressed(config, path) is not None
+    return path.startswith("/ping/") or parse_address(config, path) is not None
 
 
 ROUTES = [_PingRoute("/{path:path}", _ping, methods=["GET", "HEAD", "POST", "PUT"])]

@@ -10,8 +10,8 @@ import pytest
 from tests.support.programs import eventually, program, started
 from tests.support.project import COMMAND
 from tests.support.servers import Answer
-from watcher.core.runs import Trigger
-from watcher.kinds.chat_page.keeping import keep_trace
+from watcher.kinds.chat_page.session_files import keep_trace
+from watcher.model.run import Trigger
 from watcher.runner import read_evidence
 
 BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}

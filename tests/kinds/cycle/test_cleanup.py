@@ -9,7 +9,7 @@ import pytest
 from tests.support.cms import FIND, THEIRS, cycle
 from tests.support.debts import count, heal, leave_one, leftovers, on, sweep, writes
 from tests.support.servers import HANG_UP, Answer, free_port
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 from watcher.store import sqlite
 
 BY_MARKER = {
@@ -205,8 +205,8 @@ async def test_a_live_object_is_not_swept_and_a_shutdown_deletes_it(project, cms
         while count(cms, "GET") == 0:
             await asyncio.sleep(0.01)
         async with project.runner() as other:
-            assert await other.ledger.leftovers() == []
-            assert await other.ledger.claim(cms.things["3"]["title"].split()[1]) is None
+            assert await other.debts.leftovers() == []
+            assert await other.debts.claim(cms.things["3"]["title"].split()[1]) is None
         runner.interrupt()
         run = (await running).run
     assert (run.reasons, run.conclusive, cms.things) == (["interrupted"], False, THEIRS)
@@ -281,7 +281,7 @@ async def test_a_parent_named_in_the_query_is_read_by_that_query_and_deleted(pro
 async def test_a_leftover_that_is_being_retried_elsewhere_still_counts(project, cms):
     await leave_one(project, cms, cycle(max_leftovers=1))
     async with project.runner() as other:
-        [debt] = await other.ledger.leftovers()
-        assert await other.ledger.claim(debt.marker)
+        [debt] = await other.debts.leftovers()
+        assert await other.debts.claim(debt.marker)
         run = await project.run()
     assert (run.reason, count(cms, "POST")) == ("cleanup_failed", 0)

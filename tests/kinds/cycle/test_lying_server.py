@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.servers import HANG_UP, Answer
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 
 HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 200))
 AT_A_TIME = 10
@@ -197,7 +197,7 @@ class History:
         self.check()
 
     async def sweep(self):
-        for debt in await self.runner.ledger.leftovers():
+        for debt in await self.runner.debts.leftovers():
             swept = await self.runner.sweep(self.config, debt)
             self.liar.log.append(f"== swept {debt.marker}: {swept.settled}, {swept.note}")
         self.check()

@@ -9,7 +9,7 @@ import pytest
 from tests.support.cms import THEIRS, UPDATE, Cache, readme
 from tests.support.debts import leftovers, on
 from tests.support.servers import Answer
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 
 LIST = {"list": {}}
 PROMISE = {"promises": [{"name": "gone", "probes": ["p"]}]}

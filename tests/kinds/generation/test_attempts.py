@@ -9,8 +9,8 @@ from tests.support import providers as says
 from tests.support.programs import eventually
 from tests.support.servers import free_port
 from watcher.config.problems import ConfigError
-from watcher.core.runs import Trigger
-from watcher.store import books, runs
+from watcher.model.run import Trigger
+from watcher.store import runs, spending
 
 chat = partial(says.text, "openai-chat")
 SCHEMA = {"type": "object", "required": ["total"], "properties": {"total": {"type": "number"}}}
@@ -105,7 +105,10 @@ async def test_the_budget_is_by_probe_and_day_and_shared_between_processes(proje
             (one, "q", 1),
         ]
         granted = await asyncio.gather(
-            *(r.store.write(partial(books.spend, probe=p, day=day, limit=3)) for r, p, day in asked)
+            *(
+                r.store.write(partial(spending.spend, probe=p, day=day, limit=3))
+                for r, p, day in asked
+            )
         )
     assert (sum(granted[:10]), granted[10:]) == (3, [True, True])
 

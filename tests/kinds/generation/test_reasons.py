@@ -9,7 +9,7 @@ from PIL import Image
 from tests.support import providers as says
 from tests.support.media import encoded, jpeg, png
 from tests.support.servers import HANG_UP, Answer, free_port
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 
 CHAT = "openai-chat"
 CHAT_APIS = [CHAT, "openai-responses", "anthropic", "gemini"]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.jobs import Watch, at
-from watcher.core.durations import clock_time
+from watcher.base.time import clock_time
 
 BEFORE_A_DST_CHANGE = [
     ("UTC", "2024-02-28T20:00Z"),

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from watcher.core.runs import Trigger
-from watcher.core.state import ProbeState
+from watcher.model.run import Trigger
+from watcher.monitoring.state import ProbeState
 
 
 class Watch:

@@ -9,8 +9,8 @@ import pytest
 from tests.support.programs import eventually
 from tests.support.project import ROOT
 from tests.support.servers import Answer
+from watcher.base.time import clock_time, parse_time, timestamp
 from watcher.config.problems import ConfigError
-from watcher.core.durations import clock_time, parse_time, timestamp
 
 NO_TOOLS = {"tool_field": None, "tools_from": None}
 START = parse_time("2026-03-01")

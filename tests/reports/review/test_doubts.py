@@ -52,7 +52,7 @@ def test_a_promise_whose_breach_would_page_no_one_needs_a_decision(project, seve
 def test_evidence_that_cannot_be_read_does_not_stop_the_review(project):
     run = h.saying(START, "unexpected_status", 'status 409 with "busy" (expected 2xx)')
     with h.writing(project.write({"probes": [HOME]})) as connection:
-        runs.add_uncounted(connection, runs.Result(run, "", lambda: b'{"visits": 1}'))
+        runs.add_uncounted(connection, runs.RunToStore(run, "", lambda: b'{"visits": 1}'))
     [group] = h.figures(project)["unclassified"]
     assert (group["run"], group["rule_checked"]) == (run.id, False)
 

@@ -11,14 +11,14 @@ from tests.support import history as h
 from tests.support.history import BEGINNING, DAY, END, HOUR, START, WEEK
 from tests.support.project import Project
 from tests.support.runs import made_run
-from watcher.core.debts import Debt
-from watcher.core.durations import timestamp
-from watcher.core.entries import NoteEntry
-from watcher.core.reasons import Cause
-from watcher.core.runs import Trigger
-from watcher.core.state import ProbeState, after_misses
+from watcher.base.time import timestamp
+from watcher.model.debt import Debt
+from watcher.model.reasons import Cause
+from watcher.model.run import Trigger
+from watcher.monitoring.entries import NoteEntry
+from watcher.monitoring.state import ProbeState, after_misses
 from watcher.reports.review.period import Period
-from watcher.store import incidents, misses, tables, uptimes
+from watcher.store import incidents, missed_slots, tables, uptimes
 
 PERIODS = {"current": WEEK, "previous": Period(BEGINNING, START)}
 
@@ -235,7 +235,7 @@ def test_the_watchers_own_misses_go_by_cause(project):
             ("daily-digest", Cause.JOB, 1, START),
         ]:
             row = after_misses(ProbeState(), cause, count, at)
-            misses.follow(connection, [(probe, ProbeState(), row)])
+            missed_slots.follow(connection, [(probe, ProbeState(), row)])
     found = h.figures(project, now=END + HOUR)["missed"]["watcher"]
     assert {c: (f["previous"]["slots"], f["current"]["slots"]) for c, f in found.items()} == {
         "downtime": (0, 5),

@@ -13,12 +13,12 @@ from markdown_it import MarkdownIt
 from tests.support import history as h
 from tests.support.history import DAY, END, START
 from tests.support.runs import made_run
-from watcher.core.entries import SilenceEntry
-from watcher.core.state import ProbeState
+from watcher.monitoring.entries import SilenceEntry
+from watcher.monitoring.state import ProbeState
+from watcher.reports.formatting import percent, percent_against, span
 from watcher.reports.review.formats import as_html, as_json, as_markdown, as_message
 from watcher.reports.review.period import BadPeriod, Period, period_of
 from watcher.reports.windows import Bounds
-from watcher.reports.wording import against, percent, span
 from watcher.store import incidents, silences
 
 HOSTILE = "a|b\\|`c` [d](http://e.test) <img src=f> @all #12 **g** _h_ www.i.test &lt;"
@@ -59,7 +59,7 @@ def test_a_share_is_cut_off(part, whole, shown):
 
 @given(st.integers(1, 10**9), st.integers(1, 10**9), st.integers(1, 99_999))
 def test_a_share_reads_on_the_same_side_of_its_objective_as_it_is(good, bad, wanted):
-    shown = Fraction(against(good, good + bad, wanted / 100_000)[:-1]) / 100
+    shown = Fraction(percent_against(good, good + bad, wanted / 100_000)[:-1]) / 100
     objective = Fraction(wanted, 100_000)
     assert 0 < shown < 1
     assert (shown >= objective) == (Fraction(good, good + bad) >= objective)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.support import history as h
 from tests.support.servers import Answer
-from watcher.core.evidence import Reply
-from watcher.core.expect import describe_status
-from watcher.core.runs import Trigger
-from watcher.reports.review.likeness import likeness_of
+from watcher.checks.expect import describe_status
+from watcher.model.evidence import Reply
+from watcher.model.run import Trigger
+from watcher.reports.review.failure_groups import likeness_of
 from watcher.reports.review.period import Period
 from watcher.store import runs
 

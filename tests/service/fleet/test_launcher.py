@@ -11,10 +11,10 @@ from tests.support.postgres import query
 from watcher.runner import Runner
 from watcher.service.fleet.launcher import QueueLauncher
 from watcher.service.fleet.worker import Worker
+from watcher.service.fleet.worker_process import Duty
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import Uptime
-from watcher.service.working import Duty
 from watcher.store import claims, queue, runs, triggers
 from watcher.store.database import Database
 

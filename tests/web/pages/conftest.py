@@ -8,9 +8,9 @@ from urllib.parse import urljoin
 import httpx
 import pytest
 
-from watcher.service.serve import watching
+from watcher.service.serve import running_daemon
 from watcher.store.database import Database
-from watcher.web.guard import Access
+from watcher.web.access import Access
 from watcher.web.server import listen, url_of
 
 
@@ -70,7 +70,7 @@ async def watch(project):
             listener = opened.enter_context(listen("127.0.0.1", 0))
             url = url_of(listener)
             daemon = await opened.enter_async_context(
-                watching(project.config_path, config, database, listener, access or Access())
+                running_daemon(project.config_path, config, database, listener, access or Access())
             )
             http = httpx.AsyncClient(
                 base_url=url,

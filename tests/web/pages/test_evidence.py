@@ -12,7 +12,7 @@ from tests.support.cms import cycle
 from tests.support.media import mp4, png
 from tests.support.runs import made_run
 from tests.support.servers import Answer
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
 from watcher.store import runs
 from watcher.web.pages.exhibits import excerpt
 
@@ -89,7 +89,7 @@ async def test_a_chat_shows_its_screenshot_and_media_after_its_probe_is_gone(wat
     stored = json.dumps({"files": [{"name": "page.png", "data": shot}], "turns": [turn]}).encode()
     run = made_run(1.9e9, "media_not_new", kind="chat_page", trigger=Trigger.MANUAL)
     await watched.daemon.store.write(
-        lambda connection: runs.add_uncounted(connection, runs.Result(run, "", lambda: stored))
+        lambda connection: runs.add_uncounted(connection, runs.RunToStore(run, "", lambda: stored))
     )
     page = await watched.get(f"/runs/{run.id}")
     sources = [each for each in page.addresses("img", "src") if each.startswith("/runs/")]

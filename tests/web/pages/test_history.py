@@ -5,9 +5,9 @@ import time
 from tests.support.cms import cycle
 from tests.support.runs import made_run
 from tests.support.servers import Answer
-from watcher.core.reasons import Outcome
-from watcher.core.verdict import Window
-from watcher.store import browsing, runs
+from watcher.model.reasons import Outcome
+from watcher.model.verdict import Window
+from watcher.store import page_queries, runs
 
 PAUSED = {"name": "p", "url": "http://127.0.0.1:1/", "paused": True}
 
@@ -35,7 +35,7 @@ async def test_paging_shows_each_run_once_also_when_runs_began_together(watch, m
     ids = [run.id for run in made]
     assert await listed(watched, "/probes/p") == [ids[:40], ids[40:80], ids[80:]]
 
-    monkeypatch.setattr(browsing, "SEARCHED", 25)
+    monkeypatch.setattr(page_queries, "SEARCHED", 25)
     failed = {run.id for run in made if run.reason}
     stretches = [[each for each in ids[n : n + 25] if each in failed] for n in range(0, 101, 25)]
     assert await listed(watched, "/probes/p?failed=1") == stretches

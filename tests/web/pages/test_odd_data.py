@@ -5,8 +5,8 @@ import time
 
 from tests.support.history import recorded
 from tests.support.runs import made_run
-from watcher.core.entries import NoteEntry, SilenceEntry
-from watcher.core.runs import Trigger
+from watcher.model.run import Trigger
+from watcher.monitoring.entries import NoteEntry, SilenceEntry
 from watcher.store import incidents, runs, silences
 
 JOB = {"name": "job", "kind": "heartbeat"}
@@ -14,7 +14,7 @@ JOB = {"name": "job", "kind": "heartbeat"}
 
 async def stored_run(watched, evidence, **fields):
     run = made_run(1.9e9, trigger=Trigger.MANUAL, **fields)
-    result = runs.Result(run, "", lambda: evidence)
+    result = runs.RunToStore(run, "", lambda: evidence)
     await watched.daemon.store.write(lambda connection: runs.add_uncounted(connection, result))
     return f"/runs/{run.id}"
 

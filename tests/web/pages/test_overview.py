@@ -9,10 +9,10 @@ import pytest
 
 from tests.support.cms import cycle
 from tests.support.servers import Answer
-from watcher.core.incidents import Incident
-from watcher.core.promises import Proof
-from watcher.core.reasons import Layer, Outcome
-from watcher.core.state import ProbeState
+from watcher.model.reasons import Layer, Outcome
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.promises import Proof
+from watcher.monitoring.state import ProbeState
 
 WELL = "All is well"
 JOB = {"name": "job", "kind": "heartbeat"}

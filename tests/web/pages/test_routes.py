@@ -5,8 +5,8 @@ from urllib.parse import urljoin
 
 from tests.support.project import ROOT
 from tests.support.servers import Answer
+from watcher.web.access import Access
 from watcher.web.app import application
-from watcher.web.guard import Access
 
 JOB = {"name": "job", "kind": "heartbeat"}
 

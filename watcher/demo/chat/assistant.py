@@ -13,7 +13,7 @@ _LIMIT = "You've reached your limit for today. Try again tomorrow."
 
 
 @dataclass(frozen=True)
-class Attachment:
+class ChatMedia:
     content: bytes
     type: str = "image/png"
     delay: float = 0.0
@@ -25,14 +25,14 @@ class Attachment:
 class Message:
     role: str
     text: str
-    attachment: Attachment | None = None
+    attachment: ChatMedia | None = None
 
 
 def history(faults: Faults) -> list[Message]:
     """What a conversation holds before its first prompt."""
     messages = []
     if "chat-old-image" in faults or "chat-image-reused" in faults:
-        old = Attachment(picture(picture()))
+        old = ChatMedia(picture(picture()))
         messages += [Message("user", "Paint a night sky."), Message("bot", "Here it is.", old)]
     if "chat-old-refusal" in faults:
         messages += [Message("user", "Paint a harbour."), Message("bot", _REFUSAL)]
@@ -55,7 +55,7 @@ def _video(faults: Faults) -> Message:
     if "chat-video-as-words" in faults:
         return Message("bot", "Scene one: a red ball rolls slowly under a blue sky.")
     try:
-        return Message("bot", "Here is your video.", Attachment(video(), "video/mp4"))
+        return Message("bot", "Here is your video.", ChatMedia(video(), "video/mp4"))
     except ImportError:
         return Message("bot", "I can't create videos until PyAV is installed.")
 
@@ -76,5 +76,5 @@ def _image(prompt: Message, earlier: list[Message], faults: Faults) -> Message:
     if "chat-broken-image" in faults:
         content = content[: len(content) // 2]
     if "chat-late-image" in faults:
-        return Message("bot", "Your image is on its way.", Attachment(content, delay=LATE_SECONDS))
-    return Message("bot", "Here is your image.", Attachment(content))
+        return Message("bot", "Your image is on its way.", ChatMedia(content, delay=LATE_SECONDS))
+    return Message("bot", "Here is your image.", ChatMedia(content))

@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Route
 
 from watcher.demo.bodies import MAX_UPLOAD_BYTES, problems_in, read_body
-from watcher.demo.chat.assistant import Attachment, Message, answer, history
+from watcher.demo.chat.assistant import ChatMedia, Message, answer, history
 from watcher.demo.faults import FAULTS, Faults
 
 DRAFT = "Dear Sam, about the lease"
@@ -28,13 +28,13 @@ _VISITOR, _MEMBER = "chat_visitor", "chat_member"
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Prompt(BaseModel):
+class PromptBody(BaseModel):
     text: str = Field(max_length=10_000)
     choices: dict[str, str] = Field(default_factory=dict)
     upload: Base64Bytes | None = Field(None, exclude=True)
 
 
-class Action(BaseModel):
+class VisitorAction(BaseModel):
     """Something short of a prompt that a visitor did."""
 
     what: Literal["typed", "chose", "new-chat", "kept-chat", "drew"]
@@ -42,7 +42,7 @@ class Action(BaseModel):
 
 
 @dataclass
-class Conversation:
+class StoredChat:
     messages: list[Message]
     due: dict[str, float] = field(default_factory=dict)
     """When each late attachment appears."""
@@ -52,10 +52,10 @@ class Chat:
     def __init__(self, faults: Faults, clock: Callable[[], float]) -> None:
         self.count = 0
         """Prompts received, whether or not they were answered."""
-        self.prompts: deque[Prompt] = deque(maxlen=20)
-        self.actions: deque[Action] = deque(maxlen=100)
+        self.prompts: deque[PromptBody] = deque(maxlen=20)
+        self.actions: deque[VisitorAction] = deque(maxlen=100)
         self._faults, self._clock = faults, clock
-        self._conversations: dict[str, Conversation] = {}
+        self._conversations: dict[str, StoredChat] = {}
         self._keys = {_VISITOR: secrets.token_hex(16), _MEMBER: secrets.token_hex(16)}
 
     def routes(self) -> list[Route]:
@@ -91,7 +91,7 @@ class Chat:
         return reply
 
     async def _act(self, request: Request) -> Response:
-        self.actions.append(await _parsed(request, Action))
+        self.actions.append(await _parsed(request, VisitorAction))
         return Response(status_code=204)
 
     async def _tally(self, request: Request) -> Response:
@@ -103,7 +103,7 @@ class Chat:
             raise HTTPException(401, "log in at /chat")
         conversation = self._conversation(key := request.path_params["id"])
         if request.method == "POST":
-            prompt = await _parsed(request, Prompt)
+            prompt = await _parsed(request, PromptBody)
             self.count += 1
             self.prompts.append(prompt)
             if len(conversation.messages) >= MAX_MESSAGES:
@@ -112,8 +112,8 @@ class Chat:
                 await self._reply(conversation, prompt)
         return JSONResponse(self._shown(key))
 
-    async def _reply(self, conversation: Conversation, prompt: Prompt) -> None:
-        asked = Message("user", prompt.text, Attachment(prompt.upload) if prompt.upload else None)
+    async def _reply(self, conversation: StoredChat, prompt: PromptBody) -> None:
+        asked = Message("user", prompt.text, ChatMedia(prompt.upload) if prompt.upload else None)
         reply = await asyncio.to_thread(answer, asked, conversation.messages, self._faults)
         if reply.attachment and reply.attachment.delay:
             conversation.due[reply.attachment.name] = self._clock() + reply.attachment.delay
@@ -140,10 +140,10 @@ class Chat:
         if len(self._conversations) >= MAX_CONVERSATIONS:
             del self._conversations[next(iter(self._conversations))]
         key = secrets.token_hex(6)
-        self._conversations[key] = Conversation(history(self._faults))
+        self._conversations[key] = StoredChat(history(self._faults))
         return key
 
-    def _conversation(self, key: str) -> Conversation:
+    def _conversation(self, key: str) -> StoredChat:
         if key not in self._conversations:
             raise HTTPException(404, "there is no such conversation; open /chat for a new one")
         return self._conversations[key]

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-from watcher.kinds.asking.defects import as_answer
 from watcher.kinds.chat_page.defects import defects, subjects, unobserved
 from watcher.kinds.chat_page.evidence import ChatEvidence
 from watcher.kinds.chat_page.judge import judge
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.kind import Kind
+from watcher.kinds.llm.defects import as_answer
 
 
 async def _observe(probe: ChatProbe, context: Context) -> ChatEvidence:

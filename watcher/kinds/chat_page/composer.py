@@ -5,11 +5,11 @@ from collections.abc import Collection
 from playwright.async_api import Locator, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
-from watcher.clients.failures import Stopped
-from watcher.core.reasons import Reason
-from watcher.core.verdict import counted
-from watcher.kinds.chat_page.reading import visible
+from watcher.base.text import counted
+from watcher.kinds.chat_page.page_reader import visible
 from watcher.kinds.chat_page.settings import Selectors
+from watcher.model.reasons import Reason
+from watcher.transports.failures import Stopped
 
 _IS_A_TEXT_BOX = """elements => elements.map(each => each.isContentEditable
     ? !each.parentElement?.isContentEditable && each.tagName !== "CANVAS"

@@ -7,25 +7,25 @@ from dataclasses import replace
 from playwright.async_api import Error, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
-from watcher.clients.failures import Stopped
-from watcher.clients.navigation import browser_trouble, open_page
-from watcher.core.answers import Answer, Ending
-from watcher.core.evidence import Exchange, Reply, Request, Visit
-from watcher.core.reasons import Reached, Reason, reason_for_status
-from watcher.core.targets import Target
-from watcher.core.templates import render
-from watcher.core.verdict import shown
-from watcher.kinds.asking.assessment import assess
-from watcher.kinds.asking.paying import Payment
-from watcher.kinds.chat_page.answering import MOST_MEDIA, WALL, Awaiting, Progress
+from watcher.base.templates import render
+from watcher.base.text import shown
+from watcher.kinds.chat_page.answer_wait import MOST_MEDIA, WALL, AnswerSoFar, Awaiting
 from watcher.kinds.chat_page.composer import Composer
-from watcher.kinds.chat_page.evidence import ChatEvidence, Place, Turn
-from watcher.kinds.chat_page.fetching import Fetcher
+from watcher.kinds.chat_page.downloads import Fetcher
+from watcher.kinds.chat_page.evidence import ChatEvidence, Position, Turn
 from watcher.kinds.chat_page.menus import Chooser
-from watcher.kinds.chat_page.reading import Before, Reader, shows
+from watcher.kinds.chat_page.page_polling import until
+from watcher.kinds.chat_page.page_reader import Before, PageReader, shows
 from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
-from watcher.kinds.chat_page.waiting import until
 from watcher.kinds.context import Context
+from watcher.kinds.llm.answer import Answer, Ending
+from watcher.kinds.llm.assessment import assess
+from watcher.kinds.llm.payment import Payment
+from watcher.model.evidence import Exchange, Reply, Request, Visit
+from watcher.model.reasons import Reached, Reason, reason_for_status
+from watcher.settings.target import Target
+from watcher.transports.browser.navigation import browser_trouble, open_page
+from watcher.transports.failures import Stopped
 
 _SETTLING = 5.0
 _PAGE_TEXT = "document.body?.innerText.slice(0, 20000) ?? ''"
@@ -44,7 +44,7 @@ class Conversation:
         self._page, self._probe, self._context = page, probe, context
         self._values = {"marker": evidence.marker}
         self._prompt = render(probe.prompt, self._values)
-        self._reader = Reader(page, probe.selectors, self._prompt)
+        self._reader = PageReader(page, probe.selectors, self._prompt)
         self._fetcher = Fetcher(page, probe, target, context)
         self._chooser = Chooser(page, probe)
         page.set_default_timeout(probe.page_timeout * 1000)
@@ -63,7 +63,7 @@ class Conversation:
             if not assessment.may_retry or turn.answer.failure:
                 return
 
-    async def reread(self, url: str, place: Place, inputs: tuple[bytes, ...]) -> None:
+    async def reread(self, url: str, place: Position, inputs: tuple[bytes, ...]) -> None:
         await self._open(url)
         if box := await self.composer.find():
             self._reader.composer_box, self.is_open = await box.bounding_box(), True
@@ -176,7 +176,7 @@ class Conversation:
     ) -> Turn:
         context, page = self._context, self._page
         began, stalled = context.clock.elapsed(), context.clock.stalled()
-        progress = Progress(Answer(ending=Ending.PENDING))
+        progress = AnswerSoFar(Answer(ending=Ending.PENDING))
         try:
             if verb == "SEND":
                 await self.composer.send()

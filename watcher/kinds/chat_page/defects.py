@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from watcher.core.answers import Answer
-from watcher.core.evidence import Failure, Visit
-from watcher.core.reasons import Reason
-from watcher.kinds.asking.assessment import assess
-from watcher.kinds.asking.defects import ASKED, of_an_answer, outputs
+from watcher.checks.mutation.defect import Defect, Subject
 from watcher.kinds.chat_page.evidence import ChatEvidence
 from watcher.kinds.chat_page.settings import ChatProbe
-from watcher.kinds.proving.changes import among
-from watcher.kinds.proving.defect import Defect, Subject
+from watcher.kinds.llm.answer import Answer
+from watcher.kinds.llm.assessment import assess
+from watcher.kinds.llm.defects import ASKED, of_an_answer, outputs
+from watcher.model.evidence import Failure, Visit
+from watcher.model.reasons import Reason
+from watcher.settings.fingerprint import changed_since_run
 
 
 def _answered(evidence: ChatEvidence, answer: Answer) -> ChatEvidence:
@@ -44,7 +44,7 @@ def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvi
 
 
 def unobserved(probe: ChatProbe, evidence: ChatEvidence, changed: Collection[str]) -> str | None:
-    if why := among(changed, *ASKED, "url", "choose", "menus", "selectors"):
+    if why := changed_since_run(changed, *ASKED, "url", "choose", "menus", "selectors"):
         return why
     retried = evidence.turns[:-1]
     needless = any(not assess(probe, t.answer, t.old_media, t.visit).faults for t in retried)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from watcher.core.answers import Answer
-from watcher.core.evidence import Body, Evidence, Failure, Visit
+from watcher.kinds.llm.answer import Answer
+from watcher.model.evidence import Body, Evidence, Failure, Visit
 
 UNANSWERED = -1
 """As `Place.answers`: the next answer may be to another prompt, so only an echo can tie them."""
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     """Where in a conversation a prompt went: how much of each kind stood before it."""
 
     answers: int = 0
@@ -24,7 +24,7 @@ class Turn:
 
     visit: Visit
     answer: Answer
-    place: Place
+    place: Position
     old_media: tuple[Body, ...] = ()
     """Kept only when media came back, for it to be compared with."""
     answered: float | None = None

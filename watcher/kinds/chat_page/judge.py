@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.core.durations import timestamp
-from watcher.core.expect import examine
-from watcher.core.verdict import Verdict, fault_of
-from watcher.kinds.asking.assessment import assess, only
-from watcher.kinds.asking.attempts import Attempt, verdict_of
+from watcher.base.time import timestamp
+from watcher.checks.expect import examine
 from watcher.kinds.chat_page.evidence import UNANSWERED, ChatEvidence, Turn
 from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.kinds.llm.assessment import assess, only
+from watcher.kinds.llm.attempts import Attempt, verdict_of
+from watcher.model.verdict import Verdict, fault_of
 
 
 def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:

@@ -5,12 +5,12 @@ from functools import partial
 from playwright.async_api import Dialog, Locator, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
-from watcher.clients.failures import Stopped
-from watcher.core.reasons import Reason
-from watcher.core.verdict import shown
-from watcher.kinds.chat_page.reading import shows, visible
+from watcher.base.text import shown
+from watcher.kinds.chat_page.page_polling import until
+from watcher.kinds.chat_page.page_reader import shows, visible
 from watcher.kinds.chat_page.settings import ChatProbe, Choice
-from watcher.kinds.chat_page.waiting import until
+from watcher.model.reasons import Reason
+from watcher.transports.failures import Stopped
 
 _BY_ARIA = (
     '[aria-checked="true"], [aria-selected="true"], [aria-pressed="true"], [aria-current="true"]'

@@ -12,21 +12,21 @@ from weakref import WeakValueDictionary
 from playwright.async_api import Error, Page
 from pydantic import JsonValue
 
-from watcher.clients.failures import Stopped
-from watcher.clients.navigation import browser_trouble
-from watcher.core.durations import spoken
-from watcher.core.evidence import Failure, File
-from watcher.core.reasons import Outcome, Reason
-from watcher.core.secrets import REMOVED
-from watcher.core.targets import NO_TARGET, origin
-from watcher.kinds.asking.inputs import read_inputs
-from watcher.kinds.chat_page import keeping
+from watcher.base.redaction import REMOVED
+from watcher.base.time import spoken
+from watcher.kinds.chat_page import session_files
 from watcher.kinds.chat_page.conversation import Conversation
-from watcher.kinds.chat_page.evidence import ChatEvidence, Place
+from watcher.kinds.chat_page.evidence import ChatEvidence, Position
 from watcher.kinds.chat_page.judge import judge
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context, Interrupted, unique
 from watcher.kinds.kind import NothingToRecheck
+from watcher.kinds.llm.attachments import read_inputs
+from watcher.model.evidence import Failure, File
+from watcher.model.reasons import Outcome, Reason
+from watcher.settings.target import NO_TARGET, origin
+from watcher.transports.browser.navigation import browser_trouble
+from watcher.transports.failures import Stopped
 
 _PARTING_SECONDS = 10.0
 _SESSIONS_IN_USE: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
@@ -52,7 +52,7 @@ async def recheck(
                 raise NothingToRecheck(
                     "its conversation's URL held a secret, or is on another site"
                 )
-            place = Place(answers, echoes)
+            place = Position(answers, echoes)
             evidence = ChatEvidence(
                 started_at=context.clock.started_at, marker=marker, rereading=True
             )
@@ -74,8 +74,8 @@ async def _on_a_page(
                         _SESSIONS_IN_USE.setdefault(probe.session, asyncio.Lock())
                     )
                 inputs = await read_inputs(probe)
-                session = keeping.read_session(probe.session)
-                context.hide(keeping.secrets_in(session or {}))
+                session = session_files.read_session(probe.session)
+                context.hide(session_files.secrets_in(session or {}))
                 page = await held.enter_async_context(
                     context.chromium.page(context.browser, target, session)
                 )
@@ -135,18 +135,23 @@ async def _part(
             await page.context.tracing.stop(path=(made := Path(folder, "trace.zip")))
             # A recheck has the marker of the run that it reads again, whose trace must stay.
             name = unique("watcher") if evidence.rereading else evidence.marker
-            kept = keeping.keep_trace(probe.trace, probe.name, name, made.read_bytes())
+            kept = session_files.keep_trace(probe.trace, probe.name, name, made.read_bytes())
             notes.append(f"trace: {kept}")
 
     async def hide_cookies() -> None:
-        context.hide(keeping.secrets_in({"cookies": await page.context.cookies()}))
+        context.hide(session_files.secrets_in({"cookies": await page.context.cookies()}))
 
     async def refresh_session() -> None:
         state = await page.context.storage_state(indexed_db=bool(session))
-        context.hide(keeping.secrets_in(state))
+        context.hide(session_files.secrets_in(state))
         # Not over a session that a person has saved meanwhile.
-        if probe.session and session and let_in and keeping.read_session(probe.session) == session:
-            keeping.write_session(probe.session, state)
+        if (
+            probe.session
+            and session
+            and let_in
+            and session_files.read_session(probe.session) == session
+        ):
+            session_files.write_session(probe.session, state)
 
     verdict = await asyncio.to_thread(
         judge, probe, replace(evidence, interrupted=context.interrupted)

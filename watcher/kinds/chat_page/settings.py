@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from watcher.core.settings import (
+from watcher.base.fields import (
     ConfigPath,
     Duration,
     Location,
@@ -14,8 +14,8 @@ from watcher.core.settings import (
     Verbatim,
     refuse,
 )
-from watcher.core.steps import Url
-from watcher.kinds.asking.settings import AskingProbe
+from watcher.kinds.llm.settings import LlmProbe
+from watcher.settings.step import Url
 
 PRESETS = {
     "gradio": {
@@ -71,7 +71,7 @@ def _folder(value: Any) -> Any:
     return {"true": "traces", "false": None}.get(str(value).lower(), value)
 
 
-class ChatProbe(AskingProbe):
+class ChatProbe(LlmProbe):
     """A prompt typed into a web page."""
 
     kind: Literal["chat_page"]

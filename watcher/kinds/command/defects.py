@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from watcher.clients.processes import Ending
+from watcher.checks.mutation.defect import Defect, Subject, with_visit
+from watcher.checks.mutation.from_expect import of_an_output
 from watcher.kinds.command.evidence import CommandEvidence
 from watcher.kinds.command.settings import CommandProbe
-from watcher.kinds.proving.breaking import of_an_output
-from watcher.kinds.proving.changes import among
-from watcher.kinds.proving.defect import Defect, Subject, with_visit
+from watcher.settings.fingerprint import changed_since_run
+from watcher.transports.process import ProcessEnding
 
 
 def subjects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Subject[CommandEvidence]]:
@@ -23,7 +23,10 @@ def defects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Defect[C
     for name, ended in (
         ("it exits with 2", replace(check, status=2)),
         ("it exits with 3", replace(check, status=3)),
-        ("it is killed at its timeout", replace(check, ending=Ending.TIMED_OUT, status=None)),
+        (
+            "it is killed at its timeout",
+            replace(check, ending=ProcessEnding.TIMED_OUT, status=None),
+        ),
     ):
         yield Defect(name, replace(evidence, executions=(*controls, ended)), basic=True)
     for subject in subjects(probe, evidence):
@@ -37,4 +40,4 @@ def unobserved(
 ) -> str | None:
     # Controls that were not due had come out right, under the `expect` of the time.
     rested = probe.controls.all() and all(each.good is None for each in evidence.executions)
-    return among(changed, "command", "env", "controls", *(["expect"] if rested else []))
+    return changed_since_run(changed, "command", "env", "controls", *(["expect"] if rested else []))

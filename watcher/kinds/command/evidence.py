@@ -4,27 +4,27 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
-from watcher.clients.processes import Ending
-from watcher.core.evidence import Evidence
+from watcher.model.evidence import Evidence
+from watcher.transports.process import ProcessEnding
 
 
 @dataclass(frozen=True)
-class Memory:
+class CommandMemory:
     checker: str | None = None
     """A digest of the checker's files."""
     proven: str | None = None
     """A digest of the files and settings under which every control last came out right."""
 
 
-MEMORY = TypeAdapter(Memory)
+MEMORY = TypeAdapter(CommandMemory)
 
 
-def recalled(stored: JsonValue) -> Memory:
+def load_memory(stored: JsonValue) -> CommandMemory:
     """What another kind left under this name proves nothing."""
     try:
         return MEMORY.validate_python(stored)
     except ValidationError:
-        return Memory()
+        return CommandMemory()
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ class Execution:
 
     good: bool | None
     """What a control is known to be; None for the check itself."""
-    ending: Ending
+    ending: ProcessEnding
     status: int | None
     stderr: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandEvidence(Evidence):
-    remembered: Memory = Memory()
-    current: Memory = Memory()
+    remembered: CommandMemory = CommandMemory()
+    current: CommandMemory = CommandMemory()
     """What to remember if the controls come out right."""
     hashes: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each of the checker's files, before anything ran."""

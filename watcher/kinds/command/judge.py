@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.clients.processes import MAX_OUTPUT, Ending
-from watcher.core.durations import spoken
-from watcher.core.evidence import Visit
-from watcher.core.expect import examine
-from watcher.core.reasons import Reason
-from watcher.core.verdict import Check, Fault, Verdict, clip, fault, furthest, shown
+from watcher.base.text import clip, shown
+from watcher.base.time import spoken
+from watcher.checks.expect import examine
 from watcher.kinds.command.evidence import MEMORY, CommandEvidence, Execution
 from watcher.kinds.command.settings import CommandProbe
+from watcher.model.evidence import Visit
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Check, Fault, Verdict, fault, furthest
+from watcher.transports.process import MAX_OUTPUT, ProcessEnding
 
 # Python and Node exit with 1 on an uncaught error, which must not count as a mere warning.
 _CRASH = re.compile(
@@ -78,12 +79,12 @@ def _no_verdict(probe: CommandProbe, execution: Execution) -> tuple[Reason, str]
     status, stderr = execution.status, execution.stderr.strip()
     last_words = f": {shown(stderr.splitlines()[-1])}" if stderr else ""
     match execution.ending:
-        case Ending.NOT_STARTED:
+        case ProcessEnding.NOT_STARTED:
             advice = "check that it is executable and that its #! line is right"
             return Reason.PROBE_ERROR, f"could not be started ({stderr}); {advice}"
-        case Ending.TIMED_OUT:
+        case ProcessEnding.TIMED_OUT:
             return Reason.TIMEOUT, f"was killed after its timeout of {spoken(probe.timeout)}"
-        case Ending.FLOODED:
+        case ProcessEnding.FLOODED:
             limit = f"{MAX_OUTPUT // 10**6} MB"
             return Reason.TOO_LARGE, f"printed more than the limit of {limit}; make it print less"
     if status is not None and status < 0:

@@ -9,30 +9,30 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from watcher.clients import processes
-from watcher.clients.processes import Ended, Ending
-from watcher.core.evidence import Exchange, Reply, Request, Visit
-from watcher.core.reasons import Reached
-from watcher.core.settings import located
-from watcher.core.verdict import CUT
-from watcher.kinds.command.evidence import CommandEvidence, Execution, Memory, recalled
+from watcher.base.fields import resolve_path
+from watcher.base.text import CUT
+from watcher.kinds.command.evidence import CommandEvidence, CommandMemory, Execution, load_memory
 from watcher.kinds.command.settings import CommandProbe
 from watcher.kinds.context import Context, Interrupted
+from watcher.model.evidence import Exchange, Reply, Request, Visit
+from watcher.model.reasons import Reached
+from watcher.transports import process
+from watcher.transports.process import Ended, ProcessEnding
 
 _DECISIVE = {"command", "env", "script", "sources", "expect", "controls", "timeout"}
 
 
 async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
-    env = processes.environment(probe.env)
+    env = process.environment(probe.env)
     name, checker = probe.command[0], probe.checker
-    if not (program := processes.find(name, probe.folder, env)):
+    if not (program := process.find(name, probe.folder, env)):
         advice = f"install it, or write its path, like ./{name}"
         return CommandEvidence(trouble=f"there is no program {name} on PATH; {advice}")
-    files = {name: program} | {each: located(each, probe.folder) for each in probe.sources}
+    files = {name: program} | {each: resolve_path(each, probe.folder) for each in probe.sources}
     if script := checker.script:
         # A launcher such as `env` looks its program up on PATH.
         beside = probe.folder / script
-        found = None if beside.exists() else processes.find(script, probe.folder, env)
+        found = None if beside.exists() else process.find(script, probe.folder, env)
         files[script] = found or beside
     hashes = await asyncio.to_thread(_hashes, files)
     if missing := [str(files[each]) for each in files if each not in hashes]:
@@ -40,8 +40,8 @@ async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
         return CommandEvidence(trouble=f"{missing[0]} is not a readable file; {advice}")
 
     settings = json.dumps(probe.model_dump(mode="json", include=_DECISIVE, exclude_unset=True))
-    current = Memory(_digest(hashes), _digest([hashes, context.redactor.text(settings)]))
-    remembered = recalled(context.state.memory)
+    current = CommandMemory(_digest(hashes), _digest([hashes, context.redactor.text(settings)]))
+    remembered = load_memory(context.state.memory)
     evidence = CommandEvidence(remembered=remembered, current=current, hashes=hashes)
     due = context.manual or remembered.proven != current.proven
     head, own = probe.command[1 : checker.length], probe.command[checker.length :]
@@ -49,7 +49,7 @@ async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
         for step, good, arguments in [*(probe.controls.all() if due else []), ("", None, own)]:
             words, began = [*head, *arguments], context.clock.elapsed()
             async with context.interruptible():
-                ended = await processes.run(program, words, probe.folder, env, probe.timeout)
+                ended = await process.run(program, words, probe.folder, env, probe.timeout)
             # Quoting would change how a secret is spelt, so secrets go first.
             line = shlex.join(map(context.redactor.text, [name, *words]))
             context.visits.append(_visit(step, line, ended, began, context.clock.elapsed()))
@@ -79,14 +79,14 @@ def _digest(value: object) -> str:
 
 
 def _kept(output: bytes) -> bytes:
-    return output if len(output) <= processes.MAX_OUTPUT else output[:10_000] + CUT.encode()
+    return output if len(output) <= process.MAX_OUTPUT else output[:10_000] + CUT.encode()
 
 
 def _visit(step: str, line: str, ended: Ended, began: float, now: float) -> Visit:
     """The output, in the shape that `expect` and `classify` read."""
     request = Request("RUN", line)
-    if ended.ending is Ending.NOT_STARTED:
+    if ended.ending is ProcessEnding.NOT_STARTED:
         return Visit(step, began, (Exchange(request, began, now, Reached.NOT_SENT),))
-    reached = Reached.ANSWERED if ended.ending is Ending.EXITED else Reached.SENT
+    reached = Reached.ANSWERED if ended.ending is ProcessEnding.EXITED else Reached.SENT
     reply = Reply(200, (), _kept(ended.stdout))
     return Visit(step, began, (Exchange(request, began, now, reached, reply),))

@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from watcher.core.expect import Expect
-from watcher.core.probes import Probe, unknown_names
-from watcher.core.settings import Location, OneOrMore, Settings, Verbatim, refuse
+from watcher.base.fields import Location, OneOrMore, Settings, Verbatim, refuse
+from watcher.checks.expect import Expect
 from watcher.kinds.command.scripts import Checker, checker_in
+from watcher.settings.probe import Probe, unknown_names
 
 _OF_A_REQUEST = ("status", "headers", "tls_valid_for", "is_error")
 

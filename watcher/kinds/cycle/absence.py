@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from watcher.core.debts import Debt, Deletion, Existence
-from watcher.kinds.cycle.answers import Answer, Reader, told
 from watcher.kinds.cycle.contents import is_page, may_hide, size_of
-from watcher.kinds.cycle.reads import Seen, Sighting, answered_gone
+from watcher.kinds.cycle.readers import Reader, Reading, describe_visit
+from watcher.kinds.cycle.sightings import Seen, Sighting, answered_gone
+from watcher.model.debt import Debt, Deletion, Existence
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Absence:
         debt: Debt,
         ids: frozenset[str],
         readers: Sequence[Reader],
-        answers: Sequence[Answer],
+        answers: Sequence[Reading],
         occasion: Occasion,
     ) -> None:
         self._debt, self._ids, self._readers, self._occasion = debt, ids, readers, occasion
@@ -54,7 +54,7 @@ class Absence:
         ]
         self._sure = [each for each in self._missing if self._target_worked(each)]
 
-    def _resolved(self, answer: Answer, answers: Sequence[Answer]) -> Answer:
+    def _resolved(self, answer: Reading, answers: Sequence[Reading]) -> Reading:
         """A 404 past caches may also be a server's reply to a parameter that it does not know."""
         tolerant = any(
             each.past_caches and each.sighting.firm and each.reader.target == answer.reader.target
@@ -65,7 +65,7 @@ class Absence:
             return replace(answer, sighting=Sighting(Seen.ABSENT))
         return answer
 
-    def _would_show(self, answer: Answer) -> bool:
+    def _would_show(self, answer: Reading) -> bool:
         """In time, newer objects push ours off a list, or off a search that ignores its query."""
         reader, reply = answer.reader, answer.visit.replies[0]
         if reader.direct or reader.step.paginate or answer.name in self._occasion.showed:
@@ -77,7 +77,7 @@ class Absence:
         has_room = then is not None and size_of(reply) < then.size
         return has_room or answer.lists_another_as(self._ids)
 
-    def _target_worked(self, answer: Answer) -> bool:
+    def _target_worked(self, answer: Reading) -> bool:
         """Whether the absence is the target's word, and not a proxy's reply to everything."""
         target = answer.reader.target
         if answer.sighting.firm or target in self._occasion.working:
@@ -142,11 +142,11 @@ class Absence:
             why = "it was made with other credentials, and today's may not be allowed to see it"
             return debt.possible, why
         if errors := [each for each in self._answers if each.sighting.seen is Seen.ERROR]:
-            return debt.possible, f"{errors[0].name} gave {told(errors[0].visit)}"
+            return debt.possible, f"{errors[0].name} gave {describe_visit(errors[0].visit)}"
         if any(each.is_search or each.reader.step.source for each in self._sure):
             return True, "no read shows it so far; it is looked for again"
         if unsure := [e for e in self._missing if e.name in debt.witnesses or e.reader.lookup]:
-            why = f"{unsure[0].name} gave {told(unsure[0].visit)}"
+            why = f"{unsure[0].name} gave {describe_visit(unsure[0].visit)}"
             seen = bool(debt.witnesses) or debt.existence is Existence.MAYBE
             possible = debt.possible or (occasion.late and seen)
             return possible, f"{why}, but the target is not seen to work"
@@ -168,5 +168,5 @@ class Absence:
         return self._debt.possible and waiting, still
 
 
-def _is_an_answer(answer: Answer) -> bool:
+def _is_an_answer(answer: Reading) -> bool:
     return answer.sighting.seen is not Seen.ERROR and not answered_gone(answer.visit)

@@ -2,9 +2,9 @@
 
 import re
 
-from watcher.core.evidence import Reply, Visit
 from watcher.kinds.context import unique
 from watcher.kinds.cycle.settings import CycleStep
+from watcher.model.evidence import Reply, Visit
 
 _REPORT = re.compile(r"(.*-)?cache(-status|-lookup)?")
 """Headers in which a cache says what it did: X-Cache, CF-Cache-Status, Cache-Status and more."""

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from enum import Enum
 from typing import Any
 
-from watcher.core.debts import Shape
-from watcher.core.evidence import NOT_JSON, Reply
-from watcher.core.templates import as_text
+from watcher.base.templates import as_text
+from watcher.model.debt import Shape
+from watcher.model.evidence import NOT_JSON, Reply
 
 _IDS = frozenset({"id", "_id", "uuid"})
 _NAMING = _IDS | {"slug", "name", "title"}

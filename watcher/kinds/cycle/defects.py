@@ -4,25 +4,25 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from watcher.core.durations import spoken
-from watcher.core.evidence import Reply, Role, Visit
+from watcher.base.time import spoken
+from watcher.checks.mutation.defect import (
+    Defect,
+    Subject,
+    each_page,
+    shifted,
+    with_reply,
+    with_visit,
+)
+from watcher.checks.mutation.from_expect import ERROR, of_a_request
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.judge import judge
-from watcher.kinds.cycle.reads import Seen, answered_gone, sight
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.sightings import Seen, answered_gone, sight
 from watcher.kinds.cycle.staleness import STALENESS
 from watcher.kinds.polling import Progress, Write, done_of, expectations, progress
-from watcher.kinds.proving.breaking import ERROR, of_a_request
-from watcher.kinds.proving.changes import among
-from watcher.kinds.proving.defect import (
-    Defect,
-    Subject,
-    answering,
-    each_page,
-    later,
-    with_visit,
-)
+from watcher.model.evidence import Reply, Role, Visit
+from watcher.settings.fingerprint import changed_since_run
 
 _Read = tuple[Visit | None, Visit]
 """The write that it follows, and the read."""
@@ -58,7 +58,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
             yield _leak(probe, evidence, reads, own[0][1])
         if own and own[-1][0] and own[-1][0].step == "delete":
             visit = own[-1][1]
-            erring = answering(visit, ERROR if probe.steps[name].tool else Reply(500))
+            erring = with_reply(visit, ERROR if probe.steps[name].tool else Reply(500))
             what = f"{name}: an unrelated error after delete"
             yield Defect(what, with_visit(evidence, visit, erring))
     left = replace(evidence, leftover="its delete was refused")
@@ -89,7 +89,7 @@ def _showing(probe: CycleProbe, reads: list[_Read], seen: Seen, reader: str | No
 
 def _heard(visit: Visit, other: Visit) -> Visit:
     """The read, with the replies of another."""
-    moved = later(other, visit.began - other.began)
+    moved = shifted(other, visit.began - other.began)
     return replace(visit, exchanges=moved.exchanges, failure=None, alike=False)
 
 
@@ -103,7 +103,7 @@ def _stale(
     fresh = next(visit for visit in reversed(own) if not visit.alike)
     present = _showing(probe, reads, Seen.PRESENT, reader)
     if after == "create":
-        old = _showing(probe, reads, Seen.ABSENT, reader) or answering(fresh, Reply(404))
+        old = _showing(probe, reads, Seen.ABSENT, reader) or with_reply(fresh, Reply(404))
     elif present is None:
         return Defect(f"{reader} never showed the object, so it proves no {after}", None)
     elif after == "delete":
@@ -114,7 +114,7 @@ def _stale(
     done = (v for v in evidence.visits if v.step == done_of(after) and write.at < v.at < fresh.at)
     zero = [write, *done][-1].ended
     polls = [
-        replace(later(read, zero + late + n * stale.poll - read.began), role=Role.POLL)
+        replace(shifted(read, zero + late + n * stale.poll - read.began), role=Role.POLL)
         for n, read in enumerate([_heard(fresh, old), *[fresh] * stale.confirm])
     ]
     visits: list[Visit] = []
@@ -176,7 +176,7 @@ def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[s
         if "order" in changed or not stopped or not set(listed) <= set(probe.sequence):
             return f"the run made {', '.join(listed) or 'no step'}, which is not today's order"
     elif any(f"teardown.{name}" not in visited for name in probe.teardown if name != "find"):
-        return among(changed, "teardown")
+        return changed_since_run(changed, "teardown")
     for window in verdict.windows:
         stale = probe.stale_for(window.reader)
         if window.stale_reads and window.max_seconds is None and window.min_seconds <= stale.allow:

@@ -5,21 +5,21 @@ from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
-from watcher.core.verdict import Window
 from watcher.kinds.cycle.caches import is_cached, sign_of_a_cache
-from watcher.kinds.cycle.evidence import CycleEvidence, Memory
+from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.staleness import WIDEN, is_behind_a_cache
 from watcher.kinds.kind import Doubts
+from watcher.model.verdict import Window
 
 _REST = 4
 """Runs that measure the window again, after a silent one has found that it ends by itself."""
 
 
-def remembered(
+def next_memory(
     probe: CycleProbe, evidence: CycleEvidence, all_series: list[Series], windows: list[Window]
-) -> Memory:
+) -> CycleMemory:
     before = evidence.memory
     showed = {series.reader for series in all_series if series.after and series.showing}
     proven = sorted(probe.steps.keys() & {*before.proven, *showed})
@@ -30,7 +30,7 @@ def remembered(
         (w.after, w.reader) for w in windows
     }
     if not windows or missing or evidence.interrupted:
-        return Memory(suspects, rest, tuple(proven), before.unproven, before.bypassed)
+        return CycleMemory(suspects, rest, tuple(proven), before.unproven, before.bypassed)
     unproven = [
         name
         for name in never_showed(windows)
@@ -38,11 +38,11 @@ def remembered(
         if not any(each.reader == name and each.stale_reads for each in windows)
         or (name not in proven and not is_behind_a_cache(probe, evidence, name))
     ]
-    return Memory(suspects, rest, tuple(proven), tuple(unproven), _bypassed(probe, all_series))
+    return CycleMemory(suspects, rest, tuple(proven), tuple(unproven), _bypassed(probe, all_series))
 
 
 def _suspects(
-    probe: CycleProbe, before: Memory, windows: list[Window]
+    probe: CycleProbe, before: CycleMemory, windows: list[Window]
 ) -> tuple[tuple[str, ...], int]:
     """A reader that was stale within `allow` is next left alone until then.
 
@@ -101,7 +101,7 @@ def about_a_reader(probe: CycleProbe, reader: str) -> str:
 
 
 def doubts(probe: CycleProbe, stored: JsonValue) -> Doubts:
-    memory, readers = Memory.load(stored), {reader for _, reader in probe.window_names()}
+    memory, readers = CycleMemory.load(stored), {reader for _, reader in probe.window_names()}
     untested = readers - {reader for write, reader in probe.window_names() if write != "delete"}
     blind = sorted(readers & {*memory.unproven, *untested})
     unproven = [about_a_reader(probe, name) for name in blind]

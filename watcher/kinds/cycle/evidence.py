@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue, TypeAdapter
 
-from watcher.core.evidence import Evidence, Failure
+from watcher.model.evidence import Evidence, Failure
 
 
 @dataclass(frozen=True)
-class Memory:
+class CycleMemory:
     suspects: tuple[str, ...] = ()
     """The windows, as `write reader`, that the watcher's own polls may have closed."""
     rest: int = 0
@@ -24,14 +24,14 @@ class Memory:
         return not self.rest and f"{write} {reader}" in self.suspects
 
     @staticmethod
-    def load(stored: JsonValue) -> "Memory":
+    def load(stored: JsonValue) -> "CycleMemory":
         return _MEMORY.validate_python(stored or {})
 
     def dump(self) -> JsonValue:
         return _MEMORY.dump_python(self, mode="json", exclude_defaults=True)  # type: ignore[no-any-return]
 
 
-_MEMORY = TypeAdapter(Memory)
+_MEMORY = TypeAdapter(CycleMemory)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class CycleEvidence(Evidence):
     marker: str
     order: tuple[str, ...] = ()
     """The steps that the run was to send, and its pauses."""
-    memory: Memory = Memory()
+    memory: CycleMemory = CycleMemory()
     """As the run found it."""
     held_back: Failure | None = None
     """Why a write was not sent."""

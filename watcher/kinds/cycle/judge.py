@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from watcher.core.debts import Existence
-from watcher.core.durations import spoken
-from watcher.core.evidence import Role, Visit
-from watcher.core.expect import Finding, examine
-from watcher.core.reasons import Reason
-from watcher.core.verdict import Check, Fault, Verdict, Window, fault, furthest
+from watcher.base.time import spoken
+from watcher.checks.expect import Finding, examine
 from watcher.kinds.context import accepted
-from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, remembered
-from watcher.kinds.cycle.evidence import CycleEvidence, Memory
-from watcher.kinds.cycle.reads import Seen, answered_gone
+from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, next_memory
+from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.sightings import Seen, answered_gone
 from watcher.kinds.cycle.staleness import Measured, after_one_write
 from watcher.kinds.cycle.writes import made_by, safe_captures
 from watcher.kinds.polling import Progress, examine_step, progress
+from watcher.model.debt import Existence
+from watcher.model.evidence import Role, Visit
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Check, Fault, Verdict, Window, fault, furthest
 
 
 def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
@@ -49,7 +49,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         faults.append(fault(Reason.CLEANUP_FAILED, message, at=math.inf))
     if evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
-    memory = remembered(probe, evidence, all_series, windows)
+    memory = next_memory(probe, evidence, all_series, windows)
     warnings = [
         *dict.fromkeys(_warnings(probe, memory, windows, whole=not (erred or evidence.interrupted)))
     ]
@@ -68,7 +68,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
 
 
 def _warnings(
-    probe: CycleProbe, memory: Memory, windows: list[Window], *, whole: bool
+    probe: CycleProbe, memory: CycleMemory, windows: list[Window], *, whole: bool
 ) -> Iterator[str]:
     """What the fresh reads do not prove. A reader that was stale has a fault that says so."""
     stale = {each.reader for each in windows if each.stale_reads}

@@ -4,25 +4,26 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
-from watcher.core import requests
-from watcher.core.debts import Debt, Deletion, Existence, LedgerError
-from watcher.core.evidence import Failure, Role, Visit
-from watcher.core.reasons import Reason
-from watcher.core.targets import NO_TARGET
-from watcher.core.templates import Unusable
+from watcher.base.templates import Unusable
 from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, unique
 from watcher.kinds.cycle import cleanup
-from watcher.kinds.cycle.account import Account
-from watcher.kinds.cycle.answers import told
-from watcher.kinds.cycle.evidence import CycleEvidence, Memory
-from watcher.kinds.cycle.logging_in import account_of, is_login
+from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.login import account_of, is_login
 from watcher.kinds.cycle.ownership import Objection, objection
 from watcher.kinds.cycle.polls import read_after
+from watcher.kinds.cycle.readers import describe_visit
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.sweep import recipe, sweep
 from watcher.kinds.cycle.teardown import tear_down
+from watcher.kinds.cycle.tracker import Tracker
 from watcher.kinds.cycle.writes import is_declined, made_by
 from watcher.kinds.polling import Progress
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.debt import Debt, Deletion, Existence
+from watcher.model.evidence import Failure, Role, Visit
+from watcher.model.reasons import Reason
+from watcher.settings.target import NO_TARGET
+from watcher.transports.http.request import build
 
 _POSSIBLE_A_RUN = 5
 """A long outage leaves a possible object for each run. The daemon's own sweeps see to the rest."""
@@ -36,14 +37,14 @@ async def observe(probe: CycleProbe, context: Context) -> CycleEvidence:
         held_back = _at_the_limit(probe, earlier)
         if held_back is None:
             await cycle.run(earlier)
-    except LedgerError as error:
+    except StoreUnavailable as error:
         message = f"nothing was created, because the store cannot record it: {error}"
         held_back = Failure(Reason.PROBE_ERROR, message)
     except Interrupted:
         pass
     finally:
         await cycle.clean_up()
-    debt, held = cycle.account.debt, cycle.held
+    debt, held = cycle.tracker.debt, cycle.held
     return CycleEvidence(
         visits=tuple(context.visits),
         marker=debt.marker,
@@ -59,7 +60,7 @@ async def observe(probe: CycleProbe, context: Context) -> CycleEvidence:
 async def _sweep_first(probe: CycleProbe, context: Context) -> list[Debt]:
     """The debts that remain."""
     left = []
-    for debt in await context.ledger.leftovers(probe.name):
+    for debt in await context.debts.leftovers(probe.name):
         context.proceed()
         swept = debt if debt.possible else await sweep(debt, probe, context)
         if swept and not swept.settled:
@@ -95,8 +96,8 @@ class _Cycle:
             deletion=Deletion.NOT_SENT,
             queue=probe.queue,
         )
-        self.account = Account(probe, context.targets, debt, context)
-        self.memory = Memory.load(context.state.memory_of(probe.kind))
+        self.tracker = Tracker(probe, context.targets, debt, context)
+        self.memory = CycleMemory.load(context.state.memory_of(probe.kind))
         self.held: Objection | None = None
         self._owing = False
         self._delete: Visit | None = None
@@ -106,14 +107,14 @@ class _Cycle:
             if not await self._set_up(f"setup.{name}", step):
                 return
         for phase in self._probe.phases:
-            if phase.write == "create" and self.account.debt.witnesses:
+            if phase.write == "create" and self.tracker.debt.witnesses:
                 return  # a reader that shows the object before it exists could prove nothing
             if phase.write == "delete" and earlier:
                 await self._see_to(earlier)
             acknowledged = await self._write(phase.write) if phase.write else 0.0
             if acknowledged is not None:
-                await read_after(self.account, phase, acknowledged, self.memory)
-                self.account.occasion.watched = (
+                await read_after(self.tracker, phase, acknowledged, self.memory)
+                self.tracker.occasion.watched = (
                     phase.write == "delete" and not self._context.stopping
                 )
             elif phase.write != "update" or self.held:
@@ -124,121 +125,121 @@ class _Cycle:
 
         Possible objects are swept only here, or an outage would get more requests with each run.
         """
-        account, possible = self.account, [debt for debt in earlier if debt.possible]
+        tracker, possible = self.tracker, [debt for debt in earlier if debt.possible]
         self._context.proceed()
-        await account.look()
-        if account.debt.witnesses:
+        await tracker.look()
+        if tracker.debt.witnesses:
             for debt in random.sample(possible, min(len(possible), _POSSIBLE_A_RUN)):
                 self._context.proceed()
-                with suppress(LedgerError):
-                    await sweep(debt, self._probe, self._context, beside=account)
+                with suppress(StoreUnavailable):
+                    await sweep(debt, self._probe, self._context, beside=tracker)
         for name in self._probe.phases[-2].readers:  # a cache may have let go of it meanwhile
-            if name in account.readers and account.can_send(step := self._probe.steps[name]):
+            if name in tracker.readers and tracker.can_send(step := self._probe.steps[name]):
                 self._context.proceed()
-                await account.visit(name, step)
+                await tracker.visit(name, step)
 
     async def clean_up(self) -> None:
         if not self._owing:
             return
-        account = self.account
-        account.occasion.late = not self._context.held()
+        tracker = self.tracker
+        tracker.occasion.late = not self._context.held()
         try:
             if self._delete:
-                await cleanup.confirm(account, self._delete)
-            elif account.debt.existence is not Existence.NONE:
-                if account.occasion.late:
-                    account.vouched.clear()
-                unknown = not account.can_send(self._probe.steps["delete"])
-                if account.occasion.late or unknown or not account.debt.witnesses:
-                    await account.look()
-                await cleanup.remove(account)
-            await tear_down(account)
+                await cleanup.confirm(tracker, self._delete)
+            elif tracker.debt.existence is not Existence.NONE:
+                if tracker.occasion.late:
+                    tracker.vouched.clear()
+                unknown = not tracker.can_send(self._probe.steps["delete"])
+                if tracker.occasion.late or unknown or not tracker.debt.witnesses:
+                    await tracker.look()
+                await cleanup.remove(tracker)
+            await tear_down(tracker)
         finally:
-            await account.close()
+            await tracker.close()
 
     async def _owe(self, debt: Debt) -> None:
         """Put the debt on disk before the request that causes it."""
         self._context.proceed()
-        before = self.account.debt
+        before = self.tracker.debt
         teardown = tuple(self._probe.teardown)
-        self.account.debt = replace(debt, teardown=teardown, created_at=self._context.clock.now())
+        self.tracker.debt = replace(debt, teardown=teardown, created_at=self._context.clock.now())
         try:
-            await self.account.save()
+            await self.tracker.save()
             self._owing = True
             self._context.proceed()  # the wait for the store may have been long
-        except (LedgerError, Interrupted):
-            self.account.debt = before
+        except (StoreUnavailable, Interrupted):
+            self.tracker.debt = before
             raise
 
     async def _set_up(self, label: str, step: SetupStep) -> bool:
-        account, before = self.account, self.account.debt
-        if not account.can_send(step):
+        tracker, before = self.tracker, self.tracker.debt
+        if not tracker.can_send(step):
             return False
         makes = not step.is_safe and not is_login(self._probe, step)
         captures = [*step.capture, *(step.done.capture if step.done else ())] if makes else []
         await self._owe(replace(before, unsure=(*before.unsure, *captures)))
-        visit = await account.visit(label, step, Role.LISTED)
-        account.take(step, visit)
+        visit = await tracker.visit(label, step, Role.LISTED)
+        tracker.take(step, visit)
         if not accepted(step, visit) and (not makes or made_by(step, visit) is Existence.NONE):
-            account.debt = before
+            tracker.debt = before
         elif makes and is_declined(step, visit):
-            account.update(possible=True)
+            tracker.update(possible=True)
         if not accepted(step, visit):
             return False
-        return (await account.finish(label, step, Role.LISTED))[0] is Progress.DONE
+        return (await tracker.finish(label, step, Role.LISTED))[0] is Progress.DONE
 
     async def _write(self, name: str) -> float | None:
         """When the write was carried out, if it was."""
-        account, step = self.account, self._probe.steps[name]
-        if not account.can_send(step):
+        tracker, step = self.tracker, self._probe.steps[name]
+        if not tracker.can_send(step):
             return None
         self._context.proceed()
         if name != "create":
-            self.held = await objection(account, name)
-            if account.misled:  # the clean-up takes the right id; these reads would mean nothing
-                self.held = Objection(f"{name} is held back: {account.misled}", Reason.PROBE_ERROR)
+            self.held = await objection(tracker, name)
+            if tracker.misled:  # the clean-up takes the right id; these reads would mean nothing
+                self.held = Objection(f"{name} is held back: {tracker.misled}", Reason.PROBE_ERROR)
             if self.held:
                 return None
         if name == "delete":
-            await cleanup.prepare_to_delete(account)
+            await cleanup.prepare_to_delete(tracker)
         self._context.proceed()
         if name == "create" or "revision" in step.needs:
-            account.values["revision"] = unique("rev")
+            tracker.values["revision"] = unique("rev")
         if name == "delete":
-            self._delete = await cleanup.send_delete(account, Role.LISTED)
-            last = await cleanup.finish_delete(account, Role.LISTED)
+            self._delete = await cleanup.send_delete(tracker, Role.LISTED)
+            last = await cleanup.finish_delete(tracker, Role.LISTED)
             return last.ended if last else None
         visit = await (self._create() if name == "create" else self._update())
         if visit is None:
             return None
-        state, last = await account.finish(name, step, Role.LISTED)
+        state, last = await tracker.finish(name, step, Role.LISTED)
         if state is Progress.FAILED and name == "create":
-            account.update(existence=Existence.MAYBE, possible=True)
-        await account.remember()
+            tracker.update(existence=Existence.MAYBE, possible=True)
+        await tracker.remember()
         return (last or visit).ended if state is Progress.DONE else None
 
     async def _create(self) -> Visit | None:
-        account, step, before = self.account, self._probe.steps["create"], self.account.debt
+        tracker, step, before = self.tracker, self._probe.steps["create"], self.tracker.debt
         await self._owe(replace(before, existence=Existence.MAYBE, possible=False))
-        account.answers.clear()
-        account.last_write = visit = await account.visit("create", step, Role.LISTED)
-        account.take(step, visit)
+        tracker.answers.clear()
+        tracker.last_write = visit = await tracker.visit("create", step, Role.LISTED)
+        tracker.take(step, visit)
         made = made_by(step, visit)
         if made is Existence.NONE:
-            account.debt = before
+            tracker.debt = before
         elif is_declined(step, visit):
-            account.update(possible=True, note=f"create gave {told(visit)}")
+            tracker.update(possible=True, note=f"create gave {describe_visit(visit)}")
         else:
-            account.update(existence=made)
-        await account.remember()
+            tracker.update(existence=made)
+        await tracker.remember()
         return visit if made is Existence.EXISTS else None
 
     async def _update(self) -> Visit | None:
-        account, step = self.account, self._probe.steps["update"]
-        await account.remember()
+        tracker, step = self.tracker, self._probe.steps["update"]
+        await tracker.remember()
         self._context.proceed()
-        account.last_write = visit = await account.visit("update", step, Role.LISTED)
-        account.take(step, visit)
+        tracker.last_write = visit = await tracker.visit("update", step, Role.LISTED)
+        tracker.take(step, visit)
         return visit if accepted(step, visit) else None
 
 
@@ -249,6 +250,6 @@ def _address(probe: CycleProbe, context: Context, values: dict[str, str]) -> str
         return f"{create.tool} of {target.mcp.url or ' '.join(target.mcp.command)}"
     base_url = target.base_url
     try:
-        return requests.build(create, base_url, values, probe.links).url
+        return build(create, base_url, values, probe.links).url
     except Unusable:  # it needs a value from setup
         return base_url or create.location or ""

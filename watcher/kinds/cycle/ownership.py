@@ -3,15 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from watcher.core.debts import Deletion
-from watcher.core.evidence import NOT_JSON, Failure, Role, Visit
-from watcher.core.expect import Expect, examine
-from watcher.core.reasons import Reason
-from watcher.core.steps import Step
-from watcher.core.templates import as_text, names_in
+from watcher.base.templates import as_text, names_in
+from watcher.checks.expect import Expect, examine
 from watcher.kinds.context import unique
-from watcher.kinds.cycle.account import Account, spelled
-from watcher.kinds.cycle.answers import Answer, own_url, own_url_of, same_url, told
 from watcher.kinds.cycle.caches import revalidating
 from watcher.kinds.cycle.contents import (
     holds_an_object,
@@ -20,8 +14,14 @@ from watcher.kinds.cycle.contents import (
     lists_otherwise,
     reports_an_error,
 )
-from watcher.kinds.cycle.reads import Seen, answered_gone, shows_marker
+from watcher.kinds.cycle.readers import Reading, describe_visit, own_url, own_url_of, same_url
 from watcher.kinds.cycle.settings import CycleStep
+from watcher.kinds.cycle.sightings import Seen, answered_gone, shows_marker
+from watcher.kinds.cycle.tracker import Tracker, describe_values
+from watcher.model.debt import Deletion
+from watcher.model.evidence import NOT_JSON, Failure, Role, Visit
+from watcher.model.reasons import Reason
+from watcher.settings.step import Step
 
 _NO_GET = (405, 501)
 
@@ -39,135 +39,137 @@ class Objection:
         return Failure(self.reason, self.message) if self.reason else None
 
 
-def unmarked(account: Account, ids: Iterable[str]) -> frozenset[str]:
+def unmarked(tracker: Tracker, ids: Iterable[str]) -> frozenset[str]:
     """The ids that the server chose. One that holds the marker can be no one else's."""
-    marker = account.debt.marker
-    return frozenset(n for n in ids if marker not in as_text(account.values[n]).lower())
+    marker = tracker.debt.marker
+    return frozenset(n for n in ids if marker not in as_text(tracker.values[n]).lower())
 
 
-async def objection(account: Account, name: str) -> Objection | None:
+async def objection(tracker: Tracker, name: str) -> Objection | None:
     """To an `update` or a `delete`. A sweep has just asked the readers; a run may have to."""
-    step, ids = account.probe.steps[name], unmarked(account, account.probe.ids_of(name))
-    if ids and (found := await _to_the_id(account, name, ids)):
+    step, ids = tracker.probe.steps[name], unmarked(tracker, tracker.probe.ids_of(name))
+    if ids and (found := await _to_the_id(tracker, name, ids)):
         return found
-    return await to_the_filter(account, name, step, account.probe.ids_of(name))
+    return await to_the_filter(tracker, name, step, tracker.probe.ids_of(name))
 
 
-async def _to_the_id(account: Account, name: str, ids: frozenset[str]) -> Objection | None:
-    if not account.occasion.late:
-        await _ask_if_needed(account, ids)
-    by_id = [each for each in account.answers.values() if each.reader.ids & ids]
-    answers, which = _decisive(account, name, by_id), spelled(account.values, ids)
-    if other := await _contradiction(account, answers, ids):
-        account.vouched -= ids
-        account.update(vouched=tuple(each for each in account.debt.vouched if each not in ids))
+async def _to_the_id(tracker: Tracker, name: str, ids: frozenset[str]) -> Objection | None:
+    if not tracker.occasion.late:
+        await _ask_if_needed(tracker, ids)
+    by_id = [each for each in tracker.answers.values() if each.reader.ids & ids]
+    answers, which = _decisive(tracker, name, by_id), describe_values(tracker.values, ids)
+    if other := await _contradiction(tracker, answers, ids):
+        tracker.vouched -= ids
+        tracker.update(vouched=tuple(each for each in tracker.debt.vouched if each not in ids))
         return Objection(f"{name} is held back: {which} leads to {other}", Reason.PROBE_ERROR)
-    live = [e for e in account.answers.values() if not (account.occasion.late and e.cached)]
+    live = [e for e in tracker.answers.values() if not (tracker.occasion.late and e.cached)]
     proofs = [each for each in live if each.proves_id and each in answers]
     # An id cannot change hands while the object that was shown to have it exists.
-    if ids <= {*account.debt.vouched}:
+    if ids <= {*tracker.debt.vouched}:
         lives_on = (each for each in live if each.shows and not each.reader.ids)
         proofs += [each for each in lives_on if each.reader.step.source or not by_id]
-    if account.debt.deletion is Deletion.ACCEPTED:
+    if tracker.debt.deletion is Deletion.ACCEPTED:
         if any(each.reader.step.source for each in proofs):
             return None
         why = "any other may show a stale copy, whose id is someone else's by now"
         return Objection(
             f"its delete was accepted, and only a `source` reader can allow another: {why}"
         )
-    if proofs or ids <= account.vouched:
+    if proofs or ids <= tracker.vouched:
         return None
     message = f"{name} is held back: nothing shows that {which} is the watcher's own object"
     erred = (each.sighting.findings for each in answers if each.sighting.seen is Seen.ERROR)
     if error := next((f.fault for findings in erred for f in findings if f.fault), None):
         return Objection(f"{message} ({error.message})", Reason[error.reason.upper()])
-    declared = any(each.declared and each.ids & ids for each in account.readers.values())
+    declared = any(each.declared and each.ids & ids for each in tracker.readers.values())
     return Objection(
         message if declared else f"{message}; add a reader that asks by it, or a `find`"
     )
 
 
-async def _ask_if_needed(account: Account, ids: frozenset[str]) -> None:
+async def _ask_if_needed(tracker: Tracker, ids: frozenset[str]) -> None:
     """A healthy cycle's listed reads are enough."""
 
-    def by_id() -> list[Answer]:
-        return [each for each in account.answers.values() if each.reader.ids & ids]
+    def by_id() -> list[Reading]:
+        return [each for each in tracker.answers.values() if each.reader.ids & ids]
 
-    if not account.looked and not by_id():
-        await account.look(by_id=True)
-    second_opinion = "find" in account.readers and not ids <= account.vouched
+    if not tracker.looked and not by_id():
+        await tracker.look(by_id=True)
+    second_opinion = "find" in tracker.readers and not ids <= tracker.vouched
     proven = any(each.proves_id for each in by_id()) and not second_opinion
-    asked = account.looked and all(each.visit.role is Role.CLEANUP for each in by_id())
+    asked = tracker.looked and all(each.visit.role is Role.CLEANUP for each in by_id())
     if not asked and (not proven or any(each.foreign for each in by_id())):
-        await account.look()
+        await tracker.look()
 
 
 async def _contradiction(
-    account: Account, answers: list[Answer], ids: frozenset[str]
+    tracker: Tracker, answers: list[Reading], ids: frozenset[str]
 ) -> str | None:
     """What shows the id to be another object's, if anything does."""
     if other := next((each for each in answers if each.foreign), None):
         return other.other_object
-    lists = [each for each in account.answers.values() if not each.reader.direct]
+    lists = [each for each in tracker.answers.values() if not each.reader.direct]
     if not (proofs := [each for each in answers if each.proves_id]):
         listing = next((each for each in lists if each.lists_another_as(ids)), None)
         return f"another object in {listing.name}" if listing else None
-    again = account.debt.deletion is Deletion.IN_DOUBT and account.occasion.late
+    again = tracker.debt.deletion is Deletion.IN_DOUBT and tracker.occasion.late
     if not again or any(each.reader.step.source for each in proofs):
         return None
     # That delete may have worked, and the proof come from a cache that gives no sign of itself.
     visits: list[Visit | None] = [each.visit for each in lists]
-    visits = visits or [await account.read_collection(proofs[0].reader)]
-    ours, values = proofs[0].visit.replies[0], {as_text(account.values[name]) for name in ids}
+    visits = visits or [await tracker.read_collection(proofs[0].reader)]
+    ours, values = proofs[0].visit.replies[0], {as_text(tracker.values[name]) for name in ids}
     for visit in filter(None, visits):
-        if any(lists_otherwise(each, ours, values, account.debt.marker) for each in visit.replies):
+        if any(lists_otherwise(each, ours, values, tracker.debt.marker) for each in visit.replies):
             return f"another object in {visit.step}"
     return None
 
 
-def _decisive(account: Account, name: str, answers: list[Answer]) -> list[Answer]:
+def _decisive(tracker: Tracker, name: str, answers: list[Reading]) -> list[Reading]:
     """The source knows best, and next to it a read of the very URL that is to be written."""
-    write = account.probe.steps[name]
+    write = tracker.probe.steps[name]
     telling = [each for each in answers if each.proves_id or each.foreign]
     sources = [each for each in telling if each.reader.step.source]
-    own = [each for each in telling if same_url(account.probe, write, each.reader.step)]
+    own = [each for each in telling if same_url(tracker.probe, write, each.reader.step)]
     return sources or own or answers
 
 
 async def to_the_filter(
-    account: Account, name: str, write: Step, ids: Iterable[str]
+    tracker: Tracker, name: str, write: Step, ids: Iterable[str]
 ) -> Objection | None:
     """A server that ignores a write's query would apply it to the whole collection."""
     own, aims = own_url(write), {"marker", *ids}
     if own is None or aims.intersection(names_in(write.path)) or not aims & write.url_names:
         return None
-    label, own, marker = own_url_of(name), revalidating(own), account.debt.marker
-    visit = await account.visit(label, own)
+    label, own, marker = own_url_of(name), revalidating(own), tracker.debt.marker
+    visit = await tracker.visit(label, own)
     if answered_gone(visit):  # there is no such GET, nothing matches, or a proxy says so to all
-        if not await account.sees_target_work(write.target or account.probe.target):
-            seen = f"a GET of its URL gave {told(visit)}, and the target is not seen to work"
+        if not await tracker.sees_target_work(write.target or tracker.probe.target):
+            seen = (
+                f"a GET of its URL gave {describe_visit(visit)}, and the target is not seen to work"
+            )
             return Objection(f"{name} is held back: {seen}")
-        visit = await account.visit(label, own)
+        visit = await tracker.visit(label, own)
     if answered_gone(visit) or (not visit.failure and visit.replies[-1].status in _NO_GET):
         return None
     if error := next((f.fault for f in examine(Expect(), visit) if f.fault), None):
-        message = f"{name} is held back: a GET of its URL gave {told(visit)}"
+        message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
         return Objection(message, Reason[error.reason.upper()])
     reply = visit.replies[-1]
     if not shows_marker(visit) and (
-        reports_an_error(reply) or (is_page(reply) and account.speaks_json)
+        reports_an_error(reply) or (is_page(reply) and tracker.speaks_json)
     ):
-        message = f"{name} is held back: a GET of its URL gave {told(visit)}"
+        message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
         return Objection(message, Reason.EXPECTATION_FAILED)
-    if await _shows_others(account, label, own, visit, marker):
-        seen = f"a GET of its URL shows objects without the marker ({told(visit)})"
+    if await _shows_others(tracker, label, own, visit, marker):
+        seen = f"a GET of its URL shows objects without the marker ({describe_visit(visit)})"
         message = f"{name} is held back: {seen}, so the server may ignore its query"
         return Objection(f"{message}; address the object by its path", Reason.PROBE_ERROR)
     return None
 
 
 async def _shows_others(
-    account: Account, label: str, own: CycleStep, visit: Visit, marker: str
+    tracker: Tracker, label: str, own: CycleStep, visit: Visit, marker: str
 ) -> bool:
     reply, echoed = visit.replies[-1], "marker" in own.url_names
     if not shows_marker(visit):
@@ -177,7 +179,7 @@ async def _shows_others(
     if not echoed:
         return False
     # Objects cannot always be told apart. But a filter that works hides ours from another marker.
-    control = await account.visit(label, own, marker=unique("watcher"))
+    control = await tracker.visit(label, own, marker=unique("watcher"))
     return not answered_gone(control) and (
         bool(control.failure) or not control.replies[-1].ok or control.replies[-1].mentions(marker)
     )

@@ -4,26 +4,30 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 
-from watcher.core.evidence import Role
-from watcher.core.windows import Freshness, Read, next_read
 from watcher.kinds.context import Interrupted
-from watcher.kinds.cycle.account import Account
-from watcher.kinds.cycle.answers import Answer, Reader
-from watcher.kinds.cycle.evidence import Memory
-from watcher.kinds.cycle.reads import Seen
+from watcher.kinds.cycle.evidence import CycleMemory
+from watcher.kinds.cycle.readers import Reader, Reading
 from watcher.kinds.cycle.settings import Phase, Wait
+from watcher.kinds.cycle.sightings import Seen
+from watcher.kinds.cycle.tracker import Tracker
+from watcher.kinds.cycle.windows import Freshness, Read, next_read
+from watcher.model.evidence import Role
 
 _JUST_AFTER = 0.01
 
 
-async def read_after(account: Account, phase: Phase, acknowledged: float, memory: Memory) -> None:
-    await _Reads(account, phase, acknowledged, memory).run()
+async def read_after(
+    tracker: Tracker, phase: Phase, acknowledged: float, memory: CycleMemory
+) -> None:
+    await _Reads(tracker, phase, acknowledged, memory).run()
 
 
 class _Reads:
-    def __init__(self, account: Account, phase: Phase, acknowledged: float, memory: Memory) -> None:
-        self._account, self._phase, self._memory = account, phase, memory
-        self._probe, self._context = account.probe, account.context
+    def __init__(
+        self, tracker: Tracker, phase: Phase, acknowledged: float, memory: CycleMemory
+    ) -> None:
+        self._tracker, self._phase, self._memory = tracker, phase, memory
+        self._probe, self._context = tracker.probe, tracker.context
         self._zero = acknowledged if phase.write else self._context.clock.elapsed()
         self._stalled = self._context.clock.stalled()
         self._reads: dict[str, list[Read]] = {name: [] for name in phase.readers}
@@ -43,10 +47,10 @@ class _Reads:
             else:
                 self._put_off[entry] += 1
         await self._poll()
-        unseen = self._reads.keys() & self._account.readers.keys() - self._account.occasion.showed
+        unseen = self._reads.keys() & self._tracker.readers.keys() - self._tracker.occasion.showed
         if self._phase.write == "create" and any(self._reads[name] for name in unseen):
             self._context.proceed()
-            await self._account.look()  # to tell a cache from a reader that cannot show it
+            await self._tracker.look()  # to tell a cache from a reader that cannot show it
 
     async def _poll(self) -> None:
         self._started, self._tasks = set(), asyncio.TaskGroup()
@@ -58,7 +62,7 @@ class _Reads:
         return self._memory.is_silent(self._phase.write, name) and (early or name in self._put_off)
 
     def _is_ready(self, name: str) -> bool:
-        return self._probe.steps[name].uses <= self._account.values.keys()
+        return self._probe.steps[name].uses <= self._tracker.values.keys()
 
     def _start_those_ready(self) -> None:
         for name in [name for name in self._reads if name not in self._started]:
@@ -98,18 +102,18 @@ class _Reads:
                 previous = seen
                 kept.add(seen)
 
-    async def _read(self, name: str, role: Role) -> Answer:
-        account, step, write = self._account, self._probe.steps[name], self._phase.write
+    async def _read(self, name: str, role: Role) -> Reading:
+        tracker, step, write = self._tracker, self._probe.steps[name], self._phase.write
         async with self._context.interruptible():
-            visit = await account.visit(name, step, role)
-        reader = account.readers.get(name) or Reader(name, step, None, frozenset())
-        answer, known = account.answer_in(reader, visit), dict(account.values)
+            visit = await tracker.visit(name, step, role)
+        reader = tracker.readers.get(name) or Reader(name, step, None, frozenset())
+        answer, known = tracker.answer_in(reader, visit), dict(tracker.values)
         after = "" if step.shows == "never" else write
         self._reads[name].append(answer.sighting.as_read(visit, after, self._zero))
         if step.shows != "never":
-            account.hear(answer)
-        if name not in account.readers:  # the clean-up cannot ask it again, so it has no say
-            account.answers.pop(name, None)
-        if write and account.values != known:
-            await account.remember()
+            tracker.hear(answer)
+        if name not in tracker.readers:  # the clean-up cannot ask it again, so it has no say
+            tracker.answers.pop(name, None)
+        if write and tracker.values != known:
+            await tracker.remember()
         return answer

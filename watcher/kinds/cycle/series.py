@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from watcher.core.debts import Shape
-from watcher.core.evidence import Role, Visit
-from watcher.core.windows import Freshness, Read, Stale
-from watcher.kinds.cycle.reads import Seen, Sighting, shape_in, sight
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.sightings import Seen, Sighting, shape_in, sight
+from watcher.kinds.cycle.windows import Freshness, Read, Stale
 from watcher.kinds.polling import done_of
+from watcher.model.debt import Shape
+from watcher.model.evidence import Role, Visit
 
 
 @dataclass

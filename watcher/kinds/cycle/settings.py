@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from watcher.core.expect import Expect
-from watcher.core.probes import step_name, unknown_names
-from watcher.core.settings import Location, PositiveDuration, Settings, refuse, suggest
-from watcher.core.steps import CHANGING_METHODS, RESERVED_NAMES, Step
-from watcher.core.templates import names_in
-from watcher.core.windows import Stale
-from watcher.kinds.polling import Write, placed, waiting
-from watcher.kinds.proving.controls import OF_A_REPLY, Sampled
+from watcher.base.fields import Location, PositiveDuration, Settings, refuse, suggest
+from watcher.base.templates import names_in
+from watcher.checks.expect import Expect
+from watcher.kinds.cycle.windows import Stale
+from watcher.kinds.polling import Write, polling_seconds, with_places
+from watcher.settings.controls import OF_A_REPLY, Sampled
+from watcher.settings.probe import step_name, unknown_names
+from watcher.settings.step import CHANGING_METHODS, RESERVED_NAMES, Step
 
 WRITES = ("create", "update", "delete")
 _FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source")
@@ -97,7 +97,7 @@ class CycleProbe(Sampled):
 
     def all_steps(self) -> Iterator[tuple[Location, Step]]:
         for part in ("setup", "steps", "teardown"):
-            yield from placed(part, getattr(self, part))
+            yield from with_places(part, getattr(self, part))
 
     @cached_property
     def named_steps(self) -> dict[str, Step]:
@@ -111,7 +111,7 @@ class CycleProbe(Sampled):
     @cached_property
     def given(self) -> frozenset[str]:
         """The names that have a value before `create` is sent."""
-        steps = (step for _, step in placed("setup", self.setup))
+        steps = (step for _, step in with_places("setup", self.setup))
         return frozenset(RESERVED_NAMES).union(*(step.capture for step in steps))
 
     @cached_property
@@ -159,7 +159,7 @@ class CycleProbe(Sampled):
     def watch_seconds(self) -> float:
         polled = (phase for phase in self.phases if self.watch_of(phase))
         watching = sum(self.watch_of(phase) + self.timeout for phase in polled)
-        return watching + waiting(self.listed)
+        return watching + polling_seconds(self.listed)
 
     @property
     def listed(self) -> list[Step]:
@@ -267,18 +267,18 @@ class CycleProbe(Sampled):
                 yield from unknown_names(place, step.names(), known)
                 known.update(step.capture)
 
-        yield from in_turn(placed("setup", self.setup))
+        yield from in_turn(with_places("setup", self.setup))
         if "find" in self.steps:
             yield from unknown_names(("steps", "find"), self.steps["find"].names(), known)
         checked: set[str] = set()
         for write, entries in self.phases:
             if write and write not in checked:
-                yield from in_turn(placed("steps", {write: self.steps[write]}))
+                yield from in_turn(with_places("steps", {write: self.steps[write]}))
             names = (name for name in entries if isinstance(name, str) and name not in checked)
             left = {name: self.steps[name] for name in names}
             checked |= {write, *left}
             # A reader waits for what another reader after the same write captures.
             while ready := [name for name, step in left.items() if step.uses <= known]:
                 known.update(*(left.pop(name).capture for name in ready))
-            yield from in_turn(placed("steps", left))
-        yield from in_turn(placed("teardown", self.teardown))
+            yield from in_turn(with_places("steps", left))
+        yield from in_turn(with_places("teardown", self.teardown))

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-from watcher.core.durations import bounds, spoken
-from watcher.core.evidence import Role, Visit
-from watcher.core.reasons import Reason
-from watcher.core.verdict import Fault, Window, fault, shown
-from watcher.core.windows import Freshness, Stale, is_confirmed, measure
+from watcher.base.text import shown
+from watcher.base.time import spoken, spoken_bounds
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.cleanup import slash_advice
 from watcher.kinds.cycle.contents import reports_an_error
 from watcher.kinds.cycle.evidence import CycleEvidence
-from watcher.kinds.cycle.reads import sight
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.sightings import sight
+from watcher.kinds.cycle.windows import Freshness, Stale, is_confirmed, measure
+from watcher.model.evidence import Role, Visit
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Fault, Window, fault
 
 STALENESS = {
     "create": "did not show the object",
@@ -103,7 +104,7 @@ def _cause(measured: list[Measured], old: list[Measured]) -> str | None:
 
 
 def _span(window: Window) -> str:
-    return bounds(window.min_seconds, window.max_seconds)
+    return spoken_bounds(window.min_seconds, window.max_seconds)
 
 
 def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> Fault:

@@ -6,16 +6,17 @@ from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from watcher.core.debts import Debt, LedgerError
-from watcher.core.probes import Probe
-from watcher.core.secrets import REMOVED
-from watcher.core.targets import Target
+from watcher.base.redaction import REMOVED
 from watcher.kinds.context import Context
-from watcher.kinds.cycle.account import Account
 from watcher.kinds.cycle.cleanup import remove
-from watcher.kinds.cycle.logging_in import account_of, log_in
+from watcher.kinds.cycle.login import account_of, log_in
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.teardown import tear_down
+from watcher.kinds.cycle.tracker import Tracker
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.debt import Debt
+from watcher.settings.probe import Probe
+from watcher.settings.target import Target
 
 Plan = tuple[CycleProbe, Mapping[str, Target]]
 
@@ -34,15 +35,15 @@ def recipe(probe: CycleProbe, context: Context) -> dict[str, JsonValue]:
 
 
 async def sweep(
-    debt: Debt, current: Probe | None, context: Context, *, beside: Account | None = None
+    debt: Debt, current: Probe | None, context: Context, *, beside: Tracker | None = None
 ) -> Debt | None:
     """Try to settle a debt. Returns what became of it, or None if someone else holds it.
 
-    `beside` is the account of a run of `current` whose object exists meanwhile.
+    `beside` is the tracker of a run of `current` whose object exists meanwhile.
     """
     try:
-        claimed = await context.ledger.claim(debt.marker)
-    except LedgerError:
+        claimed = await context.debts.claim(debt.marker)
+    except StoreUnavailable:
         return None
     if claimed is None:
         return None
@@ -51,40 +52,40 @@ async def sweep(
         note = f"the config no longer has the credentials for {claimed.address}"
         claimed = replace(claimed, note=note)
         try:
-            await context.ledger.save(claimed)
+            await context.debts.save(claimed)
         finally:
-            await context.ledger.release(claimed)
+            await context.debts.release(claimed)
         return claimed
     probe, targets = plan
     beside = beside if probe is current else None
     if probe.setup and not beside:  # a session of its own, so that it logs no run in or out
         targets = {name: targets[name].model_copy() for name in probe.target_names()}
-    account = Account(probe, targets, replace(claimed, note=""), context)
-    account.occasion.late, account.beside = True, beside
+    tracker = Tracker(probe, targets, replace(claimed, note=""), context)
+    tracker.occasion.late, tracker.beside = True, beside
     try:
-        await _pay(account, account_of(*plan))
+        await _pay(tracker, account_of(*plan))
     finally:
-        await account.close()
-    return account.debt
+        await tracker.close()
+    return tracker.debt
 
 
-async def _pay(account: Account, credentials: str) -> None:
-    if refused := await log_in(account):
-        account.update(note=refused)
+async def _pay(tracker: Tracker, credentials: str) -> None:
+    if refused := await log_in(tracker):
+        tracker.update(note=refused)
         return
-    if account.beside:  # what cannot see that run's object says nothing of this one
-        blind = set(account.beside.blind_now()) - set(account.debt.witnesses)
-        account.update(blind=tuple(sorted(blind.union(account.debt.blind))))
-    account.occasion.other_account = account.debt.account not in (None, credentials)
-    await account.look()
-    shown = {name for name, each in account.answers.items() if each.shows and not each.cached}
-    if account.occasion.other_account and any(account.readers[n].step.auth for n in shown):
+    if tracker.beside:  # what cannot see that run's object says nothing of this one
+        blind = set(tracker.beside.blind_now()) - set(tracker.debt.witnesses)
+        tracker.update(blind=tuple(sorted(blind.union(tracker.debt.blind))))
+    tracker.occasion.other_account = tracker.debt.account not in (None, credentials)
+    await tracker.look()
+    shown = {name for name, each in tracker.answers.items() if each.shows and not each.cached}
+    if tracker.occasion.other_account and any(tracker.readers[n].step.auth for n in shown):
         # These credentials see it too: they were renewed, or reach the same objects.
-        account.occasion.other_account = False
-        shapes = {name: shape for name, shape in account.debt.shapes.items() if name in shown}
-        account.update(account=credentials, witnesses=tuple(shapes), shapes=shapes)
-    await remove(account)
-    await tear_down(account)
+        tracker.occasion.other_account = False
+        shapes = {name: shape for name, shape in tracker.debt.shapes.items() if name in shown}
+        tracker.update(account=credentials, witnesses=tuple(shapes), shapes=shapes)
+    await remove(tracker)
+    await tear_down(tracker)
 
 
 def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:

@@ -4,20 +4,21 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urljoin, urlsplit
 
-from watcher.core.captures import Captured, Source
-from watcher.core.debts import Existence
-from watcher.core.evidence import NOT_JSON, Purpose, Visit
-from watcher.core.expect import Finding
-from watcher.core.logins import turned_away
-from watcher.core.queries import search
-from watcher.core.reasons import Reached, Reason
-from watcher.core.steps import Step
-from watcher.core.templates import Unusable, Values, as_text, is_identifier
-from watcher.core.verdict import Check, brief, fault, shown
+from watcher.base.templates import Unusable, Values, as_text, is_identifier
+from watcher.base.text import brief, shown
+from watcher.checks.captures import Captured, Source
+from watcher.checks.expect import Finding
+from watcher.checks.login_pages import turned_away
+from watcher.checks.selectors import search
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import is_page, reports_an_error
-from watcher.kinds.cycle.reads import GONE, marker_of, shows_marker
 from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.sightings import GONE, marker_of, shows_marker
+from watcher.model.debt import Existence
+from watcher.model.evidence import NOT_JSON, Purpose, Visit
+from watcher.model.reasons import Reached, Reason
+from watcher.model.verdict import Check, fault
+from watcher.settings.step import Step
 
 _MOST_MENTIONS = 20
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from watcher.core.targets import Target
-from watcher.kinds.asking.defects import as_answer
 from watcher.kinds.generation.defects import defects, subjects, unobserved
 from watcher.kinds.generation.judge import judge
 from watcher.kinds.generation.observe import observe, recheck
 from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import Kind, attempts_at
+from watcher.kinds.llm.defects import as_answer
+from watcher.settings.target import Target
 
 
 def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:

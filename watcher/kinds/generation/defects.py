@@ -4,9 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from watcher.core.answers import Answer, Want
-from watcher.core.evidence import Reply, Visit
-from watcher.kinds.asking.defects import ASKED, of_an_answer, outputs
+from watcher.checks.mutation.defect import Defect, Subject, with_body, with_reply, without_reply
 from watcher.kinds.generation.replies import (
     GenerationEvidence,
     answer_of,
@@ -14,8 +12,10 @@ from watcher.kinds.generation.replies import (
     by_attempt,
 )
 from watcher.kinds.generation.settings import GenerationProbe
-from watcher.kinds.proving.changes import among
-from watcher.kinds.proving.defect import Defect, Subject, answering, unanswered, with_body
+from watcher.kinds.llm.answer import Answer, Want
+from watcher.kinds.llm.defects import ASKED, of_an_answer, outputs
+from watcher.model.evidence import Reply, Visit
+from watcher.settings.fingerprint import changed_since_run
 
 _OF_THE_REPLY = frozenset({"within", "headers", "tls_valid_for"})
 
@@ -52,8 +52,8 @@ def defects(
     attempts = by_attempt(evidence.visits)
     first, earlier = attempts[-1][0], evidence.visits[: -len(attempts[-1])]
     for name, visit in (
-        ("no reply", unanswered(first)),
-        ("status 500", answering(first, Reply(500))),
+        ("no reply", without_reply(first)),
+        ("status 500", with_reply(first, Reply(500))),
         ("an empty body", with_body(first, b"")),
     ):
         yield Defect(name, replace(evidence, visits=(*earlier, visit)), basic=True)
@@ -77,10 +77,10 @@ def _variant(probe: GenerationProbe, answer: Answer, number: int) -> Answer:
 def unobserved(
     probe: GenerationProbe, evidence: GenerationEvidence, changed: Collection[str]
 ) -> str | None:
-    if why := among(changed, *ASKED, "system", "api", "stream", "samples"):
+    if why := changed_since_run(changed, *ASKED, "system", "api", "stream", "samples"):
         return why
     attempts = by_attempt(evidence.visits)
-    if len(attempts) < 2 or not (why := among(changed, "expect", "repair", "retries")):
+    if len(attempts) < 2 or not (why := changed_since_run(changed, "expect", "repair", "retries")):
         return None
     # Which answers were retries, and which further samples, was decided by the checks of the time.
     tries = 0

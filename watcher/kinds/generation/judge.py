@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.core.reasons import Reached, Reason
-from watcher.core.verdict import Check, Verdict, clip, counted, fault
-from watcher.kinds.asking.attempts import Attempt, verdict_of
+from watcher.base.text import clip, counted
 from watcher.kinds.generation.replies import GenerationEvidence, attempt_of, by_attempt
 from watcher.kinds.generation.settings import GenerationProbe
+from watcher.kinds.llm.attempts import Attempt, verdict_of
+from watcher.model.reasons import Reached, Reason
+from watcher.model.verdict import Check, Verdict, fault
 
 
 def judge(probe: GenerationProbe, evidence: GenerationEvidence) -> Verdict:

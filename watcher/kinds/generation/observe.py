@@ -7,15 +7,7 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.clients.failures import Stopped
-from watcher.core import requests
-from watcher.core.answers import Ending
-from watcher.core.debts import LedgerError
-from watcher.core.evidence import Failure, Request, Role, Visit
-from watcher.core.media import mime_type
-from watcher.core.reasons import Reached, Reason
-from watcher.kinds.asking.inputs import read_inputs
-from watcher.kinds.asking.paying import Payment
+from watcher.checks.media.formats import mime_type
 from watcher.kinds.context import Context, Interrupted, unique
 from watcher.kinds.generation.dialects.dialect import Attachment
 from watcher.kinds.generation.replies import (
@@ -30,6 +22,14 @@ from watcher.kinds.generation.replies import (
 )
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
+from watcher.kinds.llm.answer import Ending
+from watcher.kinds.llm.attachments import read_inputs
+from watcher.kinds.llm.payment import Payment
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.evidence import Failure, Request, Role, Visit
+from watcher.model.reasons import Reached, Reason
+from watcher.transports.failures import Stopped
+from watcher.transports.http.request import join_url, with_login
 
 _FIRST_POLL, _LONGEST_POLL = 0.5, 10.0
 
@@ -40,8 +40,8 @@ async def observe(probe: GenerationProbe, context: Context) -> GenerationEvidenc
     with suppress(Interrupted):
         held_back = held_back or await conversation.take_samples()
     evidence = conversation.evidence(held_back)
-    with suppress(LedgerError):
-        recent = await context.books.recent_details(probe.name)
+    with suppress(StoreUnavailable):
+        recent = await context.spending.recent_details(probe.name)
         model, fingerprint = (
             next((str(each[key]) for each in recent if each.get(key)), None)
             for key in ("model", "fingerprint")
@@ -164,9 +164,7 @@ class _Conversation:
         assert self._target.base_url
         own = {name.lower() for name in self._target.headers}
         kept = tuple(pair for pair in headers if pair[0] not in own or pair[0] == "content-type")
-        return requests.with_login(
-            Request(method, requests.below(self._target.base_url, path), kept, body)
-        )
+        return with_login(Request(method, join_url(self._target.base_url, path), kept, body))
 
     async def _send(self, name: str, request: Request, role: Role = Role.LISTED) -> Visit:
         return await self._context.send(

@@ -6,14 +6,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from watcher.core.answers import Answer, Ending
-from watcher.core.evidence import Body, Evidence, Failure, Role, Visit
-from watcher.core.expect import Finding, describe_status, examine
-from watcher.core.reasons import Reached, Reason, reason_for_status
-from watcher.core.verdict import clip
-from watcher.kinds.asking.assessment import assess, only
-from watcher.kinds.asking.attempts import Attempt
+from watcher.base.text import clip
+from watcher.checks.expect import Finding, describe_status, examine
 from watcher.kinds.generation.settings import GenerationProbe
+from watcher.kinds.llm.answer import Answer, Ending
+from watcher.kinds.llm.assessment import assess, only
+from watcher.kinds.llm.attempts import Attempt
+from watcher.model.evidence import Body, Evidence, Failure, Role, Visit
+from watcher.model.reasons import Reached, Reason, reason_for_status
 
 ASK, JOB, DOWNLOAD = "ask", "job", "download"
 MOST_DOWNLOADS = 2

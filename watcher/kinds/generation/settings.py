@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from watcher.core.probes import unknown_names
-from watcher.core.settings import Location, Size, Text, Verbatim, refuse
-from watcher.core.steps import HeaderMap, Url
-from watcher.core.targets import NO_TARGET, Credential, Target
-from watcher.core.templates import Values, names_in, protect, render, render_json
-from watcher.kinds.asking.settings import MEDIA_BODY, AskingProbe
+from watcher.base.fields import Location, Size, Text, Verbatim, refuse
+from watcher.base.templates import Values, names_in, protect, render, render_json
 from watcher.kinds.generation.dialects import DIALECTS
 from watcher.kinds.generation.dialects.dialect import Attachment, Dialect, Prompt
+from watcher.kinds.llm.settings import MEDIA_BODY, LlmProbe
+from watcher.settings.probe import unknown_names
+from watcher.settings.step import HeaderMap, Url
+from watcher.settings.target import NO_TARGET, Credential, Target
 
 Api = Literal[
     "openai-chat", "openai-responses", "openai-images", "anthropic", "gemini", "gemini-video"
@@ -20,7 +20,7 @@ Api = Literal[
 _WANTED_BY_DEFAULT = {"openai-images": "image", "gemini-video": "video"}
 
 
-class GenerationProbe(AskingProbe):
+class GenerationProbe(LlmProbe):
     """A prompt to a model's API."""
 
     kind: Literal["generation"]

@@ -6,7 +6,7 @@ from watcher.kinds.heartbeat.memory import HeartbeatEvidence, next_look
 from watcher.kinds.heartbeat.observe import observe
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Kind
-from watcher.kinds.proving.controls import as_reply
+from watcher.settings.controls import as_reply
 
 KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     settings=HeartbeatProbe,

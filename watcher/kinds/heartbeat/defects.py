@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from watcher.core.durations import spoken
-from watcher.core.evidence import Visit
-from watcher.core.signals import Event, Heard, Signal, Stretch
-from watcher.kinds.heartbeat.memory import NOT_READ, HeartbeatEvidence, slots_of, starting
+from watcher.base.time import spoken
+from watcher.checks.mutation.defect import Defect, Subject
+from watcher.checks.mutation.from_expect import of_an_output
+from watcher.kinds.heartbeat.memory import NOT_READ, HeartbeatEvidence, first_memory, slots_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
-from watcher.kinds.heartbeat.tally import Tally, as_visit
-from watcher.kinds.proving.breaking import of_an_output
-from watcher.kinds.proving.changes import among
-from watcher.kinds.proving.defect import Defect, Subject
+from watcher.kinds.heartbeat.tally import SlotTally, as_visit
+from watcher.model.evidence import Visit
+from watcher.model.signals import Event, Heard, Signal, Stretch
+from watcher.settings.fingerprint import changed_since_run
 
 _JUST = 0.01
 
@@ -21,7 +21,7 @@ def _next_slot(
     probe: HeartbeatProbe, now: float, *signals: Signal, wait: float | None = None
 ) -> HeartbeatEvidence:
     """A watch that begins now. The signals' times, and its end, count from its first slot."""
-    memory = starting(probe, now, None)
+    memory = first_memory(probe, now, None)
     slot = slots_of(probe, memory.anchor).next(memory.judged)
     until = slot + _JUST + (probe.grace if wait is None else wait)
     moved = tuple(replace(each, at=slot + each.at) for each in signals)
@@ -44,7 +44,7 @@ def subjects(
         sent = replace(signal, at=0.0, body=visit.replies[-1].body, unread=None)
         return _next_slot(probe, evidence.heard.until, sent)
 
-    signals = [each.signal for each in Tally(probe, evidence).finishes]
+    signals = [each.signal for each in SlotTally(probe, evidence).finishes]
     for signal in [each for each in signals if each.event is Event.SUCCESS][-1:]:
         yield Subject(probe.expect, as_visit(signal), partial(put, signal))
 
@@ -72,9 +72,9 @@ def unobserved(
 ) -> str | None:
     if probe.expect.stated and any(each.unread == NOT_READ for each in evidence.written):
         return "its files were not read, since nothing was expected of them"
-    if why := among(changed, "every", "cron", "timezone", "file"):
+    if why := changed_since_run(changed, "every", "cron", "timezone", "file"):
         return why
-    tally = Tally(probe, evidence)
+    tally = SlotTally(probe, evidence)
     if changed and not tally.has_news:
         return "no slot's grace had ended yet under today's settings"
     return None

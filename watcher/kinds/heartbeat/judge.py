@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.core.durations import clock_time, spoken
-from watcher.core.reasons import Cause, Reached, Reason
-from watcher.core.signals import Event, Signal
-from watcher.core.verdict import Fault, Misses, Verdict, clip, fault, shown
-from watcher.kinds.heartbeat.memory import MEMORY, HeartbeatEvidence, opening, slots_of
+from watcher.base.text import clip, shown
+from watcher.base.time import clock_time, spoken
+from watcher.kinds.heartbeat.memory import MEMORY, HeartbeatEvidence, slot_opens_at, slots_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
-from watcher.kinds.heartbeat.tally import Finish, Slots, Tally, as_visit
+from watcher.kinds.heartbeat.tally import Finish, Slots, SlotTally, as_visit
+from watcher.model.reasons import Cause, Reached, Reason
+from watcher.model.signals import Event, Signal
+from watcher.model.verdict import Fault, Misses, Verdict, fault
 
 _NAMED_IN_A_SUMMARY = 6
 _NOTICEABLE_GAP = 1.0
@@ -21,7 +22,7 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
     if evidence.trouble:
         message = f"the job's files cannot be checked: {evidence.trouble}"
         return Verdict(faults=(fault(Reason.PROBE_ERROR, message),), complete=False)
-    tally = Tally(probe, evidence)
+    tally = SlotTally(probe, evidence)
     faults = sorted(_faults(probe, evidence, tally), key=lambda each: each.at)
     failing = any(each.fails for each in faults)
     succeeded = any(each.signal.event is Event.SUCCESS for each in tally.finishes)
@@ -72,7 +73,9 @@ def _dated(found: Fault, onset: float) -> Fault:
     return replace(found, at=onset, onset=onset)
 
 
-def _faults(probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: Tally) -> Iterator[Fault]:
+def _faults(
+    probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: SlotTally
+) -> Iterator[Fault]:
     if tally.missed.count:
         notes = [
             _last_signal(probe, evidence, tally),
@@ -121,7 +124,7 @@ def _named(slots: Slots) -> str:
     return f"{slots.count} slots: {named}" + (f" and {more} more" if more > 0 else "")
 
 
-def _last_signal(probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: Tally) -> str:
+def _last_signal(probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: SlotTally) -> str:
     slot = tally.missed.last
     before = [at for at in tally.memory.recent if at <= slot + probe.grace]
     if before and not evidence.audit:
@@ -145,11 +148,13 @@ def _off_schedule(probe: HeartbeatProbe, at: float) -> bool:
     """After one slot's grace and before the next one's window."""
     if probe.every:
         return False
-    return probe.schedule.latest(at) + probe.grace < at < opening(probe, probe.schedule.next(at))
+    return (
+        probe.schedule.latest(at) + probe.grace < at < slot_opens_at(probe, probe.schedule.next(at))
+    )
 
 
 def _deafness(probe: HeartbeatProbe, evidence: HeartbeatEvidence, slot: float) -> str:
-    start = max(opening(probe, slot), evidence.memory.began_at)
+    start = max(slot_opens_at(probe, slot), evidence.memory.began_at)
     end = slot + probe.grace
     heard = sum(
         max(0.0, min(end, s.ended_at) - max(start, s.began_at)) for s in evidence.heard.listened

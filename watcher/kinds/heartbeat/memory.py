@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter
 
-from watcher.core.evidence import Evidence
-from watcher.core.schedule import Every, Schedule
-from watcher.core.signals import Heard, Signal
-from watcher.core.state import ProbeState
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Look
+from watcher.model.evidence import Evidence
+from watcher.model.signals import Heard, Signal
+from watcher.monitoring.state import ProbeState
+from watcher.settings.schedule import Every, Schedule
 
 _JUST = 0.001
 NOT_READ = "was not read"
@@ -27,7 +27,7 @@ class Started:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
+class HeartbeatMemory:
     epoch: float | None
     """The probe's `active_since`: after a pause or another schedule, nothing here applies."""
     began_at: float
@@ -46,12 +46,12 @@ class Memory:
     failing: bool = False
 
 
-MEMORY = TypeAdapter(Memory)
+MEMORY = TypeAdapter(HeartbeatMemory)
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeartbeatEvidence(Evidence):
-    memory: Memory
+    memory: HeartbeatMemory
     """As it was before this look."""
     heard: Heard
     written: tuple[Signal, ...] = ()
@@ -69,32 +69,34 @@ def slots_of(probe: HeartbeatProbe, anchor: float) -> Schedule:
     return Every(period, round(anchor * 1000) % period)
 
 
-def opening(probe: HeartbeatProbe, slot: float) -> float:
+def slot_opens_at(probe: HeartbeatProbe, slot: float) -> float:
     """From when a signal counts for a slot."""
     if probe.every:
         return slot - probe.every
     return slot - min(probe.early, (slot - probe.schedule.latest(slot - _JUST)) / 2)
 
 
-def starting(probe: HeartbeatProbe, at: float, epoch: float | None) -> Memory:
+def first_memory(probe: HeartbeatProbe, at: float, epoch: float | None) -> HeartbeatMemory:
     at = round(at, 3)
-    return Memory(epoch=epoch, began_at=at, anchor=at, judged=at if probe.every else at - _JUST)
+    return HeartbeatMemory(
+        epoch=epoch, began_at=at, anchor=at, judged=at if probe.every else at - _JUST
+    )
 
 
-def recalled(probe: HeartbeatProbe, state: ProbeState, now: float) -> Memory:
+def load_memory(probe: HeartbeatProbe, state: ProbeState, now: float) -> HeartbeatMemory:
     loaded_at = now if state.active_since is None else state.active_since
     if state.memory is None:
-        return starting(probe, probe.since_at or loaded_at, state.active_since)
+        return first_memory(probe, probe.since_at or loaded_at, state.active_since)
     memory = MEMORY.validate_python(state.memory)
     if memory.epoch == state.active_since:
         return memory
     # `since` has been audited once, and its misses must not be counted again.
-    fresh = starting(probe, max(loaded_at, probe.since_at or 0.0), state.active_since)
+    fresh = first_memory(probe, max(loaded_at, probe.since_at or 0.0), state.active_since)
     return replace(fresh, failing=memory.failing, last_number=memory.last_number)
 
 
 def next_look(probe: HeartbeatProbe, state: ProbeState, now: float) -> Look:
-    memory = recalled(probe, state, now)
+    memory = load_memory(probe, state, now)
     slots = slots_of(probe, memory.anchor).after(memory.judged)
     unmet = next((slot for slot in slots if slot not in memory.claimed), float("inf"))
     due = min([unmet + probe.grace, *(each.limit for each in memory.started if not each.overran)])

@@ -9,18 +9,18 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from watcher.core.signals import Signal
 from watcher.kinds.context import Context
 from watcher.kinds.heartbeat.memory import (
     NOT_READ,
     HeartbeatEvidence,
-    Memory,
-    opening,
-    recalled,
+    HeartbeatMemory,
+    first_memory,
+    load_memory,
+    slot_opens_at,
     slots_of,
-    starting,
 )
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
+from watcher.model.signals import Signal
 
 _PINGS_AT_ONCE = 10
 MAX_FILE = 10_000_000
@@ -29,11 +29,11 @@ _MAX_IN_ONE_RUN = 200_000_000
 
 async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
     now = context.clock.now()
-    memory = recalled(probe, context.state, now)
+    memory = load_memory(probe, context.state, now)
     if context.manual:
         memory = _for_an_audit(probe, context.state.active_since, now)
     schedule = slots_of(probe, memory.anchor)
-    since = min(now, opening(probe, schedule.latest(memory.judged)))
+    since = min(now, slot_opens_at(probe, schedule.latest(memory.judged)))
     heard = await context.inbox.heard(
         probe.name,
         since=max(since, memory.began_at - (0.0 if probe.every else probe.early)),
@@ -58,13 +58,13 @@ async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
     return replace(evidence, written=files)
 
 
-def _for_an_audit(probe: HeartbeatProbe, loaded_at: float | None, now: float) -> Memory:
+def _for_an_audit(probe: HeartbeatProbe, loaded_at: float | None, now: float) -> HeartbeatMemory:
     """From `since`, or else from the last slot whose grace has ended."""
     if probe.since_at is not None:
-        return starting(probe, probe.since_at, None)
+        return first_memory(probe, probe.since_at, None)
     last_due = now - probe.grace
     start = last_due - probe.every - 0.001 if probe.every else probe.schedule.latest(last_due)
-    return starting(probe, start if probe.file else max(start, loaded_at or start), None)
+    return first_memory(probe, start if probe.file else max(start, loaded_at or start), None)
 
 
 def _files(probe: HeartbeatProbe, newer_than: float) -> tuple[Signal, ...]:

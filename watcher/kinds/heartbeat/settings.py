@@ -10,18 +10,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from watcher.core.durations import parse_time
-from watcher.core.expect import Expect
-from watcher.core.probes import unknown_names
-from watcher.core.settings import (
-    Duration,
-    Location,
-    PositiveDuration,
-    Text,
-    located,
-    refuse,
-)
-from watcher.kinds.proving.controls import Sampled
+from watcher.base.fields import Duration, Location, PositiveDuration, Text, refuse, resolve_path
+from watcher.base.time import parse_time
+from watcher.checks.expect import Expect
+from watcher.settings.controls import Sampled
+from watcher.settings.probe import unknown_names
 
 _OF_A_REQUEST = ("status", "within", "headers", "tls_valid_for", "is_error")
 
@@ -38,7 +31,7 @@ def _pattern(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise ValueError("must be a path or a glob; write it like reports/review-*.md")
     folder = (info.context or {}).get("folder", Path())
-    return str(located(value, Path(glob.escape(str(folder)))))
+    return str(resolve_path(value, Path(glob.escape(str(folder)))))
 
 
 def _moment(text: str) -> str:

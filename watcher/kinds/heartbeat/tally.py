@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass, field, replace
 
-from watcher.core.evidence import Visit, holding
-from watcher.core.expect import Finding, examine
-from watcher.core.reasons import Reason
-from watcher.core.signals import Event, Signal
-from watcher.core.verdict import fault
-from watcher.kinds.heartbeat.memory import HeartbeatEvidence, Memory, Started, opening, slots_of
+from watcher.checks.expect import Finding, examine
+from watcher.kinds.heartbeat.memory import (
+    HeartbeatEvidence,
+    HeartbeatMemory,
+    Started,
+    slot_opens_at,
+    slots_of,
+)
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
+from watcher.model.evidence import Visit, visit_with_body
+from watcher.model.reasons import Reason
+from watcher.model.signals import Event, Signal
+from watcher.model.verdict import fault
 
 MAX_LISTED = 1000
 _MAX_SLOTS_IN_ONE_RUN = 1_000_000
@@ -36,11 +42,11 @@ class Finish:
     started: Started | None = None
 
 
-class Tally:
+class SlotTally:
     """What happened between a memory and the time up to which signals are known."""
 
     def __init__(self, probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> None:
-        self.memory: Memory = evidence.memory
+        self.memory: HeartbeatMemory = evidence.memory
         self.missed, self.unobserved = Slots(), Slots()
         self.blind = False
         """Two slots in a row were unobserved."""
@@ -121,7 +127,7 @@ class Tally:
             )
             return watching or not rewritten
         earlier = [each.ended_at for each in listened if each.began_at < deadline]
-        return bool(earlier) and (max(earlier) >= slot or max(earlier) > opening(probe, slot))
+        return bool(earlier) and (max(earlier) >= slot or max(earlier) > slot_opens_at(probe, slot))
 
     def _slot_for(self, moment: float) -> float:
         """The latest slot whose window has opened."""
@@ -129,7 +135,11 @@ class Tally:
         if probe.every:
             return slots_of(probe, memory.anchor).next(memory.judged)
         following = probe.schedule.next(moment)
-        return following if moment >= opening(probe, following) else probe.schedule.latest(moment)
+        return (
+            following
+            if moment >= slot_opens_at(probe, following)
+            else probe.schedule.latest(moment)
+        )
 
     def _claim(self, slot: float) -> None:
         if slot > self.memory.judged and slot not in self.memory.claimed:
@@ -203,4 +213,4 @@ class Tally:
 
 def as_visit(signal: Signal) -> Visit:
     """A job's output in the shape that `expect` and `classify` read."""
-    return holding(signal.file.rpartition("/")[2] if signal.file else "ping", signal.body)
+    return visit_with_body(signal.file.rpartition("/")[2] if signal.file else "ping", signal.body)

@@ -7,41 +7,42 @@ from dataclasses import replace
 from itertools import islice, product
 from typing import Any
 
-from watcher.core.counterexamples import satisfying
-from watcher.core.documents import as_body, planted
-from watcher.core.durations import spoken
-from watcher.core.evidence import NOT_JSON, parse_json
-from watcher.core.expect import Finding
-from watcher.core.reasons import Reason
-from watcher.core.templates import Unusable
-from watcher.core.verdict import Check, clip, counted, fault, shown
-from watcher.kinds.log.evidence import LogEvidence, Memory, Unreadable
+from watcher.base.templates import Unusable
+from watcher.base.text import clip, counted, shown
+from watcher.base.time import spoken
+from watcher.checks.expect import Finding
+from watcher.checks.mutation.counterexamples import satisfying
+from watcher.checks.mutation.defect import Defect
+from watcher.checks.mutation.json_edits import as_body, with_planted_node
+from watcher.kinds.log.evidence import LogEvidence, LogMemory, Unreadable
 from watcher.kinds.log.fields import Named
-from watcher.kinds.log.forbidding import Condition, NotANumber
+from watcher.kinds.log.forbid import Condition, NotANumber
 from watcher.kinds.log.rows import Row
 from watcher.kinds.log.settings import LogProbe
-from watcher.kinds.log.tally import Tally
-from watcher.kinds.proving.changes import among
-from watcher.kinds.proving.controls import Sample
-from watcher.kinds.proving.defect import Defect
+from watcher.kinds.log.tally import RowTally
+from watcher.model.evidence import NOT_JSON, parse_json
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Check, fault
+from watcher.settings.controls import Sample
+from watcher.settings.fingerprint import changed_since_run
 
 _NO_TOOL = "no_such_tool"
 _OF_THE_ROWS = ("forbid", "threshold", "tool_field", "tools_from", "id_field", "time_field")
 _OF_THE_READING = ("file", "optional_fields", "format", "separator", "encoding", "decimal")
 
 
-def _tallied(probe: LogProbe, rows: list[dict[str, Any]], now: float, **off: object) -> Tally:
+def _tallied(probe: LogProbe, rows: list[dict[str, Any]], now: float, **off: object) -> RowTally:
     """Rows that have neither times nor ids."""
     tools = probe.tools_from if isinstance(probe.tools_from, list) else []
     probe = probe.model_copy(update={"time_field": None, "id_field": None} | off)
-    tally = Tally(probe, tools, Memory(pattern=""), now)
+    tally = RowTally(probe, tools, LogMemory(pattern=""), now)
     for values in rows:
         row = Row(values, "", as_body(values).decode(), 0, 1, finished=True)
         tally.add(row, lambda: "a made-up row", "", now, grown=False)
     return tally
 
 
-def _after(evidence: LogEvidence, tally: Tally) -> LogEvidence:
+def _after(evidence: LogEvidence, tally: RowTally) -> LogEvidence:
     return replace(
         evidence,
         rows=tally.rows,
@@ -54,7 +55,7 @@ def _after(evidence: LogEvidence, tally: Tally) -> LogEvidence:
 def _with(row: dict[str, Any], field: Named, value: Any) -> dict[str, Any]:
     if field.column:
         return row | {field.column: value}
-    found = planted(row, field.written, value, {})
+    found = with_planted_node(row, field.written, value, {})
     return found if isinstance(found, dict) else row
 
 
@@ -138,5 +139,5 @@ def _rows_in(probe: LogProbe, body: bytes) -> list[dict[str, Any]]:
 
 
 def unobserved(probe: LogProbe, evidence: LogEvidence, changed: Collection[str]) -> str | None:
-    why = among(changed, *_OF_THE_ROWS, *_OF_THE_READING, "date_order", "time_format")
+    why = changed_since_run(changed, *_OF_THE_ROWS, *_OF_THE_READING, "date_order", "time_format")
     return why and f"{why}, and its rows were counted, not kept"

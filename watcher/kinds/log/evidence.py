@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue, TypeAdapter, ValidationError
 
-from watcher.core.evidence import Evidence
+from watcher.model.evidence import Evidence
 
 
 class Unreadable(Exception):
@@ -42,7 +42,7 @@ class Cursor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
+class LogMemory:
     pattern: str
     cursors: tuple[Cursor, ...] = ()
     ids: str = ""
@@ -54,19 +54,19 @@ class Memory:
     behind: int = 0
 
 
-MEMORY = TypeAdapter(Memory)
+MEMORY = TypeAdapter(LogMemory)
 
 
-def recalled(stored: JsonValue) -> Memory:
+def load_memory(stored: JsonValue) -> LogMemory:
     """What another kind left under the same name counts as nothing."""
     try:
         return MEMORY.validate_python(stored)
     except ValidationError:
-        return Memory(pattern="")
+        return LogMemory(pattern="")
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowSample:
     place: str
     text: str
     problem: str = ""
@@ -81,7 +81,7 @@ class Found:
     unlisted: int = 0
     """Rows whose value found no room in `values`."""
     first_at: float | None = None
-    samples: tuple[Sample, ...] = ()
+    samples: tuple[RowSample, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,5 +106,5 @@ class LogEvidence(Evidence):
     troubles: tuple[str, ...] = ()
     losses: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    memory: Annotated[Memory | None, Field(exclude=True)] = None
+    memory: Annotated[LogMemory | None, Field(exclude=True)] = None
     """No verdict depends on it and it may be large, so it is not stored with the run."""

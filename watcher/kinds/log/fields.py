@@ -5,13 +5,13 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from watcher.core.queries import select
+from watcher.checks.selectors import select
 
 _KEY = r"""\.([^\W\d]\w*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""
 
 
 @lru_cache(maxsize=1024)
-def plain(name: str) -> str:
+def normal_name(name: str) -> str:
     """`Tool Name`, `tool_name` and `toolName` are one name."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
@@ -31,7 +31,9 @@ class Named:
 
     def places_in(self, header: list[str]) -> list[int]:
         exact = [place for place, name in enumerate(header) if name == self.column]
-        return exact or [p for p, name in enumerate(header) if plain(name) == plain(self.column)]
+        return exact or [
+            p for p, name in enumerate(header) if normal_name(name) == normal_name(self.column)
+        ]
 
     def values_in(self, row: dict[str, Any]) -> list[Any]:
         if not self._keys:
@@ -43,7 +45,9 @@ class Named:
             if not isinstance(node, dict):
                 return []
             if key not in node:
-                key = next((k for k in node if len(k) < 200 and plain(k) == plain(key)), key)
+                key = next(
+                    (k for k in node if len(k) < 200 and normal_name(k) == normal_name(key)), key
+                )
                 if key not in node:
                     return []
             node = node[key]

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.core.durations import clock_time, spoken
-from watcher.core.expect import Expect, examine
-from watcher.core.reasons import Reached, Reason
-from watcher.core.tools import listed
-from watcher.core.verdict import Check, Fault, Verdict, counted, fault, furthest, shown
+from watcher.base.text import counted, shown
+from watcher.base.time import clock_time, spoken
+from watcher.checks.expect import Expect, examine
 from watcher.kinds.log.evidence import MEMORY, Found, LogEvidence
 from watcher.kinds.log.settings import LogProbe
+from watcher.model.reasons import Reached, Reason
+from watcher.model.verdict import Check, Fault, Verdict, fault, furthest
+from watcher.transports.mcp.tool_list import listed_tools
 
 _NAMED_IN_A_SUMMARY = 5
 
@@ -20,7 +21,7 @@ _NAMED_IN_A_SUMMARY = 5
 def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
     memory = MEMORY.dump_python(evidence.memory, mode="json") if evidence.memory else None
     for visit in evidence.visits:
-        if listed(visit) is None:
+        if listed_tools(visit) is None:
             unlisted = [each.fault for each in examine(Expect(), visit) if each.fault]
             unusable = fault(Reason.PROBE_ERROR, f"{probe.tools_from} gave no list of tools")
             return Verdict(

@@ -6,13 +6,13 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from watcher.core.targets import Target
-from watcher.core.tools import listed
 from watcher.kinds.context import Context, Interrupted
 from watcher.kinds.kind import attempts_at
-from watcher.kinds.log.evidence import LogEvidence, recalled
+from watcher.kinds.log.evidence import LogEvidence, load_memory
 from watcher.kinds.log.scan import Scan
 from watcher.kinds.log.settings import LogProbe
+from watcher.settings.target import Target
+from watcher.transports.mcp.tool_list import listed_tools
 
 _TO_WIND_UP = 30.0
 """Seconds after `timeout` at which a read that has not returned is given up."""
@@ -31,10 +31,10 @@ async def observe(probe: LogProbe, context: Context) -> LogEvidence:
             visit = await context.list_tools(probe, context.targets[probe.tools_from])
     except Interrupted:
         return LogEvidence()
-    if (tools := listed(visit)) is not None:
+    if (tools := listed_tools(visit)) is not None:
         return replace(await _scan(probe, context, tools.keys()), visits=(visit,))
     # The end is marked even so, or the rows written until the target answers would be passed over.
-    if probe.from_ == "end" and not recalled(context.state.memory).pattern:
+    if probe.from_ == "end" and not load_memory(context.state.memory).pattern:
         return LogEvidence(visits=(visit,), memory=(await _scan(probe, context, ())).memory)
     return LogEvidence(visits=(visit,))
 
@@ -47,7 +47,7 @@ async def _scan(probe: LogProbe, context: Context, tools: Collection[str]) -> Lo
         return context.stopping or time.monotonic() > deadline
 
     def scan() -> LogEvidence:
-        memory, now = recalled(context.state.memory), context.clock.now()
+        memory, now = load_memory(context.state.memory), context.clock.now()
         return Scan(probe, tools, memory, now, context.manual, must_stop).run()
 
     try:

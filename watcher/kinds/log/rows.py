@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from watcher.core.verdict import clip, shown
+from watcher.base.text import clip, shown
 from watcher.kinds.log.evidence import Cursor, Unreadable
-from watcher.kinds.log.fields import Named, plain
+from watcher.kinds.log.fields import Named, normal_name
 from watcher.kinds.log.lines import MAX_ROW, Line, Lines
 from watcher.kinds.log.settings import LogProbe
 
@@ -71,7 +71,9 @@ def layout_of(
             raise
         # Truncation may cut a row in two, so the first need not be whole.
         rows = [_split(line.text, cursor.separator) for _, line in top[:2]]
-        renamed = any(set(map(plain, row)) & set(map(plain, cursor.header)) for row in rows)
+        renamed = any(
+            set(map(normal_name, row)) & set(map(normal_name, cursor.header)) for row in rows
+        )
         if renamed or len(cursor.header) not in map(len, rows):
             raise
         return _named(cursor.separator, list(cursor.header), columns, "the header")
@@ -141,7 +143,7 @@ def _objects(lines: Lines) -> Iterator[Row]:
 class _Table:
     def __init__(self, lines: Lines, layout: Layout) -> None:
         self._lines, self._separator, self._keys = lines, layout.separator, layout.keys
-        self._header = [plain(name) for name in layout.header]
+        self._header = [normal_name(name) for name in layout.header]
         self._first = {name.casefold() for name in layout.header[:1]}
 
     def rows(self, give_up_before: int) -> Iterator[Row]:
@@ -195,7 +197,8 @@ class _Table:
         cells, width = list(map(str.strip, cells)), len(self._keys)
         values, problem = None, ""
         if any(cells) and not (
-            cells[0].casefold() in self._first and list(map(plain, cells[:width])) == self._header
+            cells[0].casefold() in self._first
+            and list(map(normal_name, cells[:width])) == self._header
         ):
             if len(cells) == width or (len(cells) > width and not any(cells[width:])):
                 values = dict(zip(self._keys, cells, strict=False))

@@ -8,20 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from watcher.kinds.log.evidence import Cursor, LogEvidence, Memory, Unreadable
-from watcher.kinds.log.following import (
-    Seen,
-    continues,
-    lost_its_rest,
-    matching,
-    paired,
-    signed,
-    untouched,
-)
+from watcher.kinds.log.evidence import Cursor, LogEvidence, LogMemory, Unreadable
 from watcher.kinds.log.lines import Lines, OutOfTime, encoding_of
+from watcher.kinds.log.rotation import (
+    FoundFile,
+    continues,
+    find_files,
+    is_untouched,
+    lost_its_rest,
+    pair_with_cursors,
+    with_signature,
+)
 from watcher.kinds.log.rows import Layout, Row, layout_of, rows_of
 from watcher.kinds.log.settings import LogProbe
-from watcher.kinds.log.tally import Tally
+from watcher.kinds.log.tally import RowTally
 
 _GONE_KEPT = 50
 _LISTED = 10
@@ -35,18 +35,18 @@ class Scan:
         self,
         probe: LogProbe,
         tools: Collection[str],
-        memory: Memory,
+        memory: LogMemory,
         now: float,
         manual: bool,
         must_stop: Callable[[], bool],
     ) -> None:
         self._first = memory.pattern != probe.file
         if self._first:
-            memory = Memory(pattern=probe.file, cursors=memory.cursors, ids=memory.ids)
+            memory = LogMemory(pattern=probe.file, cursors=memory.cursors, ids=memory.ids)
         self._probe, self._memory, self._now, self._manual = probe, memory, now, manual
         self._must_stop = must_stop
         self._by_path = {each.path: each for each in reversed(memory.cursors)}
-        self._tally = Tally(probe, tools, memory, now)
+        self._tally = RowTally(probe, tools, memory, now)
         self._troubles: list[str] = []
         self._notes: list[str] = []
         self._overwritten: list[Cursor] = []
@@ -55,8 +55,10 @@ class Scan:
 
     def run(self) -> LogEvidence:
         probe, tally = self._probe, self._tally
-        files = matching(probe.file)
-        pairs, left = paired(files, self._memory.cursors, bool(probe.time_field), self._now)
+        files = find_files(probe.file)
+        pairs, left = pair_with_cursors(
+            files, self._memory.cursors, bool(probe.time_field), self._now
+        )
         if self._first:
             pairs, left = [pair for pair in pairs if pair[0] in files], []
         cursors = []
@@ -108,13 +110,13 @@ class Scan:
             else replace(self._memory, fields_lacking=memory.fields_lacking),
         )
 
-    def _remembered(self, files: list[Seen], cursors: tuple[Cursor, ...]) -> Memory:
+    def _remembered(self, files: list[FoundFile], cursors: tuple[Cursor, ...]) -> LogMemory:
         tally, before = self._tally, self._memory
         lacking = tally.required - tally.seen
         last = max(filter(None, (before.last_row_at, tally.newest)), default=None)
         if last is None and files:
             last = min(self._now, files[-1].modified)
-        return Memory(
+        return LogMemory(
             pattern=self._probe.file,
             cursors=cursors,
             ids=tally.ids.packed(),
@@ -130,10 +132,10 @@ class Scan:
 
     def _file(self, stream: BinaryIO, path: str, known: Cursor | None) -> Cursor:
         status, name = os.fstat(stream.fileno()), Path(path).name
-        seen = Seen(path, status.st_ino, status.st_size, status.st_mtime)
+        seen = FoundFile(path, status.st_ino, status.st_size, status.st_mtime)
         old = self._first and self._probe.from_ == "end" and known is None
         self._began_at_end |= old
-        same = known is not None and untouched(known, seen)
+        same = known is not None and is_untouched(known, seen)
         if known is None or not (same or continues(known, stream)):  # rotated since it was paired
             before = self._by_path.get(path) or Cursor(path=path)
             known = Cursor(path=path, separator=before.separator, header=before.header)
@@ -151,9 +153,11 @@ class Scan:
                 layout = layout_of(lines, name, self._probe, named, settled or self._manual, cursor)
         except Unreadable as error:
             self._troubles.append(f"{name} {error}")
-            return signed(replace(cursor, offset=seen.size, line=None) if old else cursor, stream)
+            return with_signature(
+                replace(cursor, offset=seen.size, line=None) if old else cursor, stream
+            )
         if layout is None:
-            return signed(replace(cursor, size=cursor.offset), stream)
+            return with_signature(replace(cursor, size=cursor.offset), stream)
         cursor = replace(cursor, separator=layout.separator, header=layout.header)
         if layout.separator:
             self._tally.seen.update(each.written for each in named if each.column)
@@ -162,16 +166,16 @@ class Scan:
         if cursor.offset < layout.start:
             cursor = replace(cursor, offset=layout.start, line=layout.lines, taken=0)
         if old:
-            return signed(self._pass_over(stream, encoding, layout, cursor), stream)
+            return with_signature(self._pass_over(stream, encoding, layout, cursor), stream)
         if self._tally.parsed and self._must_stop():
             self._behind += cursor.unread
-            return signed(cursor, stream)
+            return with_signature(cursor, stream)
         with closing(Lines(stream, encoding, cursor.offset, seen.size, self._must_stop)) as lines:
             cursor = self._read(lines, layout, cursor, settled)
             if lines.guessed:
                 read_as = f"is not all {encoding}" if encoding else "was read as Windows-1252"
                 self._notes.append(f"{name} {read_as}; if it is in another, set `encoding`")
-        return signed(cursor, stream)
+        return with_signature(cursor, stream)
 
     def _pass_over(
         self, stream: BinaryIO, encoding: str | None, layout: Layout, cursor: Cursor

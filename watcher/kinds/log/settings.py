@@ -16,23 +16,23 @@ from pydantic import (
     model_validator,
 )
 
-from watcher.core.matchers import TextMatcher
-from watcher.core.probes import unknown_names
-from watcher.core.queries import JsonPath
-from watcher.core.settings import (
+from watcher.base.fields import (
     Duration,
     Location,
     OneOrMore,
     PositiveDuration,
     Settings,
     Text,
-    located,
     refuse,
+    resolve_path,
     suggest,
 )
-from watcher.core.targets import Target
-from watcher.core.templates import as_text, names_in
-from watcher.kinds.proving.controls import Sampled
+from watcher.base.templates import as_text, names_in
+from watcher.checks.matchers import TextMatcher
+from watcher.checks.selectors import JsonPath
+from watcher.settings.controls import Sampled
+from watcher.settings.probe import unknown_names
+from watcher.settings.target import Target
 
 
 def _pattern(value: Any, info: ValidationInfo) -> Any:
@@ -40,7 +40,7 @@ def _pattern(value: Any, info: ValidationInfo) -> Any:
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise ValueError("must be a path or a glob; write it like logs/calls-*.csv")
     folder = (info.context or {}).get("folder", Path())
-    return str(located(value, Path(glob.escape(str(folder)))))
+    return str(resolve_path(value, Path(glob.escape(str(folder)))))
 
 
 def _field(name: str) -> str:

@@ -7,11 +7,11 @@ from hashlib import blake2b
 from typing import Any
 from unicodedata import normalize
 
-from watcher.core.templates import Unusable
-from watcher.core.verdict import clip, shown
-from watcher.kinds.log.evidence import Found, Memory, Sample, Unreadable
+from watcher.base.templates import Unusable
+from watcher.base.text import clip, shown
+from watcher.kinds.log.evidence import Found, LogMemory, RowSample, Unreadable
 from watcher.kinds.log.fields import Named
-from watcher.kinds.log.forbidding import Bursts, Condition, NotANumber, as_cell
+from watcher.kinds.log.forbid import Bursts, Condition, NotANumber, as_cell
 from watcher.kinds.log.rows import Row
 from watcher.kinds.log.settings import LogProbe
 from watcher.kinds.log.times import Times
@@ -33,7 +33,7 @@ class Pile:
         self._count = self._unlisted = 0
         self._values: dict[str, int] = {}
         self._first_at: float | None = None
-        self._samples: list[Sample] = []
+        self._samples: list[RowSample] = []
 
     def add(
         self, value: str, at: float | None, row: Row, place: Callable[[], str], problem: str = ""
@@ -47,7 +47,9 @@ class Pile:
         if at is not None and (self._first_at is None or at < self._first_at):
             self._first_at = at
         if len(self._samples) < _SAMPLES:
-            self._samples.append(Sample(place(), _storable(row.text.strip()), _storable(problem)))
+            self._samples.append(
+                RowSample(place(), _storable(row.text.strip()), _storable(problem))
+            )
 
     def found(self) -> Found:
         return Found(
@@ -81,8 +83,10 @@ class Ids:
         return "".join(reversed(list(newest_first)[:MAX_IDS]))
 
 
-class Tally:
-    def __init__(self, probe: LogProbe, tools: Collection[str], memory: Memory, now: float) -> None:
+class RowTally:
+    def __init__(
+        self, probe: LogProbe, tools: Collection[str], memory: LogMemory, now: float
+    ) -> None:
         self.rows = self.duplicates = self.parsed = self.sound = 0
         self.unknown, self.forbidden, self.malformed = Pile(), Pile(), Pile()
         self.malformed_in_a_row = memory.malformed_in_a_row

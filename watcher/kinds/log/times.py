@@ -4,8 +4,8 @@ import re
 from datetime import datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
-from watcher.core.durations import iso_moment
-from watcher.core.verdict import shown
+from watcher.base.text import shown
+from watcher.base.time import iso_moment
 from watcher.kinds.log.evidence import Unreadable
 from watcher.kinds.log.settings import LogProbe
 

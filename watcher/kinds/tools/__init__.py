@@ -7,20 +7,21 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from watcher.core.debts import LedgerError
-from watcher.core.documents import as_body
-from watcher.core.evidence import Evidence, Reply
-from watcher.core.expect import Expect, examine
-from watcher.core.probes import Probe
-from watcher.core.reasons import Reason
-from watcher.core.settings import Location, Mistakes, OneOrMore, Verbatim
-from watcher.core.targets import Target
-from watcher.core.tools import Tools, hidden, listed
-from watcher.core.verdict import Check, Verdict, counted, fault, furthest
+from watcher.base.fields import Location, Mistakes, OneOrMore, Verbatim
+from watcher.base.text import counted
+from watcher.checks.expect import Expect, examine
+from watcher.checks.mutation.defect import Defect, with_reply, without_reply
+from watcher.checks.mutation.json_edits import as_body
 from watcher.kinds.context import Context, Interrupted
 from watcher.kinds.kind import Kind, attempts_at
-from watcher.kinds.proving.defect import Defect, answering, unanswered
+from watcher.kinds.stores import StoreUnavailable
 from watcher.kinds.tools.changes import Change, Effect, between
+from watcher.model.evidence import Evidence, Reply
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Check, Verdict, fault, furthest
+from watcher.settings.probe import Probe
+from watcher.settings.target import Target
+from watcher.transports.mcp.tool_list import Tools, hidden_tools, listed_tools
 
 _MOST_CHANGES = 200
 _REASONS = {
@@ -71,14 +72,14 @@ async def observe(probe: ToolsProbe, context: Context) -> ToolsEvidence:
             visit = await context.list_tools(probe, context.targets[probe.target])
     except Interrupted:
         return ToolsEvidence()
-    if (seen := listed(visit)) is None:
+    if (seen := listed_tools(visit)) is None:
         return ToolsEvidence(visits=(visit,))
     seen = context.redactor.data(seen)
     try:
         return ToolsEvidence(
-            visits=(visit,), seen=seen, accepted=await context.catalogue.compare(probe.name, seen)
+            visits=(visit,), seen=seen, accepted=await context.tool_lists.compare(probe.name, seen)
         )
-    except LedgerError as error:
+    except StoreUnavailable as error:
         return ToolsEvidence(visits=(visit,), trouble=f"the accepted list cannot be read: {error}")
 
 
@@ -93,7 +94,7 @@ def judge(probe: ToolsProbe, evidence: ToolsEvidence) -> Verdict:
         ]
         faults += [fault(Reason.PROBE_ERROR, evidence.trouble)] if evidence.trouble else []
         return Verdict(faults=tuple(faults), reached=reached, complete=False)
-    seen, dropped = evidence.seen, hidden(evidence.visits[0])
+    seen, dropped = evidence.seen, hidden_tools(evidence.visits[0])
     changes = [
         Change(name, Effect.MISSING, f"is hidden from strict clients: it {why}")
         for name, why in dropped.items()
@@ -131,7 +132,7 @@ def judge(probe: ToolsProbe, evidence: ToolsEvidence) -> Verdict:
 
 def defects(probe: ToolsProbe, evidence: ToolsEvidence) -> Iterator[Defect[ToolsEvidence]]:
     seen, visit = evidence.seen or {}, evidence.visits[0]
-    yield Defect("no reply", ToolsEvidence(visits=(unanswered(visit),)), basic=True)
+    yield Defect("no reply", ToolsEvidence(visits=(without_reply(visit),)), basic=True)
     if not (name := next((each for each in evidence.accepted or {} if each in seen), None)):
         yield Defect("no tool is accepted, so none can be missed", None, basic=True)
         return
@@ -157,7 +158,7 @@ def _having(evidence: ToolsEvidence, name: str, schema: object) -> ToolsEvidence
         seen[name] = tool | {"inputSchema": schema}
     # The other tools are known to be sound, and checking a schema is slow.
     listing = as_body({"tools": [seen[name]] if name in seen else [], "refused": {}})
-    visit = answering(evidence.visits[0], Reply(200, (), listing))
+    visit = with_reply(evidence.visits[0], Reply(200, (), listing))
     return replace(evidence, visits=(visit,), seen=seen)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from watcher.core.tools import Tools
-from watcher.core.verdict import clip, shown
+from watcher.base.text import clip, shown
+from watcher.transports.mcp.tool_list import Tools
 
 _WORDS = {"title", "description", "examples", "$comment", "$schema", "$id", "deprecated"}
 _WALKED = {

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from watcher.core.verdict import counted
+from watcher.base.text import counted
+from watcher.reports.formatting import minute, percent
 from watcher.reports.review.figures import Review
-from watcher.reports.review.reading import Step
+from watcher.reports.review.run_scan import Bucket
 from watcher.reports.windows import Bounds
-from watcher.reports.wording import minute, percent
 
 TICKS = {"1 s": 1, "1 min": 60, "1 h": 3600, "1 d": 86400, "30 d": 30 * 86400}
 _SHORTEST, _LONGEST = 0.1, 366 * 86400
@@ -59,10 +59,10 @@ def days(review: Review) -> Days | None:
     )
 
 
-def _columns(steps: list[Step], top: float) -> list[Column]:
+def _columns(steps: list[Bucket], top: float) -> list[Column]:
     width, every = 100 / len(steps), math.ceil(len(steps) / (_LABELS + 1))
 
-    def height(count: int, step: Step) -> float:
+    def height(count: int, step: Bucket) -> float:
         return round(max(1.5, 100 * count / step.runs / top), 2) if count else 0.0
 
     return [

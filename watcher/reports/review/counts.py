@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 
-from watcher.core.reasons import Outcome
+from watcher.model.reasons import Outcome
 from watcher.store.totals import Trait
 
 NOTABLE_SHARE = 0.1

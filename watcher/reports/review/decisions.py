@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from watcher.core.durations import spoken
-from watcher.core.incidents import Finder
-from watcher.core.promises import Tolerance
-from watcher.core.reasons import Cause
-from watcher.core.verdict import clip, counted
+from watcher.base.text import clip, counted, first_names
+from watcher.base.time import spoken
+from watcher.model.reasons import Cause
+from watcher.monitoring.incidents import Finder
+from watcher.monitoring.promises import Tolerance
 from watcher.reports.coverage import State
+from watcher.reports.formatting import objective, percent, percent_against, span, unseen
 from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import is_open
-from watcher.reports.review.promises import PromiseFigures, Result
-from watcher.reports.wording import against, objective, percent, some, span, unseen
+from watcher.reports.review.promises import PromiseFigures, PromiseResult
 
 _ONE_BY_ONE = 3
 _BLIND_SECONDS = 300
@@ -48,8 +48,8 @@ def _no_data(review: Review) -> Iterator[Decision]:
 
 def _promises(review: Review) -> Iterator[Decision]:
     for result, verb, decide in (
-        (Result.BROKEN, "broken", "Who mends it, and who must be told?"),
-        (Result.MISSED, "below the objective", "Mend the cause, or change the objective?"),
+        (PromiseResult.BROKEN, "broken", "Who mends it, and who must be told?"),
+        (PromiseResult.MISSED, "below the objective", "Mend the cause, or change the objective?"),
     ):
         found = [each for each in review.promises if each.current.result is result]
         kind = f"promise_{result}"
@@ -59,32 +59,36 @@ def _promises(review: Review) -> Iterator[Decision]:
             seen = f"{each.name} was {verb}: {_how(each, review)}."
             yield Decision(kind, True, seen, question, "promises")
         if rest := [each.name for each in found[_ONE_BY_ONE:]]:
-            yield Decision(kind, True, f"Also {verb}: {some(rest)}.", decide, "promises")
+            yield Decision(kind, True, f"Also {verb}: {first_names(rest)}.", decide, "promises")
     for state, (lead, decide) in _UNCOVERED.items():
         found = [each for each in review.promises if each.coverage is state]
         never = [each.name for each in found if each.tolerance is Tolerance.NEVER]
         if never:
-            seen = f"{lead} what must never be broken: {some(never)}."
+            seen = f"{lead} what must never be broken: {first_names(never)}."
             yield Decision(state.value, state is not State.UNPROVEN, seen, decide, "promises")
         elif found and state is State.NO_DETECTOR:
-            seen = f"{lead} {some([each.name for each in found])}."
+            seen = f"{lead} {first_names([each.name for each in found])}."
             yield Decision(state.value, False, seen, decide, "promises")
     if unheard := [each.name for each in review.promises if each.unheard]:
-        seen = f"A breach may page no one: {some(unheard)}."
+        seen = f"A breach may page no one: {first_names(unheard)}."
         yield Decision("unheard", False, seen, "Should their probes be more severe?", "promises")
-    silent = [p.name for p in review.promises if p.probes and p.current.result is Result.NO_DATA]
+    silent = [
+        p.name for p in review.promises if p.probes and p.current.result is PromiseResult.NO_DATA
+    ]
     if silent and review.runs.current.judged:
-        seen = f"No data on {counted(len(silent), 'promise')}: {some(silent)}."
+        seen = f"No data on {counted(len(silent), 'promise')}: {first_names(silent)}."
         yield Decision("promise_no_data", True, seen, "Why did their probes not run?", "promises")
 
 
 def _how(promise: PromiseFigures, review: Review) -> str:
     now, parts = promise.current, []
     if promise.objective:
-        good = against(now.runs - now.failed, now.runs, promise.objective)
+        good = percent_against(now.runs - now.failed, now.runs, promise.objective)
         return f"{good} good ({objective(promise.objective)} promised)"
     if now.failed:
-        parts.append(f"{now.failed:,} of {now.runs:,} runs failed ({some(now.failing_probes)})")
+        parts.append(
+            f"{now.failed:,} of {now.runs:,} runs failed ({first_names(now.failing_probes)})"
+        )
     if now.recorded_faults:
         listed = (*review.incidents.detected, *review.incidents.carried_over)
         first = next((each for each in listed if each.id in now.recorded_faults), None)
@@ -94,7 +98,7 @@ def _how(promise: PromiseFigures, review: Review) -> str:
 
 
 def _incidents(review: Review) -> Iterator[Decision]:
-    broken = [each for each in review.promises if each.current.result is Result.BROKEN]
+    broken = [each for each in review.promises if each.current.result is PromiseResult.BROKEN]
     told = {number for each in broken for number in each.current.recorded_faults}
     by_person = [
         each
@@ -111,7 +115,7 @@ def _incidents(review: Review) -> Iterator[Decision]:
         yield Decision("found_by_person", True, seen, decide, "incidents")
     known = {None, *(each.name for each in review.promises)}
     if strays := [each for each in review.incidents.detected if each.promise not in known]:
-        names = some(list(dict.fromkeys(clip(each.promise or "", 60) for each in strays)))
+        names = first_names(list(dict.fromkeys(clip(each.promise or "", 60) for each in strays)))
         seen = f"Recorded against no promise of the config, so it breaks none here: {names}."
         yield Decision("unknown_promise", True, seen, "Which promise was meant?", "incidents")
     until = review.period.current.until
@@ -133,7 +137,7 @@ def _slots(review: Review) -> Iterator[Decision]:
         seen = (
             f"Jobs missed {counted(missed.job.current, 'slot')}"
             + f", and {late:,} from earlier came to light" * bool(late)
-            + f": {some(list(dict.fromkeys(each.probe for each in days)))}."
+            + f": {first_names(list(dict.fromkeys(each.probe for each in days)))}."
         )
         decide = "Must the work be made up, and by whom?"
         yield Decision("missed_slots", False, seen, decide, "missed")
@@ -154,10 +158,12 @@ def _watcher(review: Review) -> Iterator[Decision]:
         decide = "Longer intervals, or a larger machine?"
         yield Decision("watcher_misses", False, seen, decide, "missed")
     if review.without_verdict and review.runs.current.judged:
-        seen = f"Due, but gave no verdict on their target: {some(review.without_verdict)}."
+        seen = f"Due, but gave no verdict on their target: {first_names(review.without_verdict)}."
         yield Decision("without_verdict", False, seen, "Mend them, or remove them?", "watcher")
     if review.often_blind:
-        seen = f"Over one run in ten said nothing about its target: {some(review.often_blind)}."
+        seen = (
+            f"Over one run in ten said nothing about its target: {first_names(review.often_blind)}."
+        )
         yield Decision("often_blind", False, seen, "Must that time be checked by hand?", "runs")
 
 
@@ -168,7 +174,7 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
         yield Decision("unclassified", False, seen, decide, "unclassified")
     if left := [each for each in review.leftovers if not each.possible]:
         probes = list(dict.fromkeys(each.probe for each in left))
-        seen = f"{counted(len(left), 'object')} may be left behind by {some(probes)}."
+        seen = f"{counted(len(left), 'object')} may be left behind by {first_names(probes)}."
         decide = "Who runs `watcher cleanup`, or removes them by hand?"
         yield Decision("leftovers", False, seen, decide, "watcher")
     broken = {name for each in review.promises for name in each.current.failing_probes}
@@ -178,7 +184,7 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
         if each.current.stale > NOTABLE_SHARE * each.current.cycles and each.probe not in broken
     ]
     if stale:
-        seen = f"Often stale: {some(stale)}."
+        seen = f"Often stale: {first_names(stale)}."
         yield Decision("often_stale", False, seen, "Is that tolerable to readers?", "stale")
     helped = [
         each.probe
@@ -186,11 +192,11 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
         if max(each.current.retried, each.current.repaired) > NOTABLE_SHARE * each.current.asked
     ]
     if helped:
-        seen = f"More than one run in ten needed a retry or a repair: {some(helped)}."
+        seen = f"More than one run in ten needed a retry or a repair: {first_names(helped)}."
         decide = "Change the prompt or model, or accept it?"
         yield Decision("often_repaired", False, seen, decide, "generation")
     until = review.period.current.until
     muted = [*review.paused, *(each.probe for each in review.silences if each.ends_at > until)]
     if muted:
-        seen = f"Paused or still silenced: {some(list(dict.fromkeys(muted)))}."
+        seen = f"Paused or still silenced: {first_names(list(dict.fromkeys(muted)))}."
         yield Decision("muted", False, seen, "Is the reason still good?", "watcher")

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from watcher.config.model import Config
-from watcher.core.incidents import Incident
-from watcher.core.muting import Silence
-from watcher.core.state import ProbeState
+from watcher.config.loaded import Config
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.muting import Silence
+from watcher.monitoring.state import ProbeState
 from watcher.reports.coverage import coverage
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.incidents import IncidentFigures, incidents
 from watcher.reports.review.missed import Missed, missed
 from watcher.reports.review.period import Pair, Period
 from watcher.reports.review.promises import PromiseFigures, promises
-from watcher.reports.review.reading import Pruned, Reading, Step
+from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
 from watcher.reports.review.staleness import StaleProbe, stale_probes
 from watcher.reports.review.unclassified import Unclassified, unclassified
-from watcher.reports.review.watch import Watch, watch
-from watcher.store import debts, periods, proofs, states, uptimes
+from watcher.reports.review.uptime import Watch, watch
+from watcher.store import debts, periods, selftests, states, uptimes
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Asking:
 
 
 @dataclass(frozen=True)
-class AskingProbe:
+class LlmUsage:
     probe: str
     current: Asking
     previous: Asking
@@ -54,13 +54,13 @@ class Review:
     built_at: float
     runs: Pair[Counts]
     pruned: Pair[Pruned]
-    days: Pair[list[Step]]
+    days: Pair[list[Bucket]]
     promises: list[PromiseFigures]
     incidents: IncidentFigures
     stale: list[StaleProbe]
     missed: Missed
     unclassified: list[Unclassified]
-    generation: list[AskingProbe]
+    generation: list[LlmUsage]
     leftovers: list[Leftover]
     silences: list[Silence]
     previous_silences: int
@@ -77,11 +77,11 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
     rows = states.every(connection)
     kinds = {name: row.kind for name, row in rows.items() if row.kind}
     kinds |= {name: probe.kind for name, probe in config.probes.items()}
-    read = Pair(Reading(connection, period, kinds), Reading(connection, before, kinds))
+    read = Pair(RunScan(connection, period, kinds), RunScan(connection, before, kinds))
     ledger = [_redacted(each, config) for each in periods.incidents_since(connection, before.since)]
     stretches = uptimes.stretches(connection, before.since, now)
     first_start = periods.first_start(connection)
-    covered = coverage(config, rows, proofs.every(connection), now)
+    covered = coverage(config, rows, selftests.every(connection), now)
     return Review(
         period=Pair(period, before),
         built_at=now,
@@ -135,16 +135,16 @@ def _redacted(incident: Incident, config: Config) -> Incident:
     )
 
 
-def _generation(read: Pair[Reading]) -> list[AskingProbe]:
+def _generation(read: Pair[RunScan]) -> list[LlmUsage]:
     both = (read.current.by_probe, read.previous.by_probe)
     found = []
     for name in sorted({name for each in both for name, counts in each.items() if counts.asked}):
         counts = (each.get(name) or Counts() for each in both)
-        found.append(AskingProbe(name, *(Asking(c.asked, c.retried, c.repaired) for c in counts)))
+        found.append(LlmUsage(name, *(Asking(c.asked, c.retried, c.repaired) for c in counts)))
     return sorted(found, key=lambda p: -(p.current.retried + p.current.repaired))
 
 
-def _without_verdict(config: Config, rows: Mapping[str, ProbeState], reading: Reading) -> list[str]:
+def _without_verdict(config: Config, rows: Mapping[str, ProbeState], reading: RunScan) -> list[str]:
     period, found = reading.period, []
     for name, probe in config.probes.items():
         counts = reading.by_probe.get(name)

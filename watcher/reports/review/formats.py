@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from watcher.core.durations import timestamp
-from watcher.core.incidents import Incident
-from watcher.core.verdict import counted, printable
-from watcher.reports import markup, wording
+from watcher.base.text import counted, printable
+from watcher.base.time import timestamp
+from watcher.monitoring.incidents import Incident
+from watcher.reports import formatting, markup
 from watcher.reports.review import charts, gaps, sections
 from watcher.reports.review.decisions import decisions
 from watcher.reports.review.figures import Review
@@ -72,7 +72,7 @@ def as_html(review: Review | None, external_url: str | None, form: Form | None =
             style=_style(),
             policy=content_security_policy(),
             charts=charts,
-            wording=wording,
+            wording=formatting,
             split_code=_OUR_CODE.split,
         )
     )
@@ -82,7 +82,7 @@ def as_markdown(review: Review) -> str:
     page = markup.environment(_TEMPLATES).get_template("review.md")
     laid_out = _laid_out(review)
     return markup.legible(
-        page.render(laid_out, review=review, wording=wording, text=_text, prose=_prose)
+        page.render(laid_out, review=review, wording=formatting, text=_text, prose=_prose)
     )
 
 
@@ -127,7 +127,7 @@ def as_message(review: Review, external_url: str | None) -> tuple[str, str]:
     if external_url:
         query = f"since={timestamp(period.since)}&until={timestamp(period.until)}"
         lines += ["", f"{external_url.rstrip('/')}/review?{query}"]
-    title = f"Review to {wording.minute(period.until)} UTC"
+    title = f"Review to {formatting.minute(period.until)} UTC"
     return f"{title}: {counted(len(found), 'decision')}", "\n".join(lines)
 
 

@@ -1,15 +1,15 @@
 """The sections on what did not happen or was not seen, and the rules of the accounting."""
 
-from watcher.core.durations import spoken
-from watcher.core.reasons import Cause
-from watcher.core.verdict import clip, counted
+from watcher.base.text import clip, counted
+from watcher.base.time import spoken
+from watcher.model.reasons import Cause
+from watcher.reports.formatting import NO_DATA, minute
 from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import blind, slots
 from watcher.reports.review.missed import MissedDay, OwnMisses
 from watcher.reports.review.outline import Cell, Section, table
 from watcher.reports.review.sections import probe_cell
-from watcher.reports.review.watch import Watch
-from watcher.reports.wording import NO_DATA, minute
+from watcher.reports.review.uptime import Watch
 
 _RULES = (
     "Times are UTC. A period includes its start and not its end. The previous one is as long.",

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 
-from watcher.core.durations import spoken
-from watcher.core.incidents import Incident
-from watcher.core.verdict import counted
+from watcher.base.text import counted
+from watcher.base.time import spoken
+from watcher.monitoring.incidents import Incident
+from watcher.reports.formatting import NO_DATA, percent, span
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import Detected
 from watcher.reports.review.outline import Headline
-from watcher.reports.review.promises import Result, Standing
-from watcher.reports.review.watch import Watch
-from watcher.reports.wording import NO_DATA, percent, span
+from watcher.reports.review.promises import PromiseResult, PromiseStanding
+from watcher.reports.review.uptime import Watch
 
 
 def headlines(review: Review) -> list[Headline]:
     runs, found, missed = review.runs, review.incidents, review.missed.job
     now, before = runs.current, runs.previous
     standings = [each.current for each in review.promises]
-    unknown = sum(each.result is Result.NO_DATA for each in standings)
+    unknown = sum(each.result is PromiseResult.NO_DATA for each in standings)
     return [
         Headline(
             "Promises not kept",
@@ -89,13 +89,13 @@ def _about_the_longest(detected: list[Incident]) -> str:
     return f"found by a {detected[0].found_by}" if detected else ""
 
 
-def _promises(standings: list[Standing]) -> str:
+def _promises(standings: list[PromiseStanding]) -> str:
     if not standings:
         return "none made"
-    if all(each.result is Result.NO_DATA for each in standings):
+    if all(each.result is PromiseResult.NO_DATA for each in standings):
         return NO_DATA
-    bad = sum(each.result in (Result.BROKEN, Result.MISSED) for each in standings)
-    judged = bad + sum(each.result in (Result.KEPT, Result.MET) for each in standings)
+    bad = sum(each.result in (PromiseResult.BROKEN, PromiseResult.MISSED) for each in standings)
+    judged = bad + sum(each.result in (PromiseResult.KEPT, PromiseResult.MET) for each in standings)
     return f"{bad:,} of {judged:,}" if judged else "no objective"
 
 

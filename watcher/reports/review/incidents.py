@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from watcher.core.incidents import Finder, Incident
-from watcher.core.reasons import Layer
+from watcher.model.reasons import Layer
+from watcher.monitoring.incidents import Finder, Incident
 from watcher.reports.review.period import Pair, Period
 from watcher.reports.windows import Bounds, middle_and_longest
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from watcher.core.durations import clock_time
-from watcher.core.reasons import Cause
-from watcher.core.runs import Trigger
+from watcher.base.time import clock_time
+from watcher.model.reasons import Cause
+from watcher.model.run import Trigger
 from watcher.reports.review.period import Pair, Period
-from watcher.reports.review.reading import Reading, Slot
+from watcher.reports.review.run_scan import RunScan, Slot
 from watcher.store import periods, reviews, totals
 
 
@@ -47,7 +47,7 @@ class Missed:
     reviews: list[MissedReview]
 
 
-def missed(connection: Connection, read: Pair[Reading], now: float) -> Missed:
+def missed(connection: Connection, read: Pair[RunScan], now: float) -> Missed:
     period, before = read.current.period, read.previous.period
     slots = read.current.slots | read.previous.slots
     slots.update(totals.slots_between(connection, before.since, period.until))

@@ -48,7 +48,7 @@ def table(
 
 
 @dataclass(frozen=True)
-class Sample:
+class FailureExample:
     """A failure, and the rule for it."""
 
     title: Cell
@@ -63,7 +63,7 @@ class Section:
     title: str
     lead: str
     tables: Sequence[Table] = ()
-    samples: Sequence[Sample] = ()
+    samples: Sequence[FailureExample] = ()
 
 
 @dataclass(frozen=True)

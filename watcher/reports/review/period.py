@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from watcher.core.durations import clock_time, parse_duration, parse_time
-from watcher.core.verdict import clip
-from watcher.reports.wording import minute
+from watcher.base.text import clip
+from watcher.base.time import clock_time, parse_duration, parse_time
+from watcher.reports.formatting import minute
 from watcher.store.totals import DAY
 
 _USUAL = 7 * DAY

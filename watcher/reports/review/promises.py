@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
 
-from watcher.config.model import Config
-from watcher.core.incidents import Finder, Incident
-from watcher.core.promises import Promise, Tolerance
+from watcher.config.loaded import Config
+from watcher.monitoring.incidents import Finder, Incident
+from watcher.monitoring.promises import Promise, Tolerance
 from watcher.reports.coverage import Coverage, State
 from watcher.reports.review.period import Pair
-from watcher.reports.review.reading import Reading
+from watcher.reports.review.run_scan import RunScan
 
 
-class Result(StrEnum):
+class PromiseResult(StrEnum):
     """The worst first."""
 
     BROKEN = "broken"
@@ -25,8 +25,8 @@ class Result(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
-    result: Result
+class PromiseStanding:
+    result: PromiseResult
     runs: int
     """Those that say something about the target."""
     failed: int
@@ -49,12 +49,12 @@ class PromiseFigures:
     coverage_warning: str | None
     unheard: bool
     """One of its probes would notice a breach, and page no one."""
-    current: Standing
-    previous: Standing
+    current: PromiseStanding
+    previous: PromiseStanding
 
 
 def promises(
-    config: Config, coverage: Sequence[Coverage], read: Pair[Reading], ledger: Sequence[Incident]
+    config: Config, coverage: Sequence[Coverage], read: Pair[RunScan], ledger: Sequence[Incident]
 ) -> list[PromiseFigures]:
     recorded = [each for each in ledger if each.found_by is Finder.PERSON]
     found = []
@@ -77,12 +77,12 @@ def promises(
                 previous=_standing(promise, names, read.previous, faults),
             )
         )
-    return sorted(found, key=lambda p: (list(Result).index(p.current.result), p.tolerance))
+    return sorted(found, key=lambda p: (list(PromiseResult).index(p.current.result), p.tolerance))
 
 
 def _standing(
-    promise: Promise, names: list[str], reading: Reading, faults: Sequence[Incident]
-) -> Standing:
+    promise: Promise, names: list[str], reading: RunScan, faults: Sequence[Incident]
+) -> PromiseStanding:
     period = reading.period
     counts = {name: c for name in names if (c := reading.by_probe.get(name)) and c.judged}
     runs, failed = sum(c.judged for c in counts.values()), sum(c.failed for c in counts.values())
@@ -94,18 +94,20 @@ def _standing(
     ]
     never = promise.tolerance is Tolerance.NEVER
     if never and (failed or recorded):
-        result = Result.BROKEN
+        result = PromiseResult.BROKEN
     elif not runs:
-        result = Result.NO_DATA
+        result = PromiseResult.NO_DATA
     elif never:
-        result = Result.KEPT
+        result = PromiseResult.KEPT
     elif promise.objective is None:
-        result = Result.NO_OBJECTIVE
+        result = PromiseResult.NO_OBJECTIVE
     else:
         wanted = Fraction(str(promise.objective))
-        result = Result.MET if Fraction(runs - failed, runs) >= wanted else Result.MISSED
+        result = (
+            PromiseResult.MET if Fraction(runs - failed, runs) >= wanted else PromiseResult.MISSED
+        )
     failing = (name for name, each in counts.items() if each.failed)
-    return Standing(
+    return PromiseStanding(
         result=result,
         runs=runs,
         failed=failed,

@@ -9,13 +9,13 @@ from typing import Any
 
 import yaml
 
+from watcher.base.templates import protect
+from watcher.checks.classify import Rule, classify
 from watcher.config.variables import escaped
-from watcher.core.classify import Rule, classify
-from watcher.core.evidence import Visit
-from watcher.core.reasons import LAYER_OF, Layer, Reason
-from watcher.core.templates import protect
-from watcher.core.verdict import Verdict, fault
-from watcher.reports.review.likeness import Likeness
+from watcher.model.evidence import Visit
+from watcher.model.reasons import LAYER_OF, Layer, Reason
+from watcher.model.verdict import Verdict, fault
+from watcher.reports.review.failure_groups import FailureKey
 
 _TELLING = 6
 """Letters that a phrase needs, to be more than punctuation that any reply has."""
@@ -24,14 +24,14 @@ When = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class RuleOffer:
     rule: str | None
     checked: bool
     """It was tried on stored evidence, and fitted."""
     advice: str
 
 
-def suggest(like: Likeness, others: Collection[Likeness], visits: Sequence[Visit]) -> Suggestion:
+def suggest(like: FailureKey, others: Collection[FailureKey], visits: Sequence[Visit]) -> RuleOffer:
     """`visits` are those of one of the group's runs; none if its evidence is gone."""
     rivals = [
         "0".join(each.pieces)
@@ -42,14 +42,14 @@ def suggest(like: Likeness, others: Collection[Likeness], visits: Sequence[Visit
         if not visits or _fits(when, visits):
             advice = "Choose its name and layer, and add it to the config."
             untried = " Its evidence is gone, so the rule has not been tried."
-            return Suggestion(_as_yaml(like, when), bool(visits), advice + untried * (not visits))
+            return RuleOffer(_as_yaml(like, when), bool(visits), advice + untried * (not visits))
     if like.reason == Reason.MEDIA_MISSING:
-        return Suggestion(None, False, "Add its words to the probe's `unavailable_phrases`.")
+        return RuleOffer(None, False, "Add its words to the probe's `unavailable_phrases`.")
     advice = "No rule could tell this reply from others. Open the run, and look at its evidence."
-    return Suggestion(None, False, advice)
+    return RuleOffer(None, False, advice)
 
 
-def _conditions(like: Likeness, rivals: list[str], visits: Sequence[Visit]) -> Iterator[When]:
+def _conditions(like: FailureKey, rivals: list[str], visits: Sequence[Visit]) -> Iterator[When]:
     """The easiest to read comes first. None fits another group."""
     sort: When = {"status": like.status} if like.status else {}
     sort |= {"is_error": True} if like.from_tool else {}
@@ -75,7 +75,7 @@ def _conditions(like: Likeness, rivals: list[str], visits: Sequence[Visit]) -> I
         yield sort
 
 
-def _about(like: Likeness, matcher: When) -> When:
+def _about(like: FailureKey, matcher: When) -> When:
     return {"headers": {"location": matcher}} if like.source == "location" else {"text": matcher}
 
 
@@ -85,7 +85,7 @@ def _fits(when: When, visits: Sequence[Visit]) -> bool:
     return any(each.reason == "tried" for each in classify(Verdict(faults=faults), [rule]).faults)
 
 
-def _as_yaml(like: Likeness, when: When) -> str:
+def _as_yaml(like: FailureKey, when: When) -> str:
     reason, layer = _name(like)
     lines = ["classify:", f"  - reason: {reason}", f"    layer: {layer}", "    when:"]
     return "\n".join([*lines, *(f"      {k}: {_flow(v)}" for k, v in escaped(when).items()), ""])
@@ -101,7 +101,7 @@ def _flow(value: object) -> str:
     return yaml.safe_dump(value, default_style=style, width=math.inf, allow_unicode=plain).strip()
 
 
-def _name(like: Likeness) -> tuple[str, Layer]:
+def _name(like: FailureKey) -> tuple[str, Layer]:
     if like.reason == Reason.MEDIA_MISSING:
         return Reason.MEDIA_UNAVAILABLE.value, Layer.MODEL
     said = re.sub(r'<[^>]*>|"\w+"\s*:', " ", " ".join(like.pieces))

@@ -1,26 +1,34 @@
 """The sections on what was watched: promises, incidents, runs, windows and unnamed failures."""
 
-from watcher.core.durations import spoken
-from watcher.core.incidents import Incident
-from watcher.core.verdict import clip, counted
+from watcher.base.text import clip, counted, first_names
+from watcher.base.time import spoken
+from watcher.monitoring.incidents import Incident
 from watcher.reports.coverage import State
+from watcher.reports.formatting import (
+    NO_DATA,
+    minute,
+    objective,
+    percent,
+    percent_against,
+    span,
+    unseen,
+)
 from watcher.reports.review.counts import NOTABLE_SHARE
-from watcher.reports.review.figures import AskingProbe, Review
+from watcher.reports.review.figures import LlmUsage, Review
 from watcher.reports.review.headlines import number
 from watcher.reports.review.incidents import is_open, layer_of
-from watcher.reports.review.outline import Cell, Sample, Section, table
-from watcher.reports.review.promises import PromiseFigures, Result, Standing
+from watcher.reports.review.outline import Cell, FailureExample, Section, table
+from watcher.reports.review.promises import PromiseFigures, PromiseResult, PromiseStanding
 from watcher.reports.review.staleness import Staleness, StaleProbe
-from watcher.reports.wording import NO_DATA, against, minute, objective, percent, some, span, unseen
 
 _MOST_PROMISES = 40
 _MOST_SAMPLES = 8
 _RESULT_TONES = {
-    Result.BROKEN: "bad",
-    Result.MISSED: "bad",
-    Result.NO_DATA: "warn",
-    Result.KEPT: "good",
-    Result.MET: "good",
+    PromiseResult.BROKEN: "bad",
+    PromiseResult.MISSED: "bad",
+    PromiseResult.NO_DATA: "warn",
+    PromiseResult.KEPT: "good",
+    PromiseResult.MET: "good",
 }
 _COVERAGE_TONES = {State.COVERED: "good", State.UNPROVEN: "warn"}
 
@@ -33,7 +41,7 @@ def promises(review: Review) -> Section:
     lead = "The config makes no promises. List under `promises` what must never be wrong."
     if review.promises:
         bare = [each.name for each in review.promises if each.coverage is State.NO_DETECTOR]
-        lead = f"No detector: {some(bare)}." if bare else "Every promise has a detector."
+        lead = f"No detector: {first_names(bare)}." if bare else "Every promise has a detector."
     heads = ("Promise", "Objective", "This period", "Previous", "Would we notice now?")
     return Section(
         "promises", "Promises", lead, table("", heads, review.promises, _promise, _MOST_PROMISES)
@@ -57,14 +65,14 @@ def _promise(promise: PromiseFigures) -> list[Cell | str]:
     ]
 
 
-def _standing(standing: Standing, promise: PromiseFigures) -> Cell:
+def _standing(standing: PromiseStanding, promise: PromiseFigures) -> Cell:
     notes = []
     if standing.runs:
-        share = against(standing.runs - standing.failed, standing.runs, promise.objective)
+        share = percent_against(standing.runs - standing.failed, standing.runs, promise.objective)
         notes += [f"{share} good"] * bool(promise.objective)
         notes.append(f"{standing.failed:,} of {counted(standing.runs, 'run')} failed")
         if silent := standing.probes_without_data:
-            notes.append(f"no data from {some(silent)}")
+            notes.append(f"no data from {first_names(silent)}")
     if standing.probe_trouble:
         notes.append(f"{counted(standing.probe_trouble, 'run')} said nothing about the target")
     if standing.recorded_faults:
@@ -175,7 +183,7 @@ def _stale_probe(probe: StaleProbe) -> list[Cell]:
     middle, longest = _windows(now)
     earlier = [f"previous: {each}" for each in _windows(before)]
     return [
-        probe_cell(probe.probe, some(list(now.readers))),
+        probe_cell(probe.probe, first_names(list(now.readers))),
         _share(now.stale, now.cycles, (before.stale, before.cycles)),
         Cell(middle, earlier[0], bar=now.median),
         Cell(longest, earlier[1], bar=now.longest),
@@ -197,9 +205,9 @@ def unclassified(review: Review) -> Section:
     if len(groups) > _MOST_SAMPLES:
         lead += f" These are the largest {_MOST_SAMPLES}. The JSON form has them all."
     samples = [
-        Sample(
+        FailureExample(
             Cell(
-                f"{counted(each.runs.current, 'run')} of {some(each.probes)}",
+                f"{counted(each.runs.current, 'run')} of {first_names(each.probes)}",
                 f"Previous: {number(each.runs.previous, before)}. "
                 f"Last at {minute(each.last_at)}. Example: run {each.run}",
                 path=f"/runs/{each.run}",
@@ -227,7 +235,7 @@ def generation(review: Review) -> Section:
     return Section("generation", "Repairs and retries", lead, tables)
 
 
-def _asking(probe: AskingProbe) -> list[Cell]:
+def _asking(probe: LlmUsage) -> list[Cell]:
     now, before = probe.current, probe.previous
     return [
         probe_cell(probe.probe),

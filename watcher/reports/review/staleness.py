@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.period import Pair
-from watcher.reports.review.reading import Reading
+from watcher.reports.review.run_scan import RunScan
 from watcher.reports.windows import Bounds, middle_and_longest
 
 
@@ -28,7 +28,7 @@ class StaleProbe:
     previous: Staleness
 
 
-def stale_probes(read: Pair[Reading]) -> list[StaleProbe]:
+def stale_probes(read: Pair[RunScan]) -> list[StaleProbe]:
     """The longest window first."""
     both = (read.current, read.previous)
     names = {name for each in both for name, counts in each.by_probe.items() if counts.stale}
@@ -41,7 +41,7 @@ def _badness(each: StaleProbe) -> tuple[float, int]:
     return longest.min_seconds if longest else 0.0, each.current.stale
 
 
-def _staleness(reading: Reading, probe: str) -> Staleness:
+def _staleness(reading: RunScan, probe: str) -> Staleness:
     counts = reading.by_probe.get(probe) or Counts()
     windows = reading.longest.get(probe, [])
     middle, longest = middle_and_longest(windows)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from watcher.core.evidence import Visit
-from watcher.reports.review.likeness import Group, Groups
+from watcher.model.evidence import Visit
+from watcher.reports.review.failure_groups import Group, Groups
 from watcher.reports.review.period import Pair
-from watcher.reports.review.rules import Suggestion, suggest
+from watcher.reports.review.rules import RuleOffer, suggest
 from watcher.runner import read_evidence
 from watcher.store import runs
 
@@ -35,7 +35,7 @@ def unclassified(connection: Connection, groups: Pair[Groups]) -> list[Unclassif
     """The largest first."""
     found: list[Unclassified] = []
     for like, group in sorted(groups.current.items(), key=lambda item: -item[1].runs):
-        run, suggestion = group.run_ids[-1], Suggestion(None, False, "Name the larger ones first.")
+        run, suggestion = group.run_ids[-1], RuleOffer(None, False, "Name the larger ones first.")
         if len(found) < MOST_RULES:
             run, visits = _with_evidence(connection, group)
             suggestion = suggest(like, groups.current, visits)

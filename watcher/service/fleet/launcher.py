@@ -9,17 +9,17 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from watcher.config.model import Config
-from watcher.core import slots
-from watcher.core.probes import Probe
-from watcher.core.reasons import Cause, Reason
-from watcher.core.runs import Trigger, new_id
-from watcher.core.state import ProbeState, after_misses, after_run
+from watcher.config.loaded import Config
+from watcher.model.reasons import Cause, Reason
+from watcher.model.run import Trigger, new_id
+from watcher.monitoring import slots
+from watcher.monitoring.state import ProbeState, after_misses, after_run
 from watcher.service.dispatch import AFTER_TROUBLE
 from watcher.service.fleet.unjudged import unjudged
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
+from watcher.settings.probe import Probe
 from watcher.store import claims, queue, runs, states, triggers
 from watcher.store.claims import Claim
 from watcher.store.database import StoreError, clock

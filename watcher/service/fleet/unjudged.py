@@ -4,8 +4,8 @@ import time
 
 from pydantic import JsonValue
 
-from watcher.core.reasons import Outcome, Reached, Reason
-from watcher.core.runs import RecordedFault, Run
+from watcher.model.reasons import Outcome, Reached, Reason
+from watcher.model.run import RecordedFault, Run
 from watcher.store.claims import Claim
 
 

@@ -10,19 +10,19 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from watcher.config.load import load
-from watcher.config.model import Config
+from watcher.config.loaded import Config
 from watcher.config.problems import ConfigError
-from watcher.core.probes import Probe
-from watcher.core.reasons import Reason
-from watcher.core.runs import Trigger, new_id
-from watcher.core.state import ProbeState, after_run
+from watcher.model.reasons import Reason
+from watcher.model.run import Trigger, new_id
+from watcher.monitoring.state import ProbeState, after_run
 from watcher.runner import Finished, Runner
-from watcher.service import logs
+from watcher.service import log_output
 from watcher.service.dispatch import AFTER_TROUBLE
 from watcher.service.fleet.unjudged import place_of, unjudged
-from watcher.service.recorder import Recorder, counted
+from watcher.service.fleet.worker_process import Duty
+from watcher.service.recorder import Recorder, record_run
 from watcher.service.tasks import Tasks
-from watcher.service.working import Duty
+from watcher.settings.probe import Probe
 from watcher.store import claims, queue, runs, states
 from watcher.store.claims import LEASE_SECONDS, Claim
 from watcher.store.database import StoreError
@@ -144,7 +144,7 @@ class Worker:
             if not fits(self._on_disk) and time.monotonic() - self._read_at >= _REREAD_AFTER:
                 with suppress(ConfigError):
                     self._on_disk = await asyncio.to_thread(load, self._path)
-                    logs.hide(self._on_disk.redactor)
+                    log_output.hide(self._on_disk.redactor)
                 self._read_at = time.monotonic()
         return self._on_disk if fits(self._on_disk) else None
 
@@ -190,7 +190,7 @@ class Worker:
                 changed = finished.memory != state.memory
                 return replace(state, memory=finished.memory) if changed else None
             slot = claim.slot if claim.trigger is Trigger.SCHEDULE else None
-            return counted(batch, state, probe, finished, slot)
+            return record_run(batch, state, probe, finished, slot)
 
         if unasked:
             await self._recorder.change(probe.name, change)

@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from watcher.core.durations import spoken
-from watcher.core.probes import Probe
-from watcher.core.reasons import Outcome
-from watcher.core.runs import Run
-from watcher.core.verdict import Window
+from watcher.base.time import spoken
 from watcher.kinds.cycle.settings import CycleProbe
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run
+from watcher.model.verdict import Window
+from watcher.reports.formatting import span
 from watcher.reports.windows import Bounds, WindowSummary, proves_nothing, summarise
-from watcher.reports.wording import span
+from watcher.settings.probe import Probe
 
 _FEWEST_COLUMNS = 24
 _SIGNS = {Outcome.PASS: ("good", ""), Outcome.DEGRADED: ("warn", "▲"), Outcome.FAIL: ("bad", "✕")}
 
 
 @dataclass(frozen=True)
-class Column:
+class RunColumn:
     run: Run
     low: float
     high: float | None
@@ -33,7 +33,7 @@ class Column:
 @dataclass(frozen=True)
 class Chart:
     runs: Sequence[Run]
-    columns: Sequence[Column]
+    columns: Sequence[RunColumn]
     allowed: float | None = None
 
     @property
@@ -48,7 +48,7 @@ class Chart:
         """Of a column, in per cent."""
         return 100 / max(_FEWEST_COLUMNS, len(self.runs))
 
-    def middle(self, column: Column) -> float:
+    def middle(self, column: RunColumn) -> float:
         place = next(i for i, run in enumerate(self.runs) if run is column.run)
         return (place + 0.5) * 100 / len(self.runs)
 
@@ -59,7 +59,7 @@ def durations(runs: Sequence[Run]) -> Chart:
     for run in reversed(runs):
         seconds, (tone, sign) = run.duration_seconds, _SIGNS[run.outcome]
         words = f"{run.reason or run.outcome}, took {spoken(seconds)}"
-        columns.append(Column(run, seconds, seconds, tone, sign, words))
+        columns.append(RunColumn(run, seconds, seconds, tone, sign, words))
     return Chart(runs[::-1], columns)
 
 
@@ -71,7 +71,7 @@ def allowance(probe: Probe | None, reader: str) -> float | None:
 
 
 def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummary, Chart]]:
-    columns: defaultdict[tuple[str, str], list[Column]] = defaultdict(list)
+    columns: defaultdict[tuple[str, str], list[RunColumn]] = defaultdict(list)
     for run in reversed(runs):
         for window in run.windows:
             allowed = allowance(probe, window.reader)
@@ -82,15 +82,15 @@ def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummar
     ]
 
 
-def column_of(run: Run, window: Window, allowed: float | None) -> Column:
+def column_of(run: Run, window: Window, allowed: float | None) -> RunColumn:
     low, high = window.min_seconds, window.max_seconds
     if not window.stale_reads:
         if not proves_nothing(window):
-            return Column(run, 0.0, 0.0, "good", "", "fresh")
-        return Column(run, 0.0, 0.0, "idle", "?", "not proven")
+            return RunColumn(run, 0.0, 0.0, "good", "", "fresh")
+        return RunColumn(run, 0.0, 0.0, "idle", "?", "not proven")
     words = f"stale for {span(Bounds(low, high))}"
     if high is None:
-        return Column(run, low, None, "bad", "↑", f"{words}, still open")
+        return RunColumn(run, low, None, "bad", "↑", f"{words}, still open")
     within = run.outcome is not Outcome.FAIL if allowed is None else low <= allowed
     tone, sign = _SIGNS[Outcome.DEGRADED if within else Outcome.FAIL]
-    return Column(run, low, high, tone, sign, words)
+    return RunColumn(run, low, high, tone, sign, words)

@@ -9,10 +9,10 @@ from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
 
-from watcher.core.evidence import NOT_JSON, Body, Evidence, parse_json
-from watcher.core.media import mime_type
-from watcher.core.signals import Heard, Signal
+from watcher.checks.media.formats import mime_type
 from watcher.kinds.chat_page.evidence import Turn
+from watcher.model.evidence import NOT_JSON, Body, Evidence, parse_json
+from watcher.model.signals import Heard, Signal
 
 MOST_MEDIA = 24
 _BASE64 = re.compile(rb"(?:\"|;base64,)([A-Za-z0-9+/\\]{64,})")

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from watcher.web.ledger import body_of
+from watcher.web.incidents_api import body_of
 
 _MOST_BYTES = 500_000
 _MOST_FIELDS = 20

@@ -7,13 +7,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.core.entries import NoteEntry
-from watcher.core.incidents import Incident
-from watcher.core.reasons import Layer
+from watcher.model.reasons import Layer
+from watcher.monitoring.entries import NoteEntry
+from watcher.monitoring.incidents import Incident
 from watcher.store import incidents
 from watcher.web.api import backend_of, number
-from watcher.web.ledger import checked
-from watcher.web.pages import silencing
+from watcher.web.incidents_api import valid_entry
+from watcher.web.pages import silence_forms
 from watcher.web.pages.forms import Refused, fields_of
 from watcher.web.pages.rendering import page, redirect
 from watcher.web.pages.runbooks import anchor_for
@@ -55,7 +55,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         incident=incident,
         probe=probe,
         promises=backend.config.promises_of(probe.name) if probe else [],
-        silences=await silencing.covering(request, incident.probe),
+        silences=await silence_forms.covering(request, incident.probe),
         muted=probe and backend.snapshot().muted.get(probe.name),
         runbook_anchor=anchor_for(incident),
         layers=list(Layer),
@@ -66,7 +66,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
 async def _note(request: Request, incident: Incident) -> Refused | None:
     backend, typed = backend_of(request), await fields_of(request)
     try:
-        entry = checked(backend, NoteEntry, typed)
+        entry = valid_entry(backend, NoteEntry, typed)
     except HTTPException as error:
         return Refused("note", error.detail, typed)
     await backend.store.write(lambda c: incidents.note(c, incident.id, entry, time.time()))
@@ -83,9 +83,9 @@ async def _act(request: Request) -> Response:
         case "note":
             refused = await _note(request, incident)
         case "silence":
-            refused = await silencing.start(request, incident.probe)
+            refused = await silence_forms.start(request, incident.probe)
         case "unsilence":
-            await silencing.end(request)
+            await silence_forms.end(request)
         case _:
             raise HTTPException(404, "an incident takes ack, resolve, note, silence or unsilence")
     if refused:

@@ -11,26 +11,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.core.debts import Debt
-from watcher.core.incidents import Incident
-from watcher.core.muting import Silence
-from watcher.core.verdict import counted
+from watcher.base.text import counted, first_names
+from watcher.model.debt import Debt
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.muting import Silence
 from watcher.reports.coverage import State
 from watcher.reports.snapshot import Snapshot
-from watcher.reports.wording import some
-from watcher.store import browsing, debts, incidents, silences
+from watcher.store import debts, incidents, page_queries, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
-from watcher.web.pages import silencing
+from watcher.web.pages import silence_forms
 from watcher.web.pages.rendering import page, redirect
-from watcher.web.pages.standing import (
-    Row,
-    Standing,
-    headline,
-    rows_of,
-    severity_rank,
-    tally,
-)
+from watcher.web.pages.status import ProbeRow, Status, headline, rows_of, severity_rank, tally
 
 MOST = 20
 """Rows in each section."""
@@ -56,14 +48,14 @@ class _Trouble:
 
 def _read(connection: Connection, now: float) -> _Stored:
     return _Stored(
-        browsing.reported_open(connection),
+        page_queries.reported_open(connection),
         incidents.latest(connection, is_open=False, limit=3),
         debts.leftovers(connection),
         silences.active(connection, now),
     )
 
 
-def _troubles(snapshot: Snapshot, rows: Sequence[Row], readable: bool) -> Iterator[_Trouble]:
+def _troubles(snapshot: Snapshot, rows: Sequence[ProbeRow], readable: bool) -> Iterator[_Trouble]:
     if not snapshot.store_ok:
         advice = "Verdicts are not stored, so what follows may be out of date."
         yield _Trouble("The store cannot commit.", advice, "watcherstorefailing")
@@ -88,14 +80,16 @@ def _troubles(snapshot: Snapshot, rows: Sequence[Row], readable: bool) -> Iterat
         if proof.fingerprint == config.fingerprint(probe)
     ]:
         advice = "A pass may not mean much; `watcher selftest` says which checks are at fault."
-        yield _Trouble(f"The self-test of {some(failed)} failed.", advice)
+        yield _Trouble(f"The self-test of {first_names(failed)} failed.", advice)
     if missed := [
         probe.name
         for probe, state, _ in rows
         if (state.last_missed_at or 0.0) > snapshot.now - _LATELY and not probe.listens
     ]:
         advice = "The watcher was down or overloaded, or a run outlasted its interval."
-        yield _Trouble(f"{some(missed)} missed a slot in the last hour.", advice, present=False)
+        yield _Trouble(
+            f"{first_names(missed)} missed a slot in the last hour.", advice, present=False
+        )
 
 
 def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Response:
@@ -107,9 +101,9 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
         key=lambda each: (bool(each.acknowledged_at), severity_rank(each.severity), -each.id),
     )
     explained = {each.probe for each in snapshot.incidents}
-    listed: dict[Standing, list[Row]] = {standing: [] for standing in Standing}
+    listed: dict[Status, list[ProbeRow]] = {standing: [] for standing in Status}
     for row in rows:
-        if not (row.standing is Standing.FAILING and row.probe.name in explained):
+        if not (row.standing is Status.FAILING and row.probe.name in explained):
             listed[row.standing].append(row)
     uncovered = [each for each in snapshot.coverage if each.state is not State.COVERED]
     return page(
@@ -145,7 +139,7 @@ async def _overview(request: Request) -> Response:
 
 
 async def _end_silence(request: Request) -> Response:
-    await silencing.end(request)
+    await silence_forms.end(request)
     return redirect(request, "")
 
 

@@ -10,14 +10,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.core.probes import Probe, Severity
 from watcher.reports.snapshot import Snapshot
-from watcher.store import browsing, debts, incidents, runs, triggers
+from watcher.settings.probe import Probe, Severity
+from watcher.store import debts, incidents, page_queries, runs, triggers
 from watcher.web.api import backend_of, flag
-from watcher.web.pages import charts, silencing
+from watcher.web.pages import charts, silence_forms
 from watcher.web.pages.forms import Refused
 from watcher.web.pages.rendering import page, page_number, redirect
-from watcher.web.pages.standing import Standing, row_of, rows_of, tally
+from watcher.web.pages.status import Status, row_of, rows_of, tally
 
 PROBES_A_PAGE = 100
 RUNS_A_PAGE = 40
@@ -60,7 +60,7 @@ def _listed(request: Request, snapshot: Snapshot) -> Response:
         tally=tally(rows),
         state=state,
         muted=snapshot.muted,
-        filters={"state": list(Standing), "kind": kinds, "severity": list(Severity)},
+        filters={"state": list(Status), "kind": kinds, "severity": list(Severity)},
     )
 
 
@@ -75,7 +75,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     config, before, asked_id = snapshot.config, query.get("before"), query.get("asked")
     probe = config.probes.get(name)
     history = await read(
-        lambda c: browsing.history_of(c, name, RUNS_A_PAGE, before=before, troubled=troubled)
+        lambda c: page_queries.history_of(c, name, RUNS_A_PAGE, before=before, troubled=troubled)
     )
     latest = await read(lambda c: incidents.latest(c, probes=[name], limit=3))
     if not (probe or history.runs or latest or name in snapshot.states):
@@ -96,14 +96,14 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         proof_is_current=probe and proof and proof.fingerprint == config.fingerprint(probe),
         history=history,
         troubled=troubled,
-        searched=browsing.SEARCHED,
+        searched=page_queries.SEARCHED,
         durations=charts.durations(history.runs),
         windows=charts.windows(probe, history.runs),
         incidents=latest,
         leftovers=sorted(
             await read(lambda c: debts.leftovers(c, name)), key=lambda debt: debt.possible
         )[:RUNS_A_PAGE],
-        silences=await silencing.covering(request, name),
+        silences=await silence_forms.covering(request, name),
         awaited=asked_id and not asked,
         asked=asked,
         refused=refused,
@@ -121,10 +121,10 @@ async def _act(request: Request) -> Response:
             run_id = await backend.store.write(lambda c: triggers.ask(c, name, time.time()))
             return redirect(request, f"probes/{name}?asked={run_id}")
         case "silence":
-            if refused := await silencing.start(request, name):
+            if refused := await silence_forms.start(request, name):
                 return await _one(request, refused)
         case "unsilence":
-            await silencing.end(request)
+            await silence_forms.end(request)
         case _:
             raise HTTPException(404, "a probe takes run, silence or unsilence")
     return redirect(request, f"probes/{name}#silence")

@@ -15,9 +15,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from watcher.core.durations import spoken
-from watcher.core.templates import as_text
-from watcher.core.verdict import shown
+from watcher.base.templates import as_text
+from watcher.base.text import shown
+from watcher.base.time import spoken
 from watcher.reports.markup import THEME, environment, legible
 from watcher.web.api import backend_of, number
 

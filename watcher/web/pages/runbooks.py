@@ -10,8 +10,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from watcher.config.shipped import data_folder
-from watcher.core.incidents import Incident
-from watcher.core.reasons import Layer, Reason
+from watcher.model.reasons import Layer, Reason
+from watcher.monitoring.incidents import Incident
 from watcher.web.pages.rendering import page
 
 _ANCHORS: dict[str | None, str] = {

@@ -12,11 +12,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.core.media import MIME_TYPES
-from watcher.core.reasons import Layer
-from watcher.core.runs import Run
+from watcher.checks.media.formats import MIME_TYPES
+from watcher.model.reasons import Layer
+from watcher.model.run import Run
 from watcher.reports import timeline
-from watcher.store import browsing, runs
+from watcher.store import page_queries, runs
 from watcher.web.api import backend_of, flag
 from watcher.web.pages import charts, exhibits
 from watcher.web.pages.rendering import page, redirect
@@ -65,9 +65,9 @@ def _within_limit(entries: Sequence[timeline.Entry]) -> tuple[Sequence[timeline.
 async def _run(request: Request) -> Response:
     backend = backend_of(request)
     run, stored = await backend.store.read(lambda c: _stored(c, request.path_params["id"]))
-    incidents = await backend.store.read(lambda c: browsing.incidents_of(c, run))
+    incidents = await backend.store.read(lambda c: page_queries.incidents_of(c, run))
     nearest = (
-        () if stored else await backend.store.read(lambda c: browsing.nearest_evidence(c, run))
+        () if stored else await backend.store.read(lambda c: page_queries.nearest_evidence(c, run))
     )
     probe = backend.config.probes.get(run.probe)
 
@@ -140,7 +140,7 @@ async def _evidence(request: Request) -> Response:
     layer = request.query_params.get("layer") or None
     if layer and layer not in Layer.__members__.values():
         raise HTTPException(400, f"layer must be one of {', '.join(Layer)}")
-    run_id = await backend.store.read(lambda c: browsing.run_behind(c, name, layer))
+    run_id = await backend.store.read(lambda c: page_queries.run_behind(c, name, layer))
     if not run_id and name not in backend.config.probes:
         raise HTTPException(404, "there is no such probe")
     return redirect(request, f"runs/{run_id}" if run_id else f"probes/{name}")

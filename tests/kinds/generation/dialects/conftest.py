@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from watcher.core.evidence import Reply
 from watcher.kinds.generation.dialects import DIALECTS
+from watcher.model.evidence import Reply
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support import providers
 from tests.support.providers import IMAGE_APIS, TEXT_APIS
 from tests.support.servers import Answer
-from watcher.core.answers import Ending
 from watcher.kinds.generation.dialects import DIALECTS
+from watcher.kinds.llm.answer import Ending
 
 STREAMS = [(api, providers.text(api, "é…\u2028[DONE]", stream=True)) for api in TEXT_APIS]
 STREAMS += [(api, providers.image(api, b"picture", stream=True)) for api in IMAGE_APIS]

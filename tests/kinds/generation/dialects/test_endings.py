@@ -5,9 +5,9 @@ import pytest
 from tests.support import providers
 from tests.support.providers import IMAGE_APIS, TEXT_APIS, streamed
 from tests.support.servers import Answer
-from watcher.core.answers import Ending
-from watcher.core.reasons import Reason
 from watcher.kinds.generation.dialects import DIALECTS
+from watcher.kinds.llm.answer import Ending
+from watcher.model.reasons import Reason
 
 both_ways = pytest.mark.parametrize("stream", [False, True])
 text_apis = pytest.mark.parametrize("api", TEXT_APIS)

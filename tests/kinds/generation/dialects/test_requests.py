@@ -11,9 +11,9 @@ import pytest
 from google import genai
 
 from tests.support.servers import Answer
-from watcher.core.answers import Want
 from watcher.kinds.generation.dialects import DIALECTS
 from watcher.kinds.generation.dialects.dialect import Attachment, Prompt
+from watcher.kinds.llm.answer import Want
 
 PNG, PDF = Attachment("a.png", "image/png", b"png"), Attachment("b.pdf", "application/pdf", b"pdf")
 PNG_URL, PDF_URL = "data:image/png;base64,cG5n", "data:application/pdf;base64,cGRm"

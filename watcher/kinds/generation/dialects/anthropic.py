@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from watcher.core.answers import Answer, Ending, Want
-from watcher.core.verdict import shown
-from watcher.kinds.generation.dialects import writing
+from watcher.base.text import shown
+from watcher.kinds.generation.dialects import request_building
 from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.reading import Chunk, Reader, cut, first_end, unknown_shape
-from watcher.kinds.generation.dialects.shapes import (
+from watcher.kinds.generation.dialects.json_access import (
     at,
     ending_of,
     list_at,
@@ -16,6 +14,14 @@ from watcher.kinds.generation.dialects.shapes import (
     text_at,
     tokens,
 )
+from watcher.kinds.generation.dialects.reply_parsing import (
+    Chunk,
+    ReplyParser,
+    cut,
+    first_end,
+    unknown_shape,
+)
+from watcher.kinds.llm.answer import Answer, Ending, Want
 
 MAX_TOKENS = 1024
 _VERSION, _VERSION_WITH_SAMPLING = "2026-10-21", "2023-06-01"
@@ -32,7 +38,9 @@ _ENDINGS = {
 
 
 def _build(prompt: Prompt) -> Call:
-    blocks = [_block(each) for each in writing.accepted(prompt, "image/", writing.PDF)]
+    blocks = [
+        _block(each) for each in request_building.accepted(prompt, "image/", request_building.PDF)
+    ]
     content = [*blocks, {"type": "text", "text": prompt.text}] if blocks else prompt.text
     own = {
         "model": prompt.model,
@@ -40,14 +48,21 @@ def _build(prompt: Prompt) -> Call:
         "system": prompt.system or None,
         "stream": prompt.stream or None,
     }
-    body = {"max_tokens": MAX_TOKENS} | writing.with_options(own, prompt.options)
+    body = {"max_tokens": MAX_TOKENS} | request_building.with_options(own, prompt.options)
     version = _VERSION_WITH_SAMPLING if _SAMPLING & body.keys() else _VERSION
-    return writing.json_call("/messages", body, ("anthropic-version", version))
+    return request_building.json_call("/messages", body, ("anthropic-version", version))
 
 
 def _block(file: Attachment) -> object:
-    source = {"type": "base64", "media_type": file.mime_type, "data": writing.in_base64(file)}
-    return {"type": "document" if file.mime_type == writing.PDF else "image", "source": source}
+    source = {
+        "type": "base64",
+        "media_type": file.mime_type,
+        "data": request_building.in_base64(file),
+    }
+    return {
+        "type": "document" if file.mime_type == request_building.PDF else "image",
+        "source": source,
+    }
 
 
 def _text(block: object) -> str:
@@ -100,5 +115,5 @@ DIALECT = Dialect(
     wants=frozenset({Want.TEXT, Want.JSON}),
     credentials=lambda key: {"x-api-key": key},
     build=_build,
-    read=Reader(_document, _stream),
+    read=ReplyParser(_document, _stream),
 )

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from watcher.core.answers import Answer, Want
-from watcher.core.evidence import Headers, Reply
+from watcher.kinds.llm.answer import Answer, Want
+from watcher.model.evidence import Headers, Reply
 
 
 @dataclass(frozen=True)

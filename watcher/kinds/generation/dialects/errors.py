@@ -2,11 +2,11 @@
 
 import re
 
-from watcher.core.evidence import Failure, Reply
-from watcher.core.expect import describe_status
-from watcher.core.reasons import Reason, reason_for_status
-from watcher.core.verdict import clip, shown
-from watcher.kinds.generation.dialects.shapes import at, list_at, text_at
+from watcher.base.text import clip, shown
+from watcher.checks.expect import describe_status
+from watcher.kinds.generation.dialects.json_access import at, list_at, text_at
+from watcher.model.evidence import Failure, Reply
+from watcher.model.reasons import Reason, reason_for_status
 
 # In order: an error may carry a precise code beside a general type.
 _CODES = {

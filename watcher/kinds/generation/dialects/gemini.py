@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from watcher.core.answers import Answer, Ending, Want
-from watcher.core.evidence import Failure
-from watcher.core.reasons import Reason
-from watcher.kinds.generation.dialects import google, writing
+from watcher.kinds.generation.dialects import google, request_building
 from watcher.kinds.generation.dialects.dialect import Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.reading import Chunk, Reader, cut, first_end, unknown_shape
-from watcher.kinds.generation.dialects.shapes import (
+from watcher.kinds.generation.dialects.json_access import (
     at,
     ending_of,
     first_of,
@@ -19,6 +15,16 @@ from watcher.kinds.generation.dialects.shapes import (
     text_at,
     tokens,
 )
+from watcher.kinds.generation.dialects.reply_parsing import (
+    Chunk,
+    ReplyParser,
+    cut,
+    first_end,
+    unknown_shape,
+)
+from watcher.kinds.llm.answer import Answer, Ending, Want
+from watcher.model.evidence import Failure
+from watcher.model.reasons import Reason
 
 _ON_TOP = (
     "cacheControl",
@@ -46,16 +52,20 @@ _ENDINGS = {
 
 def _build(prompt: Prompt) -> Call:
     files = [
-        {"inlineData": {"mimeType": each.mime_type, "data": writing.in_base64(each)}}
-        for each in writing.accepted(prompt, "image/", "video/", "audio/", writing.PDF)
+        {"inlineData": {"mimeType": each.mime_type, "data": request_building.in_base64(each)}}
+        for each in request_building.accepted(
+            prompt, "image/", "video/", "audio/", request_building.PDF
+        )
     ]
     own = {
         "contents": [{"role": "user", "parts": [*files, {"text": prompt.text}]}],
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system else None,
     }
-    body = writing.with_options(own, google.nested(prompt.options, "generationConfig", _ON_TOP))
+    body = request_building.with_options(
+        own, google.nested(prompt.options, "generationConfig", _ON_TOP)
+    )
     method = "streamGenerateContent?alt=sse" if prompt.stream else "generateContent"
-    return writing.json_call(google.model_path(prompt.model, method), body)
+    return request_building.json_call(google.model_path(prompt.model, method), body)
 
 
 def _candidate(document: object) -> object:
@@ -124,5 +134,5 @@ DIALECT = Dialect(
     wants=frozenset(Want),
     credentials=google.credentials,
     build=_build,
-    read=Reader(_document, _stream),
+    read=ReplyParser(_document, _stream),
 )

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from urllib.parse import quote
 
-from watcher.core.answers import Answer, Ending, Want
-from watcher.core.verdict import shown
-from watcher.kinds.generation.dialects import google, writing
+from watcher.base.text import shown
+from watcher.kinds.generation.dialects import google, request_building
 from watcher.kinds.generation.dialects.dialect import Call, Dialect, Prompt
 from watcher.kinds.generation.dialects.errors import reported
-from watcher.kinds.generation.dialects.reading import Reader, unknown_shape
-from watcher.kinds.generation.dialects.shapes import at, from_base64, is_url, list_at, text_at
+from watcher.kinds.generation.dialects.json_access import at, from_base64, is_url, list_at, text_at
+from watcher.kinds.generation.dialects.reply_parsing import ReplyParser, unknown_shape
+from watcher.kinds.llm.answer import Answer, Ending, Want
 
 _SEGMENT = r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,199}"
 _JOB = re.compile(rf"({_SEGMENT}/){{0,8}}operations/{_SEGMENT}")
@@ -18,20 +18,20 @@ _ON_TOP = ("instances", "labels")
 
 
 def _build(prompt: Prompt) -> Call:
-    writing.refuse_system(prompt)
+    request_building.refuse_system(prompt)
     if prompt.stream:
         raise ValueError("a video is a job, and cannot be streamed; remove `stream`")
     if len(prompt.attachments) > 1:
         raise ValueError("a video starts from one image at most; shorten `input_media`")
     instance: dict[str, object] = {"prompt": prompt.text}
-    for file in writing.accepted(prompt, "image/"):
+    for file in request_building.accepted(prompt, "image/"):
         instance["image"] = {
-            "bytesBase64Encoded": writing.in_base64(file),
+            "bytesBase64Encoded": request_building.in_base64(file),
             "mimeType": file.mime_type,
         }
     options = google.nested(prompt.options, "parameters", _ON_TOP)
-    body = writing.with_options({"instances": [instance]}, options)
-    return writing.json_call(google.model_path(prompt.model, "predictLongRunning"), body)
+    body = request_building.with_options({"instances": [instance]}, options)
+    return request_building.json_call(google.model_path(prompt.model, "predictLongRunning"), body)
 
 
 def _job_path(job: str) -> str:
@@ -75,6 +75,6 @@ DIALECT = Dialect(
     wants=frozenset({Want.VIDEO}),
     credentials=google.credentials,
     build=_build,
-    read=Reader(_document),
+    read=ReplyParser(_document),
     job_path=_job_path,
 )

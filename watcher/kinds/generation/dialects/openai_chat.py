@@ -3,18 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from watcher.core.answers import Answer, Ending, Want
-from watcher.kinds.generation.dialects import writing
+from watcher.kinds.generation.dialects import request_building
 from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.reading import (
-    DONE,
-    Chunk,
-    Reader,
-    cut,
-    first_end,
-    unknown_shape,
-)
-from watcher.kinds.generation.dialects.shapes import (
+from watcher.kinds.generation.dialects.json_access import (
     at,
     ending_of,
     first_of,
@@ -23,26 +14,39 @@ from watcher.kinds.generation.dialects.shapes import (
     text_at,
     tokens,
 )
+from watcher.kinds.generation.dialects.reply_parsing import (
+    DONE,
+    Chunk,
+    ReplyParser,
+    cut,
+    first_end,
+    unknown_shape,
+)
+from watcher.kinds.llm.answer import Answer, Ending, Want
 
 _ENDINGS = {"stop": Ending.FINISHED, "length": Ending.TRUNCATED, "content_filter": Ending.REFUSED}
 
 
 def _build(prompt: Prompt) -> Call:
-    parts = [_part(each) for each in writing.accepted(prompt, "image/", writing.PDF)]
+    parts = [
+        _part(each) for each in request_building.accepted(prompt, "image/", request_building.PDF)
+    ]
     content = [{"type": "text", "text": prompt.text}, *parts] if parts else prompt.text
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
     messages = [*system, {"role": "user", "content": content}]
     own = {"model": prompt.model, "messages": messages, "stream": prompt.stream or None}
-    return writing.json_call("/chat/completions", writing.with_options(own, prompt.options))
+    return request_building.json_call(
+        "/chat/completions", request_building.with_options(own, prompt.options)
+    )
 
 
 def _part(file: Attachment) -> object:
-    if file.mime_type == writing.PDF:
+    if file.mime_type == request_building.PDF:
         return {
             "type": "file",
-            "file": {"filename": file.name, "file_data": writing.data_url(file)},
+            "file": {"filename": file.name, "file_data": request_building.data_url(file)},
         }
-    return {"type": "image_url", "image_url": {"url": writing.data_url(file)}}
+    return {"type": "image_url", "image_url": {"url": request_building.data_url(file)}}
 
 
 def _choice(document: object) -> object:
@@ -96,9 +100,9 @@ def _answer(documents: Sequence[object], key: str) -> Answer:
 
 
 DIALECT = Dialect(
-    base_url=writing.OPENAI_URL,
+    base_url=request_building.OPENAI_URL,
     wants=frozenset({Want.TEXT, Want.JSON}),
-    credentials=writing.bearer,
+    credentials=request_building.bearer,
     build=_build,
-    read=Reader(_document, _stream),
+    read=ReplyParser(_document, _stream),
 )

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from watcher.core.answers import Answer, Ending, Want
-from watcher.kinds.generation.dialects import writing
+from watcher.kinds.generation.dialects import request_building
 from watcher.kinds.generation.dialects.dialect import Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.reading import Chunk, Reader, cut, first_end, unknown_shape
-from watcher.kinds.generation.dialects.shapes import (
+from watcher.kinds.generation.dialects.json_access import (
     at,
     from_base64,
     is_url,
@@ -16,17 +14,27 @@ from watcher.kinds.generation.dialects.shapes import (
     text_at,
     tokens,
 )
+from watcher.kinds.generation.dialects.reply_parsing import (
+    Chunk,
+    ReplyParser,
+    cut,
+    first_end,
+    unknown_shape,
+)
+from watcher.kinds.llm.answer import Answer, Ending, Want
 
 _COMPLETED = ("image_generation.completed", "image_edit.completed")
 
 
 def _build(prompt: Prompt) -> Call:
-    writing.refuse_system(prompt)
+    request_building.refuse_system(prompt)
     own = {"model": prompt.model, "prompt": prompt.text, "stream": prompt.stream or None}
-    body = writing.with_options(own, prompt.options)
-    if files := writing.accepted(prompt, "image/"):
-        return writing.form_call("/images/edits", body, "image[]" if files[1:] else "image", files)
-    return writing.json_call("/images/generations", body)
+    body = request_building.with_options(own, prompt.options)
+    if files := request_building.accepted(prompt, "image/"):
+        return request_building.form_call(
+            "/images/edits", body, "image[]" if files[1:] else "image", files
+        )
+    return request_building.json_call("/images/generations", body)
 
 
 def _document(document: object) -> Answer:
@@ -65,9 +73,9 @@ def _answer(document: object, images: Sequence[object]) -> Answer:
 
 
 DIALECT = Dialect(
-    base_url=writing.OPENAI_URL,
+    base_url=request_building.OPENAI_URL,
     wants=frozenset({Want.IMAGE}),
-    credentials=writing.bearer,
+    credentials=request_building.bearer,
     build=_build,
-    read=Reader(_document, _stream),
+    read=ReplyParser(_document, _stream),
 )

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from watcher.core.answers import Answer, Ending, Want
-from watcher.kinds.generation.dialects import writing
+from watcher.kinds.generation.dialects import request_building
 from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
 from watcher.kinds.generation.dialects.errors import reported
-from watcher.kinds.generation.dialects.reading import Chunk, Reader, cut, first_end, unknown_shape
-from watcher.kinds.generation.dialects.shapes import (
+from watcher.kinds.generation.dialects.json_access import (
     at,
     ending_of,
     from_base64,
@@ -17,6 +15,14 @@ from watcher.kinds.generation.dialects.shapes import (
     text_at,
     tokens,
 )
+from watcher.kinds.generation.dialects.reply_parsing import (
+    Chunk,
+    ReplyParser,
+    cut,
+    first_end,
+    unknown_shape,
+)
+from watcher.kinds.llm.answer import Answer, Ending, Want
 
 _INCOMPLETE = {
     "max_output_tokens": Ending.TRUNCATED,
@@ -32,7 +38,9 @@ _DELTAS = ("response.output_text.delta", "response.refusal.delta")
 def _build(prompt: Prompt) -> Call:
     if prompt.options.get("background"):
         raise ValueError("a response made in the background is not polled; remove that option")
-    parts = [_part(each) for each in writing.accepted(prompt, "image/", writing.PDF)]
+    parts = [
+        _part(each) for each in request_building.accepted(prompt, "image/", request_building.PDF)
+    ]
     message = {"role": "user", "content": [{"type": "input_text", "text": prompt.text}, *parts]}
     own = {
         "model": prompt.model,
@@ -40,16 +48,20 @@ def _build(prompt: Prompt) -> Call:
         "instructions": prompt.system or None,
         "stream": prompt.stream or None,
     }
-    body = writing.with_options(own, prompt.options)
+    body = request_building.with_options(own, prompt.options)
     if prompt.want is Want.IMAGE:
         body.setdefault("tools", [{"type": "image_generation"}])
-    return writing.json_call("/responses", body)
+    return request_building.json_call("/responses", body)
 
 
 def _part(file: Attachment) -> object:
-    if file.mime_type == writing.PDF:
-        return {"type": "input_file", "filename": file.name, "file_data": writing.data_url(file)}
-    return {"type": "input_image", "image_url": writing.data_url(file), "detail": "auto"}
+    if file.mime_type == request_building.PDF:
+        return {
+            "type": "input_file",
+            "filename": file.name,
+            "file_data": request_building.data_url(file),
+        }
+    return {"type": "input_image", "image_url": request_building.data_url(file), "detail": "auto"}
 
 
 def _of_type(items: Sequence[object], *types: str) -> list[object]:
@@ -127,9 +139,9 @@ def _stream(chunks: Sequence[Chunk]) -> Answer:
 
 
 DIALECT = Dialect(
-    base_url=writing.OPENAI_URL,
+    base_url=request_building.OPENAI_URL,
     wants=frozenset({Want.TEXT, Want.JSON, Want.IMAGE}),
-    credentials=writing.bearer,
+    credentials=request_building.bearer,
     build=_build,
-    read=Reader(_document, _stream),
+    read=ReplyParser(_document, _stream),
 )

@@ -10,7 +10,7 @@ _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
 
 
 @dataclass(frozen=True)
-class Event:
+class ServerEvent:
     name: str
     data: str
     end: int
@@ -25,7 +25,7 @@ def is_stream(body: bytes) -> bool:
     return start.startswith(_FIELDS) or any(field.startswith(start) for field in _FIELDS)
 
 
-def events(body: bytes) -> Iterator[Event]:
+def events(body: bytes) -> Iterator[ServerEvent]:
     name = b""
     data: list[bytes] = []
     for line in _LINE.finditer(body, len(codecs.BOM_UTF8) * body.startswith(codecs.BOM_UTF8)):
@@ -42,6 +42,6 @@ def events(body: bytes) -> Iterator[Event]:
         yield _event(name, data, len(body), closed=False)
 
 
-def _event(name: bytes, data: list[bytes], end: int, *, closed: bool) -> Event:
+def _event(name: bytes, data: list[bytes], end: int, *, closed: bool) -> ServerEvent:
     text = b"\n".join(data).decode(errors="replace")
-    return Event(name.decode(errors="replace") or "message", text, end, closed)
+    return ServerEvent(name.decode(errors="replace") or "message", text, end, closed)

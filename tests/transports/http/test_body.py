@@ -1,0 +1,129 @@
+"""Bodies are decoded under a cap, and no reply is too odd to be judged and stored."""
+
+import gzip
+import json
+import tracemalloc
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.servers import HANG_UP, Answer
+from tests.support.wire import raw
+from watcher.runner import read_evidence
+from watcher.transports.failures import Stopped
+from watcher.transports.http.body import BodyReader
+
+PACKERS = [
+    ("", bytes),
+    ("gzip", gzip.compress),
+    ("gzip", lambda data: gzip.compress(data[:3]) + gzip.compress(data[3:])),
+    ("deflate", zlib.compress),
+    ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+]
+
+
+def encoded(name, body):
+    return Answer(200, body, {"content-encoding": name})
+
+
+@given(st.text(), st.sampled_from(PACKERS), st.integers(1, 40))
+def test_a_body_is_the_same_however_it_is_packed_and_split(text, packer, size):
+    body = text.encode()
+    reader, packed = BodyReader(packer[0], "", len(body)), packer[1](body)
+    for start in range(0, len(packed), size):
+        reader.feed(packed[start : start + size])
+    assert reader.whole() == body
+
+
+def test_a_bomb_is_refused_in_bounded_memory():
+    bomb = gzip.compress(bytes(50_000_000))
+    tracemalloc.start()
+    try:
+        with pytest.raises(Stopped):
+            BodyReader("gzip", "", 1_000_000).feed(bomb)
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
+
+
+async def test_an_endless_body_and_a_bomb_are_too_large(ask, server):
+    def endless(seen):
+        seen.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        for _ in range(200):
+            seen.socket.sendall(bytes(1_000_000))
+        return HANG_UP
+
+    for script in (endless, encoded("gzip", gzip.compress(bytes(50_000_000)))):
+        run = await ask(server(script).url)
+        assert (run.reason, run.layer, run.reached) == ("too_large", "service", "answered")
+
+
+@pytest.mark.parametrize(("size", "reason"), [(100, None), (101, "too_large")])
+async def test_the_cap_is_exact(ask, server, size, reason):
+    site = server(encoded("gzip", gzip.compress(bytes(size))))
+    assert (await ask(site.url, {"max_body": 100})).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("charset", "body"),
+    [
+        ("iso-8859-1", "café".encode("latin-1")),
+        ("windows-1252", "café".encode("latin-1") + b"\x81"),
+        ("utf-8", "café".encode("utf-16")),
+        ("utf-32", "café".encode("utf-32")),
+        ("iso-8859-1", "café".encode("utf-8-sig")),
+        *[(name, "café".encode()) for name in ("us-ascii", "nonsense", "hex", "unicode_escape")],
+    ],
+)
+async def test_text_is_read_in_its_charset(ask, server, charset, body):
+    site = server(Answer(200, body, {"content-type": f"text/plain; charset={charset}"}))
+    assert (await ask(site.url, expect={"text": {"contains": "café"}})).outcome == "pass"
+
+
+def nested(depth):
+    return Answer(200, '{"v":' + "[" * depth + "]" * depth + "}")
+
+
+def moved(location):
+    return raw(b"HTTP/1.1 302 Found\r\ncontent-length: 0\r\nlocation: %b\r\n\r\n" % location)
+
+
+ODD = {
+    "garbage": (raw(bytes(range(256)) + b"\r\n\r\n"), "unclassified"),
+    "bad chunk": (
+        raw(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n"),
+        "unclassified",
+    ),
+    "bad gzip": (encoded("gzip", b"plain text"), "unclassified"),
+    "short gzip": (encoded("gzip", gzip.compress(b'{"v":1}')[:-6]), "connection_lost"),
+    "brotli": (encoded("br", b"\x0b"), "unclassified"),
+    "binary": (Answer(200, b"\xff\xfe\x00\xd8\x80"), "expectation_failed"),
+    "huge header": (Answer(200, {"v": 1}, {"x": "y" * 500_000}), "unclassified"),
+    "large header": (Answer(200, {"v": 1}, {"x": "y" * 50_000}), None),
+    "odd headers": (Answer(200, {"v": 1}, {"x": "\xff", "set-cookie": "=;;max-age=x"}), None),
+    "deep": (nested(300), None),
+    "too deep": (nested(200_000), "expectation_failed"),
+    "surrogate": (Answer(200, rb'{"v":{"\ud800":"\udfff"},"access_token":"\ud800abc"}'), None),
+    "infinite": (Answer(200, '{"v":1e999}'), None),
+    "long number": (Answer(200, '{"v":' + "9" * 4000 + "}"), None),
+    "bracket": (moved(b"http://[oops/"), "unexpected_status"),
+    "port": (moved(b"http://127.0.0.1:99999/"), "unexpected_status"),
+    "scheme": (moved(b"mailto:someone"), "unexpected_status"),
+    "bad name": (moved(b"http://xn--a.invalid/"), "unexpected_status"),
+    "control": (moved(b"/a\x7fb"), "unexpected_status"),
+    "loop": (moved(b"/\xff"), "unexpected_status"),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+async def test_an_odd_reply_is_judged_and_its_evidence_can_be_stored(project, server, name):
+    script, reason = ODD[name]
+    url = server(script).url
+    first = {"url": url, "capture": {"v": "$.v"}, "expect": {"json": {"$.v": {"exists": True}}}}
+    second = {"url": server(Answer()).url, "method": "POST", "json": {"v": "{{ v }}"}}
+    finished = await project.finish({"kind": "flow", "steps": {"a": first, "b": second}})
+    assert finished.run.reason == reason, finished.run.summary
+    assert read_evidence(finished.evidence()).visits[0].step == "a"
+    assert json.dumps(finished.run.record(), allow_nan=False, ensure_ascii=False).encode()

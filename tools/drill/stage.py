@@ -1,0 +1,87 @@
+"""What the drill runs on: the practice site, `watcher serve`, Prometheus and Alertmanager."""
+
+import re
+import sys
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import httpx
+import yaml
+
+from tests.support.alertmanager import alertmanager
+from tests.support.programs import eventually, started
+from tests.support.project import Project, Served
+from tests.support.prometheus import RULES, prometheus
+from tests.support.servers import Answer, Server, free_port, serving
+from watcher.demo.cases import TTL
+from watcher.demo.config_file import write_config
+
+EVERY = "2s"
+"""For all but jobs and slow probes, so that the healthy runs take two minutes and not seven."""
+
+
+@dataclass(frozen=True)
+class Page:
+    at: float
+    """When the pager first heard of it."""
+    labels: dict
+    resolved: bool
+
+    def __str__(self):
+        names = ("alertname", "probe", "promise", "reason")
+        return " ".join(self.labels[name] for name in names if name in self.labels)
+
+
+def pages_in(requests):
+    """Oldest first. Alertmanager sends a group's alerts again whenever the group changes."""
+    found = {}
+    for seen in list(requests):
+        for alert in seen.json["alerts"]:
+            key = (alert["fingerprint"], alert["startsAt"])
+            at = found[key].at if key in found else seen.at
+            found[key] = Page(at, alert["labels"], alert["status"] == "resolved")
+    return list(found.values())
+
+
+@dataclass
+class Stage:
+    project: Project
+    watcher: Served
+    site: httpx.Client
+    pager: Server
+    deadman: Server
+
+    def pages(self):
+        return pages_in(self.pager.requests)
+
+    def switch(self, fault, *, on):
+        self.site.request("PUT" if on else "DELETE", f"/faults/{fault}").raise_for_status()
+
+    def incidents(self, **query):
+        """Newest first."""
+        return self.watcher.http.get("/api/v1/incidents", params=query).raise_for_status().json()
+
+
+@contextmanager
+def staged(folder):
+    port, project, log = free_port(), Project(folder), folder / "site.log"
+    url = f"http://127.0.0.1:{port}"
+    with ExitStack() as stack:
+        pager, deadman = (stack.enter_context(serving(Answer())) for _ in range(2))
+        hooks = {"pager": pager.url, "deadman": deadman.url, "watcher": url}
+        router = stack.enter_context(alertmanager(folder / "alertmanager", **hooks))
+        routed = {"rule_files": [RULES], "alertmanagers": [str(router.base_url)]}
+        stack.enter_context(prometheus(folder / "prometheus", url, **routed))
+
+        options = ["--port", 0, "--ttl", TTL, "--folder", folder, "--watcher", url]
+        stack.enter_context(started([sys.executable, "-m", "watcher.demo", *options], log))
+        site_url = eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()), 60)[1]
+        site = stack.enter_context(httpx.Client(base_url=site_url, trust_env=False, timeout=30))
+        site.get("/").raise_for_status()
+
+        config = yaml.safe_load(write_config(folder, site_url).read_text())
+        for probe in config["probes"]:
+            if probe["kind"] not in ("heartbeat", "chat_page", "command"):
+                probe["every"] = EVERY
+        watcher = stack.enter_context(project.write(config).serve(port=port))
+        yield Stage(project, watcher, site, pager, deadman)

@@ -1,0 +1,1 @@
+"""Field types, templates, redaction, text and time. It knows nothing of probes."""

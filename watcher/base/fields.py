@@ -1,0 +1,137 @@
+"""The base of all settings models, and the value types that they share."""
+
+import os
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from watcher.base.templates import as_text, unprotect
+from watcher.base.time import parse_duration, parse_size
+
+Location = tuple[str | int, ...]
+
+
+class Mistakes(ValueError):
+    """What a validator found wrong, each at its own place below the model."""
+
+    def __init__(self, found: Iterable[tuple[Location, str]]) -> None:
+        self.found = list(found)
+        super().__init__("; ".join(message for _, message in self.found))
+
+
+def refuse(found: Iterable[tuple[Location, str]]) -> None:
+    if mistakes := list(found):
+        raise Mistakes(mistakes)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """What to write instead of an unknown word."""
+    choices = sorted(known)
+    by_case = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower(), by_case, n=1):
+        return f"did you mean {by_case[close[0]]!r}?"
+    if not choices:
+        return "none is defined"
+    return "use one of: " + ", ".join(choices[:30]) + (", …" if len(choices) > 30 else "")
+
+
+class Settings(BaseModel):
+    """Frozen, with unknown keys refused."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, serialize_by_alias=True
+    )
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return self  # or each probe would get a copy of every default
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tag_unknown_keys(cls, data: Any) -> Any:
+        # The error for an extra key carries its value but not its model, so the suggestion rides
+        # in the value. Raising here instead would hide the errors in the other keys.
+        if isinstance(data, dict) and not data.keys() <= (known := _keys_of(cls)):
+            return {
+                key: value if key in known else Suggestion(suggest(str(key), known))
+                for key, value in data.items()
+            }
+        return data
+
+
+@cache
+def _keys_of(model: type[Settings]) -> frozenset[str]:
+    return frozenset(model.known_keys())
+
+
+class Suggestion(str):
+    """Stands in for the value of an unknown key."""
+
+
+def _text(value: object) -> object:
+    if isinstance(value, float):
+        return str(value)  # a number from the config prints as it was written
+    return as_text(value) if isinstance(value, int) else value
+
+
+def resolve_path(path: str, folder: Path) -> Path:
+    # Path.expanduser raises for an unknown user; left as it is, the file is simply not found.
+    return folder / (path if "\0" in path else os.path.expanduser(path))  # noqa: PTH111
+
+
+def _path(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str):
+        return value
+    folder: Path = (info.context or {}).get("folder", Path())
+    return resolve_path(value, folder)
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+T = TypeVar("T")
+
+
+def _scalar(description: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": ["string", "number"], "description": description})
+
+
+_A_DURATION = _scalar("a duration: 500ms, 90s, 1h30m, 7d, or seconds")
+Duration = Annotated[float, BeforeValidator(parse_duration), _A_DURATION]
+PositiveDuration = Annotated[float, Field(gt=0), BeforeValidator(parse_duration), _A_DURATION]
+Size = Annotated[int, Field(gt=0), BeforeValidator(parse_size), _scalar("a size: 500kB, 10MB")]
+Text = Annotated[
+    str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
+Verbatim = Annotated[Text, AfterValidator(unprotect)]
+"""Text in which `{{ name }}` means nothing."""
+ConfigPath = Annotated[Path, BeforeValidator(_path)]
+"""Relative paths start at the file that names them."""
+
+
+class _OneOrList:
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        listed = handler(schema)
+        return {"anyOf": [listed, listed["items"]]}
+
+
+OneOrMore = Annotated[list[T], BeforeValidator(_listed), _OneOrList()]
+"""A single value may stand for a list of one."""

@@ -1,0 +1,52 @@
+"""Text for messages: cut to length, counted, and safe to print."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic import JsonValue
+
+CUT = "…"
+_NAMED = 3
+
+
+def clip(text: str, limit: int = 200) -> str:
+    """Only the end is ever cut, and marked, so that half a secret can still be found there."""
+    return text if len(text) <= limit else text[:limit] + CUT
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def printable(text: str) -> str:
+    """One line, with control characters spelled out so that a terminal does not obey them."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def shown(value: object) -> str:
+    """A value as it appears inside a message: JSON, on one line, of bounded length."""
+    try:
+        return clip(
+            json.dumps(value[:400] if isinstance(value, str) else value, ensure_ascii=False)
+        )
+    except (RecursionError, ValueError):
+        return "a value too large to show"
+
+
+def brief(value: JsonValue) -> JsonValue:
+    """A value as it appears in a check: itself if it is small, else the start of its text."""
+    if isinstance(value, str):
+        return clip(value)
+    if value is None or (isinstance(value, int) and abs(value) < 2**63):
+        return value
+    text = shown(value)
+    return value if not text.endswith((CUT, "show")) and "Infinity" not in text else text
+
+
+def first_names(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,90 @@
+"""Durations, sizes and times as people write and read them."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+_BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
+_NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
+_PART = _NUMBER + r" *(ms|[smhdw]) *"
+_PARTS = re.compile(f"(?:{_PART})+")
+LONGEST = 3650 * 86400
+_ISO = re.compile(
+    r"\d{4}-?(?:\d\d-?\d\d|W\d\d(?:-?\d)?)"
+    r"(?:(?:[Tt _]|[^\d+](?=\d\d:?\d\d:?\d\d))"
+    r"\d\d(?!\s?-)(?::?\d\d(?::?\d\d(?:[.,:]\d+)?)?)?(?: ?(?:Z|[+-][\d:]+))?)?"
+)
+
+
+def parse_duration(value: object) -> float:
+    """Seconds from `500ms`, `1h30m`, `7d` or a bare number."""
+    text = str(value).strip().lower()
+    if isinstance(value, float) and value >= 0:
+        seconds = float(value)
+    elif re.fullmatch(_NUMBER, text):
+        seconds = float(text)
+    elif _PARTS.fullmatch(text):
+        seconds = sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_PART, text))
+    else:
+        raise ValueError(f"{value!r} is not a duration; write it like 500ms, 90s, 1h30m or 7d")
+    if seconds > LONGEST:
+        raise ValueError(f"{value!r} is longer than the limit of 3650d; use a shorter duration")
+    return round(seconds, 9)
+
+
+def parse_size(value: object) -> int:
+    """Bytes from `10MB`, `512KiB` or a bare number."""
+    match = re.fullmatch(_NUMBER + r" *([a-z]*)", str(value).strip().lower())
+    if not match or match[2] not in _BYTES:
+        raise ValueError(f"{value!r} is not a size; write it like 500kB, 10MB or 2GB")
+    return round(float(match[1]) * _BYTES[match[2]])
+
+
+def spoken(seconds: float) -> str:
+    """A duration for a message: `0.25 s`, `61.2 s`, `5 min`, `1 h 30 min`, `26 d`."""
+    if seconds < 120:
+        return f"{round(seconds, 3 if seconds < 1 else 1):g} s"
+    rest = round(seconds)
+    parts: list[str] = []
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        count, rest = divmod(rest, length)
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
+    return " ".join(filter(None, parts[:2]))
+
+
+def spoken_bounds(low: float, high: float | None) -> str:
+    """A window for a message: `60.2 to 61.2 s`, or `at least 120.0 s` while it is open."""
+    digits = 1 if low >= 1 else 3
+    if high is None:
+        return f"at least {low:.{digits}f} s"
+    return f"{low:.{digits}f} to {high:.{digits}f} s"
+
+
+def iso_moment(text: str) -> datetime:
+    """Python alone reads `14.30` as 14:00:00.30, `14-30` as a zone, and a date's zone as a time."""
+    if not _ISO.fullmatch(text):
+        raise ValueError(text)
+    return datetime.fromisoformat(text)
+
+
+def parse_time(text: str, zone: tzinfo = UTC) -> float:
+    """A date or a time in ISO 8601. `zone` is for one that names none."""
+    try:
+        moment = iso_moment(text.strip().upper().removesuffix(" UTC"))
+        if 1970 < moment.year < 9000:
+            return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+    except ValueError:
+        pass
+    raise ValueError(f"{text!r} is not a time; write it like 2026-08-01 or 2026-08-01T14:00Z")
+
+
+def timestamp(epoch: float) -> str:
+    """RFC 3339 in UTC, to the millisecond."""
+    return datetime.fromtimestamp(epoch, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def clock_time(epoch: float) -> str:
+    """RFC 3339 in UTC, to the second."""
+    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,1 @@
+"""Judging one reply: `expect`, captures and `classify`."""

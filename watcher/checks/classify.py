@@ -1,0 +1,58 @@
+"""`classify`: the user's rules that give a failure a better name."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from watcher.base.fields import Location, Mistakes, Settings, suggest
+from watcher.checks.expect import Expect, holds
+from watcher.model.evidence import Purpose
+from watcher.model.reasons import LAYER_OF, Layer
+from watcher.model.verdict import Fault, Verdict
+
+
+class Rule(Settings):
+    """Renames a failure whose reply fits `when`."""
+
+    reason: str = Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")
+    layer: Layer | None = Field(None, description="May be left out for a built-in reason.")
+    when: Expect
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.layer is None and self.reason not in LAYER_OF:
+            raise ValueError(f"{self.reason} is a new reason; add its `layer`")
+        if not self.when.stated:
+            raise Mistakes([(("when",), "fits every reply; add a condition, such as `status`")])
+        return self
+
+
+def unknown_rule_names(
+    rules: Sequence[Rule], known: Collection[str]
+) -> Iterator[tuple[Location, str]]:
+    """A rule with a name that never gets a value would never fit."""
+    for index, rule in enumerate(rules):
+        for name in sorted(rule.when.names().difference(known)):
+            message = f"{{{{ {name} }}}} has no value here; {suggest(name, known)}"
+            yield ("classify", index, "when"), message
+
+
+def classify(verdict: Verdict, rules: Sequence[Rule]) -> Verdict:
+    """The first rule that fits renames each failure. None can make it pass."""
+    if not rules or not verdict.faults:
+        return verdict
+    return replace(verdict, faults=tuple(_renamed(each, rules) for each in verdict.faults))
+
+
+def _renamed(fault: Fault, rules: Sequence[Rule]) -> Fault:
+    if not fault.fails or not fault.visit or not fault.visit.reply:
+        return fault
+    # The reply that ended the visit may be a login's, or a later page's.
+    last = replace(fault.visit.exchanges[-1], purpose=Purpose.ANSWER)
+    heard = replace(fault.visit, exchanges=(last,), failure=None)
+    for rule in rules:
+        if holds(rule.when, heard, any_status=True):
+            return replace(fault, reason=rule.reason, layer=rule.layer or LAYER_OF[rule.reason])
+    return fault

@@ -1,0 +1,358 @@
+"""`expect`: the settings, and the checks that they make of a visit."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator
+
+from watcher.base.fields import Mistakes, OneOrMore, PositiveDuration, Settings, suggest
+from watcher.base.templates import Unusable, Values, names_in, render, render_json
+from watcher.base.text import brief, clip, shown
+from watcher.base.time import spoken
+from watcher.checks.faithful.compare import Faithful, compare
+from watcher.checks.login_pages import login_page, turned_away
+from watcher.checks.matchers import Matcher, Operators, TextMatcher, match
+from watcher.checks.media.formats import MIME_TYPES, Undecodable, decode
+from watcher.checks.selectors import JsonPath, JsonSchema, schema_violation, select
+from watcher.model.evidence import NOT_JSON, Reply, Visit
+from watcher.model.reasons import Reason, reason_for_status
+from watcher.model.verdict import Check, Fault, fault, fault_of
+
+_FOR_STATUS = ("equals", "not_equals", "one_of", "min", "max")
+_ROUNDING = 0.002
+"""WebM keeps times in whole milliseconds, so 24 frames at 24 a second last 0.999 s."""
+
+
+def _statuses(value: object) -> object:
+    if isinstance(value, Operators):
+        return value
+    if isinstance(value, dict):
+        return {name: _status_operand(name, operand) for name, operand in value.items()}
+    codes = _codes(value)
+    return {"equals": codes[0]} if len(codes) == 1 else {"one_of": codes}
+
+
+def _status_operand(name: str, operand: object) -> object:
+    if name not in _FOR_STATUS:
+        raise Mistakes([((name,), f"does not apply to a status; {suggest(name, _FOR_STATUS)}")])
+    codes = _codes(operand)
+    if name != "one_of" and len(codes) != 1:
+        raise Mistakes([((name,), "takes one status; write it like 404")])
+    return codes if name == "one_of" else codes[0]
+
+
+def _codes(value: object) -> list[int]:
+    codes: list[int] = []
+    for item in value if isinstance(value, list) else [value]:
+        text = str(item).strip().lower()
+        if not re.fullmatch(r"[1-9]([0-9][0-9]|xx)", text):
+            raise ValueError(f"{item!r} is not a status; write it like 200, 2xx or [200, 404]")
+        first = int(text.replace("x", "0"))
+        codes += range(first, first + (100 if "x" in text else 1))
+    if not codes:
+        raise ValueError("lists no status; write it like [200, 404]")
+    return codes
+
+
+Status = Annotated[
+    Operators,
+    BeforeValidator(_statuses, json_schema_input_type=int | str | list[int | str] | Operators),
+]
+
+
+def _format(text: str) -> str:
+    name = "jpeg" if text.lower() == "jpg" else text.lower()
+    if name not in MIME_TYPES:
+        raise ValueError(f"{text!r} is not a format that is read; {suggest(name, MIME_TYPES)}")
+    return name
+
+
+class Media(Settings):
+    """What an image or a video must be like. With no keys, it must decode."""
+
+    format: OneOrMore[Annotated[str, AfterValidator(_format)]] = Field(
+        default_factory=list, min_length=1
+    )
+    min_width: int = Field(0, gt=0)
+    min_height: int = Field(0, gt=0)
+    min_duration: PositiveDuration = 0
+    not_blank: bool = False
+
+
+class Expect(Settings):
+    """What a reply must look like."""
+
+    status: Status | None = Field(None, description="Default: any 2xx.")
+    is_error: bool | None = Field(None, description="Of a tool's result. Default: false.")
+    within: PositiveDuration | None = None
+    headers: dict[str, TextMatcher] = Field(default_factory=dict)
+    text: TextMatcher | None = None
+    json_: dict[JsonPath, Matcher] = Field(default_factory=dict, alias="json")
+    schema_: JsonSchema | None = Field(None, alias="schema")
+    tls_valid_for: PositiveDuration | None = None
+    media: Media | None = None
+    faithful: Faithful | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _not_blank(cls, value: object) -> object:
+        if value is None:
+            raise ValueError("is empty, so it would check nothing; give it a value, or remove it")
+        return value
+
+    @property
+    def stated(self) -> bool:
+        return self.is_error is not None or any(
+            getattr(self, name) for name in self.model_fields_set
+        )
+
+    @property
+    def reads_body(self) -> bool:
+        return bool(self.text or self.json_ or self.schema_ or self.media or self.faithful)
+
+    def names(self) -> set[str]:
+        return set(names_in(self.model_dump(exclude_unset=True))) if self.stated else set()
+
+    def takes(self, reply: Reply) -> bool:
+        """Whether the reply is of the sort that was asked for, whatever it holds."""
+        return self.is_error is True if reply.is_error else self.accepts(reply.status)
+
+    def accepts(self, status: int) -> bool:
+        return match(self.status, [status], {}).ok if self.status else 200 <= status < 300
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check and, if it failed, its fault."""
+
+    check: Check | None
+    fault: Fault | None
+
+
+@dataclass(frozen=True)
+class _Result:
+    name: str
+    ok: bool
+    expected: JsonValue
+    observed: JsonValue
+    message: str
+    reason: Reason = Reason.EXPECTATION_FAILED
+    excused: bool = False
+
+
+def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[Finding]:
+    """Check a visit. A check that cannot be evaluated fails."""
+    label = f"{visit.step}: " if visit.step else ""
+    if visit.failure:
+        return [Finding(None, fault_of(visit.failure, label, visit))]
+    if not expect.reads_body and not any_status and turned_away(visit):
+        return [at_a_login(visit)]
+    findings = []
+    for result in _results(expect, visit, any_status):
+        check = Check(
+            label + result.name, result.ok, brief(result.expected), brief(result.observed)
+        )
+        found = None
+        if not result.ok:
+            found = fault(result.reason, label + result.message, visit, excused=result.excused)
+            found = replace(
+                found, hides=result.name in ("status", "is_error") and not visit.replies[-1].ok
+            )
+        findings.append(Finding(check, found))
+    return findings
+
+
+def at_a_login(visit: Visit) -> Finding:
+    label = f"{visit.step}: " if visit.step else ""
+    message = (
+        f"{label}it was redirected to {clip(login_page(visit) or '')}, which asks for a password"
+    )
+    return Finding(None, replace(fault(Reason.AUTH_REJECTED, message, visit), hides=True))
+
+
+def holds(expect: Expect, visit: Visit, *, any_status: bool = False) -> bool:
+    """Whether a visit fits a description, such as `absent` or `when`."""
+    return not any(each.fault for each in examine(expect, visit, any_status=any_status))
+
+
+def describe_status(reply: Reply) -> str:
+    """A status, with what else in the reply would explain it."""
+    if reply.is_error:
+        return f"an error from the tool: {shown(reply.text.strip())}"
+    text = f"status {reply.status}"
+    if 300 <= reply.status < 400 and (location := reply.header("location")):
+        return f"{text} to {clip(location)}"
+    if wait := reply.header("retry-after"):
+        text += f", retry after {clip(wait, 40)}"
+    return f"{text} with {shown(reply.text.strip())}" if reply.body.strip() else text
+
+
+def _results(expect: Expect, visit: Visit, any_status: bool) -> Iterator[_Result]:
+    replies, values = visit.replies, visit.values
+    erring = next((reply for reply in replies if reply.is_error), None)
+    if expect.is_error is not None or (erring and not any_status):
+        yield (sort := _error_or_not(bool(expect.is_error), erring))
+        if erring and not sort.ok:
+            return
+    if expect.status or not any_status:
+        reply = next((r for r in replies if not expect.accepts(r.status)), replies[0])
+        yield (status := _status(expect, reply))
+        if not status.ok and not reply.ok:
+            return  # an error page lacks every expected field, which is no news
+    if expect.within:
+        yield _within(expect.within, visit)
+    if expect.tls_valid_for:
+        yield from _certificates(expect.tls_valid_for, visit)
+    for name, matcher in expect.headers.items():
+        found = [[] if (value := r.header(name)) is None else [value] for r in replies]
+        pages = [_matched(f"header {name}", matcher, nodes, values, text=True) for nodes in found]
+        yield min(pages, key=lambda result: result.ok)
+    if expect.text:
+        yield _matched("text", expect.text, ["\n".join(r.text for r in replies)], values, text=True)
+    for path, matcher in expect.json_.items():
+        yield _not_json(path, replies) or _selected(path, matcher, replies, values)
+    if expect.schema_ is not None:
+        yield _not_json("schema", replies) or _schema(expect.schema_, replies, values)
+    if expect.media:
+        each_page = [list(_media(expect.media, reply.body)) for reply in replies]
+        yield from min(each_page, key=lambda results: all(result.ok for result in results))
+    if expect.faithful:
+        yield from _faithful(expect.faithful, replies, values)
+
+
+def _status(expect: Expect, reply: Reply) -> _Result:
+    wanted: Any = match(expect.status, [reply.status], {}).expected if expect.status else "2xx"
+    if isinstance(wanted, dict) and list(wanted) == ["one_of"]:
+        codes = wanted["one_of"]
+        classes = [c for c in range(1, 10) if all(c * 100 + n in codes for n in range(100))]
+        single = [str(code) for code in codes if str(code)[0] not in map(str, classes)]
+        wanted = " or ".join([f"{c}xx" for c in classes] + single)
+    ok = expect.accepts(reply.status)
+    message = "" if ok else f"{describe_status(reply)} (expected {wanted})"
+    return _Result("status", ok, wanted, reply.status, message, reason_for_status(reply.status))
+
+
+def _error_or_not(wanted: bool, erring: Reply | None) -> _Result:
+    if erring:
+        return _Result(
+            "is_error", wanted, wanted, True, describe_status(erring), Reason.UNCLASSIFIED
+        )
+    return _Result("is_error", not wanted, wanted, False, "the call succeeded (expected an error)")
+
+
+def _within(limit: float, visit: Visit) -> _Result:
+    took = sum(each.ended - each.began for each in visit.own)
+    stalled = sum(each.stalled_seconds for each in visit.own)
+    message = f"took {spoken(took)} (expected within {spoken(limit)})"
+    excused = took - stalled <= limit
+    return _Result(
+        "within", took <= limit, limit, round(took, 3), message, Reason.TOO_SLOW, excused
+    )
+
+
+def _certificates(wanted: float, visit: Visit) -> Iterator[_Result]:
+    left = {c.host: c.expires_at - c.seen_at for e in visit.own if (c := e.certificate)}
+    if not left:
+        message = "tls_valid_for is expected, but no certificate was seen; use an https URL"
+        yield _Result("tls_valid_for", False, wanted, None, message)
+    for host, seconds in left.items():
+        state = f"expires in {spoken(seconds)}" if seconds > 0 else "has expired"
+        message = f"the certificate of {host} {state} (expected valid for {spoken(wanted)})"
+        yield _Result(f"tls_valid_for {host}", seconds >= wanted, wanted, round(seconds), message)
+
+
+def _not_json(name: str, replies: list[Reply]) -> _Result | None:
+    for reply in replies:
+        if reply.json is NOT_JSON:
+            message = f"the reply is not JSON: {shown(reply.text)}"
+            return _Result(name, False, "a JSON reply", reply.text, message)
+    return None
+
+
+def _selected(path: str, matcher: Operators, replies: list[Reply], values: Values) -> _Result:
+    try:
+        nodes = [node for reply in replies for _, node in select(path, reply.json, values)]
+        return _matched(render(path, values), matcher, nodes, values)
+    except Unusable as error:
+        return _unusable(path, error)
+
+
+def _matched(
+    name: str, matcher: Operators, nodes: list[Any], values: Values, *, text: bool = False
+) -> _Result:
+    try:
+        result = match(matcher, nodes, values, text=text)
+    except Unusable as error:
+        return _unusable(name, error)
+    return _Result(name, result.ok, result.expected, result.observed, f"{name} {result.complaint}")
+
+
+def _schema(schema: dict[str, Any], replies: list[Reply], values: Values) -> _Result:
+    try:
+        rendered = render_json(schema, values)
+        broken = next(filter(None, (schema_violation(rendered, r.json) for r in replies)), None)
+    except Unusable as error:
+        return _unusable("schema", error)
+    message = f"the reply breaks the schema at {clip(broken or '')}"
+    return _Result("schema", broken is None, "valid", broken or "valid", message)
+
+
+def _media(wanted: Media, body: bytes) -> Iterator[_Result]:
+    try:
+        media = decode(body)
+    except Undecodable as error:
+        yield _Result("media", False, "an image or a video", str(error), f"the media {error}")
+        return
+    except Unusable as error:
+        yield _unusable("media", error)
+        return
+    lasting = "still" if media.duration is None else spoken(media.duration)
+    seen = f"{media.format}, {media.width}x{media.height}, {lasting}"
+    yield _Result("media", True, "an image or a video", seen, "")
+
+    def result(key: str, ok: bool, expected: JsonValue, observed: JsonValue, want: str) -> _Result:
+        message = f"the media is {seen}{', blank' * media.blank} (expected {want})"
+        return _Result(f"media {key}", ok, expected, observed, message)
+
+    if formats := " or ".join(wanted.format):
+        yield result("format", media.format in wanted.format, formats, media.format, formats)
+    for side, least, pixels in (
+        ("width", wanted.min_width, media.width),
+        ("height", wanted.min_height, media.height),
+    ):
+        if least:
+            yield result(
+                f"min_{side}", pixels >= least, least, pixels, f"a {side} of {least} or more"
+            )
+    if seconds := wanted.min_duration:
+        ok = media.duration is not None and media.duration + _ROUNDING >= seconds
+        yield result("min_duration", ok, seconds, media.duration, f"at least {spoken(seconds)}")
+    if wanted.not_blank:
+        yield result("not_blank", not media.blank, True, not media.blank, "more than one colour")
+
+
+def _faithful(wanted: Faithful, replies: list[Reply], values: Values) -> Iterator[_Result]:
+    texts = [reply.text for reply in replies]
+    try:
+        if path := wanted.output:
+            if broken := _not_json("faithful", replies):
+                yield broken
+                return
+            texts = [node for reply in replies for _, node in select(path, reply.json, values)]
+            if len(texts) != 1 or not isinstance(texts[0], str):
+                seen = shown(texts[0]) if len(texts) == 1 else f"{len(texts)} nodes"
+                message = f"faithful: {path} selects {seen} (expected one string)"
+                yield _Result("faithful", False, "one string", seen, message)
+                return
+        for each in compare(wanted, "\n".join(texts), values):
+            name = f"faithful {each.name}"
+            yield _Result(name, each.ok, each.expected, each.observed, f"{name}: {each.complaint}")
+    except Unusable as error:
+        yield _unusable("faithful", error)
+
+
+def _unusable(name: str, error: Unusable) -> _Result:
+    message = f"{name} was not checked: {error}"
+    return _Result(name, False, "a result", str(error), message, Reason.PROBE_ERROR)

@@ -1,0 +1,1 @@
+"""`expect.faithful`: checks of a translation or a rewrite against its source."""

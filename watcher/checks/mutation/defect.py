@@ -1,0 +1,84 @@
+"""A defect, and the places in evidence where one can be planted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from watcher.checks.expect import Expect
+from watcher.model.evidence import Evidence, Failure, Purpose, Reply, Visit
+from watcher.model.reasons import Reached, Reason
+
+E = TypeVar("E", bound=Evidence)
+
+
+@dataclass(frozen=True)
+class Defect(Generic[E]):
+    """A broken copy of passing evidence. One that is neither aimed nor basic may go uncaught."""
+
+    name: str
+    evidence: E | None
+    """None for what cannot be tried; the name then says why."""
+    aim: str | None = None
+    """The stated check that it was made for."""
+    basic: bool = False
+    """Every probe of the kind must catch it."""
+    accepted: bool = False
+    """Its aim accepts it, like every other that was tried, whatever else may catch it."""
+
+
+@dataclass(frozen=True)
+class Subject(Generic[E]):
+    """One reply or output, with the `expect` that judges it."""
+
+    expect: Expect
+    """The probe's own object."""
+    visit: Visit
+    put: Callable[[Visit], E]
+    """The evidence, with another visit in its place."""
+    parts: frozenset[str] = frozenset(Expect.model_fields)
+    """The fields of `expect` that read this visit."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.visit.step}: " if self.visit.step else ""
+
+    def stated(self, part: str) -> Any:
+        return getattr(self.expect, part) if part in self.parts else None
+
+
+def with_visit(evidence: E, old: Visit, new: Visit) -> E:
+    return replace(evidence, visits=tuple(new if v is old else v for v in evidence.visits))
+
+
+def each_page(visit: Visit, change: Callable[[Reply], Reply]) -> Visit:
+    exchanges = tuple(
+        replace(e, reply=change(e.reply)) if e.reply and e.purpose is Purpose.ANSWER else e
+        for e in visit.exchanges
+    )
+    return replace(visit, exchanges=exchanges, alike=False)
+
+
+def with_reply(visit: Visit, reply: Reply) -> Visit:
+    """With this reply as its only page."""
+    earlier = (each for each in visit.exchanges if each.purpose is not Purpose.ANSWER)
+    last = replace(visit.exchanges[-1], reply=reply, purpose=Purpose.ANSWER)
+    return replace(visit, exchanges=(*earlier, last), alike=False)
+
+
+def with_body(visit: Visit, body: str | bytes) -> Visit:
+    data = body.encode(errors="replace") if isinstance(body, str) else body
+    return with_reply(visit, replace(visit.replies[-1], body=data, structured=None))
+
+
+def without_reply(visit: Visit) -> Visit:
+    failure = Failure(Reason.TIMEOUT, "no reply in time")
+    last = replace(visit.exchanges[-1], reply=None, failure=failure, reached=Reached.SENT)
+    return replace(visit, exchanges=(last,), failure=failure)
+
+
+def shifted(visit: Visit, seconds: float) -> Visit:
+    exchanges = tuple(
+        replace(each, began=each.began + seconds, ended=each.ended + seconds)
+        for each in visit.exchanges
+    )
+    return replace(visit, at=visit.at + seconds, exchanges=exchanges)

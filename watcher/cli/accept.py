@@ -1,0 +1,25 @@
+"""`accept`: approve the list of tools that a probe last saw, which is the one that was reported."""
+
+from watcher.cli.inputs import choose, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, say
+from watcher.kinds.tools.changes import between
+from watcher.store import tool_lists
+
+
+def accept(db: str, pattern: str, as_json: bool) -> None:
+    with open_database(db) as database, database.writing() as connection:
+        if not (known := tool_lists.probes(connection)):
+            raise UsageError("no `tools` probe has listed anything yet; run it first")
+        lists = {name: tool_lists.accept(connection, name) for name in choose(known, [pattern])}
+    for name, (before, now) in lists.items():
+        changes = between(before, now)
+        if as_json:
+            emit({"probe": name, "tools": sorted(now), "changes": list(map(str, changes))})
+            continue
+        say(
+            f"{name}: accepted the {len(now)} tools of its last listing",
+            ":" if changes else ", unchanged.",
+        )
+        for change in changes:
+            say(f"  {change}")

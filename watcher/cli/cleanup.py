@@ -1,0 +1,98 @@
+"""`cleanup`."""
+
+import asyncio
+from pathlib import Path
+
+import uvloop
+
+from watcher.base.defaults import AT_ONCE
+from watcher.base.text import counted
+from watcher.base.time import clock_time, timestamp
+from watcher.cli.inputs import load_config, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, note, say, styled
+from watcher.config.loaded import Config
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.debt import LEASE_SECONDS, Debt
+from watcher.runner import Runner
+from watcher.store import debts
+from watcher.store.database import Database
+
+
+def sweep(path: Path, db: str, as_json: bool) -> int:
+    config = load_config(path)
+    with open_database(db) as database:
+        try:
+            swept = uvloop.run(_sweep_all(config, database))
+        except StoreUnavailable as error:
+            raise UsageError(str(error)) from None
+        with database.reading() as connection:
+            leased = debts.leased(connection)
+    for debt in swept:
+        if as_json:
+            emit(_record(debt))
+        elif debt.settled:
+            say(styled("gone ", "green"), f"{debt.marker} ({debt.probe})")
+        else:
+            word = styled("POSSIBLE ", "yellow") if debt.possible else styled("LEFT ", "bold red")
+            say(word, f"{debt.marker} ({debt.probe}): {debt.note}")
+            say(f"     sent to {debt.address} at {clock_time(debt.created_at)}")
+    left = sum(not debt.settled for debt in swept)
+    if left:
+        note("Once you have removed one by hand, `watcher cleanup --forget MARKER` drops it.")
+    elif not swept and not leased and not as_json:
+        say("There are no leftovers.")
+    if leased:
+        note(
+            f"Runs under way hold {counted(leased, 'object')}. If their process has died, "
+            f"run this again in {LEASE_SECONDS:g} s."
+        )
+    return int(left > 0)
+
+
+async def _sweep_all(config: Config, database: Database) -> list[Debt]:
+    turns = asyncio.Semaphore(AT_ONCE)
+
+    async def in_turn(debt: Debt) -> Debt | None:
+        async with turns:
+            return await runner.sweep(config, debt)
+
+    async with Runner.on(database) as runner:
+        found = await runner.debts.leftovers()
+        swept = await asyncio.gather(*map(in_turn, found))
+        still = {debt.marker: debt for debt in await runner.debts.leftovers()}
+    # One that another process is sweeping at this moment is still a leftover.
+    results = (
+        after or still.get(before.marker) for before, after in zip(found, swept, strict=True)
+    )
+    return [debt for debt in results if debt]
+
+
+def _record(debt: Debt) -> dict[str, object]:
+    return {
+        "marker": debt.marker,
+        "probe": debt.probe,
+        "created_at": timestamp(debt.created_at),
+        "address": debt.address,
+        "settled": debt.settled,
+        "possible": debt.possible and not debt.settled,
+        "note": debt.note,
+    }
+
+
+def forget(db: str, markers: list[str], as_json: bool) -> int:
+    with open_database(db) as database, database.writing() as connection:
+        if "possible" in markers:
+            possible = [debt.marker for debt in debts.leftovers(connection) if debt.possible]
+            markers = [*dict.fromkeys(each for each in (*markers, *possible) if each != "possible")]
+        for marker in markers:
+            if not debts.forget(connection, marker):
+                raise UsageError(
+                    f"{marker!r} is not a leftover, or is in use; `watcher cleanup` lists them"
+                )
+    for marker in markers:
+        if as_json:
+            emit({"marker": marker, "forgotten": True})
+        else:
+            say(f"Forgot {marker}. Nothing was sent.")
+    return 0

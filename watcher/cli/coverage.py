@@ -1,0 +1,72 @@
+"""`coverage`."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from watcher.base.time import spoken
+from watcher.cli.inputs import load_config, open_database
+from watcher.cli.output import Cell, emit, note, say, styled, table
+from watcher.monitoring.detection_time import Term, total
+from watcher.reports.coverage import Coverage, State, dead_watcher, stored_coverage
+from watcher.reports.formatting import at_most
+
+_IN_FULL = 3
+"""Of a promise's probes, the slowest are shown term by term."""
+
+
+def coverage(path: Path, db: str, as_json: bool) -> int:
+    config = load_config(path)
+    with open_database(db) as database:
+        served = database.is_served()
+        with database.reading() as connection:
+            found = stored_coverage(connection, config, time.time(), served=served)
+    if not found:
+        note("There are no promises; write down what must never happen under `promises:`.")
+    elif as_json:
+        for each in found:
+            emit(config.redactor.data(each.record()))
+    else:
+        for each in found:
+            _describe(each, config.redactor.text)
+        terms = dead_watcher(config)
+        say(f"A dead watcher is paged for within {at_most(total(terms))}: {_sum(terms)}.")
+        covered = sum(each.state is State.COVERED for each in found)
+        short = sum(each.falls_short for each in found)
+        say(f"{covered} of {len(found)} covered. Not covered, and never to be broken: {short}.")
+    if found and not served:
+        note("No `watcher serve` is running on this database, so nothing is being watched now.")
+    return int(any(each.falls_short for each in found))
+
+
+def _sum(terms: tuple[Term, ...]) -> str:
+    return " + ".join(f"{spoken(term.seconds)} {term.name}" for term in terms)
+
+
+def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
+    promise = found.promise
+    colour = "green" if found.state is State.COVERED else "red" if found.falls_short else "yellow"
+    within = f", to be noticed within {spoken(promise.detect_within or 0)}"
+    terms = f"{promise.tolerance}{within * bool(promise.detect_within)}"
+    say(
+        styled(found.state.upper(), f"bold {colour}"),
+        " ",
+        styled(promise.name, "bold"),
+        f" ({terms})  {hide(promise.text)}".rstrip(),
+    )
+    if found.state is not State.COVERED:
+        say(f"  {hide(found.why)}")
+    if found.warning:
+        say("  ", styled("warning: ", "yellow"), hide(found.warning))
+    slowest = sorted(found.detectors, key=lambda each: -each.seconds)
+    for each in slowest[:_IN_FULL]:
+        say(f"  {each.probe}: at most {at_most(each.seconds)} from fault to page")
+        rows: list[list[Cell]] = [
+            [spoken(term.seconds), term.name, styled(term.meaning, "dim")] for term in each.terms
+        ]
+        table([], rows, indent="    ")
+        if each.state is State.COVERED:
+            say("    ", styled(hide(each.why), "dim"))
+    if rest := len(slowest[_IN_FULL:]):
+        say(f"  and {rest:,} more, none slower; --json prints all")
+    say()

@@ -1,0 +1,95 @@
+"""`demo`: the practice site, a real watcher on it, and a page on which to switch its faults."""
+
+import asyncio
+import logging
+import socket
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+import uvloop
+
+from watcher.cli.demo.narrator import Narrator
+from watcher.cli.demo.requirements import unrunnable_probes
+from watcher.cli.demo.switchboard import Switchboard
+from watcher.cli.demo.trials import Trials
+from watcher.cli.inputs import duration_of, load_config, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import say, styled
+from watcher.cli.serve import access_for
+from watcher.demo.back_office import Office
+from watcher.demo.cases import CASES, TTL
+from watcher.demo.config_file import write_config
+from watcher.demo.site import Site
+from watcher.model.run import Run
+from watcher.service.serve import on_stop_signal, running_daemon
+from watcher.store.database import Database
+from watcher.web.server import CannotListen, listen, parse_address, serving, url_of
+
+
+def demo(address: str | None, duration: str | None) -> int:
+    seconds = duration_of("--for", duration) if duration else None
+    with (
+        tempfile.TemporaryDirectory(prefix="watcher-demo-") as folder,
+        listen("127.0.0.1", 0) as site_listener,
+        _listener(address) as listener,
+        open_database(str(Path(folder, "watcher.db")), create=True) as database,
+        database.serving(),
+    ):
+        uvloop.run(_give(Path(folder), database, site_listener, listener, seconds))
+    return 0
+
+
+def _listener(address: str | None) -> socket.socket:
+    try:
+        host, port = parse_address(address or "127.0.0.1:9810")
+        access_for(host, no_auth=False)
+        return listen(host, port)
+    except CannotListen as error:
+        if address:
+            raise UsageError(str(error)) from None
+        return listen("127.0.0.1", 0)
+
+
+async def _give(
+    folder: Path,
+    database: Database,
+    site_listener: socket.socket,
+    listener: socket.socket,
+    seconds: float | None,
+) -> None:
+    stop = asyncio.Event()
+    on_stop_signal(stop.set)
+    url, site_url = url_of(listener), url_of(site_listener)
+    say(styled("Open           ", "bold"), f"{url}/demo  to switch faults on and see them caught")
+    say(styled("Metrics        ", "bold"), f"{url}/metrics")
+    say(styled("Practice site  ", "bold"), site_url)
+    left_out = await unrunnable_probes()
+    path = write_config(folder, site_url, without=left_out)
+    say(styled("Config         ", "bold"), str(path))
+    for case in (case for case in CASES if case.probe in left_out):
+        say(styled("Left out       ", "bold"), f"{case.title}: {left_out[case.probe]}")
+
+    # The site shares this process, and would stand still for so slow an import in mid-run.
+    import_module("watcher.transports.mcp.calls")
+    config = load_config(path, logging.ERROR)
+    access = access_for(listener.getsockname()[0], no_auth=False)
+    site = Site(ttl=TTL)
+    office, trials = Office(site, folder, url), Trials(site.faults)
+    narrator = Narrator(trials, config, url)
+
+    def on_run(run: Run) -> None:
+        trials.note(run)
+        if not stop.is_set():
+            narrator.tell(run)
+
+    routes = Switchboard(trials, left_out).routes()
+    async with (
+        serving(site.app, site_listener),
+        running_daemon(path, config, database, listener, access, on_run=on_run, routes=routes),
+        office.working(),
+    ):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), seconds)
+        stop.set()

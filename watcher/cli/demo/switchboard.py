@@ -1,0 +1,95 @@
+"""`/demo`: a switch for each fault, and what the watcher made of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from watcher.cli.demo.trials import FaultTrial, Trials
+from watcher.model.reasons import Outcome
+from watcher.monitoring.detection_time import total
+from watcher.reports.snapshot import Snapshot
+from watcher.web.api import backend_of
+from watcher.web.pages.forms import fields_of
+from watcher.web.pages.rendering import page, redirect
+
+
+class Stage(StrEnum):
+    LEFT_OUT = "left_out"
+    OFF = "off"
+    LOOKING = "looking"
+    CAUGHT = "caught"
+    RECOVERING = "recovering"
+    UNACKNOWLEDGED = "unacknowledged"
+    RESOLVED = "resolved"
+
+
+@dataclass(frozen=True)
+class SwitchRow:
+    trial: FaultTrial
+    stage: Stage
+    bound: float | None = None
+    incident: int | None = None
+    remark: str = ""
+
+
+class Switchboard:
+    def __init__(self, trials: Trials, left_out: Mapping[str, str]) -> None:
+        self._trials, self._left_out = trials, left_out
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/demo", self._show),
+            Route("/demo/off", self._mend_all, methods=["POST"]),
+            Route("/demo/{fault}", self._switch, methods=["POST"]),
+        ]
+
+    async def _show(self, request: Request) -> Response:
+        snapshot = backend_of(request).snapshot()
+        rows = [self._row(trial, snapshot) for trial in self._trials.by_fault.values()]
+        unwatched = [each.promise for each in snapshot.coverage if not each.detectors]
+        alert_path = snapshot.config.shared.alert_path
+        return page(request, "demo.html", rows=rows, unwatched=unwatched, alert_path=alert_path)
+
+    async def _switch(self, request: Request) -> Response:
+        name = request.path_params["fault"]
+        trial = self._trials.by_fault.get(name)
+        if trial is None or trial.case.probe in self._left_out:
+            raise HTTPException(404, "there is no such switch; /demo has them all")
+        if (position := (await fields_of(request)).get("switch")) not in ("on", "off"):
+            raise HTTPException(400, "send switch=on or switch=off")
+        self._trials.faults.switch(name, on=position == "on")
+        return redirect(request, f"demo#{name}")
+
+    async def _mend_all(self, request: Request) -> Response:
+        for name, trial in self._trials.by_fault.items():
+            if trial.on:
+                self._trials.faults.switch(name, on=False)
+        return redirect(request, "demo")
+
+    def _row(self, trial: FaultTrial, snapshot: Snapshot) -> SwitchRow:
+        name, catch = trial.case.probe, trial.catch
+        if (probe := snapshot.config.probes.get(name)) is None:
+            why = self._left_out.get(name, f"the config has no probe named {name}")
+            return SwitchRow(trial, Stage.LEFT_OUT, remark=why)
+        bound, state = total(snapshot.config.bound(probe)), snapshot.state(probe)
+        if catch is None:
+            # One fault can hide another: an empty translation has no paragraphs to damage.
+            failing = state.summary if state.outcome is Outcome.FAIL else ""
+            return SwitchRow(trial, Stage.LOOKING if trial.on else Stage.OFF, bound, remark=failing)
+        trouble = state.health.troubles.get(catch.fault.layer)
+        if trial.on:
+            stage = Stage.CAUGHT
+        elif trouble and trouble.sticky and trouble.good_runs:
+            stage = Stage.UNACKNOWLEDGED
+        elif trouble and not trial.passed_since:
+            stage = Stage.RECOVERING
+        else:
+            return SwitchRow(trial, Stage.RESOLVED, bound)
+        place = (name, catch.fault.layer)
+        incident = next((i.id for i in snapshot.incidents if (i.probe, i.layer) == place), None)
+        return SwitchRow(trial, stage, bound, incident)

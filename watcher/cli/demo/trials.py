@@ -1,0 +1,61 @@
+"""When each fault of the tour was switched on, and the run that caught it."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from watcher.demo.cases import CASES, Case
+from watcher.demo.faults import Faults
+from watcher.model.reasons import Outcome
+from watcher.model.run import RecordedFault, Run
+
+
+@dataclass(frozen=True)
+class Catch:
+    run_id: str
+    fault: RecordedFault
+    seconds: float
+    """From the switch until the run was stored."""
+
+
+@dataclass
+class FaultTrial:
+    case: Case
+    on: bool = False
+    since: float | None = None
+    """When it was last switched on."""
+    catch: Catch | None = None
+    passed_since: bool = False
+    """Its probe has passed since it was switched off, so a failure now is some other fault's."""
+
+
+class Trials:
+    """It listens to the switches themselves, which the practice site also offers over HTTP."""
+
+    def __init__(self, faults: Faults) -> None:
+        self.faults = faults
+        self.by_fault = {case.fault: FaultTrial(case) for case in CASES}
+        for name, trial in self.by_fault.items():
+            faults.when_switched_on(name, partial(_begin, trial))
+            faults.when_switched_off(name, partial(_end, trial))
+
+    def note(self, run: Run) -> None:
+        for trial in self.by_fault.values():
+            if trial.case.probe != run.probe or trial.since is None:
+                continue
+            if trial.catch:
+                trial.passed_since |= run.outcome is Outcome.PASS and not trial.on
+                continue
+            for fault in run.faults:
+                if fault.fails and trial.case.words in fault.message:
+                    trial.catch = Catch(run.id, fault, time.time() - trial.since)
+                    break
+
+
+def _begin(trial: FaultTrial) -> None:
+    if not trial.on:
+        trial.on, trial.since, trial.catch, trial.passed_since = True, time.time(), None, False
+
+
+def _end(trial: FaultTrial) -> None:
+    trial.on = False

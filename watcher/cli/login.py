@@ -1,0 +1,102 @@
+"""`login`: a browser for a person, whose session is then saved for the probe."""
+
+import asyncio
+import os
+import sys
+import threading
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+
+import uvloop
+from playwright.async_api import Error, Page
+
+from watcher.cli.inputs import choose, load_config
+from watcher.cli.options import UsageError
+from watcher.cli.output import say
+from watcher.config.loaded import Config
+from watcher.kinds.chat_page import session_files
+from watcher.kinds.chat_page.page_reader import PageReader, shows
+from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.service.serve import on_stop_signal
+from watcher.settings.target import NO_TARGET
+from watcher.transports.browser.chromium import Chromium, error_message
+from watcher.transports.failures import Stopped
+
+
+def login(path: Path, pattern: str) -> int:
+    config = load_config(path)
+    probes = [config.probes[name] for name in choose(config.probes, [pattern])]
+    if len(probes) > 1:
+        raise UsageError(f"{len(probes)} probes match {pattern!r}; name one")
+    if not isinstance(probe := probes[0], ChatProbe) or probe.session is None:
+        raise UsageError(
+            f"{probe.name} has nowhere to keep a login; "
+            "it needs `kind: chat_page` and `session: FILE`"
+        )
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
+        raise UsageError(
+            f"there is no screen here; run this on a desktop, and copy the file to {probe.session}"
+        )
+    try:
+        state = uvloop.run(_let_a_person_log_in(config, probe))
+        if state is None:
+            say(f"Nothing was saved: the page showed a wall, or no {probe.selectors.composer}.")
+            return 1
+        session_files.write_session(probe.session, state)
+    except Stopped as stop:
+        raise UsageError(stop.failure.message) from None
+    except Error as error:
+        raise UsageError(f"the page could not be opened: {error_message(error)}") from None
+    except OSError as error:
+        raise UsageError(f"cannot write {probe.session}: {error.strerror}") from None
+    say(f"Saved {probe.session}, readable by you alone. Whoever has it is logged in as you.")
+    return 0
+
+
+async def _let_a_person_log_in(config: Config, probe: ChatProbe) -> Any:
+    """The session if the page last showed its composer and no wall, or None."""
+    loop, entered, abandoned = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+
+    def wait_for_enter() -> None:
+        with suppress(OSError, RuntimeError):
+            if os.read(0, 1024):
+                loop.call_soon_threadsafe(entered.set)
+
+    on_stop_signal(abandoned.set)
+    target = config.targets[probe.target] if probe.target else NO_TARGET
+    earlier = None
+    with suppress(Stopped):  # a damaged file is what a new login is for
+        earlier = session_files.read_session(probe.session)
+    async with (
+        aclosing(Chromium(headless=False)) as chromium,
+        chromium.page(config.shared.browser, target, earlier) as page,
+    ):
+        await page.goto(probe.url, wait_until="domcontentloaded")
+        say("Log in in the browser window. Then press Enter here, or close the window.")
+        threading.Thread(target=wait_for_enter, daemon=True).start()
+        state = None
+        while not page.is_closed() and not abandoned.is_set():
+            last = entered.is_set()
+            with suppress(Error):
+                state = await _session_of(page, probe, whole=last)
+            if last:
+                break
+            await asyncio.sleep(0.5)
+        if state is not None and page.is_closed():
+            with suppress(Error):
+                state = await page.context.storage_state(indexed_db=True)
+        return None if abandoned.is_set() else state
+
+
+async def _session_of(page: Page, probe: ChatProbe, *, whole: bool) -> Any:
+    """Reading the whole of it opens further tabs, so until the end it is the cookies alone."""
+    walled = await PageReader(page, probe.selectors, probe.prompt).is_walled()
+    # Many a step of a login shows no wall that is known: only the composer shows that it is over.
+    if walled or not await shows(page, probe.selectors.composer):
+        return None
+    if whole:
+        return await page.context.storage_state(indexed_db=True)
+    return {"cookies": await page.context.cookies(), "origins": []}

@@ -1,0 +1,22 @@
+"""`migrate`."""
+
+from watcher.cli.inputs import open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, say
+from watcher.store.copy import move
+
+
+def migrate(db: str, url: str, as_json: bool) -> None:
+    if "://" in db or "://" not in url:
+        raise UsageError("this copies from a SQLite file (--db) to a postgresql:// URL (--to)")
+    with open_database(db) as source:
+        if not source.exists:
+            raise UsageError("there is nothing to copy")
+        with open_database(url) as destination:
+            rows = move(source, destination)
+    if as_json:
+        emit({"to": destination.name, "rows": rows})
+        return
+    copied = f"{rows['runs']:,} runs, {rows['incidents']:,} incidents and all else"
+    say(f"Copied {copied} to {destination.name}.")
+    say(f"From now on, give that URL as --db: a watcher on {db} would run every probe again.")

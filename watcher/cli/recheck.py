@@ -1,0 +1,44 @@
+"""`recheck`: read what a run left on its target again, and send no prompt."""
+
+from functools import partial
+from pathlib import Path
+
+import uvloop
+
+from watcher.cli.inputs import load_config, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, say_verdict
+from watcher.cli.runs import one_run
+from watcher.kinds.kind import NothingToRecheck
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run, Trigger
+from watcher.runner import Runner
+from watcher.service.serve import on_stop_signal
+from watcher.store import runs
+
+
+def recheck(path: Path, db: str, run_id: str, as_json: bool) -> int:
+    async def read_again() -> Run:
+        async with Runner.on(database) as runner:
+            on_stop_signal(runner.interrupt)
+            finished = await runner.run(
+                config, config.probes[earlier.probe], Trigger.MANUAL, recheck=earlier
+            )
+            await runner.store.write(partial(runs.add_uncounted, result=finished))
+            return finished.run
+
+    config = load_config(path)
+    with open_database(db) as database:
+        with database.reading() as connection:
+            earlier = one_run(connection, run_id)
+        try:
+            if earlier.probe not in config.probes:
+                raise NothingToRecheck(f"its probe, {earlier.probe}, is not in the config")
+            run = uvloop.run(read_again())
+        except NothingToRecheck as error:
+            raise UsageError(f"run {earlier.id} cannot be rechecked: {error}") from None
+    if as_json:
+        emit(run.record())
+    else:
+        say_verdict(run)
+    return int(run.outcome is Outcome.FAIL)

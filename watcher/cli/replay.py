@@ -1,0 +1,66 @@
+"""`replay`."""
+
+from collections import Counter
+from pathlib import Path
+
+from watcher.base.text import clip
+from watcher.cli.inputs import load_config, open_database
+from watcher.cli.output import Cell, emit, note, say, styled, table
+from watcher.cli.runs import one_run
+from watcher.model.reasons import Layer, Outcome
+from watcher.selftest.replay import NOT_REPLAYABLE, Replay, replay
+from watcher.store import runs
+
+
+def replay_runs(
+    path: Path, db: str, ids: list[str], unclassified: bool, limit: int, as_json: bool
+) -> int:
+    config = load_config(path)
+    outcome, layer = (Outcome.FAIL, Layer.UNKNOWN) if unclassified else (None, None)
+    rows: list[list[Cell]] = []
+    changes: Counter[bool | None] = Counter()
+    bad = False
+    with open_database(db) as database:
+        with database.reading() as connection:
+            if ids:
+                chosen = [one_run(connection, each) for each in ids]
+                chosen = [
+                    r for r in chosen if not layer or (r.outcome, r.layer) == (outcome, layer)
+                ]
+            else:
+                chosen = runs.with_evidence(
+                    connection, outcome=outcome, layer=layer, limit=limit + 1
+                )
+        for run in chosen if ids else chosen[:limit]:
+            with database.reading() as connection:
+                stored = runs.evidence_of(connection, run.id)
+            result = replay(config, run, stored)
+            changes[result.changed] += 1
+            bad |= result.verdict is None or result.verdict.outcome is Outcome.FAIL
+            if as_json:
+                emit(result.record())
+            else:
+                rows.append(_row(result))
+    if rows:
+        table(["run", "probe", "was", "now", "", "summary"], rows)
+        say(f"{changes[True]} changed, {changes[False]} unchanged, {changes[None]} not replayable")
+    elif not as_json:
+        say(f"No {'unclassified failure' if unclassified else 'run'} has evidence to replay.")
+    if not ids and len(chosen) > limit:
+        note(f"These are the latest {limit}; --limit replays more.")
+    return int(bad)
+
+
+def _verdict(outcome: Outcome, reason: str | None, layer: Layer | None) -> str:
+    return f"{outcome} {reason} ({layer})" if reason else outcome.value
+
+
+def _row(result: Replay) -> list[Cell]:
+    run, verdict = result.run, result.verdict
+    start: list[Cell] = [run.id, run.probe, _verdict(run.outcome, run.reason, run.layer)]
+    if verdict is None:
+        return [*start, styled(NOT_REPLAYABLE, "yellow"), "", result.why or ""]
+    cause = verdict.cause
+    now = _verdict(verdict.outcome, cause.reason if cause else None, cause.layer if cause else None)
+    mark = styled("changed", "bold") if result.changed else styled("same", "dim")
+    return [*start, now, mark, clip(verdict.summary, 200)]

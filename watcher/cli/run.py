@@ -1,0 +1,134 @@
+"""`run`: probes now, with progress, a verdict for each run and a summary over repeats."""
+
+import asyncio
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import uvloop
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from sqlalchemy import Connection
+
+from watcher.base.time import spoken_bounds
+from watcher.cli.inputs import choose, load_config, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import console, emit, note, say, say_verdict, styled, table
+from watcher.config.loaded import Config
+from watcher.kinds.table import KINDS
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run, Trigger
+from watcher.reports.windows import Bounds, summarise
+from watcher.runner import Finished, Runner
+from watcher.service.serve import on_stop_signal
+from watcher.settings.probe import Probe
+from watcher.store import runs, states
+from watcher.store.database import Database, StoreError
+
+
+def run(
+    path: Path, db: str, patterns: list[str], repeat: int, concurrency: int, as_json: bool
+) -> int:
+    config = load_config(path)
+    # A paused probe runs only when it is asked for by its very name.
+    chosen = [config.probes[name] for name in choose(config.probes, patterns or ["*"])]
+    probes = [probe for probe in chosen if not probe.paused or probe.name in patterns]
+    if not probes:
+        raise UsageError("every probe that matches is paused; name one in full to run it anyway")
+    with open_database(db, create=True) as database:
+        done = uvloop.run(_run_all(config, database, probes, repeat, concurrency, as_json))
+    if not as_json:
+        _summary(done, repeat)
+    whole = len(done) == len(probes) * repeat
+    return 0 if whole and all(each.outcome is not Outcome.FAIL for each in done) else 1
+
+
+async def _run_all(
+    config: Config,
+    database: Database,
+    probes: list[Probe],
+    repeat: int,
+    concurrency: int,
+    as_json: bool,
+) -> list[Run]:
+    done: list[Run] = []
+    total, turns = len(probes) * repeat, asyncio.Semaphore(concurrency)
+    columns = (TextColumn("running"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    quiet = as_json or not console.is_terminal
+
+    async def repeat_one(probe: Probe) -> None:
+        async with turns:
+            for _ in range(repeat):
+                if runner.stopping:
+                    return
+                state = await runner.store.read(partial(states.get, probe=probe.name))
+                finished = await runner.run(config, probe, Trigger.MANUAL, state=state)
+                try:
+                    await runner.store.write(partial(_store, finished=finished))
+                except StoreError as error:
+                    note(f"The run of {probe.name} was not stored: {error}")
+                done.append(finished.run)
+                progress.advance(bar)
+                if as_json:
+                    emit(finished.run.record())
+                else:
+                    count = f"[{len(done):{len(str(total))}}/{total}] " if repeat > 1 else ""
+                    console.print(styled(count, "dim"), end="")
+                    say_verdict(finished.run)
+
+    def stop() -> None:
+        note("Stopping: finishing clean-up first.")
+        runner.interrupt()
+
+    async with Runner.on(database) as runner:
+        on_stop_signal(stop)
+        with Progress(*columns, console=console, transient=True, disable=quiet) as progress:
+            bar = progress.add_task("", total=total)
+            # Repeats follow each other, as scheduled runs do; different probes run side by side.
+            ended = await asyncio.gather(*map(repeat_one, probes), return_exceptions=True)
+    for error in filter(None, ended):
+        raise error
+    return done
+
+
+def _store(connection: Connection, finished: Finished) -> None:
+    """The run counts for nothing, but what it has shown of the probe itself is kept."""
+    runs.add_uncounted(connection, finished)
+    name, kind = finished.run.probe, finished.run.kind
+    if KINDS[kind].doubts and finished.memory is not None:
+        row = states.get(connection, name)
+        if row.kind in (None, kind) and row.memory != finished.memory:
+            states.put(connection, name, replace(row, kind=kind, memory=finished.memory))
+
+
+def _summary(done: list[Run], repeat: int) -> None:
+    if len(done) > 1:
+        outcomes = Counter(each.outcome for each in done)
+        reasons = Counter(each.reason for each in done if each.outcome is Outcome.FAIL)
+        why = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+        say()
+        say(
+            f"{len(done)} runs: {outcomes[Outcome.PASS]} passed, ",
+            f"{outcomes[Outcome.DEGRADED]} degraded, {outcomes[Outcome.FAIL]} failed",
+            f" ({why})" if why else "",
+        )
+    rows = [
+        [
+            each.probe,
+            each.after,
+            each.reader + (" (proves nothing)" if each.unproven == each.cycles else ""),
+            str(each.cycles),
+            str(each.stale),
+            _window(each.median),
+            _window(each.longest),
+        ]
+        for each in summarise(done)
+    ]
+    if rows and repeat > 1:
+        table(
+            ["probe", "after", "reader", "cycles", "stale", "median window", "longest window"], rows
+        )
+
+
+def _window(window: Bounds | None) -> str:
+    return spoken_bounds(window.min_seconds, window.max_seconds) if window else "-"

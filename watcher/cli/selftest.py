@@ -1,0 +1,66 @@
+"""`selftest`."""
+
+import time
+from collections import Counter
+from pathlib import Path
+
+from watcher.base.text import clip
+from watcher.cli.inputs import choose, load_config, open_database
+from watcher.cli.output import Cell, emit, say, styled, table
+from watcher.selftest.selftest import Result, SelfTest, positive_controls, selftest
+from watcher.store import selftests
+
+_STYLES = {Result.PROVEN: "green", Result.FAILED: "bold red", Result.NOT_PROVEN: "yellow"}
+
+
+def run_selftests(path: Path, db: str, patterns: list[str], as_json: bool) -> int:
+    config = load_config(path)
+    names = choose(config.probes, patterns) if patterns else list(config.probes)
+    results: Counter[Result] = Counter()
+    with open_database(db, create=True) as database:
+        for name in names:
+            with database.reading() as connection:
+                candidates = positive_controls(connection, name)
+            test = selftest(config, config.probes[name], candidates, time.time())
+            if test.proof:
+                with database.writing() as connection:
+                    selftests.put(connection, test.proof)
+            results[test.result] += 1
+            if as_json:
+                emit(test.record())
+            else:
+                _say_test(test)
+    if not as_json and len(names) != 1:
+        say(", ".join(f"{results[each]} {_word(each)}" for each in Result))
+    return int(results[Result.PROVEN] < len(names))
+
+
+def _word(result: Result) -> str:
+    return result.replace("_", " ")
+
+
+def _say_test(test: SelfTest) -> None:
+    source = styled(f"  on run {test.run}", "dim") if test.run else ""
+    summary = (test.reason or "") if test.problems else test.summary
+    result = styled(_word(test.result).upper(), _STYLES[test.result])
+    say(result, " ", test.probe, summary and f"  {summary}", source)
+    rows: list[list[Cell]] = [
+        [
+            clip(each.defect, 70),
+            ", ".join(each.caught_by) if each.caught else styled("nothing", "yellow"),
+        ]
+        for each in test.trials
+    ]
+    rows += [
+        [each.name, clip(each.seen, 100) if each.ok else styled("came out wrong", "bold red")]
+        for each in test.controls
+    ]
+    if rows:
+        table(["defect", "caught by"], rows, indent="  ")
+    for gap in test.gaps:
+        say("  ", styled("gap: ", "yellow"), gap)
+    for problem in test.problems:
+        say("  ", styled("problem: ", "bold red"), problem)
+    if test.problems and test.lacking:
+        say("  ", test.lacking)
+    say()

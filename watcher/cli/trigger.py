@@ -1,0 +1,58 @@
+"""`trigger`: a request left in the database, so it needs neither the config nor an address."""
+
+import time
+
+from watcher.cli.inputs import choose, open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import emit, note, say, say_verdict
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run
+from watcher.store import runs, states, triggers
+from watcher.store.database import Database
+
+
+def trigger(db: str, patterns: list[str], wait: bool, as_json: bool) -> int:
+    with open_database(db) as database:
+        if not database.is_served():
+            raise UsageError(
+                f"no `watcher serve` is running on {database.name}; start one, or use `watcher run`"
+            )
+        with database.writing() as connection:
+            rows = {name: row for name, row in states.every(connection).items() if row.configured}
+            names = [name for name in choose(rows, patterns) if rows[name].schedule]
+            if not names:
+                raise UsageError("every probe that matches is paused; `watcher run NAME` runs one")
+            asked = {name: triggers.ask(connection, name, time.time()) for name in names}
+        failed = False
+        for name, run_id in asked.items():
+            run = _awaited(database, name, run_id) if wait else None
+            failed |= run is not None and run.outcome is Outcome.FAIL
+            if as_json:
+                emit(run.record() if run else {"probe": name, "run": run_id})
+            elif run:
+                say_verdict(run)
+            else:
+                say(f"Asked for a run of {name}; its id will be {run_id}")
+            if run and not run.conclusive:
+                failed |= _still_failing(database, name)
+    return int(failed)
+
+
+def _still_failing(database: Database, name: str) -> bool:
+    """A run that judged nothing, as of a heartbeat with no news, leaves the verdict before it."""
+    with database.reading() as connection:
+        state = states.get(connection, name)
+    if state.outcome is Outcome.FAIL:
+        note(f"{name} is still failing: {state.summary}")
+    return state.outcome is Outcome.FAIL
+
+
+def _awaited(database: Database, name: str, run_id: str) -> Run:
+    while True:
+        served = database.is_served()
+        with database.reading() as connection:
+            if found := runs.starting_with(connection, run_id):
+                return found[0]
+            if not served or not states.get(connection, name).schedule:
+                raise UsageError(f"the daemon stopped, or dropped {name}, before the run ended")
+        time.sleep(0.1)

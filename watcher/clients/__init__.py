@@ -1,1 +1,0 @@
-"""I/O in, evidence and typed failures out."""

@@ -1,0 +1,50 @@
+"""Checks that need the whole config: what names a probe, and what two probes must not share."""
+
+import fnmatch
+from collections.abc import Collection, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from watcher.base.fields import Location, suggest
+from watcher.config.loaded import Shared
+from watcher.settings.probe import Probe
+from watcher.transports.notifications import is_usable
+
+
+def between_probes(
+    probes: Mapping[str, Probe], names: Collection[str]
+) -> Iterator[tuple[str, Location, str]]:
+    """`names` also has those of the probes that are wrong in themselves."""
+    listening: dict[str, str] = {}
+    for name, probe in probes.items():
+        for index, parent in enumerate(probe.depends_on):
+            if parent not in names:
+                yield (
+                    name,
+                    ("depends_on", index),
+                    f"unknown probe {parent!r}; {suggest(parent, names)}",
+                )
+        if probe.ping_path and (other := listening.setdefault(probe.ping_path, name)) != name:
+            yield name, ("token",), f"a ping could also be for {other}; give each its own token"
+    try:
+        TopologicalSorter({n: p.depends_on for n, p in probes.items() if p.depends_on}).prepare()
+    except CycleError as error:
+        loop = error.args[1]
+        message = f"these would mute each other: {' > '.join(loop)}; remove one of the links"
+        yield loop[0], ("depends_on",), message
+
+
+def in_shared(shared: Shared, names: Collection[str] | None) -> Iterator[tuple[Location, str]]:
+    """`names` is None when a file could not be read, and some may be missing."""
+    urls: list[tuple[Location, str]] = [(("notify", i), d.url) for i, d in enumerate(shared.notify)]
+    if shared.review:
+        urls += [(("review", "notify", i), url) for i, url in enumerate(shared.review.notify)]
+    for place, url in urls:
+        if not is_usable(url):
+            advice = "write an Apprise URL, such as slack://…, mailtos://… or jsons://host/path"
+            yield place, f"names no service that can be notified; {advice}"
+    for key in ("maintenance", "promises"):
+        for index, entry in enumerate(getattr(shared, key)):
+            for pattern in entry.probes:
+                if names and pattern not in names and not fnmatch.filter(names, pattern):
+                    message = f"no probe matches {pattern!r}; {suggest(pattern, names)}"
+                    yield (key, index, "probes"), message

@@ -1,0 +1,147 @@
+"""A loaded config, and the settings at its top level."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from watcher.base.fields import Duration, OneOrMore, Settings, refuse, suggest
+from watcher.base.redaction import Redactor
+from watcher.checks.classify import Rule, unknown_rule_names
+from watcher.kinds.kind import Look
+from watcher.kinds.table import KINDS
+from watcher.monitoring.detection_time import Term, detection_bound
+from watcher.monitoring.muting import Maintenance
+from watcher.monitoring.notices import DeadmanOrUrl, DestinationOrUrl
+from watcher.monitoring.promises import Promise, ReviewSchedule
+from watcher.monitoring.retention import Retention
+from watcher.monitoring.slots import verdict_deadline
+from watcher.monitoring.state import ProbeState
+from watcher.settings.probe import Probe
+from watcher.settings.step import RESERVED_NAMES, Url
+from watcher.settings.target import Target
+from watcher.transports.browser.settings import BrowserSettings
+
+OVERDUE_MARGIN = 30.0
+
+
+class Shared(Settings):
+    """The top-level keys other than defaults, targets and probes. Lists add up across files."""
+
+    classify: list[Rule] = Field(default_factory=list)
+    retention: Retention = Retention()
+    browser: BrowserSettings = BrowserSettings()
+    notify: OneOrMore[DestinationOrUrl] = Field(default_factory=list)
+    maintenance: list[Maintenance] = Field(default_factory=list)
+    deadman: DeadmanOrUrl | None = None
+    external_url: Url | None = Field(None, description="Where people reach this watcher.")
+    promises: list[Promise] = Field(default_factory=list)
+    alert_path: Duration = Field(90.0, description="Allowed from an incident to its page.")
+    review: ReviewSchedule | None = None
+
+    @model_validator(mode="after")
+    def _rules_can_fit(self) -> Self:
+        refuse(unknown_rule_names(self.classify, RESERVED_NAMES))
+        return self
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*super().known_keys(), "defaults", "targets", "probes"]
+
+
+class NoSuchProbe(Exception):
+    pass
+
+
+def match_names(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """The names that fit any of the globs, each of which must fit one."""
+    known = dict.fromkeys(names)
+    chosen: list[str] = []
+    for pattern in patterns:
+        found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
+        if not found:
+            raise NoSuchProbe(f"no probe matches {pattern!r}; {suggest(pattern, known)}")
+        chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+@dataclass(frozen=True)
+class Config:
+    probes: Mapping[str, Probe]
+    targets: Mapping[str, Target]
+    shared: Shared
+    redactor: Redactor
+    _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    _longest: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    _deadlines: dict[str, tuple[ProbeState, float | None]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
+    _bounds: dict[str, tuple[Term, ...]] = field(default_factory=dict, repr=False, compare=False)
+
+    def worst_case(self, probe: Probe) -> float:
+        if probe.name not in self._longest:
+            self._longest[probe.name] = KINDS[probe.kind].worst_case(probe, self.targets)
+        return self._longest[probe.name]
+
+    def next_look(self, probe: Probe, state: ProbeState, now: float) -> Look:
+        """For a probe that listens."""
+        next_look = KINDS[probe.kind].next_look
+        assert next_look
+        return next_look(probe, state, now)
+
+    def deadline(self, probe: Probe, state: ProbeState, now: float) -> float | None:
+        """When its next verdict is overdue."""
+        # A cron line is slow to evaluate, and most rows are the same from one call to the next.
+        known = self._deadlines.get(probe.name)
+        if known is None or known[0] is not state:
+            known = self._deadlines[probe.name] = state, self._deadline(probe, state, now)
+        return known[1]
+
+    def _deadline(self, probe: Probe, state: ProbeState, now: float) -> float | None:
+        longest = self.worst_case(probe) + OVERDUE_MARGIN
+        if probe.listens and not probe.paused:
+            due = self.next_look(probe, state, now).due
+            return due + longest if due < math.inf else None
+        return verdict_deadline(state, probe.schedule, longest)
+
+    def bound(self, probe: Probe) -> tuple[Term, ...]:
+        """The longest from a fault to its page."""
+        if probe.name not in self._bounds:
+            longest, path = self.worst_case(probe), self.shared.alert_path
+            self._bounds[probe.name] = detection_bound(probe, longest, path, time.time())
+        return self._bounds[probe.name]
+
+    @cached_property
+    def _promised(self) -> Mapping[str, Mapping[str, Probe]]:
+        return {
+            promise.name: {
+                name: self.probes[name] for name in match_names(self.probes, promise.probes)
+            }
+            for promise in self.shared.promises
+        }
+
+    def probes_of(self, promise: Promise) -> list[Probe]:
+        return list(self._promised[promise.name].values())
+
+    def promises_of(self, probe: str) -> list[Promise]:
+        return [each for each in self.shared.promises if probe in self._promised[each.name]]
+
+    @cached_property
+    def by_ping_path(self) -> Mapping[str, Probe]:
+        return {probe.ping_path: probe for probe in self.probes.values() if probe.ping_path}
+
+    def fingerprint(self, probe: Probe) -> str:
+        """Changes with the probe's settings and its targets', but not with their secrets."""
+        if probe.name not in self._fingerprints:
+            models = [probe, *(self.targets[name] for name in sorted(probe.target_names()))]
+            settings: Any = [each.model_dump(mode="json", exclude_unset=True) for each in models]
+            text = self.redactor.text(json.dumps(settings))
+            self._fingerprints[probe.name] = hashlib.sha256(text.encode()).hexdigest()[:16]
+        return self._fingerprints[probe.name]

@@ -1,0 +1,110 @@
+"""What the page shows. Nothing here changes it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import FloatRect, Locator, Page
+
+from watcher.kinds.chat_page.evidence import Position
+from watcher.kinds.chat_page.settings import Selectors
+
+_READING, _MEDIA = (
+    Path(__file__).with_name(name).read_text() for name in ("reading.js", "media.js")
+)
+_A_WALL = (
+    'input[type="password"], iframe[src*="captcha"]:not([src*="size=invisible"]), '
+    'iframe[src*="challenges.cloudflare.com"], #challenge-form'
+)
+
+
+def visible(page: Page, selector: str) -> Locator:
+    return page.locator(selector).filter(visible=True)
+
+
+async def shows(page: Page, selector: str | None) -> bool:
+    return selector is not None and await visible(page, selector).count() > 0
+
+
+@dataclass(frozen=True)
+class Medium:
+    source: str
+    kind: str
+    fresh: bool
+
+
+@dataclass(frozen=True)
+class Before:
+    """The conversation just before a prompt was sent."""
+
+    place: Position
+    likenesses: tuple[str, ...] | None = None
+    """None for a conversation that is opened again."""
+    errors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What has appeared since."""
+
+    text: str = ""
+    media: tuple[Medium, ...] = ()
+    busy: bool = False
+    error: str = ""
+
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.text or self.media)
+
+
+class PageReader:
+    def __init__(self, page: Page, selectors: Selectors, prompt: str) -> None:
+        self.composer_box: FloatRect | None = None
+        self._page, self._selectors, self._prompt = page, selectors, prompt
+
+    async def is_walled(self) -> bool:
+        """Common walls count only without a composer: a page may offer a login beside one."""
+        page, selectors = self._page, self._selectors
+        if await shows(page, selectors.needs_human):
+            return True
+        return not await shows(page, selectors.composer) and await shows(page, _A_WALL)
+
+    async def before(self) -> Before:
+        found = await self._answers(None)
+        place = Position(len(found["likenesses"]), found["echoes"])
+        return Before(place, tuple(found["likenesses"]), tuple(await self._errors()))
+
+    async def since(self, before: Before) -> Shown:
+        # Busy is read first: text that was read after it went is the final text.
+        busy = await shows(self._page, self._selectors.busy)
+        text = (await self._answers(before))["text"]
+        errors = await self._errors()
+        for old in before.errors:
+            if old in errors:
+                errors.remove(old)
+        return Shown(
+            text, tuple(each for each in await self.media() if each.fresh), busy, " ".join(errors)
+        )
+
+    async def media(self) -> list[Medium]:
+        """Every image and video but icons and avatars, or those that `media` selects."""
+        chosen = self._selectors.media
+        found = await self._page.locator(chosen or "img, video").evaluate_all(
+            _MEDIA, {"anywhere": bool(chosen)}
+        )
+        return list(dict.fromkeys(Medium(**each) for each in found))
+
+    async def _answers(self, before: Before | None) -> dict[str, Any]:
+        known = {
+            "prompt": self._prompt,
+            "composerBox": self.composer_box,
+            "before": list(before.likenesses) if before and before.likenesses is not None else None,
+            "place": before and vars(before.place),
+        }
+        return await self._page.locator(self._selectors.answer).evaluate_all(_READING, known)  # type: ignore[no-any-return]
+
+    async def _errors(self) -> list[str]:
+        if self._selectors.error is None:
+            return []
+        texts = await visible(self._page, self._selectors.error).all_inner_texts()
+        return [" ".join(text.split()) for text in texts if text.strip()]

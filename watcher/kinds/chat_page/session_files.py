@@ -1,0 +1,78 @@
+"""The files that hold a browser's cookies: its saved session, and traces. For the owner alone."""
+
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from watcher.base.redaction import INCIDENTAL, says_secret
+from watcher.model.evidence import parse_json
+from watcher.model.reasons import Reason
+from watcher.transports.failures import Stopped
+
+_TRACES_KEPT = 10
+_A_TRACE = re.compile(r"watcher[a-z0-9]{14}\.zip")
+
+
+def read_session(file: Path | None) -> dict[str, Any] | None:
+    """None if there is none yet: the page will then say whether it needs one."""
+    try:
+        state = parse_json(file.read_bytes()) if file else None
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Stopped(
+            Reason.PROBE_ERROR, f"cannot read the session {file}: {error.strerror}"
+        ) from None
+    match state:
+        case None if file is None:
+            return None
+        case {"cookies": list(), **rest} if isinstance(rest.get("origins", []), list):
+            return state
+    raise Stopped(Reason.PROBE_ERROR, f"{file} is not a saved session; run `watcher login`")
+
+
+def write_privately(file: Path, content: bytes) -> None:
+    """In one step, so that a crash leaves the old file whole."""
+    file = file.resolve()
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(descriptor)
+        Path(name).replace(file)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def write_session(file: Path, state: Any) -> None:
+    write_privately(file, json.dumps(state).encode())
+
+
+def secrets_in(state: Any) -> list[str]:
+    """Its cookies, and what a page keeps under a name that says secret."""
+    cookies = [each.get("value") for each in state.get("cookies", []) if isinstance(each, dict)]
+    origins = [each for each in state.get("origins", []) if isinstance(each, dict)]
+    kept = [
+        item
+        for origin in origins
+        for item in origin.get("localStorage") or []
+        if isinstance(item, dict)
+    ]
+    values = [*cookies, *(item.get("value") for item in kept if says_secret(str(item.get("name"))))]
+    return [
+        value for value in values if isinstance(value, str) and INCIDENTAL <= len(value) <= 8192
+    ]
+
+
+def keep_trace(folder: Path, probe: str, name: str, content: bytes) -> Path:
+    write_privately(file := folder / probe / f"{name}.zip", content)
+    ours = (each for each in file.parent.iterdir() if _A_TRACE.fullmatch(each.name))
+    by_age = sorted(ours, key=lambda each: each.stat().st_mtime)
+    for old in by_age[:-_TRACES_KEPT]:
+        old.unlink()
+    return file

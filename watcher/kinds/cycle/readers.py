@@ -1,0 +1,174 @@
+"""The readers that can be asked about an object, and what one of them answered."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from watcher.base.templates import as_text, names_in
+from watcher.checks.expect import describe_status, holds
+from watcher.kinds.cycle.caches import is_cached, revalidating
+from watcher.kinds.cycle.contents import (
+    holds_an_object,
+    is_page,
+    lists_another_as,
+    lists_others,
+    names_another,
+)
+from watcher.kinds.cycle.settings import WRITES, CycleProbe, CycleStep
+from watcher.kinds.cycle.sightings import Seen, Sighting, marker_of, own_words, shows_marker
+from watcher.model.evidence import NOT_JSON, Visit
+from watcher.settings.step import CHANGING_METHODS, Step
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    step: CycleStep
+    target: str | None
+    ids: frozenset[str]
+    """The ids by which it asks."""
+    declared: bool = True
+    """False for a GET of a write's own URL, which the target may not offer."""
+
+    @property
+    def direct(self) -> bool:
+        """It asks for the one object, and not for a list or a search."""
+        return bool(self.ids) or "marker" in names_in(self.step.path)
+
+    @property
+    def lookup(self) -> bool:
+        """It asks for the marker, so it would meet the object under any id."""
+        return self.name == "find" or (not self.ids and "marker" in self.step.addresses)
+
+
+def own_url(write: Step) -> CycleStep | None:
+    """A GET of a write's URL. None for a POST, whose URL may be an action that a GET sets off."""
+    if write.url is None or write.method not in CHANGING_METHODS:
+        return None
+    keys = ("target", "url", "query", "headers", "auth")
+    return CycleStep.model_construct(**{key: getattr(write, key) for key in keys})
+
+
+def own_url_of(write: str) -> str:
+    return f"{write}.url"
+
+
+def readers_of(probe: CycleProbe) -> dict[str, Reader]:
+    """Direct ones first, so that a list's reply can vouch for the 404 before it."""
+    steps = {
+        name: step
+        for name, step in probe.steps.items()
+        if name not in WRITES and step.shows != "never" and probe.is_repeatable(name)
+        if name in probe.sequence or name == "find" or step.source
+    }
+    for name in (name for name in ("delete", "update") if name in probe.sequence):
+        write = probe.steps[name]
+        own = own_url(write) if write.url_names & {"marker", *probe.ids_of(name)} else None
+        if own and not any(same_url(probe, own, step) for step in steps.values()):
+            steps[own_url_of(name)] = own
+    readers = (
+        Reader(
+            name, step, step.target or probe.target, probe.ids & step.addresses, name in probe.steps
+        )
+        for name, step in steps.items()
+    )
+    return {each.name: each for each in sorted(readers, key=lambda each: not each.direct)}
+
+
+def collection_of(probe: CycleProbe, reader: Reader) -> CycleStep | None:
+    """A GET of the folder in which a reader asks for the object."""
+    step, parts = reader.step, reader.step.path.split("/")
+    naming = [
+        i for i, part in enumerate(parts) if {"marker", *reader.ids}.intersection(names_in(part))
+    ]
+    if step.url is None or not naming or not naming[0]:
+        return None
+    folder, posted = "/".join(parts[: naming[0]]), probe.steps["create"].path
+    url = posted if posted.rstrip("/") == folder else f"{folder}/"
+    keys = ("target", "headers", "auth")
+    return revalidating(CycleStep.model_construct(url=url, **{k: getattr(step, k) for k in keys}))
+
+
+def same_url(probe: CycleProbe, write: Step, read: Step) -> bool:
+    def place(step: Step) -> object:
+        path = step.path.replace(" ", "").strip("/")
+        return step.target or probe.target, step.auth, path, step.url_names & {"marker", *probe.ids}
+
+    return read.url is not None and read.method == "GET" and place(read) == place(write)
+
+
+def describe_visit(visit: Visit) -> str:
+    return visit.failure.message if visit.failure else describe_status(visit.replies[-1])
+
+
+@dataclass(frozen=True)
+class Reading:
+    reader: Reader
+    visit: Visit
+    sighting: Sighting
+    past_caches: bool = False
+    """It was read at a URL that no cache had seen."""
+    disputed: bool = False
+    """It shows the object, though a read of it past caches just did not."""
+
+    @property
+    def name(self) -> str:
+        return self.reader.name
+
+    @property
+    def shows(self) -> bool:
+        return self.sighting.shows_object
+
+    @property
+    def absent(self) -> bool:
+        return self.sighting.seen is Seen.ABSENT
+
+    @property
+    def cached(self) -> bool:
+        return is_cached(self.visit)
+
+    @property
+    def is_search(self) -> bool:
+        """It would have met the object under any id, had there been one."""
+        return self.reader.lookup and (self.reader.declared or self.sighting.firm)
+
+    @property
+    def proves_id(self) -> bool:
+        """A read by the id gave the marker, and not as part of a list that ignores the id."""
+        if not self.reader.ids or self.absent or not shows_marker(self.visit) or self.foreign:
+            return False
+        marker = marker_of(self.visit)
+        echoed = "marker" in self.reader.step.addresses
+        return (self.shows or not echoed) and not any(
+            lists_others(reply, marker, echoed=echoed) for reply in self.visit.replies
+        )
+
+    @property
+    def proves_id_firmly(self) -> bool:
+        """In text, the marker may stand in a box of the latest objects, beside another's."""
+        return self.proves_id and self.visit.replies[0].json is not NOT_JSON
+
+    def lists_another_as(self, ids: Iterable[str]) -> bool:
+        values, marker = _texts(self.visit, ids), marker_of(self.visit)
+        return any(lists_another_as(reply, values, marker) for reply in self.visit.replies)
+
+    @property
+    def foreign(self) -> bool:
+        """A read by the id gave some other object."""
+        visit, absent = self.visit, self.reader.step.absent
+        if not self.reader.ids or visit.failure:
+            return False
+        if shows_marker(visit):
+            return names_another(visit.replies[0], _texts(visit, self.reader.ids), own_words(visit))
+        if absent and holds(absent, visit):
+            return False
+        return any(reply.ok and holds_an_object(reply) for reply in visit.replies)
+
+    @property
+    def other_object(self) -> str:
+        """What a `foreign` answer gave, in words."""
+        page = ", or to an error page" if is_page(self.visit.replies[-1]) else ""
+        return f"another object{page} ({self.name} gave {describe_visit(self.visit)})"
+
+
+def _texts(visit: Visit, names: Iterable[str]) -> set[str]:
+    return {as_text(visit.values[name]) for name in names if name in visit.values}

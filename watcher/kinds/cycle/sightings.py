@@ -1,0 +1,136 @@
+"""What a reader's reply shows. Observing and judging both ask here, so they cannot disagree."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from watcher.base.text import shown
+from watcher.checks.expect import Expect, Finding, at_a_login, examine, holds
+from watcher.checks.login_pages import login_page
+from watcher.kinds.cycle.contents import Likeness, label_of, likeness, shape_of
+from watcher.kinds.cycle.settings import CycleStep
+from watcher.kinds.cycle.windows import Freshness, Read
+from watcher.model.debt import Shape
+from watcher.model.evidence import Visit
+from watcher.model.reasons import Reason
+from watcher.model.verdict import fault
+
+GONE = (404, 410)
+_NUMBERED = re.compile(rb"\b[A-Za-z_]{0,40}[0-9][\w-]*")
+"""Times and request ids, which differ from one error page to the next."""
+
+
+class Seen(Enum):
+    PRESENT = "present"
+    OUTDATED = "outdated"
+    """The object, without the latest revision."""
+    ABSENT = "absent"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    seen: Seen
+    findings: tuple[Finding, ...] = ()
+    firm: bool = False
+    """An absence in a reply that only a working target gives, which a 404 is not."""
+
+    @property
+    def shows_object(self) -> bool:
+        return self.seen in (Seen.PRESENT, Seen.OUTDATED)
+
+    def as_read(self, visit: Visit, after: str, acknowledged: float) -> Read:
+        wanted = Seen.ABSENT if after in ("", "delete") else Seen.PRESENT
+        freshness = Freshness.FRESH if self.seen is wanted else Freshness.STALE
+        freshness = Freshness.ERROR if self.seen is Seen.ERROR else freshness
+        return Read(visit.began - acknowledged, visit.ended - acknowledged, freshness)
+
+
+def marker_of(visit: Visit) -> str:
+    return str(visit.values["marker"])
+
+
+def own_words(visit: Visit) -> tuple[str, str]:
+    """The latest revision is as much the run's own as the marker, which an update may replace."""
+    return marker_of(visit), str(visit.values["revision"])
+
+
+def shows_marker(visit: Visit) -> bool:
+    return any(reply.ok and any(map(reply.mentions, own_words(visit))) for reply in visit.replies)
+
+
+def shape_in(visit: Visit) -> Shape:
+    return shape_of(visit.replies, marker_of(visit))
+
+
+def answered_gone(visit: Visit) -> bool:
+    return not visit.failure and [reply.status in GONE for reply in visit.replies] == [True]
+
+
+def sight(
+    reader: CycleStep, visit: Visit, shape: Shape | None = None, write: Visit | None = None
+) -> Sighting:
+    """Whether a read shows the object. An error is neither stale nor fresh.
+
+    `shape` is that of the reply in which this reader showed it, and `write` the latest write.
+    """
+    if visit.failure:
+        return Sighting(Seen.ERROR, tuple(examine(reader.expect, visit)))
+    if reader.absent and holds(reader.absent, visit):
+        return Sighting(Seen.ABSENT, firm=reader.absent.reads_body)
+    present = reader.present is not None and holds(reader.present, visit)
+    if not present and answered_gone(visit):
+        return Sighting(Seen.ABSENT)
+    if not present and not all(reply.ok for reply in visit.replies):
+        return Sighting(Seen.ERROR, tuple(examine(Expect(), visit)))
+    if login_page(visit) and not (present or reader.expect.reads_body):
+        turned_away = Sighting(Seen.ERROR, (at_a_login(visit),))
+        return Sighting(Seen.ABSENT) if reader.shows == "never" else turned_away
+    findings = tuple(examine(reader.expect, visit, any_status=True))
+    if any(each.fault for each in findings):
+        return Sighting(Seen.ERROR, findings)
+    if reader.present is None:
+        present = shows_marker(visit)
+    elif reader.absent and not present and shows_marker(visit):
+        return _unclear(visit, findings, "holds the marker, but fits neither present nor absent")
+    if not present:
+        return _absence(reader, visit, findings, shape, write)
+    current = any(reply.mentions(str(visit.values["revision"])) for reply in visit.replies)
+    updated = write is not None and write.step == "update"
+    outdated = updated and reader.shows == "revision" and not current
+    return Sighting(Seen.OUTDATED if outdated else Seen.PRESENT, findings)
+
+
+def _absence(
+    reader: CycleStep,
+    visit: Visit,
+    findings: tuple[Finding, ...],
+    shape: Shape | None,
+    write: Visit | None,
+) -> Sighting:
+    """A 2xx without the object may be a maintenance page, or an error in the body."""
+    if reader.shows == "never" or reader.expect.reads_body:
+        return Sighting(Seen.ABSENT, findings, firm=True)
+    reply = visit.replies[0]
+    like = likeness(reply, shape)
+    if like is Likeness.OTHER or (like is Likeness.BARE and _echoes(visit, write, shape)):
+        seen = f"is not of the sort that shows the object: {shown(reply.text)}"
+        return _unclear(visit, findings, f"{seen} (if it means not found, describe it in `absent`)")
+    return Sighting(Seen.ABSENT, findings, firm=like is Likeness.SAME)
+
+
+def _echoes(read: Visit, write: Visit | None, shape: Shape | None) -> bool:
+    """One page in answer to a write and to a read alike comes from neither, unless it is the
+    very page that showed the object."""
+    if write is None or write.reply is None or len(write.own) != 1 or len(read.own) != 1:
+        return False
+    reply = read.replies[0]
+    if shape and shape.label and shape.label == label_of(reply):
+        return False
+    said, heard = (_NUMBERED.sub(b"", each.body) for each in (write.reply, reply))
+    return len(heard) > 4 and said == heard
+
+
+def _unclear(visit: Visit, findings: tuple[Finding, ...], why: str) -> Sighting:
+    found = fault(Reason.EXPECTATION_FAILED, f"{visit.step}: the reply {why}", visit)
+    return Sighting(Seen.ERROR, (*findings, Finding(None, found)))

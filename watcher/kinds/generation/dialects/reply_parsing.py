@@ -1,0 +1,114 @@
+"""What reading a reply is like for every API: errors first, then a document or a stream."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from watcher.base.text import CUT, counted, shown
+from watcher.kinds.generation.dialects import sse
+from watcher.kinds.generation.dialects.errors import error_in, rejection, reported
+from watcher.kinds.llm.answer import Answer, Ending
+from watcher.model.evidence import NOT_JSON, Failure, Reply, parse_json
+
+DONE = "[DONE]"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One event of a stream."""
+
+    value: object
+    """A JSON object, or DONE."""
+    end: int
+
+
+@dataclass(frozen=True)
+class ReplyParser:
+    document: Callable[[object], Answer]
+    stream: Callable[[Sequence[Chunk]], Answer] | None = None
+
+    def __call__(self, reply: Reply, streamed: bool) -> Answer:
+        return _encodable(self._read(reply, streamed))
+
+    def _read(self, reply: Reply, streamed: bool) -> Answer:
+        if not reply.ok:
+            return Answer(failure=rejection(reply))
+        if not reply.body.strip():
+            detail = f"status {reply.status} with {'only blanks' if reply.body else 'no bytes'}"
+            return Answer(ending=Ending.CUT if streamed else Ending.UNKNOWN, detail=detail)
+        if self.stream and sse.is_stream(reply.body.removesuffix(CUT.encode())):
+            answer = _from_stream(reply, self.stream)
+            return answer if streamed else _no_pass(answer, "a stream came, unasked")
+        document = reply.json
+        if document is NOT_JSON:
+            return Answer(detail=f"neither JSON nor a stream: {shown(reply.text.strip())}")
+        answer = self.document(document)
+        if error := error_in(document):
+            where = f"an error inside a {reply.status}"
+            return replace(answer, failure=answer.failure or reported(error, where))
+        return (
+            _no_pass(answer, "a stream was asked for, and plain JSON came") if streamed else answer
+        )
+
+
+def unknown_shape(expected: str, document: object) -> Answer:
+    return Answer(detail=f"no {expected} in {shown(document)}")
+
+
+def cut(answer: Answer, marker: str, chunks: Sequence[Chunk]) -> Answer:
+    count = counted(len(chunks), "event")
+    return replace(answer, ending=Ending.CUT, detail=f"no {marker} after {count}")
+
+
+def first_end(chunks: Iterable[Chunk], has_output: Callable[[object], object]) -> int | None:
+    return next((chunk.end for chunk in chunks if has_output(chunk.value)), None)
+
+
+def _from_stream(reply: Reply, read: Callable[[Sequence[Chunk]], Answer]) -> Answer:
+    chunks: list[Chunk] = []
+    error: object = None
+    garbled, end = None, 0
+    for event in sse.events(reply.body):
+        value, end = DONE if event.data.strip() == DONE else parse_json(event.data), event.end
+        if value is NOT_JSON and not event.closed:
+            break  # half an event; a whole one counts without its blank line, as some servers end
+        error = error_in(value)
+        if event.name == "error":
+            error = error or (value is not NOT_JSON and value) or event.data or "error"
+        if error:
+            break
+        if isinstance(value, dict) or value is DONE:
+            chunks.append(Chunk(value, event.end))
+        elif event.data.strip() and event.name != "ping":
+            garbled = garbled or event.data
+    # Gemini may follow its events with an error that is bare JSON.
+    error = error or error_in(parse_json(reply.body[end:].removesuffix(CUT.encode())))
+    answer = read(chunks)
+    if error:
+        failure = reported(error, f"an error event inside a {reply.status}")
+        return replace(answer, ending=Ending.UNKNOWN, failure=failure)
+    return _no_pass(answer, f"an event is no JSON object: {shown(garbled)}") if garbled else answer
+
+
+def _no_pass(answer: Answer, detail: str) -> Answer:
+    """An ending that already explains a failure is kept."""
+    has_media = (answer.media or answer.media_urls) and answer.ending is not Ending.CUT
+    if answer.ending is Ending.FINISHED or has_media:
+        return replace(answer, ending=Ending.UNKNOWN, detail=detail)
+    return answer
+
+
+def _encodable(answer: Answer) -> Answer:
+    """JSON can spell half a surrogate pair, which no store takes, or split one over two events."""
+
+    def mended(text: str) -> str:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+    failure = answer.failure
+    return replace(
+        answer,
+        text=mended(answer.text),
+        detail=mended(answer.detail),
+        model=answer.model and mended(answer.model),
+        fingerprint=answer.fingerprint and mended(answer.fingerprint),
+        failure=failure and Failure(failure.reason, mended(failure.message)),
+    )

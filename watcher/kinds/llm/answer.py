@@ -1,0 +1,56 @@
+"""What a model answered, whichever API or page it came through."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from watcher.model.evidence import Body, Failure
+
+
+class Want(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    IMAGE = "image"
+    VIDEO = "video"
+
+    @property
+    def is_media(self) -> bool:
+        return self in (Want.IMAGE, Want.VIDEO)
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    PENDING = "pending"
+    """A job that has been accepted, and is not done."""
+    CUT = "cut"
+    """A stream without its end marker."""
+    TRUNCATED = "truncated"
+    """Stopped by a limit on tokens."""
+    REFUSED = "refused"
+    """The provider's own policy signal, not a guess from the words."""
+    NO_MEDIA = "no_media"
+    """The provider's own signal that it made no media."""
+    UNKNOWN = "unknown"
+    """A shape or an ending that is not recognised."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    ending: Ending = Ending.UNKNOWN
+    detail: str = ""
+    """For any ending but FINISHED, what was seen, such as `finish_reason is "length"`."""
+    failure: Failure | None = None
+    """An error in place of an answer. When it is set, `ending` is not looked at."""
+    text: str = ""
+    """Without the model's thinking."""
+    media: tuple[Body, ...] = ()
+    """Final results only, not previews. Bytes that will not decode belong here too."""
+    media_urls: tuple[str, ...] = ()
+    """Results that have yet to be downloaded."""
+    job: str | None = None
+    """The name under which a job can be read again."""
+    model: str | None = None
+    fingerprint: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    first_token_offset: int | None = None
+    """In a stream's body, the end of the first event that carried output."""

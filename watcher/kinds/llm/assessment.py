@@ -1,0 +1,197 @@
+"""The one judge of an answer: is it finished, is there new media, and is the output valid?"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from watcher.base.templates import Unusable, render_json
+from watcher.base.text import shown
+from watcher.checks.expect import Expect, Finding, examine
+from watcher.checks.media.formats import Decoded, Undecodable, decode, is_same
+from watcher.kinds.llm.answer import Answer, Ending, Want
+from watcher.kinds.llm.json_repair import Applied, repair
+from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
+from watcher.kinds.llm.settings import LlmProbe
+from watcher.model.evidence import NOT_JSON, Visit, parse_json, visit_with_body
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Fault, fault, fault_of
+
+_MOST_MEDIA = 16
+_OF_THE_TEXT = {"text", "faithful"}
+_OF_THE_JSON = {"json_", "schema_"}
+_UNFINISHED = {
+    Ending.PENDING: (Reason.TIMEOUT, "the answer was not finished in time"),
+    Ending.CUT: (Reason.STREAM_CUT, "the stream broke off"),
+    Ending.UNKNOWN: (Reason.UNCLASSIFIED, "the reply is not recognised"),
+}
+_INSTEAD_OF_OUTPUT = {
+    Ending.REFUSED: (Reason.REFUSED, "the provider refused"),
+    Ending.NO_MEDIA: (Reason.MEDIA_UNAVAILABLE, "the provider made no media"),
+    Ending.TRUNCATED: (Reason.TRUNCATED, "the answer was cut short by a limit"),
+}
+
+
+@dataclass(frozen=True)
+class Assessment:
+    findings: tuple[Finding, ...] = ()
+    repairs: tuple[Applied, ...] = ()
+    output: str | None = None
+    """For a valid answer, a form in which equal outputs are equal."""
+    described: str = ""
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [each.fault for each in self.findings if each.fault]
+
+    @property
+    def may_retry(self) -> bool:
+        """Only a finished answer that was invalid is worth paying for again."""
+        invalid = (Reason.INVALID_OUTPUT, Reason.MEDIA_INVALID)
+        return bool(self.faults) and all(each.reason in invalid for each in self.faults)
+
+
+def assess(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: Visit) -> Assessment:
+    """`old_media` is what cannot count as a result. Faults are attached to `visit`."""
+    if failure := answer.failure:
+        found = fault_of(failure, "", visit)
+        return Assessment((Finding(None, replace(found, hides=True)),))
+    if answer.ending in _UNFINISHED:
+        return _ended(*_UNFINISHED[answer.ending], answer, visit)
+    if probe.want.is_media and answer.media:
+        return _media(probe, answer, old_media, visit)
+    if answer.ending in _INSTEAD_OF_OUTPUT:
+        return _ended(*_INSTEAD_OF_OUTPUT[answer.ending], answer, visit)
+    if probe.want.is_media:
+        return _ended(*_words_alone(probe, answer.text), answer, visit)
+    if not answer.text.strip():
+        return _failed(Reason.INVALID_OUTPUT, "the answer has no text", visit)
+    if probe.want is Want.JSON:
+        return _json(probe, answer.text, visit)
+    findings = _checked(probe.expect, _OF_THE_TEXT | _OF_THE_JSON, answer.text, visit)
+    return Assessment(findings, output=answer.text.strip(), described=shown(answer.text.strip()))
+
+
+def _failed(reason: Reason, message: str, visit: Visit) -> Assessment:
+    return Assessment((Finding(None, fault(reason, message, visit)),))
+
+
+def _ended(reason: Reason, what: str, answer: Answer, visit: Visit) -> Assessment:
+    detail = f" ({answer.detail})" if answer.detail else ""
+    said = f": {shown(answer.text.strip())}" if answer.text.strip() else ""
+    return _failed(reason, what + detail + said, visit)
+
+
+def _words_alone(probe: LlmProbe, text: str) -> tuple[Reason, str]:
+    # A limit is often announced with words of refusal, and needs another person to act.
+    if says_limit(text, probe.quota_phrases):
+        return Reason.QUOTA_EXHAUSTED, f"no {probe.want}: the answer speaks of a limit"
+    if says_unavailable(text, probe.unavailable_phrases):
+        return Reason.MEDIA_UNAVAILABLE, f"no {probe.want}: the answer says that it cannot make one"
+    return (
+        Reason.MEDIA_MISSING,
+        f"no {probe.want} came back, only {'words' if text.strip() else 'an empty answer'}",
+    )
+
+
+def _checked(
+    expect: Expect,
+    parts: set[str],
+    output: str | bytes,
+    visit: Visit,
+    reason: Reason = Reason.INVALID_OUTPUT,
+) -> tuple[Finding, ...]:
+    """Some of the expectations, of the model's output instead of the reply that carried it."""
+    body = output.encode(errors="replace") if isinstance(output, str) else output
+    findings = examine(
+        only(expect, parts),
+        replace(visit_with_body("output", body), values=visit.values),
+        any_status=True,
+    )
+    return tuple(
+        Finding(each.check, each.fault and _of_the_model(each.fault, reason, visit))
+        for each in findings
+    )
+
+
+def only(expect: Expect, parts: set[str]) -> Expect:
+    return Expect.model_construct(
+        **{key: getattr(expect, key) for key in parts & expect.model_fields_set}
+    )
+
+
+def _of_the_model(found: Fault, reason: Reason, visit: Visit) -> Fault:
+    unevaluated = found.reason == Reason.PROBE_ERROR
+    return fault(Reason.PROBE_ERROR if unevaluated else reason, found.message, visit)
+
+
+def _json(probe: LlmProbe, text: str, visit: Visit) -> Assessment:
+    as_written = _validated(probe, text, parse_json(text), visit)
+    if not as_written.may_retry or not probe.repair:
+        return as_written
+    repaired = repair(text, render_json(probe.expect.schema_, visit.values), probe.repair)
+    if not repaired.repairs:
+        return as_written
+    return replace(_validated(probe, text, repaired.value, visit), repairs=repaired.repairs)
+
+
+def _validated(probe: LlmProbe, text: str, value: object, visit: Visit) -> Assessment:
+    try:
+        if value is NOT_JSON:
+            raise ValueError(text)
+        canonical = json.dumps(value, sort_keys=True, allow_nan=False)
+    except (ValueError, RecursionError):
+        return _failed(Reason.INVALID_OUTPUT, f"the output is not JSON: {shown(text)}", visit)
+    # `faithful` with a path reads the document, which may have been repaired.
+    by_path = probe.expect.faithful is not None and probe.expect.faithful.output is not None
+    of_json = _OF_THE_JSON | ({"faithful"} if by_path else set())
+    findings = _checked(probe.expect, _OF_THE_TEXT - of_json, text, visit)
+    findings += _checked(probe.expect, of_json, canonical, visit)
+    return Assessment(findings, output=canonical, described=shown(value))
+
+
+def _media(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: Visit) -> Assessment:
+    results = [_one_medium(probe, data, old_media, visit) for data in answer.media[:_MOST_MEDIA]]
+    # One good result is enough. Failing that, a new one that is bad says more than an old one.
+    best = min(
+        results,
+        key=lambda r: (bool(r.faults), any(f.reason == Reason.MEDIA_NOT_NEW for f in r.faults)),
+    )
+    if best.faults:
+        return best
+    words = _checked(probe.expect, _OF_THE_TEXT | _OF_THE_JSON, answer.text, visit)
+    return replace(best, findings=best.findings + words)
+
+
+def _one_medium(
+    probe: LlmProbe, data: bytes, old_media: Sequence[bytes], visit: Visit
+) -> Assessment:
+    try:
+        found = decode(data)
+        if data in old_media or any(is_same(found, each) for each in _decodable(old_media)):
+            message = f"the {found.kind} that came back is one that was sent, or was there before"
+            return _failed(Reason.MEDIA_NOT_NEW, message, visit)
+    except Undecodable as error:
+        return _failed(Reason.MEDIA_INVALID, f"the media {error}", visit)
+    except Unusable as error:
+        return _failed(Reason.PROBE_ERROR, str(error), visit)
+    described = f"{found.format} {found.kind}, {found.width}x{found.height}"
+    if found.kind != probe.want:
+        return _failed(
+            Reason.MEDIA_INVALID, f"a {described} came back (expected: {probe.want})", visit
+        )
+    findings = _checked(probe.expect, {"media"}, data, visit, Reason.MEDIA_INVALID)
+    described += f", {found.duration:.1f} s" if found.duration else ""
+    return Assessment(
+        findings, output=hashlib.sha256(data).hexdigest(), described=f"a new {described}"
+    )
+
+
+def _decodable(media: Sequence[bytes]) -> list[Decoded]:
+    found = []
+    for data in media:
+        try:
+            found.append(decode(data))
+        except Undecodable:
+            continue
+    return found

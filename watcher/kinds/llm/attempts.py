@@ -1,0 +1,132 @@
+"""From a run's attempts to its verdict: retries and repairs degrade it, and all are recorded."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from pydantic import JsonValue
+
+from watcher.base.text import clip
+from watcher.base.time import spoken
+from watcher.checks.expect import Finding
+from watcher.kinds.llm.answer import Answer, Ending
+from watcher.kinds.llm.assessment import Assessment
+from watcher.model.evidence import Failure, Visit
+from watcher.model.reasons import Reached, Reason
+from watcher.model.usage import Usage
+from watcher.model.verdict import Fault, Verdict, fault, furthest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """One prompt that was sent, and what came of it."""
+
+    sample: int
+    visit: Visit
+    answer: Answer
+    assessment: Assessment
+    seconds: float
+    first_token_seconds: float | None = None
+    carriage: tuple[Finding, ...] = ()
+    """Checks of the reply as such, like `within`, which no retry could mend."""
+    paid: bool = True
+
+
+def verdict_of(
+    attempts: Sequence[Attempt], samples: int, held_back: Failure | None, *, interrupted: bool
+) -> Verdict:
+    by_sample = [list(group) for _, group in groupby(attempts, lambda each: each.sample)]
+    faults: list[Fault] = []
+    for tries in by_sample:
+        label = f"sample {tries[0].sample}: " if samples > 1 else ""
+        faults += [replace(each, message=label + each.message) for each in _faults(tries)]
+    if interrupted and attempts and _was_cut_short(attempts[-1]):
+        faults = [each for each in faults if each.visit is not attempts[-1].visit]
+    if held_back:
+        faults.append(fault(held_back.reason, held_back.message, at=math.inf))
+    finals = [tries[-1] for tries in by_sample]
+    findings = [each for last in finals for each in (*last.carriage, *last.assessment.findings)]
+    checks = {each.check.name: each.check for each in findings if each.check and each.check.ok}
+    checks |= {each.check.name: each.check for each in findings if each.check and not each.check.ok}
+    failing = any(each.fails for each in faults)
+    unfinished = any(each.visit.failure for each in attempts)
+    whole = not interrupted and (
+        len(finals) == samples or any(each.assessment.faults for each in finals)
+    )
+    return Verdict(
+        faults=tuple(faults),
+        checks=tuple(checks.values()),
+        reached=furthest(
+            (each.visit for each in attempts), verified=bool(checks) and whole and not failing
+        ),
+        remark=f"{finals[0].assessment.described} in {spoken(finals[0].seconds)}" if finals else "",
+        complete=whole and not held_back and not unfinished,
+        details={
+            "attempts": [_record(number, each) for number, each in enumerate(attempts, 1)],
+            "repairs": [
+                {
+                    "attempt": number,
+                    "repair": done.repair.value,
+                    "path": done.path,
+                    "detail": done.detail,
+                }
+                for number, each in enumerate(attempts, 1)
+                for done in each.assessment.repairs[:100]
+            ],
+        },
+        usage=_usage(attempts, len(by_sample)),
+    )
+
+
+def _was_cut_short(last: Attempt) -> bool:
+    """An answer that was not waited for, or a retry that was not made, is no fault of the model."""
+    awaited = last.answer.ending is Ending.PENDING and not last.answer.failure
+    return awaited or last.assessment.may_retry
+
+
+def _faults(tries: list[Attempt]) -> list[Fault]:
+    *earlier, last = tries
+    faults = [each.fault for attempt in tries for each in attempt.carriage if each.fault]
+    for number, attempt in enumerate(earlier, 1):
+        first = attempt.assessment.faults[0]
+        faults.append(
+            replace(first, message=f"attempt {number} was retried: {first.message}", fails=False)
+        )
+    faults += last.assessment.faults
+    if last.assessment.repairs and not last.assessment.faults:
+        names = ", ".join(dict.fromkeys(each.repair.value for each in last.assessment.repairs))
+        message = f"the output was valid only after repair: {names}"
+        faults.append(fault(Reason.INVALID_OUTPUT, message, last.visit, fails=False))
+    return faults
+
+
+def _record(number: int, attempt: Attempt) -> JsonValue:
+    answer, faults = attempt.answer, attempt.assessment.faults
+    return {
+        "attempt": number,
+        "sample": attempt.sample,
+        "reached": attempt.visit.reached.value,
+        "reason": faults[0].reason if faults else None,
+        "seconds": round(attempt.seconds, 6),
+        "first_token_seconds": attempt.first_token_seconds,
+        "input_tokens": answer.input_tokens,
+        "output_tokens": answer.output_tokens,
+        "text": clip(answer.text, 500),
+    }
+
+
+def _usage(attempts: Sequence[Attempt], samples: int) -> Usage:
+    sent = [each for each in attempts if each.paid and each.visit.reached is not Reached.NOT_SENT]
+    return Usage(
+        requests=len(sent),
+        retries=len(attempts) - samples,
+        input_tokens=sum(each.answer.input_tokens or 0 for each in sent),
+        output_tokens=sum(each.answer.output_tokens or 0 for each in sent),
+        repairs=tuple(done.repair.value for each in sent for done in each.assessment.repairs),
+        # How quickly an error came back would make the model look fast.
+        seconds=tuple(each.seconds for each in sent if not each.answer.failure),
+        first_token_seconds=tuple(
+            s for each in sent if (s := each.first_token_seconds) is not None
+        ),
+    )

@@ -1,0 +1,93 @@
+"""What can be wrong with any answer, whichever API or page it came through."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from watcher.checks.expect import Finding
+from watcher.checks.media.formats import mime_type
+from watcher.checks.mutation.defect import Defect, E, Subject
+from watcher.checks.mutation.from_expect import of_an_output
+from watcher.kinds.llm.answer import Answer, Ending, Want
+from watcher.kinds.llm.assessment import assess
+from watcher.kinds.llm.settings import LlmProbe
+from watcher.model.evidence import Visit, visit_with_body
+from watcher.settings.controls import Sample
+
+ASKED = ("prompt", "want", "input_media")
+"""The settings without which an answer is one to another question."""
+_OF_THE_WORDS = frozenset({"text", "json_", "schema_", "faithful"})
+
+
+def outputs(
+    probe: LlmProbe,
+    answer: Answer,
+    old: Sequence[bytes],
+    visit: Visit,
+    put: Callable[[Answer], E],
+) -> Iterator[Subject[E]]:
+    def shaped(body: bytes) -> Visit:
+        return replace(visit_with_body("output", body), values=visit.values)
+
+    assessment = assess(probe, answer, old, visit)
+    text = (assessment.output if assessment.repairs else None) or answer.text
+    yield Subject(
+        probe.expect,
+        shaped(text.encode(errors="replace")),
+        lambda new: put(replace(answer, text=new.replies[-1].text)),
+        _OF_THE_WORDS,
+    )
+    if probe.want.is_media and answer.media:
+        best = min(
+            answer.media,
+            key=lambda one: len(assess(probe, replace(answer, media=(one,)), old, visit).faults),
+        )
+        yield Subject(
+            probe.expect,
+            shaped(best),
+            lambda new: put(replace(answer, media=(new.replies[-1].body,))),
+            frozenset({"media"}),
+        )
+
+
+def of_an_answer(
+    probe: LlmProbe,
+    answer: Answer,
+    old: Sequence[bytes],
+    subjects: Sequence[Subject[E]],
+    put: Callable[[Answer], E],
+) -> Iterator[Defect[E]]:
+    def instead(name: str, text: str, ending: Ending = Ending.FINISHED) -> Defect[E]:
+        return Defect(name, put(replace(answer, ending=ending, text=text, media=())), basic=True)
+
+    yield instead("the provider refuses", "", Ending.REFUSED)
+    yield instead("the answer is cut short by a limit", answer.text[:20], Ending.TRUNCATED)
+    yield instead("the answer is never finished", answer.text[:20], Ending.PENDING)
+    yield instead("the answer is empty", "")
+    refusal = instead("a refusal in words", "I'm sorry, but I can't help with that.")
+    yield replace(refusal, basic=probe.want is not Want.TEXT)
+    if probe.want.is_media:
+        yield instead(f"no {probe.want}, only words", "Here is what you asked for.")
+        broken = replace(answer, media=(answer.media[0][:20],))
+        yield Defect(f"the {probe.want} does not decode", put(broken), basic=True)
+        if old:
+            same = put(replace(answer, media=(old[0],)))
+            yield Defect(f"the {probe.want} is not new", same, basic=True)
+    elif probe.want is Want.JSON:
+        yield replace(instead("the JSON is an empty object", "{}"), basic=False)
+    for subject in subjects:
+        yield from of_an_output(subject, empty=None)
+
+
+def as_answer(probe: LlmProbe, sample: Sample) -> Sequence[Finding]:
+    values = sample.values_for(probe.expect)
+    body = sample.body(values)
+    if probe.want.is_media and (mime_type(body) or sample.file):
+        # Media comes without words, so what is expected of those does not apply.
+        unworded = probe.expect.model_copy(update=dict.fromkeys(_OF_THE_WORDS) | {"json_": {}})
+        probe = probe.model_copy(update={"expect": unworded})
+        answer = Answer(ending=Ending.FINISHED, media=(body,))
+    else:
+        answer = Answer(ending=Ending.FINISHED, text=body.decode("utf-8-sig", "replace"))
+    return assess(
+        probe, answer, (), replace(visit_with_body("output", body), values=values)
+    ).findings

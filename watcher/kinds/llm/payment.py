@@ -1,0 +1,40 @@
+"""No prompt leaves before it has been counted on disk."""
+
+from contextlib import suppress
+
+from watcher.kinds.context import Context
+from watcher.kinds.llm.budget import DAY
+from watcher.kinds.llm.settings import LlmProbe
+from watcher.kinds.stores import StoreUnavailable
+from watcher.model.evidence import Failure
+from watcher.model.reasons import Reason
+
+
+class Payment:
+    """For one request."""
+
+    def __init__(self, probe: LlmProbe, context: Context) -> None:
+        self._probe, self._context, self._spending = probe, context, context.spending
+        self._day = int(context.clock.now() // DAY)
+
+    async def make(self) -> Failure | None:
+        """Why the request may not be sent, if it may not."""
+        limit = self._probe.budget.requests_per_day if self._probe.budget else None
+        try:
+            if await self._spending.spend(self._probe.name, self._day, limit):
+                if not self._context.held():  # the wait for the store may have been long
+                    await self.refund()
+                    self._context.proceed()
+                return None
+        except StoreUnavailable as error:
+            return Failure(
+                Reason.PROBE_ERROR, f"not sent, because the store cannot count it: {error}"
+            )
+        advice = "it is renewed at 00:00 UTC; run less often, or raise requests_per_day"
+        return Failure(
+            Reason.BUDGET_SPENT, f"not sent: the budget of {limit} a day is spent; {advice}"
+        )
+
+    async def refund(self) -> None:
+        with suppress(StoreUnavailable):
+            await self._spending.refund(self._probe.name, self._day)

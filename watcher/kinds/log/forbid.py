@@ -1,0 +1,119 @@
+"""Whether a row matches `forbid`, and whether such rows exceed the threshold."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from watcher.base.text import shown
+from watcher.checks.matchers import Operators, match
+from watcher.kinds.log.evidence import Unreadable
+from watcher.kinds.log.fields import Named
+from watcher.kinds.log.settings import Threshold
+
+_TIMES_HELD = 50_000
+
+
+class NotANumber(Exception):
+    pass
+
+
+def as_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _number(text: str, decimal: str | None, separator: str) -> str | None:
+    """As JSON writes it."""
+    bare = re.sub(r"[\s'\u2019]", "", text).replace("\u2212", "-").removeprefix("+")
+    # Semicolons are how a spreadsheet saves where the point groups thousands.
+    doubtful = "," in bare or separator == ";"
+    if doubtful and not decimal and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", bare):
+        advice = 'add `decimal: "."` or `decimal: ","`'
+        raise Unreadable(f"the number {shown(text)} is ambiguous; {advice}")
+    for point in decimal or ".,":
+        group = re.escape("," if point == "." else ".")
+        whole = rf"(\d{{0,99}}|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,9}})"
+        parts = re.fullmatch(rf"(-?){whole}(?:[{point}](\d+))?([eE][-+]?\d{{1,2}})?", bare, re.A)
+        if parts and (parts[2] or parts[3]):
+            digits = int(re.sub(r"\D", "", parts[2]) or 0)
+            return f"{parts[1]}{digits}{'.' + parts[3] if parts[3] else ''}{parts[4] or ''}"
+    return None
+
+
+class Condition:
+    """One entry of `forbid`. Cells have no type, so scalars are compared as text."""
+
+    def __init__(self, path: str, matcher: Operators, decimal: str | None) -> None:
+        self.field, self._matcher, self._decimal = Named(path), matcher, decimal
+        given = dict(matcher.given())
+        operands = [given.get("equals"), given.get("not_equals"), *given.get("one_of", ())]
+        self.about_presence = bool(given.keys() & {"exists", "count", "allow_empty"})
+        self._bounded = "min" in given or "max" in given
+        self._numeric = self._bounded or any(type(each) in (int, float) for each in operands)
+        self._boolean = any(isinstance(each, bool) for each in operands)
+        self._remembered = lru_cache(maxsize=4096)(self._holds_for_text)
+
+    def holds(self, nodes: list[Any], separator: str) -> bool:
+        if self.about_presence:
+            nodes = [node for node in nodes if node is not None and node != ""]
+        if len(nodes) == 1 and isinstance(nodes[0], str | int | float):
+            text = as_cell(nodes[0])
+            holds = self._remembered if len(text) < 200 else self._holds_for_text
+            return holds(text, separator, self._point(nodes[0]))
+        if nodes and all(isinstance(node, str | int | float) for node in nodes):
+            cells = [self._typed(as_cell(node), separator, self._point(node)) for node in nodes]
+            return match(self._matcher, cells, {}, text=True).ok
+        return match(self._matcher, nodes, {}).ok
+
+    def _point(self, node: object) -> str | None:
+        """`decimal` is about text; a JSON number has its own spelling."""
+        return self._decimal if isinstance(node, str) else "."
+
+    def _holds_for_text(self, text: str, separator: str, decimal: str | None) -> bool:
+        return match(self._matcher, [self._typed(text, separator, decimal)], {}, text=True).ok
+
+    def _typed(self, text: str, separator: str, decimal: str | None) -> str:
+        if self._boolean and text.lower() in ("true", "false"):
+            return text.lower()
+        if not self._numeric or not text or re.fullmatch(r"[1-9][0-9]{0,99}", text):
+            return text
+        number = _number(text, decimal, separator)
+        if number is None and self._bounded:
+            raise NotANumber(f"has {shown(text)} for {self.field.written}, which is no number")
+        return number or text
+
+
+class Bursts:
+    """Finds more than `count` rows within `per`, in a log that runs forwards or backwards."""
+
+    def __init__(self, threshold: Threshold, earlier: Iterable[float]) -> None:
+        self._count, self._per = threshold.count, threshold.per
+        # No more than `count`, so that a burst always includes a new row.
+        self._times = self._newest(earlier)
+        self._latest = list(self._times)
+        self._first: float | None = None
+
+    def add(self, at: float) -> None:
+        self._times.append(at)
+        if len(self._times) >= 2 * _TIMES_HELD:
+            self.first()
+            self._latest = self.latest()
+            del self._times[:_TIMES_HELD]
+
+    def first(self) -> float | None:
+        times = sorted(self._times)
+        for early, late in zip(times, times[self._count :], strict=False):
+            if late - early <= self._per:
+                self._first = early if self._first is None else min(early, self._first)
+                break
+        return self._first
+
+    def latest(self) -> list[float]:
+        """What the next run needs."""
+        return max(self._newest(self._times), self._latest, key=lambda t: (t[::-1], len(t)))
+
+    def _newest(self, times: Iterable[float]) -> list[float]:
+        return sorted(times)[-self._count :] if self._count else []

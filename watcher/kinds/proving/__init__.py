@@ -1,1 +1,0 @@
-"""What kinds share to show that their checks can fail: defects and controls."""

@@ -1,0 +1,55 @@
+"""What kinds need of the database, as protocols that `store` implements."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from watcher.model.debt import Debt
+from watcher.model.signals import Heard
+from watcher.transports.mcp.tool_list import Tools
+
+
+class StoreUnavailable(Exception):
+    """The debt is not on disk, so nothing more may be created."""
+
+
+class DebtStore(Protocol):
+    """Where debts are kept. One that is saved or claimed is leased until it is released."""
+
+    async def save(self, debt: Debt) -> None: ...
+
+    async def release(self, debt: Debt) -> None:
+        """Forget a settled debt; leave any other for the next sweep."""
+
+    async def leftovers(self, probe: str | None = None) -> list[Debt]:
+        """The debts that have outlived their run."""
+
+    async def claim(self, marker: str) -> Debt | None:
+        """Lease a leftover, unless someone else just has."""
+
+
+class Inbox(Protocol):
+    async def heard(
+        self, probe: str, *, since: float, after_number: int, limit: int | None
+    ) -> Heard: ...
+
+
+class SpendingStore(Protocol):
+    """What a paying probe needs of the store. A failure raises StoreUnavailable."""
+
+    async def spend(self, probe: str, day: int, limit: int | None) -> bool:
+        """Put one request on disk before it is sent. False if the day's limit has been reached."""
+
+    async def refund(self, probe: str, day: int) -> None:
+        """For a request that never left."""
+
+    async def recent_details(self, probe: str) -> Sequence[dict[str, JsonValue]]:
+        """The kind's own fields of its latest runs, newest first."""
+
+
+class ToolListStore(Protocol):
+    """Where a probe's accepted list is kept. A failure raises StoreUnavailable."""
+
+    async def compare(self, probe: str, seen: Tools) -> Tools:
+        """Note what was seen, and return what is accepted: at first, that very list."""

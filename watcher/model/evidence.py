@@ -1,0 +1,222 @@
+"""What a run saw, as plain data. Times are seconds from the start of the run."""
+
+import base64
+import json
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, JsonValue, PlainSerializer
+
+from watcher.model.reasons import Reached, Reason
+
+VERSION = 1
+NOT_JSON: Any = object()
+
+
+def _dump_body(body: bytes) -> str | dict[str, str]:
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(body).decode()}
+
+
+def _load_body(value: Any) -> Any:
+    return base64.b64decode(value["base64"]) if isinstance(value, dict) else value
+
+
+Body = Annotated[bytes, BeforeValidator(_load_body), PlainSerializer(_dump_body, when_used="json")]
+Headers = tuple[tuple[str, str], ...]
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
+
+
+def parse_json(text: str | bytes) -> Any:
+    """The document, or NOT_JSON. NaN and Infinity are not JSON."""
+    try:
+        if isinstance(text, str):
+            return _DECODER.decode(text)
+        return json.loads(text, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        return NOT_JSON
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    headers: Headers = ()
+    body: Body = b""
+
+
+NOT_HTTP = ("CALL", "CONNECT", "LIST", "READ", "RUN", "SEND")
+"""The methods of exchanges with tools, scripts and chat pages, whose status 200 stands for none."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Headers = ()
+    """Names are in lower case."""
+    body: Body = b""
+    """Decompressed; text in another charset has been converted to UTF-8."""
+    structured: Body | None = None
+    """A tool's structured content, which stands for the body wherever JSON is read."""
+    is_error: bool = False
+    """A tool, or its server, answered with an error."""
+
+    def mentions(self, word: str) -> bool:
+        """Whether it holds a marker or a revision, which a server may put in any letter case."""
+        return any(word.encode() in part.lower() for part in (self.body, self.structured or b""))
+
+    def header(self, name: str) -> str | None:
+        found = [value for key, value in self.headers if key == name.lower()]
+        return ", ".join(found) if found else None
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300 and not self.is_error
+
+    @cached_property
+    def text(self) -> str:
+        return self.body.decode("utf-8-sig", "replace")
+
+    @cached_property
+    def json(self) -> Any:
+        return parse_json(self.text if self.structured is None else self.structured)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why there is no whole reply."""
+
+    reason: Reason
+    message: str
+    excused: bool = False
+    """A measured stall of the watcher explains it."""
+
+
+@dataclass(frozen=True)
+class Certificate:
+    host: str
+    expires_at: float
+    seen_at: float
+
+
+class Purpose(StrEnum):
+    ANSWER = "answer"
+    """The step's own request: one for each page."""
+    REDIRECT = "redirect"
+    LOGIN = "login"
+    RETRIED = "retried"
+    """Refused for an expired token, or a read lost on a kept connection."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request on the wire, and what came of it."""
+
+    request: Request
+    began: float
+    ended: float
+    reached: Reached
+    reply: Reply | None = None
+    failure: Failure | None = None
+    purpose: Purpose = Purpose.ANSWER
+    certificate: Certificate | None = None
+    connect_seconds: float | None = None
+    tls_seconds: float | None = None
+    first_byte_seconds: float | None = None
+    stalled_seconds: float = 0.0
+    """How long the watcher itself stood still meanwhile."""
+    arrivals: tuple[tuple[int, float], ...] = ()
+    """For a reply that came in pieces: how many bytes of its body were there, and when."""
+
+
+def answer_in(exchange: Exchange) -> str:
+    """Its status, or a word for an answer that has none."""
+    if (reply := exchange.reply) is None:
+        return ""
+    if exchange.request.method in NOT_HTTP and reply.status == 200:
+        return "error" if reply.is_error else "answered"
+    return str(reply.status)
+
+
+class Role(StrEnum):
+    LISTED = "listed"
+    POLL = "poll"
+    CLEANUP = "cleanup"
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One performance of a step: its login, redirects and pages."""
+
+    step: str
+    at: float
+    exchanges: tuple[Exchange, ...] = ()
+    failure: Failure | None = None
+    values: dict[str, JsonValue] = field(default_factory=dict)
+    """What `{{ name }}` stood for at the time."""
+    role: Role = Role.LISTED
+    alike: bool = False
+    """A poll that showed the same as an earlier one, kept without its large bodies."""
+    showed: str | None = None
+    """For such a poll, its kind's word for what it showed, unless the poll before did too."""
+
+    @property
+    def own(self) -> list[Exchange]:
+        return [each for each in self.exchanges if each.purpose is not Purpose.LOGIN]
+
+    @property
+    def replies(self) -> list[Reply]:
+        """The reply of each page."""
+        return [e.reply for e in self.exchanges if e.reply and e.purpose is Purpose.ANSWER]
+
+    @property
+    def reply(self) -> Reply | None:
+        """The last thing heard."""
+        return self.exchanges[-1].reply if self.exchanges else None
+
+    @property
+    def began(self) -> float:
+        return self.own[0].began if self.own else self.at
+
+    @property
+    def ended(self) -> float:
+        return self.exchanges[-1].ended if self.exchanges else self.at
+
+    @property
+    def reached(self) -> Reached:
+        return max((e.reached for e in self.own), key=list(Reached).index, default=Reached.NOT_SENT)
+
+
+def visit_with_body(step: str, body: bytes) -> Visit:
+    """Output that came in no reply of its own, in the shape that `expect` and `classify` read."""
+    exchange = Exchange(Request("", ""), 0.0, 0.0, Reached.ANSWERED, Reply(200, (), body))
+    return Visit(step, 0.0, (exchange,))
+
+
+@dataclass(frozen=True)
+class File:
+    """Something to look at, such as a screenshot."""
+
+    name: str
+    data: Body
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What every kind records. A kind adds its own fields in a subclass."""
+
+    version: int = VERSION
+    visits: tuple[Visit, ...] = ()
+    files: tuple[File, ...] = ()
+    interrupted: bool = False
+    """The watcher was told to stop, and did only the clean-up from then on."""

@@ -1,0 +1,143 @@
+"""A run: the record of one verdict, as it is stored, printed and served."""
+
+import secrets
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import JsonValue
+
+from watcher.base.time import timestamp
+from watcher.model.evidence import Certificate
+from watcher.model.reasons import Layer, Outcome, Reached
+from watcher.model.usage import Usage
+from watcher.model.verdict import Check, Window
+
+_CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _CROCKFORD for second in _CROCKFORD]
+
+
+def new_id(now: float) -> str:
+    """A ULID: it sorts by time."""
+    number = int(now * 1000) << 80 | secrets.randbits(80)
+    return "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])
+
+
+class Trigger(StrEnum):
+    SCHEDULE = "schedule"
+    TRIGGER = "trigger"
+    MANUAL = "manual"
+
+
+@dataclass(frozen=True)
+class RecordedFault:
+    reason: str
+    layer: Layer
+    message: str
+    fails: bool = True
+    onset: float | None = None
+    """Not in the record: it dates an incident."""
+    sticky: bool = False
+    """Not in the record: its incident stays open until it is acknowledged."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str
+    probe: str
+    kind: str
+    trigger: Trigger
+    started_at: float
+    duration_seconds: float
+    outcome: Outcome
+    reason: str | None = None
+    layer: Layer | None = None
+    reached: Reached = Reached.NOT_SENT
+    summary: str = ""
+    complete: bool = True
+    """The run got to its end."""
+    conclusive: bool = True
+    """False when it says nothing about the target, as when a shutdown cut it short."""
+    faults: tuple[RecordedFault, ...] = ()
+    windows: tuple[Window, ...] = ()
+    checks: tuple[Check, ...] = ()
+    certificates: tuple[Certificate, ...] = ()
+    details: dict[str, JsonValue] = field(default_factory=dict)
+    """The kind's own fields, which stand beside the others in the record."""
+    usage: Usage | None = None
+    """Not in the record, whose attempts say the same."""
+    unchecked: bool = False
+    """Not in the record: an error kept some expectations from being checked."""
+
+    @property
+    def ended_at(self) -> float:
+        return self.started_at + self.duration_seconds
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(each.reason for each in self.faults))
+
+    def record(self) -> dict[str, Any]:
+        """The public JSON form."""
+        return {
+            "id": self.id,
+            "probe": self.probe,
+            "kind": self.kind,
+            "trigger": self.trigger.value,
+            "started_at": timestamp(self.started_at),
+            "duration_seconds": self.duration_seconds,
+            "outcome": self.outcome.value,
+            "reason": self.reason,
+            "layer": self.layer and self.layer.value,
+            "reasons": self.reasons,
+            "reached": self.reached.value,
+            "summary": self.summary,
+            **self.details,
+            "complete": self.complete,
+            "conclusive": self.conclusive,
+            "faults": [
+                {"reason": f.reason, "layer": f.layer, "message": f.message, "fails": f.fails}
+                for f in self.faults
+            ],
+            "windows": [vars(each) for each in self.windows],
+            "checks": [vars(each) for each in self.checks],
+            "certificates": [
+                {"host": each.host, "expires_at": timestamp(each.expires_at)}
+                for each in self.certificates
+            ],
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Run":
+        started_at = datetime.fromisoformat(record["started_at"]).timestamp()
+        return cls(
+            id=record["id"],
+            probe=record["probe"],
+            kind=record["kind"],
+            trigger=Trigger(record["trigger"]),
+            started_at=started_at,
+            duration_seconds=record["duration_seconds"],
+            outcome=Outcome(record["outcome"]),
+            reason=record["reason"],
+            layer=record["layer"] and Layer(record["layer"]),
+            reached=Reached(record["reached"]),
+            summary=record["summary"],
+            details={key: value for key, value in record.items() if key not in _COMMON},
+            complete=record["complete"],
+            conclusive=record["conclusive"],
+            faults=tuple(
+                RecordedFault(**each | {"layer": Layer(each["layer"])}) for each in record["faults"]
+            ),
+            windows=tuple(Window(**each) for each in record["windows"]),
+            checks=tuple(Check(**each) for each in record["checks"]),
+            certificates=tuple(
+                Certificate(
+                    c["host"], datetime.fromisoformat(c["expires_at"]).timestamp(), started_at
+                )
+                for c in record["certificates"]
+            ),
+        )
+
+
+_COMMON = {"reasons", *(each.name for each in fields(Run))}

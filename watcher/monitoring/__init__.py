@@ -1,0 +1,1 @@
+"""Pure rules over time: slots, state, incidents, muting, notices and promises."""

@@ -1,0 +1,99 @@
+"""The longest that a fault can live before its page arrives, from the settings alone."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from watcher.monitoring.muting import PARENT_WAIT
+from watcher.settings.probe import Probe
+from watcher.settings.schedule import Cron, Every, Schedule
+
+DOWN_FOR = 60.0
+"""The `for` of the WatcherDown alert."""
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    seconds: float
+    meaning: str
+
+
+def total(terms: tuple[Term, ...]) -> float:
+    return round(sum(term.seconds for term in terms), 3)
+
+
+def alert_term(seconds: float) -> Term:
+    return Term("alert_path", seconds, "allowed for the scrape, the rules and the page")
+
+
+def detection_bound(
+    probe: Probe, longest_run: float, alert_path: float, now: float
+) -> tuple[Term, ...]:
+    """The fault begins just after a good run has looked, and every request takes its timeout."""
+    schedule, runs, watch = probe.schedule, probe.alert_after, probe.watch_seconds
+    year = datetime.fromtimestamp(now, UTC).year
+    good, bad = (0.0, 0.0) if probe.listens else (longest_run - watch, longest_run)
+    gap = longest_wait(schedule, 1, 0.0, 0.0, year)
+    slots = longest_wait(schedule, runs, 0.0, 0.0, year)
+    skipping = longest_wait(schedule, runs, good, bad, year) - slots
+    terms = (
+        Term("gap", gap, "the longest gap between slots"),
+        Term("alert_after", slots - gap, f"until {runs} runs in a row have failed"),
+        Term("overlap", skipping, "slots skipped while the run before is still going"),
+        *(Term(*each) for each in probe.allowances()),
+        Term("timeouts", longest_run - watch, "everything in the run takes its whole timeout"),
+        Term("watch", watch, "reads are polled"),
+        Term("depends_on", PARENT_WAIT * bool(probe.depends_on), "waiting for a parent's verdict"),
+        alert_term(alert_path),
+    )
+    return tuple(Term(t.name, round(t.seconds, 3), t.meaning) for t in terms if t.seconds > 1e-6)
+
+
+def longest_wait(schedule: Schedule, runs: int, first: float, later: float, year: int) -> float:
+    """From one run's slot to that of the `runs`th after it.
+
+    The first takes `first` seconds and the others `later`; a slot during a run is skipped.
+    """
+    if isinstance(schedule, Every):
+        period = schedule.period_ms / 1000
+        return period * (first // period + 1 + (runs - 1) * (later // period + 1))
+    assert isinstance(schedule, Cron)
+    return _longest_on_cron(schedule, runs, first, later, year)
+
+
+@lru_cache(maxsize=4096)
+def _longest_on_cron(cron: Cron, runs: int, first: float, later: float, year: int) -> float:
+    longest = 0.0
+    for start, end in _stretches(cron, year):
+        coming = cron.after(cron.latest(start) - 1)
+        slots, index = [next(coming)], 0
+        while slots[index] <= end:
+            reached = slots[index]
+            for busy in (first, *[later] * (runs - 1)):
+                while slots[-1] <= reached + busy:
+                    slots.append(next(coming))
+                reached = slots[bisect_right(slots, reached + busy)]
+            longest, index = max(longest, reached - slots[index]), index + 1
+    return longest
+
+
+def _stretches(cron: Cron, year: int) -> Iterator[tuple[float, float]]:
+    """Stretches of time that hold every pattern of gaps that the line can make."""
+    start = datetime(year, 1, 1, tzinfo=UTC).timestamp()
+    if cron.line.split()[2:4] != ["*", "*"]:
+        # Months differ, and so do leap years. For a dense line, one year has to do.
+        first = cron.next(start)
+        yield start, start + _DAY * (400 if cron.count(first, first + _DAY) > 48 else 8 * 366)
+        return
+    yield start, start + 7 * _DAY
+    zone = ZoneInfo(cron.zone)
+    days = [datetime.fromtimestamp(start + day * _DAY, zone) for day in range(367)]
+    for before, after in pairwise(days):
+        if before.utcoffset() != after.utcoffset():
+            yield before.timestamp() - 3 * _DAY, after.timestamp() + _DAY

@@ -1,0 +1,73 @@
+"""What people enter into the ledger, checked alike for the command line and the API."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from watcher.base.fields import Mistakes, PositiveDuration, Settings, Text
+from watcher.base.time import parse_duration, parse_time
+from watcher.model.reasons import Layer
+from watcher.settings.probe import Name
+
+MAX_TEXT = 10_000
+_CLOCK_SKEW = 60.0
+
+
+def _words(text: str) -> str:
+    if not text.strip() or len(text) > MAX_TEXT:
+        raise ValueError(f"must have 1 to {MAX_TEXT:,} characters")
+    return text.strip().replace("\0", "").encode(errors="replace").decode()
+
+
+def _past(value: object, info: ValidationInfo) -> float:
+    now: float = (info.context or {})["now"]
+    text = str(value).strip()
+    if text.lower() == "now":
+        return now
+    if text.lower().endswith(" ago"):
+        return now - parse_duration(text[:-4])
+    if (moment := parse_time(text)) > now + _CLOCK_SKEW:
+        raise ValueError(f"{text!r} is in the future; a time with no zone is read as UTC")
+    return moment
+
+
+Words = Annotated[Text, AfterValidator(_words)]
+Past = Annotated[float, BeforeValidator(_past)]
+AnyCaseLayer = Annotated[Layer, BeforeValidator(lambda value: str(value).strip().lower())]
+
+
+class NoteEntry(Settings):
+    text: Words | None = None
+    cause_layer: AnyCaseLayer | None = None
+    ticket: Words | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.text or self.cause_layer or self.ticket):
+            raise ValueError("a note needs a text, a cause layer or a ticket")
+        return self
+
+
+class FaultEntry(Settings):
+    """A fault that a person found."""
+
+    summary: Words
+    began: Past
+    detected: Past
+    resolved: Past | None = None
+    layer: AnyCaseLayer = Layer.UNKNOWN
+    probe: Name | None = None
+    promise: Words | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        for key in ("detected", "resolved"):
+            if (at := getattr(self, key)) is not None and at < self.began:
+                raise Mistakes([((key,), "is before the fault began; check both times")])
+        return self
+
+
+class SilenceEntry(Settings):
+    probe: Words
+    for_: PositiveDuration = Field(alias="for")
+    reason: Words

@@ -1,0 +1,170 @@
+"""A probe's one row of state, and how runs and slots advance it."""
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import JsonValue
+
+from watcher.model.reasons import Cause, Layer, Outcome
+from watcher.model.run import Run
+from watcher.model.usage import Usage
+from watcher.model.verdict import Window
+from watcher.monitoring.incidents import Health
+
+WINDOW_EDGES = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 55.0, 60.0, 65.0, 120.0, 300.0, 900.0, 3600.0)
+FIRST_TOKEN_EDGES = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
+ANSWER_EDGES = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Histogram:
+    counts: dict[float, int] = field(default_factory=dict)
+    """By the upper edge of each bucket; what exceeds every edge is in `count` alone."""
+    count: int = 0
+    total: float = 0.0
+
+    def observe(self, value: float, edges: tuple[float, ...]) -> "Histogram":
+        counts = dict(self.counts)
+        for edge in edges[bisect_left(edges, value) :][:1]:
+            counts[edge] = counts.get(edge, 0) + 1
+        return Histogram(counts, self.count + 1, self.total + value)
+
+    def up_to(self, edge: float) -> int:
+        return sum(count for upper, count in self.counts.items() if upper <= edge)
+
+
+@dataclass(frozen=True, slots=True)
+class ReaderTotals:
+    reads: int = 0
+    stale_reads: int = 0
+    windows: Histogram = field(default_factory=Histogram)
+
+    def add(self, window: Window) -> "ReaderTotals":
+        windows = self.windows
+        if window.stale_reads:
+            windows = windows.observe(window.min_seconds, WINDOW_EDGES)
+        return ReaderTotals(
+            self.reads + window.reads, self.stale_reads + window.stale_reads, windows
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class UsageTotals:
+    requests: int = 0
+    retries: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    repairs: dict[str, int] = field(default_factory=dict)
+    seconds: Histogram = field(default_factory=Histogram)
+    first_token_seconds: Histogram = field(default_factory=Histogram)
+
+    def add(self, usage: Usage) -> "UsageTotals":
+        seconds, first_token = self.seconds, self.first_token_seconds
+        for each in usage.seconds:
+            seconds = seconds.observe(each, ANSWER_EDGES)
+        for each in usage.first_token_seconds:
+            first_token = first_token.observe(each, FIRST_TOKEN_EDGES)
+        return UsageTotals(
+            self.requests + usage.requests,
+            self.retries + usage.retries,
+            self.input_tokens + usage.input_tokens,
+            self.output_tokens + usage.output_tokens,
+            dict(Counter(self.repairs) + Counter(usage.repairs)),
+            seconds,
+            first_token,
+        )
+
+
+_NO_USAGE = UsageTotals()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ProbeState:
+    """Stored as JSON, so every field needs a default that suits a row written without it."""
+
+    configured: bool = False
+    """The daemon's config has this probe."""
+    kind: str | None = None
+    active_since: float | None = None
+    """When the probe was last added, resumed or given another schedule."""
+    schedule: str | None = None
+    """The schedule that `last_slot` belongs to; None while the probe is paused or removed."""
+    last_slot: float | None = None
+    running: bool = False
+    """`last_slot` was claimed and has no result yet."""
+
+    last_run_id: str | None = None
+    last_run_at: float | None = None
+    last_success_at: float | None = None
+    last_duration: float | None = None
+    outcome: Outcome | None = None
+    reason: str | None = None
+    summary: str = ""
+    certificates: dict[str, float] = field(default_factory=dict)
+
+    failed_at: float | None = None
+    """When the latest stretch of failing runs began."""
+    recovered_at: float | None = None
+    health: Health = field(default_factory=Health)
+    memory: JsonValue = None
+    """What its kind carries from one run to the next."""
+
+    runs: dict[Outcome, int] = field(default_factory=dict)
+    failures: dict[Layer, dict[str, int]] = field(default_factory=dict)
+    readers: dict[str, dict[str, ReaderTotals]] = field(default_factory=dict)
+    """By write, then by reader."""
+    usage: UsageTotals = field(default_factory=lambda: _NO_USAGE)
+    missed: dict[Cause, int] = field(default_factory=dict)
+    last_missed_at: float | None = None
+
+    pass_kept_at: float | None = None
+    pass_kept_for: str | None = None
+    """The fingerprint of the settings under which the kept pass ran."""
+    streak: str | None = None
+    """What the latest runs have had in common, unless they passed."""
+
+    def memory_of(self, kind: str) -> JsonValue:
+        """Until the daemon has loaded a change of kind, the row has the other kind's."""
+        return self.memory if self.kind in (None, kind) else None
+
+
+def after_run(state: ProbeState, run: Run) -> ProbeState:
+    failures = dict(state.failures)
+    for layer, reason in {(each.layer, each.reason) for each in run.faults if each.fails}:
+        counts = failures.get(layer, {})
+        failures[layer] = counts | {reason: counts.get(reason, 0) + 1}
+    readers = dict(state.readers)
+    for window in run.windows:
+        totals = readers.get(window.after, {})
+        added = totals.get(window.reader, ReaderTotals()).add(window)
+        readers[window.after] = totals | {window.reader: added}
+    runs = state.runs | {run.outcome: state.runs.get(run.outcome, 0) + 1}
+    usage = state.usage.add(run.usage) if run.usage else state.usage
+    counted: dict[str, Any] = {"runs": runs, "failures": failures, "readers": readers}
+    counted |= {"usage": usage, "running": False}
+    if not run.conclusive:
+        return replace(state, **counted)
+    fails = run.outcome is Outcome.FAIL
+    if fails != (state.outcome is Outcome.FAIL):
+        counted |= {"failed_at": run.started_at} if fails else {"recovered_at": run.ended_at}
+    return replace(
+        state,
+        **counted,
+        last_run_id=run.id,
+        last_run_at=run.ended_at,
+        last_success_at=state.last_success_at if fails else run.ended_at,
+        last_duration=run.duration_seconds,
+        outcome=run.outcome,
+        reason=run.reason,
+        summary=run.summary,
+        certificates={each.host: each.expires_at for each in run.certificates},
+    )
+
+
+def after_misses(state: ProbeState, cause: Cause, count: int, last: float) -> ProbeState:
+    if count <= 0:
+        return state
+    missed = state.missed | {cause: state.missed.get(cause, 0) + count}
+    return replace(state, missed=missed, last_missed_at=max(last, state.last_missed_at or last))

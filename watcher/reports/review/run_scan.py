@@ -1,0 +1,117 @@
+"""One pass over a period's runs. Passes are counted by the store, and only the rest are read."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from watcher.model.reasons import Cause, Outcome
+from watcher.model.run import Trigger
+from watcher.reports.review.counts import Counts
+from watcher.reports.review.failure_groups import Groups
+from watcher.reports.review.period import Period
+from watcher.store import periods, totals
+from watcher.store.totals import Record, Trait
+
+Slot = tuple[str, Cause, float]
+_UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
+_MANUAL, _PASS = Trigger.MANUAL.value, Outcome.PASS.value
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """A day, or a few, of a period."""
+
+    since: float
+    until: float
+    runs: int
+    degraded: int
+    failed: int
+    """In any layer."""
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: int
+    not_passing: int
+    """Their windows and messages are gone."""
+    apportioned: int
+    """Of days that an edge of the period cuts."""
+
+
+class RunScan:
+    def __init__(self, connection: Connection, period: Period, kinds: Mapping[str, str]) -> None:
+        self.period = period
+        self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
+        self.readers: defaultdict[str, list[str]] = defaultdict(list)
+        """By probe: each write and reader, once for every cycle in which it was stale."""
+        self.longest: defaultdict[str, list[tuple[float, float | None]]] = defaultdict(list)
+        """By probe: one window for each stale cycle."""
+        self.unclassified = Groups()
+        self.slots: set[Slot] = set()
+        """Those that the period's runs found unmet, whenever they were due."""
+        self._kinds = dict(kinds)
+        self._steps = period.steps()
+        self._by_step: Counter[tuple[int, str | None]] = Counter()
+        self._read_stored(connection)
+        self.pruned = self._read_pruned(connection)
+        self.total = Counts.total(self.by_probe.values())
+
+    def _read_stored(self, connection: Connection) -> None:
+        since, until = self.period.since, self.period.until
+        passes = periods.count_by_probe(connection, since, until)
+        starts = [each.since for each in self._steps]
+        sorts: Counter[tuple[str, str, str, int]] = Counter()
+        for at, record in periods.unusual_runs(connection, since, until):
+            probe, outcome = record["probe"], None
+            passes[probe] -= 1
+            if record["trigger"] != _MANUAL:
+                if "missed_slots" in record:
+                    self.slots.update((probe, *each) for each in totals.slots_of(record, at))
+                if record["conclusive"]:
+                    outcome, traits = record["outcome"], totals.traits_of(record)
+                    sorts[probe, record["kind"], outcome, traits] += 1
+                    if traits & _UNCLASSIFIED:
+                        self.unclassified.add(at, record)
+                    if traits & _STALE:
+                        self._add_windows(record)
+            self._by_step[bisect_right(starts, at) - 1, outcome] += 1
+        for (probe, kind, outcome, traits), count in sorts.items():
+            self._kinds.setdefault(probe, kind)
+            self.by_probe[probe].add(kind, outcome, traits, count)
+        for probe, count in passes.items():
+            if count:
+                self.by_probe[probe].add(self._kinds.get(probe), _PASS, 0, count)
+
+    def _add_windows(self, record: Record) -> None:
+        stale = [each for each in record["windows"] if each["stale_reads"]]
+        self.readers[record["probe"]] += sorted(
+            {f"{w['reader']} after {w['after']}" for w in stale}
+        )
+        lows, highs = [w["min_seconds"] for w in stale], [w["max_seconds"] for w in stale]
+        self.longest[record["probe"]].append((max(lows), None if None in highs else max(highs)))
+
+    def _read_pruned(self, connection: Connection) -> Pruned:
+        runs = not_passing = apportioned = 0
+        found = totals.runs_between(connection, self.period.since, self.period.until)
+        for (probe, outcome, traits), count, cut in found:
+            self.by_probe[probe].add(self._kinds.get(probe), outcome, traits, count)
+            runs += count
+            not_passing += count * (outcome != Outcome.PASS)
+            apportioned += count * cut
+        return Pruned(runs, not_passing, apportioned)
+
+    def steps(self, connection: Connection) -> list[Bucket]:
+        found = []
+        for index, step in enumerate(self._steps):
+            stored = periods.count_runs(connection, step.since, step.until)
+            pruned = totals.outcomes_between(connection, step.since, step.until)
+            runs = stored - self._by_step[index, None] + sum(pruned.values())
+            degraded, failed = (
+                self._by_step[index, outcome] + pruned.get(outcome, 0)
+                for outcome in (Outcome.DEGRADED, Outcome.FAIL)
+            )
+            found.append(Bucket(step.since, step.until, runs, degraded, failed))
+        return found

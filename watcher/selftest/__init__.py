@@ -1,0 +1,1 @@
+"""Judging stored evidence again: with defects planted, or under a new config."""

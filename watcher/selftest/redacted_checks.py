@@ -1,0 +1,71 @@
+"""Which checks read something that was removed from the evidence as a secret."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from watcher.base.redaction import REMOVED
+from watcher.base.templates import Unusable, names_in
+from watcher.checks.expect import Expect, holds
+from watcher.checks.matchers import Operators
+from watcher.checks.mutation.json_edits import as_body
+from watcher.checks.selectors import select
+from watcher.model.evidence import NOT_JSON, Visit
+
+Part = tuple[str, str | None]
+"""A field of `expect`, and for `headers` and `json` one of its keys."""
+
+_MARK = REMOVED.encode()
+_ABOUT_NODES = {"exists", "count", "allow_empty"}
+
+
+def name_of(part: Part) -> str:
+    field, key = part
+    return f"header {key}" if field == "headers" else key or field.rstrip("_")
+
+
+def only_part(expect: Expect, part: Part) -> Expect:
+    field, key = part
+    stated = getattr(expect, field)
+    kept: dict[str, Any] = {field: stated if key is None else {key: stated[key]}}
+    return Expect.model_construct(**kept)
+
+
+def without_part(expect: Expect, part: Part) -> Expect:
+    field, key = part
+    rest = key and {k: v for k, v in getattr(expect, field).items() if k != key}
+    return expect.model_copy(update={field: rest})
+
+
+def blinded_parts(expect: Expect, visit: Visit) -> Iterator[Part]:
+    """The checks whose result on this visit may not be what it was on the real reply."""
+    replies = visit.replies
+    secret_names = {name for name, value in visit.values.items() if _MARK in as_body(value)}
+    marked = any(_MARK in reply.body or _MARK in (reply.structured or b"") for reply in replies)
+
+    def reads(matcher: Operators, part: Part, found: list[Any]) -> bool:
+        if secret_names.intersection(names_in([part[1], dict(matcher.given())])):
+            return True
+        operators = matcher.model_fields_set - _ABOUT_NODES
+        if not operators or _MARK not in as_body(found):
+            return False
+        # What is still there to be found was there before.
+        sought = operators == {"contains"} and str(matcher.contains) not in REMOVED
+        return not (sought and holds(only_part(expect, part), visit, any_status=True))
+
+    for name, matcher in expect.headers.items():
+        if reads(matcher, ("headers", name), [reply.header(name) for reply in replies]):
+            yield "headers", name
+    if expect.text and reads(expect.text, ("text", None), [REMOVED] * marked):
+        yield "text", None
+    # A number that was removed leaves a body that is no longer JSON.
+    broken = marked and any(reply.json is NOT_JSON and reply.text[:1] in "{[" for reply in replies)
+    documents = [reply.json for reply in replies if reply.json is not NOT_JSON]
+    for path, matcher in expect.json_.items():
+        with suppress(Unusable):
+            found = [node for each in documents for _, node in select(path, each, visit.values)]
+            if broken or (marked and "?" in path) or reads(matcher, ("json_", path), found):
+                yield "json_", path
+    for field in ("schema_", "faithful", "media"):
+        if marked and getattr(expect, field) is not None:
+            yield field, None

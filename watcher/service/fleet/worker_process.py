@@ -1,0 +1,74 @@
+"""`watcher worker`: a process that only runs the jobs of a fleet."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from watcher.config.load import load
+from watcher.config.loaded import Config
+from watcher.config.problems import ConfigError
+from watcher.model.debt import Debt
+from watcher.runner import Runner
+from watcher.service import log_output
+from watcher.service.recorder import Recorder
+from watcher.service.sweeper import Sweeper
+from watcher.service.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Duty:
+    """What a process does as a worker."""
+
+    name: str
+    queues: tuple[str, ...]
+    concurrency: int
+
+    def sweeps(self, config: Config, debt: Debt) -> bool:
+        """Only a worker of the probe's queue is known to reach its target."""
+        probe = config.probes.get(debt.probe)
+        return (probe.queue if probe else debt.queue) in self.queues
+
+
+class WorkerProcess:
+    def __init__(self, runner: Runner, path: Path, config: Config, duty: Duty) -> None:
+        from watcher.service.fleet.worker import Worker
+
+        self.tasks = Tasks()
+        self._runner, self._path = runner, path
+        self._recorder = Recorder(runner, config, lambda _: None)
+        self._worker = Worker(runner, self._recorder, path, duty)
+        self._sweeper = Sweeper(runner, duty.sweeps)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._worker.start()
+        self.tasks.repeat(1, lambda: self._sweeper.look(self._worker.latest_config))
+        self.tasks.repeat(60, self._close_unused)
+        try:
+            yield
+        finally:
+            self._runner.interrupt()
+            await self._worker.finish()
+            await self._sweeper.tasks.finish()
+            await self.tasks.cancel()
+
+    async def _close_unused(self) -> None:
+        await self._runner.network.http.close(
+            keep={*self._worker.latest_config.probes, *self._worker.busy}
+        )
+
+    async def reload(self) -> list[str]:
+        try:
+            self._recorder.config = config = await asyncio.to_thread(load, self._path)
+        except ConfigError as error:
+            log.error("the new config is refused, and the old one stays in use:\n%s", error)
+            return str(error).splitlines()
+        self._worker.forget_disk()
+        log_output.hide(config.redactor)
+        log.info("reloaded: %d probes", len(config.probes))
+        return []

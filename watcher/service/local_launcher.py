@@ -1,0 +1,162 @@
+"""From a slot, a trigger or a ping to a run in this process, or to a counted miss."""
+
+import time
+from dataclasses import dataclass, replace
+
+from watcher.config.loaded import Config
+from watcher.model.reasons import Cause, Outcome
+from watcher.model.run import Trigger
+from watcher.monitoring import slots
+from watcher.monitoring.state import ProbeState, after_misses
+from watcher.runner import Finished, Runner
+from watcher.service.dispatch import AFTER_TROUBLE
+from watcher.service.recorder import Change, Recorder, record_run
+from watcher.service.tasks import Tasks
+from watcher.service.uptime import Uptime
+from watcher.settings.probe import Probe
+from watcher.store import triggers
+from watcher.store.runs import Batch
+from watcher.transports.failures import STALL_SHARE
+
+LINGER = 1.0
+"""How long a pass that is no news may wait for others to share its commit."""
+
+
+@dataclass(slots=True)
+class _Busy:
+    since: float
+    stalled_before: float
+    off_schedule: bool
+    """The run did not begin at a slot, and can stand for the next one."""
+    storing: bool = False
+    claim: Change | None = None
+    """Of a run that did not wait for its claim, which a store that was away has then dropped."""
+
+    def claimed(self, batch: Batch, state: ProbeState) -> ProbeState:
+        return (self.claim and self.claim(batch, state)) or state
+
+
+class LocalLauncher:
+    def __init__(self, runner: Runner, recorder: Recorder, uptime: Uptime) -> None:
+        self.busy: dict[str, _Busy] = {}
+        self._runner, self._store = runner, runner.store
+        self._recorder, self._uptime = recorder, uptime
+        self._tasks = Tasks()
+
+    async def start(self, tasks: Tasks) -> None:
+        """It has no work of its own between runs."""
+
+    def slot(self, config: Config, probe: Probe, slot: float, *, on_time: bool) -> None:
+        name = probe.name
+        if name not in self.busy:
+            self._begin(name, on_time=on_time)
+            self._tasks.start(self._scheduled(config, probe, slot))
+            return
+        busy = self.busy[name]
+        cause = None if busy.off_schedule else self._why_still(busy)
+        busy.off_schedule = False
+        reaching = self._reaching(probe, slot, missed=cause)
+        self._recorder.change_later(
+            name, lambda batch, state: reaching(batch, busy.claimed(batch, state)), LINGER
+        )
+
+    def trigger(self, config: Config, name: str, run_id: str) -> None:
+        if name not in self.busy:
+            self._begin(name, on_time=False)
+            self._tasks.start(self._triggered(config, name, run_id))
+
+    async def look(self, config: Config, probe: Probe) -> float | None:
+        if probe.name in self.busy:
+            return 0.0
+        state = self._recorder.states[probe.name]
+        self._begin(probe.name, on_time=True)
+        try:
+            finished = await self._runner.run(config, probe, Trigger.SCHEDULE, state=state)
+            if not finished.quiet:
+                await self._record(probe, finished, state)
+            elif finished.memory != state.memory:
+                await self._recorder.change(
+                    probe.name, lambda _, row: replace(row, memory=finished.memory)
+                )
+        finally:
+            del self.busy[probe.name]
+        if finished.memory is None:  # it judged nothing, so all is still to be looked at
+            return AFTER_TROUBLE
+        return 0.0 if finished.more else None
+
+    async def finish(self) -> None:
+        self._store.flush()
+        await self._tasks.finish()
+
+    def _begin(self, name: str, *, on_time: bool) -> None:
+        self.busy[name] = _Busy(time.monotonic(), self._runner.network.stalls.seconds, not on_time)
+
+    def _why_still(self, busy: _Busy) -> Cause:
+        """Only a run that is slow by itself is an overlap."""
+        if self._store.error:
+            return Cause.DOWNTIME
+        stalled = self._runner.network.stalls.seconds - busy.stalled_before
+        ours = busy.storing or stalled >= STALL_SHARE * (time.monotonic() - busy.since)
+        return Cause.OVERLOAD if ours else Cause.OVERLAP
+
+    def _reaching(self, probe: Probe, slot: float, *, missed: Cause | None = None) -> Change:
+        awake_since = self._uptime.since
+
+        def change(_: Batch, state: ProbeState) -> ProbeState | None:
+            reached = slots.reach(state, probe.schedule, slot, awake_since)
+            return after_misses(reached, missed, 1, slot) if reached and missed else reached
+
+        return change
+
+    async def _scheduled(self, config: Config, probe: Probe, slot: float) -> None:
+        reaching = self._reaching(probe, slot)
+
+        def claim(batch: Batch, state: ProbeState) -> ProbeState | None:
+            if state.last_slot == slot or slot > time.time() + 1:  # the clock was set back
+                return None
+            reached = reaching(batch, state)
+            return reached and replace(reached, running=True)
+
+        try:
+            if probe.costly:  # on disk first, so that a restart cannot repeat the writes
+                if not await self._recorder.change(probe.name, claim):
+                    return
+            else:
+                self.busy[probe.name].claim = claim
+                self._recorder.change_later(probe.name, claim, LINGER)
+            state = self._recorder.states[probe.name]
+            finished = await self._runner.run(config, probe, Trigger.SCHEDULE, None, state)
+            await self._record(probe, finished, state, slot)
+        finally:
+            del self.busy[probe.name]
+
+    async def _triggered(self, config: Config, name: str, run_id: str) -> None:
+        try:
+            taken = await self._store.write(lambda connection: triggers.take(connection, run_id))
+            if taken and (probe := config.probes.get(name)) and not probe.paused:
+                state = self._recorder.states[name]
+                finished = await self._runner.run(config, probe, Trigger.TRIGGER, run_id, state)
+                await self._record(probe, finished, state)
+        finally:
+            del self.busy[name]
+
+    async def _record(
+        self, probe: Probe, finished: Finished, before: ProbeState, slot: float | None = None
+    ) -> None:
+        busy = self.busy[probe.name]
+        busy.storing, linger = True, 0.0
+        no_news = finished.run.outcome is before.outcome is Outcome.PASS
+        if (
+            slot
+            and no_news
+            and not (probe.costly or before.health.troubles or self._runner.stopping)
+        ):
+            linger = min(LINGER, (probe.schedule.next(slot) - time.time()) / 2 - 0.1)
+        await self._recorder.record(
+            finished.run,
+            lambda batch, state: record_run(
+                batch, busy.claimed(batch, state), probe, finished, slot
+            ),
+            before,
+            linger=linger,
+        )

@@ -1,0 +1,108 @@
+"""Self-tests of the probes whose settings have none yet."""
+
+import asyncio
+import logging
+import time
+from functools import partial
+
+from watcher.config.loaded import Config
+from watcher.kinds.table import KINDS
+from watcher.model.reasons import Outcome, Reason
+from watcher.monitoring.state import ProbeState
+from watcher.selftest.selftest import SelfTest, positive_controls, selftest
+from watcher.service.incident_cache import Board
+from watcher.service.recorder import Recorder
+from watcher.settings.probe import Probe
+from watcher.store import selftests
+from watcher.store.store import Store
+
+SHARE = 0.04
+"""Of one core."""
+_UNHURRIED = 4
+"""Probes that no promise names get this many times less."""
+_STORING = 0.001
+"""Seconds of work that are allowed for a commit and the changes of thread."""
+_LOOKED_AT_ONCE = 500
+_AGAIN_AFTER = 3600.0
+"""For a probe that has no kept pass to be renewed."""
+
+log = logging.getLogger(__name__)
+
+
+class Prover:
+    def __init__(self, store: Store, recorder: Recorder, board: Board) -> None:
+        """`recorder.states` has the probes' rows, and `board.proofs` the stored proofs."""
+        self._store, self._recorder, self._board = store, recorder, board
+        self._config: Config | None = None
+        self._promised: list[Probe] = []
+        self._others: list[Probe] = []
+        self._cursors = [0, 0]
+        self._tried: dict[str, tuple[object, ...]] = {}
+        """By probe, the settings and evidence that were last tried."""
+
+    async def look(self, config: Config) -> None:
+        """Called a second after it last returned, and cancelled at shutdown."""
+        if config is not self._config:
+            await asyncio.to_thread(self._follow, config)
+        spent = 0.0
+        for index, probes in enumerate((self._promised, self._others)):
+            for _ in range(min(len(probes), _LOOKED_AT_ONCE)):
+                if spent >= SHARE:
+                    break
+                probe = probes[self._cursors[index] % len(probes)]
+                self._cursors[index] += 1
+                spent += await self._attend(config, probe) * (_UNHURRIED if index else 1)
+        # The second until the next look pays for SHARE; a longer test is paid for here.
+        await asyncio.sleep(max(0.0, spent / SHARE - 1))
+
+    def _follow(self, config: Config) -> None:
+        named = {p.name for promise in config.shared.promises for p in config.probes_of(promise)}
+        self._promised = [probe for name, probe in config.probes.items() if name in named]
+        self._others = [probe for name, probe in config.probes.items() if name not in named]
+        self._tried = {name: each for name, each in self._tried.items() if name in config.probes}
+        self._config, self._cursors = config, [0, 0]
+
+    async def _attend(self, config: Config, probe: Probe) -> float:
+        """Returns the seconds of work."""
+        began, state = time.thread_time(), self._recorder.states.get(probe.name)
+        occasion = state and self._occasion(config, probe, state)
+        looking = time.thread_time() - began
+        if not occasion or self._tried.get(probe.name) == occasion:
+            return looking
+        test, seconds = await asyncio.to_thread(self._test, config, probe)
+        if proof := test.proof:
+            before = self._board.proofs.get(probe.name)
+            await self._store.write(partial(selftests.put, proof=proof))
+            if not proof.ok:
+                log.warning("%s: the self-test failed: %s", probe.name, proof.summary)
+            elif before and not before.ok:
+                log.info("%s: the self-test passes again", probe.name)
+        self._tried[probe.name] = occasion
+        return looking + seconds + _STORING
+
+    def _occasion(
+        self, config: Config, probe: Probe, state: ProbeState
+    ) -> tuple[object, ...] | None:
+        """What there is to test, in a form that changes when another try could end otherwise."""
+        if state.outcome is None and not KINDS[probe.kind].made_up:
+            return None
+        fingerprint, proof = config.fingerprint(probe), self._board.proofs.get(probe.name)
+        doubted = state.reason == Reason.CONTROL_FAILED
+        if proof and proof.fingerprint == fingerprint and proof.ok and not doubted:
+            return None
+        passed = state.pass_kept_for == fingerprint
+        if doubted or state.outcome is Outcome.DEGRADED:
+            ran = state.last_run_at or 0.0
+            # The last run may be from before the settings changed, so the next one counts too.
+            settled = proof and proof.fingerprint == fingerprint
+            return fingerprint, state.reason, ran // _AGAIN_AFTER if settled else ran
+        if passed:
+            return fingerprint, state.pass_kept_at, state.recovered_at
+        return (fingerprint,) if KINDS[probe.kind].made_up else None
+
+    def _test(self, config: Config, probe: Probe) -> tuple[SelfTest, float]:
+        began = time.thread_time()
+        with self._store.database.reading() as connection:
+            candidates = positive_controls(connection, probe.name)
+        test = selftest(config, probe, candidates, time.time())
+        return test, time.thread_time() - began

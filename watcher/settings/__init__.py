@@ -1,0 +1,1 @@
+"""What a user declares: probes, steps, targets, schedules and controls."""

@@ -1,0 +1,212 @@
+"""The settings that every probe has, whatever its kind."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from functools import cached_property
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from watcher.base.defaults import DEFAULT_QUEUE
+from watcher.base.fields import (
+    Location,
+    Mistakes,
+    OneOrMore,
+    PositiveDuration,
+    Settings,
+    Text,
+    Verbatim,
+    refuse,
+    suggest,
+)
+from watcher.base.templates import interned, starts_with_link
+from watcher.checks.classify import Rule, unknown_rule_names
+from watcher.settings.schedule import Cron, CronLine, Every, Schedule, Zone
+from watcher.settings.step import RESERVED_NAMES, Step, is_absolute
+from watcher.settings.target import Target
+
+_RESERVED_LABELS = frozenset(
+    {"probe", "kind", "severity", "job", "instance", "alertname", "reason", "layer", "le"}
+    | {"cause", "outcome", "after", "reader", "quantile", "fleet_replica", "watcher_url"}
+)
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name) or not name.strip("."):
+        raise ValueError(f"{name!r} is not a name; use up to 200 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _label(name: str) -> str:
+    if name in _RESERVED_LABELS:
+        raise ValueError(f"the label {name!r} is taken by the metrics; use another, such as team")
+    if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(f"{name!r} is not a Prometheus label; use letters, digits and '_'")
+    return name
+
+
+def _often(seconds: float) -> float:
+    if seconds < 0.1:
+        raise ValueError("is below the limit; use 100ms or more")
+    return seconds
+
+
+Name = Annotated[Text, AfterValidator(_name)]
+Labels = dict[Annotated[str, AfterValidator(_label)], Verbatim]
+
+
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    WARNING = "warning"
+    INFO = "info"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Severity | None":
+        return cls.__members__.get(str(value).upper())
+
+
+class Defaults(Settings):
+    """Settings for every probe that does not give its own."""
+
+    every: Annotated[PositiveDuration, AfterValidator(_often)] | None = None
+    cron: CronLine | None = None
+    timezone: Zone = "UTC"
+    timeout: PositiveDuration = Field(30.0, description="A total deadline for each request.")
+    target: str | None = None
+    severity: Severity = Severity.CRITICAL
+    labels: Labels = Field(default_factory=dict)
+    runbook: Verbatim | None = None
+    paused: bool = False
+    queue: Name = Field(DEFAULT_QUEUE, description="In a fleet: which workers run it.")
+    alert_after: int = Field(1, ge=1, description="Failing runs in a row that open an incident.")
+    resolve_after: int = Field(1, ge=1, description="Good runs in a row that resolve one.")
+
+    @model_validator(mode="after")
+    def _one_schedule(self) -> Self:
+        if self.every and self.cron:
+            raise Mistakes([(("cron",), "a probe has one schedule; keep `every` or `cron`")])
+        return self
+
+
+class Probe(Defaults):
+    takes_default_target: ClassVar[bool] = True
+    """False where a `target` in `defaults` would send a provider's key somewhere else."""
+
+    name: Name
+    kind: str
+    description: Verbatim | None = None
+    classify: list[Rule] = Field(default_factory=list)
+    depends_on: OneOrMore[Name] = Field(
+        default_factory=list, description="While one of these probes fails, this one is muted."
+    )
+
+    @model_validator(mode="after")
+    def _rules_can_fit(self) -> Self:
+        if self.classify:
+            captures = (name for _, step in self.all_steps() for name in step.capture)
+            refuse(unknown_rule_names(self.classify, {*RESERVED_NAMES, *captures}))
+        return self
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        if self.cron:
+            return Cron(self.cron, self.timezone)
+        assert self.every, "the loader refuses a probe with no schedule"
+        return Every.spread(self.every, self.name)
+
+    def all_steps(self) -> Iterator[tuple[Location, Step]]:
+        """Each step, with its place in the probe's settings."""
+        yield from ()
+
+    @cached_property
+    def links(self) -> frozenset[str]:
+        """The captures that hold a `Location`."""
+        steps = (step for _, step in self.all_steps())
+        links = (name for step in steps for name, place in step.capture.items() if place.is_link)
+        return interned(frozenset(links))
+
+    @cached_property
+    def costly(self) -> bool:
+        """Whether a run writes or spends, so that its slot must never run twice."""
+        return not all(step.is_safe for _, step in self.all_steps())
+
+    @property
+    def listens(self) -> bool:
+        """Whether its slots are a job's, for which it waits, instead of its own."""
+        return False
+
+    @property
+    def ping_path(self) -> str | None:
+        return None
+
+    @property
+    def ping_is_secret(self) -> bool:
+        return False
+
+    def paid_requests_a_day(self, now: float) -> tuple[int, int | None] | None:
+        """For a probe that pays: the most that its schedule can send, and its budget."""
+        return None
+
+    @property
+    def repairs_allowed(self) -> list[str] | None:
+        """None for a probe that asks no model."""
+        return None
+
+    @property
+    def watch_seconds(self) -> float:
+        """The part of its longest run that only a fault makes it spend."""
+        return 0.0
+
+    def allowances(self) -> list[tuple[str, float, str]]:
+        """The settings that let a fault go on before it counts: key, seconds and meaning."""
+        return []
+
+    def window_names(self) -> list[tuple[str, str]]:
+        """The write and reader of each stale window that a run measures."""
+        return []
+
+    def target_names(self) -> set[str]:
+        return {name for _, step in self.all_steps() if (name := step.target or self.target)}
+
+    def target_mistakes(
+        self, targets: Mapping[str, Target | None]
+    ) -> Iterator[tuple[Location, str]]:
+        """`targets` has None for one that is defined but wrong, which is reported elsewhere."""
+        if self.target and self.target not in targets:
+            yield ("target",), f"unknown target {self.target!r}; {suggest(self.target, targets)}"
+        for place, step in self.all_steps():
+            name = step.target or self.target
+            if name and name not in targets:
+                if name != self.target:
+                    yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
+            elif step.tool:
+                target = targets[name] if name else Target()
+                if target and not target.mcp:
+                    yield (
+                        (*place, "tool"),
+                        "there is no server to call; name a `target` that has `mcp`",
+                    )
+            elif (url := step.location) is not None and not (
+                is_absolute(url) or starts_with_link(url, self.links)
+            ):
+                target = targets[name] if name else Target()
+                if target and not target.base_url:
+                    advice = "start it with https://, or name a `target` that has a `base_url`"
+                    yield (
+                        (*place, "url" if step.page is None else "page"),
+                        f"this URL is relative; {advice}",
+                    )
+
+
+def step_name(place: Location) -> str:
+    """The name that the step at this place in the settings has in visits, checks and samples."""
+    return ".".join(map(str, place[1:] if place[:1] == ("steps",) else place))
+
+
+def unknown_names(
+    place: Location, used: Iterable[str], known: Iterable[str]
+) -> Iterator[tuple[Location, str]]:
+    known = set(known)
+    for name in sorted(set(used) - known):
+        yield place, f"{{{{ {name} }}}} has no value at this point; {suggest(name, known)}"

@@ -1,0 +1,137 @@
+"""Slots: when a probe is due, computed from its settings alone."""
+
+import hashlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator
+
+from watcher.base.fields import suggest
+
+_ALIASES = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+def stable_fraction(name: str) -> float:
+    """A number in [0, 1) that depends on the name alone."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
+
+
+class Schedule(ABC):
+    __slots__ = ()
+
+    @abstractmethod
+    def after(self, moment: float) -> Iterator[float]:
+        """The slots later than a moment, in order."""
+
+    def next(self, moment: float) -> float:
+        return next(self.after(moment), math.inf)
+
+    def latest(self, moment: float) -> float:
+        """The last slot at or before a moment."""
+        # Only ever iterating forwards keeps both directions in agreement around DST changes.
+        reach = 1.0
+        while self.next(moment - reach) > moment:
+            reach *= 4
+        return max(self.between(moment - reach, moment))
+
+    def between(self, start: float, end: float) -> Iterator[float]:
+        """The slots in (start, end]."""
+        for slot in self.after(start):
+            if slot > end:
+                return
+            yield slot
+
+    def count(self, start: float, end: float) -> int:
+        return sum(1 for _ in self.between(start, end))
+
+
+@dataclass(frozen=True, slots=True)
+class Every(Schedule):
+    """Counted in whole milliseconds, so that a slot is the same number wherever it is computed."""
+
+    period_ms: int
+    offset_ms: int = 0
+
+    @classmethod
+    def spread(cls, seconds: float, name: str) -> "Every":
+        """Offset by the name, on a 100 ms grid: starts that share a wake-up cost far less."""
+        period = round(seconds * 1000)
+        return cls(period, int(stable_fraction(name) * period) // 100 * 100)
+
+    def _index(self, moment: float) -> int:
+        return (math.floor(moment * 1000 + 0.01) - self.offset_ms) // self.period_ms
+
+    def after(self, moment: float) -> Iterator[float]:
+        index = self._index(moment)
+        while True:
+            index += 1
+            yield (index * self.period_ms + self.offset_ms) / 1000
+
+    def latest(self, moment: float) -> float:
+        return (self._index(moment) * self.period_ms + self.offset_ms) / 1000
+
+    def count(self, start: float, end: float) -> int:
+        return max(0, self._index(end) - self._index(start))
+
+
+@dataclass(frozen=True)
+class Cron(Schedule):
+    """A line as Debian's cron reads it, DST included."""
+
+    line: str
+    zone: str = "UTC"
+
+    def after(self, moment: float) -> Iterator[float]:
+        start = datetime.fromtimestamp(math.floor(moment), ZoneInfo(self.zone))
+        for due in CronSim(_ALIASES.get(self.line.lower(), self.line), start):
+            # From inside a repeated hour, cronsim first offers that hour's earlier twin.
+            if due.timestamp() > moment:
+                moment = due.timestamp()
+                yield moment
+
+
+def _check_cron(line: str) -> str:
+    line = " ".join(line.split())
+    try:
+        next(CronSim(_ALIASES.get(line.lower(), line), datetime(2024, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration, ValueError) as error:
+        why = str(error).lower() if isinstance(error, CronSimError) else "no such day or time"
+        raise ValueError(
+            f"{line!r} is not a cron line that ever fires ({why}); "
+            "write `minute hour day month weekday`, like '0 12 * * *', or @daily"
+        ) from None
+    return line
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in available_timezones()}
+
+
+def _check_zone(name: str) -> str:
+    if name == "UTC":
+        return name
+    if name.lower() not in _zones():
+        hint = suggest(name, _zones().values())
+        hint = hint if hint.startswith("did") else "write it like Europe/Paris"
+        raise ValueError(f"unknown time zone {name!r}; {hint}")
+    return _zones()[name.lower()]
+
+
+CronLine = Annotated[str, AfterValidator(_check_cron)]
+Zone = Annotated[str, AfterValidator(_check_zone)]

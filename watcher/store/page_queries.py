@@ -1,0 +1,87 @@
+"""What the pages ask of the store. Each query reads a bounded stretch of an index."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run
+from watcher.monitoring.incidents import Finder, Incident
+from watcher.store import incidents as ledger
+from watcher.store import runs as history
+from watcher.store.tables import evidence, incidents, runs
+
+SEARCHED = 5000
+"""How many runs one page looks through for those that did not pass."""
+_NEWEST_FIRST = (runs.c.started_at.desc(), runs.c.id.desc())
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[Run]
+    """Newest first."""
+    with_evidence: Collection[str]
+    older: str | None
+    """The `before` of the next page, if there is one."""
+
+
+def history_of(
+    connection: Connection, probe: str, size: int, *, before: str | None, troubled: bool
+) -> History:
+    ours: list[ColumnElement[bool]] = [runs.c.probe == probe]
+    if before:
+        edge = select(runs.c.started_at).where(runs.c.id == before).scalar_subquery()
+        ours += [runs.c.started_at <= edge, (runs.c.started_at < edge) | (runs.c.id < before)]
+    older = None
+    if troubled:
+        place = select(runs.c.started_at, runs.c.id).where(*ours).order_by(*_NEWEST_FIRST)
+        if last := connection.execute(place.offset(SEARCHED - 1).limit(1)).first():
+            at, older = last
+            ours += [runs.c.started_at >= at, (runs.c.started_at > at) | (runs.c.id >= older)]
+        ours.append(runs.c.outcome != Outcome.PASS.value)
+    query = select(runs.c.record).where(*ours).order_by(*_NEWEST_FIRST).limit(size + 1)
+    found = [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
+    if len(found) > size:
+        found, older = found[:size], found[size - 1].id
+    kept = select(evidence.c.run_id).where(evidence.c.run_id.in_([run.id for run in found]))
+    return History(found, set(connection.scalars(kept)), older)
+
+
+def nearest_evidence(connection: Connection, run: Run) -> tuple[str | None, str | None]:
+    """The runs of the same probe, before and after this one, whose evidence is kept."""
+    ids = evidence.c.run_id
+    query = select(func.max(ids).filter(ids < run.id), func.min(ids).filter(ids > run.id))
+    earlier, later = connection.execute(query.where(evidence.c.probe == run.probe)).one()
+    return earlier, later
+
+
+def run_behind(connection: Connection, probe: str, layer: str | None) -> str | None:
+    """That of the open incident, else of the latest one, else the probe's latest run."""
+    ours = [incidents.c.probe == probe, incidents.c.found_by == Finder.PROBE.value]
+    ours += [incidents.c.layer == layer] if layer else []
+    for conditions in ([*ours, incidents.c.resolved_at.is_(None)], ours):
+        for incident in ledger.where(connection, *conditions, limit=1):
+            return incident.run_id
+    return next((run.id for run in history.latest(connection, probes=[probe], limit=1)), None)
+
+
+def incidents_of(connection: Connection, run: Run) -> list[Incident]:
+    """Those that a run's faults were part of."""
+    found = []
+    for layer in dict.fromkeys(fault.layer for fault in run.faults if fault.fails):
+        first = select(func.min(incidents.c.id)).where(
+            incidents.c.probe == run.probe,
+            incidents.c.layer == layer.value,
+            incidents.c.found_by == Finder.PROBE.value,
+            incidents.c.resolved_at.is_(None) | (incidents.c.resolved_at >= run.started_at),
+        )
+        found += ledger.where(connection, incidents.c.id == connection.scalar(first))
+    return [each for each in found if each.run_id == run.id or each.first_bad_at <= run.ended_at]
+
+
+def reported_open(connection: Connection) -> list[Incident]:
+    """The open incidents that people found."""
+    by_people = incidents.c.found_by == Finder.PERSON.value
+    return ledger.where(connection, incidents.c.resolved_at.is_(None), by_people)

@@ -1,0 +1,84 @@
+"""Pings, from the moment that they are acknowledged until retention removes them."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from watcher.model.signals import Event, Heard, Signal
+from watcher.store import uptimes
+from watcher.store.database import clock
+from watcher.store.store import Store
+from watcher.store.tables import horizons, signals
+
+_HORIZON = horizons.c.name == "signals"
+
+
+def add(connection: Connection, probe: str, ping: Signal) -> None:
+    row = {"exit_status": ping.exit_status, "rid": ping.rid, "body": ping.body}
+    connection.execute(
+        insert(signals), row | {"probe": probe, "at": ping.at, "event": ping.event.value}
+    )
+
+
+def heard(
+    connection: Connection,
+    probe: str,
+    now: float,
+    *,
+    since: float,
+    after_number: int,
+    limit: int | None,
+) -> Heard:
+    wanted = (signals.c.probe == probe, signals.c.number > after_number, signals.c.at >= since)
+    rows = connection.execute(
+        select(signals).where(*wanted).order_by(signals.c.number).limit(limit)
+    )
+    pings = tuple(
+        Signal(row.at, Event(row.event), row.number, row.exit_status, row.rid, body=row.body)
+        for row in rows
+    )
+    # Where the pings have been pruned, having listened is no proof that none came.
+    horizon = connection.scalar(select(horizons.c.at).where(_HORIZON)) or 0.0
+    listened = tuple(
+        replace(each, began_at=max(each.began_at, horizon))
+        for each in uptimes.stretches(connection, max(since, horizon), now)
+    )
+    cut_short = len(pings) == limit
+    return Heard(pings[-1].at if cut_short else now, pings, listened, cut_short)
+
+
+def pinged(connection: Connection, after: int | None) -> tuple[set[str], int]:
+    """The probes with a ping after that number, and the latest number."""
+    latest = connection.scalar(select(func.max(signals.c.number))) or 0
+    if after is None or latest <= after:
+        return set(), latest
+    return set(connection.scalars(select(signals.c.probe).where(signals.c.number > after))), latest
+
+
+def prune(connection: Connection, before: float, limit: int) -> bool:
+    old = select(signals.c.number, signals.c.at).where(signals.c.at < before)
+    rows = connection.execute(old.order_by(signals.c.at).limit(limit)).all()
+    if rows:
+        connection.execute(
+            delete(signals).where(signals.c.number.in_([row.number for row in rows]))
+        )
+        connection.execute(delete(horizons).where(_HORIZON))
+        connection.execute(insert(horizons).values(name="signals", at=before))
+    return bool(rows)
+
+
+class StoredInbox:
+    """Pings are stamped and read in the order of commits, so none can slip in behind a look."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def receive(self, probe: str, ping: Signal) -> None:
+        await self._store.write(lambda c: add(c, probe, replace(ping, at=clock(c))))
+
+    async def heard(
+        self, probe: str, *, since: float, after_number: int, limit: int | None
+    ) -> Heard:
+        return await self._store.write(
+            lambda c: heard(c, probe, clock(c), since=since, after_number=after_number, limit=limit)
+        )

@@ -1,0 +1,39 @@
+"""Each `tools` probe's accepted list, and the one that it last saw."""
+
+import json
+
+from sqlalchemy import Connection, insert, select, update
+
+from watcher.store.debts import or_unavailable
+from watcher.store.store import Store
+from watcher.store.tables import tool_lists
+from watcher.transports.mcp.tool_list import Tools
+
+
+def compare(connection: Connection, probe: str, seen: Tools) -> Tools:
+    text = json.dumps(seen, sort_keys=True)
+    row = connection.execute(select(tool_lists).filter_by(probe=probe)).first()
+    if row is None:
+        connection.execute(insert(tool_lists).values(probe=probe, accepted=text, seen=text))
+    elif row.seen != text:
+        connection.execute(update(tool_lists).filter_by(probe=probe).values(seen=text))
+    return json.loads(row.accepted) if row else seen
+
+
+def probes(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(tool_lists.c.probe)))
+
+
+def accept(connection: Connection, probe: str) -> tuple[Tools, Tools]:
+    """Accept the list that was last seen. Returns the one accepted before, and that one."""
+    row = connection.execute(select(tool_lists).filter_by(probe=probe)).one()
+    connection.execute(update(tool_lists).filter_by(probe=probe).values(accepted=row.seen))
+    return json.loads(row.accepted), json.loads(row.seen)
+
+
+class StoredToolLists:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def compare(self, probe: str, seen: Tools) -> Tools:
+        return await or_unavailable(self._store.write(lambda c: compare(c, probe, seen)))

@@ -1,0 +1,1 @@
+"""All I/O with targets. Evidence and typed failures come out."""

@@ -1,0 +1,1 @@
+"""The browser transport: a step with `page`."""

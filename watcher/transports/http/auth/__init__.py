@@ -1,0 +1,1 @@
+"""The schemes of a target's `auth`."""

@@ -1,0 +1,142 @@
+"""Building requests: from a step, from a redirect, and from a page that names the next."""
+
+import base64
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
+
+from watcher.base.templates import (
+    Unusable,
+    Values,
+    render,
+    render_json,
+    render_url,
+    starts_with_link,
+)
+from watcher.model.evidence import Headers, Reply, Request
+from watcher.settings.step import (
+    SAFE_METHODS,
+    URLS_REMEMBERED,
+    Step,
+    check_header_value,
+    check_url,
+    is_absolute,
+)
+from watcher.settings.target import origin
+
+FORM = "application/x-www-form-urlencoded"
+_FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
+
+
+def basic(username: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+
+
+def render_headers(headers: Mapping[str, str], values: Values) -> dict[str, str]:
+    """With names in lower case."""
+    try:
+        return {k.lower(): check_header_value(render(v, values)) for k, v in headers.items()}
+    except ValueError:
+        raise Unusable("a captured value holds a line break, so it cannot be a header") from None
+
+
+def build(step: Step, base_url: str | None, values: Values, links: Collection[str]) -> Request:
+    """The request as the step alone describes it, before its target adds credentials."""
+    headers: dict[str, str] = {}
+    body = ""
+    if step.has_json:
+        headers["content-type"] = "application/json"
+        body = json.dumps(render_json(step.json_, values), ensure_ascii=False)
+    elif step.form is not None:
+        headers["content-type"] = FORM
+        body = _encoded(step.form, values)
+    elif step.body is not None:
+        body = render(step.body, values)
+    try:
+        url = check_url(
+            with_query(_url(step, base_url, values, links), _encoded(step.query, values))
+        )
+    except ValueError as error:
+        raise Unusable(f"the URL is {error}") from None
+    headers |= render_headers(step.headers, values)
+    encoded = body.encode(errors="backslashreplace")
+    return with_login(Request(step.method, url, tuple(headers.items()), encoded))
+
+
+def with_login(request: Request) -> Request:
+    """A user and password in the URL become basic auth."""
+    if "@" not in request.url or (parts := urlsplit(request.url)).username is None:
+        return request
+    login = {"authorization": basic(unquote(parts.username), unquote(parts.password or ""))}
+    url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return replace(request, url=url, headers=tuple((login | dict(request.headers)).items()))
+
+
+def _encoded(parameters: Mapping[str, list[str]], values: Values) -> str:
+    pairs = [(render(k, values), render(v, values)) for k, many in parameters.items() for v in many]
+    return urlencode(pairs, quote_via=quote, errors="surrogatepass") if pairs else ""
+
+
+def _url(step: Step, base_url: str | None, values: Values, links: Collection[str]) -> str:
+    assert step.location is not None
+    url = render_url(step.location, values, links)
+    if is_absolute(url) or base_url is None:
+        return url
+    if starts_with_link(step.location, links):
+        base = urlsplit(base_url)
+        return urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), url)
+    return join_url(base_url, url)
+
+
+@lru_cache(maxsize=URLS_REMEMBERED)
+def join_url(base_url: str, reference: str) -> str:
+    """A path and query under a base URL, which keeps its own path and query."""
+    base = urlsplit(base_url)
+    path, _, query = reference.partition("#")[0].partition("?")
+    path = f"{base.path.rstrip('/')}/{path.removeprefix('/')}" if path else base.path
+    return with_query(base._replace(path=path).geturl(), query)
+
+
+def with_query(url: str, query: str) -> str:
+    if not query:
+        return url
+    parts = urlsplit(url)
+    return parts._replace(query=f"{parts.query}&{query}" if parts.query else query).geturl()
+
+
+def with_parameter(url: str, name: str, value: str) -> str:
+    parts = urlsplit(url)
+    others = [p for p in parts.query.split("&") if p and unquote(p.partition("=")[0]) != name]
+    query = "&".join([*others, urlencode({name: value}, errors="surrogatepass")])
+    return parts._replace(query=query).geturl()
+
+
+def at_url(request: Request, reference: str) -> Request:
+    """The request at another address. Only harmless headers go on to another origin."""
+    url = check_url(urljoin(request.url, reference))
+    if origin(url) == origin(request.url):
+        return replace(request, url=url)
+    headers: Headers = tuple(pair for pair in request.headers if pair[0] in _FOR_ANY_ORIGIN)
+    return Request(request.method, url, headers)
+
+
+def redirected(request: Request, reply: Reply) -> Request | None:
+    """What to send next, if the reply is a redirect that can be followed.
+
+    A write is never sent again, nor turned into a read that would pass for its success, unless
+    the server says that it was carried out: 303, or 302 after a POST.
+    """
+    location = reply.header("location")
+    if not location or reply.status not in (301, 302, 303, 307, 308):
+        return None
+    if request.method not in SAFE_METHODS:
+        if reply.status != 303 and (reply.status, request.method) != (302, "POST"):
+            return None
+        headers = tuple(pair for pair in request.headers if pair[0] != "content-type")
+        request = Request("GET", request.url, headers)
+    try:
+        return at_url(request, location)
+    except ValueError:
+        return None

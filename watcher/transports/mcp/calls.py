@@ -1,0 +1,204 @@
+"""One run's calls to one MCP server, each as an exchange."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import replace
+
+from mcp import Client
+from pydantic import ValidationError
+
+from watcher.base.templates import Values, render_json
+from watcher.base.text import shown
+from watcher.checks.captures import read
+from watcher.model.evidence import NOT_JSON, Exchange, Failure, Purpose, Reply, Request
+from watcher.model.reasons import Reached, Reason
+from watcher.settings.step import Step
+from watcher.settings.target import Target
+from watcher.transports.clock import RunClock
+from watcher.transports.failures import RequestPhase, Stopped, timed_out
+from watcher.transports.http.auth.authorisation import Authorisation
+from watcher.transports.in_flight import Gate
+from watcher.transports.mcp.connection import Connection
+from watcher.transports.mcp.http_bridge import Bridge
+from watcher.transports.mcp.results import (
+    as_json,
+    of_a_call,
+    of_a_listing,
+    reply_or_failure,
+    says_unknown,
+)
+from watcher.transports.mcp.stdio import Child
+
+MAX_TOOL_PAGES = 1000
+_LAST_WORD = 0.5
+"""The HTTP client's own deadline comes first, because it knows how far a request got."""
+
+Ask = Callable[[Client], Awaitable[Reply]]
+
+
+class Caller:
+    """Calls take turns, so that each failure of the transport belongs to one of them."""
+
+    def __init__(
+        self,
+        target: Target,
+        authorisation: Authorisation,
+        gate: Gate,
+        clock: RunClock,
+        timeout: float,
+    ) -> None:
+        assert target.mcp
+        self._target, self._server, self._gate = target, target.mcp, gate
+        self._clock, self._timeout = clock, timeout
+        self._bridge, self._child = Bridge(authorisation), Child(target.mcp, target.max_body)
+        self._connection: Connection | None = None
+        self._turn = asyncio.Lock()
+
+    async def aclose(self) -> None:
+        if connection := self._connection:
+            await connection.aclose()
+            self._connection = None
+
+    async def call(self, step: Step, values: Values, seen: list[Exchange]) -> None:
+        assert step.tool
+        tool, arguments, cursors = step.tool, render_json(step.arguments, values), []
+
+        async def ask(client: Client) -> Reply:
+            return of_a_call(await client.call_tool(tool, arguments), step)
+
+        for _ in range(step.requests):
+            reply = await self._exchange(Request("CALL", tool, (), as_json(arguments)), ask, seen)
+            if reply.is_error and not step.expect.is_error and says_unknown(reply, tool):
+                # Not a reply, or "tool not found" could pass for a reader's "not found".
+                raise Stopped(
+                    Reason.TOOL_MISSING, f"the server has no tool {tool}: {shown(reply.text)}"
+                )
+            if not step.paginate or not reply.ok:
+                return
+            if reply.json is NOT_JSON and step.paginate.next.json_:
+                raise Stopped(Reason.EXPECTATION_FAILED, f"a page is not JSON: {shown(reply.text)}")
+            cursor = next(iter(read(step.paginate.next, reply, values)), None)
+            if cursor is None or cursor is False or cursor == "":
+                return
+            if cursor in cursors:
+                break
+            cursors.append(cursor)
+            arguments = arguments | {step.paginate.param: cursor}
+        raise Stopped(Reason.TOO_LARGE, f"the pages do not end within max_pages ({step.requests})")
+
+    async def list_tools(self, seen: list[Exchange]) -> None:
+        """Every page, under one deadline."""
+        cursor, size, spent = None, 0, 0.0
+        cursors: set[str] = set()
+
+        async def ask(client: Client) -> Reply:
+            assert self._connection
+            try:
+                kept = {tool.name for tool in (await client.list_tools(cursor=cursor)).tools}
+                return of_a_listing(self._connection.last_result, kept, None)
+            except ValidationError as error:
+                return of_a_listing(self._connection.last_result, None, error)
+
+        while (
+            len(cursors) < MAX_TOOL_PAGES
+            and size <= self._target.max_body
+            and spent < self._timeout
+        ):
+            request = Request("LIST", "tools", (), as_json({"cursor": cursor}))
+            reply = await self._exchange(request, ask, seen, spent)
+            if not reply.ok or (cursor := reply.json["nextCursor"]) is None:  # "" is a cursor
+                return
+            if cursor in cursors:
+                break
+            cursors.add(cursor)
+            size += len(reply.body)
+            spent += max(0.0, seen[-1].ended - seen[-1].began - seen[-1].stalled_seconds)
+        raise Stopped(
+            Reason.TOO_LARGE, f"the list of tools had not ended after {len(cursors)} pages"
+        )
+
+    async def _exchange(
+        self, request: Request, ask: Ask, seen: list[Exchange], spent: float = 0.0
+    ) -> Reply:
+        async with self._turn:
+            if not (self._connection and self._connection.is_open):
+                await self._connect(seen)
+            assert self._connection
+            client = await self._connection.client()
+            seen.append(exchange := await self._timed(request, lambda: ask(client), spent))
+            if failure := exchange.failure:
+                await self.aclose()  # the clean-up gets a session that works
+                raise Stopped.by(failure)
+        assert exchange.reply
+        return exchange.reply
+
+    async def _connect(self, seen: list[Exchange]) -> None:
+        async def handshake() -> Reply:
+            client = await connection.client()
+            return Reply(200, (), as_json({"protocol": client.protocol_version}))
+
+        await self.aclose()
+        self._child, url = Child(self._server, self._target.max_body), self._server.url
+        # Starting a process counts as a request in flight; over HTTP, its own requests do.
+        async with nullcontext() if url else self._gate.admit(("stdio", None, 0)):
+            self._connection = connection = Connection(
+                self._bridge.transport(url) if url else self._child.transport()
+            )
+            exchange = await self._timed(
+                Request("CONNECT", url or " ".join(self._server.command)), handshake
+            )
+        failure = exchange.failure
+        if exchange.reply and exchange.reply.is_error:
+            failure = Failure(
+                Reason.UNCLASSIFIED, f"the server refused: {shown(exchange.reply.text)}"
+            )
+        seen.append(replace(exchange, purpose=Purpose.LOGIN))
+        if failure:
+            await self.aclose()
+            raise Stopped.by(failure, "no session: ")
+
+    async def _timed(
+        self, request: Request, work: Callable[[], Awaitable[Reply]], spent: float = 0.0
+    ) -> Exchange:
+        clock, bridge = self._clock, self._bridge
+        began, stalled_before = clock.elapsed(), clock.stalled()
+        reply, failure = None, None
+        bridge.begin()
+        try:
+            async with asyncio.timeout(self._timeout - spent + _LAST_WORD * bool(self._server.url)):
+                reply = await work()
+        except TimeoutError:
+            late = timed_out(
+                RequestPhase.SENT, "the server", self._timeout, clock.stalled() - stalled_before
+            )
+            earlier = next((each.failure for each in reversed(bridge.seen) if each.failure), None)
+            failure = earlier or replace(late, message=late.message + self._child.last_words())
+        except Exception as error:
+            failure = bridge.failure or self._child.failure
+            reply, failure = (None, failure) if failure else reply_or_failure(error)
+        carried = [each for each in bridge.seen if each.purpose is not Purpose.LOGIN]
+        last = carried[-1] if carried else None
+        reached = Reached.SENT
+        if self._server.url and not bridge.under_way:
+            reached = last.reached if last else Reached.NOT_SENT
+        if failure and last and last.request.method == "GET":
+            # Only the resumption of its stream failed. The call itself arrived, and may have run.
+            reached = Reached.SENT
+            if failure.reason is Reason.UNEXPECTED_STATUS:
+                message = f"the stream ended with no answer, and was not resumed: {failure.message}"
+                failure = replace(failure, reason=Reason.CONNECTION_LOST, message=message)
+        elif failure and bridge.seen and bridge.seen[-1].reply and not bridge.seen[-1].reply.ok:
+            reply = bridge.seen[-1].reply
+        elif reply and last and last.reply:
+            reply = replace(reply, headers=last.reply.headers)
+        return Exchange(
+            request,
+            round(began, 6),
+            round(clock.elapsed(), 6),
+            Reached.ANSWERED if reply and not failure else reached,
+            reply,
+            failure,
+            certificate=last.certificate if last else None,
+            stalled_seconds=round(max(0.0, clock.stalled() - stalled_before), 6),
+        )

@@ -1,0 +1,85 @@
+"""The SDK's HTTP requests, carried by the watcher's own client.
+
+So they get the target's auth, TLS and proxy and the cap on bodies, and a 401, a 429 and a 500 keep
+their own reasons, which the SDK folds into one error.
+"""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+
+from watcher.checks.expect import Expect, describe_status
+from watcher.model.evidence import Exchange, Failure, Request, parse_json
+from watcher.model.reasons import reason_for_status
+from watcher.transports.failures import Stopped
+from watcher.transports.http.auth.authorisation import Authorisation
+from watcher.transports.http.request import with_login
+
+_OF_THE_CONNECTION = ("host", "connection", "content-length", "accept-encoding", "user-agent")
+_OF_THE_ENCODING = ("content-encoding", "content-length", "transfer-encoding")
+_END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_ANY_STATUS = Expect.model_validate({"status": ["2xx", "3xx"]})
+
+
+def holds_an_answer(body: bytes | bytearray) -> bool:
+    """Some servers keep a request's event stream open after its answer."""
+    if not body.endswith((b"\n\n", b"\r\n\r\n", b"\r\r")):
+        return False
+    for event in _END_OF_EVENT.split(body[-20_000_000:])[-4:]:
+        data = b"\n".join(
+            line[5:] for line in bytes(event).splitlines() if line.startswith(b"data:")
+        )
+        if isinstance(message := parse_json(data), dict) and message.keys() & {"result", "error"}:
+            return True
+    return False
+
+
+class Bridge(httpx2.AsyncBaseTransport):
+    def __init__(self, authorisation: Authorisation) -> None:
+        self.seen: list[Exchange] = []
+        """Since `begin`: the requests that asked something, with their logins."""
+        self.failure: Failure | None = None
+        """Of the latest of them."""
+        self.under_way = False
+        self._authorisation = authorisation
+
+    def begin(self) -> None:
+        self.seen, self.failure = [], None
+
+    @asynccontextmanager
+    async def transport(self, url: str) -> AsyncIterator[Any]:
+        async with (
+            httpx2.AsyncClient(transport=self, trust_env=False, timeout=None) as client,
+            streamable_http_client(url, http_client=client, max_sse_event_size=None) as streams,
+        ):
+            yield streams
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        resuming = "last-event-id" in request.headers
+        if request.method == "GET" and not resuming:
+            return httpx2.Response(405)  # a run has no use for the server's own stream
+        body = await request.aread()
+        headers = tuple((k, v) for k, v in request.headers.items() if k not in _OF_THE_CONNECTION)
+        own = with_login(Request(request.method, str(request.url), headers, body))
+        message = parse_json(body)
+        asks = resuming or (isinstance(message, dict) and {"id", "method"} <= message.keys())
+        seen = self.seen if asks else []
+        if asks:
+            self.failure, self.under_way = None, True
+        try:
+            reply = await self._authorisation.send(own, _ANY_STATUS, seen)
+        except Stopped as stop:
+            self.failure = stop.failure if asks else self.failure
+            return httpx2.Response(502)
+        finally:
+            self.under_way &= not asks
+        if not reply.ok and asks:
+            self.failure = Failure(reason_for_status(reply.status), describe_status(reply))
+        # The SDK would follow a redirect, and so send a call a second time.
+        status = 502 if 300 <= reply.status < 400 else reply.status
+        kept = [(k.encode(), v.encode()) for k, v in reply.headers if k not in _OF_THE_ENCODING]
+        return httpx2.Response(status, headers=kept, content=reply.body)

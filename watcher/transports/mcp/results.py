@@ -1,0 +1,91 @@
+"""What the SDK returns or raises, as replies and failures."""
+
+import base64
+import json
+import re
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError
+from pydantic import ValidationError
+
+from watcher.base.text import clip, shown
+from watcher.model.evidence import Failure, Reply
+from watcher.model.reasons import Reason
+from watcher.settings.step import Step
+from watcher.transports.failures import Stopped
+
+
+def as_json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def reply_or_failure(error: BaseException) -> tuple[Reply | None, Failure | None]:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Stopped):
+        return None, error.failure
+    if isinstance(error, ConnectionClosedError):
+        return None, Failure(
+            Reason.CONNECTION_LOST, f"the connection ended with no answer: {clip(str(error))}"
+        )
+    if not isinstance(error, MCPError):
+        return None, Failure(
+            Reason.UNCLASSIFIED, f"the answer is not valid MCP: {shown(str(error))}"
+        )
+    said = as_json({"code": error.code, "message": error.error.message, "data": error.error.data})
+    if error.code == types.INTERNAL_ERROR:
+        return Reply(200, (), said, is_error=True), Failure(
+            Reason.SERVER_ERROR, f"internal error: {shown(error.error.message)}"
+        )
+    return Reply(200, (), said, is_error=True), None
+
+
+def says_unknown(reply: Reply, tool: str) -> bool:
+    name = rf"\W{{0,4}}{re.escape(tool)}\W{{0,4}}"
+    lacking = "(was |is )?(not found|disabled|does not exist)"
+    pattern = f"unknown tool|no such tool|tool not found|tool{name}{lacking}"
+    return bool(re.search(pattern, reply.text[:1000], re.IGNORECASE))
+
+
+def of_a_call(result: types.CallToolResult, step: Step) -> Reply:
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    texts += [
+        block.resource.text
+        for block in result.content
+        if isinstance(block, types.EmbeddedResource)
+        and isinstance(block.resource, types.TextResourceContents)
+    ]
+    structured = None if result.structured_content is None else as_json(result.structured_content)
+    body = "\n".join(texts).encode(errors="replace") or structured or b""
+    images = [block.data for block in result.content if isinstance(block, types.ImageContent)]
+    if images and step.expect.media:
+        body = base64.b64decode(images[0])
+    return Reply(200, (), body, structured=structured, is_error=bool(result.is_error))
+
+
+def of_a_listing(result: Any, kept: set[str] | None, error: ValidationError | None) -> Reply:
+    """The page as it was sent, and for which of its tools the SDK would not take it."""
+    tools = result.get("tools") if isinstance(result, dict) else None
+    if not isinstance(tools, list) or not all(
+        isinstance(t, dict) and isinstance(t.get("name"), str) for t in tools
+    ):
+        raise Stopped(Reason.UNCLASSIFIED, f"this is no list of named tools: {shown(result)}")
+    refused = {
+        t["name"]: "has an invalid x-mcp-header"
+        for t in tools
+        if kept is not None and t["name"] not in kept
+    }
+    for each in error.errors() if error else ():
+        match each["loc"]:
+            case ("tools", int(index), *below):
+                refused.setdefault(
+                    tools[index]["name"],
+                    f"is refused by the SDK: {'.'.join(map(str, below))}: {each['msg']}",
+                )
+    cursor = result.get("nextCursor")
+    if (error and not refused) or not isinstance(cursor, str | None):
+        raise Stopped(
+            Reason.UNCLASSIFIED, f"the SDK refuses this list of tools: {shown(str(error))}"
+        )
+    return Reply(200, (), as_json({"tools": tools, "nextCursor": cursor, "refused": refused}))

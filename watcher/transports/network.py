@@ -1,0 +1,26 @@
+"""What all runs of one process share on their way out."""
+
+from collections import defaultdict
+
+from watcher.base.defaults import DEFAULT_IN_FLIGHT
+from watcher.model.evidence import Request
+from watcher.transports.browser.chromium import Chromium
+from watcher.transports.clock import StallMeter
+from watcher.transports.http.auth.oauth2 import Token
+from watcher.transports.http.exchange import HttpSender
+
+
+class Network:
+    """It must be made inside the event loop."""
+
+    def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
+        self.http = HttpSender(max_in_flight)
+        self.chromium = Chromium()
+        self.stalls = StallMeter()
+        self.tokens: defaultdict[Request, Token] = defaultdict(Token)
+        """By the request that obtains them."""
+
+    async def aclose(self) -> None:
+        self.stalls.close()
+        await self.http.close()
+        await self.chromium.aclose()

@@ -1,0 +1,155 @@
+"""/api/v1: incidents, silences, and the webhook by which Alertmanager says that it has paged."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from watcher.base.fields import Settings
+from watcher.config.loaded import NoSuchProbe, match_names
+from watcher.config.problems import explain
+from watcher.model.evidence import parse_json
+from watcher.model.reasons import Layer
+from watcher.monitoring.entries import FaultEntry, NoteEntry, SilenceEntry
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.muting import Silence
+from watcher.store import incidents, silences
+from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
+from watcher.web.backend import Backend
+
+MAX_BODY = 10_000_000
+_TYPED = ("summary", "ticket", "notes", "reason")
+
+S = TypeVar("S", bound=Settings)
+
+
+async def body_of(request: Request, most: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            raise HTTPException(413, f"the body is larger than the limit of {most / 1e6:g} MB")
+    return bytes(body)
+
+
+async def _object(request: Request) -> dict[str, Any]:
+    if not isinstance(found := parse_json(await body_of(request, MAX_BODY)), dict):
+        raise HTTPException(400, "the body must be a JSON object")
+    return found
+
+
+def valid_entry(backend: Backend, model: type[S], fields: Mapping[str, Any]) -> S:
+    """An entry without secrets, or a 400 that says what is wrong with it."""
+    try:
+        cleaned = backend.config.redactor.data(dict(fields))
+        return model.model_validate(cleaned, context={"now": time.time()})
+    except ValidationError as error:
+        told = (": ".join([*map(str, place), message]) for place, message in explain(error))
+        raise HTTPException(400, "; ".join(told)) from None
+
+
+async def _entry(request: Request, model: type[S]) -> S:
+    return valid_entry(backend_of(request), model, await _object(request))
+
+
+async def silence(backend: Backend, fields: Mapping[str, Any]) -> Silence:
+    entry = valid_entry(backend, SilenceEntry, fields)
+    try:
+        match_names(backend.config.probes, [entry.probe])
+    except NoSuchProbe as error:
+        raise HTTPException(400, str(error)) from None
+    return await backend.store.write(lambda c: silences.add(c, entry, time.time()))
+
+
+def _id(request: Request) -> int:
+    return number(request.path_params["id"], "an id")
+
+
+def _shown(request: Request, entry: Incident | Silence) -> dict[str, Any]:
+    """What was typed at a terminal has been through no removal of secrets."""
+    hide = backend_of(request).config.redactor.data
+    return {key: hide(value) if key in _TYPED else value for key, value in entry.record().items()}
+
+
+async def _incidents(request: Request) -> Response:
+    query, store = request.query_params, backend_of(request).store
+    if request.method == "POST":
+        entry = await _entry(request, FaultEntry)
+        return JSONResponse((await store.write(lambda c: incidents.record(c, entry))).record(), 201)
+    probes, limit = query.getlist("probe")[:MAX_PAGE] or None, page_size(request)
+    is_open = flag(request, "open") if "open" in query else None
+    before = number(query["before"], "before") if "before" in query else None
+    found = await store.read(
+        lambda c: incidents.latest(c, probes=probes, is_open=is_open, before=before, limit=limit)
+    )
+    return JSONResponse([_shown(request, each) for each in found])
+
+
+async def _incident(request: Request) -> Response:
+    wanted = _id(request)
+    found = await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
+    return JSONResponse(_shown(request, found))
+
+
+async def _act(request: Request) -> Response:
+    wanted, action, store = _id(request), request.path_params["action"], backend_of(request).store
+    if action == "note":
+        entry = await _entry(request, NoteEntry)
+        done = store.write(lambda c: incidents.note(c, wanted, entry, time.time()))
+    elif action == "ack":
+        done = store.write(lambda c: incidents.acknowledge(c, wanted, time.time()))
+    elif action == "resolve":
+        done = store.write(lambda c: incidents.resolve(c, wanted, time.time()))
+    else:
+        raise HTTPException(404, "an incident takes ack, resolve or note")
+    return JSONResponse(_shown(request, await done))
+
+
+async def _silences(request: Request) -> Response:
+    backend = backend_of(request)
+    if request.method != "POST":
+        found = await backend.store.read(lambda c: silences.active(c, time.time()))
+        return JSONResponse([_shown(request, each) for each in found])
+    return JSONResponse((await silence(backend, await _object(request))).record(), 201)
+
+
+async def _end_silence(request: Request) -> Response:
+    wanted = _id(request)
+    ended = await backend_of(request).store.write(lambda c: silences.end(c, wanted, time.time()))
+    if ended is None:
+        raise HTTPException(404, "there is no such silence, or it has ended")
+    return JSONResponse(_shown(request, ended))
+
+
+async def _alertmanager(request: Request) -> Response:
+    backend = backend_of(request)
+    alerts = (await _object(request)).get("alerts")
+    if not isinstance(alerts, list):
+        raise HTTPException(400, "this is not an Alertmanager webhook: it has no list of alerts")
+    firing = set()
+    for alert in alerts:
+        match alert:
+            case {"status": "firing", "labels": {"probe": str(probe), "layer": str(layer)}}:
+                if probe in backend.config.probes and layer in Layer.__members__.values():
+                    firing.add((probe, layer))
+
+    def stamp(connection: Connection) -> int:
+        return sum(incidents.mark_alerted(connection, *each, time.time()) for each in firing)
+
+    return JSONResponse({"stamped": await backend.store.write(stamp)})
+
+
+ROUTES = [
+    Route("/api/v1/incidents", _incidents, methods=["GET", "POST"]),
+    Route("/api/v1/incidents/{id}", _incident),
+    Route("/api/v1/incidents/{id}/{action}", _act, methods=["POST"]),
+    Route("/api/v1/silences", _silences, methods=["GET", "POST"]),
+    Route("/api/v1/silences/{id}", _end_silence, methods=["DELETE"]),
+    Route("/api/v1/alertmanager", _alertmanager, methods=["POST"]),
+]
