@@ -66,3 +66,8 @@ def test_looking_back_and_looking_ahead_agree(schedule, change, shift):
     assert latest <= now < following
     assert (schedule.next(latest), schedule.latest(following)) == (following, following)
     assert schedule.count(latest, following) == 1
+
+
+def test_keys_are_those_that_released_databases_hold():
+    assert Every.spread(3600, "job").key == "Every(period_ms=3600000, offset_ms=1329500)"
+    assert Cron("0 9 * * 1", "Europe/Paris").key == "Cron(line='0 9 * * 1', zone='Europe/Paris')"

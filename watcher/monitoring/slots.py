@@ -21,12 +21,12 @@ def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool
     from_the_future = (state.last_slot or now) > now + _CLOCK_SET_BACK
     if probe.listens and state.last_slot is not None:  # it was of another kind: no job was awaited
         state = replace(state, schedule=None)
-    if state.schedule == repr(probe.schedule) and not from_the_future:
+    if state.schedule == probe.schedule.key and not from_the_future:
         return state
     # A probe that only got another schedule waits for it; any other is due at once.
     last_slot = probe.schedule.latest(now) if state.schedule and state.last_slot else None
     return replace(
-        state, configured=True, schedule=repr(probe.schedule), active_since=now, last_slot=last_slot
+        state, configured=True, schedule=probe.schedule.key, active_since=now, last_slot=last_slot
     )
 
 
@@ -41,7 +41,7 @@ def reach(
 
     None if it has been reached before, or the row has gone over to another schedule.
     """
-    if state.schedule != repr(schedule):
+    if state.schedule != schedule.key:
         return None
     if state.last_slot is not None:
         if slot <= state.last_slot:

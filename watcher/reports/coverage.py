@@ -177,7 +177,7 @@ def _state(
         return State.TOO_SLOW, f"a page could take {at_most(seconds)} ({spoken(within)} promised)"
     if probe.paused:
         return State.BLIND, "it is paused"
-    if served and (row is None or row.schedule != repr(probe.schedule)):
+    if served and (row is None or row.schedule != probe.schedule.key):
         return State.BLIND, "the daemon does not run it on this schedule; reload the config"
     if row and (deadline := config.deadline(probe, row, now)) and deadline < now:
         return State.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"

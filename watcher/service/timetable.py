@@ -58,9 +58,9 @@ class Timetable:
         for name, schedule in schedules.items():
             self._names.setdefault(schedule, []).append(name)
         for schedule in before.keys() - self._names.keys():
-            self._scheduler.remove_job(repr(schedule))
+            self._scheduler.remove_job(schedule.key)
         for schedule in self._names.keys() - before.keys():
-            self._scheduler.add_job(self._at_slot, _Slots(schedule), [schedule], id=repr(schedule))
+            self._scheduler.add_job(self._at_slot, _Slots(schedule), [schedule], id=schedule.key)
         sooner: dict[float, list[str]] = {}
         for schedule, names in self._names.items():
             if new := early.keys() & set(names).difference(before.get(schedule, ())):

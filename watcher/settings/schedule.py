@@ -32,7 +32,14 @@ def stable_fraction(name: str) -> float:
 
 
 class Schedule(ABC):
+    """An endless series of slots."""
+
     __slots__ = ()
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Its identity in the database. A probe whose key changes forgets its past slots."""
 
     @abstractmethod
     def after(self, moment: float) -> Iterator[float]:
@@ -62,7 +69,7 @@ class Schedule(ABC):
 
 @dataclass(frozen=True, slots=True)
 class Every(Schedule):
-    """Counted in whole milliseconds, so that a slot is the same number wherever it is computed."""
+    """A fixed period, in whole milliseconds so that a slot is the same number everywhere."""
 
     period_ms: int
     offset_ms: int = 0
@@ -72,6 +79,10 @@ class Every(Schedule):
         """Offset by the name, on a 100 ms grid: starts that share a wake-up cost far less."""
         period = round(seconds * 1000)
         return cls(period, int(stable_fraction(name) * period) // 100 * 100)
+
+    @property
+    def key(self) -> str:
+        return f"Every(period_ms={self.period_ms}, offset_ms={self.offset_ms})"
 
     def _index(self, moment: float) -> int:
         return (math.floor(moment * 1000 + 0.01) - self.offset_ms) // self.period_ms
@@ -95,6 +106,10 @@ class Cron(Schedule):
 
     line: str
     zone: str = "UTC"
+
+    @property
+    def key(self) -> str:
+        return f"Cron(line='{self.line}', zone='{self.zone}')"
 
     def after(self, moment: float) -> Iterator[float]:
         start = datetime.fromtimestamp(math.floor(moment), ZoneInfo(self.zone))

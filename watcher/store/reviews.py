@@ -62,7 +62,7 @@ def advance(connection: Connection, schedule: Schedule, now: float) -> ReviewSlo
     """Move on to the latest slot. Of daemons that try together, one does."""
     latest, turn = schedule.latest(now), _turn(connection)
     if turn is None:
-        first = ReviewSlot(schedule=repr(schedule), slot=latest, since=latest)
+        first = ReviewSlot(schedule=schedule.key, slot=latest, since=latest)
         try:
             with connection.begin_nested():
                 row = asdict(first) | {"name": _NAME, "lease_until": 0.0}
@@ -71,7 +71,7 @@ def advance(connection: Connection, schedule: Schedule, now: float) -> ReviewSlo
             return advance(connection, schedule, now)
         return first
     unchanged = update(review_turns).where(_OURS).filter_by(slot=turn.slot, schedule=turn.schedule)
-    rescheduled, turn = turn.schedule != repr(schedule), replace(turn, schedule=repr(schedule))
+    rescheduled, turn = turn.schedule != schedule.key, replace(turn, schedule=schedule.key)
     if latest <= turn.slot or (rescheduled and not turn.owed_since):
         # A new schedule's past slots were never due.
         turn = replace(turn, slot=max(latest, turn.slot))
