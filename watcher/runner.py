@@ -31,12 +31,12 @@ from watcher.monitoring.state import ProbeState
 from watcher.settings.controls import Control, Sampled, try_controls
 from watcher.settings.fingerprint import digests
 from watcher.settings.probe import Probe
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import Database, StoreError
 from watcher.store.debts import StoredDebts
 from watcher.store.pings import StoredInbox
 from watcher.store.runs import RunToStore
 from watcher.store.spending import StoredSpending
-from watcher.store.store import Store
 from watcher.store.tool_lists import StoredToolLists
 from watcher.transports.network import Network
 
@@ -104,7 +104,7 @@ def verdict_on(
 
 
 class Runner:
-    def __init__(self, store: Store, network: Network, debts: DebtStore) -> None:
+    def __init__(self, store: AsyncStore, network: Network, debts: DebtStore) -> None:
         self.store, self.network, self.debts = store, network, debts
         self.inbox, self._spending = StoredInbox(store), StoredSpending(store)
         self._tool_lists = StoredToolLists(store)
@@ -117,7 +117,7 @@ class Runner:
     async def on(
         cls, database: Database, max_in_flight: int = DEFAULT_IN_FLIGHT
     ) -> AsyncIterator["Runner"]:
-        store = Store(database)
+        store = AsyncStore(database)
         network, debts = Network(max_in_flight), StoredDebts(store)
         async with AsyncExitStack() as opened:
             for each in (store, debts, network):

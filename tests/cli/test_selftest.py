@@ -5,7 +5,7 @@ from contextlib import closing
 from tests.support.proving import Bench
 from tests.support.servers import Answer
 from watcher.store import selftests
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 HOSTILE = "\x1b[2J[bold]pool[/bold]"
 
@@ -26,7 +26,7 @@ async def test_selftest_prints_who_caught_what_and_stores_the_proof(project, ser
     assert "`watcher run new`" in bad.stdout
     assert "[bold]pool" in bad.stdout
     assert "\x1b" not in bad.stdout
-    with closing(Database.open(str(project.db))) as database, database.reading() as connection:
+    with closing(connect(str(project.db))) as database, database.reading() as connection:
         proof = selftests.every(connection)["p"]
     config = project.load()
     assert (proof.ok, proof.fingerprint) == (False, config.fingerprint(config.probes["p"]))

@@ -16,7 +16,7 @@ from watcher.demo.site import Site
 from watcher.model.reasons import Outcome
 from watcher.model.run import Trigger
 from watcher.service.serve import running_daemon
-from watcher.store.database import Database
+from watcher.store.connect import connect
 from watcher.web.access import Access
 from watcher.web.server import listen, serving, url_of
 
@@ -78,7 +78,7 @@ async def jobs_watched(folder, grace):
         yaml.safe_dump({"probes": [p | {"every": grace, "grace": grace} for p in probes]})
     )
     verdicts, site = {name: asyncio.Queue() for name in JOBS}, Site()
-    with listen("127.0.0.1", 0) as listener, closing(Database.open(str(folder / "db"))) as database:
+    with listen("127.0.0.1", 0) as listener, closing(connect(str(folder / "db"))) as database:
         office = Office(site, folder, url_of(listener))
         daemon = running_daemon(
             path,

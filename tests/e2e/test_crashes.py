@@ -7,7 +7,7 @@ from tests.support.cms import BY_MARKER, FIND, ORDER, THEIRS, UPDATE, Cms, cycle
 from tests.support.programs import eventually
 from tests.support.servers import HANG_UP
 from watcher.store import tables
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 
 def held_at(server, position, carried_out, killed):
@@ -47,7 +47,7 @@ def test_a_kill_at_any_step_leaves_nothing_of_ours_and_loses_nothing_of_theirs(p
     assert sum(cms.things != THEIRS for cms in stores.values()) == 16
 
     def debts():
-        with closing(Database.open(str(project.db))) as database, database.reading() as connection:
+        with closing(connect(str(project.db))) as database, database.reading() as connection:
             return connection.execute(tables.debts.select()).all()
 
     with project.serve() as served:

@@ -12,8 +12,9 @@ from tests.support.servers import Answer
 from watcher.service.local_launcher import LocalLauncher
 from watcher.service.recorder import Recorder
 from watcher.service.uptime import Uptime
-from watcher.store import store as storing
-from watcher.store.database import Database, StoreError
+from watcher.store import async_store as storing
+from watcher.store.connect import connect
+from watcher.store.database import StoreError
 from watcher.store.tables import horizons
 
 LONG = 3600
@@ -21,8 +22,8 @@ LONG = 3600
 
 @pytest.fixture
 async def store(project):
-    with closing(Database.open(str(project.db))) as database:
-        opened = storing.Store(database)
+    with closing(connect(str(project.db))) as database:
+        opened = storing.AsyncStore(database)
         yield opened
         await opened.aclose()
 
@@ -80,7 +81,7 @@ async def test_one_small_commit_does_not_prove_that_a_full_disk_has_room(
 
 
 async def test_damage_that_a_read_meets_stays_reported_though_commits_succeed(project):
-    Database.open(str(project.db)).close()
+    connect(str(project.db)).close()
     with closing(sqlite3.connect(project.db)) as other:
         [(page,)] = other.execute("SELECT rootpage FROM sqlite_master WHERE name = 'horizons'")
     with project.db.open("r+b") as file:

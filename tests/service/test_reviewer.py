@@ -15,8 +15,8 @@ from watcher.monitoring.state import ProbeState
 from watcher.reports.review.period import Period
 from watcher.service.reviewer import GRACE, LEASE, Reviewer
 from watcher.store import reviews, states
-from watcher.store.database import Database
-from watcher.store.store import Store
+from watcher.store.async_store import AsyncStore
+from watcher.store.connect import connect
 
 PROBES = [{"name": "p", "kind": "http", "url": "http://127.0.0.1:9", "paused": True}]
 WEEK = 7 * DAY
@@ -54,8 +54,8 @@ class Office:
 
 @pytest.fixture
 async def office(project, server):
-    with closing(Database.open(str(project.db))) as database:
-        store = Store(database)
+    with closing(connect(str(project.db))) as database:
+        store = AsyncStore(database)
         made = Office(project, store, server)
         await made.at(START + DAY)
         yield made

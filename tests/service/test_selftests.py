@@ -7,16 +7,16 @@ from functools import partial
 from tests.support.servers import Answer
 from watcher.model.run import Trigger
 from watcher.service import selftests as proving
-from watcher.service.incident_cache import Board
 from watcher.service.recorder import Recorder, record_run
-from watcher.service.selftests import Prover
+from watcher.service.selftests import SelfTester
+from watcher.service.store_cache import StoreCache
 
 
 class Parts:
     def __init__(self, runner, config):
         self.runner, self.recorder = runner, Recorder(runner, config, lambda _: None)
-        self.board = Board(runner.store, self.recorder)
-        self.prover = Prover(runner.store, self.recorder, self.board)
+        self.board = StoreCache(runner.store, self.recorder)
+        self.prover = SelfTester(runner.store, self.recorder, self.board)
 
     async def run(self):
         config = self.recorder.config

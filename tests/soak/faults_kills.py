@@ -21,7 +21,7 @@ from tests.support.faults import assert_no_bug, http, rows, tell
 from tests.support.forking import forking
 from tests.support.programs import eventually
 from tests.support.servers import Answer, free_port
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 KILLS, SEED = int(os.environ.get("KILLS", "200")), int(os.environ.get("SEED", "8"))
 MARKER = re.compile(r"canary (watcher\w+)")
@@ -132,7 +132,7 @@ def test_kills_lose_nothing_that_was_acknowledged_and_repeat_no_write(project, s
     world, port, chance = World(server, cms), free_port(), random.Random(SEED)
     config = project.write(world.config()).load()
     kills, debts = [], set()
-    Database.open(str(project.db)).close()
+    connect(str(project.db)).close()
     with world.asking(port), forking(project) as life:
         for n in range(KILLS):
             kills.append(live_and_die(life, port, chance, project.folder / f"serve-{n}.log"))

@@ -16,7 +16,8 @@ from tests.support.fleet import Fleet, until_it_says
 from tests.support.postgres import PASSWORD, postgres
 from tests.support.programs import eventually
 from tests.support.servers import Answer
-from watcher.store.database import Database, StoreError
+from watcher.store.connect import connect
+from watcher.store.database import StoreError
 
 pytestmark = pytest.mark.timeout(300)
 JOB = {"name": "job", "kind": "heartbeat", "every": "1d"}
@@ -144,7 +145,7 @@ def test_a_process_that_freezes_with_the_write_lock_loses_it(project, fleet, ser
         if where == "in a pipeline":
             wire.finish()
 
-    with closing(Database.open(fleet.url)) as ours, pytest.raises(StoreError):  # noqa: SIM117
+    with closing(connect(fleet.url)) as ours, pytest.raises(StoreError):  # noqa: SIM117
         with ours.writing() as connection:
             freeze(connection)
     assert not fleet.query("SELECT 1 FROM incidents")

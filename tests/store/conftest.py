@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -13,5 +13,5 @@ def database(request, tmp_path):
     location = (
         str(tmp_path / "watcher.db") if on_a_file else request.getfixturevalue("postgres_url")
     )
-    with closing(Database.open(location)) as opened:
+    with closing(connect(location)) as opened:
         yield opened

@@ -14,12 +14,12 @@ from watcher.cli.migrate import migrate
 from watcher.model.signals import Signal
 from watcher.monitoring.state import ProbeState
 from watcher.store import pings, runs, states, tables
-from watcher.store.database import Database
+from watcher.store.connect import connect
 from watcher.store.sqlite import Sqlite
 
 
 def contents(location):
-    with closing(Database.open(location)) as database, database.reading() as connection:
+    with closing(connect(location)) as database, database.reading() as connection:
         return {
             name: sorted(map(tuple, connection.execute(select(table))), key=repr)
             for name, table in tables.metadata.tables.items()
@@ -38,7 +38,7 @@ def test_a_history_moves_whole_and_only_once(project, server, postgres_url):
         served.awaited("/api/v1/incidents")
         refused = project.cli("migrate", "--to", postgres_url)
         assert (refused.returncode, "is using" in refused.stderr) == (2, True)
-    with closing(Database.open(str(project.db))) as database, database.writing() as connection:
+    with closing(connect(str(project.db))) as database, database.writing() as connection:
         connection.execute(delete(tables.signals).where(tables.signals.c.number == 3))
 
     moved = project.cli("migrate", "--to", postgres_url)
@@ -49,7 +49,7 @@ def test_a_history_moves_whole_and_only_once(project, server, postgres_url):
 
     again = project.cli("migrate", "--to", postgres_url)
     assert (again.returncode, "already holds a history" in again.stderr) == (2, True)
-    with closing(Database.open(postgres_url)) as database, database.writing() as connection:
+    with closing(connect(postgres_url)) as database, database.writing() as connection:
         pings.add(connection, "job", Signal(1.0))
         assert pings.pinged(connection, 3) == ({"job"}, 4)
 
@@ -63,6 +63,6 @@ def test_a_file_of_the_first_format_moves_too(project, postgres_url):
         alembic.command.upgrade(settings, "0001")
         runs.add(connection, run)
     migrate(str(project.db), postgres_url, as_json=True)
-    with closing(Database.open(postgres_url)) as new, new.writing() as connection:
+    with closing(connect(postgres_url)) as new, new.writing() as connection:
         assert runs.latest(connection) == [run]
         assert states.put_all(connection, {"p": ProbeState()}) == states.version(connection)

@@ -12,9 +12,10 @@ from alembic.migration import MigrationContext
 
 from tests.support.runs import made_run
 from watcher.store import runs, tables
-from watcher.store.database import Database, StoreError
+from watcher.store.async_store import AsyncStore
+from watcher.store.connect import connect
+from watcher.store.database import StoreError
 from watcher.store.sqlite import Sqlite
-from watcher.store.store import Store
 
 
 def test_the_migrations_build_exactly_the_tables_in_use(database):
@@ -31,7 +32,7 @@ def test_the_migrations_build_exactly_the_tables_in_use(database):
 
 
 def test_a_new_file_is_for_its_owner_alone(tmp_path):
-    Database.open(str(tmp_path / "new.db")).close()
+    connect(str(tmp_path / "new.db")).close()
     assert (tmp_path / "new.db").stat().st_mode & 0o777 == 0o600
 
 
@@ -46,19 +47,19 @@ def test_a_database_that_is_not_ours_is_refused_and_left_alone(tmp_path, script,
     with closing(sqlite3.connect(tmp_path / "other.db")) as connection:
         connection.execute(script)
         with pytest.raises(StoreError, match=message):
-            Database.open(str(tmp_path / "other.db"))
+            connect(str(tmp_path / "other.db"))
         assert connection.execute("SELECT count(*) FROM sqlite_master").fetchone() == (1,)
 
 
 def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("my notes " * 100)
     with pytest.raises(StoreError, match="not a database"):
-        Database.open(str(tmp_path / "notes.txt"))
+        connect(str(tmp_path / "notes.txt"))
     assert (tmp_path / "notes.txt").read_text() == "my notes " * 100
 
 
 async def test_one_bad_write_does_not_sink_those_that_commit_with_it(database):
-    store = Store(database)
+    store = AsyncStore(database)
     first, last = made_run(1), made_run(2)
 
     def half_done(connection):
@@ -83,6 +84,6 @@ def test_a_database_of_the_first_format_opens_whole(tmp_path):
         settings.attributes["connection"] = connection
         alembic.command.upgrade(settings, "0001")
         runs.add(connection, run)
-    with closing(Database.open(str(tmp_path / "old.db"))) as new, new.reading() as connection:
+    with closing(connect(str(tmp_path / "old.db"))) as new, new.reading() as connection:
         assert runs.latest(connection) == [run]
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []

@@ -9,7 +9,7 @@ import pytest
 
 from watcher.runner import read_own_evidence
 from watcher.store import debts, incidents, pings, runs, selftests, silences, states
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 
 @pytest.mark.parametrize("dump", sorted(Path(__file__).with_name("formats").glob("*.sql")))
@@ -17,7 +17,7 @@ def test_a_released_format_opens_whole(tmp_path, dump):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
         old.executescript(dump.read_text())
     printed = json.loads(dump.with_suffix(".json").read_text())
-    with closing(Database.open(str(tmp_path / "old.db"))) as database, database.reading() as c:
+    with closing(connect(str(tmp_path / "old.db"))) as database, database.reading() as c:
         for name, found in (("runs", runs.latest(c)), ("incidents", incidents.latest(c))):
             for then, now in zip(printed[name], found, strict=True):
                 assert then.items() <= json.loads(json.dumps(now.record())).items()

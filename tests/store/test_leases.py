@@ -13,8 +13,8 @@ from watcher.model.run import Trigger
 from watcher.model.signals import Stretch
 from watcher.settings.schedule import Every
 from watcher.store import claims, debts, reviews, tables, triggers, uptimes
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import StoreError, clock
-from watcher.store.store import Store
 
 CLAIM = claims.Claim(probe="p", run_id="r", trigger=Trigger.SCHEDULE, queue="eu", fingerprint="f")
 
@@ -49,7 +49,7 @@ def test_postgresql_has_a_clock_of_its_own(database, monkeypatch):
 
 
 async def test_a_debt_goes_to_one_other_process_once_its_lease_has_run_out(database, later):
-    store = Store(database)
+    store = AsyncStore(database)
     ours, second, third = ledgers = [debts.StoredDebts(store) for _ in range(3)]
     debt = Debt(marker="m", probe="p", created_at=1.0, address="there", recipe={})
     await ours.save(debt)
@@ -70,7 +70,7 @@ async def test_a_debt_that_was_settled_during_an_outage_is_forgotten_afterwards(
         raise StoreError("away")
 
     monkeypatch.setattr(debts, "LEASE_SECONDS", 0.04)
-    store = Store(database)
+    store = AsyncStore(database)
     ledger = debts.StoredDebts(store)
     debt = Debt(marker="watcherx", probe="p", created_at=0, address="", recipe={})
     await ledger.save(replace(debt, existence=Existence.EXISTS))

@@ -13,7 +13,7 @@ from sqlalchemy import create_engine, event
 
 from watcher import store
 from watcher.store import periods, totals
-from watcher.store.database import Database
+from watcher.store.connect import connect
 from watcher.store.totals import Sort, Spread, Trait
 
 
@@ -53,7 +53,7 @@ def test_totals_of_an_older_database_are_kept(tmp_path):
     with closing(sqlite3.connect(path)) as old, old:
         rows = [("p", 1, "pass", "", "", 7), ("p", 1, "fail", "stale_read", "read_path", 2)]
         old.executemany("INSERT INTO daily_totals VALUES (?, ?, ?, ?, ?, ?)", rows)
-    with closing(Database.open(str(path))) as database, database.reading() as connection:
+    with closing(connect(str(path))) as database, database.reading() as connection:
         assert sorted(totals.runs_between(connection, 86400, 2 * 86400)) == [
             (Sort("p", "fail", Trait.BREAKS | Trait.MEASURED | Trait.STALE), 2, False),
             (Sort("p", "pass", 0), 7, False),

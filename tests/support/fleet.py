@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tests.support.postgres import query
 from tests.support.programs import eventually
 from watcher.store import runs, states
-from watcher.store.database import Database, StoreError
+from watcher.store.connect import connect
+from watcher.store.database import StoreError
 
 _ACCOUNTS = """
 CREATE TABLE accounts (LIKE claims, was_off_schedule boolean, was_waiting boolean);
@@ -41,7 +42,7 @@ class Fleet(ExitStack):
 
     @cached_property
     def _database(self):
-        return self.enter_context(closing(Database.open(self.url)))
+        return self.enter_context(closing(connect(self.url)))
 
     def scheduler(self, *arguments):
         return self.enter_context(self.project.serve("--no-worker", *arguments))
@@ -75,7 +76,7 @@ class Fleet(ExitStack):
 
     def keep_accounts(self):
         """Have PostgreSQL note every change to a claim, which the watcher itself forgets."""
-        Database.open(self.url).close()
+        connect(self.url).close()
         self.query(_ACCOUNTS)
 
     def begun(self, probe):

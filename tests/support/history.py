@@ -18,7 +18,7 @@ from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_json
 from watcher.reports.review.period import Period
 from watcher.store import incidents, runs, selftests, silences, uptimes
-from watcher.store.database import Database
+from watcher.store.connect import connect
 from watcher.store.pruning import prune_some
 
 HOUR, DAY = 3600, 86400
@@ -56,7 +56,7 @@ promises:
 
 @contextmanager
 def writing(project):
-    with closing(Database.open(str(project.db))) as database, database.writing() as connection:
+    with closing(connect(str(project.db))) as database, database.writing() as connection:
         yield connection
 
 
@@ -73,7 +73,7 @@ def pruned(project, now, **limits):
 
 
 def reviewed(project, period=WEEK, now=None):
-    with closing(Database.open(str(project.db))) as database, database.reading() as connection:
+    with closing(connect(str(project.db))) as database, database.reading() as connection:
         return build(connection, project.load(), period, now or period.until)
 
 

@@ -10,7 +10,7 @@ from watcher.model.signals import Event, Signal
 from watcher.monitoring import slots
 from watcher.monitoring.state import ProbeState
 from watcher.store import pings, states, uptimes
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 
 def at(moment):
@@ -25,7 +25,7 @@ class Watch:
         self.now = self._up_since = at(loaded_at)
         self.verdicts = []
         """Each with its time, and without those that found nothing new."""
-        self._database = Database.open("/no/such/file", create=False)
+        self._database = connect("/no/such/file", create=False)
         self._put(slots.adopt(ProbeState(), self.probe, self.now, restarted=True))
 
     def close(self):

@@ -20,7 +20,7 @@ from tests.support.programs import ending, eventually, started
 from watcher.config.load import load
 from watcher.model.run import Trigger
 from watcher.runner import Runner
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "watcher"]
@@ -47,7 +47,7 @@ class Project:
 
     @asynccontextmanager
     async def runner(self, **options):
-        with closing(Database.open(str(self.db))) as database:
+        with closing(connect(str(self.db))) as database:
             async with Runner.on(database, **options) as runner:
                 yield runner
 

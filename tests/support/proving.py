@@ -7,7 +7,7 @@ from watcher.model.run import Trigger
 from watcher.selftest.replay import replay
 from watcher.selftest.selftest import positive_controls, selftest
 from watcher.store import runs
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 
 class Bench:
@@ -28,13 +28,13 @@ class Bench:
             return self.keep(await runner.run(config, config.probes[name], Trigger.MANUAL))
 
     def keep(self, finished):
-        with closing(Database.open(str(self.project.db))) as database, database.writing() as c:
+        with closing(connect(str(self.project.db))) as database, database.writing() as c:
             runs.add_uncounted(c, finished)
         self.last = finished.run
         return finished.run
 
     def _read(self, work):
-        with closing(Database.open(str(self.project.db))) as database, database.reading() as c:
+        with closing(connect(str(self.project.db))) as database, database.reading() as c:
             return work(c)
 
     def selftest(self, name="p"):

@@ -17,7 +17,7 @@ from watcher.model.run import RecordedFault, Run, Trigger
 from watcher.model.verdict import Check, Window
 from watcher.monitoring.state import ProbeState
 from watcher.store import incidents, runs, states, tables, uptimes
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 RUNS = 5_000_000
 NAMES = [f"p-{n:05}x{n % 10}" for n in range(10_000)]
@@ -71,7 +71,7 @@ def generate(folder, url, now, size=RUNS):
     record = json.dumps(made(0, "", now).record(), separators=(",", ":"))
     usual = {"manual": False, "outcome": "pass", "reason": None, "layer": None, "record": record}
     rows, failing = {name: ProbeState(kind="http") for name in names}, {}
-    with closing(Database.open(str(folder / "watcher.db"))) as database:
+    with closing(connect(str(folder / "watcher.db"))) as database:
         for first in range(0, size, 100_000):
             with database.writing() as connection:
                 connection.exec_driver_sql("PRAGMA cache_size = -200000")

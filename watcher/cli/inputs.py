@@ -14,6 +14,7 @@ from watcher.config.load import load
 from watcher.config.loaded import Config, NoSuchProbe, match_names
 from watcher.config.problems import ConfigError
 from watcher.service import log_output
+from watcher.store.connect import connect
 from watcher.store.database import Database, StoreError
 
 
@@ -36,7 +37,7 @@ def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
 @contextmanager
 def open_database(location: str, *, create: bool = False) -> Iterator[Database]:
     try:
-        with closing(Database.open(location, create=create)) as database:
+        with closing(connect(location, create=create)) as database:
             if not database.exists:
                 print(f"There is no database at {location}; is --db right?", file=sys.stderr)
             yield database

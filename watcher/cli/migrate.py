@@ -3,7 +3,7 @@
 from watcher.cli.inputs import open_database
 from watcher.cli.options import UsageError
 from watcher.cli.output import emit, say
-from watcher.store.copy import move
+from watcher.store.copy import copy_history
 
 
 def migrate(db: str, url: str, as_json: bool) -> None:
@@ -13,7 +13,7 @@ def migrate(db: str, url: str, as_json: bool) -> None:
         if not source.exists:
             raise UsageError("there is nothing to copy")
         with open_database(url) as destination:
-            rows = move(source, destination)
+            rows = copy_history(source, destination)
     if as_json:
         emit({"to": destination.name, "rows": rows})
         return

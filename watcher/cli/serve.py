@@ -18,7 +18,8 @@ from watcher.cli.options import LogFormat, UsageError
 from watcher.config.loaded import Config
 from watcher.runner import Runner
 from watcher.service import log_output
-from watcher.service.fleet.worker_process import Duty, WorkerProcess
+from watcher.service.fleet.options import WorkerOptions
+from watcher.service.fleet.worker_process import WorkerProcess
 from watcher.service.serve import on_stop_signal, reload_on_hangup, running_daemon, tune_process
 from watcher.store import postgres
 from watcher.store.database import StoreError
@@ -49,12 +50,12 @@ class Work:
     name: str | None
     concurrency: int
 
-    def duty(self, config: Config) -> Duty:
+    def duty(self, config: Config) -> WorkerOptions:
         used = {probe.queue for probe in config.probes.values()}
         for queue in set(self.queues) - used - {DEFAULT_QUEUE}:
             log.warning("no probe has the queue %r; %s", queue, suggest(queue, used))
         name = self.name or f"{socket.gethostname()}:{os.getpid()}"
-        return Duty(name, tuple(self.queues or [DEFAULT_QUEUE]), self.concurrency)
+        return WorkerOptions(name, tuple(self.queues or [DEFAULT_QUEUE]), self.concurrency)
 
 
 def _prepared(path: Path, db: str, log_format: LogFormat) -> Config:
@@ -83,7 +84,13 @@ def serve(
         on_stop_signal(stop.set)
         duty = work.duty(config) if database.shared and not no_worker else None
         async with running_daemon(
-            path, config, database, listener, access, max_in_flight=work.max_in_flight, duty=duty
+            path,
+            config,
+            database,
+            listener,
+            access,
+            max_in_flight=work.max_in_flight,
+            worker_options=duty,
         ) as daemon:
             reload_on_hangup(daemon)
             await stop.wait()

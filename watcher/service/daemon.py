@@ -18,14 +18,14 @@ from watcher.runner import Runner
 from watcher.service import log_output
 from watcher.service.deadman import DeadmanPinger
 from watcher.service.dispatch import Dispatcher, Launcher
-from watcher.service.fleet.worker_process import Duty
-from watcher.service.incident_cache import Board
+from watcher.service.fleet.options import WorkerOptions
 from watcher.service.job_listener import TICK, Listener
 from watcher.service.local_launcher import LocalLauncher
 from watcher.service.notifier import Notifier
 from watcher.service.recorder import Recorder
 from watcher.service.reviewer import Reviewer
-from watcher.service.selftests import Prover
+from watcher.service.selftests import SelfTester
+from watcher.service.store_cache import StoreCache
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
@@ -49,9 +49,9 @@ class Daemon:
         path: Path,
         config: Config,
         on_run: Callable[[Run], None] = lambda _: None,
-        duty: Duty | None = None,
+        worker_options: WorkerOptions | None = None,
     ) -> None:
-        """In a fleet, it runs only what `duty` says."""
+        """In a fleet, it runs only what `worker_options` says."""
         self.config, self.store = config, runner.store
         self.tasks, self.limiter = Tasks(), Limiter()
         self._runner, self._path = runner, path
@@ -64,13 +64,19 @@ class Daemon:
             from watcher.service.fleet import launcher, worker
 
             self._launcher = launcher.QueueLauncher(self.store, self._recorder, self._uptime)
-            self._worker = worker.Worker(runner, self._recorder, path, duty) if duty else None
+            self._worker = (
+                worker.Worker(runner, self._recorder, path, worker_options)
+                if worker_options
+                else None
+            )
         self._dispatcher = Dispatcher(self._recorder, self._launcher)
         self._listener = Listener(self._recorder, self._launcher)
-        self._sweeper = Sweeper(runner, duty.sweeps if duty else lambda *_: not self._in_a_fleet)
-        self._board = Board(self.store, self._recorder)
+        self._sweeper = Sweeper(
+            runner, worker_options.sweeps if worker_options else lambda *_: not self._in_a_fleet
+        )
+        self._board = StoreCache(self.store, self._recorder)
         self._notifier = Notifier(self.store, self._board)
-        self._prover = Prover(self.store, self._recorder, self._board)
+        self._prover = SelfTester(self.store, self._recorder, self._board)
         self._reviewer = Reviewer(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()

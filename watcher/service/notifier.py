@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from watcher.config.loaded import Config
 from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, owed
-from watcher.service.incident_cache import Board
+from watcher.service.store_cache import StoreCache
 from watcher.service.tasks import Tasks
 from watcher.store import outbox
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import StoreError
 from watcher.store.outbox import Announcement
-from watcher.store.store import Store
 from watcher.transports import notifications
 
 GATHER = 2.0
@@ -37,7 +37,7 @@ class _Line:
 
 
 class Notifier:
-    def __init__(self, store: Store, board: Board) -> None:
+    def __init__(self, store: AsyncStore, board: StoreCache) -> None:
         self.pending = self.refused = self.failures = 0
         self.tasks = Tasks()
         self.stopping = False

@@ -21,9 +21,9 @@ from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_html, as_message
 from watcher.reports.review.period import Period
 from watcher.store import reviews, states
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import StoreError
 from watcher.store.reviews import PendingReview, ReviewSlot
-from watcher.store.store import Store
 from watcher.transports import notifications
 
 GRACE = 900.0
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 class Reviewer:
-    def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, store: AsyncStore, clock: Callable[[], float] = time.time) -> None:
         self.deadline: float | None = None
         """When the next review is overdue, if one is scheduled."""
         self._store, self._clock = store, clock

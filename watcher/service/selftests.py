@@ -10,11 +10,11 @@ from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome, Reason
 from watcher.monitoring.state import ProbeState
 from watcher.selftest.selftest import SelfTest, positive_controls, selftest
-from watcher.service.incident_cache import Board
 from watcher.service.recorder import Recorder
+from watcher.service.store_cache import StoreCache
 from watcher.settings.probe import Probe
 from watcher.store import selftests
-from watcher.store.store import Store
+from watcher.store.async_store import AsyncStore
 
 SHARE = 0.04
 """Of one core."""
@@ -29,8 +29,8 @@ _AGAIN_AFTER = 3600.0
 log = logging.getLogger(__name__)
 
 
-class Prover:
-    def __init__(self, store: Store, recorder: Recorder, board: Board) -> None:
+class SelfTester:
+    def __init__(self, store: AsyncStore, recorder: Recorder, board: StoreCache) -> None:
         """`recorder.states` has the probes' rows, and `board.proofs` the stored proofs."""
         self._store, self._recorder, self._board = store, recorder, board
         self._config: Config | None = None

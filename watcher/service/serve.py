@@ -20,7 +20,8 @@ from watcher.config.loaded import Config
 from watcher.model.run import Run
 from watcher.runner import Runner
 from watcher.service.daemon import Daemon
-from watcher.service.fleet.worker_process import Duty, WorkerProcess
+from watcher.service.fleet.options import WorkerOptions
+from watcher.service.fleet.worker_process import WorkerProcess
 from watcher.store.database import Database
 from watcher.web.access import Access
 from watcher.web.app import application
@@ -40,11 +41,11 @@ async def running_daemon(
     max_in_flight: int = DEFAULT_IN_FLIGHT,
     on_run: Callable[[Run], None] = lambda _: None,
     routes: Sequence[Route] = (),
-    duty: Duty | None = None,
+    worker_options: WorkerOptions | None = None,
 ) -> AsyncIterator[Daemon]:
     url = url_of(listener)
     async with Runner.on(database, max_in_flight) as runner:
-        daemon = Daemon(runner, path, config, on_run, duty)
+        daemon = Daemon(runner, path, config, on_run, worker_options)
         async with daemon.running(), serving(application(daemon, access, routes), listener):
             log.info("watching %d probes; metrics at %s/metrics", len(config.probes), url)
             try:

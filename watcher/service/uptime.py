@@ -6,14 +6,14 @@ from sqlalchemy import Connection
 
 from watcher.model.run import new_id
 from watcher.store import states, uptimes
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import clock
-from watcher.store.store import Store
 
 PULSE = 1.0
 
 
 class Uptime:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: AsyncStore) -> None:
         self._store = store
         self._began = self._seen = time.time()
         self._stretch = new_id(self._began)

@@ -9,7 +9,7 @@ _ROWS_AT_ONCE = 1000
 _BYTES_AT_ONCE = 20_000_000
 
 
-def move(source: Database, destination: Database) -> dict[str, int]:
+def copy_history(source: Database, destination: Database) -> dict[str, int]:
     """All of it, or nothing. Returns the number of rows in each table."""
     # The source's write lock keeps a `watcher run` or `ack` from slipping in behind the copy.
     with source.serving(), source.writing() as old, destination.writing() as new:

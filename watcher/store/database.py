@@ -31,19 +31,6 @@ class Database(ABC):
     def __init__(self, name: str, engine: Engine) -> None:
         self.name, self._engine = name, engine.execution_options(database=self)
 
-    @staticmethod
-    def open(location: str, *, create: bool = True) -> "Database":
-        """Without `create`, a file that does not exist reads as an empty database."""
-        from watcher.store import postgres, sqlite  # they build on this module
-
-        database = postgres.at(location) if "://" in location else sqlite.at(location, create)
-        try:
-            database._migrate()
-        except StoreError:
-            database.close()
-            raise
-        return database
-
     def reading(self) -> AbstractContextManager[Connection]:
         """It sees one moment of the database."""
         return self._transaction(writing=False)
@@ -66,7 +53,7 @@ class Database(ABC):
     def _trouble(self, error: DBAPIError) -> StoreError:
         return StoreError(f"{self.name}: {' '.join(str(error.orig).split())}")
 
-    def _migrate(self) -> None:
+    def migrate(self) -> None:
         with self.reading() as connection:
             found = self._revision(connection)
         if found is None:

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, bindparam, delete, insert, or_, select, updat
 
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import LEASE_SECONDS, Debt
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import StoreError, clock
-from watcher.store.store import Store
 from watcher.store.tables import debts
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def forget(connection: Connection, marker: str) -> bool:
 class StoredDebts:
     """One process's view of the ledger. It must be made inside the event loop."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: AsyncStore) -> None:
         self._store = store
         self._holder = secrets.token_hex(8)
         self._held: set[str] = set()

@@ -6,8 +6,8 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from watcher.model.signals import Event, Heard, Signal
 from watcher.store import uptimes
+from watcher.store.async_store import AsyncStore
 from watcher.store.database import clock
-from watcher.store.store import Store
 from watcher.store.tables import horizons, signals
 
 _HORIZON = horizons.c.name == "signals"
@@ -70,7 +70,7 @@ def prune(connection: Connection, before: float, limit: int) -> bool:
 class StoredInbox:
     """Pings are stamped and read in the order of commits, so none can slip in behind a look."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: AsyncStore) -> None:
         self._store = store
 
     async def receive(self, probe: str, ping: Signal) -> None:

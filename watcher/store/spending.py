@@ -6,8 +6,8 @@ from pydantic import JsonValue
 from sqlalchemy import Connection, insert, select, update
 
 from watcher.store import runs
+from watcher.store.async_store import AsyncStore
 from watcher.store.debts import or_unavailable
-from watcher.store.store import Store
 from watcher.store.tables import spending
 
 _RECENT = 50
@@ -23,7 +23,7 @@ def spend(connection: Connection, probe: str, day: int, limit: int | None) -> bo
 
 
 class StoredSpending:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: AsyncStore) -> None:
         self._store = store
 
     async def spend(self, probe: str, day: int, limit: int | None) -> bool:

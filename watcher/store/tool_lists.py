@@ -4,8 +4,8 @@ import json
 
 from sqlalchemy import Connection, insert, select, update
 
+from watcher.store.async_store import AsyncStore
 from watcher.store.debts import or_unavailable
-from watcher.store.store import Store
 from watcher.store.tables import tool_lists
 from watcher.transports.mcp.tool_list import Tools
 
@@ -32,7 +32,7 @@ def accept(connection: Connection, probe: str) -> tuple[Tools, Tools]:
 
 
 class StoredToolLists:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: AsyncStore) -> None:
         self._store = store
 
     async def compare(self, probe: str, seen: Tools) -> Tools:

@@ -5,13 +5,13 @@ from typing import Protocol
 from watcher.config.loaded import Config
 from watcher.model.signals import Signal
 from watcher.reports.snapshot import Snapshot
-from watcher.store.store import Store
+from watcher.store.async_store import AsyncStore
 from watcher.web.ping_limit import Limiter
 
 
 class Backend(Protocol):
     config: Config
-    store: Store
+    store: AsyncStore
     limiter: Limiter
 
     def snapshot(self) -> Snapshot: ...

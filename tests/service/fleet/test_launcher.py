@@ -10,13 +10,13 @@ import pytest
 from tests.support.postgres import query
 from watcher.runner import Runner
 from watcher.service.fleet.launcher import QueueLauncher
+from watcher.service.fleet.options import WorkerOptions
 from watcher.service.fleet.worker import Worker
-from watcher.service.fleet.worker_process import Duty
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import Uptime
 from watcher.store import claims, queue, runs, triggers
-from watcher.store.database import Database
+from watcher.store.connect import connect
 
 DAILY = {"name": "p", "kind": "http", "url": "http://127.0.0.1:9/", "every": "1d"}
 JOB = {"name": "p", "kind": "heartbeat", "every": "1d"}
@@ -62,7 +62,7 @@ async def start(project, postgres_url):
     async with AsyncExitStack() as stack:
 
         async def started(*probes):
-            database = stack.enter_context(closing(Database.open(postgres_url)))
+            database = stack.enter_context(closing(connect(postgres_url)))
             replica = Replica(project, await stack.enter_async_context(Runner.on(database)))
             await replica.load(*probes)
             await replica.launcher.start(tasks := Tasks())
@@ -121,7 +121,9 @@ async def test_pings_are_looked_at_again_when_the_worker_dies(start, postgres_ur
 
 async def test_pings_are_looked_at_again_when_the_worker_has_another_config(start, project):
     other, replica = await start(JOB | {"grace": "9m"}), await start(JOB)
-    worker = Worker(other.runner, other.recorder, project.folder, Duty("w", ("default",), 1))
+    worker = Worker(
+        other.runner, other.recorder, project.folder, WorkerOptions("w", ("default",), 1)
+    )
     await other.store.write(lambda _: None)
     await replica.launcher.look(replica.config, replica.config.probes["p"])
     project.config_path.unlink()

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from watcher.service.serve import running_daemon
-from watcher.store.database import Database
+from watcher.store.connect import connect
 from watcher.web.access import Access
 from watcher.web.server import listen, url_of
 
@@ -66,7 +66,7 @@ async def watch(project):
         async def start(*probes, access=None, **top):
             usual = {"name": "home", "kind": "http", "every": "3000d"}
             config = project.write({"probes": [usual | each for each in probes], **top}).load()
-            database = opened.enter_context(closing(Database.open(str(project.db))))
+            database = opened.enter_context(closing(connect(str(project.db))))
             listener = opened.enter_context(listen("127.0.0.1", 0))
             url = url_of(listener)
             daemon = await opened.enter_async_context(

@@ -21,10 +21,10 @@ from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
 from watcher.settings.probe import Probe
 from watcher.store import claims, queue, runs, states, triggers
+from watcher.store.async_store import AsyncStore
 from watcher.store.claims import Claim
 from watcher.store.database import StoreError, clock
 from watcher.store.runs import Batch
-from watcher.store.store import Store
 
 _SOON = 0.25
 
@@ -39,7 +39,7 @@ def _claim(config: Config, probe: Probe, **fields: Any) -> Claim:
 
 
 class QueueLauncher:
-    def __init__(self, store: Store, recorder: Recorder, uptime: Uptime) -> None:
+    def __init__(self, store: AsyncStore, recorder: Recorder, uptime: Uptime) -> None:
         self.busy: set[str] = set()
         """Empty: only the database knows."""
         self._store, self._recorder, self._uptime = store, recorder, uptime

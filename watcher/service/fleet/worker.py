@@ -18,8 +18,8 @@ from watcher.monitoring.state import ProbeState, after_run
 from watcher.runner import Finished, Runner
 from watcher.service import log_output
 from watcher.service.dispatch import AFTER_TROUBLE
+from watcher.service.fleet.options import WorkerOptions
 from watcher.service.fleet.unjudged import place_of, unjudged
-from watcher.service.fleet.worker_process import Duty
 from watcher.service.recorder import Recorder, record_run
 from watcher.service.tasks import Tasks
 from watcher.settings.probe import Probe
@@ -47,9 +47,11 @@ class _Lease:
 
 
 class Worker:
-    def __init__(self, runner: Runner, recorder: Recorder, path: Path, duty: Duty) -> None:
+    def __init__(
+        self, runner: Runner, recorder: Recorder, path: Path, options: WorkerOptions
+    ) -> None:
         self._runner, self._store, self._recorder = runner, runner.store, recorder
-        self._path, self._duty = path, duty
+        self._path, self._options = path, options
         self._consuming, self._running, self._renewing = Tasks(), Tasks(), Tasks()
         self._leases: dict[str, _Lease] = {}
         self._on_disk: Config | None = None
@@ -77,10 +79,12 @@ class Worker:
         await self._renewing.cancel()
 
     async def _consume(self) -> None:
-        duty = self._duty
+        options = self._options
         try:
             await self._store.read(lambda _: None)  # the queue would wait ever longer between tries
-            await queue.consume(self._store.database, duty.queues, duty.concurrency, self._take)
+            await queue.consume(
+                self._store.database, options.queues, options.concurrency, self._take
+            )
         except StoreError as error:
             if time.monotonic() >= self._complain_at:
                 self._complain_at = time.monotonic() + 60
@@ -105,7 +109,7 @@ class Worker:
     async def _perform(self, name: str, run_id: str) -> None:
         def begin(connection: Connection) -> tuple[_Lease, Claim | None, ProbeState]:
             lease = _Lease(name, time.monotonic() + _TRUSTED_FOR)
-            claim = claims.start(connection, name, run_id, self._duty.name, self._duty.queues)
+            claim = claims.start(connection, name, run_id, self._options.name, self._options.queues)
             return lease, claim, states.get(connection, name)
 
         lease, claim, state = await self._store.write(begin)

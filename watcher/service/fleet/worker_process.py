@@ -4,15 +4,14 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from watcher.config.load import load
 from watcher.config.loaded import Config
 from watcher.config.problems import ConfigError
-from watcher.model.debt import Debt
 from watcher.runner import Runner
 from watcher.service import log_output
+from watcher.service.fleet.options import WorkerOptions
 from watcher.service.recorder import Recorder
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
@@ -20,29 +19,15 @@ from watcher.service.tasks import Tasks
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Duty:
-    """What a process does as a worker."""
-
-    name: str
-    queues: tuple[str, ...]
-    concurrency: int
-
-    def sweeps(self, config: Config, debt: Debt) -> bool:
-        """Only a worker of the probe's queue is known to reach its target."""
-        probe = config.probes.get(debt.probe)
-        return (probe.queue if probe else debt.queue) in self.queues
-
-
 class WorkerProcess:
-    def __init__(self, runner: Runner, path: Path, config: Config, duty: Duty) -> None:
-        from watcher.service.fleet.worker import Worker
+    def __init__(self, runner: Runner, path: Path, config: Config, options: WorkerOptions) -> None:
+        from watcher.service.fleet.worker import Worker  # it needs the `fleet` extra
 
         self.tasks = Tasks()
         self._runner, self._path = runner, path
         self._recorder = Recorder(runner, config, lambda _: None)
-        self._worker = Worker(runner, self._recorder, path, duty)
-        self._sweeper = Sweeper(runner, duty.sweeps)
+        self._worker = Worker(runner, self._recorder, path, options)
+        self._sweeper = Sweeper(runner, options.sweeps)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -35,7 +35,7 @@ def _each(connection: Connection, works: list[Callable[[Connection], T]]) -> lis
     return [work(connection) for work in works]
 
 
-class Store:
+class AsyncStore:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.error: str | None = None

@@ -12,11 +12,11 @@ from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import Histogram
 from watcher.service.recorder import Recorder
 from watcher.store import incidents, selftests, silences
-from watcher.store.store import Store
+from watcher.store.async_store import AsyncStore
 
 
-class Board:
-    def __init__(self, store: Store, recorder: Recorder) -> None:
+class StoreCache:
+    def __init__(self, store: AsyncStore, recorder: Recorder) -> None:
         self.open: list[Incident] = []
         """Those that probes found."""
         self.detection: Mapping[str, Histogram] = {}
