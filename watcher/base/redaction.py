@@ -171,7 +171,9 @@ def _spellings(character: str) -> str:
     ]
     forms += [f"&{_ENTITIES[character]};"] if character in _ENTITIES else []
     forms += [r"\+"] if character == " " else []
-    forms += [re.escape(raw.decode("latin-1"))] if code > 127 else []
+    if code > 127:  # UTF-8 that a header, or a body with a wrong charset, shows as other letters
+        windows = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in raw)
+        forms += [re.escape(raw.decode("latin-1")), re.escape(windows)]
     return f"(?i:{'|'.join(sorted(forms, key=len, reverse=True))})"
 
 

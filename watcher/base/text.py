@@ -3,10 +3,17 @@
 import json
 from collections.abc import Sequence
 
+import webencodings
 from pydantic import JsonValue
 
 CUT = "…"
 _NAMED = 3
+
+
+def file_text(content: bytes) -> str:
+    """UTF-8, or UTF-16 after its byte-order mark. Raises UnicodeDecodeError for anything else."""
+    text: str = webencodings.decode(content, "utf-8", "strict")[0]
+    return text
 
 
 def clip(text: str, limit: int = 200) -> str:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from watcher.base.fields import Location, resolve_path, suggest
 from watcher.base.redaction import says_secret
 from watcher.base.templates import protect
+from watcher.base.text import file_text
 from watcher.config.yaml_reader import MAX_EXPANDED
 
 MAX_FILE = 1_000_000
@@ -95,9 +96,8 @@ def _read(folder: Path, path: str) -> str:
             content = stream.read(MAX_FILE + 1)
         if len(content) > MAX_FILE:
             raise _Unset(f"{file} is larger than the limit of 1 MB; use a smaller file")
-        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return content.decode("utf-16" if wide else "utf-8-sig").rstrip("\r\n")
+        return file_text(content).rstrip("\r\n")
     except OSError as error:
         raise _Unset(f"cannot read {file}: {error.strerror}; check the path") from None
     except ValueError:
-        raise _Unset(f"{file} is not text; save it as UTF-8") from None
+        raise _Unset(f"{file} is not UTF-8 text; save it as UTF-8") from None

@@ -94,6 +94,14 @@ async def test_a_half_written_file_fails_only_if_it_stays_so(
     assert (job.story, job.listed()) == ([story], [])
 
 
+async def test_a_file_that_does_not_decode_is_not_passed(watch, tmp_path):
+    expect = {"text": {"not_contains": "отказ"}}
+    job = watch("2026-08-01T11:00Z", file=f"{tmp_path}/*.md", expect=expect, **NOON)
+    write(tmp_path / "a.md", "2026-08-01T12:01Z", "отказ", "cp1251")
+    await job.through("2026-08-01T12:45Z")
+    assert job.story == ["probe_error"]
+
+
 @pytest.mark.parametrize("schedule", [{"cron": "0 * * * *"}, {"every": "1h"}])
 async def test_a_bad_file_fails_one_slot_and_the_silent_ones_after_it_are_missed(
     watch, tmp_path, schedule

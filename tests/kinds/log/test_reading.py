@@ -14,7 +14,8 @@ JSONL = '{"time": 1772618400, "tool": "search"}\n{"Time": 1772622000000, "Tool":
     "content",
     [
         *(PLAIN.replace(",", each) for each in (",", ";", "\t", "|", " , ")),
-        *(PLAIN.encode(each) for each in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
+        *(PLAIN.encode(each) for each in ("utf-8-sig", "utf-16")),
+        f"\ufeff{PLAIN}".encode("utf-16-be"),
         *(PLAIN.replace("\n", each) for each in ("\r\n", "\r", ",,\n", "\n\n,\n")),
         "Tool calls, March\nTool\n\n" + PLAIN,
         "sep=;\n" + PLAIN.replace(",", ";"),
@@ -29,12 +30,6 @@ async def test_each_way_of_saving_gives_the_same_result(watch, content):
     run = await watch.run(time_field="time")
     assert (run.reasons, run.details["rows"]) == (["unknown_tool_called"], 2), run.summary
     assert (run.details["findings"], run.faults[0].onset) == ({"café": 1}, ONSET)
-
-
-async def test_an_encoding_that_was_assumed_is_named_and_can_be_set(watch):
-    watch.write(b"tool\n" + "ищи".encode("cp1251") + b"\n")
-    assert "`encoding`" in (await watch.run(manual=True)).summary
-    assert await watch.findings(encoding="cp1251") == {"ищи": 1}
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests.support.servers import HANG_UP, Answer
 from tests.support.wire import raw
+from watcher.base.redaction import REMOVED, Redactor
 from watcher.runner import read_evidence
 from watcher.transports.failures import Stopped
 from watcher.transports.http.body import BodyReader
@@ -72,14 +73,55 @@ async def test_the_cap_is_exact(ask, server, size, reason):
         ("iso-8859-1", "café".encode("latin-1")),
         ("windows-1252", "café".encode("latin-1") + b"\x81"),
         ("utf-8", "café".encode("utf-16")),
-        ("utf-32", "café".encode("utf-32")),
         ("iso-8859-1", "café".encode("utf-8-sig")),
-        *[(name, "café".encode()) for name in ("us-ascii", "nonsense", "hex", "unicode_escape")],
+        *[(name, "café".encode()) for name in ("nonsense", "hex", "unicode_escape")],
     ],
 )
 async def test_text_is_read_in_its_charset(ask, server, charset, body):
     site = server(Answer(200, body, {"content-type": f"text/plain; charset={charset}"}))
     assert (await ask(site.url, expect={"text": {"contains": "café"}})).outcome == "pass"
+
+
+LATIN_XML = '<?xml version="1.0" encoding="ISO-8859-1"?><status>échec</status>'.encode("latin-1")
+META = "<meta charset=gbk>"
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "word"),
+    [
+        ("application/xml", LATIN_XML, "échec"),
+        ("application/octet-stream", LATIN_XML, "échec"),
+        ("text/html", f"\n<!doctype html>{META}<p>错误".encode("gbk"), "错误"),
+        ("text/html; charset=utf-8", f"{META}<p>错误".encode(), "错误"),
+        ("text/html", b"<p>\xff" + "ошибка".encode(), "ошибка"),
+        ("application/octet-stream", "échec".encode("utf-16"), "échec"),
+        ("application/json", f'{{"page": "{META}échec"}}'.encode(), "échec"),
+        ("text/html; charset=nonsense", f'{{"page": "{META}échec"}}'.encode(), "échec"),
+        ("text/event-stream", f"data: {META}échec\n\n".encode(), "échec"),
+    ],
+)
+async def test_a_forbidden_word_is_found_wherever_the_charset_is_named(
+    ask, server, content_type, body, word
+):
+    site = server(Answer(200, body, {"content-type": content_type}))
+    run = await ask(site.url, expect={"text": {"not_contains": word}})
+    assert run.reason == "expectation_failed"
+
+
+@pytest.mark.parametrize("label", ["", "; charset=binary", "; charset=ISO-8859-1"])
+@pytest.mark.parametrize("start", [b"%PDF-1.7\n", b"PK\x03\x04", b"\xff\xd8\xff", META.encode()])
+def test_a_binary_body_stays_byte_for_byte(start, label):
+    body = start + bytes(range(256))
+    reader = BodyReader("", f"application/octet-stream{label}", 1000)
+    reader.feed(body)
+    assert reader.whole() == body
+
+
+def test_a_secret_is_removed_from_a_body_with_a_wrong_charset():
+    secret = "pass-Ёё€-word"
+    reader = BodyReader("", "text/plain; charset=iso-8859-1", 1000)
+    reader.feed(secret.encode())
+    assert Redactor([secret]).text(reader.whole().decode()) == REMOVED
 
 
 def nested(depth):

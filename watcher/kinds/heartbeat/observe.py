@@ -1,7 +1,6 @@
 """Collecting a job's signals: stored pings, or its files."""
 
 import asyncio
-import codecs
 import glob
 import os
 import stat
@@ -9,6 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
+from watcher.base.text import file_text
 from watcher.kinds.context import Context
 from watcher.kinds.heartbeat.memory import (
     NOT_READ,
@@ -83,7 +83,7 @@ def _files(probe: HeartbeatProbe, newer_than: float) -> tuple[Signal, ...]:
         return tuple(replace(signal, unread=NOT_READ) for signal in found)
     read, total = [], 0
     for signal in found:
-        read.append(_with_content(signal))
+        read.append(_with_content(signal, is_text=not probe.expect.media))
         if (total := total + len(read[-1].body)) > _MAX_IN_ONE_RUN:
             raise OSError(
                 0, "the files to check add up to over 200 MB; use a later `since`", probe.file
@@ -100,7 +100,7 @@ def _check_folder(pattern: str) -> None:
         return
 
 
-def _with_content(signal: Signal) -> Signal:
+def _with_content(signal: Signal, *, is_text: bool) -> Signal:
     try:
         with Path(str(signal.file)).open("rb") as stream:
             body = stream.read(MAX_FILE + 1)
@@ -108,6 +108,8 @@ def _with_content(signal: Signal) -> Signal:
         return replace(signal, unread=f"cannot be read: {error.strerror}")
     if len(body) > MAX_FILE:
         return replace(signal, unread="is larger than the limit of 10 MB")
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        body = body.decode("utf-16", "replace").encode()
-    return replace(signal, body=body)
+    try:
+        return replace(signal, body=file_text(body).encode() if is_text else body)
+    except UnicodeDecodeError as error:
+        advice = "have the job write it in that encoding, or remove `expect`"
+        return replace(signal, unread=f"is not UTF-8 text (at byte {error.start}); {advice}")

@@ -12,6 +12,18 @@ class Unreadable(Exception):
     """Reading cannot go on without a guess. The message says what to change."""
 
 
+@dataclass(frozen=True)
+class Undecoded:
+    """Where a file's first row that did not decode is, and the encoding that was tried."""
+
+    offset: int
+    line: int | None
+    encoding: str
+
+
+_IF_ANY = Field(exclude_if=lambda value: value is None)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cursor:
     """How far a file has been read. The content before `offset` is what identifies the file."""
@@ -35,6 +47,8 @@ class Cursor:
     separator: str = ""
     header: tuple[str, ...] = ()
     """A writer whose file is truncated under it does not write the header again."""
+    undecoded: Annotated[Undecoded | None, _IF_ANY] = None
+    """Reading goes back there when `encoding` is changed."""
 
     @property
     def unread(self) -> int:
@@ -43,6 +57,8 @@ class Cursor:
 
 @dataclass(frozen=True, kw_only=True)
 class LogMemory:
+    """What one run hands to the next: the cursors, and what it knows of earlier rows."""
+
     pattern: str
     cursors: tuple[Cursor, ...] = ()
     ids: str = ""
@@ -58,7 +74,7 @@ MEMORY = TypeAdapter(LogMemory)
 
 
 def load_memory(stored: JsonValue) -> LogMemory:
-    """What another kind left under the same name counts as nothing."""
+    """The stored memory, or an empty one if another kind left it under the same name."""
     try:
         return MEMORY.validate_python(stored)
     except ValidationError:
@@ -67,6 +83,8 @@ def load_memory(stored: JsonValue) -> LogMemory:
 
 @dataclass(frozen=True)
 class RowSample:
+    """One row as an example, with its file and line."""
+
     place: str
     text: str
     problem: str = ""
@@ -74,7 +92,7 @@ class RowSample:
 
 @dataclass(frozen=True, kw_only=True)
 class Found:
-    """Rows of one sort."""
+    """A count of the rows of one sort, such as forbidden ones, with examples."""
 
     count: int = 0
     values: dict[str, int] = field(default_factory=dict)
@@ -86,6 +104,8 @@ class Found:
 
 @dataclass(frozen=True, kw_only=True)
 class LogEvidence(Evidence):
+    """What one run counted in the new rows, and what kept it from reading."""
+
     now: float = 0.0
     matched: int = 0
     """Files that the glob names."""
@@ -95,6 +115,7 @@ class LogEvidence(Evidence):
     unknown: Found = field(default_factory=Found)
     forbidden: Found = field(default_factory=Found)
     malformed: Found = field(default_factory=Found)
+    undecodable: Annotated[Found | None, _IF_ANY] = None
     nothing_readable: bool = False
     """So many rows are malformed that the log is in effect unwatched."""
     burst_at: float | None = None

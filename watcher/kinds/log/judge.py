@@ -80,6 +80,14 @@ def _too_many(probe: LogProbe, evidence: LogEvidence) -> bool:
 def _about_reading(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
     for trouble in evidence.troubles:
         yield fault(Reason.PROBE_ERROR, trouble)
+    if found := evidence.undecodable:
+        first = found.samples[0]
+        message = (
+            f"{counted(found.count, 'row')} did not decode: {first.place} {first.problem}: "
+            f"{shown(first.text)}; set `encoding` to the file's own, such as cp1252 or shift_jis"
+        )
+        # The cursor moves on and the next run may pass, yet such a row may be a forbidden one.
+        yield _happened(Reason.PROBE_ERROR, message, None, evidence.now)
     for loss in evidence.losses:
         yield fault(Reason.PROBE_ERROR, loss, fails=False)
     if evidence.malformed.count:

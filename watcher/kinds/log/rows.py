@@ -22,6 +22,8 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
 
 
 class Row(NamedTuple):
+    """A record of a table or of JSON Lines, which may take several lines."""
+
     values: dict[str, Any] | None
     """None for an empty row, a repeated header, and a row with a problem."""
     problem: str
@@ -29,10 +31,13 @@ class Row(NamedTuple):
     end: int
     lines: int
     finished: bool
+    undecodable: bool = False
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How a file's rows are written, and where the first one starts."""
+
     separator: str = ""
     """Empty for JSON Lines."""
     header: tuple[str, ...] = ()
@@ -45,7 +50,7 @@ class Layout:
 def layout_of(
     lines: Lines, name: str, probe: LogProbe, named: Sequence[Named], settled: bool, cursor: Cursor
 ) -> Layout | None:
-    """None while there is too little to tell."""
+    """The layout that the first lines show; None while there is too little to tell."""
     top: list[tuple[int, Line]] = []
     number = 0
     while len(top) < _HEADER_WITHIN and (line := lines.next()):
@@ -55,6 +60,8 @@ def layout_of(
     if not top:
         return None
     first = top[0][1].text.strip()
+    if re.search(r"\0[^\0]\0", first[:20]):  # UTF-16 and UTF-32 decode, with zeros between letters
+        raise Unreadable(f"is not {lines.encoding}; set `encoding`, such as utf-16 or utf-32")
     if probe.format is None and re.match(r"\[\s*(\{|$)", first):
         raise Unreadable("is a JSON array; write one object on each line, as `jq -c '.[]'` does")
     looks_json = first.startswith("{") or re.search(r"\.(jsonl|ndjson)\b", name.lower())
@@ -66,7 +73,9 @@ def layout_of(
     columns = [each for each in named if each.column]
     try:
         return _table(top, separators, columns)
-    except Unreadable:
+    except Unreadable as error:
+        if not cursor.header and any(line.undecodable for _, line in top):
+            raise Unreadable(f"is not {lines.encoding}, so set `encoding`; it {error}") from None
         if not cursor.header:
             raise
         # Truncation may cut a row in two, so the first need not be whole.
@@ -137,7 +146,7 @@ def _objects(lines: Lines) -> Iterator[Row]:
                 problem = "is not JSON"
             if not problem and not isinstance(values, dict):
                 values, problem = None, "is not a JSON object"
-        yield Row(values, problem, line.text, line.end, 1, line.finished)
+        yield Row(values, problem, line.text, line.end, 1, line.finished, line.undecodable)
 
 
 class _Table:
@@ -154,7 +163,7 @@ class _Table:
             elif '"' in line.text:
                 row = self._quoted(line, give_up=start < give_up_before)
             else:
-                row = self._row(line.text.split(self._separator), line.text, line, 1)
+                row = self._row(line.text.split(self._separator), [line])
             start = row.end
             yield row
 
@@ -178,7 +187,7 @@ class _Table:
             texts(), delimiter=self._separator, skipinitialspace=spaced, strict=True
         )
         try:
-            row = self._row(next(reader), first.text, used[-1], len(used))
+            row = self._row(next(reader), used)
             if not row.problem or len(used) == 1 or not (row.finished or give_up):
                 return row
         except csv.Error:
@@ -190,10 +199,10 @@ class _Table:
         cells = first.text.split(self._separator)
         if not any(cell.count('"') % 2 for cell in cells):  # plain TSV does not escape quotes
             cells = [re.sub(r'^\s*"([^"]*)"\s*$', r"\1", cell) for cell in cells]
-            return self._row(cells, first.text, first, 1)
-        return Row(None, problem, first.text, first.end, 1, first.finished)
+            return self._row(cells, [first])
+        return Row(None, problem, first.text, first.end, 1, first.finished, first.undecodable)
 
-    def _row(self, cells: list[str], text: str, last: Line, lines: int) -> Row:
+    def _row(self, cells: list[str], lines: list[Line]) -> Row:
         cells, width = list(map(str.strip, cells)), len(self._keys)
         values, problem = None, ""
         if any(cells) and not (
@@ -204,4 +213,5 @@ class _Table:
                 values = dict(zip(self._keys, cells, strict=False))
             else:
                 problem = f"has {len(cells)} of the header's {width} cells"
-        return Row(values, problem, text, last.end, lines, last.finished)
+        last, undecodable = lines[-1], any(line.undecodable for line in lines)
+        return Row(values, problem, lines[0].text, last.end, len(lines), last.finished, undecodable)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from watcher.kinds.log.evidence import Cursor, LogEvidence, LogMemory, Unreadable
+from watcher.kinds.log.evidence import Cursor, LogEvidence, LogMemory, Undecoded, Unreadable
 from watcher.kinds.log.lines import Lines, OutOfTime, encoding_of
 from watcher.kinds.log.rotation import (
     FoundFile,
@@ -26,11 +26,14 @@ from watcher.kinds.log.tally import RowTally
 _GONE_KEPT = 50
 _LISTED = 10
 _UNWATCHED_AFTER = 10
-"""Malformed rows in a row."""
+"""So many malformed rows, one after another, fail the run."""
+_HALF_A_CHARACTER = "ends in half a character (if it is whole, set `encoding`)"
 _LOOK_BACK, _LOOK_BACK_FOR_IDS = 1_000_000, 20_000_000
 
 
 class Scan:
+    """One run's reading of all the files; `run` gives its evidence."""
+
     def __init__(
         self,
         probe: LogProbe,
@@ -84,7 +87,7 @@ class Scan:
             f"no row has {name}; correct the name, or add it to `optional_fields`"
             for name in memory.fields_lacking
         ]
-        malformed = tally.malformed.found()
+        undecodable = tally.undecodable.found()
         audit = self._manual and self._first and not tally.rows
         return LogEvidence(
             now=self._now,
@@ -94,7 +97,8 @@ class Scan:
             duplicates=tally.duplicates,
             unknown=tally.unknown.found(),
             forbidden=tally.forbidden.found(),
-            malformed=malformed,
+            malformed=tally.malformed.found(),
+            undecodable=undecodable if undecodable.count else None,
             nothing_readable=tally.malformed_in_a_row >= (1 if audit else _UNWATCHED_AFTER)
             and not tally.sound,
             burst_at=tally.bursts.first() if tally.bursts else None,
@@ -161,6 +165,8 @@ class Scan:
         cursor = replace(cursor, separator=layout.separator, header=layout.header)
         if layout.separator:
             self._tally.seen.update(each.written for each in named if each.column)
+        if (back := cursor.undecoded) and back.encoding != encoding:
+            cursor = replace(cursor, offset=back.offset, line=back.line, taken=0, undecoded=None)
         if same and not cursor.unread:
             return cursor
         if cursor.offset < layout.start:
@@ -172,14 +178,9 @@ class Scan:
             return with_signature(cursor, stream)
         with closing(Lines(stream, encoding, cursor.offset, seen.size, self._must_stop)) as lines:
             cursor = self._read(lines, layout, cursor, settled)
-            if lines.guessed:
-                read_as = f"is not all {encoding}" if encoding else "was read as Windows-1252"
-                self._notes.append(f"{name} {read_as}; if it is in another, set `encoding`")
         return with_signature(cursor, stream)
 
-    def _pass_over(
-        self, stream: BinaryIO, encoding: str | None, layout: Layout, cursor: Cursor
-    ) -> Cursor:
+    def _pass_over(self, stream: BinaryIO, encoding: str, layout: Layout, cursor: Cursor) -> Cursor:
         """To the end of the last whole row, judging none."""
         back = _LOOK_BACK_FOR_IDS if self._probe.id_field else _LOOK_BACK
         start = (cursor.size - (50_000 if self._must_stop() else back)) // 4 * 4
@@ -205,6 +206,7 @@ class Scan:
         offset, line, taken, held = cursor.offset, cursor.line, cursor.taken, cursor.held_since
         name, modified = Path(cursor.path).name, min(self._now, cursor.modified)
         waited = held is not None and self._now - held >= self._probe.settle
+        undecoded = cursor.undecoded
 
         def place() -> str:
             return f"{name}, byte {offset}" if line is None else f"{name}, line {line + 1}"
@@ -217,6 +219,13 @@ class Scan:
                     self._notes.append(f"{place()} is unfinished, and is left for a later run")
                     held = self._now if held is None else held
                     break
+                if lines.ends_mid_character and not (row.finished or self._manual):
+                    # A writer's buffer may end anywhere.
+                    row = row._replace(values=None, problem=_HALF_A_CHARACTER)
+                elif row.undecodable:
+                    self._tally.undecodable.add("", None, row, place, f"is not {lines.encoding}")
+                if row.undecodable and not undecoded:
+                    undecoded = Undecoded(offset, line, lines.encoding)
                 if not taken or lines.adds_to(offset + taken, row.end):
                     self._tally.add(row, place, layout.separator, modified, bool(taken))
                 if not row.finished:
@@ -228,4 +237,6 @@ class Scan:
             self._behind += cursor.size - offset
         except Unreadable as error:
             self._troubles.append(f"{place()}: {error}")
-        return replace(cursor, offset=offset, line=line, taken=taken, held_since=held)
+        return replace(
+            cursor, offset=offset, line=line, taken=taken, held_since=held, undecoded=undecoded
+        )

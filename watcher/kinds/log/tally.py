@@ -89,6 +89,7 @@ class RowTally:
     ) -> None:
         self.rows = self.duplicates = self.parsed = self.sound = 0
         self.unknown, self.forbidden, self.malformed = Pile(), Pile(), Pile()
+        self.undecodable = Pile()
         self.malformed_in_a_row = memory.malformed_in_a_row
         self.newest: float | None = None
         self.seen = set(memory.fields_seen)
@@ -142,7 +143,8 @@ class RowTally:
             self._malformed("is a total, so it is not judged", row, place)
             return
         self.parsed += 1
-        if name and self.ids.repeats(name) and not grown:
+        # A row that did not decode leaves no id, so that it counts once `encoding` is corrected.
+        if name and not row.undecodable and self.ids.repeats(name) and not grown:
             self.duplicates += 1
             return
         self.rows += 1

@@ -1,8 +1,9 @@
 """Reply bodies: decompressed under a cap, and converted to UTF-8."""
 
-import codecs
 import re
 import zlib
+
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode, http_content_type_encoding
 
 from watcher.base.text import CUT, shown
 from watcher.checks.media.formats import mime_type
@@ -11,12 +12,11 @@ from watcher.transports.failures import Stopped
 
 ACCEPT_ENCODING = "gzip, deflate"
 _KEPT_OF_A_BODY_TOO_LARGE = 64_000
-_LEFT_AS_THEY_ARE = ("utf-8", "ascii", "punycode", "idna", "unicode-escape", "raw-unicode-escape")
-"""UTF-8, its subset, and codecs of Python's that are no charsets."""
+_MARKUP = re.compile(rb"\s*<[?!a-zA-Z]")
 
 
 class BodyReader:
-    """Never holds much more than `limit` bytes, however well they were compressed."""
+    """A body as it arrives. It never holds much more than `limit` bytes, however well packed."""
 
     def __init__(self, encoding: str, content_type: str, limit: int) -> None:
         self._content_type = content_type
@@ -70,20 +70,13 @@ class BodyReader:
 
 
 def _as_utf8(body: bytes, content_type: str) -> bytes:
-    if mime_type(body):  # whatever charset its label names
+    """Text in UTF-8, by its byte-order mark or the charset that it names. Binary data as it is."""
+    if mime_type(body):
         return body
-    declared = re.search(r"charset=\"?([\w.:-]{1,40})", content_type, re.IGNORECASE)
-    charset = declared[1] if declared else "utf-8"
-    if body.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        charset = "utf-32"
-    elif body.startswith(codecs.BOM_UTF8):
-        charset = "utf-8"
-    elif body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        charset = "utf-16"
-    try:
-        if codecs.lookup(charset).name in _LEFT_AS_THEY_ARE:
-            return body
-        # One bad byte must not leave the rest unreadable, to checks and to the removal of secrets.
-        return body.decode(charset, "replace").encode()
-    except (LookupError, ValueError):
-        return body
+    # A `<meta charset>` counts only in markup: JSON may hold one in a string. Some charset is
+    # always given, or w3lib would guess one for a whole UTF-8 page that has one bad byte.
+    inside = html_body_declared_encoding(body) if _MARKUP.match(body) else None
+    charset = http_content_type_encoding(content_type) or inside or "utf-8"
+    encoding, text = html_to_unicode(f"charset={charset}", body)
+    is_binary = b"\0" in body and not encoding.startswith("utf-16")
+    return body if encoding == "utf-8" or is_binary else text.encode()
