@@ -2,20 +2,14 @@
 
 from contextlib import closing
 
-import alembic.command
-import alembic.config
 from sqlalchemy import delete, select
 
 from tests.support.postgres import PASSWORD
 from tests.support.programs import eventually
-from tests.support.runs import made_run
 from tests.support.servers import Answer
-from watcher.cli.migrate import migrate
 from watcher.model.signals import Signal
-from watcher.monitoring.state import ProbeState
-from watcher.store import pings, runs, states, tables
+from watcher.store import pings, tables
 from watcher.store.connect import connect
-from watcher.store.sqlite import Sqlite
 
 
 def contents(location):
@@ -52,17 +46,3 @@ def test_a_history_moves_whole_and_only_once(project, server, postgres_url):
     with closing(connect(postgres_url)) as database, database.writing() as connection:
         pings.add(connection, "job", Signal(1.0))
         assert pings.pinged(connection, 3) == ({"job"}, 4)
-
-
-def test_a_file_of_the_first_format_moves_too(project, postgres_url):
-    run, settings = made_run(1), alembic.config.Config()
-    settings.set_main_option("script_location", "watcher.store:migrations")
-    project.db.touch()
-    with closing(Sqlite(project.db)) as old, old.writing() as connection:
-        settings.attributes["connection"] = connection
-        alembic.command.upgrade(settings, "0001")
-        runs.add(connection, run)
-    migrate(str(project.db), postgres_url, as_json=True)
-    with closing(connect(postgres_url)) as new, new.writing() as connection:
-        assert runs.latest(connection) == [run]
-        assert states.put_all(connection, {"p": ProbeState()}) == states.version(connection)

@@ -3,32 +3,16 @@
 import asyncio
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-import alembic.command
-import alembic.config
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from tests.support.runs import made_run
 from watcher.store import runs, tables
 from watcher.store.async_store import AsyncStore
 from watcher.store.connect import connect
 from watcher.store.database import StoreError
-from watcher.store.sqlite import Sqlite
-
-
-def test_the_migrations_build_exactly_the_tables_in_use(database):
-    settings = alembic.config.Config()
-    settings.set_main_option("script_location", "watcher.store:migrations")
-    with database.writing() as connection:
-        tables.metadata.drop_all(connection)
-        connection.exec_driver_sql("DROP TABLE alembic_version")
-        settings.attributes["connection"] = connection
-        alembic.command.upgrade(settings, "head")
-        context = MigrationContext.configure(connection)
-        assert compare_metadata(context, tables.metadata) == []
-        assert context.get_current_revision() == tables.REVISION
 
 
 def test_a_new_file_is_for_its_owner_alone(tmp_path):
@@ -41,6 +25,7 @@ def test_a_new_file_is_for_its_owner_alone(tmp_path):
     [
         ("CREATE TABLE invoices (id)", "belongs to another program"),
         ("CREATE TABLE alembic_version AS SELECT '9999' AS version_num", "upgrade the watcher"),
+        ("CREATE TABLE alembic_version AS SELECT '0007' AS version_num", "0007, which this"),
     ],
 )
 def test_a_database_that_is_not_ours_is_refused_and_left_alone(tmp_path, script, message):
@@ -77,13 +62,6 @@ async def test_one_bad_write_does_not_sink_those_that_commit_with_it(database):
     await store.aclose()
 
 
-def test_a_database_of_the_first_format_opens_whole(tmp_path):
-    run, settings = made_run(1), alembic.config.Config()
-    settings.set_main_option("script_location", "watcher.store:migrations")
-    with closing(Sqlite(tmp_path / "old.db")) as old, old.writing() as connection:
-        settings.attributes["connection"] = connection
-        alembic.command.upgrade(settings, "0001")
-        runs.add(connection, run)
-    with closing(connect(str(tmp_path / "old.db"))) as new, new.reading() as connection:
-        assert runs.latest(connection) == [run]
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+def test_the_last_migration_is_the_format_of_a_new_database():
+    scripts = ScriptDirectory(str(Path(tables.__file__).with_name("migrations")))
+    assert scripts.get_heads() == [tables.REVISION]

@@ -1,20 +1,12 @@
 """What is left of pruned runs, and what reading a period costs."""
 
-import sqlite3
-from contextlib import closing
-from pathlib import Path
-
-import alembic.command
-import alembic.config
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import create_engine, event
+from sqlalchemy import event
 
-from watcher import store
-from watcher.store import periods, totals
-from watcher.store.connect import connect
-from watcher.store.totals import Sort, Spread, Trait
+from watcher.store import periods
+from watcher.store.totals import Spread
 
 
 @given(st.integers(1, 300), st.integers(0, 999), st.integers(1, 60), st.integers(-9, 20_000))
@@ -40,21 +32,3 @@ def test_passes_are_counted_from_indexes_alone(database):
         ]
     assert len(steps) >= 4
     assert [s for s in steps if "COVERING INDEX" not in s and "runs_unusual" not in s] == []
-
-
-def test_totals_of_an_older_database_are_kept(tmp_path):
-    path, settings = tmp_path / "old.db", alembic.config.Config()
-    settings.set_main_option("script_location", str(Path(store.__file__).with_name("migrations")))
-    engine = create_engine(f"sqlite:///{path}")
-    with engine.begin() as connection:
-        settings.attributes["connection"] = connection
-        alembic.command.upgrade(settings, "0005")
-    engine.dispose()
-    with closing(sqlite3.connect(path)) as old, old:
-        rows = [("p", 1, "pass", "", "", 7), ("p", 1, "fail", "stale_read", "read_path", 2)]
-        old.executemany("INSERT INTO daily_totals VALUES (?, ?, ?, ?, ?, ?)", rows)
-    with closing(connect(str(path))) as database, database.reading() as connection:
-        assert sorted(totals.runs_between(connection, 86400, 2 * 86400)) == [
-            (Sort("p", "fail", Trait.BREAKS | Trait.MEASURED | Trait.STALE), 2, False),
-            (Sort("p", "pass", 0), 7, False),
-        ]

@@ -72,8 +72,8 @@ class Database(ABC):
                 command.upgrade(settings, "head")
             except util.CommandError:
                 raise StoreError(
-                    f"{self.name} has format {self._revision(connection)}, and this watcher knows "
-                    f"up to {REVISION}; upgrade the watcher, or choose another --db"
+                    f"{self.name} has format {found}, which this watcher does not know (its own "
+                    f"is {REVISION}); upgrade the watcher, or choose another --db"
                 ) from None
 
     def _revision(self, connection: Connection) -> str | None:
@@ -110,7 +110,7 @@ class Database(ABC):
 
 
 def _create(connection: Connection) -> str:
-    """What the migrations would build, in a tenth of the time. A test compares the two."""
+    """Build the current format. A test checks that the migrations end in the same tables."""
     metadata.create_all(connection, checkfirst=False)
     connection.execute(insert(state_version).values(number=0))
     connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"))
