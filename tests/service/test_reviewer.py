@@ -13,7 +13,7 @@ from tests.support.programs import eventually
 from tests.support.servers import Answer
 from watcher.monitoring.state import ProbeState
 from watcher.reports.review.period import Period
-from watcher.service.reviewer import GRACE, LEASE, Reviewer
+from watcher.service.reviewer import GRACE, Reviewer
 from watcher.store import reviews, states
 from watcher.store.async_store import AsyncStore
 from watcher.store.connect import connect
@@ -136,10 +136,12 @@ async def test_of_two_daemons_one_takes_the_slot(office):
 async def test_the_slot_of_a_daemon_that_died_is_taken_when_its_lease_ends(office):
     with h.writing(office.project) as connection:
         reviews.advance(connection, office.config.shared.review.schedule, END)
-        assert reviews.claim(connection, END, "dead", END, END + LEASE)
+        assert reviews.claim(connection, END, "dead")
     await office.at(END + 1)
     assert office.files() == []
-    await office.at(END + LEASE)
+    with h.writing(office.project) as connection:
+        connection.exec_driver_sql("UPDATE review_turns SET lease_until = 0")
+    await office.at(END + 60)
     assert len(office.files()) == 1
 
 

@@ -2,11 +2,15 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
 
+from tests.support.postgres import query
+from tests.support.programs import eventually
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt, Existence
 from watcher.model.run import Trigger
@@ -14,6 +18,7 @@ from watcher.model.signals import Stretch
 from watcher.settings.schedule import Every
 from watcher.store import claims, debts, reviews, tables, triggers, uptimes
 from watcher.store.async_store import AsyncStore
+from watcher.store.connect import connect
 from watcher.store.database import StoreError, clock
 
 CLAIM = claims.Claim(probe="p", run_id="r", trigger=Trigger.SCHEDULE, queue="eu", fingerprint="f")
@@ -37,7 +42,8 @@ def test_a_claim_starts_once_and_lapses_by_the_databases_clock(database, later):
         assert claims.waiting(c) == claims.lapsed(c) == []
         later(claims.LEASE_SECONDS + 1)
         assert claims.lapsed(c) == [started]
-        assert (claims.renew(c, ["r", "closed"]), claims.lapsed(c)) == ({"r"}, [])
+        assert claims.renew(c, "two", ["r"]) == set()
+        assert (claims.renew(c, "one", ["r", "closed"]), claims.lapsed(c)) == ({"r"}, [])
         assert not claims.close(c, replace(CLAIM, run_id="earlier"))
         assert (claims.close(c, started), claims.close(c, started)) == (True, False)
 
@@ -101,15 +107,32 @@ def test_a_trigger_is_asked_for_once_and_taken_once(database):
         assert (triggers.take(c, run_id), triggers.take(c, run_id)) == (True, False)
 
 
-def test_a_review_has_one_holder_and_a_slot_that_none_wrote_is_missed(database):
+def test_a_review_has_one_holder_and_a_slot_that_none_wrote_is_missed(database, later):
     daily, day = Every(86_400_000), 86400.0
     with database.writing() as c:
         assert reviews.advance(c, daily, day).owed_since is None
         assert reviews.advance(c, daily, 3 * day).owed_since == 3 * day
         assert reviews.missed(c, 0, 9 * day) == [(2 * day, False)]
-        asks = [("a", 0), ("b", 5), ("b", 10)]
-        assert [reviews.claim(c, 3 * day, who, at, at + 10) for who, at in asks] == [1, 0, 1]
+        assert [reviews.claim(c, 3 * day, who) for who in "aba"] == [True, False, True]
+        later(reviews.LEASE_SECONDS + 1)
+        assert reviews.claim(c, 3 * day, "b")
         reviews.release(c, 3 * day, "a", finished=True)
         assert reviews.advance(c, daily, 3 * day).owed_since
         reviews.release(c, 3 * day, "b", finished=True)
         assert reviews.advance(c, daily, 3 * day).owed_since is None
+
+
+@pytest.mark.parametrize("isolation", ["read committed", "repeatable read"])
+def test_a_writer_that_waited_for_the_lock_sees_what_its_holder_wrote(postgres_url, isolation):
+    name, daily = postgres_url.rpartition("/")[2], Every(86_400_000)
+    query(postgres_url, f"ALTER DATABASE {name} SET default_transaction_isolation = '{isolation}'")
+
+    def advance():
+        with database.writing() as connection:
+            return reviews.advance(connection, daily, 86400.0)
+
+    with closing(connect(postgres_url)) as database, ThreadPoolExecutor(1) as other:
+        with database.writing() as c:
+            first, second = reviews.advance(c, daily, 86400.0), other.submit(advance)
+            eventually(lambda: query(postgres_url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert second.result() == first

@@ -28,7 +28,6 @@ from watcher.transports import notifications
 
 GRACE = 900.0
 """A review that has not arrived everywhere this long after its slot is overdue."""
-LEASE = 300.0
 _SETTLING = 300.0
 """How long a review waits for runs that began in its period."""
 _SHORTEST_WAIT, _LONGEST_WAIT = 2.0, 120.0
@@ -89,10 +88,7 @@ class Reviewer:
         return any(row.running and (row.last_slot or 0.0) < slot for row in rows.values())
 
     async def _claim(self, slot: float) -> bool:
-        now = self._clock()
-        return await self._store.write(
-            lambda c: reviews.claim(c, slot, self._holder, now, now + LEASE)
-        )
+        return await self._store.write(lambda c: reviews.claim(c, slot, self._holder))
 
     def _make(self, config: Config, period: Period) -> PendingReview:
         with self._store.database.reading() as connection:

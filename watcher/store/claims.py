@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 
 from watcher.model.run import Trigger
 from watcher.store.database import clock
+from watcher.store.leases import Leases
 from watcher.store.tables import claims
 
 LEASE_SECONDS = 15.0
@@ -17,8 +18,7 @@ _OF = select(claims).where(claims.c.probe == bindparam("name"))
 _THIS = (claims.c.probe == bindparam("name")) & (claims.c.run_id == bindparam("run"))
 _ADD, _CLOSE = insert(claims), delete(claims).where(_THIS)
 _WAITING = claims.c.worker.is_(None)
-_IN_REACH = claims.c.queue.in_(bindparam("queues", expanding=True))
-_START = update(claims).where(_THIS, _WAITING, _IN_REACH).returning(*claims.c)
+_LEASES = Leases(claims.c.worker, LEASE_SECONDS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ def waiting(connection: Connection) -> list[Claim]:
 
 
 def lapsed(connection: Connection) -> list[Claim]:
-    return where(connection, claims.c.lease_until < clock(connection))
+    return where(connection, _LEASES.lapsed(connection))
 
 
 def add(connection: Connection, claim: Claim) -> None:
@@ -69,19 +69,15 @@ def stand_for(connection: Connection, claim: Claim, slot: float) -> None:
 def start(
     connection: Connection, probe: str, run_id: str, worker: str, queues: Collection[str]
 ) -> Claim | None:
-    """It succeeds once, however often the job is delivered."""
-    now = clock(connection)
-    lease = {"worker": worker, "started_at": now, "lease_until": now + LEASE_SECONDS}
-    row = connection.execute(
-        _START, {"name": probe, "run": run_id, "queues": list(queues), **lease}
-    ).first()
-    return _claim(row) if row else None
+    """Lease a waiting claim to a worker. It succeeds once, however often the job is delivered."""
+    this = claims.c.probe == probe, claims.c.run_id == run_id, claims.c.queue.in_(queues)
+    rows = _LEASES.grant(connection, worker, *this, _WAITING, started_at=clock(connection))
+    return _claim(rows[0]) if rows else None
 
 
-def renew(connection: Connection, run_ids: Collection[str]) -> set[str]:
-    """Those that are still open."""
-    ours = update(claims).where(claims.c.run_id.in_(run_ids)).returning(claims.c.run_id)
-    return set(connection.scalars(ours.values(lease_until=clock(connection) + LEASE_SECONDS)))
+def renew(connection: Connection, worker: str, run_ids: Collection[str]) -> set[str]:
+    """Extend the leases of a worker's runs, and return the ids of those that are still open."""
+    return {row.run_id for row in _LEASES.renew(connection, worker, claims.c.run_id.in_(run_ids))}
 
 
 def close(connection: Connection, claim: Claim) -> bool:

@@ -7,40 +7,38 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import LEASE_SECONDS, Debt
 from watcher.store.async_store import AsyncStore
-from watcher.store.database import StoreError, clock
+from watcher.store.database import StoreError
+from watcher.store.leases import Leases
 from watcher.store.tables import debts
 
 T = TypeVar("T")
 _JSON = TypeAdapter(Debt)
-_LEFT = select(debts.c.debt).where(or_(debts.c.outlived, debts.c.lease_until < bindparam("now")))
+_LEASES = Leases(debts.c.holder, LEASE_SECONDS)
 
 
 def leftovers(connection: Connection, probe: str | None = None) -> list[Debt]:
     """Oldest first, including those that are being swept."""
-    query = _LEFT
+    query = select(debts.c.debt).where(debts.c.outlived | _LEASES.lapsed(connection))
     if probe is not None:
         query = query.where(debts.c.probe == probe)
-    found = map(_JSON.validate_json, connection.scalars(query, {"now": clock(connection)}))
+    found = map(_JSON.validate_json, connection.scalars(query))
     return sorted(found, key=lambda debt: debt.created_at)
 
 
 def leased(connection: Connection) -> int:
     """How many debts belong to runs that are, or were just now, alive."""
-    query = select(debts.c.marker).where(
-        ~debts.c.outlived, debts.c.lease_until >= clock(connection)
-    )
+    query = select(debts.c.marker).where(~debts.c.outlived, ~_LEASES.lapsed(connection))
     return len(connection.execute(query).all())
 
 
 def forget(connection: Connection, marker: str) -> bool:
-    unleased = delete(debts).where(
-        debts.c.marker == marker, debts.c.lease_until < clock(connection)
-    )
+    """Drop a debt unpaid. False if there is none, or a process holds it."""
+    unleased = delete(debts).where(debts.c.marker == marker, _LEASES.lapsed(connection))
     return bool(connection.execute(unleased).rowcount)
 
 
@@ -57,7 +55,7 @@ class StoredDebts:
 
     async def save(self, debt: Debt) -> None:
         def work(connection: Connection) -> None:
-            row = {"debt": _JSON.dump_json(debt).decode(), **self._lease(connection)}
+            row = _LEASES.terms(connection, self._holder) | {"debt": _JSON.dump_json(debt).decode()}
             if not connection.execute(update(debts).filter_by(marker=debt.marker), row).rowcount:
                 row |= {"marker": debt.marker, "probe": debt.probe, "outlived": False}
                 connection.execute(insert(debts), row)
@@ -66,16 +64,16 @@ class StoredDebts:
         self._held.add(debt.marker)
 
     async def release(self, debt: Debt) -> None:
+        def work(connection: Connection) -> None:
+            this = debts.c.marker == debt.marker
+            if debt.settled:
+                connection.execute(delete(debts).where(this))
+            else:
+                _LEASES.release(connection, self._holder, this, outlived=True)
+
         self._held.discard(debt.marker)
-        statement = (
-            delete(debts).filter_by(marker=debt.marker)
-            if debt.settled
-            else update(debts)
-            .filter_by(marker=debt.marker, holder=self._holder)
-            .values(holder=None, lease_until=0.0, outlived=True)
-        )
         try:
-            await or_unavailable(self._store.write(lambda c: c.execute(statement).rowcount))
+            await or_unavailable(self._store.write(work))
         except StoreUnavailable:
             if debt.settled:  # or it would be reported as left behind
                 self._settled.add(debt.marker)
@@ -86,24 +84,15 @@ class StoredDebts:
 
     async def claim(self, marker: str) -> Debt | None:
         def work(connection: Connection) -> Debt | None:
-            free = update(debts).where(
-                debts.c.marker == marker, debts.c.lease_until < clock(connection)
-            )
-            if not connection.execute(
-                free.values(outlived=True, **self._lease(connection))
-            ).rowcount:
-                return None
-            stored = connection.execute(select(debts.c.debt).filter_by(marker=marker))
-            return _JSON.validate_json(stored.scalar_one())
+            free = debts.c.marker == marker, _LEASES.lapsed(connection)
+            rows = _LEASES.grant(connection, self._holder, *free, outlived=True)
+            return _JSON.validate_json(rows[0].debt) if rows else None
 
         # Our own lease can lapse while the store is away, though the run is alive.
         debt = None if marker in self._held else await or_unavailable(self._store.write(work))
         if debt:
             self._held.add(marker)
         return debt
-
-    def _lease(self, connection: Connection) -> dict[str, object]:
-        return {"holder": self._holder, "lease_until": clock(connection) + LEASE_SECONDS}
 
     async def _renew(self) -> None:
         while True:
@@ -120,10 +109,7 @@ class StoredDebts:
         return markers
 
     def _extend(self, connection: Connection) -> None:
-        ours = update(debts).where(debts.c.holder == self._holder)
-        connection.execute(
-            ours.where(debts.c.marker.in_(self._held.copy())), self._lease(connection)
-        )
+        _LEASES.renew(connection, self._holder, debts.c.marker.in_(self._held.copy()))
 
     async def aclose(self) -> None:
         self._renewing.cancel()

@@ -86,7 +86,13 @@ class Postgres(Database):
 
     def __init__(self, parameters: dict[str, Any]) -> None:
         self.parameters = parameters
-        engine = create_engine("postgresql+psycopg://", connect_args=parameters, max_overflow=-1)
+        engine = create_engine(
+            "postgresql+psycopg://",
+            connect_args=parameters,
+            max_overflow=-1,
+            # Under a stricter default, a writer would read from before it got the lock.
+            isolation_level="READ COMMITTED",
+        )
         event.listen(engine, "connect", lambda c, _: c.adapters.register_dumper(str, _text()))
         host = ":".join(str(parameters[key]) for key in ("host", "port") if key in parameters)
         super().__init__(f"postgresql://{host}/{parameters.get('dbname', '')}", engine)

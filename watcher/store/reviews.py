@@ -4,13 +4,16 @@ from dataclasses import asdict, dataclass, replace
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, insert, select, update
-from sqlalchemy.exc import IntegrityError
 
 from watcher.settings.schedule import Schedule
+from watcher.store.leases import Leases
 from watcher.store.tables import missed_reviews, review_turns
 
 _NAME = "review"
 _OURS = review_turns.c.name == _NAME
+_UNTOUCHED = {"holder": None, "lease_until": 0.0, "progress": None}
+LEASE_SECONDS = 300.0
+_LEASES = Leases(review_turns.c.holder, LEASE_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class ReviewSlot:
 _PROGRESS = TypeAdapter(PendingReview)
 
 
-def _turn(connection: Connection) -> ReviewSlot | None:
+def _current(connection: Connection) -> ReviewSlot | None:
     columns = (review_turns.c[name] for name in ReviewSlot.__dataclass_fields__)
     row = connection.execute(select(*columns).where(_OURS)).mappings().first()
     return ReviewSlot(**row) if row else None
@@ -59,64 +62,50 @@ def forget(connection: Connection) -> None:
 
 
 def advance(connection: Connection, schedule: Schedule, now: float) -> ReviewSlot:
-    """Move on to the latest slot. Of daemons that try together, one does."""
-    latest, turn = schedule.latest(now), _turn(connection)
-    if turn is None:
+    """Move on to the latest slot, and enter those whose review was not finished as missed."""
+    latest, before = schedule.latest(now), _current(connection)
+    if before is None:
         first = ReviewSlot(schedule=schedule.key, slot=latest, since=latest)
-        try:
-            with connection.begin_nested():
-                row = asdict(first) | {"name": _NAME, "lease_until": 0.0}
-                connection.execute(insert(review_turns), row)
-        except IntegrityError:
-            return advance(connection, schedule, now)
+        connection.execute(insert(review_turns), asdict(first) | {"name": _NAME} | _UNTOUCHED)
         return first
-    unchanged = update(review_turns).where(_OURS).filter_by(slot=turn.slot, schedule=turn.schedule)
-    rescheduled, turn = turn.schedule != schedule.key, replace(turn, schedule=schedule.key)
-    if latest <= turn.slot or (rescheduled and not turn.owed_since):
+    rescheduled = before.schedule != schedule.key
+    if latest <= before.slot or (rescheduled and not before.owed_since):
         # A new schedule's past slots were never due.
-        turn = replace(turn, slot=max(latest, turn.slot))
-        moved = unchanged.values(schedule=turn.schedule, slot=turn.slot)
-        if rescheduled and not connection.execute(moved).rowcount:
-            return advance(connection, schedule, now)
-        return turn
-    passed = [] if rescheduled else list(schedule.between(turn.slot, latest))[:-1]
-    skipped = [(slot, False) for slot in passed]
-    since = turn.since
-    if turn.owed_since:
+        after = replace(before, schedule=schedule.key, slot=max(latest, before.slot))
+        if rescheduled:
+            connection.execute(update(review_turns).where(_OURS), asdict(after))
+        return after
+    passed = [] if rescheduled else list(schedule.between(before.slot, latest))[:-1]
+    skipped = [{"slot": slot, "in_part": False} for slot in passed]
+    since = before.since
+    if before.owed_since:
         in_part = bool((made := progress(connection)) and made.reached_anyone)
-        skipped.insert(0, (turn.slot, in_part))
-        since = turn.slot if in_part else since
-    following = replace(turn, slot=latest, since=since, owed_since=turn.owed_since or latest)
-    fresh = asdict(following) | {"holder": None, "lease_until": 0.0, "progress": None}
-    if not connection.execute(unchanged.values(fresh)).rowcount:
-        return advance(connection, schedule, now)
+        skipped.insert(0, {"slot": before.slot, "in_part": in_part})
+        since = before.slot if in_part else since
+    owed_since = before.owed_since or latest
+    after = ReviewSlot(schedule=schedule.key, slot=latest, since=since, owed_since=owed_since)
+    connection.execute(update(review_turns).where(_OURS), asdict(after) | _UNTOUCHED)
     if skipped:
-        rows = [{"slot": slot, "in_part": in_part} for slot, in_part in skipped]
-        connection.execute(insert(missed_reviews), rows)
-    return following
+        connection.execute(insert(missed_reviews), skipped)
+    return after
 
 
-def claim(connection: Connection, slot: float, holder: str, now: float, until: float) -> bool:
+def claim(connection: Connection, slot: float, holder: str) -> bool:
     """Lease a slot that is owed, or renew the lease."""
-    free = (review_turns.c.lease_until <= now) | (review_turns.c.holder == holder)
-    owed = (_OURS, review_turns.c.slot == slot, review_turns.c.owed_since.is_not(None))
-    leased = update(review_turns).where(*owed, free).values(holder=holder, lease_until=until)
-    return bool(connection.execute(leased).rowcount)
-
-
-def _change(connection: Connection, slot: float, holder: str, /, **values: object) -> bool:
-    held = update(review_turns).where(_OURS).filter_by(slot=slot, holder=holder)
-    return bool(connection.execute(held.values(values)).rowcount)
+    free = _LEASES.lapsed(connection) | (review_turns.c.holder == holder)
+    owed = _OURS, review_turns.c.slot == slot, review_turns.c.owed_since.is_not(None)
+    return bool(_LEASES.grant(connection, holder, *owed, free))
 
 
 def save(connection: Connection, slot: float, holder: str, made: PendingReview) -> bool:
-    """False if the slot has gone to another daemon."""
-    return _change(connection, slot, holder, progress=_PROGRESS.dump_json(made).decode())
+    """Keep a review's progress. False if the slot has gone to another daemon."""
+    held = update(review_turns).where(_OURS).filter_by(slot=slot, holder=holder)
+    return bool(connection.execute(held, {"progress": _PROGRESS.dump_json(made).decode()}).rowcount)
 
 
 def release(connection: Connection, slot: float, holder: str, *, finished: bool) -> None:
     done = {"since": slot, "owed_since": None, "progress": None} if finished else {}
-    _change(connection, slot, holder, holder=None, lease_until=0.0, **done)
+    _LEASES.release(connection, holder, _OURS, review_turns.c.slot == slot, **done)
 
 
 def missed(connection: Connection, since: float, until: float) -> list[tuple[float, bool]]:

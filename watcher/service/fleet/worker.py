@@ -102,7 +102,9 @@ class Worker:
     async def _renew(self) -> None:
         if leases := dict(self._leases):
             until = time.monotonic() + _TRUSTED_FOR
-            still_open = await self._store.write(lambda c: claims.renew(c, leases))
+            still_open = await self._store.write(
+                lambda c: claims.renew(c, self._options.name, leases)
+            )
             for run_id, lease in leases.items():
                 lease.until = until if lease.holds and run_id in still_open else 0.0
 

@@ -1,1 +1,1 @@
-"""Alembic migrations, from one released format to the next. One that has been released is never edited."""
+"""Alembic migrations between formats. One that has been released is never edited."""
