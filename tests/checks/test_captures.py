@@ -7,7 +7,7 @@ import pytest
 from watcher.checks.captures import capture
 from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached
-from watcher.settings.step import Step
+from watcher.transports.settings import Step
 
 OURS = "watcher123"
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from watcher.config.loaded import Shared
 from watcher.kinds.table import KINDS
 from watcher.settings.probe import Defaults
-from watcher.settings.target import Target
+from watcher.transports.settings import Target
 
 for name in ("apprise", "httpcore", "mcp", "psycopg", "procrastinate", "rich.console", "typer"):
     import_module(name)

@@ -81,6 +81,15 @@ def in_reply(headers: Sequence[tuple[str, str]], body: bytes) -> Iterator[str]:
                 yield found.decode(errors="replace").rstrip("\\").replace("\\/", "/")
 
 
+def holds_removed(value: object) -> bool:
+    """Whether a secret was taken out of a text, or out of nested lists and mappings."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(holds_removed, value))
+    return isinstance(value, str) and REMOVED in value
+
+
 class _Secret:
     def __init__(self, value: str) -> None:
         self.value = value

@@ -19,9 +19,9 @@ from watcher.kinds.chat_page import session_files
 from watcher.kinds.chat_page.page_reader import PageReader, shows
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.service.serve import on_stop_signal
-from watcher.settings.target import NO_TARGET
 from watcher.transports.browser.chromium import Chromium, error_message
 from watcher.transports.failures import Stopped
+from watcher.transports.settings import NO_TARGET
 
 
 def login(path: Path, pattern: str) -> int:

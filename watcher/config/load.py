@@ -27,8 +27,9 @@ from watcher.config.yaml_reader import (
 )
 from watcher.kinds.table import KINDS
 from watcher.settings.probe import Defaults, Probe
-from watcher.settings.target import Target, Tls
+from watcher.transports.http.connection import Tls
 from watcher.transports.http.tls import context_for
+from watcher.transports.settings import Target
 
 MAX_PROBES = 50_000
 _EXPANDED = f"{MAX_EXPANDED // 10**6} MB, once expanded"
@@ -213,6 +214,7 @@ class _Loading:
             if target and self._report(part, _tls_mistakes(target.tls)):
                 target = None
             self._targets[name] = target
+            self._secrets.update(target.secrets() if target else ())
 
     def _probes(self, part: _Part, defaults: dict[str, Any]) -> Iterable[Probe]:
         if not isinstance(part.node, dict):

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 
 from watcher.base.fields import Duration, OneOrMore, Settings, refuse, suggest
 from watcher.base.redaction import Redactor
+from watcher.base.urls import Url
 from watcher.checks.classify import Rule, unknown_rule_names
 from watcher.kinds.kind import Look
 from watcher.kinds.table import KINDS
@@ -25,9 +26,9 @@ from watcher.monitoring.retention import Retention
 from watcher.monitoring.slots import verdict_deadline
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
-from watcher.settings.step import RESERVED_NAMES, Url
-from watcher.settings.target import Target
+from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.browser.settings import BrowserSettings
+from watcher.transports.settings import Target
 
 OVERDUE_MARGIN = 30.0
 
@@ -140,7 +141,10 @@ class Config:
     def fingerprint(self, probe: Probe) -> str:
         """Changes with the probe's settings and its targets', but not with their secrets."""
         if probe.name not in self._fingerprints:
-            models = [probe, *(self.targets[name] for name in sorted(probe.target_names()))]
+            models: list[Settings] = [
+                probe,
+                *(self.targets[name] for name in sorted(probe.target_names())),
+            ]
             settings: Any = [each.model_dump(mode="json", exclude_unset=True) for each in models]
             text = self.redactor.text(json.dumps(settings))
             self._fingerprints[probe.name] = hashlib.sha256(text.encode()).hexdigest()[:16]

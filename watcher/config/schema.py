@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from watcher.config.loaded import Shared
 from watcher.kinds.table import KINDS
 from watcher.settings.probe import Defaults
-from watcher.settings.target import Target
+from watcher.transports.settings import Target
 
 _REPLACED_AT_LOAD = {"type": "string", "pattern": r"\$\{|\{\{"}
 _MATRIX = {

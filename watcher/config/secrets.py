@@ -1,4 +1,4 @@
-"""Finding the secrets that are written in a config, valid or not."""
+"""Finding the secrets in a config by the names of their keys, even where it is not valid."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a kind is handed for one run: the clock, the clients and what is stored."""
+"""What a kind is handed for one run: the clock, its sessions and what is stored."""
 
 import asyncio
 import secrets
@@ -15,12 +15,13 @@ from watcher.kinds.stores import DebtStore, Inbox, SpendingStore, ToolListStore
 from watcher.model.evidence import File, Request, Role, Visit
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
-from watcher.settings.step import Step
-from watcher.settings.target import NO_TARGET, Target
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.clock import RunClock
+from watcher.transports.http.transport import HTTP
+from watcher.transports.mcp.transport import MCP
 from watcher.transports.network import Network
-from watcher.transports.session import Session
+from watcher.transports.session import Draft, Session
+from watcher.transports.settings import NO_TARGET, Step, Target
 
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 """For each value of a byte."""
@@ -69,7 +70,8 @@ class Context:
         self._network = network
         self._redactor = redactor
         self._secrets: set[str] = set()
-        self._sessions: list[tuple[Target, Session]] = []
+        self._sessions: dict[int, Session[Target]] = {}
+        """By the identity of their targets."""
         self._visitors: dict[int, tuple[Target, Target]] = {}
         self._waits: set[asyncio.Timeout] = set()
 
@@ -84,7 +86,9 @@ class Context:
     @property
     def screenshots(self) -> tuple[File, ...]:
         """Of the latest visit of each `page` step."""
-        taken = (pair for _, session in self._sessions for pair in session.screenshots.items())
+        taken = (
+            pair for session in self._sessions.values() for pair in session.screenshots.items()
+        )
         return tuple(File(f"{step or 'page'}.png", data) for step, data in taken if data)
 
     def interrupt(self) -> None:
@@ -132,7 +136,7 @@ class Context:
         target = (targets or self.targets)[target_name] if target_name else NO_TARGET
         if not step.auth:
             target = self._as_a_visitor(target)
-        visit = await self._session(probe, target).visit(name, step, values, probe.links)
+        visit = await step.perform(Draft(name, values, probe.links), self._session(probe, target))
         visit = visit if role is Role.LISTED else replace(visit, role=role)
         self._note_secrets(step, visit)
         self.visits.append(visit)
@@ -148,17 +152,17 @@ class Context:
         *,
         role: Role,
     ) -> Visit:
-        visit = replace(await self._session(probe, target).send(name, request, values), role=role)
-        self.visits.append(visit)
+        visit = await HTTP.send(request, Draft(name, values), self._session(probe, target))
+        self.visits.append(visit := replace(visit, role=role))
         return visit
 
     async def list_tools(self, probe: Probe, target: Target) -> Visit:
-        self.visits.append(visit := await self._session(probe, target).list_tools())
+        self.visits.append(visit := await MCP.list_tools(self._session(probe, target)))
         return visit
 
     async def aclose(self) -> None:
         """End the run's sessions, and the processes behind them."""
-        if closing := [session.aclose() for target, session in self._sessions if target.mcp]:
+        if closing := [close() for session in self._sessions.values() for close in session.closers]:
             await asyncio.gather(*closing)
 
     def drop_bodies(self, visit: Visit, showed: str | None = None) -> None:
@@ -196,21 +200,18 @@ class Context:
                 except Unusable:
                     continue
 
-    def _session(self, probe: Probe, target: Target) -> Session:
-        for known, session in self._sessions:
-            if known is target:
-                return session
-        session = Session(
-            self._network,
-            target,
-            self.clock,
-            timeout=probe.timeout,
-            probe=probe.name,
-            found_secrets=self._secrets,
-            browser=self.browser,
-        )
-        self._sessions.append((target, session))
-        return session
+    def _session(self, probe: Probe, target: Target) -> Session[Target]:
+        if id(target) not in self._sessions:
+            self._sessions[id(target)] = Session(
+                network=self._network,
+                target=target,
+                clock=self.clock,
+                timeout=probe.timeout,
+                probe=probe.name,
+                secrets=self._secrets,
+                browser=self.browser,
+            )
+        return self._sessions[id(target)]
 
 
 def accepted(step: Step, visit: Visit) -> bool:

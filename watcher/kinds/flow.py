@@ -12,7 +12,8 @@ from watcher.kinds.polling import done_of, polling_seconds, with_places
 from watcher.model.evidence import Evidence
 from watcher.settings.controls import OF_A_REPLY, Sampled, at_its_step
 from watcher.settings.probe import Name, unknown_names
-from watcher.settings.step import RESERVED_NAMES, Step
+from watcher.settings.step import RESERVED_NAMES
+from watcher.transports.settings import Step
 
 
 class FlowProbe(Sampled):

@@ -11,7 +11,8 @@ from watcher.kinds.kind import Kind, longest_seconds
 from watcher.model.evidence import Evidence
 from watcher.settings.controls import OF_A_REPLY, Sampled, at_its_step
 from watcher.settings.probe import unknown_names
-from watcher.settings.step import RESERVED_NAMES, Step
+from watcher.settings.step import RESERVED_NAMES
+from watcher.transports.settings import Step
 
 
 class HttpProbe(Sampled, Step):

@@ -14,8 +14,7 @@ from watcher.model.verdict import Verdict
 from watcher.monitoring.state import ProbeState
 from watcher.settings.controls import Sample
 from watcher.settings.probe import Probe
-from watcher.settings.step import Step
-from watcher.settings.target import NO_TARGET, Target
+from watcher.transports.settings import NO_TARGET, Step, Target
 
 P = TypeVar("P", bound=Probe)
 E = TypeVar("E", bound=Evidence)
@@ -78,14 +77,6 @@ def longest_seconds(probe: Probe, steps: Iterable[Step], targets: Mapping[str, T
     return sum(
         probe.timeout
         * step.requests
-        * attempts_at(targets.get(step.target or probe.target or "", NO_TARGET))
+        * step.transport.deadlines(targets.get(step.target or probe.target or "", NO_TARGET))
         for step in steps
     )
-
-
-def attempts_at(target: Target) -> int:
-    """How many deadlines one request can take."""
-    if target.mcp:
-        return 3  # opening the session, the call, and closing the session after a failure
-    # A login, a refused request, a second login and the request again.
-    return 4 if target.auth and (target.auth.oauth2 or target.auth.login) else 1

@@ -17,8 +17,8 @@ from watcher.model.evidence import Role, Visit
 from watcher.model.reasons import Reason
 from watcher.model.verdict import fault
 from watcher.settings.probe import Probe, step_name
-from watcher.settings.step import Step
-from watcher.settings.target import Target
+from watcher.transports.meaning import Meaning
+from watcher.transports.settings import Step, Target
 
 
 class Polled(Step):
@@ -132,7 +132,7 @@ async def poll(
             visit = await context.visit(probe, name, step, values, role=role, targets=targets)
         # Time in which the watcher stood still is not time in which it waited.
         left = give_up + clock.stalled() - visit.began
-        if progress(step, visit) is not Progress.PENDING or left <= 0 or _is_refused(visit):
+        if progress(step, visit) is not Progress.PENDING or left <= 0 or _is_denied(step, visit):
             return visit
         context.drop_bodies(visit)
         await context.pause(visit.began + min(step.poll, left) - clock.elapsed())
@@ -156,7 +156,7 @@ def examine_step(step: Step, visit: Visit) -> list[Finding]:
 
 def _given_up(step: Polled, finding: Finding, visit: Visit) -> Finding:
     """An error keeps its own reason. Any other reply has only not come to fit."""
-    if not (found := finding.fault) or _is_refused(visit):
+    if not (found := finding.fault) or _is_denied(step, visit):
         return finding
     found = replace(found, message=f"{found.message}, still after {spoken(step.for_)}")
     if not visit.failure and found.reason in (Reason.EXPECTATION_FAILED, Reason.UNEXPECTED_STATUS):
@@ -165,6 +165,5 @@ def _given_up(step: Polled, finding: Finding, visit: Visit) -> Finding:
     return Finding(finding.check, found)
 
 
-def _is_refused(visit: Visit) -> bool:
-    """Asking again would not help, and could get the account locked."""
-    return visit.reply is not None and visit.reply.status in (401, 403)
+def _is_denied(step: Step, visit: Visit) -> bool:
+    return step.meaning(visit.reply) is Meaning.DENIED

@@ -23,10 +23,11 @@ from watcher.kinds.polling import (
     progress,
     with_done,
 )
-from watcher.model.evidence import NOT_HTTP, Evidence, Role, Visit, answer_in
+from watcher.model.evidence import Evidence, Role, Visit, answer_in
 from watcher.model.verdict import Verdict, furthest
 from watcher.settings.probe import Probe
-from watcher.settings.step import RESERVED_NAMES, Step
+from watcher.settings.step import RESERVED_NAMES
+from watcher.transports.settings import Step
 
 
 class FlowStep(Polled, Write):
@@ -116,9 +117,9 @@ def subjects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Subject[
 
 
 def defects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Defect[Evidence]]:
-    tools = {name for name, step in with_done(steps) if step.tool}
+    named = dict(with_done(steps))
     for subject in subjects(steps, evidence):
-        yield from of_a_request(subject, tool=subject.visit.step in tools)
+        yield from of_a_request(subject, named[subject.visit.step].transport.error)
 
 
 def unobserved(
@@ -145,6 +146,6 @@ def _remark(evidence: Evidence) -> str:
         took = spoken(visits[-1].ended - visits[0].began)
     if len(evidence.visits) == 1 and evidence.visits[0].reply:
         last = evidence.visits[0].exchanges[-1]
-        what = last.request.url if last.request.method in NOT_HTTP else "status"
+        what = "status" if last.request.is_http else last.request.url
         return f"{what} {answer_in(last)} in {took}"
     return f"{counted(len(_listed(evidence)), 'step')} in {took}"

@@ -54,14 +54,16 @@ class Request:
     headers: Headers = ()
     body: Body = b""
 
-
-NOT_HTTP = ("CALL", "CONNECT", "LIST", "READ", "RUN", "SEND")
-"""The methods of exchanges with tools, scripts and chat pages, whose status 200 stands for none."""
+    @property
+    def is_http(self) -> bool:
+        """Only HTTP has headers, and a browser does not tell its own."""
+        return bool(self.headers) or self.method == "PAGE"
 
 
 @dataclass(frozen=True)
 class Reply:
-    status: int
+    status: int = 200
+    """A transport that has no statuses leaves it, and says what went wrong in `is_error`."""
     headers: Headers = ()
     """Names are in lower case."""
     body: Body = b""
@@ -143,9 +145,9 @@ def answer_in(exchange: Exchange) -> str:
     """Its status, or a word for an answer that has none."""
     if (reply := exchange.reply) is None:
         return ""
-    if exchange.request.method in NOT_HTTP and reply.status == 200:
-        return "error" if reply.is_error else "answered"
-    return str(reply.status)
+    if exchange.request.is_http or reply.status != 200:
+        return str(reply.status)
+    return "error" if reply.is_error else "answered"
 
 
 class Role(StrEnum):
@@ -199,7 +201,7 @@ class Visit:
 
 def visit_with_body(step: str, body: bytes) -> Visit:
     """Output that came in no reply of its own, in the shape that `expect` and `classify` read."""
-    exchange = Exchange(Request("", ""), 0.0, 0.0, Reached.ANSWERED, Reply(200, (), body))
+    exchange = Exchange(Request("", ""), 0.0, 0.0, Reached.ANSWERED, Reply(body=body))
     return Visit(step, 0.0, (exchange,))
 
 

@@ -11,10 +11,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from watcher.base.fields import OneOrMore, PositiveDuration, Settings, Verbatim
 from watcher.base.text import clip
 from watcher.base.time import clock_time, spoken
+from watcher.base.urls import Url
 from watcher.monitoring.incidents import Incident, Resolver
 from watcher.monitoring.promises import Promise
 from watcher.settings.probe import Labels, Probe, Severity
-from watcher.settings.step import Url
 
 _IN_FULL = 10
 """Incidents that one message describes; the rest get a line each."""

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from watcher.checks.expect import examine
 from watcher.config.loaded import Config
 from watcher.reports.snapshot import Snapshot
-from watcher.settings.step import Step
-from watcher.settings.target import NO_TARGET
 from watcher.transports.clock import RunClock
 from watcher.transports.network import Network
-from watcher.transports.session import Session
+from watcher.transports.session import Draft, Session
+from watcher.transports.settings import NO_TARGET, Step
 
 _TIMEOUT = 10.0
 _RETRY = 10.0
@@ -38,10 +37,10 @@ class DeadmanPinger:
     async def _ping(self, url: str) -> str | None:
         clock = RunClock(self._network.stalls)
         session = Session(
-            self._network, NO_TARGET, clock, timeout=_TIMEOUT, probe="", found_secrets=set()
+            network=self._network, target=NO_TARGET, clock=clock, timeout=_TIMEOUT, probe=""
         )
-        step = Step(url=url)
-        findings = examine(step.expect, await session.visit("", step, {}, ()))
+        step = Step.model_validate({"url": url})
+        findings = examine(step.expect, await step.perform(Draft("", {}), session))
         return next((each.fault.message for each in findings if each.fault), None)
 
 

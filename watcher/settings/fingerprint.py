@@ -7,15 +7,12 @@ from collections.abc import Collection, Mapping
 from watcher.base.redaction import Redactor
 from watcher.settings.probe import Probe, step_name
 
-_OF_A_REQUEST = {"url", "method", "query", "json_", "form", "body", "page", "actions", "tool"}
-_OF_A_REQUEST |= {"arguments", "paginate", "auth"}
-
 
 def digests(probe: Probe, redactor: Redactor) -> dict[str, str]:
     """One for each key that is set, and one for what each step asks."""
     settings = probe.model_dump(mode="json", exclude_unset=True)
     for place, step in probe.all_steps():
-        asked = step.model_dump(mode="json", include=_OF_A_REQUEST, exclude_defaults=True)
+        asked = step.model_dump(mode="json", include=set(step.request_keys), exclude_defaults=True)
         settings[request_of(step_name(place))] = asked
     texts = {key: json.dumps(value, sort_keys=True) for key, value in settings.items()}
     return {

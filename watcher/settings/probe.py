@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from functools import cached_property
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -20,11 +20,10 @@ from watcher.base.fields import (
     refuse,
     suggest,
 )
-from watcher.base.templates import interned, starts_with_link
+from watcher.base.templates import interned
 from watcher.checks.classify import Rule, unknown_rule_names
 from watcher.settings.schedule import Cron, CronLine, Every, Schedule, Zone
-from watcher.settings.step import RESERVED_NAMES, Step, is_absolute
-from watcher.settings.target import Target
+from watcher.settings.step import RESERVED_NAMES, BaseStep
 
 _RESERVED_LABELS = frozenset(
     {"probe", "kind", "severity", "job", "instance", "alertname", "reason", "layer", "le"}
@@ -115,7 +114,7 @@ class Probe(Defaults):
         assert self.every, "the loader refuses a probe with no schedule"
         return Every.spread(self.every, self.name)
 
-    def all_steps(self) -> Iterator[tuple[Location, Step]]:
+    def all_steps(self) -> Iterator[tuple[Location, BaseStep]]:
         """Each step, with its place in the probe's settings."""
         yield from ()
 
@@ -169,34 +168,17 @@ class Probe(Defaults):
     def target_names(self) -> set[str]:
         return {name for _, step in self.all_steps() if (name := step.target or self.target)}
 
-    def target_mistakes(
-        self, targets: Mapping[str, Target | None]
-    ) -> Iterator[tuple[Location, str]]:
+    def target_mistakes(self, targets: Mapping[str, Any]) -> Iterator[tuple[Location, str]]:
         """`targets` has None for one that is defined but wrong, which is reported elsewhere."""
         if self.target and self.target not in targets:
             yield ("target",), f"unknown target {self.target!r}; {suggest(self.target, targets)}"
         for place, step in self.all_steps():
             name = step.target or self.target
-            if name and name not in targets:
-                if name != self.target:
-                    yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
-            elif step.tool:
-                target = targets[name] if name else Target()
-                if target and not target.mcp:
-                    yield (
-                        (*place, "tool"),
-                        "there is no server to call; name a `target` that has `mcp`",
-                    )
-            elif (url := step.location) is not None and not (
-                is_absolute(url) or starts_with_link(url, self.links)
-            ):
-                target = targets[name] if name else Target()
-                if target and not target.base_url:
-                    advice = "start it with https://, or name a `target` that has a `base_url`"
-                    yield (
-                        (*place, "url" if step.page is None else "page"),
-                        f"this URL is relative; {advice}",
-                    )
+            if not name or targets.get(name):
+                found = step.mistakes_at(targets[name] if name else None, self.links)
+                yield from (((*place, *below), why) for below, why in found)
+            elif name not in targets and name != self.target:
+                yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
 
 
 def step_name(place: Location) -> str:

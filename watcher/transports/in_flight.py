@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from watcher.settings.target import Origin
+from watcher.base.urls import Origin
 
 STEPS_ASIDE_AFTER = 1.0
 _ASIDE_FOR_EACH_PLACE = 10

@@ -6,7 +6,7 @@ from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.model.evidence import Request
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.clock import StallMeter
-from watcher.transports.http.auth.oauth2 import Token
+from watcher.transports.http.auth.token import Token
 from watcher.transports.http.exchange import HttpSender
 
 

@@ -14,10 +14,10 @@ import pytest_asyncio
 from tests.support.programs import eventually, program
 from tests.support.servers import Answer
 from watcher.model.run import Trigger
-from watcher.settings.target import NO_TARGET
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
+from watcher.transports.settings import NO_TARGET
 
 BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
 SETTINGS = BrowserSettings(**BROWSER)

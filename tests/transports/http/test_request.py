@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from watcher.base.templates import Unusable
-from watcher.settings.step import Step
 from watcher.transports.http import request
+from watcher.transports.settings import Step
 
 
 def built(values=None, base="http://site.test/api", links=(), **step):

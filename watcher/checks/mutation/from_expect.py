@@ -46,7 +46,6 @@ _STATUSES = (500, 404, 401, 302, 200, 204, *range(200, 600))
 _SCHEMA_NODES = 60
 _LARGE = 20_000
 _OF_EACH_TYPE: tuple[Any, ...] = (None, WRONG, [WRONG], 1, {})
-ERROR = Reply(200, (), b"internal error", is_error=True)
 
 
 def is_rejection(finding: Finding) -> bool:
@@ -56,12 +55,12 @@ def is_rejection(finding: Finding) -> bool:
     return finding.check.expected != "a JSON reply"
 
 
-def of_a_request(subject: Subject[E], *, tool: bool, basic: bool = True) -> Iterator[Defect[E]]:
+def of_a_request(subject: Subject[E], error: Reply, *, basic: bool = True) -> Iterator[Defect[E]]:
     """What can go wrong with any request, and then what its `expect` is about."""
     label, visit, expect = subject.label, subject.visit, subject.expect
     yield Defect(f"{label}no reply", subject.put(without_reply(visit)), basic=True)
-    if tool:
-        erring = subject.put(with_reply(visit, ERROR))
+    if error.is_error:
+        erring = subject.put(with_reply(visit, error))
         yield Defect(f"{label}a tool error", erring, basic=basic and not expect.is_error)
     elif not expect.status or expect.accepts(500):
         failed = subject.put(_with_status(visit, 500))

@@ -3,10 +3,10 @@
 from contextlib import aclosing
 
 from watcher.demo.models.media import video
-from watcher.settings.target import Target
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
+from watcher.transports.settings import Target
 
 
 async def unrunnable_probes() -> dict[str, str]:

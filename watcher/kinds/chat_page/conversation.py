@@ -23,9 +23,9 @@ from watcher.kinds.llm.assessment import assess
 from watcher.kinds.llm.payment import Payment
 from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
-from watcher.settings.target import Target
 from watcher.transports.browser.navigation import browser_trouble, open_page
 from watcher.transports.failures import Stopped
+from watcher.transports.settings import Target
 
 _SETTLING = 5.0
 _PAGE_TEXT = "document.body?.innerText.slice(0, 20000) ?? ''"
@@ -200,9 +200,7 @@ class Conversation:
                 round(began, 6),
                 round(progress.finished or context.clock.elapsed(), 6),
                 Reached.ANSWERED if progress.answered else Reached.SENT,
-                Reply(200, (), said.encode(errors="replace"))
-                if progress.answered or said
-                else None,
+                Reply(body=said.encode(errors="replace")) if progress.answered or said else None,
                 stalled_seconds=round(max(0.0, context.clock.stalled() - stalled), 6),
             )
             context.visits.append(

@@ -13,8 +13,8 @@ from watcher.kinds.context import Context
 from watcher.kinds.llm.settings import MEDIA_BODY
 from watcher.model.evidence import Request, Role
 from watcher.model.reasons import Reason
-from watcher.settings.target import Target
 from watcher.transports.failures import Stopped
+from watcher.transports.settings import Target
 
 # A page may have revoked its blob, or may forbid fetching it, while the picture is still shown.
 _BLOB = """async ([source, limit]) => {

@@ -14,6 +14,7 @@ from pydantic import JsonValue
 
 from watcher.base.redaction import REMOVED
 from watcher.base.time import spoken
+from watcher.base.urls import origin
 from watcher.kinds.chat_page import session_files
 from watcher.kinds.chat_page.conversation import Conversation
 from watcher.kinds.chat_page.evidence import ChatEvidence, Position
@@ -24,9 +25,9 @@ from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.llm.attachments import read_inputs
 from watcher.model.evidence import Failure, File
 from watcher.model.reasons import Outcome, Reason
-from watcher.settings.target import NO_TARGET, origin
 from watcher.transports.browser.navigation import browser_trouble
 from watcher.transports.failures import Stopped
+from watcher.transports.settings import NO_TARGET
 
 _PARTING_SECONDS = 10.0
 _SESSIONS_IN_USE: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()

@@ -14,8 +14,8 @@ from watcher.base.fields import (
     Verbatim,
     refuse,
 )
+from watcher.base.urls import Url
 from watcher.kinds.llm.settings import LlmProbe
-from watcher.settings.step import Url
 
 PRESETS = {
     "gradio": {

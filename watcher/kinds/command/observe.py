@@ -88,5 +88,5 @@ def _visit(step: str, line: str, ended: Ended, began: float, now: float) -> Visi
     if ended.ending is ProcessEnding.NOT_STARTED:
         return Visit(step, began, (Exchange(request, began, now, Reached.NOT_SENT),))
     reached = Reached.ANSWERED if ended.ending is ProcessEnding.EXITED else Reached.SENT
-    reply = Reply(200, (), _kept(ended.stdout))
+    reply = Reply(body=_kept(ended.stdout))
     return Visit(step, began, (Exchange(request, began, now, reached, reply),))

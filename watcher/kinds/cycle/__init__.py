@@ -11,7 +11,7 @@ from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.kind import Kind, longest_seconds
 from watcher.kinds.polling import polling_seconds
 from watcher.settings.controls import at_its_step
-from watcher.settings.target import Target
+from watcher.transports.settings import Target
 
 
 def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from watcher.kinds.cycle.contents import is_page, may_hide, size_of
 from watcher.kinds.cycle.readers import Reader, Reading, describe_visit
-from watcher.kinds.cycle.sightings import Seen, Sighting, answered_gone
+from watcher.kinds.cycle.sightings import Seen, Sighting
 from watcher.model.debt import Debt, Deletion, Existence
 
 
@@ -84,7 +84,7 @@ class Absence:
             return True
         for later in self._answers[self._answers.index(answer) + 1 :]:
             alive = later.shows or later.sighting.firm
-            alive |= answered_gone(answer.visit) and _is_an_answer(later)
+            alive |= answer.gone and _is_an_answer(later)
             if alive and not later.cached and later.reader.target == target:
                 return True
         # The delete that was just accepted is a sign too, if no list and no page speaks against it.
@@ -169,4 +169,4 @@ class Absence:
 
 
 def _is_an_answer(answer: Reading) -> bool:
-    return answer.sighting.seen is not Seen.ERROR and not answered_gone(answer.visit)
+    return answer.sighting.seen is not Seen.ERROR and not answer.gone

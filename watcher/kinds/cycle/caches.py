@@ -9,7 +9,6 @@ from watcher.model.evidence import Reply, Visit
 _REPORT = re.compile(r"(.*-)?cache(-status|-lookup)?")
 """Headers in which a cache says what it did: X-Cache, CF-Cache-Status, Cache-Status and more."""
 _HIT = re.compile(r"(?<![a-z=])(hit|stale|updating)(?![a-z])", re.IGNORECASE)
-_NO_CACHE = {"Cache-Control": "no-cache", "Pragma": "no-cache"}
 
 
 def sign_of_a_cache(visit: Visit) -> str | None:
@@ -34,15 +33,12 @@ def _is_a_hit(reply: Reply) -> bool:
     )
 
 
-def revalidating(reader: CycleStep) -> CycleStep:
-    """The same read, asking any cache to go to the target. Many caches ignore that."""
-    return (
-        reader if reader.tool else reader.model_copy(update={"headers": _NO_CACHE | reader.headers})
-    )
+def revalidating(read: CycleStep) -> CycleStep:
+    """The same read, asking any cache to go to the target."""
+    return read.model_copy(update=read.transport.revalidating(read))
 
 
-def past_caches(reader: CycleStep) -> CycleStep | None:
+def past_caches(read: CycleStep) -> CycleStep | None:
     """The read at a URL that no cache has seen. None if it is not one that caches keep."""
-    if reader.tool or reader.method not in ("GET", "HEAD"):
-        return None
-    return revalidating(reader).model_copy(update={"query": reader.query | {"_": [unique("")]}})
+    changed = read.transport.past_caches(read, unique(""))
+    return read.model_copy(update=changed) if changed else None

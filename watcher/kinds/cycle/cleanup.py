@@ -78,7 +78,7 @@ async def send_delete(tracker: Tracker, role: Role) -> Visit:
             tracker.update(deletion=Deletion.ACCEPTED, possible=True)
         tracker.take(step, visit)
         await tracker.remember()
-    elif tracker.first_delete and is_refused(visit):
+    elif tracker.first_delete and is_refused(step, visit):
         tracker.update(deletion=Deletion.REFUSED)
     return visit
 
@@ -143,5 +143,8 @@ def slash_advice(probe: CycleProbe, values: Values) -> str:
 
 def _address(tracker: Tracker) -> str:
     step, ids = tracker.probe.steps["delete"], sorted(tracker.probe.ids_of("delete"))
-    aim = [step.tool or step.path.replace(" ", ""), *(tracker.values[name] for name in ids)]
+    aim = [
+        step.path.replace(" ", "") or getattr(step, step.transport.key),
+        *(tracker.values[name] for name in ids),
+    ]
     return tracker.context.redactor.text(json.dumps(aim))

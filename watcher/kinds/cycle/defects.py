@@ -13,7 +13,7 @@ from watcher.checks.mutation.defect import (
     with_reply,
     with_visit,
 )
-from watcher.checks.mutation.from_expect import ERROR, of_a_request
+from watcher.checks.mutation.from_expect import of_a_request
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.judge import judge
@@ -42,7 +42,7 @@ def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[Cyc
             showing = [visit for each, visit in sightings if each.shows_object]
             visits = showing or [visit for each, visit in sightings if each.findings]
         elif name.startswith("teardown."):
-            visits = [visit for visit in visits if not answered_gone(visit)]
+            visits = [visit for visit in visits if not answered_gone(step, visit)]
         for visit in visits[:1]:
             for expect in expectations(step):
                 yield Subject(expect, visit, partial(with_visit, evidence, visit))
@@ -58,7 +58,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
             yield _leak(probe, evidence, reads, own[0][1])
         if own and own[-1][0] and own[-1][0].step == "delete":
             visit = own[-1][1]
-            erring = with_reply(visit, ERROR if probe.steps[name].tool else Reply(500))
+            erring = with_reply(visit, probe.steps[name].transport.error)
             what = f"{name}: an unrelated error after delete"
             yield Defect(what, with_visit(evidence, visit, erring))
     left = replace(evidence, leftover="its delete was refused")
@@ -68,7 +68,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
         tried.add(name := subject.visit.step)
         # For a reader, `absent` may rightly take an error to mean that the object is gone.
         basic = not (_is_reader(probe, name) and probe.steps[name].absent)
-        yield from of_a_request(subject, tool=bool(steps[name].tool), basic=basic)
+        yield from of_a_request(subject, steps[name].transport.error, basic=basic)
     for name in (name for name, step in steps.items() if step.expect.stated and name not in tried):
         yield Defect(f"{name}: its `expect` had no reply to check in this run", None)
 
@@ -103,7 +103,12 @@ def _stale(
     fresh = next(visit for visit in reversed(own) if not visit.alike)
     present = _showing(probe, reads, Seen.PRESENT, reader)
     if after == "create":
-        old = _showing(probe, reads, Seen.ABSENT, reader) or with_reply(fresh, Reply(404))
+        usual = probe.steps[reader].transport.not_found
+        old = _showing(probe, reads, Seen.ABSENT, reader) or (
+            with_reply(fresh, usual) if usual else None
+        )
+        if old is None:
+            return Defect(f"{reader} never lacked the object, so a late one cannot be tried", None)
     elif present is None:
         return Defect(f"{reader} never showed the object, so it proves no {after}", None)
     elif after == "delete":

@@ -17,7 +17,7 @@ from watcher.kinds.cycle.staleness import Measured, after_one_write
 from watcher.kinds.cycle.writes import made_by, safe_captures
 from watcher.kinds.polling import Progress, examine_step, progress
 from watcher.model.debt import Existence
-from watcher.model.evidence import Role, Visit
+from watcher.model.evidence import Role, Visit, answer_in
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Check, Fault, Verdict, Window, fault, furthest
 
@@ -101,14 +101,14 @@ def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
         if visit.step in probe.steps and visit.step not in WRITES:
             continue
         if visit.step.startswith("teardown.") and visit.step.count(".") == 1:
-            yield from () if answered_gone(visit) else examine(step.expect, visit)
+            yield from () if answered_gone(step, visit) else examine(step.expect, visit)
             continue
         yield from examine_step(step, visit)
         if progress(step, visit) is Progress.DONE:
             yield from safe_captures(probe, step, visit).findings
         idle = visit.step == "create" and made_by(step, visit) is not Existence.EXISTS
         if idle and accepted(step, visit):
-            message = f"create: status {visit.replies[-1].status} creates nothing to read"
+            message = f"create: status {answer_in(visit.exchanges[-1])} creates nothing to read"
             yield Finding(None, fault(Reason.UNEXPECTED_STATUS, message, visit))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from watcher.base.redaction import is_credential_field, is_credential_header
+from watcher.base.redaction import is_credential_field
 from watcher.base.templates import names_in
 from watcher.checks.expect import holds
 from watcher.checks.login_pages import asks_for_a_password
@@ -17,10 +17,9 @@ from watcher.kinds.cycle.readers import describe_visit
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.tracker import Tracker
 from watcher.model.evidence import NOT_JSON, Visit, parse_json
-from watcher.settings.target import Target
+from watcher.transports.settings import NO_TARGET, Step, Target
 
 _PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
-_CREDENTIALS: Any = {"auth": True, "headers": True, "tls": {"cert"}}
 
 
 def is_login(probe: CycleProbe, step: SetupStep) -> bool:
@@ -29,14 +28,11 @@ def is_login(probe: CycleProbe, step: SetupStep) -> bool:
         return step.login
     if step.is_safe or "marker" in step.needs:
         return False
-    steps = [each for _, each in probe.all_steps()]
-    in_headers = set(names_in([list(each.headers.values()) for each in steps]))
+    in_headers = {name for _, each in probe.all_steps() for name in each.envelope_names}
     in_paths = set(names_in([each.path for each in probe.steps.values()]))
     if in_paths & step.capture.keys():
         return False  # it makes a parent
-    fields = [step.json_, step.form, step.query, _fields_in(step.body or "")]
-    fields += [step.arguments, *(action.fill for action in step.actions)]
-    return bool(in_headers & step.capture.keys()) or _sends_a_credential(fields)
+    return bool(in_headers & step.capture.keys()) or _sends_a_credential(_fields_of(step))
 
 
 def _sends_a_credential(value: Any) -> bool:
@@ -82,22 +78,23 @@ def _let_in(login: SetupStep, visit: Visit) -> bool:
 def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
     """Changes with a user name, a token or a key. No password goes into it, and it is too short
     to confirm a guess at the rest."""
-    parts: list[Any] = [
-        targets[name].model_dump(mode="json", include=_CREDENTIALS, exclude_defaults=True)
-        for name in probe.target_names()
-    ]
-    urls = [targets[name].base_url for name in probe.target_names()]
-    for url in filter(None, [*urls, *(step.location for _, step in probe.all_steps())]):
-        query = parse_qsl(url.partition("?")[2])
-        parts += [value for key, value in query if is_credential_field(key) or key == "key"]
-    logins = (step for step in probe.setup.values() if is_login(probe, step))
-    sent = {"json_", "form", "query", "body", "arguments", "actions"}
-    parts += [step.model_dump(mode="json", include=sent, exclude_defaults=True) for step in logins]
+    parts = [_fields_of(step) for step in probe.setup.values() if is_login(probe, step)]
     for _, step in probe.all_steps():
-        parts += [value for key, value in step.headers.items() if is_credential_header(key)]
-        parts += [value for key, value in step.query.items() if is_credential_field(key)]
-    texts = sorted({json.dumps(_less_passwords(part), sort_keys=True) for part in parts if part})
+        target = targets.get(step.target or probe.target or "", NO_TARGET)
+        parts += step.transport.credentials(step, target)
+    texts = sorted(
+        {json.dumps(_less_passwords(p), sort_keys=True, default=str) for p in parts if p}
+    )
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:4]
+
+
+def _fields_of(step: Step) -> dict[str, Any]:
+    """What a step sends. A text that is JSON or a form is taken apart."""
+    return {
+        key: _fields_in(value) if isinstance(value, str) else value
+        for key, value in step.content.items()
+        if key != step.transport.key
+    }
 
 
 def _fields_in(body: str) -> Any:
@@ -109,8 +106,4 @@ def _less_passwords(value: Any) -> Any:
         return [_less_passwords(each) for each in value]
     if not isinstance(value, dict):
         return value
-    return {
-        key: _less_passwords(_fields_in(item) if key == "body" and isinstance(item, str) else item)
-        for key, item in value.items()
-        if not _PASSWORD.search(key)
-    }
+    return {key: _less_passwords(item) for key, item in value.items() if not _PASSWORD.search(key)}

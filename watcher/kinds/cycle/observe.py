@@ -4,7 +4,6 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
-from watcher.base.templates import Unusable
 from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, unique
 from watcher.kinds.cycle import cleanup
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
@@ -22,8 +21,7 @@ from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt, Deletion, Existence
 from watcher.model.evidence import Failure, Role, Visit
 from watcher.model.reasons import Reason
-from watcher.settings.target import NO_TARGET
-from watcher.transports.http.request import build
+from watcher.transports.settings import NO_TARGET
 
 _POSSIBLE_A_RUN = 5
 """A long outage leaves a possible object for each run. The daemon's own sweeps see to the rest."""
@@ -246,10 +244,4 @@ class _Cycle:
 def _address(probe: CycleProbe, context: Context, values: dict[str, str]) -> str:
     create = probe.steps["create"]
     target = context.targets.get(create.target or probe.target or "", NO_TARGET)
-    if create.tool and target.mcp:
-        return f"{create.tool} of {target.mcp.url or ' '.join(target.mcp.command)}"
-    base_url = target.base_url
-    try:
-        return build(create, base_url, values, probe.links).url
-    except Unusable:  # it needs a value from setup
-        return base_url or create.location or ""
+    return create.transport.address(create, target, values, probe.links)

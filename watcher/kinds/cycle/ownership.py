@@ -21,9 +21,8 @@ from watcher.kinds.cycle.tracker import Tracker, describe_values
 from watcher.model.debt import Deletion
 from watcher.model.evidence import NOT_JSON, Failure, Role, Visit
 from watcher.model.reasons import Reason
-from watcher.settings.step import Step
-
-_NO_GET = (405, 501)
+from watcher.transports.meaning import Meaning
+from watcher.transports.settings import Step
 
 
 @dataclass(frozen=True)
@@ -143,14 +142,18 @@ async def to_the_filter(
         return None
     label, own, marker = own_url_of(name), revalidating(own), tracker.debt.marker
     visit = await tracker.visit(label, own)
-    if answered_gone(visit):  # there is no such GET, nothing matches, or a proxy says so to all
+    if answered_gone(
+        own, visit
+    ):  # there is no such GET, nothing matches, or a proxy says so to all
         if not await tracker.sees_target_work(write.target or tracker.probe.target):
             seen = (
                 f"a GET of its URL gave {describe_visit(visit)}, and the target is not seen to work"
             )
             return Objection(f"{name} is held back: {seen}")
         visit = await tracker.visit(label, own)
-    if answered_gone(visit) or (not visit.failure and visit.replies[-1].status in _NO_GET):
+    if answered_gone(own, visit) or (
+        not visit.failure and own.meaning(visit.reply) is Meaning.UNSUPPORTED
+    ):
         return None
     if error := next((f.fault for f in examine(Expect(), visit) if f.fault), None):
         message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
@@ -180,6 +183,6 @@ async def _shows_others(
         return False
     # Objects cannot always be told apart. But a filter that works hides ours from another marker.
     control = await tracker.visit(label, own, marker=unique("watcher"))
-    return not answered_gone(control) and (
+    return not answered_gone(own, control) and (
         bool(control.failure) or not control.replies[-1].ok or control.replies[-1].mentions(marker)
     )

@@ -14,9 +14,17 @@ from watcher.kinds.cycle.contents import (
     names_another,
 )
 from watcher.kinds.cycle.settings import WRITES, CycleProbe, CycleStep
-from watcher.kinds.cycle.sightings import Seen, Sighting, marker_of, own_words, shows_marker
+from watcher.kinds.cycle.sightings import (
+    Seen,
+    Sighting,
+    answered_gone,
+    marker_of,
+    own_words,
+    shows_marker,
+)
 from watcher.model.evidence import NOT_JSON, Visit
-from watcher.settings.step import CHANGING_METHODS, Step
+from watcher.transports.base import Verb
+from watcher.transports.settings import Step
 
 
 @dataclass(frozen=True)
@@ -41,11 +49,9 @@ class Reader:
 
 
 def own_url(write: Step) -> CycleStep | None:
-    """A GET of a write's URL. None for a POST, whose URL may be an action that a GET sets off."""
-    if write.url is None or write.method not in CHANGING_METHODS:
-        return None
-    keys = ("target", "url", "query", "headers", "auth")
-    return CycleStep.model_construct(**{key: getattr(write, key) for key in keys})
+    """A read of a write's URL. None where that may be an action, which a read could set off."""
+    keys = write.transport.read_at(write) if write.verb in (Verb.CHANGE, Verb.REMOVE) else None
+    return CycleStep.model_construct(**keys) if keys else None
 
 
 def own_url_of(write: str) -> str:
@@ -80,12 +86,12 @@ def collection_of(probe: CycleProbe, reader: Reader) -> CycleStep | None:
     naming = [
         i for i, part in enumerate(parts) if {"marker", *reader.ids}.intersection(names_in(part))
     ]
-    if step.url is None or not naming or not naming[0]:
+    if not naming or not naming[0]:
         return None
     folder, posted = "/".join(parts[: naming[0]]), probe.steps["create"].path
     url = posted if posted.rstrip("/") == folder else f"{folder}/"
-    keys = ("target", "headers", "auth")
-    return revalidating(CycleStep.model_construct(url=url, **{k: getattr(step, k) for k in keys}))
+    keys = step.transport.read_at(step, url)
+    return revalidating(CycleStep.model_construct(**keys)) if keys else None
 
 
 def same_url(probe: CycleProbe, write: Step, read: Step) -> bool:
@@ -93,7 +99,7 @@ def same_url(probe: CycleProbe, write: Step, read: Step) -> bool:
         path = step.path.replace(" ", "").strip("/")
         return step.target or probe.target, step.auth, path, step.url_names & {"marker", *probe.ids}
 
-    return read.url is not None and read.method == "GET" and place(read) == place(write)
+    return read.verb is Verb.FETCH and place(read) == place(write)
 
 
 def describe_visit(visit: Visit) -> str:
@@ -121,6 +127,10 @@ class Reading:
     @property
     def absent(self) -> bool:
         return self.sighting.seen is Seen.ABSENT
+
+    @property
+    def gone(self) -> bool:
+        return answered_gone(self.reader.step, self.visit)
 
     @property
     def cached(self) -> bool:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.settings import WRITES, CycleProbe, CycleStep
 from watcher.kinds.cycle.sightings import Seen, Sighting, shape_in, sight
 from watcher.kinds.cycle.windows import Freshness, Read, Stale
 from watcher.kinds.polling import done_of
 from watcher.model.debt import Shape
 from watcher.model.evidence import Role, Visit
+from watcher.transports.meaning import Meaning
 
 
 @dataclass
@@ -15,6 +16,7 @@ class Series:
     """One reader's reads after one write."""
 
     reader: str
+    step: CycleStep
     write: Visit | None
     acknowledgement: Visit | None
     """The write, or the last read of its `done`."""
@@ -52,8 +54,10 @@ class Series:
         unsampled = not recovered and all(read.freshness is not Freshness.STALE for read in reads)
         for index, (visit, sighting) in enumerate(self.seen):
             quick = index > 0 and reads[index].sent - reads[index - 1].returned < stale.poll / 2
-            status = visit.reply.status if visit.reply else None
-            limited = recovered and (status == 429 or (status == 503 and quick))
+            said = self.step.meaning(visit.reply)
+            limited = recovered and (
+                said is Meaning.THROTTLED or (said is Meaning.UNAVAILABLE and quick)
+            )
             late = reads[index].returned > stale.allow
             if visit.role is Role.LISTED or unsampled or (late and not limited):
                 found.append(sighting)
@@ -74,7 +78,9 @@ def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
         elif reader := probe.steps.get(visit.step):
             if visit.step not in current:
                 found.append(
-                    current.setdefault(visit.step, Series(visit.step, write, acknowledgement))
+                    current.setdefault(
+                        visit.step, Series(visit.step, reader, write, acknowledgement)
+                    )
                 )
             seen = current[visit.step].seen
             if not visit.alike:

@@ -13,7 +13,9 @@ from watcher.kinds.cycle.windows import Stale
 from watcher.kinds.polling import Write, polling_seconds, with_places
 from watcher.settings.controls import OF_A_REPLY, Sampled
 from watcher.settings.probe import step_name, unknown_names
-from watcher.settings.step import CHANGING_METHODS, RESERVED_NAMES, Step
+from watcher.settings.step import RESERVED_NAMES
+from watcher.transports.base import Verb
+from watcher.transports.settings import Step
 
 WRITES = ("create", "update", "delete")
 _FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source")
@@ -218,8 +220,8 @@ class CycleProbe(Sampled):
             step = self.steps[name]
             for key in sorted(step.model_fields_set.intersection(_FOR_READERS)):
                 yield ("steps", name, key), f"{key} is for readers; remove it from {name}"
-            if step.url is not None and "method" not in step.model_fields_set:
-                yield ("steps", name), f"{name} would be sent as a GET; add its `method`"
+            for why in step.transport.write_mistakes(step):
+                yield ("steps", name), f"{name} {why}"
             if name != "create" and "marker" not in step.addresses and not self._captured(step):
                 advice = "use {{ marker }}, or a value that create captures, in its URL or body"
                 yield ("steps", name), f"{name} could touch someone else's object; {advice}"
@@ -235,7 +237,7 @@ class CycleProbe(Sampled):
 
     def _reader_mistakes(self) -> Found:
         for name, step in ((n, step) for n, step in self.steps.items() if n not in WRITES):
-            if step.method in CHANGING_METHODS:
+            if step.verb in (Verb.CHANGE, Verb.REMOVE):
                 advice = "name it create, update or delete, or move it to setup or teardown"
                 yield (
                     ("steps", name, "method"),

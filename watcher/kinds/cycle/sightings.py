@@ -14,8 +14,9 @@ from watcher.model.debt import Shape
 from watcher.model.evidence import Visit
 from watcher.model.reasons import Reason
 from watcher.model.verdict import fault
+from watcher.transports.meaning import Meaning
+from watcher.transports.settings import Step
 
-GONE = (404, 410)
 _NUMBERED = re.compile(rb"\b[A-Za-z_]{0,40}[0-9][\w-]*")
 """Times and request ids, which differ from one error page to the next."""
 
@@ -63,8 +64,9 @@ def shape_in(visit: Visit) -> Shape:
     return shape_of(visit.replies, marker_of(visit))
 
 
-def answered_gone(visit: Visit) -> bool:
-    return not visit.failure and [reply.status in GONE for reply in visit.replies] == [True]
+def answered_gone(step: Step, visit: Visit) -> bool:
+    """Whether its only reply is a plain "not found", which a proxy could give to anything."""
+    return not visit.failure and [*map(step.meaning, visit.replies)] == [Meaning.NOT_FOUND]
 
 
 def sight(
@@ -79,7 +81,7 @@ def sight(
     if reader.absent and holds(reader.absent, visit):
         return Sighting(Seen.ABSENT, firm=reader.absent.reads_body)
     present = reader.present is not None and holds(reader.present, visit)
-    if not present and answered_gone(visit):
+    if not present and answered_gone(reader, visit):
         return Sighting(Seen.ABSENT)
     if not present and not all(reply.ok for reply in visit.replies):
         return Sighting(Seen.ERROR, tuple(examine(Expect(), visit)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
-from watcher.base.redaction import REMOVED
+from watcher.base.redaction import holds_removed
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.cleanup import remove
 from watcher.kinds.cycle.login import account_of, log_in
@@ -16,7 +16,8 @@ from watcher.kinds.cycle.tracker import Tracker
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt
 from watcher.settings.probe import Probe
-from watcher.settings.target import Target
+from watcher.transports.settings import Target
+from watcher.transports.table import TRANSPORTS
 
 Plan = tuple[CycleProbe, Mapping[str, Target]]
 
@@ -94,7 +95,7 @@ def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:
     if isinstance(current, CycleProbe) and _places(recipe(current, context)) == _places(stored):
         return current, context.targets
     targets = {name: _target(name, old, context) for name, old in stored["targets"].items()}
-    if REMOVED in str(stored["probe"]) or None in targets.values():
+    if holds_removed(stored["probe"]) or None in targets.values():
         return None
     try:
         probe = CycleProbe.model_validate(stored["probe"])
@@ -107,28 +108,26 @@ def _places(settings: Any) -> object:
     probe = settings["probe"]
     creating = [probe["steps"]["create"], *probe.get("setup", {}).values()]
     bases = [settings["targets"].get(s.get("target") or probe.get("target"), {}) for s in creating]
-    aims = [step.get("url") or step.get("page") or step.get("tool") for step in creating]
+    aims = [[step.get(each.key) for each in TRANSPORTS] for step in creating]
     return list(zip(map(_system, bases), aims, strict=True))
 
 
 def _system(target: dict[str, Any]) -> object:
     """What says which system a target is. A server's `env` may name its store."""
-    return target.get("base_url"), target.get("mcp")
+    return [target.get(key) for each in TRANSPORTS for key in each.system]
 
 
 def _target(name: str, stored: dict[str, Any], context: Context) -> Target | None:
-    """The target as it was, or, where that held secrets, today's for the same base URL."""
-    if REMOVED not in str(stored):
+    """The target as it was, or, where that held secrets, today's for the same system."""
+    if not holds_removed(stored):
         try:
             return Target.model_validate(stored)
         except ValidationError:
             pass
-    redactor = context.redactor
-    alike = {
-        key: target
+    today = {
+        key: context.redactor.data(target.model_dump(mode="json", exclude_unset=True))
         for key, target in context.targets.items()
-        if _system(redactor.data(target.model_dump(mode="json", exclude_unset=True)))
-        == _system(stored)
     }
-    with_credentials = [target for target in alike.values() if target.auth or target.headers]
-    return alike.get(name) or next(iter([*with_credentials, *alike.values()]), None)
+    alike = [key for key in today if _system(today[key]) == _system(stored)]
+    alike.sort(key=lambda key: (key != name, not holds_removed(today[key])))
+    return context.targets[alike[0]] if alike else None

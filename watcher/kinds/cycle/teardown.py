@@ -22,6 +22,8 @@ from watcher.kinds.cycle.writes import is_carried_out, safe_captures
 from watcher.kinds.polling import Progress, Write
 from watcher.model.debt import Existence
 from watcher.model.evidence import Role, Visit
+from watcher.transports.base import Verb
+from watcher.transports.meaning import Meaning
 
 
 async def tear_down(tracker: Tracker) -> None:
@@ -70,7 +72,7 @@ class _Step:
         found = safe_captures(tracker.probe, step, visit, lookup=True).values
         tracker.values |= found
         tracker.vouched |= found.keys() | (step.addresses if shows_marker(visit) else set())
-        if not accepted(step, visit) and not answered_gone(visit):
+        if not accepted(step, visit) and not answered_gone(step, visit):
             return self._note(f"gave {describe_visit(visit)}", None)
         known = tracker.vouched if tracker.occasion.late else tracker.values.keys()
         if lost := set(tracker.debt.unsure).intersection(step.capture) - known:
@@ -104,7 +106,7 @@ class _Step:
     def _ids(self) -> frozenset[str]:
         """Tokens are no ids, and nor is what setup only read, unless it is to be deleted."""
         probe, step = self._tracker.probe, self._step
-        deleted = set(names_in(step.path)) if step.method == "DELETE" else set()
+        deleted = set(names_in(step.path)) if step.verb is Verb.REMOVE else set()
         others = {
             name
             for each in probe.setup.values()
@@ -143,7 +145,7 @@ class _Step:
         if found := await to_the_filter(tracker, self._label, step, ids):
             return self._note(found.message.removeprefix(f"{self._label} "), False)
         visit = await tracker.visit(self._label, step, self._role)
-        if answered_gone(visit):
+        if answered_gone(step, visit):
             return await self._after_a_404(before, ids, visit)
         if not is_carried_out(
             step, visit, speaks_json=bool(before and before.shows) and tracker.speaks_json
@@ -156,14 +158,18 @@ class _Step:
             state, _ = await tracker.finish(self._label, step, self._role)
         if state is Progress.FAILED:
             return self._note("was accepted, and failed", False)
-        if before is None or step.method != "DELETE" or not _could_show(before):
+        if before is None or step.verb is not Verb.REMOVE or not _could_show(before):
             return True
         return await self._took_effect(before, ids)
 
     async def _is_gone(self, answer: Reading, ids: frozenset[str]) -> bool:
         """Whether there is no need to send the step. A GET may be a route that does not exist."""
         tracker = self._tracker
-        if self._step.method != "DELETE" or not answer.absent or tracker.occasion.other_account:
+        if (
+            self._step.verb is not Verb.REMOVE
+            or not answer.absent
+            or tracker.occasion.other_account
+        ):
             return False
         if ids and ids <= tracker.probe.ids:
             over = tracker.occasion.late or answer.foreign
@@ -171,7 +177,7 @@ class _Step:
         else:
             once_ours = bool(ids) and tracker.occasion.late and ids.isdisjoint(tracker.debt.unsure)
             removed = answer.name in tracker.debt.shapes or (
-                once_ours and ids.isdisjoint(tracker.vouched) and answered_gone(answer.visit)
+                once_ours and ids.isdisjoint(tracker.vouched) and answer.gone
             )
         return removed and (answer.sighting.firm or await self._target_works())
 
@@ -228,10 +234,10 @@ class _Step:
 
 def _could_show(answer: Reading) -> bool:
     """Whether a GET showed the object, or only failed to because of a passing error."""
-    reply = answer.visit.reply
-    offered = reply is None or not (400 <= reply.status < 429 or reply.status == 501)
+    said = answer.reader.step.meaning(answer.visit.reply)
+    offered = said is Meaning.THROTTLED or not (said.is_rejection or said is Meaning.NOT_FOUND)
     return answer.shows or (answer.sighting.seen is Seen.ERROR and offered)
 
 
 def _sight(read: Write, visit: Visit) -> Sighting:
-    return sight(CycleStep.model_construct(expect=read.expect), visit)
+    return sight(CycleStep.model_construct(**dict(read)), visit)

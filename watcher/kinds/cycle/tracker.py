@@ -15,17 +15,14 @@ from watcher.kinds.cycle.absence import Absence, Occasion
 from watcher.kinds.cycle.caches import is_cached, past_caches, revalidating
 from watcher.kinds.cycle.readers import Reader, Reading, collection_of, readers_of
 from watcher.kinds.cycle.settings import CycleProbe, CycleStep
-from watcher.kinds.cycle.sightings import answered_gone, shape_in, sight
+from watcher.kinds.cycle.sightings import shape_in, sight
 from watcher.kinds.cycle.writes import safe_captures, vouched_by
 from watcher.kinds.polling import Progress, Write, done_of, poll, progress
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt, Deletion, Existence
 from watcher.model.evidence import Role, Visit
-from watcher.settings.step import RESERVED_NAMES, Step
-from watcher.settings.target import Target
-
-_NOT_LISTED = (400, 403, 405)
-"""How a working server says that a folder cannot be read."""
+from watcher.settings.step import RESERVED_NAMES
+from watcher.transports.settings import Step, Target
 
 
 def past_caches_of(reader: str) -> str:
@@ -112,7 +109,7 @@ class Tracker:
 
     def take(self, step: Step, visit: Visit) -> None:
         """Keep what the reply to a write, or to its `done`, captures."""
-        if visit.reply and visit.reply.status < 400:
+        if not step.meaning(visit.reply).is_error:
             found = safe_captures(self.probe, step, visit).values
             self.values |= found
             self.vouched = self.vouched - found.keys() | vouched_by(step, visit, found)
@@ -224,16 +221,14 @@ class Tracker:
     async def ask_the_collection(self) -> None:
         """With nothing but 404s: a proxy that says so to everything would say it there too."""
         answers = self.answers.values()
-        lists = {
-            e.reader.target for e in answers if not (e.reader.direct or answered_gone(e.visit))
-        }
-        gone = (e.reader for e in answers if e.reader.direct and answered_gone(e.visit))
+        lists = {e.reader.target for e in answers if not (e.reader.direct or e.gone)}
+        gone = (e.reader for e in answers if e.reader.direct and e.gone)
         for target, reader in {
             each.target: each for each in gone if each.target not in lists
         }.items():
             visit = await self.read_collection(reader)
             if visit and visit.reply and not is_cached(visit):
-                alive = visit.reply.ok or visit.reply.status in _NOT_LISTED
+                alive = reader.step.transport.is_a_folders_reply(visit.reply)
                 self.occasion.working |= {target} if alive else set()
 
     async def read_collection(self, reader: Reader) -> Visit | None:

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urljoin, urlsplit
+
+from pydantic import JsonValue
 
 from watcher.base.templates import Unusable, Values, as_text, is_identifier
 from watcher.base.text import brief, shown
@@ -13,36 +14,42 @@ from watcher.checks.selectors import search
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import is_page, reports_an_error
 from watcher.kinds.cycle.settings import CycleProbe
-from watcher.kinds.cycle.sightings import GONE, marker_of, shows_marker
+from watcher.kinds.cycle.sightings import marker_of, shows_marker
 from watcher.model.debt import Existence
 from watcher.model.evidence import NOT_JSON, Purpose, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.model.verdict import Check, fault
-from watcher.settings.step import Step
+from watcher.transports.meaning import Meaning
+from watcher.transports.settings import Step
 
 _MOST_MENTIONS = 20
 
 
-def made_by(step: Step, visit: Visit) -> Existence:
-    """What a creating request left on the target."""
+def _said_to(step: Step, visit: Visit) -> Meaning:
+    """By the reply to the write itself, and not to a read that it was redirected to."""
     sent = [each for each in visit.own if each.purpose is not Purpose.RETRIED]
     if not sent or sent[0].reached is Reached.NOT_SENT:
-        return Existence.NONE
-    status = sent[0].reply.status if sent[0].reply else None
-    if status and status < 400 and accepted(step, visit) and visit.replies[-1].status < 400:
+        return Meaning.REJECTED
+    return step.meaning(sent[0].reply)
+
+
+def made_by(step: Step, visit: Visit) -> Existence:
+    """What a creating request left on the target."""
+    said = _said_to(step, visit)
+    if not said.is_error and accepted(step, visit) and not step.meaning(visit.reply).is_error:
         return Existence.EXISTS
-    # These say that the request was not handled. Other server errors may follow a commit.
-    rejected = status and (status in (301, 307, 308, 501) or 400 <= status < 500)
-    return Existence.NONE if rejected and status != 408 else Existence.MAYBE
+    unhandled = said.is_rejection or said in (Meaning.NOT_FOUND, Meaning.MOVED)
+    return Existence.NONE if unhandled else Existence.MAYBE
 
 
 def is_declined(step: Step, visit: Visit) -> bool:
     """Whether the reply says that nothing was done, in a way that can follow the work as well."""
+    said = step.meaning(visit.reply)
     if not (reply := visit.reply) or visit.failure:
-        return reply is not None and reply.status == 503
+        return said is Meaning.UNAVAILABLE
     if not accepted(step, visit):
-        return reply.status == 503 or reply.is_error or turned_away(visit)
-    if reply.mentions(marker_of(visit)) or reply.status == 201:
+        return said in (Meaning.UNAVAILABLE, Meaning.DECLINED) or turned_away(visit)
+    if reply.mentions(marker_of(visit)) or said is Meaning.CREATED:
         return False
     in_place_of_json = is_page(reply) and any(each.json_ for each in step.capture.values())
     return in_place_of_json or reports_an_error(reply)
@@ -58,18 +65,16 @@ def is_carried_out(step: Step, visit: Visit, *, speaks_json: bool) -> bool:
     )
 
 
-def is_refused(visit: Visit) -> bool:
-    """Whether a write surely did nothing. A 404 may mean that someone else did it first."""
-    if visit.reached is Reached.NOT_SENT:
-        return True
-    if visit.failure or not (reply := visit.reply):
-        return False
-    return (400 <= reply.status < 500 and reply.status not in (*GONE, 408)) or turned_away(visit)
+def is_refused(step: Step, visit: Visit) -> bool:
+    """Whether a write surely did nothing. "Not found" may mean that someone else did it first."""
+    if visit.failure:
+        return visit.reached is Reached.NOT_SENT
+    return _said_to(step, visit).is_rejection or turned_away(visit)
 
 
 def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
-    """The captures that the reply itself ties to our object: by a 201, or by the marker."""
-    if any(each.reply and each.reply.status == 201 for each in visit.own[:1] + visit.own[-1:]):
+    """The captures that the reply itself ties to our object: as just created, or by the marker."""
+    if Meaning.CREATED in (_said_to(step, visit), step.meaning(visit.reply)):
         return set(values)
     beside = captures_of(step, visit, owner=marker_of(visit)).values
     alone = (
@@ -104,7 +109,7 @@ def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool =
     aims &= probe.ids | probe.given | probe.steps["delete"].addresses
     result = replace(captured, values={}, findings=list(captured.findings))
     for name, value in captured.values.items():
-        if name not in aims or (is_identifier(value) and not _is_collection(as_text(value), visit)):
+        if name not in aims or _names_one_object(step, visit, value):
             result.values[name] = value
             continue
         message = f"{visit.step}: captured {name} is {shown(value)}, which names no one object"
@@ -113,16 +118,6 @@ def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool =
     return result
 
 
-def _is_collection(value: str, visit: Visit) -> bool:
-    """Whether a captured link leads to where the object was posted, or above."""
-    if "/" not in value:
-        return False
-    asked = visit.own[0].request.url
-    try:
-        link = urlsplit(urljoin(asked, value))
-    except ValueError:
-        return True
-    if link.query or marker_of(visit) in link.path.lower():
-        return False
-    path = link.path.rstrip("/") + "/"
-    return visit.own[0].request.method == "POST" and (urlsplit(asked).path + "/").startswith(path)
+def _names_one_object(step: Step, visit: Visit, value: JsonValue) -> bool:
+    asked, marker = visit.own[0].request, marker_of(visit)
+    return is_identifier(value) and not step.transport.is_a_folder(as_text(value), asked, marker)

@@ -7,15 +7,18 @@ from watcher.kinds.generation.judge import judge
 from watcher.kinds.generation.observe import observe, recheck
 from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
 from watcher.kinds.generation.settings import GenerationProbe
-from watcher.kinds.kind import Kind, attempts_at
+from watcher.kinds.kind import Kind
 from watcher.kinds.llm.defects import as_answer
-from watcher.settings.target import Target
+from watcher.transports.http.transport import HTTP
+from watcher.transports.settings import Target
 
 
 def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
     # A job is polled until `timeout`, and its last poll can take as long again.
     requests = 1 + bool(probe.dialect.job_path) + MOST_DOWNLOADS * probe.want.is_media
-    return probe.requests_in_a_run * requests * probe.timeout * attempts_at(probe.carrier(targets))
+    return (
+        probe.requests_in_a_run * requests * probe.timeout * HTTP.deadlines(probe.carrier(targets))
+    )
 
 
 KIND = Kind(

@@ -7,12 +7,14 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from watcher.base.fields import Location, Size, Text, Verbatim, refuse
 from watcher.base.templates import Values, names_in, protect, render, render_json
+from watcher.base.urls import Url
 from watcher.kinds.generation.dialects import DIALECTS
 from watcher.kinds.generation.dialects.dialect import Attachment, Dialect, Prompt
 from watcher.kinds.llm.settings import MEDIA_BODY, LlmProbe
 from watcher.settings.probe import unknown_names
-from watcher.settings.step import HeaderMap, Url
-from watcher.settings.target import NO_TARGET, Credential, Target
+from watcher.transports.http.auth.scheme import Credential
+from watcher.transports.http.step import HeaderMap
+from watcher.transports.settings import NO_TARGET, Target
 
 Api = Literal[
     "openai-chat", "openai-responses", "openai-images", "anthropic", "gemini", "gemini-video"

@@ -7,19 +7,19 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from watcher.kinds.context import Context, Interrupted
-from watcher.kinds.kind import attempts_at
 from watcher.kinds.log.evidence import LogEvidence, load_memory
 from watcher.kinds.log.scan import Scan
 from watcher.kinds.log.settings import LogProbe
-from watcher.settings.target import Target
 from watcher.transports.mcp.tool_list import listed_tools
+from watcher.transports.mcp.transport import MCP
+from watcher.transports.settings import Target
 
 _TO_WIND_UP = 30.0
 """Seconds after `timeout` at which a read that has not returned is given up."""
 
 
 def worst_case(probe: LogProbe, targets: Mapping[str, Target]) -> float:
-    listing = sum(attempts_at(targets[name]) for name in probe.target_names())
+    listing = sum(MCP.deadlines(targets[name]) for name in probe.target_names())
     return probe.timeout * (1 + listing) + _TO_WIND_UP
 
 

@@ -32,7 +32,7 @@ from watcher.checks.matchers import TextMatcher
 from watcher.checks.selectors import JsonPath
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
-from watcher.settings.target import Target
+from watcher.transports.settings import Target
 
 
 def _pattern(value: Any, info: ValidationInfo) -> Any:

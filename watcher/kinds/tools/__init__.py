@@ -13,15 +13,16 @@ from watcher.checks.expect import Expect, examine
 from watcher.checks.mutation.defect import Defect, with_reply, without_reply
 from watcher.checks.mutation.json_edits import as_body
 from watcher.kinds.context import Context, Interrupted
-from watcher.kinds.kind import Kind, attempts_at
+from watcher.kinds.kind import Kind
 from watcher.kinds.stores import StoreUnavailable
 from watcher.kinds.tools.changes import Change, Effect, between
 from watcher.model.evidence import Evidence, Reply
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Check, Verdict, fault, furthest
 from watcher.settings.probe import Probe
-from watcher.settings.target import Target
 from watcher.transports.mcp.tool_list import Tools, hidden_tools, listed_tools
+from watcher.transports.mcp.transport import MCP
+from watcher.transports.settings import Target
 
 _MOST_CHANGES = 200
 _REASONS = {
@@ -158,12 +159,12 @@ def _having(evidence: ToolsEvidence, name: str, schema: object) -> ToolsEvidence
         seen[name] = tool | {"inputSchema": schema}
     # The other tools are known to be sound, and checking a schema is slow.
     listing = as_body({"tools": [seen[name]] if name in seen else [], "refused": {}})
-    visit = with_reply(evidence.visits[0], Reply(200, (), listing))
+    visit = with_reply(evidence.visits[0], Reply(body=listing))
     return replace(evidence, visits=(visit,), seen=seen)
 
 
 def worst_case(probe: ToolsProbe, targets: Mapping[str, Target]) -> float:
-    return probe.timeout * attempts_at(targets[probe.target or ""])
+    return probe.timeout * MCP.deadlines(targets[probe.target or ""])
 
 
 KIND = Kind(ToolsProbe, ToolsEvidence, observe, judge, worst_case, defects, slow_to_judge=True)

@@ -1,1 +1,1 @@
-"""The browser transport: a step with `page`."""
+"""Chromium, through Playwright."""

@@ -13,9 +13,9 @@ from urllib.parse import unquote, urlsplit
 
 from watcher.base.text import clip
 from watcher.model.reasons import Reason
-from watcher.settings.target import Target
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
+from watcher.transports.http.connection import HttpConnection
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Page, Playwright
@@ -60,7 +60,7 @@ class Chromium:
 
     @asynccontextmanager
     async def page(
-        self, settings: BrowserSettings, target: Target, storage: Any = None
+        self, settings: BrowserSettings, target: HttpConnection, storage: Any = None
     ) -> AsyncIterator[Page]:
         """A page in a fresh context, once there is room for one. Raises Stopped if none comes."""
         async with self._room:
@@ -164,7 +164,7 @@ async def _greet(browser: Browser) -> None:
     await (await browser.new_browser_cdp_session()).detach()
 
 
-def _carriage(target: Target) -> dict[str, Any]:
+def _carriage(target: HttpConnection) -> dict[str, Any]:
     options: dict[str, Any] = {
         "ignore_https_errors": not target.tls.verify,
         "accept_downloads": False,

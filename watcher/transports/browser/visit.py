@@ -14,11 +14,10 @@ from watcher.base.redaction import INCIDENTAL
 from watcher.base.templates import Values, render
 from watcher.base.text import clip
 from watcher.base.time import spoken
+from watcher.base.urls import origin
 from watcher.model.evidence import Exchange, Failure, Reply, Request
 from watcher.model.reasons import Reached, Reason
-from watcher.settings.actions import Action
-from watcher.settings.target import Target, origin
-from watcher.transports.browser.chromium import Chromium
+from watcher.transports.browser.actions import Action
 from watcher.transports.browser.navigation import (
     EMPTY_ERROR,
     browser_trouble,
@@ -27,8 +26,9 @@ from watcher.transports.browser.navigation import (
     open_page,
 )
 from watcher.transports.browser.settings import BrowserSettings
-from watcher.transports.clock import RunClock
 from watcher.transports.failures import STALL_SHARE, Stopped
+from watcher.transports.http.connection import HttpConnection
+from watcher.transports.session import Session
 
 _QUIET = 0.3
 _PATIENCE = 5.0
@@ -113,17 +113,10 @@ class Visitor:
     that cache off would add cache-busting headers. Cookies and local storage are carried on.
     """
 
-    def __init__(
-        self,
-        chromium: Chromium,
-        settings: BrowserSettings,
-        target: Target,
-        clock: RunClock,
-        timeout: float,
-        secrets: set[str],
-    ) -> None:
-        self._chromium, self._settings, self._target = chromium, settings, target
-        self._clock, self._timeout, self._secrets = clock, timeout, secrets
+    def __init__(self, session: Session[HttpConnection]) -> None:
+        self._chromium, self._target = session.network.chromium, session.target
+        self._settings = session.browser or BrowserSettings()
+        self._clock, self._timeout, self._secrets = session.clock, session.timeout, session.secrets
         self._storage: Any = None
 
     async def visit(

@@ -1,1 +1,1 @@
-"""The HTTP transport: a step with `url`."""
+"""HTTP: requests, connections and credentials."""

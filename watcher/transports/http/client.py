@@ -1,22 +1,26 @@
-"""Carrying one run's requests to one target: its headers, cookies and redirects."""
+"""One run's HTTP client for one target: it adds headers and cookies, and follows redirects."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
+from typing import Any
 
 import httpx
 
 from watcher.base import redaction
+from watcher.base.urls import Origin, origin
 from watcher.checks.expect import Expect, describe_status
 from watcher.model.evidence import Exchange, Purpose, Reply, Request
 from watcher.model.reasons import Reached, Reason
-from watcher.settings.step import SAFE_METHODS
-from watcher.settings.target import Origin, Target, origin
-from watcher.transports.clock import RunClock
 from watcher.transports.failures import Stopped
 from watcher.transports.http.body import ACCEPT_ENCODING
-from watcher.transports.http.exchange import Enough, HttpSender
+from watcher.transports.http.connection import HttpConnection
+from watcher.transports.http.exchange import Enough
 from watcher.transports.http.request import redirected
+from watcher.transports.http.step import SAFE_METHODS
+from watcher.transports.session import Session
+
+Sign = Callable[[Request], Request]
 
 MAX_REDIRECTS = 10
 _USUAL_HEADERS = {
@@ -29,30 +33,24 @@ _USUAL_HEADERS = {
 class HttpClient:
     """Each exchange is added to `seen`. One that gives no whole reply raises Stopped."""
 
-    def __init__(
-        self,
-        http: HttpSender,
-        target: Target,
-        clock: RunClock,
-        *,
-        timeout: float,
-        probe: str,
-        found_secrets: set[str],
-    ) -> None:
-        self.target, self.clock, self.secrets = target, clock, found_secrets
-        self._http, self._timeout = http, timeout
-        self._pool = probe if target.reuse_connections else None
+    def __init__(self, session: Session[Any]) -> None:
+        self.target: HttpConnection = session.target
+        self.clock, self.secrets = session.clock, session.secrets
+        self.tokens = session.network.tokens
+        self._http, self._timeout = session.network.http, session.timeout
+        self._pool = session.probe if self.target.reuse_connections else None
         self.enough: Enough | None = None
         self._jars: dict[Origin, httpx.Cookies] = {}
 
     async def follow(
-        self, request: Request, credentials: Mapping[str, str], expect: Expect, seen: list[Exchange]
+        self, request: Request, sign: Sign, expect: Expect, seen: list[Exchange]
     ) -> Reply:
-        """A request and its redirects, under one deadline."""
+        """A request and its redirects, under one deadline. `sign` sees those to the own origin."""
         start = len(seen)
         for _ in range(MAX_REDIRECTS + 1):
             spent = sum(map(_spent_on, seen[start:]))
-            reply = await self.send(request, credentials, seen, spent=spent)
+            signed = sign(request) if self.target.owns(request.url) else request
+            reply = await self.send(signed, seen, spent=spent)
             if not self.target.follow_redirects or expect.accepts(reply.status):
                 return reply
             following = redirected(request, reply)
@@ -64,17 +62,11 @@ class HttpClient:
         raise Stopped(Reason.UNEXPECTED_STATUS, message)
 
     async def send(
-        self,
-        request: Request,
-        credentials: Mapping[str, str],
-        seen: list[Exchange],
-        *,
-        spent: float = 0.0,
-        identify: bool = False,
+        self, request: Request, seen: list[Exchange], *, spent: float = 0.0, identify: bool = False
     ) -> Reply:
-        """Only the target's own origin gets `credentials`, or unless `identify` its certificate."""
+        """Only the target's own origin is shown its certificate, unless `identify` is set."""
         ours = self.target.owns(request.url)
-        headers = {**_USUAL_HEADERS, **(credentials if ours else {}), **dict(request.headers)}
+        headers = {**_USUAL_HEADERS, **dict(request.headers)}
         if cookies := self.cookies_for(request.url):
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))
         request = replace(request, headers=tuple(headers.items()))

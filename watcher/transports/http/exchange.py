@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import httpx
 
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
+from watcher.base.urls import URLS_REMEMBERED, Origin, origin
 from watcher.model.evidence import Certificate, Exchange, Failure, Reply, Request
 from watcher.model.reasons import Reached, Reason
-from watcher.settings.step import URLS_REMEMBERED
-from watcher.settings.target import Origin, Target, origin
 from watcher.transports.clock import RunClock
 from watcher.transports.failures import RequestPhase, Stopped, timed_out, translate
 from watcher.transports.http import tls
 from watcher.transports.http.body import BodyReader
+from watcher.transports.http.connection import HttpConnection
 from watcher.transports.http.sockets import Direct
 from watcher.transports.in_flight import Gate
 
@@ -102,7 +102,7 @@ class HttpSender:
     async def send(
         self,
         request: Request,
-        target: Target,
+        target: HttpConnection,
         clock: RunClock,
         timeout: float,
         *,

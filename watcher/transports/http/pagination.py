@@ -1,6 +1,7 @@
 """Finding the request for the next page of a listing."""
 
 from dataclasses import replace
+from typing import Any
 from urllib.parse import urljoin
 
 from watcher.base.templates import Unusable, Values, as_text, is_identifier
@@ -14,14 +15,19 @@ from watcher.transports.http.client import can_be_sent
 from watcher.transports.http.request import at_url, with_parameter
 
 
+def next_pages(paging: Paginate, reply: Reply, values: Values) -> list[Any]:
+    """The URLs or cursors that a page names as the next one: none, if it is the last."""
+    if paging.next.json_ and reply.json is NOT_JSON:
+        raise Stopped(Reason.EXPECTATION_FAILED, f"a page is not JSON: {shown(reply.text)}")
+    found = read(paging.next, reply, values)
+    return found if any(each is not False and each not in (None, "") for each in found) else []
+
+
 def next_page(
     paging: Paginate, request: Request, url: str, reply: Reply, values: Values
 ) -> Request | None:
     """None after the last page. `url` is where the reply came from, after any redirects."""
-    if paging.next.json_ and reply.json is NOT_JSON:
-        raise Stopped(Reason.EXPECTATION_FAILED, f"a page is not JSON: {shown(reply.text)}")
-    found = read(paging.next, reply, values)
-    if not found or (len(found) == 1 and (found[0] is False or found[0] in (None, ""))):
+    if not (found := next_pages(paging, reply, values)):
         return None
     if len(found) > 1 or not is_identifier(found[0]):
         raise Unusable(f"paginate.next gave {shown(found)}; it must select one URL or cursor")

@@ -15,16 +15,9 @@ from watcher.base.templates import (
     render_url,
     starts_with_link,
 )
+from watcher.base.urls import URLS_REMEMBERED, check_url, is_absolute, origin
 from watcher.model.evidence import Headers, Reply, Request
-from watcher.settings.step import (
-    SAFE_METHODS,
-    URLS_REMEMBERED,
-    Step,
-    check_header_value,
-    check_url,
-    is_absolute,
-)
-from watcher.settings.target import origin
+from watcher.transports.http.step import SAFE_METHODS, HttpStep, WebStep, check_header_value
 
 FORM = "application/x-www-form-urlencoded"
 _FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
@@ -42,7 +35,7 @@ def render_headers(headers: Mapping[str, str], values: Values) -> dict[str, str]
         raise Unusable("a captured value holds a line break, so it cannot be a header") from None
 
 
-def build(step: Step, base_url: str | None, values: Values, links: Collection[str]) -> Request:
+def build(step: HttpStep, base_url: str | None, values: Values, links: Collection[str]) -> Request:
     """The request as the step alone describes it, before its target adds credentials."""
     headers: dict[str, str] = {}
     body = ""
@@ -54,15 +47,30 @@ def build(step: Step, base_url: str | None, values: Values, links: Collection[st
         body = _encoded(step.form, values)
     elif step.body is not None:
         body = render(step.body, values)
+    assert step.url is not None
+    bare = bare_request(step, step.url, base_url, values, links)
+    headers |= bare.headers
+    return Request(
+        step.method, bare.url, tuple(headers.items()), body.encode(errors="backslashreplace")
+    )
+
+
+def bare_request(
+    step: WebStep, written: str, base_url: str | None, values: Values, links: Collection[str]
+) -> Request:
+    """A GET of a URL as it is written, with the step's query and headers."""
     try:
-        url = check_url(
-            with_query(_url(step, base_url, values, links), _encoded(step.query, values))
-        )
+        url = render_url(written, values, links)
+        if base_url and not is_absolute(url):
+            if starts_with_link(written, links):
+                base = urlsplit(base_url)
+                url = urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), url)
+            else:
+                url = join_url(base_url, url)
+        url = check_url(with_query(url, _encoded(step.query, values)))
     except ValueError as error:
         raise Unusable(f"the URL is {error}") from None
-    headers |= render_headers(step.headers, values)
-    encoded = body.encode(errors="backslashreplace")
-    return with_login(Request(step.method, url, tuple(headers.items()), encoded))
+    return with_login(Request("GET", url, tuple(render_headers(step.headers, values).items())))
 
 
 def with_login(request: Request) -> Request:
@@ -77,17 +85,6 @@ def with_login(request: Request) -> Request:
 def _encoded(parameters: Mapping[str, list[str]], values: Values) -> str:
     pairs = [(render(k, values), render(v, values)) for k, many in parameters.items() for v in many]
     return urlencode(pairs, quote_via=quote, errors="surrogatepass") if pairs else ""
-
-
-def _url(step: Step, base_url: str | None, values: Values, links: Collection[str]) -> str:
-    assert step.location is not None
-    url = render_url(step.location, values, links)
-    if is_absolute(url) or base_url is None:
-        return url
-    if starts_with_link(step.location, links):
-        base = urlsplit(base_url)
-        return urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), url)
-    return join_url(base_url, url)
 
 
 @lru_cache(maxsize=URLS_REMEMBERED)

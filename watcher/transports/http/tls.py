@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 
-from watcher.settings.target import Tls
+from watcher.transports.http.connection import Tls
 
 UNUSED = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 """For plain HTTP, where httpx would otherwise load every CA."""

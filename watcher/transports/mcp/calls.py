@@ -10,17 +10,13 @@ from pydantic import ValidationError
 
 from watcher.base.templates import Values, render_json
 from watcher.base.text import shown
-from watcher.checks.captures import read
-from watcher.model.evidence import NOT_JSON, Exchange, Failure, Purpose, Reply, Request
+from watcher.model.evidence import Exchange, Failure, Purpose, Reply, Request
 from watcher.model.reasons import Reached, Reason
-from watcher.settings.step import Step
-from watcher.settings.target import Target
-from watcher.transports.clock import RunClock
 from watcher.transports.failures import RequestPhase, Stopped, timed_out
 from watcher.transports.http.auth.authorisation import Authorisation
-from watcher.transports.in_flight import Gate
+from watcher.transports.http.pagination import next_pages
 from watcher.transports.mcp.connection import Connection
-from watcher.transports.mcp.http_bridge import Bridge
+from watcher.transports.mcp.http_bridge import Bridge, holds_an_answer
 from watcher.transports.mcp.results import (
     as_json,
     of_a_call,
@@ -28,7 +24,9 @@ from watcher.transports.mcp.results import (
     reply_or_failure,
     says_unknown,
 )
+from watcher.transports.mcp.settings import McpTarget, ToolStep
 from watcher.transports.mcp.stdio import Child
+from watcher.transports.session import Session
 
 MAX_TOOL_PAGES = 1000
 _LAST_WORD = 0.5
@@ -40,17 +38,13 @@ Ask = Callable[[Client], Awaitable[Reply]]
 class Caller:
     """Calls take turns, so that each failure of the transport belongs to one of them."""
 
-    def __init__(
-        self,
-        target: Target,
-        authorisation: Authorisation,
-        gate: Gate,
-        clock: RunClock,
-        timeout: float,
-    ) -> None:
+    def __init__(self, session: Session[McpTarget]) -> None:
+        target, authorisation = session.target, session.open(Authorisation)
         assert target.mcp
-        self._target, self._server, self._gate = target, target.mcp, gate
-        self._clock, self._timeout = clock, timeout
+        authorisation.client.enough = holds_an_answer
+        session.closers.append(self.aclose)
+        self._target, self._server, self._gate = target, target.mcp, session.network.http.gate
+        self._clock, self._timeout = session.clock, session.timeout
         self._bridge, self._child = Bridge(authorisation), Child(target.mcp, target.max_body)
         self._connection: Connection | None = None
         self._turn = asyncio.Lock()
@@ -60,7 +54,7 @@ class Caller:
             await connection.aclose()
             self._connection = None
 
-    async def call(self, step: Step, values: Values, seen: list[Exchange]) -> None:
+    async def call(self, step: ToolStep, values: Values, seen: list[Exchange]) -> None:
         assert step.tool
         tool, arguments, cursors = step.tool, render_json(step.arguments, values), []
 
@@ -76,12 +70,9 @@ class Caller:
                 )
             if not step.paginate or not reply.ok:
                 return
-            if reply.json is NOT_JSON and step.paginate.next.json_:
-                raise Stopped(Reason.EXPECTATION_FAILED, f"a page is not JSON: {shown(reply.text)}")
-            cursor = next(iter(read(step.paginate.next, reply, values)), None)
-            if cursor is None or cursor is False or cursor == "":
+            if not (found := next_pages(step.paginate, reply, values)):
                 return
-            if cursor in cursors:
+            if (cursor := found[0]) in cursors:
                 break
             cursors.append(cursor)
             arguments = arguments | {step.paginate.param: cursor}
@@ -136,7 +127,7 @@ class Caller:
     async def _connect(self, seen: list[Exchange]) -> None:
         async def handshake() -> Reply:
             client = await connection.client()
-            return Reply(200, (), as_json({"protocol": client.protocol_version}))
+            return Reply(body=as_json({"protocol": client.protocol_version}))
 
         await self.aclose()
         self._child, url = Child(self._server, self._target.max_body), self._server.url

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from watcher.base.text import clip, shown
 from watcher.model.evidence import Failure, Reply
 from watcher.model.reasons import Reason
-from watcher.settings.step import Step
 from watcher.transports.failures import Stopped
+from watcher.transports.mcp.settings import ToolStep
 
 
 def as_json(value: Any) -> bytes:
@@ -35,10 +35,10 @@ def reply_or_failure(error: BaseException) -> tuple[Reply | None, Failure | None
         )
     said = as_json({"code": error.code, "message": error.error.message, "data": error.error.data})
     if error.code == types.INTERNAL_ERROR:
-        return Reply(200, (), said, is_error=True), Failure(
+        return Reply(body=said, is_error=True), Failure(
             Reason.SERVER_ERROR, f"internal error: {shown(error.error.message)}"
         )
-    return Reply(200, (), said, is_error=True), None
+    return Reply(body=said, is_error=True), None
 
 
 def says_unknown(reply: Reply, tool: str) -> bool:
@@ -48,7 +48,7 @@ def says_unknown(reply: Reply, tool: str) -> bool:
     return bool(re.search(pattern, reply.text[:1000], re.IGNORECASE))
 
 
-def of_a_call(result: types.CallToolResult, step: Step) -> Reply:
+def of_a_call(result: types.CallToolResult, step: ToolStep) -> Reply:
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
     texts += [
         block.resource.text
@@ -61,7 +61,7 @@ def of_a_call(result: types.CallToolResult, step: Step) -> Reply:
     images = [block.data for block in result.content if isinstance(block, types.ImageContent)]
     if images and step.expect.media:
         body = base64.b64decode(images[0])
-    return Reply(200, (), body, structured=structured, is_error=bool(result.is_error))
+    return Reply(body=body, structured=structured, is_error=bool(result.is_error))
 
 
 def of_a_listing(result: Any, kept: set[str] | None, error: ValidationError | None) -> Reply:
@@ -88,4 +88,4 @@ def of_a_listing(result: Any, kept: set[str] | None, error: ValidationError | No
         raise Stopped(
             Reason.UNCLASSIFIED, f"the SDK refuses this list of tools: {shown(str(error))}"
         )
-    return Reply(200, (), as_json({"tools": tools, "nextCursor": cursor, "refused": refused}))
+    return Reply(body=as_json({"tools": tools, "nextCursor": cursor, "refused": refused}))

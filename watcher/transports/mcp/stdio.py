@@ -18,7 +18,7 @@ from mcp.shared.message import SessionMessage
 from watcher.base.text import CUT, shown
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
-from watcher.settings.target import Mcp
+from watcher.transports.mcp.settings import Mcp
 
 _TO_EXIT = 2.0
 _SAID = 4000

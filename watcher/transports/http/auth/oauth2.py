@@ -1,38 +1,69 @@
-"""OAuth2 access tokens, shared by the runs that use one client."""
+"""`oauth2`: a bearer token from the client-credentials grant."""
 
 import asyncio
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from typing import Literal
 from urllib.parse import quote, urlencode
 
-from watcher.model.evidence import Reply, Request
-from watcher.settings.target import OAuth2
+from pydantic import Field
+
+from watcher.base.fields import OneOrMore, Settings, Verbatim
+from watcher.base.urls import Url
+from watcher.checks.expect import describe_status
+from watcher.model.evidence import Exchange, Reply, Request
+from watcher.model.reasons import Reason, reason_for_status
+from watcher.transports.failures import Stopped
+from watcher.transports.http.auth.scheme import AuthScheme, Credential, Credentials
+from watcher.transports.http.client import HttpClient
 from watcher.transports.http.request import FORM, basic
 
+_WAIT_FOR_SHARED_TOKEN = 1.0
+"""Runs share a new token, but do not queue for long behind an endpoint that hangs."""
 
-@dataclass
-class Token:
-    value: str | None = None
-    renew_at: float = 0.0
-    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def usable(self, now: float, refused: str | None) -> bool:
-        return self.value not in (None, refused) and now < self.renew_at
+class OAuth2(Settings):
+    """The client-credentials grant."""
 
-    def take(self, reply: Reply, now: float) -> bool:
-        """Keep the token in a reply from the token endpoint, if there is one."""
-        fields = reply.json if reply.ok and isinstance(reply.json, dict) else {}
-        value = fields.get("access_token")
-        if not isinstance(value, str) or not value.strip() or not value.strip().isprintable():
-            return False
+    token_url: Url
+    client_id: Credential
+    client_secret: Credential
+    scope: OneOrMore[Verbatim] = Field(default_factory=list)
+    audience: Verbatim | None = None
+    client_auth: Literal["basic", "body"] = Field(
+        "basic", description="How the client's id and secret are sent."
+    )
+
+
+class OAuth2Scheme(AuthScheme[OAuth2]):
+    key, type_, renews = "oauth2", OAuth2, True
+
+    def secrets(self) -> Iterable[str]:
+        return [self.settings.client_secret]
+
+    async def obtain(
+        self, client: HttpClient, seen: list[Exchange], refused: Credentials | None
+    ) -> Credentials:
+        request, clock = _token_request(self.settings), client.clock
+        token = client.tokens[request]
         try:
-            lifetime = float(fields["expires_in"])
-        except (KeyError, TypeError, ValueError, OverflowError):
-            lifetime = 3600.0
-        self.value, self.renew_at = value.strip(), now + lifetime - min(30.0, lifetime / 10)
-        return True
+            await asyncio.wait_for(token.asking.acquire(), _WAIT_FOR_SHARED_TOKEN)
+            first = True
+        except TimeoutError:
+            first = False
+        try:
+            if not token.usable(clock.now(), refused=refused.values["token"] if refused else None):
+                reply = await client.send(request, seen, identify=True)
+                if not token.take(reply, clock.now()):
+                    raise _no_token(reply)
+        finally:
+            if first:
+                token.asking.release()
+        assert token.value
+        client.secrets.add(token.value)
+        return Credentials({"authorization": f"Bearer {token.value}"}, {"token": token.value})
 
 
-def token_request(client: OAuth2) -> Request:
+def _token_request(client: OAuth2) -> Request:
     form = {"grant_type": "client_credentials"}
     headers = {"content-type": FORM, "accept": "application/json"}
     if client.scope:
@@ -46,3 +77,10 @@ def token_request(client: OAuth2) -> Request:
             quote(client.client_id, ""), quote(client.client_secret, "")
         )
     return Request("POST", client.token_url, tuple(headers.items()), urlencode(form).encode())
+
+
+def _no_token(reply: Reply) -> Stopped:
+    if reply.ok:
+        return Stopped(Reason.AUTH_REJECTED, "the token endpoint's reply has no access_token")
+    reason = reason_for_status(401 if reply.status == 400 else reply.status)
+    return Stopped(reason, f"the token endpoint gave {describe_status(reply)}")

@@ -1,0 +1,52 @@
+"""The browser transport: a step with `page`."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from watcher.model.evidence import Request
+from watcher.transports.browser.actions import Action
+from watcher.transports.failures import Stopped
+from watcher.transports.http.auth.authorisation import Authorisation
+from watcher.transports.http.request import bare_request
+from watcher.transports.http.step import StepUrl, WebStep
+from watcher.transports.http.target import HttpTarget
+from watcher.transports.http.web import WebTransport
+from watcher.transports.session import Draft, Session
+
+if TYPE_CHECKING:
+    from watcher.transports.browser.visit import Visitor
+
+
+class PageStep(WebStep):
+    page: StepUrl | None = None
+    actions: list[Action] = Field(default_factory=list)
+
+
+class BrowserTransport(WebTransport[PageStep]):
+    key, step, options = "page", PageStep, ("auth",)
+
+    def is_safe(self, step: PageStep) -> bool:
+        return all(action.wait_for for action in step.actions)
+
+    def request(self, step: PageStep, target: HttpTarget, draft: Draft) -> Request:
+        return bare_request(step, self._url(step), target.base_url, draft.values, draft.links)
+
+    async def perform(self, step: PageStep, draft: Draft, session: Session[HttpTarget]) -> None:
+        request = self.request(step, session.target, draft)
+        credentials = await session.open(Authorisation).headers_for(request.url, draft.seen)
+        exchange, session.screenshots[draft.name] = await session.open(_visitor).visit(
+            request, credentials, step.actions, draft.values
+        )
+        draft.seen.append(exchange)
+        if exchange.failure:
+            raise Stopped.by(exchange.failure)
+
+
+def _visitor(session: Session[HttpTarget]) -> "Visitor":
+    from watcher.transports.browser.visit import Visitor  # Playwright is slow to import
+
+    return Visitor(session)
+
+
+BROWSER = BrowserTransport()

@@ -1,0 +1,40 @@
+"""The keys of a target that say where its requests go, and how they are carried."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from watcher.base.fields import ConfigPath, Settings
+from watcher.base.urls import Url, origin
+from watcher.settings.target import BaseTarget
+from watcher.transports.http.step import HeaderMap
+
+
+class Tls(Settings):
+    ca: ConfigPath | None = Field(None, description="Trust this CA instead of the system's.")
+    cert: ConfigPath | None = None
+    key: ConfigPath | None = None
+    verify: bool = True
+
+    @model_validator(mode="after")
+    def _key_has_certificate(self) -> Self:
+        if self.key and not self.cert:
+            raise ValueError("a key needs its certificate; add `cert`")
+        return self
+
+
+class HttpConnection(BaseTarget):
+    base_url: Url | None = None
+    headers: HeaderMap = Field(default_factory=dict)
+    tls: Tls = Tls()
+    proxy: Url | None = None
+    follow_redirects: bool = True
+    reuse_connections: bool = False
+
+    @property
+    def homes(self) -> list[str]:
+        """The URLs to whose origins its credentials may go."""
+        return [self.base_url] if self.base_url else []
+
+    def owns(self, url: str) -> bool:
+        return any(origin(url) == origin(home) for home in self.homes)

@@ -1,0 +1,82 @@
+"""The HTTP transport: a step with `url`, over all its pages."""
+
+from collections.abc import Iterable
+
+from watcher.base.fields import Location
+from watcher.checks.expect import Expect
+from watcher.model.evidence import Request, Visit
+from watcher.model.reasons import Reason
+from watcher.transports.base import Keys, Verb
+from watcher.transports.failures import Stopped
+from watcher.transports.http.auth.authorisation import Authorisation
+from watcher.transports.http.pagination import next_page
+from watcher.transports.http.request import build
+from watcher.transports.http.step import SAFE_METHODS, HttpStep
+from watcher.transports.http.target import HttpTarget
+from watcher.transports.http.web import WebTransport
+from watcher.transports.session import Draft, Session
+
+_VERBS = {"GET": Verb.FETCH, "PUT": Verb.CHANGE, "PATCH": Verb.CHANGE, "DELETE": Verb.REMOVE}
+"""A POST may be anything, even a search."""
+
+
+class HttpTransport(WebTransport[HttpStep]):
+    key, step, options = "url", HttpStep, ("read_only", "auth", "paginate")
+
+    def is_safe(self, step: HttpStep) -> bool:
+        return step.read_only or step.method in SAFE_METHODS
+
+    def request(self, step: HttpStep, target: HttpTarget, draft: Draft) -> Request:
+        return build(step, target.base_url, draft.values, draft.links)
+
+    async def perform(self, step: HttpStep, draft: Draft, session: Session[HttpTarget]) -> None:
+        request, seen, asked = self.request(step, session.target, draft), draft.seen, set()
+        for page in range(1, step.requests + 1):
+            asked.add(request.url)
+            reply = await session.open(Authorisation).send(request, step.expect, seen)
+            if not step.paginate or not reply.ok:
+                return
+            following = next_page(step.paginate, request, seen[-1].request.url, reply, draft.values)
+            if following is None:
+                return
+            # A read may repeat, since a scrolling cursor keeps its name. A write never does.
+            if not step.is_safe and following.url in asked:
+                message = f"page {page} leads back to a {step.method} that was already sent"
+                raise Stopped(Reason.EXPECTATION_FAILED, f"{message} (expected a new page)")
+            request = following
+        message = f"there are more than {step.requests} pages; narrow the query or raise max_pages"
+        raise Stopped(Reason.TOO_LARGE, message)
+
+    async def send(self, request: Request, draft: Draft, session: Session[HttpTarget]) -> Visit:
+        """For a kind that builds its own requests."""
+        sending = session.open(Authorisation).send(request, Expect(), draft.seen)
+        return await session.record(draft, sending)
+
+    def mistakes(self, step: HttpStep) -> Iterable[tuple[Location, str]]:
+        yield from super().mistakes(step)
+        given = [key for key in ("form", "body") if getattr(step, key) is not None]
+        if step.has_json:
+            given.append("json")
+        if step.read_only and self.verb(step) in (Verb.CHANGE, Verb.REMOVE):
+            yield ("read_only",), f"a {step.method} is never a read; remove it"
+        if len(given) > 1:
+            yield (given[0],), f"a request has one body; keep one of {' and '.join(given)}"
+        if given and "method" not in step.model_fields_set:
+            yield (given[0],), "a request with a body needs its method; add `method: POST`"
+
+    def write_mistakes(self, step: HttpStep) -> Iterable[str]:
+        if "method" not in step.model_fields_set:
+            yield "would be sent as a GET; add its `method`"
+
+    def verb(self, step: HttpStep) -> Verb:
+        return _VERBS.get(step.method, Verb.OTHER)
+
+    def read_at(self, step: HttpStep, folder: str | None = None) -> Keys | None:
+        place = {"url": step.url, "query": step.query} if folder is None else {"url": folder}
+        return {"target": step.target, "headers": step.headers, "auth": step.auth, **place}
+
+    def past_caches(self, read: HttpStep, nonce: str) -> Keys | None:
+        return super().past_caches(read, nonce) if read.method in ("GET", "HEAD") else None
+
+
+HTTP = HttpTransport()
