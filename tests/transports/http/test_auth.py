@@ -61,7 +61,7 @@ async def test_runs_share_a_token_while_it_lasts(project, server, lifetime, issu
 
 
 async def test_runs_that_start_together_ask_for_one_token(project, server, monkeypatch):
-    monkeypatch.setattr("watcher.transports.http.auth.authorisation._WAIT_FOR_SHARED_TOKEN", 60)
+    monkeypatch.setattr("watcher.transports.http.auth.oauth2._WAIT_FOR_SHARED_TOKEN", 60)
     issuer = Issuer(server)
     probe = {"name": "p", "kind": "http", "target": "t", "url": "/"}
     config = project.write({"targets": {"t": issuer.target}, "probes": [probe]}).load()

@@ -81,24 +81,25 @@ def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
     parts = [_fields_of(step) for step in probe.setup.values() if is_login(probe, step)]
     for _, step in probe.all_steps():
         target = targets.get(step.target or probe.target or "", NO_TARGET)
-        parts += step.transport.credentials(step, target)
+        parts += map(_taken_apart, step.transport.credentials(step, target))
     texts = sorted(
         {json.dumps(_less_passwords(p), sort_keys=True, default=str) for p in parts if p}
     )
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:4]
 
 
-def _fields_of(step: Step) -> dict[str, Any]:
-    """What a step sends. A text that is JSON or a form is taken apart."""
-    return {
-        key: _fields_in(value) if isinstance(value, str) else value
-        for key, value in step.content.items()
-        if key != step.transport.key
-    }
+def _fields_of(step: Step) -> Any:
+    return _taken_apart({k: v for k, v in step.content.items() if k != step.transport.key})
 
 
-def _fields_in(body: str) -> Any:
-    return dict(parse_qsl(body)) if (document := parse_json(body)) is NOT_JSON else document
+def _taken_apart(value: Any) -> Any:
+    """With each raw `body` as the JSON or the form that it holds."""
+    if not isinstance(value, dict):
+        return value
+    if isinstance(body := value.get("body"), str):
+        document = parse_json(body)
+        return value | {"body": dict(parse_qsl(body)) if document is NOT_JSON else document}
+    return {key: _taken_apart(item) for key, item in value.items()}
 
 
 def _less_passwords(value: Any) -> Any:
