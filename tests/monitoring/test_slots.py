@@ -1,14 +1,15 @@
 """Each of the watcher's own slots runs or is counted."""
 
 import math
+import random
 from dataclasses import replace
 
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.model.reasons import Cause
 from watcher.monitoring import slots
+from watcher.monitoring.slots import Action, OpenRun
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
 
@@ -17,19 +18,91 @@ PROBE = Probe(name="p", kind="http", cron="* * * * *")
 
 def started(now=0.0):
     state = slots.adopt(ProbeState(), PROBE, now, restarted=True)
-    return slots.reach(state, PROBE.schedule, PROBE.schedule.latest(now), math.inf)
+    _, state = slots.decide(state, PROBE.schedule, PROBE.schedule.latest(now), math.inf, None)
+    return replace(state, running=False)
 
 
-@given(st.lists(st.tuples(st.integers(0, 600), st.booleans()), max_size=30))
-def test_every_slot_is_run_once_or_missed_once(wakings):
-    state, now, ran = started(), 0, []
-    for pause, restarted in wakings:
-        now += pause
-        state = slots.adopt(state, PROBE, now, restarted=restarted)
-        if reached := slots.reach(state, PROBE.schedule, now // 60 * 60, math.inf):
-            state = reached
-            ran.append(state.last_slot)
-    assert len(set(ran)) == len(ran) == now // 60 - state.missed.get(Cause.DOWNTIME, 0)
+class Launcher:
+    """Obeys the rule, and keeps its own list of the slots that a finished run stood for."""
+
+    def __init__(self):
+        self.state, self.now, self.awake_since = started(), 0, 0
+        self.open, self.stands_for, self.ran = None, None, []
+
+    def tick(self, seconds):
+        self.now += seconds
+        slot = PROBE.schedule.latest(self.now)
+        before = self.state
+        action, self.state = slots.decide(before, PROBE.schedule, slot, self.awake_since, self.open)
+        assert (action is Action.NOTHING) == (self.state == before)
+        if action is Action.RUN:
+            assert self.open is None or (self.open.waiting and not self.open.triggered)
+            self.open, self.stands_for = OpenRun(off_schedule=False, waiting=True, slot=slot), slot
+        elif action is Action.HAND_OVER:
+            self.open, self.stands_for = replace(self.open, off_schedule=False, slot=slot), slot
+
+    def trigger(self):
+        self.open = self.open or OpenRun(off_schedule=True, waiting=True, triggered=True)
+
+    def begin(self):
+        self.open = self.open and replace(self.open, waiting=False)
+
+    def finish(self):
+        if self.stands_for is not None:
+            self.ran.append(self.stands_for)
+        if self.open:
+            self.state = replace(self.state, running=False)
+        self.open = self.stands_for = None
+
+    def die(self, restarted):
+        """A daemon finds the lost run when it restarts; a fleet that takes over, at a slot."""
+        if self.open and self.open.triggered:  # the row does not know of such a run
+            self.finish()
+        self.open, self.stands_for, self.awake_since = None, None, math.inf
+        self.state = slots.adopt(self.state, PROBE, self.now, restarted=restarted)
+        if not restarted:
+            self.tick(60)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_slot_is_run_once_or_missed_once(seed):
+    chance, launcher = random.Random(seed), Launcher()
+    for _ in range(500):
+        launcher.tick(chance.choice([0, 1, 30, 60, 60, 200]))
+        event = chance.choice(["trigger", "begin", "finish", "finish", "die", None])
+        if event == "die":
+            launcher.die(restarted=chance.random() < 0.5)
+        elif event:
+            getattr(launcher, event)()
+    launcher.tick(60)
+    launcher.finish()
+    ran, missed = launcher.ran, launcher.state.missed
+    assert len(set(ran)) == len(ran) == launcher.now // 60 - sum(missed.values())
+    assert missed.keys() == {Cause.OVERLAP, Cause.OVERLOAD, Cause.DOWNTIME}
+
+
+@pytest.mark.parametrize(
+    ("open_run", "action", "missed"),
+    [
+        (None, Action.RUN, {}),
+        ({"off_schedule": True}, Action.HAND_OVER, {}),
+        ({}, Action.MISS, {"overlap": 1}),
+        ({"cause": Cause.DOWNTIME}, Action.MISS, {"downtime": 1}),
+        ({"waiting": True}, Action.RUN, {"overload": 1}),
+        ({"waiting": True, "triggered": True}, Action.HAND_OVER, {"overload": 1}),
+    ],
+)
+def test_what_becomes_of_a_slot_depends_on_the_open_run(open_run, action, missed):
+    open_run = None if open_run is None else OpenRun(**{"off_schedule": False} | open_run)
+    decided, state = slots.decide(started(), PROBE.schedule, 60, 0, open_run)
+    assert (decided, state.missed, state.last_slot) == (action, missed, 60)
+    assert slots.decide(state, PROBE.schedule, 60, 0, open_run) == (Action.NOTHING, state)
+
+
+@pytest.mark.parametrize(("awake_since", "cause"), [(0, "overload"), (170, "downtime")])
+def test_slots_passed_over_are_downtime_unless_the_watcher_was_awake(awake_since, cause):
+    _, state = slots.decide(started(), PROBE.schedule, 180, awake_since, None)
+    assert (state.missed, state.last_missed_at) == ({cause: 2}, 120)
 
 
 def test_a_run_that_died_with_the_daemon_is_missed_and_not_repeated():
@@ -42,7 +115,7 @@ def test_no_slot_is_owed_for_a_pause_a_removal_or_another_schedule():
     for meanwhile in (None, PROBE.model_copy(update={"paused": True}), other):
         state = slots.adopt(started(), meanwhile, 10, restarted=False)
         state = slots.adopt(state, PROBE, 5990, restarted=False)
-        assert slots.reach(state, PROBE.schedule, 6000, math.inf).missed == {}
+        assert slots.decide(state, PROBE.schedule, 6000, math.inf, None)[1].missed == {}
 
 
 def test_a_restart_does_not_move_the_deadline():

@@ -1,6 +1,11 @@
-"""The watcher's account of its own slots: each one either runs or is counted as missed."""
+"""The account of a probe's slots: each one either runs once or is counted once as missed.
 
-from dataclasses import replace
+`decide` is the rule. The single process and the fleet both follow it, and differ only in how they
+know of an open run and how they start one.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from watcher.model.reasons import Cause
 from watcher.monitoring.state import ProbeState, after_misses
@@ -10,10 +15,39 @@ from watcher.settings.schedule import Schedule
 _CLOCK_SET_BACK = 3600.0
 
 
+class Action(Enum):
+    """What a launcher is to do about a slot."""
+
+    RUN = auto()
+    """Start a run, in place of any that has not begun."""
+    HAND_OVER = auto()
+    """Let the open run stand for this slot."""
+    MISS = auto()
+    """Store the row, in which the slot is counted as missed."""
+    NOTHING = auto()
+    """The slot has been dealt with, or the row has gone over to another schedule."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class OpenRun:
+    """A probe's run that has no result yet when the next slot comes."""
+
+    off_schedule: bool
+    """It did not begin at a slot, and can stand for the next one."""
+    cause: Cause = Cause.OVERLAP
+    """Why it is still going: by its own slowness, or by the watcher's."""
+    waiting: bool = False
+    """No worker has begun it."""
+    triggered: bool = False
+    """Someone waits for this very run, so it is never dropped."""
+    slot: float | None = None
+    """The slot for which it waits."""
+
+
 def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool) -> ProbeState:
     """Bring a row in line with the config. No slot is owed for time spent paused or removed."""
-    if restarted and state.running and state.last_slot is not None:
-        state = replace(after_misses(state, Cause.DOWNTIME, 1, state.last_slot), running=False)
+    if restarted:
+        state = _after_lost_run(state)
     if probe is None or probe.paused:
         return replace(state, configured=probe is not None, schedule=None)
     if state.kind != probe.kind:  # what another kind remembered means nothing to this one
@@ -31,26 +65,51 @@ def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool
 
 
 def is_due(state: ProbeState, schedule: Schedule, now: float) -> bool:
+    """Whether a slot has come that the row has not reached."""
     return state.last_slot is None or schedule.latest(now) > state.last_slot
 
 
-def reach(
-    state: ProbeState, schedule: Schedule, slot: float, awake_since: float
-) -> ProbeState | None:
-    """Move on to a slot, counting those passed over.
+def is_new(state: ProbeState, schedule: Schedule, slot: float) -> bool:
+    """Whether a slot is of the row's schedule, and has yet to be dealt with."""
+    return state.schedule == schedule.key and (state.last_slot is None or slot > state.last_slot)
 
-    None if it has been reached before, or the row has gone over to another schedule.
+
+def decide(
+    state: ProbeState, schedule: Schedule, slot: float, awake_since: float, open_run: OpenRun | None
+) -> tuple[Action, ProbeState]:
+    """What to do about a slot that has come, and the row to commit with that.
+
+    Slots that were passed over are missed too: as downtime if they began before `awake_since`.
     """
-    if state.schedule != schedule.key:
-        return None
-    if state.last_slot is not None:
-        if slot <= state.last_slot:
-            return None
-        if passed_over := schedule.count(state.last_slot, slot) - 1:
-            asleep = schedule.next(state.last_slot) < awake_since
-            gap = Cause.DOWNTIME if asleep else Cause.OVERLOAD
-            state = after_misses(state, gap, passed_over, schedule.latest(slot - 0.001))
+    if not is_new(state, schedule, slot):
+        return Action.NOTHING, state
+    if open_run is None:
+        state = _after_lost_run(state)
+        return Action.RUN, replace(_reach(state, schedule, slot, awake_since), running=True)
+    state = _reach(state, schedule, slot, awake_since)
+    if open_run.off_schedule:
+        return Action.HAND_OVER, state
+    if not open_run.waiting:
+        return Action.MISS, after_misses(state, open_run.cause, 1, slot)
+    state = after_misses(state, Cause.OVERLOAD, 1, open_run.slot or slot)
+    if open_run.triggered:
+        return Action.HAND_OVER, state
+    return Action.RUN, replace(state, running=True)
+
+
+def _reach(state: ProbeState, schedule: Schedule, slot: float, awake_since: float) -> ProbeState:
+    if state.last_slot is not None and (passed_over := schedule.count(state.last_slot, slot) - 1):
+        asleep = schedule.next(state.last_slot) < awake_since
+        cause = Cause.DOWNTIME if asleep else Cause.OVERLOAD
+        state = after_misses(state, cause, passed_over, schedule.latest(slot - 0.001))
     return replace(state, last_slot=slot)
+
+
+def _after_lost_run(state: ProbeState) -> ProbeState:
+    """With no run open, one that the row still awaits died with its daemon. It is not repeated."""
+    if not state.running or state.last_slot is None:
+        return state
+    return replace(after_misses(state, Cause.DOWNTIME, 1, state.last_slot), running=False)
 
 
 def verdict_deadline(state: ProbeState, schedule: Schedule, worst_case: float) -> float | None:

@@ -17,10 +17,11 @@ from watcher.reports.snapshot import Snapshot
 from watcher.runner import Runner
 from watcher.service import log_output
 from watcher.service.deadman import DeadmanPinger
-from watcher.service.dispatch import Dispatcher, Launcher
+from watcher.service.dispatch import Dispatcher
 from watcher.service.fleet.options import WorkerOptions
-from watcher.service.job_listener import TICK, Listener
+from watcher.service.launcher import Launcher
 from watcher.service.local_launcher import LocalLauncher
+from watcher.service.looks import TICK
 from watcher.service.notifier import Notifier
 from watcher.service.recorder import Recorder
 from watcher.service.reviewer import Reviewer
@@ -70,7 +71,6 @@ class Daemon:
                 else None
             )
         self._dispatcher = Dispatcher(self._recorder, self._launcher)
-        self._listener = Listener(self._recorder, self._launcher)
         self._sweeper = Sweeper(
             runner, worker_options.sweeps if worker_options else lambda *_: not self._in_a_fleet
         )
@@ -96,7 +96,7 @@ class Daemon:
             if self._worker:
                 await self._worker.start()
             self.tasks.repeat(PULSE, self._uptime.pulse)
-            self.tasks.repeat(TICK, self._listener.tick)
+            self.tasks.repeat(TICK, self._dispatcher.looks.tick)
             self.tasks.repeat(0.5, self._attend)
             self.tasks.repeat(0.5, lambda: self._notifier.look(self.config))
             self.tasks.repeat(0.5, lambda: self._deadman.look(self.config))
@@ -113,8 +113,12 @@ class Daemon:
             self._runner.interrupt()
             self._notifier.stopping = True
             self._dispatcher.stop()
-            self._listener.stop()
-            for part in (self._listener, self._launcher, self._sweeper.tasks, self._notifier.tasks):
+            for part in (
+                self._dispatcher.looks,
+                self._launcher,
+                self._sweeper.tasks,
+                self._notifier.tasks,
+            ):
                 await part.finish()
             if self._worker:
                 await self._worker.finish()
@@ -125,7 +129,6 @@ class Daemon:
         self.config = config
         log_output.hide(config.redactor)
         self._dispatcher.follow_config(restarted=restarted)
-        self._listener.follow_config()
         if self._worker:
             self._worker.forget_disk()
 
@@ -146,7 +149,7 @@ class Daemon:
             await asyncio.wait_for(self._runner.inbox.receive(probe, ping), _PING_PATIENCE)
         except TimeoutError:
             raise StoreError("the store does not answer") from None
-        self._listener.poke(probe)
+        self._dispatcher.looks.poke(probe)
 
     def not_ready(self) -> str | None:
         if self._runner.stopping:
@@ -194,7 +197,7 @@ class Daemon:
                 seen = self._pings_seen
                 pinged, self._pings_seen = await self.store.read(lambda c: pings.pinged(c, seen))
                 for name in pinged:  # the replica that took the ping may have died since
-                    self._listener.poke(name)
+                    self._dispatcher.looks.poke(name)
             await self._sweeper.look(self.config)
 
     async def _prune(self) -> None:

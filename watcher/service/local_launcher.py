@@ -1,16 +1,17 @@
-"""From a slot, a trigger or a ping to a run in this process, or to a counted miss."""
+"""The launcher of a single process, which runs every probe itself."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from watcher.config.loaded import Config
 from watcher.model.reasons import Cause, Outcome
 from watcher.model.run import Trigger
 from watcher.monitoring import slots
-from watcher.monitoring.state import ProbeState, after_misses
+from watcher.monitoring.slots import Action, OpenRun
+from watcher.monitoring.state import ProbeState
 from watcher.runner import Finished, Runner
-from watcher.service.dispatch import AFTER_TROUBLE
-from watcher.service.recorder import Change, Recorder, record_run
+from watcher.service.dispatch import look_again_in
+from watcher.service.recorder import Change, Recorder, record_quiet_look, record_run
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import Uptime
 from watcher.settings.probe import Probe
@@ -24,19 +25,23 @@ LINGER = 1.0
 
 @dataclass(slots=True)
 class _Busy:
+    """A run that is under way in this process."""
+
     since: float
     stalled_before: float
     off_schedule: bool
-    """The run did not begin at a slot, and can stand for the next one."""
     storing: bool = False
     claim: Change | None = None
-    """Of a run that did not wait for its claim, which a store that was away has then dropped."""
+    """The change that takes its slot, if the run began without waiting for that to commit."""
 
     def claimed(self, batch: Batch, state: ProbeState) -> ProbeState:
+        """The row with the slot taken, even if a store that was away has dropped that change."""
         return (self.claim and self.claim(batch, state)) or state
 
 
 class LocalLauncher:
+    """A `Launcher` whose open runs are tasks of this process."""
+
     def __init__(self, runner: Runner, recorder: Recorder, uptime: Uptime) -> None:
         self.busy: dict[str, _Busy] = {}
         self._runner, self._store = runner, runner.store
@@ -53,11 +58,11 @@ class LocalLauncher:
             self._tasks.start(self._scheduled(config, probe, slot))
             return
         busy = self.busy[name]
-        cause = None if busy.off_schedule else self._why_still(busy)
+        open_run = OpenRun(off_schedule=busy.off_schedule, cause=self._why_still(busy))
         busy.off_schedule = False
-        reaching = self._reaching(probe, slot, missed=cause)
+        account = self._accounting(probe, slot, open_run)
         self._recorder.change_later(
-            name, lambda batch, state: reaching(batch, busy.claimed(batch, state)), LINGER
+            name, lambda batch, state: account(batch, busy.claimed(batch, state)), LINGER
         )
 
     def trigger(self, config: Config, name: str, run_id: str) -> None:
@@ -74,15 +79,13 @@ class LocalLauncher:
             finished = await self._runner.run(config, probe, Trigger.SCHEDULE, state=state)
             if not finished.quiet:
                 await self._record(probe, finished, state)
-            elif finished.memory != state.memory:
+            elif record_quiet_look(state, finished):  # most change nothing, and need no commit
                 await self._recorder.change(
-                    probe.name, lambda _, row: replace(row, memory=finished.memory)
+                    probe.name, lambda _, row: record_quiet_look(row, finished)
                 )
         finally:
             del self.busy[probe.name]
-        if finished.memory is None:  # it judged nothing, so all is still to be looked at
-            return AFTER_TROUBLE
-        return 0.0 if finished.more else None
+        return look_again_in(probe, finished)
 
     async def finish(self) -> None:
         self._store.flush()
@@ -92,31 +95,27 @@ class LocalLauncher:
         self.busy[name] = _Busy(time.monotonic(), self._runner.network.stalls.seconds, not on_time)
 
     def _why_still(self, busy: _Busy) -> Cause:
-        """Only a run that is slow by itself is an overlap."""
+        """Why a run is still going at the next slot. It is an overlap only if slow by itself."""
         if self._store.error:
             return Cause.DOWNTIME
         stalled = self._runner.network.stalls.seconds - busy.stalled_before
         ours = busy.storing or stalled >= STALL_SHARE * (time.monotonic() - busy.since)
         return Cause.OVERLOAD if ours else Cause.OVERLAP
 
-    def _reaching(self, probe: Probe, slot: float, *, missed: Cause | None = None) -> Change:
+    def _accounting(self, probe: Probe, slot: float, open_run: OpenRun | None) -> Change:
+        """The change that enters a slot in its probe's row."""
         awake_since = self._uptime.since
 
         def change(_: Batch, state: ProbeState) -> ProbeState | None:
-            reached = slots.reach(state, probe.schedule, slot, awake_since)
-            return after_misses(reached, missed, 1, slot) if reached and missed else reached
+            if open_run is None and slot > time.time() + 1:  # the clock was set back
+                return None
+            action, state = slots.decide(state, probe.schedule, slot, awake_since, open_run)
+            return None if action is Action.NOTHING else state
 
         return change
 
     async def _scheduled(self, config: Config, probe: Probe, slot: float) -> None:
-        reaching = self._reaching(probe, slot)
-
-        def claim(batch: Batch, state: ProbeState) -> ProbeState | None:
-            if state.last_slot == slot or slot > time.time() + 1:  # the clock was set back
-                return None
-            reached = reaching(batch, state)
-            return reached and replace(reached, running=True)
-
+        claim = self._accounting(probe, slot, None)
         try:
             if probe.costly:  # on disk first, so that a restart cannot repeat the writes
                 if not await self._recorder.change(probe.name, claim):

@@ -66,6 +66,11 @@ def record_run(
     return incidents.follow(batch.connection, probe, run, state, time.time())
 
 
+def record_quiet_look(state: ProbeState, finished: Finished) -> ProbeState | None:
+    """The row after a look that found no news, of which no run is stored. None if unchanged."""
+    return None if finished.memory == state.memory else replace(state, memory=finished.memory)
+
+
 class Recorder:
     def __init__(self, runner: Runner, config: Config, on_run: Callable[[Run], None]) -> None:
         self.config = config

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import JsonValue
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from watcher.model.run import Trigger
@@ -34,6 +35,11 @@ class Claim:
     worker: str | None = None
     started_at: float | None = None
     lease_until: float | None = None
+
+    @property
+    def run_details(self) -> dict[str, JsonValue]:
+        """What its run records of where it ran."""
+        return {"worker": self.worker, "queue": self.queue}
 
 
 def _claim(row: Any) -> Claim:

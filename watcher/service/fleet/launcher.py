@@ -1,4 +1,4 @@
-"""From a slot, a trigger or a ping to a job for the workers. Every replica tries; one succeeds."""
+"""The launcher of a fleet, which enqueues jobs for workers. Every replica tries; one succeeds."""
 
 import asyncio
 import logging
@@ -10,12 +10,13 @@ from typing import Any
 from sqlalchemy import Connection
 
 from watcher.config.loaded import Config
-from watcher.model.reasons import Cause, Reason
+from watcher.model.reasons import Reason
 from watcher.model.run import Trigger, new_id
 from watcher.monitoring import slots
-from watcher.monitoring.state import ProbeState, after_misses, after_run
-from watcher.service.dispatch import AFTER_TROUBLE
-from watcher.service.fleet.unjudged import unjudged
+from watcher.monitoring.slots import Action, OpenRun
+from watcher.monitoring.state import ProbeState, after_run
+from watcher.service.dispatch import AFTER_TROUBLE, look_again_in
+from watcher.service.fleet.inconclusive import inconclusive_run
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 from watcher.service.uptime import PULSE, Uptime
@@ -31,7 +32,7 @@ _SOON = 0.25
 log = logging.getLogger(__name__)
 
 
-def _claim(config: Config, probe: Probe, **fields: Any) -> Claim:
+def _new_claim(config: Config, probe: Probe, **fields: Any) -> Claim:
     usual: dict[str, Any] = {"run_id": new_id(time.time()), "trigger": Trigger.SCHEDULE} | fields
     return Claim(
         probe=probe.name, queue=probe.queue, fingerprint=config.fingerprint(probe), **usual
@@ -39,11 +40,14 @@ def _claim(config: Config, probe: Probe, **fields: Any) -> Claim:
 
 
 class QueueLauncher:
+    """A `Launcher` whose open runs are claims in the database, each with a job in the queue."""
+
     def __init__(self, store: AsyncStore, recorder: Recorder, uptime: Uptime) -> None:
         self.busy: set[str] = set()
         """Empty: only the database knows."""
         self._store, self._recorder, self._uptime = store, recorder, uptime
         self._suspects: set[object] = set()
+        """What the last `queue.tidy` returned."""
         self._followed: Config | None = None
         self._owed: dict[str, tuple[float, bool]] = {}
         """The latest slot of each probe that the store was away for, and its `on_time`."""
@@ -51,35 +55,29 @@ class QueueLauncher:
         """For a probe that listens and is past its deadline: how long it last waited to look."""
 
     def slot(self, config: Config, probe: Probe, slot: float, *, on_time: bool) -> None:
-        new, asked_at = _claim(config, probe, slot=slot, off_schedule=not on_time), time.time()
+        new, asked_at = _new_claim(config, probe, slot=slot, off_schedule=not on_time), time.time()
         awake_since = math.inf if self._owed.pop(probe.name, None) else self._uptime.since
 
-        def change(batch: Batch, before: ProbeState) -> ProbeState | None:
+        def change(batch: Batch, state: ProbeState) -> ProbeState | None:
             now = time.time()
             if now - asked_at > PULSE and probe.schedule.next(slot) <= now:
                 return None  # the store held it up until the next slot, which will count it
-            if (state := slots.reach(before, probe.schedule, slot, awake_since)) is None:
+            if not slots.is_new(state, probe.schedule, slot):  # another replica was first
                 return None
             connection = batch.connection
             earlier = claims.of(connection, probe.name)
-            if earlier and (ended := _interrupted(batch, state, earlier)):
-                state = ended
-            elif earlier and earlier.off_schedule:
+            if earlier and (ended := _close_if_silent(connection, state, earlier)):
+                state, earlier = ended, None
+            open_run = _as_open_run(earlier) if earlier else None
+            action, state = slots.decide(state, probe.schedule, slot, awake_since, open_run)
+            if action is Action.RUN:
+                if earlier:
+                    claims.close(connection, earlier)
+                queue.enqueue(connection, new)
+            elif action is Action.HAND_OVER and earlier:
+                _readdress(connection, earlier, config)
                 claims.stand_for(connection, earlier, slot)
-                return state
-            elif earlier and earlier.worker:
-                return after_misses(state, Cause.OVERLAP, 1, slot)
-            elif earlier and earlier.trigger is Trigger.TRIGGER:  # someone waits for this very run
-                _bring_up_to_date(connection, earlier, config)
-                claims.stand_for(connection, earlier, slot)
-                return after_misses(state, Cause.OVERLOAD, 1, earlier.slot or slot)
-            elif earlier:
-                claims.close(connection, earlier)
-                state = after_misses(state, Cause.OVERLOAD, 1, earlier.slot or slot)
-            elif before.running and before.last_slot:  # in a history from a daemon that was killed
-                state = after_misses(state, Cause.DOWNTIME, 1, before.last_slot)
-            queue.enqueue(connection, new)
-            return replace(state, running=True)
+            return state
 
         def owe_if_lost(done: asyncio.Future[Any]) -> None:
             if not done.cancelled() and isinstance(done.exception(), StoreError):
@@ -96,20 +94,20 @@ class QueueLauncher:
                 return  # it is for later, or for a replica that has loaded the probe
             elif triggers.take(connection, run_id):
                 asked = {"run_id": run_id, "trigger": Trigger.TRIGGER, "off_schedule": True}
-                queue.enqueue(connection, _claim(config, probe, **asked))
+                queue.enqueue(connection, _new_claim(config, probe, **asked))
 
         self._recorder.change_later(name, change, 0.0)
 
     async def look(self, config: Config, probe: Probe) -> float | None:
-        new = _claim(config, probe)
+        new = _new_claim(config, probe)
 
         def will_be_seen(connection: Connection) -> bool:
-            """A look that has begun may have passed the latest ping by."""
+            """Whether a look is yet to begin. One that has begun may not see the latest ping."""
             earlier = claims.of(connection, probe.name)
             if earlier is None:
                 queue.enqueue(connection, new)
             else:
-                _bring_up_to_date(connection, earlier, config)
+                _readdress(connection, earlier, config)
             return not (earlier and earlier.worker)
 
         if not await self._store.write(will_be_seen):
@@ -127,36 +125,39 @@ class QueueLauncher:
     async def start(self, tasks: Tasks) -> None:
         await self._store.write(queue.install)
         tasks.repeat(0.5, self._catch_up)
-        tasks.repeat(1, self._readdress)
-        tasks.repeat(1, self._reap)
+        tasks.repeat(1, self._follow_config)
+        tasks.repeat(1, self._close_lapsed)
         tasks.repeat(3, self._tidy)
 
     async def _catch_up(self) -> None:
+        if self._store.error:
+            return
         config = self._recorder.config
-        for name, (slot, on_time) in [] if self._store.error else list(self._owed.items()):
+        for name, (slot, on_time) in list(self._owed.items()):
             if probe := config.probes.get(name):
                 self.slot(config, probe, slot, on_time=on_time)
 
-    async def _readdress(self) -> None:
+    async def _follow_config(self) -> None:
         config = self._recorder.config
 
         def work(connection: Connection) -> None:
             for claim in claims.waiting(connection):
-                _bring_up_to_date(connection, claim, config)
+                _readdress(connection, claim, config)
 
         if config is not self._followed:
             await self._store.write(work)
             self._followed = config
 
-    async def _reap(self) -> None:
+    async def _close_lapsed(self) -> None:
         config = self._recorder.config
         for claim in await self._store.read(claims.lapsed):
 
             def change(batch: Batch, state: ProbeState, seen: Claim = claim) -> ProbeState | None:
-                current = claims.of(batch.connection, seen.probe)
-                ended = _interrupted(batch, state, current) if current else None
-                if ended and (probe := config.probes.get(seen.probe)) and probe.listens:
-                    queue.enqueue(batch.connection, _claim(config, probe))  # its pings are unread
+                connection, probe = batch.connection, config.probes.get(seen.probe)
+                current = claims.of(connection, seen.probe)
+                ended = _close_if_silent(connection, state, current) if current else None
+                if ended and probe and (wait := look_again_in(probe, None)) is not None:
+                    queue.enqueue(connection, _new_claim(config, probe), wait=wait)
                 return ended
 
             self._recorder.change_later(claim.probe, change, 0.0)
@@ -179,21 +180,30 @@ class QueueLauncher:
         await self._store.write(lambda _: None)
 
 
-def _bring_up_to_date(connection: Connection, claim: Claim, config: Config) -> None:
-    """A job from before a reload may be waiting in a queue that no one will ever work."""
+def _readdress(connection: Connection, claim: Claim, config: Config) -> None:
+    """Give a waiting job its probe's present settings: no one may work its old queue."""
     probe = config.probes.get(claim.probe)
     if probe and not claim.worker and (settings := config.fingerprint(probe)) != claim.fingerprint:
         claims.close(connection, claim)
         queue.enqueue(connection, replace(claim, queue=probe.queue, fingerprint=settings))
 
 
-def _interrupted(batch: Batch, state: ProbeState, claim: Claim) -> ProbeState | None:
-    """Close a run whose worker has gone silent. It is never run again."""
-    if claim.lease_until is None or claim.lease_until >= clock(batch.connection):
+def _as_open_run(claim: Claim) -> OpenRun:
+    return OpenRun(
+        off_schedule=claim.off_schedule,
+        waiting=claim.worker is None,
+        triggered=claim.trigger is Trigger.TRIGGER,
+        slot=claim.slot,
+    )
+
+
+def _close_if_silent(connection: Connection, state: ProbeState, claim: Claim) -> ProbeState | None:
+    """Close a run for good if its worker has gone silent, and return the row after that."""
+    if claim.lease_until is None or claim.lease_until >= clock(connection):
         return None
     why = f"its worker, {claim.worker}, went silent; the run is not repeated"
-    run = unjudged(claim, state.kind or "", Reason.INTERRUPTED, why)
+    run = inconclusive_run(claim, state.kind or "", Reason.INTERRUPTED, why)
     log.warning("%s: %s [run %s]", claim.probe, why, run.id)
-    claims.close(batch.connection, claim)
-    runs.add(batch.connection, run)
+    claims.close(connection, claim)
+    runs.add(connection, run)
     return after_run(state, run)

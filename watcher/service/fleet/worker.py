@@ -17,10 +17,10 @@ from watcher.model.run import Trigger, new_id
 from watcher.monitoring.state import ProbeState, after_run
 from watcher.runner import Finished, Runner
 from watcher.service import log_output
-from watcher.service.dispatch import AFTER_TROUBLE
+from watcher.service.dispatch import AFTER_TROUBLE, look_again_in
+from watcher.service.fleet.inconclusive import inconclusive_run
 from watcher.service.fleet.options import WorkerOptions
-from watcher.service.fleet.unjudged import place_of, unjudged
-from watcher.service.recorder import Recorder, record_run
+from watcher.service.recorder import Recorder, record_quiet_look, record_run
 from watcher.service.tasks import Tasks
 from watcher.settings.probe import Probe
 from watcher.store import claims, queue, runs, states
@@ -163,7 +163,7 @@ class Worker:
             f"not run: the config of the worker {claim.worker} differs from the scheduler's for "
             "this probe; give both the same files, at the same path, and the same variables"
         )
-        run = unjudged(claim, state.kind or "", Reason.PROBE_ERROR, why)
+        run = inconclusive_run(claim, state.kind or "", Reason.PROBE_ERROR, why)
 
         def change(batch: Batch, row: ProbeState) -> ProbeState | None:
             if not claims.close(batch.connection, claim):
@@ -178,27 +178,24 @@ class Worker:
     async def _record(
         self, claim: Claim, probe: Probe, finished: Finished, before: ProbeState
     ) -> None:
-        run = replace(finished.run, details=finished.run.details | place_of(claim))
+        run = replace(finished.run, details=finished.run.details | claim.run_details)
         finished = replace(finished, run=run)
-        unasked = finished.quiet and claim.trigger is Trigger.SCHEDULE
+        quiet_look = finished.quiet and claim.trigger is Trigger.SCHEDULE
 
         def change(batch: Batch, state: ProbeState) -> ProbeState | None:
             connection = batch.connection
             if not claims.close(connection, claim):
-                if not unasked:
+                if not quiet_look:
                     _keep_as_history(connection, finished)
                 return None
-            if finished.more:
-                queue.enqueue(connection, _another_look(claim))
-            elif probe.listens and finished.memory is None:  # all is still to be looked at
-                queue.enqueue(connection, _another_look(claim), wait=AFTER_TROUBLE)
-            if unasked:
-                changed = finished.memory != state.memory
-                return replace(state, memory=finished.memory) if changed else None
+            if (wait := look_again_in(probe, finished)) is not None:
+                queue.enqueue(connection, _another_look(claim), wait=wait)
+            if quiet_look:
+                return record_quiet_look(state, finished)
             slot = claim.slot if claim.trigger is Trigger.SCHEDULE else None
             return record_run(batch, state, probe, finished, slot)
 
-        if unasked:
+        if quiet_look:
             await self._recorder.change(probe.name, change)
         else:
             await self._recorder.record(run, change, before)

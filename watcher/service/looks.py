@@ -1,12 +1,13 @@
-"""The probes that wait for a job: each is looked at after a ping, and when a deadline comes."""
+"""Looks: the runs of a probe that listens for pings, which is not run at slots."""
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from watcher.config.loaded import Config
 from watcher.monitoring.state import ProbeState
-from watcher.service.dispatch import Launcher
+from watcher.service.launcher import Launcher
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
 from watcher.settings.probe import Probe
@@ -16,6 +17,8 @@ TICK = 0.2
 
 @dataclass
 class _Wait:
+    """One probe's wait for its next look."""
+
     probe: Probe
     seen: ProbeState | None = None
     """The row from which `until` was worked out."""
@@ -25,18 +28,21 @@ class _Wait:
     looking: bool = False
 
 
-class Listener:
+class LookTimer:
+    """Asks the launcher for a look after each ping, and when a deadline comes."""
+
     def __init__(self, recorder: Recorder, launcher: Launcher) -> None:
         self._recorder, self._launcher = recorder, launcher
         self._tasks = Tasks()
         self._waits: dict[str, _Wait] = {}
         self._stopped = False
 
-    def follow_config(self) -> None:
-        probes = self._recorder.config.probes.values()
-        self._waits = {p.name: _Wait(p) for p in probes if p.listens and not p.paused}
+    def follow(self, probes: Iterable[Probe]) -> None:
+        """Time these probes from now on, beginning with a look at each."""
+        self._waits = {probe.name: _Wait(probe) for probe in probes}
 
     def poke(self, name: str) -> None:
+        """Note that a probe has a new ping."""
         if wait := self._waits.get(name):
             wait.poked = True
             self._look_if_due(wait, time.time())

@@ -1,19 +1,14 @@
-"""The record of a job that says nothing about its target."""
+"""The run that is stored for a job that its worker refused, or never finished."""
 
 import time
-
-from pydantic import JsonValue
 
 from watcher.model.reasons import Outcome, Reached, Reason
 from watcher.model.run import RecordedFault, Run
 from watcher.store.claims import Claim
 
 
-def place_of(claim: Claim) -> dict[str, JsonValue]:
-    return {"worker": claim.worker, "queue": claim.queue}
-
-
-def unjudged(claim: Claim, kind: str, reason: Reason, message: str) -> Run:
+def inconclusive_run(claim: Claim, kind: str, reason: Reason, message: str) -> Run:
+    """A failed run that says nothing about the target, and so opens no incident."""
     return Run(
         id=claim.run_id,
         probe=claim.probe,
@@ -29,5 +24,5 @@ def unjudged(claim: Claim, kind: str, reason: Reason, message: str) -> Run:
         complete=False,
         conclusive=False,
         faults=(RecordedFault(reason.value, reason.layer, message),),
-        details=place_of(claim),
+        details=claim.run_details,
     )
