@@ -18,10 +18,9 @@ from watcher.base.time import spoken
 from watcher.checks.classify import classify
 from watcher.config.loaded import Config
 from watcher.kinds.context import Context
-from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.stores import DebtStore
-from watcher.kinds.table import KINDS
+from watcher.kinds.table import KIND_WITH_DEBTS, KINDS
 from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence
 from watcher.model.reasons import Reached, Reason
@@ -150,8 +149,9 @@ class Runner:
             await context.aclose()
 
     async def sweep(self, config: Config, debt: Debt) -> Debt | None:
+        assert KIND_WITH_DEBTS.sweep
         async with self._context(config) as context:
-            return await sweep(debt, config.probes.get(debt.probe), context)
+            return await KIND_WITH_DEBTS.sweep(debt, config.probes.get(debt.probe), context)
 
     async def run(
         self,

@@ -23,7 +23,6 @@ def test_passes_are_counted_from_indexes_alone(database):
         periods.count_runs(connection, 0, 1)
         periods.count_by_probe(connection, 0, 1)
         list(periods.unusual_runs(connection, 0, 1))
-        list(periods.later_runs_with_slots(connection, 0))
         steps = [
             row[3]
             for query, values in asked.copy()

@@ -10,6 +10,7 @@ from watcher.base.time import clock_time, spoken, timestamp
 from watcher.cli.inputs import load_config
 from watcher.cli.output import emit, say, table
 from watcher.config.schema import json_schema
+from watcher.kinds.table import KINDS
 from watcher.settings.probe import Probe
 
 
@@ -24,7 +25,8 @@ def validate(path: Path, as_json: bool) -> None:
             else "from its last signal" * bool(probe.listens and probe.every)
         )
         slots = [] if unknown else list(islice(probe.schedule.after(now), 3))
-        wanted, budget = (None if probe.paused else probe.paid_requests_a_day(now)) or (0, None)
+        paying_for = KINDS[probe.kind].paid_requests_a_day
+        wanted, budget = (0, None) if probe.paused else paying_for(probe, now)
         paid = min(wanted, budget or wanted)
         if as_json:
             record = {"probe": probe.name, "kind": probe.kind, "paused": probe.paused}

@@ -42,9 +42,6 @@ def json_schema() -> dict[str, Any]:
                 definition["properties"][name] = {"anyOf": [field, _REPLACED_AT_LOAD], **notes}
     for kind in KINDS.values():
         definitions[kind.settings.__name__]["properties"]["matrix"] = _MATRIX
-    # A preset supplies selectors.
-    definitions["ChatProbe"]["required"].remove("selectors")
-    del definitions["Selectors"]["required"]
     by_kind = [
         {
             "if": {"properties": {"kind": {"const": name}}, "required": ["kind"]},

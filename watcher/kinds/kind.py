@@ -1,17 +1,21 @@
-"""What a kind of probe consists of."""
+"""`Kind`: all that the rest of the watcher knows of a kind of probe."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
 from watcher.checks.expect import Finding
 from watcher.checks.mutation.defect import Defect, Subject
 from watcher.kinds.context import Context
+from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence
+from watcher.model.reasons import Cause
+from watcher.model.signals import Signal
+from watcher.model.traits import Record
 from watcher.model.verdict import Verdict
-from watcher.monitoring.state import ProbeState
+from watcher.monitoring.state import Histogram, ProbeState
 from watcher.settings.controls import Sample
 from watcher.settings.probe import Probe
 from watcher.transports.settings import NO_TARGET, Step, Target
@@ -38,38 +42,73 @@ class Doubts:
     warning: str | None = None
 
 
-@dataclass(frozen=True)
+class Series(NamedTuple):
+    """One series of /metrics. Its family is listed in `reports/metrics.py`."""
+
+    family: str
+    value: float | Histogram
+    labels: Mapping[str, str] = {}
+
+
+def _empty(*_: object) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Kind(Generic[P, E]):
+    """One row of `KINDS`. Only `observe`, `recheck` and `sweep` may do I/O."""
+
     settings: type[P]
     evidence: type[E]
     observe: Callable[[P, Context], Awaitable[E]]
-    """Does the I/O."""
     judge: Callable[[P, E], Verdict]
-    """Pure."""
     worst_case: Callable[[P, Mapping[str, Target]], float]
     """The longest that a run can take, in seconds."""
+    slow_to_judge: bool = False
+    """Judging may take long enough to hold up other probes."""
+    next_look: Callable[[P, ProbeState, float], Look] | None = None
+    """For a kind whose probes listen."""
+    recheck: Callable[[P, Context, Mapping[str, JsonValue]], Awaitable[E]] | None = None
+    """Reads again what an earlier run, with these details, left on the target."""
+    sweep: Callable[[Debt, Probe | None, Context], Awaitable[Debt | None]] | None = None
+    """Tries to settle a debt that one of its runs left."""
+
+    # For the self-test and replay.
     defects: Callable[[P, E], Iterable[Defect[E]]]
-    """Broken copies of passing evidence, for the self-test. Pure, like the next four."""
-    subjects: Callable[[P, E], Iterable[Subject[E]]] = lambda *_: ()
+    """Broken copies of passing evidence."""
+    subjects: Callable[[P, E], Iterable[Subject[E]]] = _empty
     """The replies and outputs that `expect` reads."""
     unobserved: Callable[[P, E, Collection[str]], str | None] = lambda *_: None
     """Why stored evidence cannot be judged, now that these keys of the settings have changed."""
     judge_sample: Callable[[P, Sample], Iterable[Finding]] | None = None
     """For a kind whose `controls` are samples."""
+    controls_run: Callable[[E], Iterable[tuple[str, bool]]] | None = None
+    """For a kind whose runs try its `controls`: each one's check, and whether it is a good one."""
     made_up: Callable[[P, float], E | None] | None = None
     """Passing evidence at this time, for a kind whose checks can be tried without a run."""
-    next_look: Callable[[P, ProbeState, float], Look] | None = None
-    """For a kind whose probes listen."""
-    recheck: Callable[[P, Context, Mapping[str, JsonValue]], Awaitable[E]] | None = None
-    """Reads again what an earlier run, with these details, left on the target."""
+
+    # For reports and pages.
     doubts: Callable[[P, JsonValue], Doubts] | None = None
     """For coverage, from its memory. A run by hand adds to the memory of such a kind too."""
-    slow_to_judge: bool = False
-    """Judging may take long enough to hold up other probes."""
+    metrics: Callable[[P, ProbeState], Iterable[Series]] = _empty
+    paid_requests_a_day: Callable[[P, float], tuple[int, int | None]] = lambda *_: (0, None)
+    """The most that a probe's schedule can send from this time on, and its budget."""
+    allowed_staleness: Callable[[P, str], float | None] = lambda *_: None
+    """The seconds for which the reader of this name may be stale."""
+    exhibits: Callable[[E], Iterable[tuple[str, bytes]]] = _empty
+    """The media that it keeps outside its visits, each after its caption."""
+    signals: Callable[[E], Iterable[Signal]] = _empty
+    """What a job reported."""
+    pass_traits: int = 0
+    """The `Trait`s of every pass, whose record the review does not read."""
+    traits: Callable[[Record], int] = lambda _: 0
+    """The `Trait`s that the kind's own fields give any other run."""
+    unmet_slots: Callable[[Record], Iterable[tuple[Cause, int, list[float]]]] = _empty
+    """A job's slots that a run found unmet: the cause, how many, and the first of them."""
 
 
 class NothingToRecheck(Exception):
-    pass
+    """The run left nothing on its target that could be read again."""
 
 
 def longest_seconds(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:

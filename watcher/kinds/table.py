@@ -16,3 +16,5 @@ KINDS: dict[str, Kind[Any, Any]] = {
     "tools": tools.KIND,
     "log": log.KIND,
 }
+KIND_WITH_DEBTS = cycle.KIND
+"""A stored debt names no kind, since only this one leaves any."""

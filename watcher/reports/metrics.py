@@ -11,6 +11,7 @@ from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.monitoring.incidents import DETECTION_EDGES
 from watcher.monitoring.state import (
@@ -19,8 +20,6 @@ from watcher.monitoring.state import (
     WINDOW_EDGES,
     Histogram,
     ProbeState,
-    ReaderTotals,
-    UsageTotals,
 )
 from watcher.reports.coverage import State
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
@@ -68,8 +67,16 @@ FAMILIES = {
     "start_timestamp_seconds": ("gauge", "When this daemon started."),
     "build_info": ("gauge", "The versions of the watcher and of Python."),
 }
+_EDGES = {
+    "stale_window_seconds": WINDOW_EDGES,
+    "generation_duration_seconds": ANSWER_EDGES,
+    "generation_first_token_seconds": FIRST_TOKEN_EDGES,
+    "detection_latency_seconds": DETECTION_EDGES,
+    "scheduler_lateness_seconds": LATENESS_EDGES,
+}
 _NAMES = {
-    name: f"watcher_{name}" + "_total" * (FAMILIES[name][0] == "counter") for name in FAMILIES
+    name: f"watcher_{name}_total" if type_ == "counter" else f"watcher_{name}"
+    for name, (type_, _) in FAMILIES.items()
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _END = b"# EOF\n"
@@ -151,10 +158,8 @@ class _Lines:
             pairs = pairs and f"{{{pairs}}}"
             self._lines[name].append(f"{_NAMES[name]}{suffix}{pairs} {float(value)!r}\n")
 
-    def _add_histogram(
-        self, name: str, histogram: Histogram, edges: tuple[float, ...], **labels: str
-    ) -> None:
-        buckets = {floatToGoString(edge): histogram.up_to(edge) for edge in edges}  # type: ignore[no-untyped-call]
+    def _add_histogram(self, name: str, histogram: Histogram, /, **labels: str) -> None:
+        buckets = {floatToGoString(edge): histogram.up_to(edge) for edge in _EDGES[name]}  # type: ignore[no-untyped-call]
         for edge, count in (buckets | {"+Inf": histogram.count}).items():
             self._add(name, count, "_bucket", **labels, le=edge)
         self._add(name, histogram.count, "_count", **labels)
@@ -187,25 +192,11 @@ class _Lines:
         add("last_missed_run_timestamp_seconds", state.last_missed_at)
         for host, expires_at in state.certificates.items():
             add("certificate_expiry_timestamp_seconds", expires_at, host=host)
-        if probe.repairs_allowed is not None:
-            self._generation(probe.repairs_allowed, state.usage)
-        for after, reader in probe.window_names():
-            totals = state.readers.get(after, {}).get(reader, ReaderTotals())
-            labels = {"after": after, "reader": reader}
-            add("reads", totals.reads, **labels)
-            add("stale_reads", totals.stale_reads, **labels)
-            self._add_histogram("stale_window_seconds", totals.windows, WINDOW_EDGES, **labels)
-
-    def _generation(self, repairs: list[str], usage: UsageTotals) -> None:
-        self._add("generation_requests", usage.requests)
-        self._add("generation_retries", usage.retries)
-        for repair, count in (dict.fromkeys(repairs, 0) | usage.repairs).items():
-            self._add("generation_repairs", count, repair=repair)
-        self._add("generation_tokens", usage.input_tokens, direction="input")
-        self._add("generation_tokens", usage.output_tokens, direction="output")
-        self._add_histogram("generation_duration_seconds", usage.seconds, ANSWER_EDGES)
-        first_token = usage.first_token_seconds
-        self._add_histogram("generation_first_token_seconds", first_token, FIRST_TOKEN_EDGES)
+        for family, value, labels in KINDS[probe.kind].metrics(probe, state):
+            if isinstance(value, Histogram):
+                self._add_histogram(family, value, **labels)
+            else:
+                add(family, value, **labels)
 
     def incidents(self) -> None:
         snapshot = self._snapshot
@@ -219,7 +210,7 @@ class _Lines:
                 self._add("incident_open", 1, probe=probe.name, **labels)
         kinds = {probe.kind: Histogram() for probe in snapshot.config.probes.values()}
         for kind, histogram in {**kinds, **snapshot.detection}.items():
-            self._add_histogram("detection_latency_seconds", histogram, DETECTION_EDGES, kind=kind)
+            self._add_histogram("detection_latency_seconds", histogram, kind=kind)
         for found in snapshot.coverage:
             about = {"promise": found.promise.name, "tolerance": found.promise.tolerance}
             for state in State:
@@ -230,13 +221,11 @@ class _Lines:
 
     def daemon(self) -> None:
         snapshot = self._snapshot
-        cycles = {
-            name: 0 for name, probe in snapshot.config.probes.items() if probe.kind == "cycle"
-        }
+        none = {name: 0 for name, p in snapshot.config.probes.items() if KINDS[p.kind].sweep}
         # What a removed probe left behind is still there, so that series stays until it is gone.
-        for name, count in {**cycles, **snapshot.leftovers}.items():
+        for name, count in {**none, **snapshot.leftovers}.items():
             self._add("leftovers", count, probe=name)
-        self._add_histogram("scheduler_lateness_seconds", snapshot.lateness, LATENESS_EDGES)
+        self._add_histogram("scheduler_lateness_seconds", snapshot.lateness)
         self._add("stalled_seconds", snapshot.stalled_seconds)
         self._add("requests_in_flight", snapshot.in_flight)
         self._add("config_last_reload_successful", int(snapshot.reload_ok))

@@ -1,6 +1,7 @@
 """The self-test: defects injected into copies of passing evidence, and which check caught which."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -142,21 +143,19 @@ def selftest(config: Config, probe: Probe, candidates: list[Passing], now: float
 def _with_controls(
     config: Config, probe: Probe, test: SelfTest, candidates: list[Passing]
 ) -> SelfTest:
-    judge = KINDS[probe.kind].judge_sample
-    controls = try_controls(probe, judge)
+    kind = KINDS[probe.kind]
+    controls = try_controls(probe, kind.judge_sample)
     wrong = [each.message for each in controls if not each.ok]
-    # A script's controls are only known from running it, which its runs do.
-    for run, stored in sorted(candidates, key=lambda each: each[0].id)[-1:] if not judge else ():
-        try:
-            restore(config, run, stored)
-        except NotReplayable:
-            continue
-        wrong += [each.message for each in run.faults if each.reason == Reason.CONTROL_FAILED]
-        controls += [
-            Control(each.name, each.name.startswith("good"), each.ok, str(each.observed))
-            for each in run.checks
-            if each.name.startswith(("good control ", "bad control ")) and ":" not in each.name
-        ]
+    if kind.controls_run and candidates:
+        run, stored = max(candidates, key=lambda each: each[0].id)
+        with suppress(NotReplayable):
+            is_good = dict(kind.controls_run(restore(config, run, stored).evidence))
+            wrong += [each.message for each in run.faults if each.reason == Reason.CONTROL_FAILED]
+            controls += [
+                Control(each.name, is_good[each.name], each.ok, str(each.observed))
+                for each in run.checks
+                if each.name in is_good
+            ]
     reason = Reason.CONTROL_FAILED.value if wrong else None
     return replace(test, controls=tuple(controls), problems=tuple(wrong), reason=reason)
 

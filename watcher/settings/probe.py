@@ -89,6 +89,10 @@ class Defaults(Settings):
 
 
 class Probe(Defaults):
+    """The base of each kind's settings. What only code above `kinds` asks of one is in `Kind`."""
+
+    listens: ClassVar[bool] = False
+    """Whether its slots are a job's, for which it waits, instead of its own."""
     takes_default_target: ClassVar[bool] = True
     """False where a `target` in `defaults` would send a provider's key somewhere else."""
 
@@ -131,26 +135,14 @@ class Probe(Defaults):
         return not all(step.is_safe for _, step in self.all_steps())
 
     @property
-    def listens(self) -> bool:
-        """Whether its slots are a job's, for which it waits, instead of its own."""
-        return False
-
-    @property
     def ping_path(self) -> str | None:
+        """Where its job's pings come, below /ping/."""
         return None
 
     @property
     def ping_is_secret(self) -> bool:
+        """Whether that path is a token, which stands in for WATCHER_TOKEN."""
         return False
-
-    def paid_requests_a_day(self, now: float) -> tuple[int, int | None] | None:
-        """For a probe that pays: the most that its schedule can send, and its budget."""
-        return None
-
-    @property
-    def repairs_allowed(self) -> list[str] | None:
-        """None for a probe that asks no model."""
-        return None
 
     @property
     def watch_seconds(self) -> float:
@@ -159,10 +151,6 @@ class Probe(Defaults):
 
     def allowances(self) -> list[tuple[str, float, str]]:
         """The settings that let a fault go on before it counts: key, seconds and meaning."""
-        return []
-
-    def window_names(self) -> list[tuple[str, str]]:
-        """The write and reader of each stale window that a run measures."""
         return []
 
     def target_names(self) -> set[str]:

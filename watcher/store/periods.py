@@ -7,10 +7,11 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, func, select, union
 
 from watcher.model.reasons import Cause
+from watcher.model.traits import Record
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
-from watcher.store.totals import Record, parsed
+from watcher.store.totals import parsed
 
 _INCIDENT = TypeAdapter(Incident)
 _HOUR = 3600
@@ -44,14 +45,6 @@ def unusual_runs(
     """All but the passes that count, oldest first, each with its exact start."""
     query = select(runs.c.started_at, runs.c.record).where(UNUSUAL, _started(since, until))
     query = query.order_by(runs.c.started_at).execution_options(yield_per=1000)
-    return ((at, parsed(record)) for at, record in connection.execute(query))
-
-
-def later_runs_with_slots(connection: Connection, since: float) -> Iterator[tuple[float, Record]]:
-    """A slot is judged when its grace ends, or after downtime: perhaps after its period."""
-    listing = runs.c.record.contains('_slots":["', autoescape=True)
-    query = select(runs.c.started_at, runs.c.record)
-    query = query.where(UNUSUAL, runs.c.started_at >= since, listing)
     return ((at, parsed(record)) for at, record in connection.execute(query))
 
 

@@ -68,7 +68,8 @@ def _drop_runs(connection: Connection, *conditions: ColumnElement[bool]) -> list
         if row.manual:
             continue
         record = totals.parsed(row.record) if row.record else None
-        slots += ((row.probe, *each) for each in totals.slots_of(record or {}, row.started_at))
+        if record:
+            slots += ((row.probe, *each) for each in totals.slots_of(record, row.started_at))
         if not record or record["conclusive"]:
             sort = totals.Sort(row.probe, row.outcome, totals.traits_of(record) if record else 0)
             counted.append((sort, row.reason or "", row.layer or "", row.started_at))

@@ -3,37 +3,20 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
-from enum import IntFlag
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, cast
 
 from pydantic_core import from_json
 from sqlalchemy import Connection, Table, func, select, text
 
+from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer
+from watcher.model.traits import Record, Trait
 from watcher.store.tables import daily_slots, daily_totals
 
 DAY = 86400
-Record = Mapping[str, Any]
-"""A run as `Run.record` gives it. A review reads too many to make runs of them again."""
-
-
-class Trait(IntFlag):
-    """What a run that did not pass adds to. These numbers are stored."""
-
-    BREAKS = 1
-    """It failed outside the layer `probe`."""
-    UNCLASSIFIED = 2
-    MEASURED = 4
-    """A cycle that got as far as a read that showed something."""
-    STALE = 8
-    ASKED = 16
-    RETRIED = 32
-    REPAIRED = 64
-
-
-_BREAKS, _UNCLASSIFIED, _MEASURED, _STALE, _ASKED, _RETRIED, _REPAIRED = map(int, Trait)
+_BREAKS, _UNCLASSIFIED = Trait.BREAKS.value, Trait.UNCLASSIFIED.value
+_MEASURED, _STALE = Trait.MEASURED.value, Trait.STALE.value
 _OF_LAYER = dict.fromkeys(Layer, _BREAKS) | {Layer.PROBE: 0, Layer.UNKNOWN: _BREAKS | _UNCLASSIFIED}
 
 
@@ -75,8 +58,9 @@ def parsed(record: str) -> Record:
 
 
 def traits_of(record: Record) -> int:
-    """In plain numbers, since arithmetic on flags is slow."""
-    traits = 0
+    """The `Trait`s of a run that did not pass, as a plain number: flags are slow to combine."""
+    kind = KINDS.get(record["kind"])
+    traits = kind.traits(record) if kind else 0
     for fault in record["faults"]:
         if fault["fails"]:
             traits |= _OF_LAYER[fault["layer"]]
@@ -85,22 +69,18 @@ def traits_of(record: Record) -> int:
             traits |= _MEASURED | _STALE
         elif window["max_seconds"] is not None:  # else errors hid it
             traits |= _MEASURED
-    if attempts := record.get("attempts"):
-        retried = len(attempts) > len({each["sample"] for each in attempts})
-        traits |= _ASKED | _RETRIED * retried | _REPAIRED * bool(record["repairs"])
     return traits
 
 
 def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]:
-    """A job's slots that a run found unmet. It lists the first 1,000, and counts the rest."""
-    for cause, field in ((Cause.JOB, "missed"), (Cause.UNOBSERVED, "unobserved")):
-        if texts := record.get(f"{field}_slots"):
-            slots = [datetime.fromisoformat(each).timestamp() for each in texts]
-            if unlisted := record[field] - len(slots):
-                step = (slots[-1] - slots[0]) / max(1, len(slots) - 1)
-                last = min(started_at, slots[-1] + unlisted * step)
-                slots += Spread(unlisted + 1, slots[-1], last).moments()[1:]
-            yield from ((cause, slot) for slot in slots)
+    """A job's slots that a run found unmet. Those that it only counted are spread evenly."""
+    kind = KINDS.get(record["kind"])
+    for cause, count, slots in kind.unmet_slots(record) if kind else ():
+        if unlisted := count - len(slots):
+            step = (slots[-1] - slots[0]) / max(1, len(slots) - 1)
+            last = min(started_at, slots[-1] + unlisted * step)
+            slots += Spread(unlisted + 1, slots[-1], last).moments()[1:]
+        yield from ((cause, slot) for slot in slots)
 
 
 def add_runs(connection: Connection, runs: Iterable[tuple[Sort, str, str, float]]) -> None:

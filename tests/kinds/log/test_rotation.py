@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from watcher.kinds.log.evidence import load_memory
+from watcher.kinds.log.evidence import LogMemory
 from watcher.kinds.log.scan import Scan
 from watcher.kinds.log.settings import LogProbe
 
@@ -179,7 +179,7 @@ def test_a_file_written_in_any_pieces_gives_each_row_once(rows, cuts, encoding, 
         fields = {"file": str(path), "from": "start", "tool_field": "tool", "tools_from": ["z"]}
         fields["encoding"] = encoding if encoding == "utf-32" else None
         probe = LogProbe.model_validate({"name": "p", "kind": "log", "settle": "1h"} | fields)
-        memory, written = load_memory(None), 0
+        memory, written = LogMemory(pattern=""), 0
         for turn in count():
             written += cuts[turn % len(cuts)]
             path.write_bytes(data[:written])

@@ -86,7 +86,8 @@ async def test_a_chat_shows_its_screenshot_and_media_after_its_probe_is_gone(wat
         "place": {},
         "old_media": [image],
     }
-    stored = json.dumps({"files": [{"name": "page.png", "data": shot}], "turns": [turn]}).encode()
+    files = [{"name": "page.png", "data": shot}]
+    stored = json.dumps({"started_at": 0, "marker": "m", "files": files, "turns": [turn]}).encode()
     run = made_run(1.9e9, "media_not_new", kind="chat_page", trigger=Trigger.MANUAL)
     await watched.daemon.store.write(
         lambda connection: runs.add_uncounted(connection, runs.RunToStore(run, "", lambda: stored))

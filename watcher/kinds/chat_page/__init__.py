@@ -1,6 +1,6 @@
 """`chat_page`: a canary prompt typed into a web page, judged like one sent to an API."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
@@ -11,6 +11,8 @@ from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.kind import Kind
 from watcher.kinds.llm.defects import as_answer
+from watcher.kinds.llm.reporting import metrics, traits
+from watcher.model.traits import Trait
 
 
 async def _observe(probe: ChatProbe, context: Context) -> ChatEvidence:
@@ -27,6 +29,13 @@ async def _recheck(
     return await recheck(probe, context, details)
 
 
+def _exhibits(evidence: ChatEvidence) -> Iterator[tuple[str, bytes]]:
+    for number, turn in enumerate(evidence.turns, 1):
+        yield from ((f"In answer {number}", data) for data in turn.answer.media)
+    for turn in evidence.turns:
+        yield from (("Already on the page", data) for data in turn.old_media)
+
+
 KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     settings=ChatProbe,
     evidence=ChatEvidence,
@@ -39,4 +48,9 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     judge_sample=as_answer,
     recheck=_recheck,
     slow_to_judge=True,
+    metrics=metrics,
+    paid_requests_a_day=ChatProbe.paid_requests_a_day,
+    exhibits=_exhibits,
+    pass_traits=Trait.ASKED,
+    traits=traits,
 )

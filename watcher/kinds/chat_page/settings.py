@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from watcher.base.fields import (
     ConfigPath,
@@ -42,6 +42,9 @@ _LONGEST_WAIT_FOR_A_PAGE = 30.0
 class Selectors(Settings):
     """Playwright selectors, of which CSS is one kind."""
 
+    # A preset supplies them, so an editor must not ask for any.
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema.pop("required"))
+
     composer: Selector = Field(description="The one editable text box.")
     answer: Selector = Field(description="Each of the model's messages, and none of the user's.")
     send: Selector | None = Field(None, description="Default: Enter is pressed.")
@@ -71,8 +74,14 @@ def _folder(value: Any) -> Any:
     return {"true": "traces", "false": None}.get(str(value).lower(), value)
 
 
+def _selectors_are_optional(schema: dict[str, Any]) -> None:
+    schema["required"].remove("selectors")
+
+
 class ChatProbe(LlmProbe):
     """A prompt typed into a web page."""
+
+    model_config = ConfigDict(json_schema_extra=_selectors_are_optional)
 
     kind: Literal["chat_page"]
     url: Url

@@ -16,4 +16,9 @@ KIND: Kind[CommandProbe, CommandEvidence] = Kind(
     defects=defects,
     subjects=subjects,
     unobserved=unobserved,
+    controls_run=lambda evidence: [
+        (visit.step, execution.good)
+        for execution, visit in zip(evidence.executions, evidence.visits, strict=True)
+        if execution.good is not None
+    ],
 )

@@ -2,29 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from pydantic import JsonValue, TypeAdapter, ValidationError
-
+from watcher.kinds.memory import Memory
 from watcher.model.evidence import Evidence
 from watcher.transports.process import ProcessEnding
 
 
 @dataclass(frozen=True)
-class CommandMemory:
+class CommandMemory(Memory):
     checker: str | None = None
     """A digest of the checker's files."""
     proven: str | None = None
     """A digest of the files and settings under which every control last came out right."""
-
-
-MEMORY = TypeAdapter(CommandMemory)
-
-
-def load_memory(stored: JsonValue) -> CommandMemory:
-    """What another kind left under this name proves nothing."""
-    try:
-        return MEMORY.validate_python(stored)
-    except ValidationError:
-        return CommandMemory()
 
 
 @dataclass(frozen=True)

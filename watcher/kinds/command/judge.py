@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from watcher.base.text import clip, shown
 from watcher.base.time import spoken
 from watcher.checks.expect import examine
-from watcher.kinds.command.evidence import MEMORY, CommandEvidence, Execution
+from watcher.kinds.command.evidence import CommandEvidence, Execution
 from watcher.kinds.command.settings import CommandProbe
 from watcher.model.evidence import Visit
 from watcher.model.reasons import Reason
@@ -59,7 +59,7 @@ def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
         complete=said.complete and not doubts,
         details=details,
         notes=tuple(notes),
-        memory=MEMORY.dump_python(memory, mode="json"),
+        memory=memory.dump(),
     )
 
 

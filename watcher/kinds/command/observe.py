@@ -11,7 +11,7 @@ from pathlib import Path
 
 from watcher.base.fields import resolve_path
 from watcher.base.text import CUT
-from watcher.kinds.command.evidence import CommandEvidence, CommandMemory, Execution, load_memory
+from watcher.kinds.command.evidence import CommandEvidence, CommandMemory, Execution
 from watcher.kinds.command.settings import CommandProbe
 from watcher.kinds.context import Context, Interrupted
 from watcher.model.evidence import Exchange, Reply, Request, Visit
@@ -41,7 +41,7 @@ async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
 
     settings = json.dumps(probe.model_dump(mode="json", include=_DECISIVE, exclude_unset=True))
     current = CommandMemory(_digest(hashes), _digest([hashes, context.redactor.text(settings)]))
-    remembered = load_memory(context.state.memory)
+    remembered = CommandMemory.load(context.state.memory) or CommandMemory()
     evidence = CommandEvidence(remembered=remembered, current=current, hashes=hashes)
     due = context.manual or remembered.proven != current.proven
     head, own = probe.command[1 : checker.length], probe.command[checker.length :]

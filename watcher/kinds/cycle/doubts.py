@@ -101,7 +101,8 @@ def about_a_reader(probe: CycleProbe, reader: str) -> str:
 
 
 def doubts(probe: CycleProbe, stored: JsonValue) -> Doubts:
-    memory, readers = CycleMemory.load(stored), {reader for _, reader in probe.window_names()}
+    memory = CycleMemory.load(stored) or CycleMemory()
+    readers = {reader for _, reader in probe.window_names()}
     untested = readers - {reader for write, reader in probe.window_names() if write != "delete"}
     blind = sorted(readers & {*memory.unproven, *untested})
     unproven = [about_a_reader(probe, name) for name in blind]

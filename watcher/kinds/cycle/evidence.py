@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from pydantic import JsonValue, TypeAdapter
-
+from watcher.kinds.memory import Memory
 from watcher.model.evidence import Evidence, Failure
 
 
 @dataclass(frozen=True)
-class CycleMemory:
+class CycleMemory(Memory):
     suspects: tuple[str, ...] = ()
     """The windows, as `write reader`, that the watcher's own polls may have closed."""
     rest: int = 0
@@ -22,16 +21,6 @@ class CycleMemory:
 
     def is_silent(self, write: str, reader: str) -> bool:
         return not self.rest and f"{write} {reader}" in self.suspects
-
-    @staticmethod
-    def load(stored: JsonValue) -> "CycleMemory":
-        return _MEMORY.validate_python(stored or {})
-
-    def dump(self) -> JsonValue:
-        return _MEMORY.dump_python(self, mode="json", exclude_defaults=True)  # type: ignore[no-any-return]
-
-
-_MEMORY = TypeAdapter(CycleMemory)
 
 
 @dataclass(frozen=True, kw_only=True)

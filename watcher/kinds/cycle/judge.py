@@ -63,7 +63,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         complete=complete,
         details={"warnings": [*warnings]} if warnings else {},
         notes=(*notes, *(f"warning: {each}" for each in warnings)),
-        memory=memory.dump(),
+        memory=memory.dump(exclude_defaults=True),
     )
 
 

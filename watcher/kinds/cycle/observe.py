@@ -95,7 +95,7 @@ class _Cycle:
             queue=probe.queue,
         )
         self.tracker = Tracker(probe, context.targets, debt, context)
-        self.memory = CycleMemory.load(context.state.memory_of(probe.kind))
+        self.memory = CycleMemory.load(context.state.memory_of(probe.kind)) or CycleMemory()
         self.held: Objection | None = None
         self._owing = False
         self._delete: Visit | None = None

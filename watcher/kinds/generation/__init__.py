@@ -9,6 +9,8 @@ from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import Kind
 from watcher.kinds.llm.defects import as_answer
+from watcher.kinds.llm.reporting import metrics, traits
+from watcher.model.traits import Trait
 from watcher.transports.http.transport import HTTP
 from watcher.transports.settings import Target
 
@@ -22,15 +24,20 @@ def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
 
 
 KIND = Kind(
-    GenerationProbe,
-    GenerationEvidence,
-    observe,
-    judge,
-    worst_case,
-    defects,
-    subjects,
-    unobserved,
-    as_answer,
-    recheck=recheck,
+    settings=GenerationProbe,
+    evidence=GenerationEvidence,
+    observe=observe,
+    judge=judge,
+    worst_case=worst_case,
     slow_to_judge=True,
+    recheck=recheck,
+    defects=defects,
+    subjects=subjects,
+    unobserved=unobserved,
+    judge_sample=as_answer,
+    metrics=metrics,
+    paid_requests_a_day=GenerationProbe.paid_requests_a_day,
+    exhibits=lambda evidence: [("Sent with the prompt", data) for data in evidence.inputs],
+    pass_traits=Trait.ASKED,
+    traits=traits,
 )

@@ -1,12 +1,24 @@
 """`heartbeat`: listen for a job that should have run, and name each slot that it missed."""
 
+from collections.abc import Iterator
+from datetime import datetime
+
 from watcher.kinds.heartbeat.defects import defects, made_up, subjects, unobserved
 from watcher.kinds.heartbeat.judge import judge
 from watcher.kinds.heartbeat.memory import HeartbeatEvidence, next_look
 from watcher.kinds.heartbeat.observe import observe
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Kind
+from watcher.model.reasons import Cause
+from watcher.model.traits import Record
 from watcher.settings.controls import as_reply
+
+
+def _unmet_slots(record: Record) -> Iterator[tuple[Cause, int, list[float]]]:
+    for cause, field in ((Cause.JOB, "missed"), (Cause.UNOBSERVED, "unobserved")):
+        if listed := record.get(f"{field}_slots"):
+            yield cause, record[field], [datetime.fromisoformat(at).timestamp() for at in listed]
+
 
 KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     settings=HeartbeatProbe,
@@ -21,4 +33,6 @@ KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     made_up=made_up,
     next_look=next_look,
     slow_to_judge=True,  # an audit can span a million slots
+    signals=lambda evidence: (*evidence.heard.pings, *evidence.written),
+    unmet_slots=_unmet_slots,
 )

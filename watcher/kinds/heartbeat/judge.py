@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from watcher.base.text import clip, shown
 from watcher.base.time import clock_time, spoken
-from watcher.kinds.heartbeat.memory import MEMORY, HeartbeatEvidence, slot_opens_at, slots_of
+from watcher.kinds.heartbeat.memory import HeartbeatEvidence, slot_opens_at, slots_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.heartbeat.tally import Finish, Slots, SlotTally, as_visit
 from watcher.model.reasons import Cause, Reached, Reason
@@ -54,7 +54,7 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
         quiet=not tally.has_news,
         more=tally.more,
         details=details,
-        memory=MEMORY.dump_python(memory, mode="json"),
+        memory=memory.dump(),
         misses=tuple(
             Misses(cause, slots.count, slots.last)
             for cause, slots in ((Cause.JOB, tally.missed), (Cause.UNOBSERVED, tally.unobserved))

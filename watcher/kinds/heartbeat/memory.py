@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from pydantic import TypeAdapter
-
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Look
+from watcher.kinds.memory import Memory
 from watcher.model.evidence import Evidence
 from watcher.model.signals import Heard, Signal
 from watcher.monitoring.state import ProbeState
@@ -27,7 +26,7 @@ class Started:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HeartbeatMemory:
+class HeartbeatMemory(Memory):
     epoch: float | None
     """The probe's `active_since`: after a pause or another schedule, nothing here applies."""
     began_at: float
@@ -44,9 +43,6 @@ class HeartbeatMemory:
     unobserved: int = 0
     """In a row."""
     failing: bool = False
-
-
-MEMORY = TypeAdapter(HeartbeatMemory)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,11 +79,10 @@ def first_memory(probe: HeartbeatProbe, at: float, epoch: float | None) -> Heart
     )
 
 
-def load_memory(probe: HeartbeatProbe, state: ProbeState, now: float) -> HeartbeatMemory:
+def current_memory(probe: HeartbeatProbe, state: ProbeState, now: float) -> HeartbeatMemory:
     loaded_at = now if state.active_since is None else state.active_since
-    if state.memory is None:
+    if (memory := HeartbeatMemory.load(state.memory)) is None:
         return first_memory(probe, probe.since_at or loaded_at, state.active_since)
-    memory = MEMORY.validate_python(state.memory)
     if memory.epoch == state.active_since:
         return memory
     # `since` has been audited once, and its misses must not be counted again.
@@ -96,7 +91,7 @@ def load_memory(probe: HeartbeatProbe, state: ProbeState, now: float) -> Heartbe
 
 
 def next_look(probe: HeartbeatProbe, state: ProbeState, now: float) -> Look:
-    memory = load_memory(probe, state, now)
+    memory = current_memory(probe, state, now)
     slots = slots_of(probe, memory.anchor).after(memory.judged)
     unmet = next((slot for slot in slots if slot not in memory.claimed), float("inf"))
     due = min([unmet + probe.grace, *(each.limit for each in memory.started if not each.overran)])

@@ -14,8 +14,8 @@ from watcher.kinds.heartbeat.memory import (
     NOT_READ,
     HeartbeatEvidence,
     HeartbeatMemory,
+    current_memory,
     first_memory,
-    load_memory,
     slot_opens_at,
     slots_of,
 )
@@ -29,7 +29,7 @@ _MAX_IN_ONE_RUN = 200_000_000
 
 async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
     now = context.clock.now()
-    memory = load_memory(probe, context.state, now)
+    memory = current_memory(probe, context.state, now)
     if context.manual:
         memory = _for_an_audit(probe, context.state.active_since, now)
     schedule = slots_of(probe, memory.anchor)

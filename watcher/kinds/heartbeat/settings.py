@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -42,6 +42,8 @@ def _moment(text: str) -> str:
 class HeartbeatProbe(Sampled):
     """A job that should ping, or write a file, on a schedule."""
 
+    listens: ClassVar[bool] = True
+
     kind: Literal["heartbeat"]
     grace: Duration = Field(3600.0, description="How long after a slot its signal may come.")
     early: Duration = Field(60.0, description="How long before a slot its signal may come.")
@@ -74,10 +76,6 @@ class HeartbeatProbe(Sampled):
             ("grace", self.grace, "the job may be late"),
             ("max_duration", self.max_duration or 0.0, "a job that has started may finish"),
         ]
-
-    @property
-    def listens(self) -> bool:
-        return True
 
     @property
     def ping_path(self) -> str | None:

@@ -116,7 +116,3 @@ class LlmProbe(Sampled):
     def paid_requests_a_day(self, now: float) -> tuple[int, int | None]:
         most = most_slots_in_a_day(self.schedule, now) * self.requests_in_a_run
         return most, self.budget.requests_per_day if self.budget else None
-
-    @property
-    def repairs_allowed(self) -> list[str]:
-        return [each.value for each in self.repair]

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from pydantic import Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import Field
 
+from watcher.kinds.memory import Memory
 from watcher.model.evidence import Evidence
 
 
@@ -56,7 +57,7 @@ class Cursor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogMemory:
+class LogMemory(Memory):
     """What one run hands to the next: the cursors, and what it knows of earlier rows."""
 
     pattern: str
@@ -68,17 +69,6 @@ class LogMemory:
     fields_lacking: tuple[str, ...] = ()
     malformed_in_a_row: int = 0
     behind: int = 0
-
-
-MEMORY = TypeAdapter(LogMemory)
-
-
-def load_memory(stored: JsonValue) -> LogMemory:
-    """The stored memory, or an empty one if another kind left it under the same name."""
-    try:
-        return MEMORY.validate_python(stored)
-    except ValidationError:
-        return LogMemory(pattern="")
 
 
 @dataclass(frozen=True)

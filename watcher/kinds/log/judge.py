@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from watcher.base.text import counted, shown
 from watcher.base.time import clock_time, spoken
 from watcher.checks.expect import Expect, examine
-from watcher.kinds.log.evidence import MEMORY, Found, LogEvidence
+from watcher.kinds.log.evidence import Found, LogEvidence
 from watcher.kinds.log.settings import LogProbe
 from watcher.model.reasons import Reached, Reason
 from watcher.model.verdict import Check, Fault, Verdict, fault, furthest
@@ -19,7 +19,7 @@ _NAMED_IN_A_SUMMARY = 5
 
 
 def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
-    memory = MEMORY.dump_python(evidence.memory, mode="json") if evidence.memory else None
+    memory = evidence.memory.dump() if evidence.memory else None
     for visit in evidence.visits:
         if listed_tools(visit) is None:
             unlisted = [each.fault for each in examine(Expect(), visit) if each.fault]

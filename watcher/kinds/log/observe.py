@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from watcher.kinds.context import Context, Interrupted
-from watcher.kinds.log.evidence import LogEvidence, load_memory
+from watcher.kinds.log.evidence import LogEvidence, LogMemory
 from watcher.kinds.log.scan import Scan
 from watcher.kinds.log.settings import LogProbe
 from watcher.transports.mcp.tool_list import listed_tools
@@ -34,7 +34,7 @@ async def observe(probe: LogProbe, context: Context) -> LogEvidence:
     if (tools := listed_tools(visit)) is not None:
         return replace(await _scan(probe, context, tools.keys()), visits=(visit,))
     # The end is marked even so, or the rows written until the target answers would be passed over.
-    if probe.from_ == "end" and not load_memory(context.state.memory).pattern:
+    if probe.from_ == "end" and not LogMemory.load(context.state.memory):
         return LogEvidence(visits=(visit,), memory=(await _scan(probe, context, ())).memory)
     return LogEvidence(visits=(visit,))
 
@@ -47,8 +47,8 @@ async def _scan(probe: LogProbe, context: Context, tools: Collection[str]) -> Lo
         return context.stopping or time.monotonic() > deadline
 
     def scan() -> LogEvidence:
-        memory, now = load_memory(context.state.memory), context.clock.now()
-        return Scan(probe, tools, memory, now, context.manual, must_stop).run()
+        memory = LogMemory.load(context.state.memory) or LogMemory(pattern="")
+        return Scan(probe, tools, memory, context.clock.now(), context.manual, must_stop).run()
 
     try:
         async with asyncio.timeout(None if context.manual else probe.timeout + _TO_WIND_UP):

@@ -167,4 +167,12 @@ def worst_case(probe: ToolsProbe, targets: Mapping[str, Target]) -> float:
     return probe.timeout * MCP.deadlines(targets[probe.target or ""])
 
 
-KIND = Kind(ToolsProbe, ToolsEvidence, observe, judge, worst_case, defects, slow_to_judge=True)
+KIND = Kind(
+    settings=ToolsProbe,
+    evidence=ToolsEvidence,
+    observe=observe,
+    judge=judge,
+    worst_case=worst_case,
+    slow_to_judge=True,
+    defects=defects,
+)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 
+from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
-from watcher.store.totals import Trait
+from watcher.model.traits import Trait
 
 NOTABLE_SHARE = 0.1
-_ASKING = ("generation", "chat_page")
 
 
 @dataclass(slots=True)
@@ -51,19 +51,21 @@ class Counts:
 
 
 @cache
-def _added_to(kind: str | None, outcome: str, traits: int) -> list[str]:
+def _added_to(kind_name: str | None, outcome: str, traits: int) -> list[str]:
     """A pass needs no record: a stale read, a retry or a repair would have degraded it."""
-    passed = outcome == Outcome.PASS
+    kind = KINDS.get(kind_name or "")
+    if kind and outcome == Outcome.PASS:
+        traits |= kind.pass_traits
     holds = {
         "runs": True,
         "degraded": outcome == Outcome.DEGRADED,
         "failed": traits & Trait.BREAKS,
         "probe_trouble": outcome == Outcome.FAIL and not traits & Trait.BREAKS,
         "unclassified": traits & Trait.UNCLASSIFIED,
-        "cycles": traits & Trait.MEASURED or (passed and kind == "cycle"),
+        "cycles": traits & Trait.MEASURED,
         "stale": traits & Trait.STALE,
-        "heartbeats": kind == "heartbeat",
-        "asked": traits & Trait.ASKED or (passed and kind in _ASKING),
+        "heartbeats": kind and kind.settings.listens,
+        "asked": traits & Trait.ASKED,
         "retried": traits & Trait.RETRIED,
         "repaired": traits & Trait.REPAIRED,
     }

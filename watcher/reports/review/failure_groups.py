@@ -10,7 +10,7 @@ from typing import NamedTuple
 from watcher.base.redaction import REMOVED
 from watcher.base.text import CUT
 from watcher.model.reasons import Layer
-from watcher.store.totals import Record
+from watcher.model.traits import Record
 
 _ANY = "\ufffd"
 _VARIES = re.compile(

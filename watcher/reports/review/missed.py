@@ -1,5 +1,6 @@
 """Slots that were missed: by jobs, by the watcher itself, and by the review."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -51,7 +52,8 @@ def missed(connection: Connection, read: Pair[RunScan], now: float) -> Missed:
     period, before = read.current.period, read.previous.period
     slots = read.current.slots | read.previous.slots
     slots.update(totals.slots_between(connection, before.since, period.until))
-    for at, record in periods.later_runs_with_slots(connection, period.until):
+    # A slot is judged when its grace ends, or after downtime: perhaps after its period.
+    for at, record in periods.unusual_runs(connection, period.until, math.inf):
         if record["trigger"] != Trigger.MANUAL:
             slots.update((record["probe"], *each) for each in totals.slots_of(record, at))
 

@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from watcher.model.reasons import Cause, Outcome
 from watcher.model.run import Trigger
+from watcher.model.traits import Record, Trait
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.failure_groups import Groups
 from watcher.reports.review.period import Period
 from watcher.store import periods, totals
-from watcher.store.totals import Record, Trait
 
 Slot = tuple[str, Cause, float]
 _UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
@@ -68,8 +68,7 @@ class RunScan:
             probe, outcome = record["probe"], None
             passes[probe] -= 1
             if record["trigger"] != _MANUAL:
-                if "missed_slots" in record:
-                    self.slots.update((probe, *each) for each in totals.slots_of(record, at))
+                self.slots.update((probe, *each) for each in totals.slots_of(record, at))
                 if record["conclusive"]:
                     outcome, traits = record["outcome"], totals.traits_of(record)
                     sorts[probe, record["kind"], outcome, traits] += 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from watcher.base.time import spoken
-from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.model.verdict import Window
@@ -64,10 +64,8 @@ def durations(runs: Sequence[Run]) -> Chart:
 
 
 def allowance(probe: Probe | None, reader: str) -> float | None:
-    """Under today's settings, if they still have that reader."""
-    if isinstance(probe, CycleProbe) and reader in probe.steps:
-        return probe.stale_for(reader).allow
-    return None
+    """The seconds for which a reader may be stale under today's settings, if they still have it."""
+    return KINDS[probe.kind].allowed_staleness(probe, reader) if probe else None
 
 
 def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummary, Chart]]:

@@ -3,16 +3,17 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from watcher.checks.media.formats import mime_type
-from watcher.kinds.chat_page.evidence import Turn
-from watcher.model.evidence import NOT_JSON, Body, Evidence, parse_json
-from watcher.model.signals import Heard, Signal
+from watcher.kinds.table import KINDS
+from watcher.model.evidence import NOT_JSON, Evidence, parse_json
+from watcher.model.signals import Signal
+from watcher.runner import read_evidence, read_own_evidence
 
 MOST_MEDIA = 24
 _BASE64 = re.compile(rb"(?:\"|;base64,)([A-Za-z0-9+/\\]{64,})")
@@ -20,29 +21,23 @@ _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|\{\s*\}|\[\s*\]|[{}\[\],:]|
 _DEEPEST_INDENT = 12
 
 
-@dataclass(frozen=True, kw_only=True)
-class Kept(Evidence):
-    """What any kind keeps that a page shows. It reads without the probe, which may be gone."""
+@dataclass(frozen=True)
+class Kept:
+    """What a page shows of a run's stored evidence."""
 
-    inputs: tuple[Body, ...] = ()
-    turns: tuple[Turn, ...] = ()
-    heard: Heard | None = None
-    written: tuple[Signal, ...] = ()
-
-    @property
-    def signals(self) -> list[Signal]:
-        return [*(self.heard.pings if self.heard else ()), *self.written]
+    evidence: Evidence
+    exhibits: Sequence[tuple[str, bytes]] = ()
+    signals: Sequence[Signal] = ()
 
 
-@cache
-def _reader() -> TypeAdapter[Kept]:
-    return TypeAdapter(Kept)
-
-
-def read(stored: bytes) -> Kept | None:
-    """None if it is not in a form that this release can read."""
+def read(kind_name: str, stored: bytes) -> Kept | None:
+    """None if the evidence is not in a form that this release can read."""
+    if kind := KINDS.get(kind_name):
+        with suppress(ValidationError):  # a run that crashed has only what all kinds record
+            own = read_own_evidence(kind_name, stored)
+            return Kept(own, [*kind.exhibits(own)], [*kind.signals(own)])
     try:
-        return _reader().validate_json(stored)
+        return Kept(read_evidence(stored))
     except ValidationError:
         return None
 
@@ -67,7 +62,7 @@ def key_of(data: bytes) -> str:
 
 
 def _bodies(kept: Kept) -> Iterator[Exhibit]:
-    for visit in kept.visits:
+    for visit in kept.evidence.visits:
         for exchange in visit.exchanges:
             step = visit.step or "the request"
             yield Exhibit(f"Sent in {step}", exchange.request.body)
@@ -78,12 +73,8 @@ def _bodies(kept: Kept) -> Iterator[Exhibit]:
 
 
 def _media(kept: Kept) -> Iterator[Exhibit]:
-    yield from (Exhibit(f"Screenshot: {file.name}", file.data) for file in kept.files)
-    yield from (Exhibit("Sent with the prompt", data) for data in kept.inputs)
-    for number, turn in enumerate(kept.turns, 1):
-        yield from (Exhibit(f"In answer {number}", data) for data in turn.answer.media)
-    for turn in kept.turns:
-        yield from (Exhibit("Already on the page", data) for data in turn.old_media)
+    yield from (Exhibit(f"Screenshot: {file.name}", file.data) for file in kept.evidence.files)
+    yield from (Exhibit(*each) for each in kept.exhibits)
     for body in _bodies(kept):
         if body.mime:
             yield body
@@ -108,8 +99,8 @@ def media_of(kept: Kept) -> list[Exhibit]:
     return [Exhibit(" · ".join(places), data) for data, places in captions.items()]
 
 
-def find(stored: bytes, key: str) -> Exhibit | None:
-    if (kept := read(stored)) is None:
+def find(kind_name: str, stored: bytes, key: str) -> Exhibit | None:
+    if (kept := read(kind_name, stored)) is None:
         return None
     everything = (each for source in (_media, _bodies) for each in source(kept))
     return next((each for each in everything if each.key == key), None)

@@ -72,10 +72,10 @@ async def _run(request: Request) -> Response:
     probe = backend.config.probes.get(run.probe)
 
     def render() -> Response:
-        kept = exhibits.read(stored) if stored else None
+        kept = exhibits.read(run.kind, stored) if stored else None
         fold = not flag(request, "polls")
         entries, left_out = _within_limit(
-            timeline.entries_of(kept.visits, fold=fold) if kept else []
+            timeline.entries_of(kept.evidence.visits, fold=fold) if kept else []
         )
         limit = min(_LONGEST_EXCERPT, _TEXT_BUDGET // (2 * len(entries) + 20))
         allowances = [charts.allowance(probe, window.reader) for window in run.windows]
@@ -105,7 +105,7 @@ async def _run(request: Request) -> Response:
 async def _file(request: Request) -> Response:
     wanted, key = request.path_params["id"], request.path_params["key"]
     run, stored = await backend_of(request).store.read(lambda c: _stored(c, wanted))
-    found = await asyncio.to_thread(exhibits.find, stored, key) if stored else None
+    found = await asyncio.to_thread(exhibits.find, run.kind, stored, key) if stored else None
     if not found:
         raise HTTPException(404, "this run's evidence has no such file, or is no longer kept")
     name = f"{run.id}-{key[:8]}.{_EXTENSIONS.get(found.mime or '', 'bin')}"
