@@ -9,15 +9,16 @@ from typer.testing import CliRunner
 
 from tests.support import history as h
 from tests.support.programs import eventually, program
+from watcher.cli.main import app
 from watcher.cli.options import UsageError
-from watcher.cli.review_commands import app
 
 WEEK = {"since": "2025-09-08T09:00Z", "until": "2025-09-15T09:00Z"}
 
 
 def command(project, *arguments):
     places = ["-c", project.config_path, "--db", project.db]
-    result = CliRunner().invoke(app, [*map(str, (*arguments, *places))], catch_exceptions=False)
+    words = ["review", *map(str, (*arguments, *places))]
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
     return result.stdout
 
 

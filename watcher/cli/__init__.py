@@ -1,1 +1,1 @@
-"""Arguments, printing and exit codes. Commands import what they need only when they run."""
+"""The command line: a module for each command in `main.COMMANDS`, and what they share."""

@@ -1,13 +1,22 @@
-"""`accept`: approve the list of tools that a probe last saw, which is the one that was reported."""
+"""`watcher accept`: approves the list of tools that a probe last saw, and so last reported."""
+
+from typing import Annotated
+
+import typer
 
 from watcher.cli.inputs import choose, open_database
-from watcher.cli.options import UsageError
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say
 from watcher.kinds.tools.changes import between
 from watcher.store import tool_lists
 
 
-def accept(db: str, pattern: str, as_json: bool) -> None:
+def accept(
+    pattern: Annotated[str, typer.Argument(metavar="PROBE", help="A name or a glob.")],
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> None:
     with open_database(db) as database, database.writing() as connection:
         if not (known := tool_lists.probes(connection)):
             raise UsageError("no `tools` probe has listed anything yet; run it first")

@@ -1,16 +1,18 @@
-"""`cleanup`."""
+"""`watcher cleanup`: deletes what cycles have left behind, or forgets it."""
 
 import asyncio
 from pathlib import Path
+from typing import Annotated
 
+import typer
 import uvloop
 
 from watcher.base.defaults import AT_ONCE
 from watcher.base.text import counted
 from watcher.base.time import clock_time, timestamp
 from watcher.cli.inputs import load_config, open_database
-from watcher.cli.options import UsageError
-from watcher.cli.output import emit, note, say, styled
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
+from watcher.cli.output import emit, remark, say, styled
 from watcher.config.loaded import Config
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import LEASE_SECONDS, Debt
@@ -19,7 +21,22 @@ from watcher.store import debts
 from watcher.store.database import Database
 
 
-def sweep(path: Path, db: str, as_json: bool) -> int:
+def cleanup(
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MARKER",
+            help="Drop a leftover from the list, or with `possible` all of those; sends nothing.",
+        ),
+    ] = None,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> int:
+    return _forget(db, forget, as_json) if forget else _sweep(path, db, as_json)
+
+
+def _sweep(path: Path, db: str, as_json: bool) -> int:
     config = load_config(path)
     with open_database(db) as database:
         try:
@@ -39,11 +56,11 @@ def sweep(path: Path, db: str, as_json: bool) -> int:
             say(f"     sent to {debt.address} at {clock_time(debt.created_at)}")
     left = sum(not debt.settled for debt in swept)
     if left:
-        note("Once you have removed one by hand, `watcher cleanup --forget MARKER` drops it.")
+        remark("Once you have removed one by hand, `watcher cleanup --forget MARKER` drops it.")
     elif not swept and not leased and not as_json:
         say("There are no leftovers.")
     if leased:
-        note(
+        remark(
             f"Runs under way hold {counted(leased, 'object')}. If their process has died, "
             f"run this again in {LEASE_SECONDS:g} s."
         )
@@ -80,7 +97,7 @@ def _record(debt: Debt) -> dict[str, object]:
     }
 
 
-def forget(db: str, markers: list[str], as_json: bool) -> int:
+def _forget(db: str, markers: list[str], as_json: bool) -> int:
     with open_database(db) as database, database.writing() as connection:
         if "possible" in markers:
             possible = [debt.marker for debt in debts.leftovers(connection) if debt.possible]

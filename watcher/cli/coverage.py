@@ -1,12 +1,12 @@
-"""`coverage`."""
+"""`watcher coverage`: whether each promise is watched, and how soon a fault would page."""
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from watcher.base.time import spoken
 from watcher.cli.inputs import load_config, open_database
-from watcher.cli.output import Cell, emit, note, say, styled, table
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.output import Cell, emit, remark, say, styled, table
 from watcher.monitoring.detection_time import Term, total
 from watcher.reports.coverage import Coverage, State, dead_watcher, stored_coverage
 from watcher.reports.formatting import at_most
@@ -15,14 +15,14 @@ _IN_FULL = 3
 """Of a promise's probes, the slowest are shown term by term."""
 
 
-def coverage(path: Path, db: str, as_json: bool) -> int:
+def coverage(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption = False) -> int:
     config = load_config(path)
     with open_database(db) as database:
         served = database.is_served()
         with database.reading() as connection:
             found = stored_coverage(connection, config, time.time(), served=served)
     if not found:
-        note("There are no promises; write down what must never happen under `promises:`.")
+        remark("There are no promises; write down what must never happen under `promises:`.")
     elif as_json:
         for each in found:
             emit(config.redactor.data(each.record()))
@@ -35,7 +35,7 @@ def coverage(path: Path, db: str, as_json: bool) -> int:
         short = sum(each.falls_short for each in found)
         say(f"{covered} of {len(found)} covered. Not covered, and never to be broken: {short}.")
     if found and not served:
-        note("No `watcher serve` is running on this database, so nothing is being watched now.")
+        remark("No `watcher serve` is running on this database, so nothing is being watched now.")
     return int(any(each.falls_short for each in found))
 
 
@@ -46,8 +46,9 @@ def _sum(terms: tuple[Term, ...]) -> str:
 def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     promise = found.promise
     colour = "green" if found.state is State.COVERED else "red" if found.falls_short else "yellow"
-    within = f", to be noticed within {spoken(promise.detect_within or 0)}"
-    terms = f"{promise.tolerance}{within * bool(promise.detect_within)}"
+    terms = str(promise.tolerance)
+    if promise.detect_within:
+        terms += f", to be noticed within {spoken(promise.detect_within)}"
     say(
         styled(found.state.upper(), f"bold {colour}"),
         " ",

@@ -1,6 +1,9 @@
-"""`init`: a starter config, and copies of the data folders."""
+"""`watcher init`: writes a starter config, and copies the examples, alerts and dashboards."""
 
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from watcher.cli.options import UsageError
 from watcher.cli.output import say
@@ -34,7 +37,7 @@ promises:
 """
 
 
-def init(folder: Path) -> None:
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     files = {Path("watcher.yaml"): _STARTER.encode()}
     for name in FOLDERS:
         source = data_folder(name)

@@ -1,4 +1,4 @@
-"""Opening what the arguments name. Whatever is wrong with it becomes a usage error."""
+"""The config, database, probes and run that arguments name. A wrong one is a usage error."""
 
 import gc
 import logging
@@ -7,13 +7,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from watcher.base.text import counted, printable
-from watcher.base.time import parse_duration
 from watcher.cli.options import UsageError
 from watcher.config.load import load
 from watcher.config.loaded import Config, NoSuchProbe, match_names
 from watcher.config.problems import ConfigError
+from watcher.model.run import Run
 from watcher.service import log_output
+from watcher.store import runs
 from watcher.store.connect import connect
 from watcher.store.database import Database, StoreError
 
@@ -52,8 +55,9 @@ def choose(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
         raise UsageError(str(error)) from None
 
 
-def duration_of(option: str, text: str) -> float:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise UsageError(f"{option}: {error}") from None
+def find_run(connection: Connection, run_id: str) -> Run:
+    found = runs.starting_with(connection, run_id)
+    if len(found) != 1:
+        problem = "more than one run begins with" if found else "no run has the id"
+        raise UsageError(f"{problem} {run_id!r}; `watcher runs` lists them")
+    return found[0]

@@ -1,18 +1,18 @@
-"""`login`: a browser for a person, whose session is then saved for the probe."""
+"""`watcher login`: opens a browser for a person, and saves their session for a probe."""
 
 import asyncio
 import os
 import sys
 import threading
 from contextlib import aclosing, suppress
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import typer
 import uvloop
 from playwright.async_api import Error, Page
 
 from watcher.cli.inputs import choose, load_config
-from watcher.cli.options import UsageError
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, UsageError
 from watcher.cli.output import say
 from watcher.config.loaded import Config
 from watcher.kinds.chat_page import session_files
@@ -24,7 +24,11 @@ from watcher.transports.failures import Stopped
 from watcher.transports.settings import NO_TARGET
 
 
-def login(path: Path, pattern: str) -> int:
+def login(
+    pattern: Annotated[str, typer.Argument(metavar="PROBE")],
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+) -> int:
     config = load_config(path)
     probes = [config.probes[name] for name in choose(config.probes, [pattern])]
     if len(probes) > 1:

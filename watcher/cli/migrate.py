@@ -1,12 +1,21 @@
-"""`migrate`."""
+"""`watcher migrate`: copies a SQLite database to PostgreSQL."""
+
+from typing import Annotated
+
+import typer
 
 from watcher.cli.inputs import open_database
-from watcher.cli.options import UsageError
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say
 from watcher.store.copy import copy_history
 
 
-def migrate(db: str, url: str, as_json: bool) -> None:
+def migrate(
+    url: Annotated[str, typer.Option("--to", metavar="URL", help="An empty PostgreSQL database.")],
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> None:
     if "://" in db or "://" not in url:
         raise UsageError("this copies from a SQLite file (--db) to a postgresql:// URL (--to)")
     with open_database(db) as source:

@@ -1,6 +1,5 @@
-"""The options that commands share."""
+"""The options and arguments that several commands take, and the error for a wrong one."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -19,15 +18,12 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and n
 ProbesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="[PROBE]...", help="Names or globs.")
 ]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="An id, or its beginning.")]
+IncidentArgument = Annotated[int, typer.Argument(metavar="ID", help="From `watcher incidents`.")]
 
 CONFIG = Path("watcher.yaml")
 DB = "watcher.db"
 
 
-class LogFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
 class UsageError(Exception):
-    """Ends the command with its message and status 2."""
+    """A mistake in the arguments or the config. Its message is printed, and the status is 2."""

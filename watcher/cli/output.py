@@ -1,4 +1,4 @@
-"""Printing. Text from a target is never markup, and never reaches the terminal as a control."""
+"""Printing for people and as JSON. Text from a target is never markup or a terminal control."""
 
 import json
 import sys
@@ -31,13 +31,13 @@ def emit(record: object) -> None:
     print(json.dumps(record), flush=True)
 
 
-def note(text: str) -> None:
-    """For people, beside output that may be JSON."""
+def remark(text: str) -> None:
+    """Prints to stderr, so that people can read it beside output that may be JSON."""
     print(printable(text), file=sys.stderr)
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str = "") -> None:
-    """Aligned columns that are never cut or wrapped, so that ids can be copied and grepped."""
+    """Prints aligned columns, never cut or wrapped, so that ids can be copied and grepped."""
     lines = [[c if isinstance(c, Text) else styled(c, "") for c in row] for row in rows]
     lines = [[styled(head, "dim") for head in heads], *lines] if heads else lines
     widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*lines, strict=True)]
@@ -51,11 +51,11 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str = ""
     console.print(text, end="")
 
 
-def outcome_of(outcome: Outcome, width: int = 0) -> Text:
+def styled_outcome(outcome: Outcome, width: int = 0) -> Text:
     return Text(outcome.upper().ljust(width), _STYLES[outcome])
 
 
 def say_verdict(run: Run, *, with_id: bool = True) -> None:
     reason = styled(f"{run.reason} ({run.layer}): ", "bold") if run.reason else ""
     identity = styled(f"  {run.id}", "dim") if with_id else ""
-    say(outcome_of(run.outcome, 4), " ", run.probe, "  ", reason, run.summary, identity)
+    say(styled_outcome(run.outcome, 4), " ", run.probe, "  ", reason, run.summary, identity)

@@ -1,14 +1,20 @@
-"""`recheck`: read what a run left on its target again, and send no prompt."""
+"""`watcher recheck`: reads again what a run left on its target, and sends no prompt."""
 
 from functools import partial
-from pathlib import Path
 
 import uvloop
 
-from watcher.cli.inputs import load_config, open_database
-from watcher.cli.options import UsageError
+from watcher.cli.inputs import find_run, load_config, open_database
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    RunArgument,
+    UsageError,
+)
 from watcher.cli.output import emit, say_verdict
-from watcher.cli.runs import one_run
 from watcher.kinds.kind import NothingToRecheck
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run, Trigger
@@ -17,7 +23,9 @@ from watcher.service.serve import on_stop_signal
 from watcher.store import runs
 
 
-def recheck(path: Path, db: str, run_id: str, as_json: bool) -> int:
+def recheck(
+    run_id: RunArgument, path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption = False
+) -> int:
     async def read_again() -> Run:
         async with Runner.on(database) as runner:
             on_stop_signal(runner.interrupt)
@@ -30,7 +38,7 @@ def recheck(path: Path, db: str, run_id: str, as_json: bool) -> int:
     config = load_config(path)
     with open_database(db) as database:
         with database.reading() as connection:
-            earlier = one_run(connection, run_id)
+            earlier = find_run(connection, run_id)
         try:
             if earlier.probe not in config.probes:
                 raise NothingToRecheck(f"its probe, {earlier.probe}, is not in the config")

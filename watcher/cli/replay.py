@@ -1,19 +1,31 @@
-"""`replay`."""
+"""`watcher replay`: judges stored evidence again under today's config."""
 
 from collections import Counter
-from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from watcher.base.text import clip
-from watcher.cli.inputs import load_config, open_database
-from watcher.cli.output import Cell, emit, note, say, styled, table
-from watcher.cli.runs import one_run
+from watcher.cli.inputs import find_run, load_config, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.output import Cell, emit, remark, say, styled, table
 from watcher.model.reasons import Layer, Outcome
-from watcher.selftest.replay import NOT_REPLAYABLE, Replay, replay
+from watcher.selftest.replay import NOT_REPLAYABLE, Replay
+from watcher.selftest.replay import replay as replay_run
 from watcher.store import runs
 
 
-def replay_runs(
-    path: Path, db: str, ids: list[str], unclassified: bool, limit: int, as_json: bool
+def replay(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: the recent ones.")
+    ] = None,
+    unclassified: Annotated[
+        bool, typer.Option("--unclassified", help="Failures in the layer unknown only.")
+    ] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many recent runs.")] = 100,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
 ) -> int:
     config = load_config(path)
     outcome, layer = (Outcome.FAIL, Layer.UNKNOWN) if unclassified else (None, None)
@@ -23,7 +35,7 @@ def replay_runs(
     with open_database(db) as database:
         with database.reading() as connection:
             if ids:
-                chosen = [one_run(connection, each) for each in ids]
+                chosen = [find_run(connection, each) for each in ids]
                 chosen = [
                     r for r in chosen if not layer or (r.outcome, r.layer) == (outcome, layer)
                 ]
@@ -34,7 +46,7 @@ def replay_runs(
         for run in chosen if ids else chosen[:limit]:
             with database.reading() as connection:
                 stored = runs.evidence_of(connection, run.id)
-            result = replay(config, run, stored)
+            result = replay_run(config, run, stored)
             changes[result.changed] += 1
             bad |= result.verdict is None or result.verdict.outcome is Outcome.FAIL
             if as_json:
@@ -47,7 +59,7 @@ def replay_runs(
     elif not as_json:
         say(f"No {'unclassified failure' if unclassified else 'run'} has evidence to replay.")
     if not ids and len(chosen) > limit:
-        note(f"These are the latest {limit}; --limit replays more.")
+        remark(f"These are the latest {limit}; --limit replays more.")
     return int(bad)
 
 

@@ -1,33 +1,38 @@
-"""`review`."""
+"""`watcher review`: writes the operations review of a period."""
 
 import gc
 import sys
 import time
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from watcher.cli.inputs import load_config, open_database
-from watcher.cli.options import UsageError
-from watcher.cli.output import note
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, UsageError
+from watcher.cli.output import remark
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import FORMATS, render
 from watcher.reports.review.period import BadPeriod, period_of
 
-
-def format_of(named: str | None, as_json: bool, output: Path | None) -> str:
-    if named is None:
-        by_name = FORMATS.get(output.suffix[1:].lower(), "md") if output else "md"
-        return "json" if as_json else by_name
-    if (chosen := FORMATS.get(named.strip().lower())) is None:
-        raise UsageError(f"--format: {named!r} is not a format; choose html, md or json")
-    if as_json and chosen != "json":
-        raise UsageError(f"--json and --format {named} disagree; give one of them")
-    return chosen
+_SINCE = "2026-08-01, 2026-08-01T14:00Z, '30d ago', or a length such as 30d. Default: 7d."
 
 
 def review(
-    path: Path, db: str, since: str | None, until: str | None, format_: str, output: Path | None
+    since: Annotated[str | None, typer.Option(metavar="T", help=_SINCE)] = None,
+    until: Annotated[str | None, typer.Option(metavar="T", help="Default: now.")] = None,
+    format_: Annotated[
+        str | None,
+        typer.Option("--format", metavar="html|md|json", help="Default: by the file, else md."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")
+    ] = None,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
-    now = time.time()
+    format_, now = _chosen_format(format_, as_json, output), time.time()
     try:
         period = period_of(since, until, now)
     except BadPeriod as error:
@@ -48,4 +53,15 @@ def review(
         output.write_bytes(data)
     except OSError as error:
         raise UsageError(f"-o: cannot write {output}: {error.strerror}; choose another") from None
-    note(f"Wrote {output}")
+    remark(f"Wrote {output}")
+
+
+def _chosen_format(named: str | None, as_json: bool, output: Path | None) -> str:
+    if named is None:
+        by_name = FORMATS.get(output.suffix[1:].lower(), "md") if output else "md"
+        return "json" if as_json else by_name
+    if (chosen := FORMATS.get(named.strip().lower())) is None:
+        raise UsageError(f"--format: {named!r} is not a format; choose html, md or json")
+    if as_json and chosen != "json":
+        raise UsageError(f"--json and --format {named} disagree; give one of them")
+    return chosen

@@ -1,19 +1,29 @@
-"""`run`: probes now, with progress, a verdict for each run and a summary over repeats."""
+"""`watcher run`: runs probes now, with a verdict for each run and a summary over repeats."""
 
 import asyncio
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import Annotated
 
+import typer
 import uvloop
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from sqlalchemy import Connection
 
+from watcher.base.defaults import AT_ONCE
 from watcher.base.time import spoken_bounds
 from watcher.cli.inputs import choose, load_config, open_database
-from watcher.cli.options import UsageError
-from watcher.cli.output import console, emit, note, say, say_verdict, styled, table
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    ProbesArgument,
+    UsageError,
+)
+from watcher.cli.output import console, emit, remark, say, say_verdict, styled, table
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
@@ -27,12 +37,17 @@ from watcher.store.database import Database, StoreError
 
 
 def run(
-    path: Path, db: str, patterns: list[str], repeat: int, concurrency: int, as_json: bool
+    patterns: ProbesArgument = None,
+    repeat: Annotated[int, typer.Option(min=1, max=1_000_000, help="Runs of each probe.")] = 1,
+    concurrency: Annotated[int, typer.Option(min=1, max=10_000, help="Probes at once.")] = AT_ONCE,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
 ) -> int:
     config = load_config(path)
     # A paused probe runs only when it is asked for by its very name.
     chosen = [config.probes[name] for name in choose(config.probes, patterns or ["*"])]
-    probes = [probe for probe in chosen if not probe.paused or probe.name in patterns]
+    probes = [probe for probe in chosen if not probe.paused or probe.name in (patterns or ())]
     if not probes:
         raise UsageError("every probe that matches is paused; name one in full to run it anyway")
     with open_database(db, create=True) as database:
@@ -66,7 +81,7 @@ async def _run_all(
                 try:
                     await runner.store.write(partial(_store, finished=finished))
                 except StoreError as error:
-                    note(f"The run of {probe.name} was not stored: {error}")
+                    remark(f"The run of {probe.name} was not stored: {error}")
                 done.append(finished.run)
                 progress.advance(bar)
                 if as_json:
@@ -77,7 +92,7 @@ async def _run_all(
                     say_verdict(finished.run)
 
     def stop() -> None:
-        note("Stopping: finishing clean-up first.")
+        remark("Stopping: finishing clean-up first.")
         runner.interrupt()
 
     async with Runner.on(database) as runner:

@@ -1,19 +1,25 @@
-"""`selftest`."""
+"""`watcher selftest`: shows that each probe's checks can fail, and stores the proof."""
 
 import time
 from collections import Counter
-from pathlib import Path
 
 from watcher.base.text import clip
 from watcher.cli.inputs import choose, load_config, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, ProbesArgument
 from watcher.cli.output import Cell, emit, say, styled, table
-from watcher.selftest.selftest import Result, SelfTest, positive_controls, selftest
+from watcher.selftest.selftest import Result, SelfTest, positive_controls
+from watcher.selftest.selftest import selftest as selftest_probe
 from watcher.store import selftests
 
 _STYLES = {Result.PROVEN: "green", Result.FAILED: "bold red", Result.NOT_PROVEN: "yellow"}
 
 
-def run_selftests(path: Path, db: str, patterns: list[str], as_json: bool) -> int:
+def selftest(
+    patterns: ProbesArgument = None,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> int:
     config = load_config(path)
     names = choose(config.probes, patterns) if patterns else list(config.probes)
     results: Counter[Result] = Counter()
@@ -21,7 +27,7 @@ def run_selftests(path: Path, db: str, patterns: list[str], as_json: bool) -> in
         for name in names:
             with database.reading() as connection:
                 candidates = positive_controls(connection, name)
-            test = selftest(config, config.probes[name], candidates, time.time())
+            test = selftest_probe(config, config.probes[name], candidates, time.time())
             if test.proof:
                 with database.writing() as connection:
                     selftests.put(connection, test.proof)

@@ -1,17 +1,26 @@
-"""`trigger`: a request left in the database, so it needs neither the config nor an address."""
+"""`watcher trigger`: asks the daemon for a run, through the database, so it needs no address."""
 
 import time
+from typing import Annotated
+
+import typer
 
 from watcher.cli.inputs import choose, open_database
-from watcher.cli.options import UsageError
-from watcher.cli.output import emit, note, say, say_verdict
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
+from watcher.cli.output import emit, remark, say, say_verdict
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.store import runs, states, triggers
 from watcher.store.database import Database
 
 
-def trigger(db: str, patterns: list[str], wait: bool, as_json: bool) -> int:
+def trigger(
+    patterns: Annotated[list[str], typer.Argument(metavar="PROBE...", help="Names or globs.")],
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the verdict.")] = False,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> int:
     with open_database(db) as database:
         if not database.is_served():
             raise UsageError(
@@ -43,7 +52,7 @@ def _still_failing(database: Database, name: str) -> bool:
     with database.reading() as connection:
         state = states.get(connection, name)
     if state.outcome is Outcome.FAIL:
-        note(f"{name} is still failing: {state.summary}")
+        remark(f"{name} is still failing: {state.summary}")
     return state.outcome is Outcome.FAIL
 
 

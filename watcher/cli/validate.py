@@ -1,29 +1,24 @@
-"""`validate` and `schema`."""
+"""`watcher validate`: checks the config, and shows each probe's next slots and paid requests."""
 
-import json
 import time
 from itertools import islice
-from pathlib import Path
 
 from watcher.base.text import counted
 from watcher.base.time import clock_time, spoken, timestamp
 from watcher.cli.inputs import load_config
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import emit, say, table
-from watcher.config.schema import json_schema
 from watcher.kinds.table import KINDS
 from watcher.settings.probe import Probe
 
 
-def validate(path: Path, as_json: bool) -> None:
+def validate(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption = False) -> None:
     config, now = load_config(path), time.time()
     rows, paying = [], []
     for probe in config.probes.values():
-        # A job on `every` has no slots ahead of its last signal.
-        unknown = (
-            "paused"
-            if probe.paused
-            else "from its last signal" * bool(probe.listens and probe.every)
-        )
+        unknown = "paused" if probe.paused else ""
+        if probe.listens and probe.every and not probe.paused:
+            unknown = "from its last signal"  # such a job has no slots ahead of that
         slots = [] if unknown else list(islice(probe.schedule.after(now), 3))
         paying_for = KINDS[probe.kind].paid_requests_a_day
         wanted, budget = (0, None) if probe.paused else paying_for(probe, now)
@@ -41,10 +36,9 @@ def validate(path: Path, as_json: bool) -> None:
             [probe.name, probe.kind, _schedule(probe), unknown or ", ".join(map(clock_time, slots))]
         )
         if wanted:
-            short = f"; its schedule could need {wanted:,}, and would then fail" * (paid < wanted)
-            paying.append(
-                (paid, [probe.name, f"{paid:,}", f"{budget:,}{short}" if budget else "none"])
-            )
+            short = f"; its schedule could need {wanted:,}, and would then fail"
+            limit = f"{budget:,}{short if paid < wanted else ''}" if budget else "none"
+            paying.append((paid, [probe.name, f"{paid:,}", limit]))
     if as_json:
         return
     table(["probe", "kind", "schedule", "next slots"], rows)
@@ -58,7 +52,3 @@ def validate(path: Path, as_json: bool) -> None:
 
 def _schedule(probe: Probe) -> str:
     return f"every {spoken(probe.every)}" if probe.every else f"{probe.cron} ({probe.timezone})"
-
-
-def schema() -> None:
-    print(json.dumps(json_schema(), indent=2))

@@ -1,4 +1,4 @@
-"""`demo`: the practice site, a real watcher on it, and a page on which to switch its faults."""
+"""`watcher demo`: the practice site, a real watcher on it, and a page that switches its faults."""
 
 import asyncio
 import logging
@@ -7,14 +7,17 @@ import tempfile
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
+import typer
 import uvloop
 
+from watcher.base.time import parse_duration
 from watcher.cli.demo.narrator import Narrator
 from watcher.cli.demo.requirements import unrunnable_probes
 from watcher.cli.demo.switchboard import Switchboard
 from watcher.cli.demo.trials import Trials
-from watcher.cli.inputs import duration_of, load_config, open_database
+from watcher.cli.inputs import load_config, open_database
 from watcher.cli.options import UsageError
 from watcher.cli.output import say, styled
 from watcher.cli.serve import access_for
@@ -28,8 +31,18 @@ from watcher.store.database import Database
 from watcher.web.server import CannotListen, listen, parse_address, serving, url_of
 
 
-def demo(address: str | None, duration: str | None) -> int:
-    seconds = duration_of("--for", duration) if duration else None
+def demo(
+    address: Annotated[
+        str | None, typer.Option("--listen", help="Default: 127.0.0.1:9810, or any free port.")
+    ] = None,
+    duration: Annotated[
+        str | None, typer.Option("--for", help="Stop after this long, such as 30s.")
+    ] = None,
+) -> None:
+    try:
+        seconds = parse_duration(duration) if duration else None
+    except ValueError as error:
+        raise UsageError(f"--for: {error}") from None
     with (
         tempfile.TemporaryDirectory(prefix="watcher-demo-") as folder,
         listen("127.0.0.1", 0) as site_listener,
@@ -37,8 +50,7 @@ def demo(address: str | None, duration: str | None) -> int:
         open_database(str(Path(folder, "watcher.db")), create=True) as database,
         database.serving(),
     ):
-        uvloop.run(_give(Path(folder), database, site_listener, listener, seconds))
-    return 0
+        uvloop.run(_run_demo(Path(folder), database, site_listener, listener, seconds))
 
 
 def _listener(address: str | None) -> socket.socket:
@@ -52,7 +64,7 @@ def _listener(address: str | None) -> socket.socket:
         return listen("127.0.0.1", 0)
 
 
-async def _give(
+async def _run_demo(
     folder: Path,
     database: Database,
     site_listener: socket.socket,
@@ -80,7 +92,7 @@ async def _give(
     narrator = Narrator(trials, config, url)
 
     def on_run(run: Run) -> None:
-        trials.note(run)
+        trials.add_run(run)
         if not stop.is_set():
             narrator.tell(run)
 

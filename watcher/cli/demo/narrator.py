@@ -12,6 +12,8 @@ _FIRST = "stale-read"
 
 
 class Narrator:
+    """The demo's voice in the terminal. It switches on one fault after the first pass."""
+
     def __init__(self, trials: Trials, config: Config, url: str) -> None:
         self._faults, self._trial = trials.faults, trials.by_fault[_FIRST]
         self._config, self._url = config, url

@@ -1,4 +1,4 @@
-"""`/demo`: a switch for each fault, and what the watcher made of it."""
+"""The page `/demo`: a switch for each fault, and what the watcher made of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ from watcher.web.pages.rendering import page, redirect
 
 
 class Stage(StrEnum):
+    """How far a fault has come, from its switch to the end of its incident."""
+
     LEFT_OUT = "left_out"
     OFF = "off"
     LOOKING = "looking"

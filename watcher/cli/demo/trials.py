@@ -12,6 +12,8 @@ from watcher.model.run import RecordedFault, Run
 
 @dataclass(frozen=True)
 class Catch:
+    """The first run that saw a fault."""
+
     run_id: str
     fault: RecordedFault
     seconds: float
@@ -20,6 +22,8 @@ class Catch:
 
 @dataclass
 class FaultTrial:
+    """One fault, from the last time that it was switched on."""
+
     case: Case
     on: bool = False
     since: float | None = None
@@ -30,7 +34,7 @@ class FaultTrial:
 
 
 class Trials:
-    """It listens to the switches themselves, which the practice site also offers over HTTP."""
+    """A trial for each fault. It listens to the switches, which the site also offers over HTTP."""
 
     def __init__(self, faults: Faults) -> None:
         self.faults = faults
@@ -39,7 +43,7 @@ class Trials:
             faults.when_switched_on(name, partial(_begin, trial))
             faults.when_switched_off(name, partial(_end, trial))
 
-    def note(self, run: Run) -> None:
+    def add_run(self, run: Run) -> None:
         for trial in self.by_fault.values():
             if trial.case.probe != run.probe or trial.since is None:
                 continue

@@ -1,0 +1,42 @@
+"""Reads or changes one incident and prints it, for each command that does so."""
+
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+
+from watcher.base.time import clock_time
+from watcher.cli.inputs import open_database
+from watcher.cli.options import UsageError
+from watcher.cli.output import Cell, emit, say, styled, table
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.notices import unseen_for
+from watcher.store import incidents
+
+
+def styled_state(incident: Incident) -> Cell:
+    if incident.resolved_at is not None:
+        return styled("resolved", "green")
+    return (
+        styled("acknowledged", "yellow") if incident.acknowledged_at else styled("OPEN", "bold red")
+    )
+
+
+def say_incident(
+    db: str, work: Callable[[Connection], Incident], as_json: bool, *, create: bool = False
+) -> None:
+    """Prints the incident that `work` returns, once its transaction has committed."""
+    with open_database(db, create=create) as database, database.writing() as connection:
+        try:
+            incident = work(connection)
+        except incidents.NoSuchIncident as error:
+            raise UsageError(str(error)) from None
+    record = incident.record()
+    if as_json:
+        emit(record)
+        return
+    say(f"Incident {incident.id}: ", styled_state(incident), f"  {incident.summary}")
+    apart = ("id", "summary", "notes", "detection_min_seconds", "detection_max_seconds")
+    rows = [[k.replace("_", " "), str(v)] for k, v in record.items() if v and k not in apart]
+    rows.append(["unseen for", unseen_for(incident)])
+    rows += [[f"note {clock_time(each.at)}", each.text] for each in incident.notes]
+    table([], rows, indent="  ")

@@ -1,0 +1,16 @@
+"""`watcher resolve`: resolves an incident by hand."""
+
+import time
+
+from watcher.cli.one_incident import say_incident
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, IncidentArgument, JsonOption
+from watcher.store import incidents
+
+
+def resolve(
+    number: IncidentArgument,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> None:
+    say_incident(db, lambda connection: incidents.resolve(connection, number, time.time()), as_json)
