@@ -1,16 +1,15 @@
 """One run of any kind: observe under a deadline, catch a crash, judge, and remove secrets."""
 
 import asyncio
-import json
 import logging
 import math
 import traceback
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import JsonValue
 
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.base.text import clip
@@ -21,6 +20,7 @@ from watcher.kinds.context import Context
 from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.stores import DebtStore
 from watcher.kinds.table import KIND_WITH_DEBTS, KINDS
+from watcher.model.codec import dump_evidence
 from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence
 from watcher.model.reasons import Reached, Reason
@@ -54,40 +54,6 @@ class Finished(RunToStore):
     memory: JsonValue = None
     quiet: bool = False
     more: bool = False
-
-
-@cache
-def _evidence_json(shape: type) -> TypeAdapter[Evidence]:
-    return TypeAdapter(shape)
-
-
-def read_evidence(stored: bytes) -> Evidence:
-    """The part of stored evidence that all kinds have."""
-    return _evidence_json(Evidence).validate_json(stored)
-
-
-def read_own_evidence(kind: str, stored: bytes) -> Evidence:
-    shape: type = KINDS[kind].evidence
-    return _evidence_json(shape).validate_json(stored)
-
-
-@dataclass(frozen=True)
-class Stamp:
-    """What is stored with evidence, for whoever judges it again."""
-
-    settings: dict[str, str] | None = None
-    """Digests of the probe's settings at the time."""
-    void: bool = False
-    """The verdict was about the watcher's own trouble."""
-
-
-def read_stamp(stored: bytes) -> Stamp:
-    return _stamp_json().validate_json(stored)
-
-
-@cache
-def _stamp_json() -> TypeAdapter[Stamp]:
-    return TypeAdapter(Stamp)
 
 
 def verdict_on(
@@ -209,11 +175,10 @@ class Runner:
         )
         if verdict.faults:
             evidence = replace(evidence, files=evidence.files + context.screenshots)
-        shape: type = type(evidence)
 
         def stored() -> bytes:
-            stamp = json.dumps(vars(Stamp(digests(probe, config.redactor), void))).encode()
-            return stamp[:-1] + b"," + _evidence_json(shape).dump_json(redactor.data(evidence))[1:]
+            settings = digests(probe, config.redactor)
+            return dump_evidence(replace(redactor.data(evidence), settings=settings, void=void))
 
         return Finished(
             run,

@@ -13,7 +13,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.support.postgres import query
-from watcher.runner import read_own_evidence
+from watcher.kinds.table import KINDS
+from watcher.model.codec import read_evidence
 from watcher.store import debts, incidents, pings, runs, selftests, silences, states, tables
 from watcher.store.connect import connect
 
@@ -44,7 +45,7 @@ def test_a_released_format_opens_whole(tmp_path, dump):
             for then, now in zip(printed[name], found, strict=True):
                 assert then.items() <= json.loads(json.dumps(now.record())).items()
         for run in runs.latest(c):
-            assert read_own_evidence(run.kind, runs.evidence_of(c, run.id)).version
+            assert read_evidence(runs.evidence_of(c, run.id), KINDS[run.kind].evidence).version
         outcomes = {name: row.outcome for name, row in states.every(c).items()}
         assert outcomes == {"home": "pass", "job": "pass", "things": "fail"}
         assert [debt.values["id"] for debt in debts.leftovers(c)] == [3]

@@ -1,14 +1,12 @@
 """A loaded config, and the settings at its top level."""
 
-import hashlib
-import json
 import math
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeGuard
 
 from pydantic import Field, model_validator
 
@@ -21,10 +19,11 @@ from watcher.kinds.table import KINDS
 from watcher.monitoring.detection_time import Term, detection_bound
 from watcher.monitoring.muting import Maintenance
 from watcher.monitoring.notices import DeadmanOrUrl, DestinationOrUrl
-from watcher.monitoring.promises import Promise, ReviewSchedule
+from watcher.monitoring.promises import Promise, Proof, ReviewSchedule
 from watcher.monitoring.retention import Retention
 from watcher.monitoring.slots import verdict_deadline
 from watcher.monitoring.state import ProbeState
+from watcher.settings.fingerprint import fingerprint
 from watcher.settings.probe import Probe
 from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.browser.settings import BrowserSettings
@@ -80,6 +79,7 @@ class Config:
     shared: Shared
     redactor: Redactor
     _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    _as_written: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     _longest: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
     _deadlines: dict[str, tuple[ProbeState, float | None]] = field(
         default_factory=dict, repr=False, compare=False
@@ -141,11 +141,19 @@ class Config:
     def fingerprint(self, probe: Probe) -> str:
         """Changes with the probe's settings and its targets', but not with their secrets."""
         if probe.name not in self._fingerprints:
-            models: list[Settings] = [
-                probe,
-                *(self.targets[name] for name in sorted(probe.target_names())),
-            ]
-            settings: Any = [each.model_dump(mode="json", exclude_unset=True) for each in models]
-            text = self.redactor.text(json.dumps(settings))
-            self._fingerprints[probe.name] = hashlib.sha256(text.encode()).hexdigest()[:16]
+            self._fingerprints[probe.name] = fingerprint(self._with_targets(probe), self.redactor)
         return self._fingerprints[probe.name]
+
+    def is_current(self, proof: Proof | None) -> TypeGuard[Proof]:
+        """Whether there is a self-test, and it was made with today's settings."""
+        if proof is None or (probe := self.probes.get(proof.probe)) is None:
+            return False
+        if proof.fingerprint == self.fingerprint(probe):
+            return True
+        if probe.name not in self._as_written:
+            models = self._with_targets(probe)
+            self._as_written[probe.name] = fingerprint(models, self.redactor, as_written=True)
+        return proof.fingerprint == self._as_written[probe.name]
+
+    def _with_targets(self, probe: Probe) -> list[Settings]:
+        return [probe, *(self.targets[name] for name in sorted(probe.target_names()))]

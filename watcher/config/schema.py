@@ -7,8 +7,9 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from watcher.config.loaded import Shared
 from watcher.kinds.table import KINDS
+from watcher.settings.key_order import in_order
 from watcher.settings.probe import Defaults
-from watcher.transports.settings import Target
+from watcher.transports.settings import Step, Target
 
 _REPLACED_AT_LOAD = {"type": "string", "pattern": r"\$\{|\{\{"}
 _MATRIX = {
@@ -18,9 +19,17 @@ _MATRIX = {
 }
 
 
-class _Untitled(GenerateJsonSchema):
+class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        """An editor offers keys in this order, so `url` comes before `expect`."""
+        found = super().model_schema(schema)
+        for joined in (each for each in (Step, Target) if issubclass(schema["cls"], each)):
+            first = dict.fromkeys(in_order(joined, joined.known_keys()))
+            found["properties"] = first | found["properties"]
+        return found
 
 
 def json_schema() -> dict[str, Any]:
@@ -31,7 +40,7 @@ def json_schema() -> dict[str, Any]:
         *(kind.settings for kind in KINDS.values()),
     ]
     references, whole = models_json_schema(
-        [(model, "validation") for model in models], schema_generator=_Untitled
+        [(model, "validation") for model in models], schema_generator=_Generator
     )
     definitions = whole["$defs"]
     top = definitions.pop("Shared")["properties"]

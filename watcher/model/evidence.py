@@ -217,7 +217,12 @@ class File:
 class Evidence:
     """What every kind records. A kind adds its own fields in a subclass."""
 
+    settings: dict[str, str] | None = None
+    """Once it is stored, the digests of its probe's settings at the time."""
+    void: bool = False
+    """Once it is stored, whether the verdict was about the watcher's own trouble."""
     version: int = VERSION
+    """Replay declines any other."""
     visits: tuple[Visit, ...] = ()
     files: tuple[File, ...] = ()
     interrupted: bool = False

@@ -186,7 +186,7 @@ def _state(
     if why := _doubts(probe, row).unproven:
         return State.UNPROVEN, why
     proof = proofs.get(probe.name)
-    if proof is None or proof.fingerprint != config.fingerprint(probe):
+    if not config.is_current(proof):
         return State.UNPROVEN, "no self-test has passed for these settings; run `watcher selftest`"
     if not proof.ok:
         return State.UNPROVEN, f"its self-test failed: {proof.summary}"

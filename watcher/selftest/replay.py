@@ -13,11 +13,12 @@ from watcher.checks.expect import examine
 from watcher.checks.mutation.defect import Subject
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
-from watcher.model.evidence import Evidence
+from watcher.model.codec import read_evidence
+from watcher.model.evidence import VERSION, Evidence
 from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
 from watcher.model.verdict import Verdict
-from watcher.runner import read_own_evidence, read_stamp, verdict_on
+from watcher.runner import verdict_on
 from watcher.selftest.redacted_checks import Part, blinded_parts, name_of, only_part
 from watcher.settings import fingerprint
 from watcher.settings.controls import try_controls
@@ -112,14 +113,14 @@ def restore(config: Config, run: Run, stored: bytes | None) -> Restored:
     if stored is None:
         raise NotReplayable("its evidence was not kept, or has been pruned")
     try:
-        if (stamp := read_stamp(stored)).void:
+        if read_evidence(stored).void:
             raise NotReplayable("the watcher's own trouble kept that run from judging the target")
-        evidence = read_own_evidence(probe.kind, stored)
+        evidence = read_evidence(stored, KINDS[probe.kind].evidence)
     except ValidationError:
-        raise NotReplayable("its evidence is not in a form that can be read") from None
-    changed = fingerprint.changed_keys(
-        stamp.settings or {}, fingerprint.digests(probe, config.redactor)
-    )
+        evidence = None
+    if evidence is None or evidence.version != VERSION:
+        raise NotReplayable("its evidence is not in a form that can be read")
+    changed = fingerprint.changed_keys(evidence.settings or {}, probe, config.redactor)
     for visit in evidence.visits:
         if fingerprint.request_of(visit.step) in changed:
             what = f"the step {visit.step}" if visit.step else "the request"

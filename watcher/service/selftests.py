@@ -88,13 +88,13 @@ class SelfTester:
             return None
         fingerprint, proof = config.fingerprint(probe), self._board.proofs.get(probe.name)
         doubted = state.reason == Reason.CONTROL_FAILED
-        if proof and proof.fingerprint == fingerprint and proof.ok and not doubted:
+        if config.is_current(proof) and proof.ok and not doubted:
             return None
         passed = state.pass_kept_for == fingerprint
         if doubted or state.outcome is Outcome.DEGRADED:
             ran = state.last_run_at or 0.0
             # The last run may be from before the settings changed, so the next one counts too.
-            settled = proof and proof.fingerprint == fingerprint
+            settled = config.is_current(proof)
             return fingerprint, state.reason, ran // _AGAIN_AFTER if settled else ran
         if passed:
             return fingerprint, state.pass_kept_at, state.recovered_at

@@ -1,32 +1,71 @@
-"""Which settings have changed since a run, from the digests that its evidence is stored with."""
+"""Hashes of a probe's settings, by which stored self-tests and evidence are known to be current.
+
+They depend on no secret, no order of fields, and no key of a probe or a step that has its default.
+`as_written` counts such a key where the config gives it, as some stored hashes do.
+"""
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
 
 from watcher.base.redaction import Redactor
+from watcher.settings.key_order import in_order
 from watcher.settings.probe import Probe, step_name
+from watcher.settings.step import BaseStep
 
 
-def digests(probe: Probe, redactor: Redactor) -> dict[str, str]:
+def fingerprint(
+    models: Iterable[BaseModel], redactor: Redactor, *, as_written: bool = False
+) -> str:
+    """Of a probe and its targets."""
+    return _hash(json.dumps([_dump(each, as_written) for each in models]), redactor)[:16]
+
+
+def digests(probe: Probe, redactor: Redactor, *, as_written: bool = False) -> dict[str, str]:
     """One for each key that is set, and one for what each step asks."""
-    settings = probe.model_dump(mode="json", exclude_unset=True)
+    settings = _dump(probe, as_written)
     for place, step in probe.all_steps():
         asked = step.model_dump(mode="json", include=set(step.request_keys), exclude_defaults=True)
         settings[request_of(step_name(place))] = asked
-    texts = {key: json.dumps(value, sort_keys=True) for key, value in settings.items()}
-    return {
-        key: hashlib.sha256(redactor.text(text).encode()).hexdigest()[:8]
-        for key, text in texts.items()
-    }
+    return {k: _hash(json.dumps(v, sort_keys=True), redactor)[:8] for k, v in settings.items()}
+
+
+def _hash(text: str, redactor: Redactor) -> str:
+    return hashlib.sha256(redactor.text(text).encode()).hexdigest()
+
+
+def _dump(model: BaseModel, as_written: bool) -> Any:
+    def tidy(value: Any, dumped: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(tidy, value, dumped))
+        if isinstance(value, dict):
+            return dict(zip(dumped, map(tidy, value.values(), dumped.values()), strict=True))
+        if not isinstance(value, BaseModel):
+            return dumped
+        kept = {}
+        for name in value.model_fields_set:
+            field, item = type(value).model_fields[name], getattr(value, name)
+            # Elsewhere it can matter that a key is given, and `json: null` is a body.
+            ordinary = isinstance(value, Probe | BaseStep) and item is not None
+            if as_written or not ordinary or item != field.get_default(call_default_factory=True):
+                kept[field.alias or name] = tidy(item, dumped[field.alias or name])
+        return {key: kept[key] for key in in_order(type(value), kept)}
+
+    return tidy(model, model.model_dump(mode="json", exclude_unset=True))
 
 
 def request_of(step: str) -> str:
     return f"request of {step}"
 
 
-def changed_keys(then: Mapping[str, str], now: Mapping[str, str]) -> frozenset[str]:
-    return frozenset(key for key in {*then, *now} if then.get(key) != now.get(key))
+def changed_keys(then: Mapping[str, str], probe: Probe, redactor: Redactor) -> frozenset[str]:
+    """The keys of a probe's settings that have changed since it had these digests."""
+    now, written = digests(probe, redactor), digests(probe, redactor, as_written=True)
+    keys = {*then, *now}
+    return frozenset(key for key in keys if then.get(key) not in (now.get(key), written.get(key)))
 
 
 def changed_since_run(changed: Collection[str], *keys: str) -> str | None:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.chat import IMAGE, MENUS, WAITED_OUT
 from watcher.demo.models.media import picture
-from watcher.runner import read_evidence
+from watcher.model.codec import read_evidence
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 SAGE = {"choose": {"model": "Sage"}}

@@ -11,8 +11,8 @@ from tests.support.programs import eventually, program, started
 from tests.support.project import COMMAND
 from tests.support.servers import Answer
 from watcher.kinds.chat_page.session_files import keep_trace
+from watcher.model.codec import read_evidence
 from watcher.model.run import Trigger
-from watcher.runner import read_evidence
 
 BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
 in_process = pytest.mark.asyncio(loop_scope="module")

@@ -296,3 +296,18 @@ async def test_an_id_that_was_contradicted_is_not_trusted_again_when_reads_fail(
     cms.twist = lambda seen, answer: answer() if seen.path == "/things" else Answer(503)
     await sweep(project)
     assert count(cms, "DELETE") == 0
+
+
+async def test_a_refused_read_after_a_deletes_redirect_does_not_allow_another(project, cms):
+    cache = Cache(r"/things/\d+", by_query=False)
+
+    def twist(seen, answer):
+        if seen.method == "DELETE":
+            return answer() and Answer(303, headers={"location": "/admin"})
+        return Answer(403) if seen.path == "/admin" else cache(seen, answer)
+
+    cms.twist = twist
+    await project.run(readme(without=["find"]), targets=cms.targets)
+    cms.things["3"] = {"id": 3, "title": "theirs now"}
+    await sweep(project)
+    assert (count(cms, "DELETE"), "3" in cms.things) == (1, True)

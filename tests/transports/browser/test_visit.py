@@ -9,8 +9,8 @@ import pytest_asyncio
 from tests.support.cms import cycle
 from tests.support.programs import program
 from tests.support.servers import HANG_UP, Answer, free_port
+from watcher.model.codec import read_evidence
 from watcher.model.run import Trigger
-from watcher.runner import read_evidence
 from watcher.transports.browser.chromium import Chromium
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

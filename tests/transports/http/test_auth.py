@@ -2,11 +2,14 @@
 
 import asyncio
 import base64
+from dataclasses import replace
 
 import pytest
 
 from tests.support.servers import Answer
 from watcher.model.run import Trigger
+from watcher.transports.http.auth.fixed import BearerScheme
+from watcher.transports.http.auth.scheme import Credentials
 
 
 class Issuer:
@@ -155,3 +158,19 @@ async def test_a_failed_login_stops_the_step(ask, server, answer):
     run = await ask(site.url, LOGIN)
     assert (run.reason, run.reached, site.lines) == ("auth_rejected", "not_sent", ["POST /login"])
     assert "unlisted" not in run.summary
+
+
+async def test_a_scheme_can_sign_each_request_to_its_own_origin(ask, server, monkeypatch):
+    class Signature(Credentials):
+        def sign(self, request):
+            return replace(request, headers=(*request.headers, ("x-signed", request.url)))
+
+    async def obtain(*_):
+        return Signature()
+
+    monkeypatch.setattr(BearerScheme, "obtain", obtain)
+    other = server(Answer())
+    site = server(lambda s: Answer(302, headers={"location": "/b" if s.path == "/" else other.url}))
+    assert (await ask(site.url, {"auth": {"bearer": "unused"}})).outcome == "pass"
+    signed = [seen.headers.get("x-signed") for seen in (*site.requests, *other.requests)]
+    assert signed == [f"{site.url}/", f"{site.url}/b", None]

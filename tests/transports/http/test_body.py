@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.support.servers import HANG_UP, Answer
 from tests.support.wire import raw
 from watcher.base.redaction import REMOVED, Redactor
-from watcher.runner import read_evidence
+from watcher.model.codec import read_evidence
 from watcher.transports.failures import Stopped
 from watcher.transports.http.body import BodyReader
 

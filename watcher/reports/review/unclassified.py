@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from watcher.model.codec import read_evidence
 from watcher.model.evidence import Visit
 from watcher.reports.review.failure_groups import Group, Groups
 from watcher.reports.review.period import Pair
 from watcher.reports.review.rules import RuleOffer, suggest
-from watcher.runner import read_evidence
 from watcher.store import runs
 
 MOST_RULES = 50

@@ -77,7 +77,7 @@ def _troubles(snapshot: Snapshot, rows: Sequence[ProbeRow], readable: bool) -> I
         name
         for name, proof in snapshot.proofs.items()
         if not proof.ok and (probe := config.probes.get(name)) and not probe.paused
-        if proof.fingerprint == config.fingerprint(probe)
+        if config.is_current(proof)
     ]:
         advice = "A pass may not mean much; `watcher selftest` says which checks are at fault."
         yield _Trouble(f"The self-test of {first_names(failed)} failed.", advice)

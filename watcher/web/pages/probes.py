@@ -93,7 +93,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         muted=snapshot.muted.get(name),
         promises=config.promises_of(name),
         proof=proof,
-        proof_is_current=probe and proof and proof.fingerprint == config.fingerprint(probe),
+        proof_is_current=config.is_current(proof),
         history=history,
         troubled=troubled,
         searched=page_queries.SEARCHED,
