@@ -1,0 +1,59 @@
+"""Fingerprints and digests: what changes them, and what must not."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.media import png
+from watcher.config.load import load
+from watcher.monitoring.promises import Proof
+from watcher.settings.fingerprint import changed_keys, digests
+
+RELEASED = Path(__file__).with_name("released")
+STORED = json.loads((RELEASED / "fingerprints.json").read_text())
+PROBE = {"name": "p", "kind": "flow", "steps": {"a": {"url": "http://a"}, "b": {"url": "http://b"}}}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_what_the_release_stored_is_still_current(tmp_path, name):
+    (tmp_path / "sample.png").write_bytes(png(0))
+    (tmp_path / "sample.txt").write_text("sample")
+    (tmp_path / "sample.txt").chmod(0o700)
+    config = load(RELEASED / "watcher.yaml", {"SECRET_FOLDER": str(tmp_path)})
+    fingerprint, then = STORED[name]
+    assert config.is_current(Proof(name, fingerprint, True, 0.0, ""))
+    assert not config.is_current(Proof(name, "another", True, 0.0, ""))
+    assert not changed_keys(then, config.probes[name], config.redactor)
+
+
+def with_step(**keys):
+    return {"steps": PROBE["steps"] | {"a": keys | PROBE["steps"]["a"]}}
+
+
+@pytest.mark.parametrize(
+    ("edit", "changed"),
+    [
+        ({"timeout": "30s", "paused": False, "labels": {}}, set()),
+        (with_step(method="GET", headers={}, auth=True), set()),
+        ({"timeout": "31s"}, {"timeout"}),
+        (with_step(method="GET", json=None), {"steps"}),
+        (with_step(expect={"json": {"$.a": None}}), {"steps"}),
+        (with_step(method="HEAD"), {"steps", "request of a"}),
+    ],
+)
+def test_a_key_counts_unless_it_has_its_default(project, edit, changed):
+    before, after = (project.write({"probes": [PROBE | each]}).load() for each in ({}, edit))
+    for old, new in ((before, after), (after, before)):
+        then, probe = digests(old.probes["p"], old.redactor), new.probes["p"]
+        assert changed_keys(then, probe, new.redactor) == changed
+        assert (old.fingerprint(old.probes["p"]) != new.fingerprint(probe)) == bool(changed)
+
+
+def test_the_order_of_steps_counts_and_that_of_keys_does_not(project):
+    def of(probe):
+        config = project.write({"probes": [probe]}).load()
+        return config.fingerprint(config.probes["p"])
+
+    assert of(dict(reversed(PROBE.items()))) == of(PROBE)
+    assert of(PROBE | {"steps": dict(reversed(PROBE["steps"].items()))}) != of(PROBE)
