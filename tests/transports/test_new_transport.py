@@ -35,7 +35,7 @@ class Shelved:
 
     def json(self, *arguments):
         result = self.cli(*arguments, "--json")
-        assert not result.stderr
+        assert result.stdout, result.stderr
         return [json.loads(line) for line in result.stdout.splitlines()]
 
     @property

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 
 from watcher.checks.media.formats import mime_type
 from watcher.kinds.table import KINDS
+from watcher.model.codec import read_evidence
 from watcher.model.evidence import NOT_JSON, Evidence, parse_json
 from watcher.model.signals import Signal
-from watcher.runner import read_evidence, read_own_evidence
 
 MOST_MEDIA = 24
 _BASE64 = re.compile(rb"(?:\"|;base64,)([A-Za-z0-9+/\\]{64,})")
@@ -34,7 +34,7 @@ def read(kind_name: str, stored: bytes) -> Kept | None:
     """None if the evidence is not in a form that this release can read."""
     if kind := KINDS.get(kind_name):
         with suppress(ValidationError):  # a run that crashed has only what all kinds record
-            own = read_own_evidence(kind_name, stored)
+            own = read_evidence(stored, KINDS[kind_name].evidence)
             return Kept(own, [*kind.exhibits(own)], [*kind.signals(own)])
     try:
         return Kept(read_evidence(stored))
