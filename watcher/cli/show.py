@@ -19,10 +19,10 @@ from watcher.cli.options import (
     UsageError,
 )
 from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, table
+from watcher.model.codec import read_evidence
 from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in
 from watcher.model.run import Run
 from watcher.reports.timeline import Entry, entries_of
-from watcher.runner import read_evidence
 from watcher.store import runs
 
 
