@@ -1,16 +1,16 @@
-"""Running a program under a deadline, and leaving none of its processes behind."""
+"""Child processes: starting one, running one under a deadline, and leaving none behind."""
 
 import asyncio
 import os
 import shutil
 import signal
-import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import IO
 
 INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR")
@@ -19,6 +19,8 @@ _POLL = 0.02
 
 
 class ProcessEnding(StrEnum):
+    """How a run of a program ended."""
+
     EXITED = "exited"
     NOT_STARTED = "not_started"
     TIMED_OUT = "timed_out"
@@ -27,6 +29,8 @@ class ProcessEnding(StrEnum):
 
 @dataclass(frozen=True)
 class Ended:
+    """What a program left: its ending, its exit status and its output."""
+
     ending: ProcessEnding
     status: int | None = None
     """Negative for a signal."""
@@ -35,7 +39,7 @@ class Ended:
 
 
 def environment(own: Mapping[str, str]) -> dict[str, str]:
-    """The rest of the watcher's environment holds the secrets of every other probe."""
+    """A program's variables. Few are inherited: the rest hold the secrets of other probes."""
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     return {"PATH": os.defpath, **inherited, **own}
 
@@ -46,6 +50,41 @@ def find(program: str, folder: Path, env: Mapping[str, str]) -> Path | None:
         return folder / program
     places = (str(folder / each / program) for each in env["PATH"].split(os.pathsep))
     return next((Path(place) for place in places if shutil.which(place)), None)
+
+
+def start(
+    command: Sequence[str | Path],
+    folder: Path | None,
+    env: Mapping[str, str],
+    streams: Sequence[int],
+) -> Popen[bytes]:
+    """Start a program in a process group of its own. The caller must `kill` it."""
+    # asyncio's own subprocesses wait for the pipes, which a forgotten child keeps open.
+    stdin, out, err = streams
+    return Popen(
+        command, cwd=folder, env=env, stdin=stdin, stdout=out, stderr=err, start_new_session=True
+    )
+
+
+def signal_group(process: Popen[bytes], number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)
+
+
+async def exit_status(
+    process: Popen[bytes], timeout: float, give_up: Callable[[], bool] = lambda: False
+) -> int | None:
+    """The status once the program has exited, or None if the wait ends first."""
+    deadline = time.monotonic() + timeout
+    while process.poll() is None and time.monotonic() < deadline and not give_up():
+        await asyncio.sleep(_POLL)
+    return process.returncode
+
+
+async def kill(process: Popen[bytes]) -> None:
+    """Kill its group. A process stuck in the kernel outlives that, so the wait is bounded."""
+    signal_group(process, signal.SIGKILL)
+    await exit_status(process, 5.0)
 
 
 class _Pipe:
@@ -78,40 +117,20 @@ class _Pipe:
 async def run(
     program: Path, arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float
 ) -> Ended:
-    """However this ends, cancellation included, the program's process group is killed."""
+    """Run a program to its end. Whatever happens, cancellation included, its group is killed."""
     try:
-        # asyncio's own subprocesses wait for the pipes, which a forgotten child keeps open.
-        process = subprocess.Popen(
-            [program, *arguments],
-            cwd=folder,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
+        process = start([program, *arguments], folder, env, (DEVNULL, PIPE, PIPE))
     except OSError as error:
         return Ended(ProcessEnding.NOT_STARTED, stderr=str(error.strerror).encode())
-    deadline = time.monotonic() + timeout
     out, err = _Pipe(process.stdout), _Pipe(process.stderr)
     try:
-        while (status := process.poll()) is None and not (out.full or err.full):
-            if time.monotonic() >= deadline:
-                break
-            await asyncio.sleep(_POLL)
+        status = await exit_status(process, timeout, lambda: out.full or err.full)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        out.close()
-        err.close()
-        await _reaped(process)
+        try:
+            await kill(process)
+        finally:
+            out.close()
+            err.close()
     ending = ProcessEnding.TIMED_OUT if status is None else ProcessEnding.EXITED
     ending = ProcessEnding.FLOODED if out.full or err.full else ending
     return Ended(ending, status, bytes(out.data), bytes(err.data))
-
-
-async def _reaped(process: subprocess.Popen[bytes]) -> None:
-    """A process that is stuck in the kernel outlives SIGKILL, and must not hold up the verdict."""
-    give_up = time.monotonic() + 5
-    while process.poll() is None and time.monotonic() < give_up:
-        await asyncio.sleep(_POLL)

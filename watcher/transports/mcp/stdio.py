@@ -1,13 +1,14 @@
-"""A server as a child process.
+"""An MCP server as a child process.
 
 The SDK's own transport buffers a line without limit, and leaves what the server has started.
 """
 
 import asyncio
-import os
 import signal
+import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from subprocess import Popen
 from typing import Any
 
 import anyio
@@ -19,12 +20,15 @@ from watcher.base.text import CUT, shown
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
 from watcher.transports.mcp.settings import Mcp
+from watcher.transports.process import exit_status, kill, signal_group, start
 
-_TO_EXIT = 2.0
+_TO_EXIT = 1.0
 _SAID = 4000
 
 
 class Child:
+    """A server that is started for one connection, and spoken to on its standard streams."""
+
     def __init__(self, settings: Mcp, limit: int) -> None:
         self.failure: Failure | None = None
         """Why it can answer no more."""
@@ -34,60 +38,60 @@ class Child:
 
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
-        process = await self._start()
         to_sdk, read = anyio.create_memory_object_stream[SessionMessage | Exception](0)
         write, from_sdk = anyio.create_memory_object_stream[SessionMessage](0)
-        pumps = [
-            asyncio.create_task(each)
-            for each in (
-                self._read(process, to_sdk),
-                self._write(process, from_sdk),
-                self._overhear(process),
-            )
-        ]
+        ending = AsyncExitStack()
         try:
             with to_sdk, read, write, from_sdk:
+                with ExitStack() as its_ends:
+                    (_, stdin, a), (stdout, _, b), (stderr, _, c) = [
+                        await self._channel(ending, its_ends) for _ in range(3)
+                    ]
+                    process = self._start(streams=(a, b, c))
+                ending.push_async_callback(kill, process)
+                pumps = [
+                    asyncio.create_task(self._read(process, stdout, to_sdk)),
+                    asyncio.create_task(_write(stdin, from_sdk)),
+                    asyncio.create_task(self._overhear(stderr)),
+                ]
+                ending.push_async_callback(_ask_to_exit, process, stdin, pumps)
                 yield read, write
         finally:
             with anyio.CancelScope(shield=True):
-                await _end(process, pumps)
+                await ending.aclose()
 
-    async def _start(self) -> asyncio.subprocess.Process:
-        command, pipe = self._settings.command, asyncio.subprocess.PIPE
+    async def _channel(
+        self, ending: AsyncExitStack, its_ends: ExitStack
+    ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, int]:
+        """One standard stream: our end of it, and the descriptor of the server's end."""
+        # Sockets, because uvloop closes a pipe twice, and so may close another thread's file.
+        ours, theirs = socket.socketpair()
+        its_ends.enter_context(theirs)
+        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=self._limit)
+        ending.callback(writer.close)
+        return reader, writer, theirs.fileno()
+
+    def _start(self, streams: tuple[int, int, int]) -> Popen[bytes]:
+        command, env = self._settings.command, get_default_environment() | self._settings.env
         try:
-            return await asyncio.create_subprocess_exec(
-                *command,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                cwd=self._settings.cwd,
-                env=get_default_environment() | self._settings.env,
-                start_new_session=True,
-                limit=self._limit,
-            )
+            return start(command, self._settings.cwd, env, streams)
         except (OSError, ValueError) as error:
             self.failure = Failure(
                 Reason.PROBE_ERROR, f"{command[0]} could not be started: {error}"
             )
             raise
 
-    async def _read(self, process: asyncio.subprocess.Process, to_sdk: Any) -> None:
-        assert process.stdout
+    async def _read(self, process: Popen[bytes], stdout: asyncio.StreamReader, to_sdk: Any) -> None:
         with to_sdk, suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             try:
-                while line := await process.stdout.readline():
+                while line := await stdout.readline():
                     await self._pass_on(line, to_sdk)
             except ValueError:
                 message = f"the server printed over max_body ({self._limit:,} bytes) of no answer"
                 self.failure = Failure(Reason.TOO_LARGE, message)
                 return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 1.0)
-            how = (
-                "closed its output"
-                if process.returncode is None
-                else f"exited with {process.returncode}"
-            )
+            status = await exit_status(process, _TO_EXIT)
+            how = "closed its output" if status is None else f"exited with {status}"
             self.failure = Failure(Reason.CONNECTION_LOST, f"the server {how}{self.last_words()}")
 
     async def _pass_on(self, line: bytes, to_sdk: Any) -> None:
@@ -107,17 +111,8 @@ class Child:
             self._keep(line)
             await asyncio.sleep(0)  # a buffer full of noise must not hold up other probes
 
-    async def _write(self, process: asyncio.subprocess.Process, from_sdk: Any) -> None:
-        assert process.stdin
-        with suppress(OSError, RuntimeError, anyio.ClosedResourceError):
-            async for each in from_sdk:
-                line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-                process.stdin.write(line.encode() + b"\n")
-                await process.stdin.drain()
-
-    async def _overhear(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stderr
-        while chunk := await process.stderr.read(65536):
+    async def _overhear(self, stderr: asyncio.StreamReader) -> None:
+        while chunk := await stderr.read(65536):
             self._keep(chunk)
             await asyncio.sleep(0.01)
 
@@ -126,31 +121,27 @@ class Child:
 
     def last_words(self) -> str:
         """The start of what it printed besides the protocol."""
-        text = self._said[:_SAID].decode(errors="replace").strip() + CUT * (len(self._said) > _SAID)
+        text = self._said[:_SAID].decode(errors="replace").strip()
+        text += CUT if len(self._said) > _SAID else ""
         return f"; it printed {shown(text)}" if text else ""
 
 
-async def _end(process: asyncio.subprocess.Process, pumps: list[asyncio.Task[None]]) -> None:
-    """Its input is closed first, as the protocol asks, and then its whole group is killed."""
-    assert process.stdin
-    try:
-        for pump in pumps:
-            pump.cancel()
-        await asyncio.wait(pumps)
-        process.stdin.close()
-        for number in (None, signal.SIGTERM):
-            _signal(process, number)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), _TO_EXIT / 2)
-                break
-    finally:
-        _signal(process, signal.SIGKILL)
-        process._transport.close()  # type: ignore[attr-defined]  # nothing public closes its pipes
-    with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), _TO_EXIT)
+async def _write(stdin: asyncio.StreamWriter, from_sdk: Any) -> None:
+    with suppress(OSError, RuntimeError, anyio.ClosedResourceError):
+        async for each in from_sdk:
+            line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+            stdin.write(line.encode() + b"\n")
+            await stdin.drain()
 
 
-def _signal(process: asyncio.subprocess.Process, number: int | None) -> None:
-    if number:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
+async def _ask_to_exit(
+    process: Popen[bytes], stdin: asyncio.StreamWriter, pumps: list[asyncio.Task[None]]
+) -> None:
+    """Close its input, and then send SIGTERM, as the protocol asks."""
+    for pump in pumps:
+        pump.cancel()
+    await asyncio.wait(pumps)
+    stdin.close()
+    if await exit_status(process, _TO_EXIT) is None:
+        signal_group(process, signal.SIGTERM)
+        await exit_status(process, _TO_EXIT)
