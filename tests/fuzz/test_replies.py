@@ -11,9 +11,9 @@ from openai._streaming import SSEDecoder
 from tests.fuzz.depth import documents, examples, soup
 from tests.support import providers
 from tests.support.servers import HANG_UP
-from watcher.kinds.generation.dialects.sse import events
 from watcher.kinds.llm.json_repair import Repair, repair
 from watcher.model.evidence import NOT_JSON
+from watcher.transports.http.sse import events
 
 LINES = st.sampled_from(
     ["", "", "data: a", "data:é😀", "data:  b: c", "data: \u2028", "event: e", "event:", ": x", "x"]

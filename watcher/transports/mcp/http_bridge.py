@@ -4,7 +4,6 @@ So they get the target's auth, TLS and proxy and the cap on bodies, and a 401, a
 their own reasons, which the SDK folds into one error.
 """
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -16,29 +15,29 @@ from watcher.checks.expect import Expect, describe_status
 from watcher.model.evidence import Exchange, Failure, Request, parse_json
 from watcher.model.reasons import reason_for_status
 from watcher.transports.failures import Stopped
+from watcher.transports.http import sse
 from watcher.transports.http.auth.authorisation import Authorisation
 from watcher.transports.http.request import with_login
 
 _OF_THE_CONNECTION = ("host", "connection", "content-length", "accept-encoding", "user-agent")
 _OF_THE_ENCODING = ("content-encoding", "content-length", "transfer-encoding")
-_END_OF_EVENT = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _ANY_STATUS = Expect.model_validate({"status": ["2xx", "3xx"]})
 
 
 def holds_an_answer(body: bytes | bytearray) -> bool:
-    """Some servers keep a request's event stream open after its answer."""
-    if not body.endswith((b"\n\n", b"\r\n\r\n", b"\r\r")):
-        return False
-    for event in _END_OF_EVENT.split(body[-20_000_000:])[-4:]:
-        data = b"\n".join(
-            line[5:] for line in bytes(event).splitlines() if line.startswith(b"data:")
-        )
-        if isinstance(message := parse_json(data), dict) and message.keys() & {"result", "error"}:
-            return True
+    """Whether an event stream has brought its answer. Some servers keep it open after that."""
+    for blank_line in (b"\r\n\r\n", b"\n\n", b"\r\r"):
+        if body.endswith(blank_line):
+            # It is asked after each chunk, so only the latest events are parsed.
+            latest = blank_line.join(body[-20_000_000:].rsplit(blank_line, 4)[-4:])
+            messages = (parse_json(event.data) for event in sse.events(latest))
+            return any(isinstance(m, dict) and m.keys() & {"result", "error"} for m in messages)
     return False
 
 
 class Bridge(httpx2.AsyncBaseTransport):
+    """The HTTP transport that the MCP SDK is given. It records what it carries."""
+
     def __init__(self, authorisation: Authorisation) -> None:
         self.seen: list[Exchange] = []
         """Since `begin`: the requests that asked something, with their logins."""

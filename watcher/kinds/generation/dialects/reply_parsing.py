@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from watcher.base.text import CUT, counted, shown
-from watcher.kinds.generation.dialects import sse
 from watcher.kinds.generation.dialects.errors import error_in, rejection, reported
 from watcher.kinds.llm.answer import Answer, Ending
 from watcher.model.evidence import NOT_JSON, Failure, Reply, parse_json
+from watcher.transports.http import sse
 
 DONE = "[DONE]"
 

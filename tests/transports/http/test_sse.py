@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from watcher.kinds.generation.dialects.sse import events
+from watcher.transports.http.sse import events
 
 
 @pytest.mark.parametrize(

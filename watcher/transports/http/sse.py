@@ -11,6 +11,8 @@ _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
 
 @dataclass(frozen=True)
 class ServerEvent:
+    """One event of a stream."""
+
     name: str
     data: str
     end: int
@@ -28,7 +30,8 @@ def is_stream(body: bytes) -> bool:
 def events(body: bytes) -> Iterator[ServerEvent]:
     name = b""
     data: list[bytes] = []
-    for line in _LINE.finditer(body, len(codecs.BOM_UTF8) * body.startswith(codecs.BOM_UTF8)):
+    start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
+    for line in _LINE.finditer(body, start):
         field, _, value = line[1].partition(b":")
         if not line[1]:
             if data:
