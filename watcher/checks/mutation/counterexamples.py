@@ -101,6 +101,7 @@ def _holding(node: Any, part: Any) -> Iterator[Any]:
 def example(pattern: str) -> str:
     """A text that the pattern finds, unless it has look-arounds or syntax that `re` lacks."""
     try:
+        # Private: it is why `requires-python` has an upper bound.
         return _spelt(import_module("re._parser").parse(pattern), {})
     except (re.error, RecursionError, OverflowError, Warning):
         return pattern
