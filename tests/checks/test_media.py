@@ -3,6 +3,7 @@
 import io
 import random
 import struct
+import subprocess
 import sys
 import zlib
 from contextlib import suppress
@@ -16,7 +17,9 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from tests.support.media import encoded, filmed, frames, jpeg, mp4, picture, png
 from tests.support.servers import Answer
 from watcher.checks.media import decode as decoders
-from watcher.checks.media.formats import Undecodable, decode, is_same, mime_type
+from watcher.checks.media.compare import is_same
+from watcher.checks.media.decode import Undecodable, decode
+from watcher.checks.media.formats import mime_type
 from watcher.config.problems import ConfigError
 
 
@@ -295,3 +298,11 @@ async def test_a_video_without_pyav_is_the_probes_fault(project, server, monkeyp
 async def test_media_settings_that_would_check_nothing_are_refused(project, media, says):
     with pytest.raises(ConfigError, match=says):
         await project.run({"url": "http://127.0.0.1/", "expect": {"media": media}})
+
+
+def test_pillow_and_pyav_are_not_imported_until_media_is_decoded():
+    script = "import sys, watcher.kinds.table; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"watcher.checks.media.compare", "PIL", "av"} & set(loaded) == {
+        "watcher.checks.media.compare"
+    }

@@ -14,7 +14,8 @@ from watcher.base.time import spoken
 from watcher.checks.faithful.compare import Faithful, compare
 from watcher.checks.login_pages import login_page, turned_away
 from watcher.checks.matchers import Matcher, Operators, TextMatcher, match
-from watcher.checks.media.formats import MIME_TYPES, Undecodable, decode
+from watcher.checks.media.decode import Undecodable, decode
+from watcher.checks.media.formats import MIME_TYPES
 from watcher.checks.selectors import JsonPath, JsonSchema, schema_violation, select
 from watcher.model.evidence import NOT_JSON, Reply, Visit
 from watcher.model.reasons import Reason, reason_for_status

@@ -1,17 +1,21 @@
-"""Pillow and PyAV, held to one named format and a bounded amount of work."""
+"""Decoding images and videos, held to one named format and a bounded amount of work.
 
+Pillow and PyAV are slow to import, so each function imports what it needs.
+"""
+
+import hashlib
 import io
 import struct
-from typing import TYPE_CHECKING
-
-from PIL import Image, ImageOps, UnidentifiedImageError
+from collections import deque
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
 from watcher.base.templates import Unusable
-from watcher.checks.media.compare import FRAME_SIDE, Sampler
-from watcher.checks.media.formats import Decoded, Undecodable
+from watcher.checks.media.formats import MIME_TYPES, format_of
 
 if TYPE_CHECKING:
     from av.container import InputContainer
+    from PIL.Image import Image as Picture
 
 # Work is bounded rather than seconds, so that the same bytes always get the same verdict.
 MAX_PIXELS = 40_000_000
@@ -21,15 +25,82 @@ MAX_VIDEO_PIXELS = 2_500_000_000
 
 _CODECS = "h264,hevc,vp8,vp9,libvpx,libvpx-vp9,av1,libdav1d,libaom-av1,mpeg4,mjpeg,prores"
 _EBML_SEGMENT = b"\x18\x53\x80\x67"
+_FRAME_SIDE = 128
+_STILL_SIDE = 256
+_MOST_SAMPLES = 64
+_FLAT = 8
+"""The range of levels, out of 255, within which a picture is one colour."""
 
 
-def image(data: bytes, name: str) -> Decoded:
+class Undecodable(Exception):
+    """The bytes are no whole image or video. The text completes "the media …"."""
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """A small, square copy of the frame that is shown `at` so many seconds."""
+
+    at: float
+    side: int
+    views: tuple[bytes, ...]
+    """RGB pixels: once, or on white and on black if the picture has transparency."""
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """An image or a video that decoded to its end."""
+
+    kind: Literal["image", "video"]
+    format: str
+    width: int
+    height: int
+    duration: float | None
+    """In seconds; None for a still image."""
+    blank: bool
+    """No frame shows more than one flat colour."""
+    samples: tuple[Thumbnail, ...] = field(default=(), repr=False)
+
+
+# Observing and judging decode the same bytes. A digest is kept, as the bytes may be large.
+_recent: deque[tuple[bytes, Decoded | str]] = deque(maxlen=8)
+
+
+def decode(data: bytes) -> Decoded:
+    """Decode every frame. Raises Undecodable, or Unusable if a decoder is not installed."""
+    digest = hashlib.sha256(data).digest()
+    result = next((known for key, known in _recent.copy() if key == digest), None)
+    if result is None:
+        try:
+            result = _decode(data)
+        except Undecodable as error:
+            result = str(error)
+        _recent.append((digest, result))
+    if isinstance(result, str):
+        raise Undecodable(result)
+    return result
+
+
+def _decode(data: bytes) -> Decoded:
+    if not data:
+        raise Undecodable("is empty")
+    if (name := format_of(data)) is None:
+        # The bytes are not quoted: the start of a secret could not be recognised and removed.
+        looks = {b"<": "HTML or XML", b"{": "JSON"}.get(data[:200].lstrip()[:1])
+        what = f"looks like {looks}" if looks else "is of an unknown format"
+        raise Undecodable(f"{what} ({len(data):,} bytes; expected {', '.join(MIME_TYPES)})")
+    is_video = MIME_TYPES[name].startswith("video/")
+    return _decode_video(data, name) if is_video else _decode_image(data, name)
+
+
+def _decode_image(data: bytes, name: str) -> Decoded:
+    from PIL import Image, UnidentifiedImageError
+
     Image.init()
     if name.upper() not in Image.OPEN:
         raise Unusable(f"this Pillow cannot read {name}; run: pip install --upgrade pillow")
     try:
         _check_size(*_canvas(data, name))
-        return _image(data, name)
+        return _read_image(data, name)
     except Undecodable:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -40,7 +111,7 @@ def image(data: bytes, name: str) -> Decoded:
         raise _damaged(name, error) from None
 
 
-def video(data: bytes, name: str) -> Decoded:
+def _decode_video(data: bytes, name: str) -> Decoded:
     try:
         import av
     except ImportError:
@@ -62,20 +133,22 @@ def video(data: bytes, name: str) -> Decoded:
         with av.open(
             io.BytesIO(data), "r", format=demuxer, options=options, metadata_errors="replace"
         ) as container:
-            return _video(container, name)
+            return _read_video(container, name)
     except Undecodable:
         raise
     except Exception as error:  # PyAV maps FFmpeg's codes onto many built-in exceptions
         raise _damaged(name, getattr(error, "strerror", None) or error) from None
 
 
-def _image(data: bytes, name: str) -> Decoded:
+def _read_image(data: bytes, name: str) -> Decoded:
+    from PIL import Image, ImageOps
+
     with Image.open(io.BytesIO(data), formats=[name.upper()]) as opened:
         _check_size(*opened.size)
         opened.verify()
     if name == "gif" and not data.rstrip(b"\0\r\n").endswith(b"\0;"):
         raise _damaged(name, "its end marker is missing")
-    sampler, seconds, pixels = Sampler(), 0.0, 0
+    sampler, seconds, pixels = _Sampler(), 0.0, 0
     with Image.open(io.BytesIO(data), formats=[name.upper()]) as opened:
         # Further pictures in a JPEG are previews and depth maps, not frames.
         count = 1 if name == "jpeg" else getattr(opened, "n_frames", 1)
@@ -95,7 +168,7 @@ def _image(data: bytes, name: str) -> Decoded:
         return Decoded("image", name, *opened.size, duration, sampler.blank, sampler.samples)
 
 
-def _video(container: "InputContainer", name: str) -> Decoded:
+def _read_video(container: "InputContainer", name: str) -> Decoded:
     from av.stream import Disposition
 
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
@@ -109,7 +182,7 @@ def _video(container: "InputContainer", name: str) -> Decoded:
     _check_work(stream.frames, stream.frames * codec.width * codec.height, MAX_VIDEO_PIXELS)
     codec.options = {"max_pixels": str(MAX_PIXELS), "err_detect": "explode"}
     period = 1 / float(stream.guessed_rate or 25)
-    sampler, frames, pixels, size = Sampler(), 0, 0, (0, 0)
+    sampler, frames, pixels, size = _Sampler(), 0, 0, (0, 0)
     start, end = None, 0.0
     for packets, packet in enumerate(container.demux(stream)):
         _check_work(packets, pixels, MAX_VIDEO_PIXELS)
@@ -124,11 +197,54 @@ def _video(container: "InputContainer", name: str) -> Decoded:
             lasts = float((frame.duration or 0) * (frame.time_base or 0)) or period
             end = max(end, at + lasts)
             if sampler.wants_next():
-                small = frame.reformat(FRAME_SIDE, FRAME_SIDE, "rgb24", interpolation="AREA")
+                small = frame.reformat(_FRAME_SIDE, _FRAME_SIDE, "rgb24", interpolation="AREA")
                 sampler.add(at - start, small.to_image().rotate(frame.rotation), moving=True)  # type: ignore[no-untyped-call]
     if start is None:
         raise Undecodable(f"is {name} with no frames")
     return Decoded("video", name, *size, round(end - start, 3), sampler.blank, sampler.samples)
+
+
+class _Sampler:
+    """Keeps evenly spread frames of a sequence whose length is not known yet."""
+
+    def __init__(self) -> None:
+        self.samples: tuple[Thumbnail, ...] = ()
+        self.blank = True
+        self._stride = 1
+        self._seen = 0
+
+    def wants_next(self) -> bool:
+        index, self._seen = self._seen, self._seen + 1
+        if len(self.samples) == _MOST_SAMPLES and index % self._stride == 0:
+            self.samples, self._stride = self.samples[::2], self._stride * 2
+        return index % self._stride == 0
+
+    def add(self, at: float, picture: "Picture", *, moving: bool) -> None:
+        side = _FRAME_SIDE if moving else _STILL_SIDE
+        views = _views(picture, side)
+        self.blank = self.blank and all(map(_is_flat, views))
+        self.samples += (Thumbnail(at, side, tuple(view.tobytes() for view in views)),)
+
+
+def _views(picture: "Picture", side: int) -> list["Picture"]:
+    from PIL import Image
+
+    if picture.mode.startswith("I"):  # converting would clip 16-bit levels to white
+        picture = picture.point(lambda level: level / 257).convert("L")
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    small = (picture if picture.mode == mode else picture.convert(mode)).resize(
+        (side, side), Image.Resampling.BICUBIC
+    )
+    if mode == "RGB" or small.getchannel("A").getextrema() == (255, 255):
+        return [small.convert("RGB")]
+    backdrops = (Image.new("RGBA", small.size, colour) for colour in ("white", "black"))
+    return [Image.alpha_composite(backdrop, small).convert("RGB") for backdrop in backdrops]
+
+
+def _is_flat(picture: "Picture") -> bool:
+    from PIL import ImageStat
+
+    return all(high - low <= _FLAT for low, high in ImageStat.Stat(picture).extrema)
 
 
 def _canvas(data: bytes, name: str) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from watcher.checks.expect import Media
-from watcher.checks.media.formats import Decoded, decode
+from watcher.checks.media.decode import Decoded, decode
 
 _LONGEST_SIDE = 2048
 _FRAMES = 4

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from watcher.base.templates import Unusable, render_json
 from watcher.base.text import shown
 from watcher.checks.expect import Expect, Finding, examine
-from watcher.checks.media.formats import Decoded, Undecodable, decode, is_same
+from watcher.checks.media.compare import is_same
+from watcher.checks.media.decode import Decoded, Undecodable, decode
 from watcher.kinds.llm.answer import Answer, Ending, Want
 from watcher.kinds.llm.json_repair import Applied, repair
 from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
