@@ -30,11 +30,26 @@ def captured(source, body="", owner=None, **headers):
         ({"header": "ETag", "regex": '"(.*)"'}, "", {"etag": 'W/"7"'}, "7"),
         ({"header": "Location"}, "", {"location": "7"}, "http://127.0.0.1/a/7"),
         ({"header": "Location"}, "", {"location": "http://["}, "http://["),
-        ({"header": "Link"}, "", {"link": '</1>; rel="prev", </3>; rel="next"'}, "/3"),
     ],
 )
 def test_a_source_gives_its_value(source, body, headers, value):
     assert captured(source, body, **headers).values == {"id": value}
+
+
+@pytest.mark.parametrize(
+    ("link", "url"),
+    [
+        ('</1>; rel="prev", </3>; rel="next"', "/3"),
+        ('</3>; rel="next last"', "/3"),
+        ("</3>; crossorigin; REL=Next", "/3"),
+        ("</a;v=3,4>; rel=next", "/a;v=3,4"),
+        ('</3>; title="a=b<c"; rel=next', "/3"),
+        ('</1>; title="; rel=next "; rel=prev', None),
+        ("</1>; rel=next-archive", None),
+    ],
+)
+def test_link_gives_the_next_page(link, url):
+    assert captured({"header": "Link"}, "", link=link).values.get("id") == url
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
-from watcher.base.text import CUT
+from watcher.base.text import CUT, storable
 
 T = TypeVar("T")
 
@@ -32,9 +32,7 @@ _REPLY_TOKEN = re.compile(
 _TOKENS_PER_REPLY = 100
 _FEW = 10
 _LONGEST_SPELLING = 20
-_HALF_A_SPELLING = re.compile(
-    r"([\\%&][\\%#0-9a-z]{0,19}|[\x80-\xff\udc80-\udcff\ufffd]{1,3})?", re.I
-)
+_HALF_A_SPELLING = re.compile(r"([\\%&][\\%#0-9a-z]{0,19}|[^\x00-\x7f]{1,3})?", re.I)
 _DEEPEST = 100
 """Data nested further than this could be neither copied nor stored."""
 _ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
@@ -255,7 +253,7 @@ class Redactor:
         if isinstance(value, int):
             return value if abs(value) < 1000 or self.text(str(value)) == str(value) else REMOVED
         if isinstance(value, str):
-            return self.text(value).encode(errors="replace").decode()
+            return storable(self.text(value))
         if isinstance(value, bytes):
             return self.text(value.decode(errors="surrogateescape")).encode(
                 errors="surrogateescape"

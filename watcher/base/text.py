@@ -1,13 +1,15 @@
-"""Text for messages: cut to length, counted, and safe to print."""
+"""Text: decoded from a file, and for messages cut to length, counted and safe to print."""
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
 import webencodings
 from pydantic import JsonValue
 
 CUT = "…"
 _NAMED = 3
+_SHORT = 200
 
 
 def file_text(content: bytes) -> str:
@@ -16,8 +18,13 @@ def file_text(content: bytes) -> str:
     return text
 
 
-def clip(text: str, limit: int = 200) -> str:
-    """Only the end is ever cut, and marked, so that half a secret can still be found there."""
+def storable(text: str) -> str:
+    """The text with `?` for half a surrogate pair, which JSON can spell and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def clip(text: str, limit: int = _SHORT) -> str:
+    """The start of the text. The cut is marked, so that half a secret can be found there."""
     return text if len(text) <= limit else text[:limit] + CUT
 
 
@@ -50,8 +57,10 @@ def brief(value: JsonValue) -> JsonValue:
         return clip(value)
     if value is None or (isinstance(value, int) and abs(value) < 2**63):
         return value
-    text = shown(value)
-    return value if not text.endswith((CUT, "show")) and "Infinity" not in text else text
+    with suppress(RecursionError, ValueError):
+        if len(json.dumps(value, ensure_ascii=False, allow_nan=False)) <= _SHORT:
+            return value
+    return shown(value)
 
 
 def first_names(names: Sequence[str]) -> str:

@@ -17,7 +17,10 @@ from watcher.model.evidence import NOT_JSON, Reply, Visit
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Check, fault
 
-_NEXT_LINK = re.compile(r"<([^<>]*)>[^<]*?;\s*rel\s*=\s*\"?(?:[^\"<;]*\s)?next[\"\s,;]", re.I)
+# httpx's parser misses `rel="next last"` and `REL=Next`, and cuts a URL at its first `;`.
+_NEXT_LINK = re.compile(
+    r'<([^<>]*)>(?:"[^"]*"|[^<"])*?;\s*rel\s*=\s*"?(?:[^"<;]*\s)?next["\s,;]', re.IGNORECASE
+)
 
 
 class Source(Settings):

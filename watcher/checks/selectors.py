@@ -67,6 +67,20 @@ def schema_violation(schema: dict[str, Any], document: Any) -> str | None:
     return f"{error.json_path}: {error.message}" if error else None
 
 
+def ref_target(schema: Any, root: Any) -> Any:
+    """The part of `root` that the schema's `$ref` points to, or None. Nothing is fetched."""
+    if not isinstance(schema, dict) or not isinstance(schema.get("$ref"), str):
+        return None
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+
+    # Opaque, because a server's schema may be malformed anywhere: only the pointer is followed.
+    try:
+        return Registry().resolver_with_root(Resource.opaque(root)).lookup(schema["$ref"]).contents
+    except (Unresolvable, TypeError, ValueError):
+        return None
+
+
 @lru_cache(maxsize=1024)
 def _validator(text: str) -> Any:
     from jsonschema import Draft202012Validator, ValidationError, validators

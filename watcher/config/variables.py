@@ -9,7 +9,7 @@ from urllib.parse import quote
 from watcher.base.fields import Location, resolve_path, suggest
 from watcher.base.redaction import says_secret
 from watcher.base.templates import protect
-from watcher.base.text import file_text
+from watcher.base.text import file_text, storable
 from watcher.config.yaml_reader import MAX_EXPANDED
 
 MAX_FILE = 1_000_000
@@ -77,7 +77,7 @@ class Variables:
             hint = suggest(name, self._environment)
             hint = f"{hint} Otherwise " if hint.startswith("did") else ""
             raise _Unset(f"${{{name}}} is not set; {hint}export it, or write ${{{name}:-default}}")
-        return value.encode(errors="replace").decode()
+        return storable(value)
 
 
 def escaped(value: Any) -> Any:

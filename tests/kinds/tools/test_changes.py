@@ -57,6 +57,7 @@ def test_narrower_arguments_and_wider_results_break(narrow, wide):
         (holding({"type": ["string", "null"]}), holding({"anyOf": [NULL, TEXT]}), set()),
         (holding(TEXT), holding({"$ref": "#/$defs/a"}, **{"$defs": {"a": TEXT}}), set()),
         (holding(TEXT), holding({"$ref": "#/$defs/a"}, **{"$defs": {"a": WHOLE}}), {"breaking"}),
+        (holding(TEXT), holding({"$ref": "#/$defs/a%20b"}, **{"$defs": {"a b": TEXT}}), set()),
         (holding({"$ref": "#"}), holding({"$ref": "#"}, title="Itself"), set()),
         (
             holding({"maxLength": 9, "anyOf": [{"maxLength": 20}]}),

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
-from urllib.parse import unquote
 
 from watcher.base.templates import Unusable
 from watcher.base.text import shown
-from watcher.checks.selectors import schema_violation
+from watcher.checks.selectors import ref_target, schema_violation
 from watcher.kinds.llm.enum_match import nearest_choice
 from watcher.model.evidence import NOT_JSON, parse_json
 
@@ -140,22 +139,11 @@ class _Mender:
             if not isinstance(part, dict) or any(part is known for known in parts):
                 continue
             parts.append(part)
-            pending += [self._referred(part.get("$ref")), *part.get("allOf", ())]
+            pending += [ref_target(part, self._schema), *part.get("allOf", ())]
             for keyword in ("anyOf", "oneOf"):
                 branches = [each for each in part.get(keyword, ()) if not _is_null(each)]
                 pending += branches if len(branches) == 1 else []
         return parts
-
-    def _referred(self, reference: object) -> Any:
-        if not isinstance(reference, str) or not re.match(r"#(/|$)", reference):
-            return None
-        found: Any = self._schema
-        for token in unquote(reference).split("/")[1:]:
-            if isinstance(found, list):
-                found = {str(index): item for index, item in enumerate(found)}
-            key = token.replace("~1", "/").replace("~0", "~")
-            found = found.get(key) if isinstance(found, dict) else None
-        return found
 
     def _scalar(self, value: Any, parts: list[Schema], path: str) -> tuple[Any, list[Applied]]:
         if isinstance(value, str):

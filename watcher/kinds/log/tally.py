@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from watcher.base.templates import Unusable
-from watcher.base.text import clip, shown
+from watcher.base.text import clip, shown, storable
 from watcher.kinds.log.evidence import Found, LogMemory, RowSample, Unreadable
 from watcher.kinds.log.fields import Named
 from watcher.kinds.log.forbid import Bursts, Condition, NotANumber, as_cell
@@ -23,11 +23,6 @@ _ID_LENGTH = 8
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 
 
-def _storable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no store accepts."""
-    return clip(text).encode(errors="replace").decode()
-
-
 class Pile:
     def __init__(self) -> None:
         self._count = self._unlisted = 0
@@ -39,7 +34,7 @@ class Pile:
         self, value: str, at: float | None, row: Row, place: Callable[[], str], problem: str = ""
     ) -> None:
         self._count += 1
-        value = _storable(value)
+        value = storable(clip(value))
         if value in self._values or len(self._values) < MAX_VALUES:
             self._values[value] = self._values.get(value, 0) + 1
         else:
@@ -47,9 +42,8 @@ class Pile:
         if at is not None and (self._first_at is None or at < self._first_at):
             self._first_at = at
         if len(self._samples) < _SAMPLES:
-            self._samples.append(
-                RowSample(place(), _storable(row.text.strip()), _storable(problem))
-            )
+            text, problem = (storable(clip(each)) for each in (row.text.strip(), problem))
+            self._samples.append(RowSample(place(), text, problem))
 
     def found(self) -> Found:
         return Found(

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from watcher.base.text import clip, shown
+from watcher.checks.selectors import ref_target
 from watcher.transports.mcp.tool_list import Tools
 
 _WORDS = {"title", "description", "examples", "$comment", "$schema", "$id", "deprecated"}
@@ -244,14 +245,8 @@ def _references(value: Any) -> Iterator[str]:
 
 
 def _target(schema: Any, root: Any) -> Any:
-    reference = schema.get("$ref") if isinstance(schema, dict) else None
-    if not isinstance(reference, str) or not reference.startswith("#"):
-        return schema
-    for part in reference.split("/")[1:]:
-        root = (
-            root.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
-        )
-    return root if isinstance(root, dict) else schema
+    target = ref_target(schema, root)
+    return target if isinstance(target, dict) else schema
 
 
 def _resolved(schema: Any, root: Any) -> dict[str, Any]:

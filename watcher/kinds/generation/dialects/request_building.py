@@ -1,11 +1,12 @@
 """What building a request is like for every API: options, attachments, JSON and forms."""
 
 import base64
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from urllib.parse import quote
 
+import httpx
+
+from watcher.base.text import storable
 from watcher.kinds.generation.dialects.dialect import Attachment, Call, Prompt
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -40,23 +41,15 @@ def json_call(path: str, body: Mapping[str, object], *headers: tuple[str, str]) 
 def form_call(
     path: str, fields: Mapping[str, object], file_field: str, files: Sequence[Attachment]
 ) -> Call:
-    parts = [
-        (f'name="{quote(name, safe="[]")}"', text.encode(errors="replace"))
+    """A POST of multipart/form-data."""
+    parts: list[tuple[str, tuple[str | None, bytes, str | None]]] = [
+        (name, (None, text.encode(errors="replace"), None))
         for key, value in fields.items()
         for name, text in _flattened(key, value)
     ]
-    for file in files:
-        name = quote(file.name, errors="replace")
-        head = f'name="{file_field}"; filename="{name}"\r\nContent-Type: {file.mime_type}'
-        parts.append((head, file.data))
-    # No content holds its own hash.
-    boundary = hashlib.sha256(b"".join(data for _, data in parts)).hexdigest()[:40]
-    body = b"".join(
-        f"--{boundary}\r\nContent-Disposition: form-data; {head}\r\n\r\n".encode() + data + b"\r\n"
-        for head, data in parts
-    )
-    headers = (("content-type", f"multipart/form-data; boundary={boundary}"),)
-    return Call(path, headers, body + f"--{boundary}--\r\n".encode())
+    parts += [(file_field, (storable(each.name), each.data, each.mime_type)) for each in files]
+    form = httpx.Request("POST", "/", files=parts)
+    return Call(path, (("content-type", form.headers["content-type"]),), form.read())
 
 
 def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
