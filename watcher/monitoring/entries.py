@@ -1,4 +1,4 @@
-"""What people enter into the ledger, checked alike for the command line and the API."""
+"""Notes, faults and silences as people enter them, at the command line or through the API."""
 
 from typing import Annotated, Self
 
@@ -19,16 +19,24 @@ def _words(text: str) -> str:
     return text.strip().replace("\0", "").encode(errors="replace").decode()
 
 
-def _past(value: object, info: ValidationInfo) -> float:
-    now: float = (info.context or {})["now"]
-    text = str(value).strip()
-    if text.lower() == "now":
+class InTheFuture(ValueError):
+    """A time that reads well, but has not come yet."""
+
+
+def parse_past(text: str, now: float) -> float:
+    """A moment up to now, from `now`, `26d ago`, or a date or time in ISO 8601."""
+    words = text.strip().lower()
+    if words == "now":
         return now
-    if text.lower().endswith(" ago"):
-        return now - parse_duration(text[:-4])
+    if words.endswith(" ago"):
+        return now - parse_duration(text.strip()[:-4])
     if (moment := parse_time(text)) > now + _CLOCK_SKEW:
-        raise ValueError(f"{text!r} is in the future; a time with no zone is read as UTC")
+        raise InTheFuture(f"{text!r} is in the future; a time with no zone is read as UTC")
     return moment
+
+
+def _past(value: object, info: ValidationInfo) -> float:
+    return parse_past(str(value).strip(), (info.context or {})["now"])
 
 
 Words = Annotated[Text, AfterValidator(_words)]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from watcher.base.text import clip
-from watcher.base.time import clock_time, parse_duration, parse_time
+from watcher.base.time import clock_time, parse_duration
+from watcher.monitoring.entries import InTheFuture, parse_past
 from watcher.reports.formatting import minute
 from watcher.store.totals import DAY
 
 _USUAL = 7 * DAY
-_CLOCK_SKEW = 60.0
 _MOST_STEPS = 31
 
 T = TypeVar("T")
@@ -73,20 +73,14 @@ def period_of(since: str | None, until: str | None, now: float) -> Period:
 
 
 def _moment(field: str, text: str, now: float, origin: float) -> float:
-    words = text.strip().lower()
-    if words == "now":
-        return now
     try:
-        if words.endswith(" ago"):
-            return now - parse_duration(words[:-4])
         # A bare number could be seconds, a year or 20260801: only the last is taken.
-        if words[-1] in "smhdw":
-            return origin - parse_duration(words)
-        moment = parse_time(text)
+        if text.strip()[0].isdigit() and text.strip()[-1].lower() in "smhdw":
+            return origin - parse_duration(text)
+        return min(parse_past(text, now), now)
+    except InTheFuture as error:
+        raise BadPeriod(field, str(error)) from None
     except ValueError:
         examples = "2026-08-01, 2026-08-01T14:00Z, '7d ago', 7d or now (at most 3650d)"
         message = f"{clip(text, 60)!r} is not a time; write it like {examples}"
         raise BadPeriod(field, message) from None
-    if moment > now + _CLOCK_SKEW:
-        raise BadPeriod(field, f"{text!r} is in the future; a time with no zone is read as UTC")
-    return min(moment, now)
