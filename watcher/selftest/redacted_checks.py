@@ -2,21 +2,38 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from watcher.base.redaction import REMOVED
 from watcher.base.templates import Unusable, names_in
 from watcher.checks.expect import Expect, holds
 from watcher.checks.matchers import Operators
-from watcher.checks.mutation.json_edits import as_body
 from watcher.checks.selectors import select
 from watcher.model.evidence import NOT_JSON, Visit
 
 Part = tuple[str, str | None]
 """A field of `expect`, and for `headers` and `json` one of its keys."""
 
-_MARK = REMOVED.encode()
 _ABOUT_NODES = {"exists", "count", "allow_empty"}
+
+
+def has_mark(value: object, mark: str = REMOVED) -> bool:
+    """Whether any text in a value holds the mark, by default that of a removed secret."""
+    pending = [value]  # a target's JSON may be too deep for recursion
+    while pending:
+        match item := pending.pop():
+            case str() if mark in item:
+                return True
+            case bytes() if mark.encode() in item:
+                return True
+            case dict():
+                pending += item.items()
+            case list() | tuple():
+                pending += item
+            case _ if is_dataclass(item):
+                pending += (getattr(item, each.name) for each in fields(item))
+    return False
 
 
 def name_of(part: Part) -> str:
@@ -40,14 +57,14 @@ def without_part(expect: Expect, part: Part) -> Expect:
 def blinded_parts(expect: Expect, visit: Visit) -> Iterator[Part]:
     """The checks whose result on this visit may not be what it was on the real reply."""
     replies = visit.replies
-    secret_names = {name for name, value in visit.values.items() if _MARK in as_body(value)}
-    marked = any(_MARK in reply.body or _MARK in (reply.structured or b"") for reply in replies)
+    secret_names = {name for name, value in visit.values.items() if has_mark(value)}
+    marked = any(has_mark([reply.body, reply.structured]) for reply in replies)
 
     def reads(matcher: Operators, part: Part, found: list[Any]) -> bool:
         if secret_names.intersection(names_in([part[1], dict(matcher.given())])):
             return True
         operators = matcher.model_fields_set - _ABOUT_NODES
-        if not operators or _MARK not in as_body(found):
+        if not operators or not has_mark(found):
             return False
         # What is still there to be found was there before.
         sought = operators == {"contains"} and str(matcher.contains) not in REMOVED
@@ -56,7 +73,7 @@ def blinded_parts(expect: Expect, visit: Visit) -> Iterator[Part]:
     for name, matcher in expect.headers.items():
         if reads(matcher, ("headers", name), [reply.header(name) for reply in replies]):
             yield "headers", name
-    if expect.text and reads(expect.text, ("text", None), [REMOVED] * marked):
+    if expect.text and reads(expect.text, ("text", None), [REMOVED] if marked else []):
         yield "text", None
     # A number that was removed leaves a body that is no longer JSON.
     broken = marked and any(reply.json is NOT_JSON and reply.text[:1] in "{[" for reply in replies)

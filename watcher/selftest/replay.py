@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from watcher.base.redaction import REMOVED
-from watcher.base.text import clip, shown
+from watcher.base.text import CUT, clip
 from watcher.base.time import timestamp
 from watcher.checks.expect import examine
 from watcher.checks.mutation.defect import Subject
@@ -19,7 +18,7 @@ from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
 from watcher.model.verdict import Verdict
 from watcher.runner import verdict_on
-from watcher.selftest.redacted_checks import Part, blinded_parts, name_of, only_part
+from watcher.selftest.redacted_checks import Part, blinded_parts, has_mark, name_of, only_part
 from watcher.settings import fingerprint
 from watcher.settings.controls import try_controls
 from watcher.settings.probe import Probe
@@ -94,7 +93,7 @@ def replay(config: Config, run: Run, stored: bytes | None) -> Replay:
         _check_rules(config, probe, verdict)
         # Whatever else reads a secret, such as a capture or `absent`, shows in this way.
         alike = not restored.changed and all(each.ok for each in controls)
-        if alike and verdict.outcome is not run.outcome and REMOVED.encode() in (stored or b""):
+        if alike and verdict.outcome is not run.outcome and has_mark(restored.evidence):
             raise NotReplayable("its verdict rests on something that was removed as a secret")
     except NotReplayable as error:
         return Replay(run, None, str(error))
@@ -162,14 +161,11 @@ def recorded(
     for check in (config.redactor.data(each.check) for each in findings if each.check):
         old = then.get(check.name)
         edited = restored.changed & {"expect", "steps", "setup", "teardown"}
-        if old is None or (edited and (old.expected != check.expected or _hides(old.expected))):
+        hidden = has_mark(check.expected) or has_mark(check.expected, CUT)
+        if old is None or (edited and (old.expected != check.expected or hidden)):
             return None
         pairs.append((check.ok, old.ok))
     return pairs
-
-
-def _hides(expected: object) -> bool:
-    return REMOVED in (text := shown(expected)) or "…" in text
 
 
 def agrees(config: Config, restored: Restored, subject: Subject[Any], part: Part) -> bool:
@@ -185,8 +181,8 @@ def _check_rules(config: Config, probe: Probe, verdict: Verdict) -> None:
         for rule in (*probe.classify, *config.shared.classify):
             assert found.visit
             for part in blinded_parts(rule.when, found.visit) if found.visit.replies else ():
-                wanted = only_part(rule.when, part).model_dump_json(exclude_unset=True)
-                if part[1] is not None or config.redactor.text(wanted) != wanted:
+                wanted = only_part(rule.when, part).model_dump(mode="json", exclude_unset=True)
+                if part[1] is not None or config.redactor.data(wanted) != wanted:
                     why = f"reads {name_of(part)}, which was removed as a secret"
                     raise NotReplayable(f"the rule for {rule.reason} {why}")
             if rule.reason == found.reason:
