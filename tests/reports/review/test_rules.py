@@ -4,15 +4,11 @@ import json
 import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.support import history as h
 from tests.support.servers import Answer
-from watcher.checks.expect import describe_status
-from watcher.model.evidence import Reply
+from watcher.checks import expect
 from watcher.model.run import Trigger
-from watcher.reports.review.failure_groups import likeness_of
 from watcher.reports.review.period import Period
 from watcher.store import runs
 
@@ -51,7 +47,6 @@ def serve(project, server, answers):
     project.write({"targets": {"t": target}, "probes": probes})
 
 
-@pytest.mark.parametrize("evidence", [True, False])
 @pytest.mark.parametrize(
     ("first", "alike", "other"),
     [
@@ -69,15 +64,13 @@ def serve(project, server, answers):
     ],
     ids=lambda text: (text or "")[:12].encode("ascii", "replace").decode(),
 )
-async def test_a_pasted_rule_renames_its_group_and_no_other(
-    project, server, first, alike, other, evidence
-):
+async def test_a_pasted_rule_renames_its_group_and_no_other(project, server, first, alike, other):
     bodies = {"first": first, "alike": alike or first, "other": other}
     answers = {name: Answer(409, body) for name, body in bodies.items()}
     serve(project, server, answers | {"gone": Answer(410, first)})
-    groups = await groups_of(project, evidence=evidence)
+    groups = await groups_of(project)
     assert [sorted(each["probes"]) for each in groups] == [["alike", "first"], ["other"], ["gone"]]
-    assert groups[0]["rule_checked"] is evidence
+    assert groups[0]["rule_checked"]
     assert await renamed_by(project, groups[0]["rule"]) == {"first", "alike"}
 
 
@@ -120,9 +113,45 @@ async def test_a_secret_that_was_echoed_is_in_no_rule(project, server):
     assert await renamed_by(project, groups[0]["rule"]) == {"p"}
 
 
-@given(st.text(max_size=30), st.integers(1, 40))
-def test_every_piece_of_a_likeness_is_in_the_body(text, times):
-    reply = Reply(409, (), (text * times).encode())
-    like = likeness_of("unexpected_status", f"read: {describe_status(reply)} (expected 2xx)")
-    assert (like.status, like.source) == (409, "body")
-    assert all(piece in reply.text for piece in like.pieces)
+async def test_without_evidence_a_rule_names_a_status_that_no_other_group_has(project, server):
+    answers = {"a": Answer(410, "gone"), "b": Answer(409, "locked"), "c": Answer(409, "moving")}
+    serve(project, server, answers)
+    alone, *sharing = await groups_of(project, evidence=False)
+    assert [each["rule"] for each in sharing] == [None, None]
+    assert not alone["rule_checked"]
+    assert await renamed_by(project, alone["rule"]) == {"a"}
+
+
+async def test_a_step_fails_like_a_lone_request_and_its_rule_is_of_its_own_reply(project, server):
+    url = server(lambda seen: Answer(409, f"the {seen.path[1:]} is locked")).url
+    steps = {
+        "one": {"url": f"{url}/door", "expect": {"status": 409}},
+        "two": {"url": f"{url}/index"},
+    }
+    probes = [
+        {"name": "lone", "kind": "http", "url": f"{url}/index"},
+        {"name": "steps", "kind": "flow", "steps": steps},
+    ]
+    [group] = await groups_of(project.write({"probes": probes}))
+    assert "the index is locked" in group["rule"]
+    assert await renamed_by(project, group["rule"]) == {"lone", "steps"}
+
+
+async def test_statuses_that_no_check_records_are_told_apart(project, server):
+    url = server(lambda seen: Answer(int(seen.path[1:4]), "")).url
+    usual = {
+        "kind": "generation",
+        "api": "gemini",
+        "model": "m",
+        "prompt": "Hi",
+        "api_key": "a-key",
+    }
+    probes = [usual | {"name": f"p{n}", "base_url": f"{url}/{n}"} for n in (405, 406)]
+    groups = await groups_of(project.write({"probes": probes}))
+    assert await renamed_by(project, groups[0]["rule"]) == {"p405"}
+
+
+async def test_groups_and_rules_do_not_depend_on_how_we_word_a_status(project, server, monkeypatch):
+    monkeypatch.setattr(expect, "describe_status", lambda reply: f"«{reply.text}» came back")
+    serve(project, server, {"a": Answer(409, "the index is locked"), "b": Answer(409, "no room")})
+    assert await renamed_by(project, (await groups_of(project))[0]["rule"]) == {"a"}

@@ -1,10 +1,14 @@
-"""Unclassified failures, grouped by what the target said, less ids, numbers and times."""
+"""Unclassified failures, grouped by their messages, less ids, numbers and times.
 
-import json
+A message is only ever compared with others. What it means is read from checks and evidence.
+"""
+
 import re
 from collections import Counter, deque
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import lru_cache
+from http import HTTPStatus
 from typing import NamedTuple
 
 from watcher.base.redaction import REMOVED
@@ -12,72 +16,72 @@ from watcher.base.text import CUT
 from watcher.model.reasons import Layer
 from watcher.model.traits import Record
 
-_ANY = "\ufffd"
-_VARIES = re.compile(
-    rf"(?:(?<![A-Za-z0-9_-])[A-Za-z_-]*+[0-9][A-Za-z0-9_-]*|{re.escape(REMOVED)}|{_ANY})"
-)
-_STATUS = re.compile(r"\bstatus ([1-9][0-9]{2})\b(?: to (\S+))?")
-_WHOLE_REPLY = re.compile(
-    r'(?:^|: )(?:status \d{3}(?:, retry after [^"]{1,41})? with|an error from the tool:) $'
-)
-_QUOTED = re.compile(r'"((?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)(")?')
-_STEP = re.compile(r"^(?:[\w.-]+|sample \d+): (?=status |an error |no |the )")
-_SILENT = re.compile(r"status \d{3}(?: \(expected .*\))?")
+ANY = "\ufffd"
+"""Stands for a part of a text that varies between like failures."""
+_VARIES = re.compile(rf"(?<![A-Za-z0-9_-])[A-Za-z_-]*+[0-9][A-Za-z0-9_-]*|{re.escape(REMOVED)}")
+_QUERY = re.compile(r"\?\S*")
+_STATUSES = {str(each.value) for each in HTTPStatus}
 _TRIED_FOR_EVIDENCE = 3
 _EARLIEST_CUT = 150
+_COMPARED_IF_CUT = 120
 
 
 class FailureKey(NamedTuple):
+    """What like failures have in common."""
+
     reason: str
     status: int | None
-    from_tool: bool
-    source: str
-    """What the pieces are of: the `body`, the `location`, an `excerpt`, or our own `message`."""
-    pieces: tuple[str, ...]
-    """The text between the parts that vary."""
+    """As a failed check of the status recorded it. Not every kind has one."""
+    words: str
+    """The message, without its step and with `ANY` for what varies."""
 
 
 @dataclass
 class Group:
+    """The runs that failed alike."""
+
     first_at: float
+    first_run: str
     last_at: float = 0.0
     runs: int = 0
     probes: Counter[str] = field(default_factory=Counter)
     message: str = ""
-    run_ids: deque[str] = field(default_factory=lambda: deque(maxlen=_TRIED_FOR_EVIDENCE))
-    """The latest."""
+    latest_runs: deque[str] = field(default_factory=lambda: deque(maxlen=_TRIED_FOR_EVIDENCE))
 
 
 class Groups(dict[FailureKey, Group]):
     def add(self, at: float, record: Record) -> None:
-        """Oldest first. A run goes by its first such fault, so that the groups add up."""
+        """Add runs oldest first. Each goes by its first such fault, so that the groups add up."""
         fault = next(f for f in record["faults"] if f["fails"] and f["layer"] == Layer.UNKNOWN)
-        key = likeness_of(fault["reason"], fault["message"])
-        group = self.get(key) or self.setdefault(key, Group(at))
+        key = _key_of(fault, record["checks"])
+        group = self.get(key) or self.setdefault(key, Group(at, record["id"]))
         group.last_at, group.message = at, fault["message"]
         group.runs += 1
         group.probes[record["probe"]] += 1
-        group.run_ids.append(record["id"])
+        group.latest_runs.append(record["id"])
+
+
+def generalised(text: str, kept: Container[str] = ()) -> str:
+    """With `ANY` for each word that holds a digit, and for each secret."""
+    return _VARIES.sub(lambda found: found[0] if found[0] in kept else ANY, text)
+
+
+def _key_of(fault: Record, checks: list[Record]) -> FailureKey:
+    message, status = fault["message"], None
+    for check in (each for each in checks if not each["ok"]):
+        step, colon, what = check["name"].rpartition(": ")
+        if what in ("status", "is_error") and message.startswith(step + colon):
+            message = message.removeprefix(step + colon)
+            status = check["observed"] if what == "status" else None
+            break
+    return FailureKey(fault["reason"], status, _words(message, status))
 
 
 @lru_cache(1024)
-def likeness_of(reason: str, message: str) -> FailureKey:
-    message = _STEP.sub("", message)
-    quoted = _QUOTED.search(message)
-    lead = message[: quoted.start()] if quoted else message
-    named = _STATUS.search(lead)
-    if named and named[2]:
-        source, text = "location", named[2].removesuffix(CUT).partition("?")[0]
-    elif quoted:
-        source = "body" if _WHOLE_REPLY.search(lead) else "excerpt"
-        text = json.loads(f'"{quoted[1]}"', strict=False)
-        if not quoted[2] or CUT in quoted[1][_EARLIEST_CUT:]:
-            # Where the cut falls depends on the length of the ids before it.
-            text = _VARIES.sub(_ANY, text.partition(CUT)[0])[:100] + _ANY
-    elif _SILENT.fullmatch(message):
-        source, text = "body", ""
-    else:
-        source, text = "message", message
-    status = int(named[1]) if named else None
-    from_tool = "an error from the tool" in lead
-    return FailureKey(reason, status, from_tool, source, tuple(_VARIES.split(text)))
+def _words(message: str, status: int | None) -> str:
+    if status and 300 <= status < 400:  # a redirect is told by where it leads
+        message = _QUERY.sub("", message)
+    # Where no check has the status, a number that could be one tells failures apart.
+    words = generalised(message, () if status else _STATUSES)
+    # Where a cut falls depends on the length of the ids before it.
+    return words.partition(CUT)[0][:_COMPARED_IF_CUT] if CUT in message[_EARLIEST_CUT:] else words

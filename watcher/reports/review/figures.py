@@ -93,7 +93,7 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
         stale=stale_probes(read),
         missed=missed(connection, read, now),
         unclassified=unclassified(
-            connection, Pair(read.current.unclassified, read.previous.unclassified)
+            connection, config, Pair(read.current.unclassified, read.previous.unclassified)
         ),
         generation=_generation(read),
         leftovers=[

@@ -3,90 +3,116 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from watcher.base.templates import protect
+from watcher.base.text import CUT, shown
 from watcher.checks.classify import Rule, classify
 from watcher.config.variables import escaped
-from watcher.model.evidence import Visit
+from watcher.model.evidence import Reply
 from watcher.model.reasons import LAYER_OF, Layer, Reason
-from watcher.model.verdict import Verdict, fault
-from watcher.reports.review.failure_groups import FailureKey
+from watcher.model.verdict import Fault, Verdict
+from watcher.reports.review.failure_groups import ANY, FailureKey, generalised
 
 _TELLING = 6
 """Letters that a phrase needs, to be more than punctuation that any reply has."""
+_COMPARED = 200
+"""Characters at the start of a reply that a message holds, and so a group has in common."""
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z ,_-]*[A-Za-z]")
 When = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class RuleOffer:
+    """A rule, or none, and what to do next."""
+
     rule: str | None
     checked: bool
     """It was tried on stored evidence, and fitted."""
     advice: str
 
 
-def suggest(like: FailureKey, others: Collection[FailureKey], visits: Sequence[Visit]) -> RuleOffer:
-    """`visits` are those of one of the group's runs; none if its evidence is gone."""
-    rivals = [
-        "0".join(each.pieces)
-        for each in others
-        if each != like and (like.status in (None, each.status)) and each.source != "message"
-    ]
-    for when in _conditions(like, rivals, visits):
-        if not visits or _fits(when, visits):
-            advice = "Choose its name and layer, and add it to the config."
-            untried = " Its evidence is gone, so the rule has not been tried."
-            return RuleOffer(_as_yaml(like, when), bool(visits), advice + untried * (not visits))
-    if like.reason == Reason.MEDIA_MISSING:
+def offer_rule(key: FailureKey, others: Collection[FailureKey], example: Fault | None) -> RuleOffer:
+    """`example` is one of the group's faults, with its visit; None if none could be had."""
+    rivals = [each.words for each in others if each != key and key.status in (None, each.status)]
+    paste = "Choose its name and layer, and add it to the config."
+    if example and example.visit and (reply := example.visit.reply):
+        pieces = _pieces(key, reply)
+        for when in _conditions(key, reply, pieces, rivals):
+            if _fits(when, example):
+                return RuleOffer(_as_yaml(key, when, pieces), True, paste)
+    if key.reason == Reason.MEDIA_MISSING:
         return RuleOffer(None, False, "Add its words to the probe's `unavailable_phrases`.")
-    advice = "No rule could tell this reply from others. Open the run, and look at its evidence."
-    return RuleOffer(None, False, advice)
+    if example:
+        advice = (
+            "No rule could tell this reply from others. Open the run, and look at its evidence."
+        )
+        return RuleOffer(None, False, advice)
+    if key.status and key.status >= 300 and not rivals:
+        untried = f"{paste} With no evidence to go by, it names the status alone, and is untried."
+        return RuleOffer(_as_yaml(key, {"status": key.status}, []), False, untried)
+    return RuleOffer(None, False, "No rule: its evidence is gone, or its probe has changed since.")
 
 
-def _conditions(like: FailureKey, rivals: list[str], visits: Sequence[Visit]) -> Iterator[When]:
+def _location(reply: Reply) -> str | None:
+    return reply.header("location") if 300 <= reply.status < 400 else None
+
+
+def _is_about_the_whole(key: FailureKey, reply: Reply) -> bool:
+    """Whether the reply failed as such, and not for something that its kind found in it."""
+    return bool(key.status) or reply.is_error
+
+
+def _pieces(key: FailureKey, reply: Reply) -> list[str]:
+    """The text of the reply that the whole group has, between the parts that vary."""
+    if location := _location(reply):
+        return generalised(location.partition("?")[0][:_COMPARED]).split(ANY)
+    if not _is_about_the_whole(key, reply):
+        # The reply may be JSON or HTML, which spells anything but plain words otherwise.
+        return [each for each in _PLAIN.findall(key.words) if each in reply.text]
+    text = reply.text.strip()
+    words = generalised(text[:_COMPARED])
+    return (words[:100] + ANY if shown(text).endswith(CUT) else words).split(ANY)
+
+
+def _conditions(
+    key: FailureKey, reply: Reply, pieces: list[str], rivals: list[str]
+) -> Iterator[When]:
     """The easiest to read comes first. None fits another group."""
-    sort: When = {"status": like.status} if like.status else {}
-    sort |= {"is_error": True} if like.from_tool else {}
-    phrases = [each.strip() for each in like.pieces]
-    if like.source in ("excerpt", "message"):
-        # In the reply they may be JSON or HTML, which spells anything but plain words otherwise.
-        phrases = [plain for each in phrases for plain in _PLAIN.findall(each)]
-    if like.source == "message" and not visits:
-        phrases = []
-    for phrase in sorted(phrases, key=len, reverse=True):
-        if sum(map(str.isalpha, phrase)) >= _TELLING and not any(phrase in r for r in rivals):
-            yield sort | _about(like, {"contains": protect(phrase)})
-    if like.source == "body" and like.pieces == ("",):
+    sort: When = {"status": reply.status} if key.reason == Reason.UNEXPECTED_STATUS else {}
+    sort |= {"is_error": True} if reply.is_error else {}
+    for phrase in sorted(map(str.strip, pieces), key=len, reverse=True):
+        quoted = shown(phrase)[1:-1]
+        if sum(map(str.isalpha, phrase)) >= _TELLING and not any(quoted in r for r in rivals):
+            yield sort | _about(reply, {"contains": protect(phrase)})
+    if sort and not _location(reply) and not reply.text.strip():
         yield sort | {"text": {"not_matches": r"\S"}}
-    elif like.source in ("body", "location"):
-        pieces = [re.escape(each).replace("\\ ", " ") for each in like.pieces]
+    elif _location(reply) or _is_about_the_whole(key, reply):
+        literal = [re.escape(each).replace("\\ ", " ") for each in pieces]
         varying = ".*" if len(pieces) < 4 else r"[\w-]+"  # many of `.*` could take for ever
-        whole = varying.join(pieces if pieces[-1] else pieces[:-1])
-        end = r"\s*$" if like.source == "body" and pieces[-1] else ""
+        whole = varying.join(literal if pieces[-1] else literal[:-1])
+        end = r"\s*$" if pieces[-1] and not _location(reply) else ""
         if whole:
-            yield sort | _about(like, {"matches": rf"(?s)^\s*{whole}{end}"})
-    if like.status and not rivals and not 200 <= like.status < 300:
+            yield sort | _about(reply, {"matches": rf"(?s)^\s*{whole}{end}"})
+    if "status" in sort and reply.status >= 300 and not rivals:
         yield sort
 
 
-def _about(like: FailureKey, matcher: When) -> When:
-    return {"headers": {"location": matcher}} if like.source == "location" else {"text": matcher}
+def _about(reply: Reply, matcher: When) -> When:
+    return {"headers": {"location": matcher}} if _location(reply) else {"text": matcher}
 
 
-def _fits(when: When, visits: Sequence[Visit]) -> bool:
+def _fits(when: When, example: Fault) -> bool:
     rule = Rule.model_validate({"reason": "tried", "layer": Layer.SERVICE, "when": when})
-    faults = tuple(fault(Reason.UNCLASSIFIED, "", replace(each, failure=None)) for each in visits)
-    return any(each.reason == "tried" for each in classify(Verdict(faults=faults), [rule]).faults)
+    return classify(Verdict(faults=(example,)), [rule]).faults[0].reason == "tried"
 
 
-def _as_yaml(like: FailureKey, when: When) -> str:
-    reason, layer = _name(like)
+def _as_yaml(key: FailureKey, when: When, pieces: list[str]) -> str:
+    reason, layer = _guess_name(key.reason, when.get("status"), pieces)
     lines = ["classify:", f"  - reason: {reason}", f"    layer: {layer}", "    when:"]
     return "\n".join([*lines, *(f"      {k}: {_flow(v)}" for k, v in escaped(when).items()), ""])
 
@@ -101,12 +127,12 @@ def _flow(value: object) -> str:
     return yaml.safe_dump(value, default_style=style, width=math.inf, allow_unicode=plain).strip()
 
 
-def _name(like: FailureKey) -> tuple[str, Layer]:
-    if like.reason == Reason.MEDIA_MISSING:
+def _guess_name(reason: str, status: int | None, pieces: list[str]) -> tuple[str, Layer]:
+    if reason == Reason.MEDIA_MISSING:
         return Reason.MEDIA_UNAVAILABLE.value, Layer.MODEL
-    said = re.sub(r'<[^>]*>|"\w+"\s*:', " ", " ".join(like.pieces))
+    said = re.sub(r'<[^>]*>|"\w+"\s*:', " ", " ".join(pieces))
     words = re.findall(r"\b[a-z]{3,15}\b", said.lower())[:3]
     name = "_".join(words)
     if len(words) < 2 or name in LAYER_OF:
-        name = "_".join([*words, "status", str(like.status)] if like.status else [*words, "reply"])
-    return name, Layer.CONTRACT if like.status and like.status < 500 else Layer.SERVICE
+        name = "_".join([*words, "status", str(status)] if status else [*words, "reply"])
+    return name, Layer.CONTRACT if status and status < 500 else Layer.SERVICE

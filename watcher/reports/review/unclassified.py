@@ -1,17 +1,18 @@
 """The review's groups of unclassified failures, each with a rule."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from watcher.model.codec import read_evidence
-from watcher.model.evidence import Visit
+from watcher.config.loaded import Config
+from watcher.kinds.table import KINDS
+from watcher.model.reasons import Layer
+from watcher.model.verdict import Fault
 from watcher.reports.review.failure_groups import Group, Groups
 from watcher.reports.review.period import Pair
-from watcher.reports.review.rules import RuleOffer, suggest
+from watcher.reports.review.rules import RuleOffer, offer_rule
+from watcher.selftest.replay import restore
 from watcher.store import runs
 
 MOST_RULES = 50
@@ -19,6 +20,8 @@ MOST_RULES = 50
 
 @dataclass(frozen=True, kw_only=True)
 class Unclassified:
+    """One group, as the review lists it."""
+
     reason: str
     runs: Pair[int]
     probes: list[str]
@@ -31,35 +34,41 @@ class Unclassified:
     advice: str
 
 
-def unclassified(connection: Connection, groups: Pair[Groups]) -> list[Unclassified]:
-    """The largest first."""
+def unclassified(
+    connection: Connection, config: Config, groups: Pair[Groups]
+) -> list[Unclassified]:
+    """The groups of the period, the largest first."""
     found: list[Unclassified] = []
-    for like, group in sorted(groups.current.items(), key=lambda item: -item[1].runs):
-        run, suggestion = group.run_ids[-1], RuleOffer(None, False, "Name the larger ones first.")
+    for key, group in sorted(groups.current.items(), key=lambda item: -item[1].runs):
+        run, offer = group.latest_runs[-1], RuleOffer(None, False, "Name the larger ones first.")
         if len(found) < MOST_RULES:
-            run, visits = _with_evidence(connection, group)
-            suggestion = suggest(like, groups.current, visits)
-        before = groups.previous.get(like)
+            run, example = _example(connection, config, group)
+            offer = offer_rule(key, groups.current, example)
+        before = groups.previous.get(key)
         found.append(
             Unclassified(
-                reason=like.reason,
+                reason=key.reason,
                 runs=Pair(group.runs, before.runs if before else 0),
                 probes=[name for name, _ in group.probes.most_common()],
                 first_at=group.first_at,
                 last_at=group.last_at,
                 message=group.message,
                 run=run,
-                rule=suggestion.rule,
-                rule_checked=suggestion.checked,
-                advice=suggestion.advice,
+                rule=offer.rule,
+                rule_checked=offer.checked,
+                advice=offer.advice,
             )
         )
     return found
 
 
-def _with_evidence(connection: Connection, group: Group) -> tuple[str, Sequence[Visit]]:
-    for run in reversed(group.run_ids):
-        if stored := runs.evidence_of(connection, run):
-            with suppress(ValidationError):  # written by another release
-                return run, read_evidence(stored).visits
-    return group.run_ids[-1], ()
+def _example(connection: Connection, config: Config, group: Group) -> tuple[str, Fault | None]:
+    """One of the group's runs, and its fault: only judging it again ties that to a reply."""
+    for run_id in (*reversed(group.latest_runs), group.first_run):
+        if stored := runs.evidence_of(connection, run_id):
+            [run] = runs.starting_with(connection, run_id)
+            with suppress(Exception):  # no run that cannot be judged again may stop the review
+                restored = restore(config, run, stored)
+                faults = KINDS[run.kind].judge(restored.probe, restored.evidence).in_order
+                return run_id, next(f for f in faults if f.fails and f.layer is Layer.UNKNOWN)
+    return group.latest_runs[-1], None
