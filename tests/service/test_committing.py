@@ -44,7 +44,7 @@ def no_room(connection):
 
 
 async def test_lingering_writes_wait_and_go_in_order_with_the_next_urgent_one(store):
-    waiting = [store.write_among(add, name, linger=LONG) for name in "ab"]
+    waiting = [store.write_in_batch(add, name, linger=LONG) for name in "ab"]
     assert await store.read(stored) == []
     assert await store.write(stored) == ["a", "b"]
     assert await asyncio.gather(*waiting) == ["ab", "ab"]
@@ -52,18 +52,18 @@ async def test_lingering_writes_wait_and_go_in_order_with_the_next_urgent_one(st
 
 @pytest.mark.parametrize("lingers", [(LONG, 0.01), (0.01, LONG)])
 async def test_the_shortest_linger_decides(store, lingers):
-    waiting = [store.write_among(add, n, linger=s) for n, s in zip("ab", lingers, strict=True)]
+    waiting = [store.write_in_batch(add, n, linger=s) for n, s in zip("ab", lingers, strict=True)]
     assert await asyncio.gather(*waiting) == ["ab", "ab"]
 
 
 async def test_closing_commits_all_that_lingers_however_much(store):
-    waiting = [store.write_among(add, str(n), linger=LONG) for n in range(1100)]
+    waiting = [store.write_in_batch(add, str(n), linger=LONG) for n in range(1100)]
     await store.aclose()
     assert all(each.result() for each in waiting)
 
 
 async def test_a_bad_write_or_an_abandoned_one_sinks_no_other(store):
-    first, again, abandoned = (store.write_among(add, name, linger=LONG) for name in "aab")
+    first, again, abandoned = (store.write_in_batch(add, name, linger=LONG) for name in "aab")
     abandoned.cancel()
     assert await store.write(stored) == ["a", "b"]
     assert (await first, "UNIQUE" in str(again.exception()), store.error) == ("a", True, None)
@@ -97,7 +97,7 @@ async def test_damage_that_a_read_meets_stays_reported_though_commits_succeed(pr
 async def test_nothing_is_acknowledged_into_a_file_that_was_deleted(project, store):
     project.db.unlink()
     with pytest.raises(StoreError, match="deleted or replaced"):
-        await store.write_among(add, "a")
+        await store.write_in_batch(add, "a")
     assert not project.db.exists()
 
 

@@ -43,7 +43,7 @@ class Office:
 
     async def at(self, *moments):
         for self.now in moments:
-            await self.reviewer.look(self.config)
+            await self.reviewer.tick(self.config)
 
     def files(self):
         return sorted((self.project.folder / "reviews").glob("*"))
@@ -126,9 +126,9 @@ async def test_a_review_that_never_arrives_stays_overdue_and_the_next_says_so(of
 async def test_of_two_daemons_one_takes_the_slot(office):
     office.now = END
     both = [office.reviewer, office.restart()]
-    await asyncio.gather(*(each.look(office.config) for each in both))
+    await asyncio.gather(*(each.tick(office.config) for each in both))
     office.now = END + 600
-    await asyncio.gather(*(each.look(office.config) for each in both))
+    await asyncio.gather(*(each.tick(office.config) for each in both))
     assert (len(office.files()), office.asked()) == (1, ["/a", "/b"])
     assert {each.deadline for each in both} == {END + WEEK + GRACE}
 

@@ -15,8 +15,8 @@ from watcher.service.store_cache import StoreCache
 class Parts:
     def __init__(self, runner, config):
         self.runner, self.recorder = runner, Recorder(runner, config, lambda _: None)
-        self.board = StoreCache(runner.store, self.recorder)
-        self.prover = SelfTester(runner.store, self.recorder, self.board)
+        self.cache = StoreCache(runner.store, self.recorder)
+        self.tester = SelfTester(runner.store, self.recorder, self.cache)
 
     async def run(self):
         config = self.recorder.config
@@ -25,10 +25,10 @@ class Parts:
             change = partial(record_run, probe=probe, finished=finished, slot=None)
             await self.recorder.change(probe.name, change)
 
-    async def look(self):
-        await self.prover.look(self.recorder.config)
-        await self.board.refresh()
-        return dict(self.board.proofs)
+    async def tick(self):
+        await self.tester.tick(self.recorder.config)
+        await self.cache.refresh()
+        return dict(self.cache.proofs)
 
 
 @asynccontextmanager
@@ -46,18 +46,18 @@ async def daemon(project, monkeypatch, *probes, **top):
 async def test_a_probe_is_proven_once_for_each_settings_after_a_pass(project, server, monkeypatch):
     probe = {"name": "p", "kind": "http", "url": server(lambda _: Answer()).url}
     async with daemon(project, monkeypatch, probe) as parts:
-        assert await parts.look() == {}
+        assert await parts.tick() == {}
         await parts.run()
-        first = await parts.look()
+        first = await parts.tick()
         await parts.run()
         assert first["p"].ok
-        assert await parts.look() == first
+        assert await parts.tick() == first
 
         config = project.write({"probes": [probe | {"expect": {"status": 200}}]}).load()
         await parts.recorder.adopt(config, restarted=False)
-        assert await parts.look() == first
+        assert await parts.tick() == first
         await parts.run()
-        assert (await parts.look())["p"].fingerprint == config.fingerprint(config.probes["p"])
+        assert (await parts.tick())["p"].fingerprint == config.fingerprint(config.probes["p"])
 
 
 async def test_a_failure_is_logged_and_tried_again_with_the_next_kept_pass(
@@ -67,12 +67,12 @@ async def test_a_failure_is_logged_and_tried_again_with_the_next_kept_pass(
     probe = {"name": "p", "kind": "http", "url": url, "expect": {"text": {"matches": ".*"}}}
     async with daemon(project, monkeypatch, probe) as parts:
         await parts.run()
-        first = await parts.look()
+        first = await parts.tick()
         await parts.run()
-        assert await parts.look() == first
+        assert await parts.tick() == first
         monkeypatch.setattr("watcher.store.runs._PASS_RENEWED_AFTER", 0.0)
         await parts.run()
-        assert (await parts.look())["p"].at > first["p"].at
+        assert (await parts.tick())["p"].at > first["p"].at
     assert not first["p"].ok
     assert "p: the self-test failed: no defect trips the check text" in caplog.text
 
@@ -87,7 +87,7 @@ async def test_a_checker_that_loses_its_teeth_loses_its_proof_until_it_is_repair
         for text in (sound, "true", sound):
             script.write_text(text)
             await parts.run()
-            results.append((await parts.look())["p"].ok)
+            results.append((await parts.tick())["p"].ok)
     assert results == [True, False, True]
 
 
@@ -97,7 +97,7 @@ async def test_promised_probes_come_first_and_work_is_paid_for_with_rest(project
     promise = {"name": "a", "text": "It runs.", "tolerance": "never", "probes": ["job3"]}
     promises = [promise | {"detect_within": "1d"}]
     async with daemon(project, monkeypatch, *jobs, promises=promises) as parts:
-        assert list(await parts.look()) == ["job3"]
+        assert list(await parts.tick()) == ["job3"]
         assert parts.waits[-1] > 0
         monkeypatch.setattr(proving, "SHARE", 1000.0)
-        assert len(await parts.look()) == 5
+        assert len(await parts.tick()) == 5

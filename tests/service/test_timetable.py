@@ -14,7 +14,7 @@ async def test_slots_that_were_planned_by_a_clock_a_day_ahead_are_planned_again(
         timetable = Timetable(due.put_nowait)
         timetable.follow(schedules, {})
         assert not timetable.set_back()
-    timetable.look_again()
+    timetable.wake()
     assert timetable.set_back()
     timetable.follow(schedules, {})
     assert (await asyncio.wait_for(due.get(), 30), timetable.set_back()) == ("p", False)

@@ -96,7 +96,7 @@ def test_a_failure_is_found_from_pages_reviews_and_the_outbox(database):
         assert [at for at, _ in periods.unusual_runs(c, 0, 9)] == [2]
         assert periods.incidents_since(c, 0) == [incident]
 
-        outbox.delivered(c, "pager", [Notice(incident, News.OPENED)], 4.0)
+        outbox.mark_delivered(c, "pager", [Notice(incident, News.OPENED)], 4.0)
         (told,) = outbox.unfinished(c)
         assert (told.told, told.incident.notified_at) == ({"pager": Delivery(4.0, False)}, 4.0)
         outbox.update_progress(c, {}, [incident.id])

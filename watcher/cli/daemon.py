@@ -62,6 +62,6 @@ def prepare_process(path: Path, db: str, log_format: LogFormat) -> Config:
     log_output.as_json(log_format is LogFormat.JSON)
     if "://" in db:
         with suppress(StoreError):  # opening it says what is wrong with the URL
-            postgres.at(db).wait_until_up()
+            postgres.from_url(db).wait_until_up()
     tune_process()
     return config

@@ -1,1 +1,1 @@
-"""The daemon."""
+"""The long-running processes, `serve` and `worker`. `daemon` wires the parts together."""

@@ -44,6 +44,8 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
+    """What `serve` runs. In a fleet it runs probes itself only if it has `worker_options`."""
+
     def __init__(
         self,
         runner: Runner,
@@ -52,7 +54,6 @@ class Daemon:
         on_run: Callable[[Run], None] = lambda _: None,
         worker_options: WorkerOptions | None = None,
     ) -> None:
-        """In a fleet, it runs only what `worker_options` says."""
         self.config, self.store = config, runner.store
         self.tasks, self.limiter = Tasks(), Limiter()
         self._runner, self._path = runner, path
@@ -62,7 +63,7 @@ class Daemon:
         self._launcher: Launcher = LocalLauncher(runner, self._recorder, self._uptime)
         self._worker: Worker | None = None
         if self._in_a_fleet:
-            from watcher.service.fleet import launcher, worker
+            from watcher.service.fleet import launcher, worker  # they need the `fleet` extra
 
             self._launcher = launcher.QueueLauncher(self.store, self._recorder, self._uptime)
             self._worker = (
@@ -74,9 +75,9 @@ class Daemon:
         self._sweeper = Sweeper(
             runner, worker_options.sweeps if worker_options else lambda *_: not self._in_a_fleet
         )
-        self._board = StoreCache(self.store, self._recorder)
-        self._notifier = Notifier(self.store, self._board)
-        self._prover = SelfTester(self.store, self._recorder, self._board)
+        self._cache = StoreCache(self.store, self._recorder)
+        self._notifier = Notifier(self.store, self._cache)
+        self._tester = SelfTester(self.store, self._recorder, self._cache)
         self._reviewer = Reviewer(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()
@@ -91,24 +92,24 @@ class Daemon:
             await self._launcher.start(self.tasks)
             await self._adopt(self.config, restarted=True)
             # Before the first scrape, in which a missing series would look like a recovery.
-            await self._board.refresh()
-            await self._sweeper.look(self.config)
+            await self._cache.refresh()
+            await self._sweeper.tick(self.config)
             if self._worker:
                 await self._worker.start()
             self.tasks.repeat(PULSE, self._uptime.pulse)
             self.tasks.repeat(TICK, self._dispatcher.looks.tick)
-            self.tasks.repeat(0.5, self._attend)
-            self.tasks.repeat(0.5, lambda: self._notifier.look(self.config))
-            self.tasks.repeat(0.5, lambda: self._deadman.look(self.config))
-            self.tasks.repeat(1, lambda: self._prover.look(self.config))
-            self.tasks.repeat(1, lambda: self._reviewer.look(self.config))
+            self.tasks.repeat(0.5, self._follow_other_processes)
+            self.tasks.repeat(0.5, lambda: self._notifier.tick(self.config))
+            self.tasks.repeat(0.5, lambda: self._deadman.tick(self.config))
+            self.tasks.repeat(1, lambda: self._tester.tick(self.config))
+            self.tasks.repeat(1, lambda: self._reviewer.tick(self.config))
             self.tasks.repeat(60, self._prune)
             yield
         finally:
             await self.stop()
 
     async def stop(self) -> None:
-        """Returns once every run under way has cleaned up and been stored."""
+        """Stop, and return once every run under way has cleaned up and been stored."""
         if not self._runner.stopping:
             self._runner.interrupt()
             self._notifier.stopping = True
@@ -133,6 +134,7 @@ class Daemon:
             self._worker.forget_disk()
 
     async def reload(self) -> list[str]:
+        """Load the config again. Returns its problems, if it is refused."""
         async with self._reloading:
             try:
                 await self._adopt(await asyncio.to_thread(load, self._path), restarted=False)
@@ -152,6 +154,7 @@ class Daemon:
         self._dispatcher.looks.poke(probe)
 
     def not_ready(self) -> str | None:
+        """Why `/readyz` fails, if it does."""
         if self._runner.stopping:
             return "stopping"
         return "the store cannot commit" if self.store.error else None
@@ -170,26 +173,26 @@ class Daemon:
             lateness=self._dispatcher.lateness,
             stalled_seconds=network.stalls.seconds,
             in_flight=network.http.gate.in_flight,
-            incidents=self._board.open,
-            muted=self._board.muted(now),
-            detection=self._board.detection,
+            incidents=self._cache.open,
+            muted=self._cache.muted(now),
+            detection=self._cache.detection,
             notifications_pending=self._notifier.pending,
             notifications_refused=self._notifier.refused,
             notification_failures=self._notifier.failures,
             pings_refused=dict(self.limiter.refused),
-            proofs=self._board.proofs,
+            proofs=self._cache.proofs,
             review_deadline=self._reviewer.deadline,
         )
 
-    async def _attend(self) -> None:
+    async def _follow_other_processes(self) -> None:
         """Pick up what other processes have written."""
         if not self._runner.stopping:
-            self._dispatcher.timetable.look_again()
+            self._dispatcher.timetable.wake()
             if self._dispatcher.timetable.set_back():
                 async with self._reloading:
                     await self._adopt(self.config, restarted=False)
                 log.warning("the clock was set back; probes follow the new time")
-            await self._board.refresh()
+            await self._cache.refresh()
             for run_id, name in (await self.store.read(triggers.waiting)).items():
                 if not self._runner.stopping:
                     self._launcher.trigger(self.config, name, run_id)
@@ -198,7 +201,7 @@ class Daemon:
                 pinged, self._pings_seen = await self.store.read(lambda c: pings.pinged(c, seen))
                 for name in pinged:  # the replica that took the ping may have died since
                     self._dispatcher.looks.poke(name)
-            await self._sweeper.look(self.config)
+            await self._sweeper.tick(self.config)
 
     async def _prune(self) -> None:
         busy = (self._worker or self._launcher).busy

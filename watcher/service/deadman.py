@@ -19,12 +19,14 @@ log = logging.getLogger(__name__)
 
 
 class DeadmanPinger:
+    """Pings the deadman's URL for as long as the store works and no verdict is overdue."""
+
     def __init__(self, network: Network, snapshot: Callable[[], Snapshot]) -> None:
         self._network, self._snapshot = network, snapshot
         self._next = 0.0
         self._trouble: str | None = None
 
-    async def look(self, config: Config) -> None:
+    async def tick(self, config: Config) -> None:
         deadman = config.shared.deadman
         if deadman is None or time.monotonic() < self._next:
             return

@@ -1,4 +1,4 @@
-"""Delivering what the ledger owes to each destination, again and again until it has arrived."""
+"""Notifications of incidents: each is sent again and again until it has arrived."""
 
 import asyncio
 import logging
@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from watcher.config.loaded import Config
 from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, owed
 from watcher.service.store_cache import StoreCache
 from watcher.service.tasks import Tasks
 from watcher.store import outbox
-from watcher.store.async_store import AsyncStore
-from watcher.store.database import StoreError
+from watcher.store.async_store import AsyncStore, until_stored
 from watcher.store.outbox import Announcement
 from watcher.transports import notifications
 
@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Line:
-    """The way to one destination."""
+class _Channel:
+    """How sending to one destination stands."""
 
     sending: bool = False
     failing: bool = False
@@ -37,23 +37,25 @@ class _Line:
 
 
 class Notifier:
-    def __init__(self, store: AsyncStore, board: StoreCache) -> None:
+    """Sends each destination what it has not yet been told of the incidents."""
+
+    def __init__(self, store: AsyncStore, cache: StoreCache) -> None:
         self.pending = self.refused = self.failures = 0
         self.tasks = Tasks()
         self.stopping = False
-        self._store, self._board = store, board
-        self._lines: defaultdict[str, _Line] = defaultdict(_Line)
+        self._store, self._cache = store, cache
+        self._channels: defaultdict[str, _Channel] = defaultdict(_Channel)
 
-    async def look(self, config: Config) -> None:
+    async def tick(self, config: Config) -> None:
         # What a send under way is about to mark as delivered would look owed in this read.
-        sending = {key for key, line in self._lines.items() if line.sending}
+        sending = {key for key, channel in self._channels.items() if channel.sending}
         announcements = await self._store.read(outbox.unfinished)
         if not announcements:
             self.pending = self.refused = 0
             return
-        await self._board.refresh()  # a silence entered before the fault must be known by now
+        await self._cache.refresh()  # a silence entered before the fault must be known by now
         now = time.time()
-        muted = self._board.muted(now)
+        muted = self._cache.muted(now)
         entries: defaultdict[str, list[Destination]] = defaultdict(list)
         for destination in config.shared.notify:
             entries[destination.key].append(destination)
@@ -62,12 +64,12 @@ class Notifier:
             for key, alike in entries.items()
         }
         self.pending = sum(map(len, due.values()))
-        self.refused = sum(len(due[key]) for key in due if self._lines[key].failing)
+        self.refused = sum(len(due[key]) for key in due if self._channels[key].failing)
         for key in due.keys() - sending:
-            if self._is_due(self._lines[key], due[key]):
-                self._lines[key].sending = True
+            if self._is_due(self._channels[key], due[key]):
+                self._channels[key].sending = True
                 seen = _told(announcements, key)
-                self.tasks.start(self._send_in_turn(entries[key][0], due[key], seen, config))
+                self.tasks.start(self._send_under_lock(entries[key][0], due[key], seen, config))
         waiting = {notice.incident.id for notices in due.values() for notice in notices}
         changed = {
             each.incident.id: not each.was_muted
@@ -82,66 +84,58 @@ class Notifier:
         if changed or finished:
             await self._store.write(lambda c: outbox.update_progress(c, changed, finished))
 
-    def _is_due(self, line: _Line, notices: list[Notice]) -> bool:
+    def _is_due(self, channel: _Channel, notices: list[Notice]) -> bool:
         now = time.monotonic()
         if not notices:
-            line.send_at = None
-        elif line.send_at is None:
-            line.send_at = now + GATHER
-        return line.send_at is not None and line.send_at <= now and not self.stopping
+            channel.send_at = None
+        elif channel.send_at is None:
+            channel.send_at = now + GATHER
+        return channel.send_at is not None and channel.send_at <= now and not self.stopping
 
-    async def _send_in_turn(
+    async def _send_under_lock(
         self,
         destination: Destination,
         notices: list[Notice],
         seen: Mapping[int, Delivery | None],
         config: Config,
     ) -> None:
-        """Of several replicas, one sends; and only what no other has sent since it looked."""
-        line, turn, key = self._lines[destination.key], ExitStack(), destination.key
+        """Of several replicas, one sends; and only what no other has sent since its read."""
+        channel, lock, key = self._channels[destination.key], ExitStack(), destination.key
         try:
-            if await asyncio.to_thread(turn.enter_context, self._store.database.turn(key)):
+            if await asyncio.to_thread(lock.enter_context, self._store.database.try_lock(key)):
                 now = _told(await self._store.read(outbox.unfinished), key)
                 unsent = {number for number, _ in now.items() & seen.items()}
                 if notices := [each for each in notices if each.incident.id in unsent]:
-                    await self._send(destination, line, notices[-_MOST_IN_A_MESSAGE:], config)
+                    await self._send(destination, channel, notices[-_MOST_IN_A_MESSAGE:], config)
         finally:
-            line.sending = False
-            await asyncio.to_thread(turn.close)
+            channel.sending = False
+            await asyncio.to_thread(lock.close)
 
     async def _send(
-        self, destination: Destination, line: _Line, notices: list[Notice], config: Config
+        self, destination: Destination, channel: _Channel, notices: list[Notice], config: Config
     ) -> None:
         title, body = map(
             config.redactor.text,
             compose(notices, config.probes, config.promises_of, config.shared.external_url),
         )
         good_news = all(each.news is News.RESOLVED for each in notices)
-        line.send_at, line.wait = time.monotonic() + line.wait, min(2 * line.wait, _LONGEST_WAIT)
+        channel.send_at = time.monotonic() + channel.wait
+        channel.wait = min(2 * channel.wait, _LONGEST_WAIT)
         problem = await asyncio.to_thread(
             notifications.send, destination.url, title, body, good_news=good_news
         )
-        line.failing = problem is not None
+        channel.failing = problem is not None
         if problem is None:
-            await self._mark(destination, notices, time.time())
-            line.send_at, line.wait = None, 1.0
+            mark = partial(
+                outbox.mark_delivered, destination=destination.key, notices=notices, now=time.time()
+            )
+            # It waits for a store that is away, since the message would otherwise be sent again.
+            await until_stored(lambda: self._store.write(mark), lambda: self.stopping)
+            channel.send_at, channel.wait = None, 1.0
         else:
             self.failures += 1
             service = destination.url.partition(":")[0]
             log.warning("could not notify %s, and will try again: %s", service, problem)
-
-    async def _mark(self, destination: Destination, notices: list[Notice], now: float) -> None:
-        """It waits for a store that is away, since the message would otherwise be sent again."""
-        while True:
-            try:
-                await self._store.write(
-                    lambda c: outbox.delivered(c, destination.key, notices, now)
-                )
-                return
-            except StoreError:
-                if self.stopping:
-                    raise
-                await asyncio.sleep(1)
 
 
 def _told(announcements: list[Announcement], destination: str) -> dict[int, Delivery | None]:
@@ -155,7 +149,7 @@ def _notice(
     muted: Mapping[str, str],
     now: float,
 ) -> Notice | None:
-    """`entries` are those of the config that share one URL."""
+    """What a destination is owed of an incident. `entries` are the config's for its URL."""
     incident, told = announcement.incident, announcement.told.get(entries[0].key)
     probe = config.probes.get(incident.probe or "")
     severity, labels = (probe.severity, probe.labels) if probe else (incident.severity, {})

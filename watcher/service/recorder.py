@@ -1,10 +1,11 @@
-"""Committing to the probes' rows, and keeping the rows as last committed."""
+"""The recorder: how a daemon or a worker changes the probes' rows."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -16,13 +17,14 @@ from watcher.monitoring.state import ProbeState, after_misses, after_run
 from watcher.runner import Finished, Runner
 from watcher.settings.probe import Probe
 from watcher.store import incidents, missed_slots, runs, states, triggers
+from watcher.store.async_store import until_stored
 from watcher.store.database import StoreError
 
 log = logging.getLogger(__name__)
 
 
 Change = Callable[[runs.Batch, ProbeState], ProbeState | None]
-"""It declines by returning None."""
+"""From a probe's row to its new row, inside a transaction. It declines by returning None."""
 _Changed = tuple[ProbeState, int] | None
 
 
@@ -52,7 +54,7 @@ def _put(
 def record_run(
     batch: runs.Batch, state: ProbeState, probe: Probe, finished: Finished, slot: float | None
 ) -> ProbeState:
-    """The run, its probe's row and its incidents commit together."""
+    """Store a run and what it does to incidents, and return its probe's new row."""
     run = finished.run
     if finished.overloaded and slot is not None:
         return replace(after_misses(state, Cause.OVERLOAD, 1, slot), running=False)
@@ -72,6 +74,8 @@ def record_quiet_look(state: ProbeState, finished: Finished) -> ProbeState | Non
 
 
 class Recorder:
+    """Commits changes to the probes' rows, and keeps the config and the rows as last committed."""
+
     def __init__(self, runner: Runner, config: Config, on_run: Callable[[Run], None]) -> None:
         self.config = config
         self.states: dict[str, ProbeState] = {}
@@ -81,7 +85,7 @@ class Recorder:
         """Every change up to this version is in `states`."""
 
     async def adopt(self, config: Config, *, restarted: bool) -> None:
-        """`restarted` says that no run of an earlier daemon can still be under way."""
+        """Bring the rows in line with a config. If `restarted`, no earlier run is under way."""
         now = time.time()
 
         def work(connection: Connection) -> tuple[dict[str, ProbeState], int]:
@@ -123,28 +127,25 @@ class Recorder:
             elif error and not isinstance(error, StoreError):
                 log.error("%s could not be stored, which is a bug", name, exc_info=error)
 
-        done = self._store.write_among(_apply, (name, change), linger=linger)
+        done = self._store.write_in_batch(_apply, (name, change), linger=linger)
         done.add_done_callback(learn)
         return done
 
     async def change(self, name: str, change: Change, *, linger: float = 0.0) -> bool:
-        """False if `change` declined."""
+        """Commit a change to a row. False if `change` declined."""
         return await self.change_later(name, change, linger) is not None
 
     async def record(
         self, run: Run, change: Change, before: ProbeState, *, linger: float = 0.0
-    ) -> bool:
+    ) -> None:
         """Like `change`, for a run: it waits for a store that is away, and tells of any news."""
-        while True:
-            try:
-                if not await self.change(run.probe, change, linger=linger):
-                    return False
-                break
-            except StoreError:
-                if self._runner.stopping:
-                    log.error("%s: not stored: %s: %s", run.probe, run.outcome, run.summary)
-                    return False
-                await asyncio.sleep(1)
+        write = partial(self.change, run.probe, change, linger=linger)
+        try:
+            if not await until_stored(write, lambda: self._runner.stopping):
+                return
+        except StoreError:
+            log.error("%s: not stored: %s: %s", run.probe, run.outcome, run.summary)
+            return
         if (run.outcome, run.reason) != (before.outcome or Outcome.PASS, before.reason):
             level = logging.WARNING if run.outcome is Outcome.FAIL else logging.INFO
             verdict = f"{run.outcome} ({run.reason})" if run.reason else run.outcome
@@ -153,4 +154,3 @@ class Recorder:
             told = run.probe, verdict, run.summary, run.id
             log.log(level, "%s: %s: %s [run %s]", *told, extra={"fields": about})
         self._on_run(run)
-        return True

@@ -21,7 +21,7 @@ from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_html, as_message
 from watcher.reports.review.period import Period
 from watcher.store import reviews, states
-from watcher.store.async_store import AsyncStore
+from watcher.store.async_store import AsyncStore, until_stored
 from watcher.store.database import StoreError
 from watcher.store.reviews import PendingReview, ReviewSlot
 from watcher.transports import notifications
@@ -36,52 +36,55 @@ log = logging.getLogger(__name__)
 
 
 class Reviewer:
+    """Builds the review of each slot once, and delivers it until it has arrived everywhere."""
+
     def __init__(self, store: AsyncStore, clock: Callable[[], float] = time.time) -> None:
         self.deadline: float | None = None
         """When the next review is overdue, if one is scheduled."""
         self._store, self._clock = store, clock
         self._holder = secrets.token_hex(8)
         self._config: Config | None = None
-        self._look_at, self._wait = 0.0, _SHORTEST_WAIT
+        self._tick_at, self._wait = 0.0, _SHORTEST_WAIT
 
-    async def look(self, config: Config) -> None:
-        """Called a second after it last returned, and cancelled at shutdown."""
+    async def tick(self, config: Config) -> None:
+        """Work on a review that is owed. It is cancelled at shutdown."""
         now, settings = self._clock(), config.shared.review
-        if config is self._config and (settings is None or now < self._look_at):
+        if config is self._config and (settings is None or now < self._tick_at):
             return
         if settings is None:
             await self._store.write(reviews.forget)
             self._config, self.deadline = config, None
             return
-        turn = await self._store.write(lambda c: reviews.advance(c, settings.schedule, now))
-        self._config, following = config, settings.schedule.next(turn.slot)
-        if turn.owed_since:
-            self.deadline = turn.owed_since + GRACE
-            self._look_at = min(now + self._wait, following)
+        current = await self._store.write(lambda c: reviews.advance(c, settings.schedule, now))
+        self._config, following = config, settings.schedule.next(current.slot)
+        if current.owed_since:
+            self.deadline = current.owed_since + GRACE
+            self._tick_at = min(now + self._wait, following)
             self._wait = min(2 * self._wait, _LONGEST_WAIT)
-            if not await self._take(turn, config, settings):
+            if not await self._work_on(current, config, settings):
                 return
-        self.deadline, self._look_at, self._wait = following + GRACE, following, _SHORTEST_WAIT
+        self.deadline, self._tick_at, self._wait = following + GRACE, following, _SHORTEST_WAIT
 
-    async def _take(self, turn: ReviewSlot, config: Config, settings: ReviewSchedule) -> bool:
-        """True once the slot's review has arrived everywhere."""
-        if await self._unsettled(turn.slot) or not await self._claim(turn.slot):
+    async def _work_on(self, current: ReviewSlot, config: Config, settings: ReviewSchedule) -> bool:
+        """Build and deliver a slot's review. True once it has arrived everywhere."""
+        if await self._unsettled(current.slot) or not await self._claim(current.slot):
             return False
         finished = False
         try:
             made = await self._store.read(reviews.progress)
             if made is None:
-                made = await asyncio.to_thread(self._make, config, Period(turn.since, turn.slot))
-            finished = await self._deliver(turn.slot, made, settings)
+                period = Period(current.since, current.slot)
+                made = await asyncio.to_thread(self._make, config, period)
+            finished = await self._deliver(current.slot, made, settings)
             return finished
         finally:
             with suppress(StoreError):  # it must not stand in for a cancellation; the lease ends
                 await self._store.write(
-                    lambda c: reviews.release(c, turn.slot, self._holder, finished=finished)
+                    lambda c: reviews.release(c, current.slot, self._holder, finished=finished)
                 )
 
     async def _unsettled(self, slot: float) -> bool:
-        """A run that began before the slot and ended after it would be in no review."""
+        """Whether a run from before the slot is still going, and would be in no review."""
         if self._clock() >= slot + _SETTLING:
             return False
         rows = await self._store.read(states.every)
@@ -97,7 +100,7 @@ class Reviewer:
         return PendingReview(*as_message(review, url), as_html(review, url))
 
     async def _deliver(self, slot: float, made: PendingReview, settings: ReviewSchedule) -> bool:
-        """A place that fails holds up no other."""
+        """Deliver to each place that lacks it. One that fails holds up no other."""
         name = f"review-{datetime.fromtimestamp(slot, UTC):%Y-%m-%dT%H%M%SZ}"
         page = notifications.HtmlAttachment(f"{name}.html", made.html)
         if not await self._save(slot, made):
@@ -106,7 +109,7 @@ class Reviewer:
             try:
                 path = await asyncio.to_thread(_write_once, Path(settings.folder), name, made.html)
             except OSError as error:
-                _failed(slot, f"written to {settings.folder}", error.strerror)
+                _log_failure(slot, f"written to {settings.folder}", error.strerror)
             else:
                 log.info("wrote the review to %s", path)
                 await self._save(slot, made := replace(made, written=True))
@@ -132,27 +135,24 @@ class Reviewer:
             if problem is None:
                 await self._save(slot, made := told)
             else:
-                _failed(slot, f"sent to {url.partition(':')[0]}", problem)
+                _log_failure(slot, f"sent to {url.partition(':')[0]}", problem)
         return made.written and urls.keys() <= set(made.told)
 
     async def _save(self, slot: float, made: PendingReview) -> bool:
         """It waits for a store that is away, since a message would otherwise be sent again."""
-        while True:
-            try:
-                return await self._store.write(lambda c: reviews.save(c, slot, self._holder, made))
-            except StoreError:
-                await asyncio.sleep(1)
+        save = partial(reviews.save, slot=slot, holder=self._holder, made=made)
+        return await until_stored(lambda: self._store.write(save))
 
 
-def _failed(slot: float, what: str, why: str | None) -> None:
+def _log_failure(slot: float, what: str, why: str | None) -> None:
     log.warning("the review of %s was not %s; trying again: %s", clock_time(slot), what, why)
 
 
 def _write_once(folder: Path, name: str, html: str) -> Path:
-    """It appears whole or not at all, and never in place of a file that holds something else."""
+    """Write a file whole or not at all, and never in place of one that holds something else."""
     folder.mkdir(parents=True, exist_ok=True)
     data = html.encode()
-    paths = (folder / f"{name}{f'-{n}' * (n > 1)}.html" for n in itertools.count(1))
+    paths = (folder / (f"{name}-{n}.html" if n > 1 else f"{name}.html") for n in itertools.count(1))
     path = next(each for each in paths if not each.exists() or each.read_bytes() == data)
     if not path.exists():
         draft = folder / f".{name}.{secrets.token_hex(4)}.part"

@@ -1,4 +1,4 @@
-"""Self-tests of the probes whose settings have none yet."""
+"""The daemon's self-tests, run in the background."""
 
 import asyncio
 import logging
@@ -17,22 +17,23 @@ from watcher.store import selftests
 from watcher.store.async_store import AsyncStore
 
 SHARE = 0.04
-"""Of one core."""
-_UNHURRIED = 4
-"""Probes that no promise names get this many times less."""
+"""How much of one core self-tests may take."""
+_UNPROMISED_COST = 4
+"""The work on a probe that no promise names counts this many times against the share."""
 _STORING = 0.001
 """Seconds of work that are allowed for a commit and the changes of thread."""
-_LOOKED_AT_ONCE = 500
+_MOST_IN_A_TICK = 500
 _AGAIN_AFTER = 3600.0
-"""For a probe that has no kept pass to be renewed."""
+"""Seconds between tries for a probe that has no kept pass to be renewed."""
 
 log = logging.getLogger(__name__)
 
 
 class SelfTester:
-    def __init__(self, store: AsyncStore, recorder: Recorder, board: StoreCache) -> None:
-        """`recorder.states` has the probes' rows, and `board.proofs` the stored proofs."""
-        self._store, self._recorder, self._board = store, recorder, board
+    """Tests each probe whose present settings have no passing self-test, promised ones first."""
+
+    def __init__(self, store: AsyncStore, recorder: Recorder, cache: StoreCache) -> None:
+        self._store, self._recorder, self._cache = store, recorder, cache
         self._config: Config | None = None
         self._promised: list[Probe] = []
         self._others: list[Probe] = []
@@ -40,19 +41,19 @@ class SelfTester:
         self._tried: dict[str, tuple[object, ...]] = {}
         """By probe, the settings and evidence that were last tried."""
 
-    async def look(self, config: Config) -> None:
-        """Called a second after it last returned, and cancelled at shutdown."""
+    async def tick(self, config: Config) -> None:
+        """Test the next few probes. It is called a second after it last returned."""
         if config is not self._config:
             await asyncio.to_thread(self._follow, config)
         spent = 0.0
         for index, probes in enumerate((self._promised, self._others)):
-            for _ in range(min(len(probes), _LOOKED_AT_ONCE)):
+            for _ in range(min(len(probes), _MOST_IN_A_TICK)):
                 if spent >= SHARE:
                     break
                 probe = probes[self._cursors[index] % len(probes)]
                 self._cursors[index] += 1
-                spent += await self._attend(config, probe) * (_UNHURRIED if index else 1)
-        # The second until the next look pays for SHARE; a longer test is paid for here.
+                spent += await self._test_if_due(config, probe) * (_UNPROMISED_COST if index else 1)
+        # The second until the next tick pays for SHARE; a longer test is paid for here.
         await asyncio.sleep(max(0.0, spent / SHARE - 1))
 
     def _follow(self, config: Config) -> None:
@@ -62,8 +63,8 @@ class SelfTester:
         self._tried = {name: each for name, each in self._tried.items() if name in config.probes}
         self._config, self._cursors = config, [0, 0]
 
-    async def _attend(self, config: Config, probe: Probe) -> float:
-        """Returns the seconds of work."""
+    async def _test_if_due(self, config: Config, probe: Probe) -> float:
+        """Test a probe if it needs that, and return the seconds of work."""
         began, state = time.thread_time(), self._recorder.states.get(probe.name)
         occasion = state and self._occasion(config, probe, state)
         looking = time.thread_time() - began
@@ -71,7 +72,7 @@ class SelfTester:
             return looking
         test, seconds = await asyncio.to_thread(self._test, config, probe)
         if proof := test.proof:
-            before = self._board.proofs.get(probe.name)
+            before = self._cache.proofs.get(probe.name)
             await self._store.write(partial(selftests.put, proof=proof))
             if not proof.ok:
                 log.warning("%s: the self-test failed: %s", probe.name, proof.summary)
@@ -86,7 +87,7 @@ class SelfTester:
         """What there is to test, in a form that changes when another try could end otherwise."""
         if state.outcome is None and not KINDS[probe.kind].made_up:
             return None
-        fingerprint, proof = config.fingerprint(probe), self._board.proofs.get(probe.name)
+        fingerprint, proof = config.fingerprint(probe), self._cache.proofs.get(probe.name)
         doubted = state.reason == Reason.CONTROL_FAILED
         if config.is_current(proof) and proof.ok and not doubted:
             return None

@@ -1,4 +1,4 @@
-"""The daemon as a process: its socket, its lock and its signals."""
+"""A daemon with its web server, and the signals and tuning of a long-running process."""
 
 import asyncio
 import gc
@@ -78,7 +78,7 @@ def reload_on_hangup(daemon: Daemon | WorkerProcess) -> None:
 
 
 def tune_process() -> None:
-    """For one that will run for long, once it has loaded its config."""
+    """Tune the interpreter and limits for a long run. Call it once the config is loaded."""
     gc.freeze()  # or each full collection would stand still over the whole config
     gc.set_threshold(20_000)
     # Names are looked up on these threads; with the usual four, one dead domain holds up all.

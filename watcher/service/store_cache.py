@@ -1,4 +1,4 @@
-"""The daemon's copy of the ledger, which other processes may change at any time."""
+"""The daemon's copy of what other processes may change in the store at any time."""
 
 import asyncio
 import time
@@ -16,9 +16,11 @@ from watcher.store.async_store import AsyncStore
 
 
 class StoreCache:
+    """Open incidents, silences and self-test results. `refresh` reads the probes' rows too."""
+
     def __init__(self, store: AsyncStore, recorder: Recorder) -> None:
         self.open: list[Incident] = []
-        """Those that probes found."""
+        """The open incidents that probes found."""
         self.detection: Mapping[str, Histogram] = {}
         self.proofs: Mapping[str, Proof] = {}
         self._proofs_read = 0
@@ -28,22 +30,23 @@ class StoreCache:
 
     async def refresh(self) -> None:
         def read(c: Connection):  # type: ignore[no-untyped-def]
-            ledger = (
+            current = (
                 incidents.found_open(c),
                 silences.active(c, time.time()),
                 incidents.detection(c),
             )
             latest = selftests.latest_number(c)
             newer = selftests.every(c, self._proofs_read) if latest != self._proofs_read else {}
-            return ledger, latest, newer, self._recorder.newer(c)
+            return current, latest, newer, self._recorder.newer(c)
 
         async with self._refreshing:  # or an older read could overwrite a newer one
-            ledger, self._proofs_read, newer, rows = await self._store.read(read)
-            self.open, self._silences, self.detection = ledger
+            current, self._proofs_read, newer, rows = await self._store.read(read)
+            self.open, self._silences, self.detection = current
             self.proofs = {**self.proofs, **newer} if newer else self.proofs
             self._recorder.catch_up(*rows)
 
     def muted(self, now: float) -> dict[str, str]:
+        """Why each muted probe is muted."""
         config = self._recorder.config
         windows = config.shared.maintenance
         return muted(config.probes, self._recorder.states, self._silences, windows, now)

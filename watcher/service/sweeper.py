@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Sweeper:
+    """Tries to settle each leftover debt for which `ours` is true, at ever longer intervals."""
+
     def __init__(self, runner: Runner, ours: Callable[[Config, Debt], bool]) -> None:
         self.leftovers: Counter[str] = Counter()
         """By probe, without those that are only possible."""
@@ -30,7 +32,7 @@ class Sweeper:
         """Sweeps under way, by probe."""
         self._not_before = 0.0
 
-    async def look(self, config: Config) -> None:
+    async def tick(self, config: Config) -> None:
         if time.monotonic() < self._not_before:
             return
         debts, now = await self._runner.debts.leftovers(), time.monotonic()

@@ -5,13 +5,14 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from watcher.kinds.stores import StoreUnavailable
 from watcher.store.database import StoreError
 
 log = logging.getLogger(__name__)
 
 
 class Tasks:
+    """A group of asyncio tasks whose errors are logged."""
+
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -43,7 +44,7 @@ class Tasks:
 async def _guarded(work: Awaitable[object]) -> None:
     try:
         await work
-    except (StoreError, StoreUnavailable) as error:
+    except StoreError as error:
         log.debug("put off until the store is back: %s", error)
     except Exception:
         log.exception("a background task crashed, which is a bug")

@@ -26,12 +26,12 @@ class _Slots(BaseTrigger):  # type: ignore[misc]
 
 
 def _wall_clock_ahead() -> float:
-    """A stall between the two readings can make this too small, and never too large."""
+    """How far the wall clock is ahead of the monotonic one. A stall can only make it smaller."""
     return time.time() - time.monotonic()
 
 
 class Timetable:
-    """It must be made inside the event loop."""
+    """Calls `on_due` with a probe's name at each of its slots. Make it inside the event loop."""
 
     def __init__(self, on_due: Callable[[str], None]) -> None:
         self._on_due = on_due
@@ -81,11 +81,11 @@ class Timetable:
             self._on_due(name)
 
     def set_back(self) -> bool:
-        """Whether every job now waits for a time that is far off, until the next `follow`."""
+        """Whether the clock was set back, so that every job waits too long until `follow`."""
         return time.monotonic() + self._ahead - time.time() > _SET_BACK
 
-    def look_again(self) -> None:
-        """Its timer does not count a suspend or a step of the clock."""
+    def wake(self) -> None:
+        """Check for due jobs now: the scheduler's timer counts no suspend or step of the clock."""
         self._ahead = max(self._ahead, _wall_clock_ahead())
         self._scheduler.wakeup()
 

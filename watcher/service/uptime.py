@@ -13,6 +13,8 @@ PULSE = 1.0
 
 
 class Uptime:
+    """The present stretch of time in which this daemon has been awake and able to commit."""
+
     def __init__(self, store: AsyncStore) -> None:
         self._store = store
         self._began = self._seen = time.time()
@@ -20,7 +22,7 @@ class Uptime:
 
     @property
     def since(self) -> float:
-        """From when the daemon has been awake and able to commit."""
+        """When the stretch began."""
         now = time.time()
         return now if abs(now - self._seen) > uptimes.GAP else self._began
 

@@ -1,1 +1,4 @@
-"""The database. What is one product's own is in `sqlite`, `postgres`, `queue` and `moving`."""
+"""The database: `connect` opens it, `tables` lists its tables, and most other modules query one.
+
+SQL that is one product's own is in `sqlite`, `postgres`, `queue` and `copy`.
+"""

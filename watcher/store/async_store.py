@@ -1,10 +1,10 @@
-"""The database as seen from the event loop: writes that wait together commit together."""
+"""The database for code on the event loop, which must not block on it."""
 
 import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
@@ -36,6 +36,8 @@ def _each(connection: Connection, works: list[Callable[[Connection], T]]) -> lis
 
 
 class AsyncStore:
+    """Runs a `Database`'s transactions on threads. Writes that wait together commit together."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.error: str | None = None
@@ -64,9 +66,9 @@ class AsyncStore:
 
         The work may be run again after a rollback, so it must change nothing but the database.
         """
-        return self.write_among(_each, work)
+        return self.write_in_batch(_each, work)
 
-    def write_among(
+    def write_in_batch(
         self,
         handle: Callable[[Connection, list[Item]], Sequence[T]],
         item: Item,
@@ -157,3 +159,16 @@ class AsyncStore:
         await self._draining
         self._writer.shutdown()
         self._readers.shutdown()
+
+
+async def until_stored(
+    write: Callable[[], Awaitable[T]], give_up: Callable[[], bool] = lambda: False
+) -> T:
+    """Repeat a write each second while the store is away, or raise its error on `give_up`."""
+    while True:
+        try:
+            return await write()
+        except StoreError:
+            if give_up():
+                raise
+            await asyncio.sleep(1)

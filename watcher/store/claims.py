@@ -1,4 +1,4 @@
-"""In a fleet, each probe's one open run: waiting for a worker, or leased to one."""
+"""Claims: how a fleet keeps to one open run for each probe."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ _LEASES = Leases(claims.c.worker, LEASE_SECONDS)
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
+    """A probe's open run: waiting for a worker, or leased to one."""
+
     probe: str
     run_id: str
     trigger: Trigger
@@ -68,6 +70,7 @@ def add(connection: Connection, claim: Claim) -> None:
 
 
 def stand_for(connection: Connection, claim: Claim, slot: float) -> None:
+    """Have an open run stand for a slot."""
     taken_up = {"off_schedule": False} | ({} if claim.worker else {"slot": slot})
     connection.execute(update(claims).filter_by(probe=claim.probe), taken_up)
 
@@ -87,5 +90,5 @@ def renew(connection: Connection, worker: str, run_ids: Collection[str]) -> set[
 
 
 def close(connection: Connection, claim: Claim) -> bool:
-    """False if someone else has."""
+    """Delete a claim. False if someone else has."""
     return bool(connection.execute(_CLOSE, {"name": claim.probe, "run": claim.run_id}).rowcount)

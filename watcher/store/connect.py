@@ -9,7 +9,8 @@ def connect(location: str, *, create: bool = True) -> Database:
 
     Without `create`, a file that does not exist reads as an empty database.
     """
-    database = postgres.at(location) if "://" in location else sqlite.at(location, create)
+    is_url = "://" in location
+    database = postgres.from_url(location) if is_url else sqlite.from_path(location, create)
     try:
         database.migrate()
     except StoreError:

@@ -10,7 +10,7 @@ _BYTES_AT_ONCE = 20_000_000
 
 
 def copy_history(source: Database, destination: Database) -> dict[str, int]:
-    """All of it, or nothing. Returns the number of rows in each table."""
+    """Copy everything or nothing, and return the number of rows in each table."""
     # The source's write lock keeps a `watcher run` or `ack` from slipping in behind the copy.
     with source.serving(), source.writing() as old, destination.writing() as new:
         new.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -20,7 +20,7 @@ def copy_history(source: Database, destination: Database) -> dict[str, int]:
         new.execute(delete(state_version))
         for table in tables:
             _copy(old, new, table)
-        # A number that was used and then pruned must not come back: heartbeats count on that.
+        # A number that was used and then pruned must not come back: readers use it as a cursor.
         for name, last in old.execute(text("SELECT name, seq FROM sqlite_sequence")).all():
             (key,) = metadata.tables[name].primary_key
             new.execute(

@@ -1,4 +1,4 @@
-"""Opening the database, migrating it, and its transactions, whichever kind it is."""
+"""What SQLite and PostgreSQL have in common: blocking transactions, migration and errors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,22 +8,25 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, insert, inspect, text
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
+from watcher.kinds.stores import StoreUnavailable
 from watcher.store.tables import REVISION, metadata, state_version
 
 
-class StoreError(Exception):
+class StoreError(StoreUnavailable):
     """The database cannot be opened, read or written."""
 
 
 class NoRoom(StoreError):
-    """A smaller write may succeed all the same."""
+    """The disk is full or failing. A smaller write may succeed all the same."""
 
 
 class Damaged(StoreError):
-    """It does not heal, though whatever misses the damaged part succeeds."""
+    """The file is corrupt or gone. It does not heal, though some queries may succeed."""
 
 
 class Database(ABC):
+    """A connection pool with its transactions. Code on the event loop uses `AsyncStore`."""
+
     shared = False
     """Several daemons may serve it."""
     exists = True
@@ -32,11 +35,11 @@ class Database(ABC):
         self.name, self._engine = name, engine.execution_options(database=self)
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """It sees one moment of the database."""
+        """A transaction that sees one moment of the database."""
         return self._transaction(writing=False)
 
     def writing(self) -> AbstractContextManager[Connection]:
-        """On disk when the block ends. It takes the write lock first, so its reads stay true."""
+        """A transaction that takes the write lock first, so that its reads stay true."""
         return self._transaction(writing=True)
 
     @contextmanager
@@ -99,14 +102,14 @@ class Database(ABC):
 
     @abstractmethod
     def serving(self) -> AbstractContextManager[None]:
-        """Be a daemon on it; on a file, the only one."""
+        """Mark it as served by a daemon. A file refuses a second one."""
 
     @abstractmethod
     def is_served(self) -> bool: ...
 
     @abstractmethod
-    def turn(self, name: str) -> AbstractContextManager[bool]:
-        """True for one daemon at a time, and False at once for the others."""
+    def try_lock(self, name: str) -> AbstractContextManager[bool]:
+        """Hold a named lock: True for one daemon at a time, and False at once for the others."""
 
 
 def _create(connection: Connection) -> str:

@@ -1,28 +1,24 @@
-"""The ledger of debts, with leases so that no process sweeps another's live object."""
+"""Stored debts, with leases so that no process sweeps another's live object."""
 
 import asyncio
 import secrets
-from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, insert, select, update
 
-from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import LEASE_SECONDS, Debt
 from watcher.store.async_store import AsyncStore
 from watcher.store.database import StoreError
 from watcher.store.leases import Leases
 from watcher.store.tables import debts
 
-T = TypeVar("T")
 _JSON = TypeAdapter(Debt)
 _LEASES = Leases(debts.c.holder, LEASE_SECONDS)
 
 
 def leftovers(connection: Connection, probe: str | None = None) -> list[Debt]:
-    """Oldest first, including those that are being swept."""
+    """The debts that have outlived their runs, oldest first, also those being swept."""
     query = select(debts.c.debt).where(debts.c.outlived | _LEASES.lapsed(connection))
     if probe is not None:
         query = query.where(debts.c.probe == probe)
@@ -43,7 +39,7 @@ def forget(connection: Connection, marker: str) -> bool:
 
 
 class StoredDebts:
-    """One process's view of the ledger. It must be made inside the event loop."""
+    """One process's `DebtStore`, which renews its leases. Make it inside the event loop."""
 
     def __init__(self, store: AsyncStore) -> None:
         self._store = store
@@ -60,7 +56,7 @@ class StoredDebts:
                 row |= {"marker": debt.marker, "probe": debt.probe, "outlived": False}
                 connection.execute(insert(debts), row)
 
-        await or_unavailable(self._store.write(work))
+        await self._store.write(work)
         self._held.add(debt.marker)
 
     async def release(self, debt: Debt) -> None:
@@ -73,14 +69,14 @@ class StoredDebts:
 
         self._held.discard(debt.marker)
         try:
-            await or_unavailable(self._store.write(work))
-        except StoreUnavailable:
+            await self._store.write(work)
+        except StoreError:
             if debt.settled:  # or it would be reported as left behind
                 self._settled.add(debt.marker)
             raise
 
     async def leftovers(self, probe: str | None = None) -> list[Debt]:
-        return await or_unavailable(self._store.read(lambda c: leftovers(c, probe)))
+        return await self._store.read(lambda c: leftovers(c, probe))
 
     async def claim(self, marker: str) -> Debt | None:
         def work(connection: Connection) -> Debt | None:
@@ -89,7 +85,7 @@ class StoredDebts:
             return _JSON.validate_json(rows[0].debt) if rows else None
 
         # Our own lease can lapse while the store is away, though the run is alive.
-        debt = None if marker in self._held else await or_unavailable(self._store.write(work))
+        debt = None if marker in self._held else await self._store.write(work)
         if debt:
             self._held.add(marker)
         return debt
@@ -114,10 +110,3 @@ class StoredDebts:
     async def aclose(self) -> None:
         self._renewing.cancel()
         await asyncio.wait([self._renewing])
-
-
-async def or_unavailable(operation: Awaitable[T]) -> T:
-    try:
-        return await operation
-    except StoreError as error:
-        raise StoreUnavailable(str(error)) from None

@@ -1,4 +1,4 @@
-"""The incident ledger."""
+"""Stored incidents, and what runs and people do to them."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -39,7 +39,7 @@ class NoSuchIncident(LookupError):
 def where(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Incident]:
-    """Newest first."""
+    """The incidents that meet the conditions, newest first."""
     query = select(incidents.c.id, incidents.c.incident).where(*conditions)
     rows = connection.execute(query.order_by(incidents.c.id.desc()).limit(limit))
     return [replace(_JSON.validate_json(row.incident), id=row.id) for row in rows]
@@ -54,9 +54,12 @@ def latest(
     limit: int | None = None,
 ) -> list[Incident]:
     conditions: list[ColumnElement[bool]] = []
-    conditions += [] if probes is None else [incidents.c.probe.in_(probes)]
-    conditions += [] if is_open is None else [_OPEN if is_open else ~_OPEN]
-    conditions += [] if before is None else [incidents.c.id < before]
+    if probes is not None:
+        conditions.append(incidents.c.probe.in_(probes))
+    if is_open is not None:
+        conditions.append(_OPEN if is_open else ~_OPEN)
+    if before is not None:
+        conditions.append(incidents.c.id < before)
     return where(connection, *conditions, limit=limit)
 
 
@@ -78,7 +81,7 @@ def save(connection: Connection, incident: Incident) -> Incident:
 
 
 def _add(connection: Connection, incident: Incident) -> Incident:
-    """While `announcing`, the row is also the notification that has yet to be delivered."""
+    """Insert an incident. While `announcing`, its row is also the notification to deliver."""
     added = insert(incidents).values(
         probe=incident.probe,
         layer=incident.layer.value,
@@ -116,13 +119,13 @@ def follow(
     connection: Connection, probe: Probe, run: Run, state: ProbeState, now: float
 ) -> ProbeState:
     """Open and resolve what a stored run calls for, in the same transaction."""
-    step = advance(state.health, run, probe.alert_after, probe.resolve_after)
-    for layer in step.resolved:
+    transition = advance(state.health, run, probe.alert_after, probe.resolve_after)
+    for layer in transition.resolved:
         ours = (incidents.c.probe == probe.name, incidents.c.layer == layer.value)
         for incident in where(connection, *ours, _OPEN, _BY_A_PROBE):
             save(connection, replace(incident, resolved_at=now, resolved_by=Resolver.PROBE))
-    for fault in step.opened:
-        trouble = step.health.troubles[fault.layer]
+    for fault in transition.opened:
+        trouble = transition.health.troubles[fault.layer]
         runs.hold_for_incident(connection, {trouble.first_run_id, run.id})
         incident = Incident(
             probe=probe.name,
@@ -138,11 +141,11 @@ def follow(
             detected_at=now,
         )
         _add(connection, incident)
-    return replace(state, health=step.health)
+    return replace(state, health=transition.health)
 
 
 def resolve_orphans(connection: Connection, probes: Collection[str], now: float) -> None:
-    """Nothing else could ever resolve the incident of a probe that has been removed."""
+    """Resolve the incidents of probes that have been removed, as nothing else ever could."""
     for incident in found_open(connection):
         if incident.probe not in probes:
             resolve(connection, incident.id, now, Resolver.CONFIG)
@@ -163,7 +166,7 @@ def resolve(
 
 
 def acknowledge(connection: Connection, number: int, now: float) -> Incident:
-    """One that only waited for this ends now, or with its probe's next good run."""
+    """Acknowledge an incident. One that only waited for this ends now, or at the next good run."""
     incident = get(connection, number)
     incident = save(connection, replace(incident, acknowledged_at=incident.acknowledged_at or now))
     if not incident.probe or incident.found_by is not Finder.PROBE or incident.resolved_at:
@@ -210,7 +213,7 @@ def record(connection: Connection, entry: FaultEntry) -> Incident:
 
 
 def mark_notified(connection: Connection, number: int, now: float) -> bool:
-    """Only the first time counts."""
+    """Note when someone was first told. False if that was noted before."""
     incident = get(connection, number)
     if incident.notified_at is None:
         save(connection, replace(incident, notified_at=now))
@@ -218,7 +221,7 @@ def mark_notified(connection: Connection, number: int, now: float) -> bool:
 
 
 def mark_alerted(connection: Connection, probe: str, layer: str, now: float) -> bool:
-    """An alert names no incident, and may arrive just after its incident has ended."""
+    """Note an alert's arrival. It names no incident, and may come just after one has ended."""
     current = _OPEN | (incidents.c.resolved_at > now - _RECENTLY)
     ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE, current)
     return any(

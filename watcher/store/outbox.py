@@ -8,12 +8,14 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.notices import Delivery, News, Notice
-from watcher.store import incidents as ledger
+from watcher.store import incidents as stored
 from watcher.store.tables import deliveries, incidents
 
 
 @dataclass(frozen=True)
 class Announcement:
+    """An incident, and what each destination has been told of it."""
+
     incident: Incident
     was_muted: bool
     """When it was last seen open."""
@@ -26,15 +28,15 @@ def unfinished(connection: Connection) -> list[Announcement]:
     for row in connection.execute(select(deliveries)):
         told[row.incident_id][row.destination] = Delivery(row.at, row.resolution)
     muted = set(
-        connection.scalars(select(incidents.c.id).where(ledger.ANNOUNCING, incidents.c.muted))
+        connection.scalars(select(incidents.c.id).where(stored.ANNOUNCING, incidents.c.muted))
     )
     return [
         Announcement(each, each.id in muted, told[each.id])
-        for each in ledger.where(connection, ledger.ANNOUNCING)
+        for each in stored.where(connection, stored.ANNOUNCING)
     ]
 
 
-def delivered(
+def mark_delivered(
     connection: Connection, destination: str, notices: Iterable[Notice], now: float
 ) -> None:
     for notice in notices:
@@ -43,7 +45,7 @@ def delivered(
         connection.execute(
             insert(deliveries).values(**key, at=now, resolution=notice.news is News.RESOLVED)
         )
-        ledger.mark_notified(connection, notice.incident.id, now)
+        stored.mark_notified(connection, notice.incident.id, now)
 
 
 def update_progress(

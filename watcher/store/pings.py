@@ -68,7 +68,7 @@ def prune(connection: Connection, before: float, limit: int) -> bool:
 
 
 class StoredInbox:
-    """Pings are stamped and read in the order of commits, so none can slip in behind a look."""
+    """The inbox of pings. Stamped and read in commit order, none can slip in behind a look."""
 
     def __init__(self, store: AsyncStore) -> None:
         self._store = store

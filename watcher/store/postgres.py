@@ -1,4 +1,4 @@
-"""All that is PostgreSQL's own.
+"""The PostgreSQL database: its URL, locks and clock.
 
 Writers take turns under one advisory lock, as they do on SQLite, so the same code is right on both.
 """
@@ -42,7 +42,7 @@ WHERE locktype = 'advisory' AND granted AND objsubid = 2
   AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval '10s'
 """
 _LOCK_NOT_AVAILABLE = "55P03"
-_TURN = text(
+_TRY_LOCK = text(
     "SELECT pg_try_advisory_xact_lock(hashtext(:name), hashtext(current_schema())),"
     " set_config('idle_in_transaction_session_timeout', '60s', true)"
 )
@@ -58,8 +58,8 @@ SELECT (SELECT coalesce(sum(octet_length(data) + 200), 0) FROM evidence)
 log = logging.getLogger(__name__)
 
 
-def at(location: str) -> "Postgres":
-    """No message repeats the URL, which may hold a password."""
+def from_url(location: str) -> "Postgres":
+    """The database at a URL. No message repeats the URL, which may hold a password."""
     scheme, _, rest = location.strip().partition("://")
     if scheme.lower().partition("+")[0] not in ("postgresql", "postgres"):
         raise StoreError("--db takes the path of a SQLite file, or a postgresql:// URL")
@@ -82,6 +82,8 @@ def at(location: str) -> "Postgres":
 
 
 class Postgres(Database):
+    """A database that the processes of a fleet share."""
+
     shared = True
 
     def __init__(self, parameters: dict[str, Any]) -> None:
@@ -109,7 +111,7 @@ class Postgres(Database):
             raise
 
     def wait_until_up(self) -> None:
-        """A server that is up and refuses us, as for a wrong password, is not waited for."""
+        """Wait for the server to answer, even if only to refuse us, as for a wrong password."""
         from psycopg.conninfo import make_conninfo
         from psycopg.pq import PGconn, Ping
 
@@ -136,10 +138,10 @@ class Postgres(Database):
             return seen is not None and self.clock(connection) - seen <= GAP
 
     @contextmanager
-    def turn(self, name: str) -> Iterator[bool]:
+    def try_lock(self, name: str) -> Iterator[bool]:
         try:
             with self._engine.connect() as connection:
-                yield bool(connection.scalar(_TURN, {"name": name}))
+                yield bool(connection.scalar(_TRY_LOCK, {"name": name}))
         except DBAPIError as error:
             raise self._trouble(error) from None
 

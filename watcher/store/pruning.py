@@ -43,7 +43,7 @@ def _drop_evidence(connection: Connection) -> bool:
 
 
 def _drop_passes(connection: Connection) -> bool:
-    """It goes on from where it was, so as not to walk over weeks of older failures each time."""
+    """Drop old passes, from where it last stopped so as not to walk over older failures."""
     since = connection.scalar(select(horizons.c.at).filter_by(name="passes")) or 0.0
     dropped = _drop_runs(
         connection, runs.c.outcome == Outcome.PASS.value, runs.c.started_at >= since
@@ -55,7 +55,7 @@ def _drop_passes(connection: Connection) -> bool:
 
 
 def _drop_runs(connection: Connection, *conditions: ColumnElement[bool]) -> list[float]:
-    """When they began. What is dropped lives on in the daily totals."""
+    """Drop a batch of runs into the daily totals, and return when each began."""
     held = select(evidence.c.run_id).where(evidence.c.run_id == runs.c.id, _HELD).exists()
     columns = [column for column in runs.c if column.name != "record"]
     query = select(*columns, case((UNUSUAL, runs.c.record)).label("record")).where(

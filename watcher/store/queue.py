@@ -38,7 +38,7 @@ def install(connection: Connection) -> None:
 
 
 def enqueue(connection: Connection, claim: Claim, *, wait: float = 0.0) -> None:
-    """The claim and its job commit together, or neither does."""
+    """Add a claim and its job, which commit together or not at all."""
     claims.add(connection, claim)
     _defer(connection, claim, wait)
 
@@ -130,5 +130,5 @@ async def consume(
 
 
 def is_its_error(error: object) -> bool:
-    """Its tasks leave these unhandled when they cannot mark a job, which `tidy` then removes."""
+    """Whether it is an error that the queue's tasks leave unhandled when they cannot mark a job."""
     return isinstance(error, ConnectorException)

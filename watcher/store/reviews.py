@@ -18,7 +18,7 @@ _LEASES = Leases(review_turns.c.holder, LEASE_SECONDS)
 
 @dataclass(frozen=True)
 class PendingReview:
-    """The review of a slot is built once, and kept here until it has arrived everywhere."""
+    """A slot's review, built once and kept until it has arrived everywhere."""
 
     title: str
     body: str
@@ -33,6 +33,8 @@ class PendingReview:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewSlot:
+    """Where the review stands in its schedule."""
+
     schedule: str
     slot: float
     """The latest that has been reached."""
@@ -57,7 +59,7 @@ def progress(connection: Connection) -> PendingReview | None:
 
 
 def forget(connection: Connection) -> None:
-    """No slot is owed for a time in which there was no schedule."""
+    """Forget the schedule, so that no slot is owed for a time in which there was none."""
     connection.execute(delete(review_turns))
 
 

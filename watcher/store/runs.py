@@ -125,7 +125,7 @@ def latest(
     limit: int | None = None,
     before: str | None = None,
 ) -> list[Run]:
-    """Newest first. `before` is the id at which the previous page ended."""
+    """Runs, newest first. `before` is the id at which the previous page ended."""
     query = select(runs.c.record).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
     if probes is not None:
         query = query.where(runs.c.probe.in_(probes))
@@ -158,7 +158,7 @@ def with_evidence(
     layer: Layer | None = None,
     limit: int,
 ) -> list[Run]:
-    """Newest first. It goes through the evidence, of which there is far less than of runs."""
+    """Runs that have evidence, newest first. It searches the evidence, which is far smaller."""
     kept = select(evidence.c.run_id)
     if probe is not None:
         kept = kept.where(evidence.c.probe == probe)

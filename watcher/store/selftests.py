@@ -14,7 +14,7 @@ def put(connection: Connection, proof: Proof) -> None:
 
 
 def every(connection: Connection, after: int = 0) -> dict[str, Proof]:
-    """`after` is a `latest_number` up to which all are known."""
+    """The results by probe, or only those that are newer than the `latest_number` `after`."""
     rows = connection.execute(select(*_FIELDS).where(proofs.c.number > after))
     return {row["probe"]: Proof(**row) for row in rows.mappings()}
 

@@ -7,7 +7,6 @@ from sqlalchemy import Connection, insert, select, update
 
 from watcher.store import runs
 from watcher.store.async_store import AsyncStore
-from watcher.store.debts import or_unavailable
 from watcher.store.tables import spending
 
 _RECENT = 50
@@ -23,19 +22,19 @@ def spend(connection: Connection, probe: str, day: int, limit: int | None) -> bo
 
 
 class StoredSpending:
+    """The `SpendingStore` that kinds are given."""
+
     def __init__(self, store: AsyncStore) -> None:
         self._store = store
 
     async def spend(self, probe: str, day: int, limit: int | None) -> bool:
-        return await or_unavailable(self._store.write(lambda c: spend(c, probe, day, limit)))
+        return await self._store.write(lambda c: spend(c, probe, day, limit))
 
     async def refund(self, probe: str, day: int) -> None:
         less = update(spending).filter_by(probe=probe, day=day)
         less = less.values(requests=spending.c.requests - 1)
-        await or_unavailable(
-            self._store.write(lambda connection: connection.execute(less).rowcount)
-        )
+        await self._store.write(lambda connection: connection.execute(less).rowcount)
 
     async def recent_details(self, probe: str) -> Sequence[dict[str, JsonValue]]:
         reading = self._store.read(lambda c: runs.latest(c, probes=[probe], limit=_RECENT))
-        return [run.details for run in await or_unavailable(reading)]
+        return [run.details for run in await reading]

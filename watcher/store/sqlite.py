@@ -1,4 +1,4 @@
-"""All that is SQLite's own."""
+"""The SQLite database: its file, locks, settings and errors."""
 
 import fcntl
 import os
@@ -24,7 +24,7 @@ _TROUBLES: dict[int, tuple[type[StoreError], str]] = {
 }
 
 
-def at(location: str, create: bool) -> "Sqlite":
+def from_path(location: str, create: bool) -> "Sqlite":
     path = Path(location).expanduser()
     try:
         if create and not path.exists():
@@ -36,8 +36,9 @@ def at(location: str, create: bool) -> "Sqlite":
 
 
 class Sqlite(Database):
+    """A database in one file; with no path, an empty one in memory."""
+
     def __init__(self, path: Path | None) -> None:
-        """With no path, an empty database in memory."""
         self.path, self.exists = path, path is not None
         pool: dict[str, Any] = {"max_overflow": -1} if path else {"poolclass": StaticPool}
         engine = create_engine(
@@ -82,7 +83,7 @@ class Sqlite(Database):
 
     @contextmanager
     def serving(self, patience: float = 1.0) -> Iterator[None]:
-        """The lock goes with the process, however that ends."""
+        """Hold the lock file, which goes with the process, however that ends."""
         assert self.path
         lock = os.open(f"{self.path.resolve()}.lock", os.O_CREAT | os.O_RDWR, 0o600)
         try:
@@ -107,7 +108,7 @@ class Sqlite(Database):
         except StoreError:
             return True
 
-    def turn(self, name: str) -> AbstractContextManager[bool]:
+    def try_lock(self, name: str) -> AbstractContextManager[bool]:
         return nullcontext(True)
 
 

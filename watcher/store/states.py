@@ -29,7 +29,7 @@ def some(connection: Connection, probes: Collection[str]) -> dict[str, ProbeStat
 
 
 def every(connection: Connection, after: int = -1) -> dict[str, ProbeState]:
-    """`after` is a `version` up to which all are known."""
+    """The rows by probe, or only those that have changed since the `version` `after`."""
     query = _ROWS.where(probe_states.c.version > after).order_by(probe_states.c.probe)
     return {probe: _JSON.validate_json(state) for probe, state in connection.execute(query).all()}
 
@@ -44,7 +44,7 @@ def put(connection: Connection, probe: str, state: ProbeState) -> ProbeState:
 
 
 def put_all(connection: Connection, changed: Mapping[str, ProbeState]) -> int:
-    """Returns the version that these rows now have."""
+    """Write rows, and return the version that they now have."""
     number: int = connection.execute(_NEXT_VERSION).scalar_one()
     rows = [
         {

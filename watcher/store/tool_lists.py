@@ -1,11 +1,10 @@
-"""Each `tools` probe's accepted list, and the one that it last saw."""
+"""The list of tools that each probe has accepted, and the one that it last saw."""
 
 import json
 
 from sqlalchemy import Connection, insert, select, update
 
 from watcher.store.async_store import AsyncStore
-from watcher.store.debts import or_unavailable
 from watcher.store.tables import tool_lists
 from watcher.transports.mcp.tool_list import Tools
 
@@ -32,8 +31,10 @@ def accept(connection: Connection, probe: str) -> tuple[Tools, Tools]:
 
 
 class StoredToolLists:
+    """The `ToolListStore` that kinds are given."""
+
     def __init__(self, store: AsyncStore) -> None:
         self._store = store
 
     async def compare(self, probe: str, seen: Tools) -> Tools:
-        return await or_unavailable(self._store.write(lambda c: compare(c, probe, seen)))
+        return await self._store.write(lambda c: compare(c, probe, seen))

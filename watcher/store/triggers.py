@@ -7,7 +7,7 @@ from watcher.store.tables import triggers
 
 
 def ask(connection: Connection, probe: str, now: float) -> str:
-    """The id that the run will have. A request that is still waiting is not doubled."""
+    """Ask for a run, and return the id that it will have. A waiting request is not doubled."""
     waiting_id: str | None = connection.scalar(select(triggers.c.run_id).filter_by(probe=probe))
     if waiting_id:
         return waiting_id
@@ -17,7 +17,7 @@ def ask(connection: Connection, probe: str, now: float) -> str:
 
 
 def waiting(connection: Connection) -> dict[str, str]:
-    """Probe by run id."""
+    """The probe of each waiting request, by run id."""
     return {row.run_id: row.probe for row in connection.execute(select(triggers))}
 
 

@@ -16,7 +16,7 @@ def extend(connection: Connection, stretch: str, began_at: float, now: float) ->
 
 
 def stretches(connection: Connection, since: float, now: float) -> list[Stretch]:
-    """Oldest first. One that is still going reaches to `now`."""
+    """The stretches since a moment, oldest first. One that is still going reaches to `now`."""
     query = select(uptimes).where(uptimes.c.seen_at >= since - GAP).order_by(uptimes.c.began_at)
     found: list[Stretch] = []
     for row in connection.execute(query):

@@ -16,7 +16,7 @@ MOST_WAITING = 500
 
 
 class CannotListen(Exception):
-    pass
+    """The address is malformed or cannot be bound."""
 
 
 def parse_address(address: str) -> tuple[str, int]:
@@ -44,7 +44,10 @@ def url_of(listener: socket.socket) -> str:
 
 
 class _Connection(H11Protocol):
-    """uvicorn waits for a request for ever, on descriptors that the probes need."""
+    """A connection that drops a slow client, for which uvicorn alone would wait for ever.
+
+    uvicorn has no public hook for this, so `pyproject.toml` bounds its version.
+    """
 
     _waiting: ClassVar[dict["_Connection", asyncio.TimerHandle]] = {}
     """Those with no whole request, oldest first."""

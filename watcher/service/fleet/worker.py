@@ -1,4 +1,4 @@
-"""Running the jobs of some queues, each at most once and only while its lease holds."""
+"""The worker: it runs a fleet's jobs, each at most once and only while its lease holds."""
 
 import asyncio
 import logging
@@ -47,6 +47,8 @@ class _Lease:
 
 
 class Worker:
+    """Takes the jobs of some queues, runs their probes and stores the results."""
+
     def __init__(
         self, runner: Runner, recorder: Recorder, path: Path, options: WorkerOptions
     ) -> None:
@@ -95,7 +97,7 @@ class Worker:
                 raise asyncio.CancelledError
 
     async def _take(self, probe: str, run_id: str) -> None:
-        """The run goes on if the queue gives up on it, as it does when the database goes away."""
+        """Run a job. The run goes on if the queue gives up on it, as when the database is away."""
         if not self._runner.stopping:
             await asyncio.wait([self._running.start(self._perform(probe, run_id))])
 
@@ -138,7 +140,7 @@ class Worker:
             del self._leases[run_id]
 
     async def _config_for(self, claim: Claim) -> Config | None:
-        """One with the settings that the scheduler has: the loaded one, or the one on disk."""
+        """A config with the scheduler's settings for the probe: the loaded one, or that on disk."""
 
         def fits(config: Config | None) -> bool:
             probe = config and config.probes.get(claim.probe)
@@ -155,7 +157,7 @@ class Worker:
         return self._on_disk if fits(self._on_disk) else None
 
     def forget_disk(self) -> None:
-        """After a reload, which may have brought new secrets."""
+        """Drop the config read from disk, after a reload that may have brought new secrets."""
         self._on_disk = None
 
     async def _refuse(self, claim: Claim, state: ProbeState) -> None:
@@ -212,7 +214,7 @@ def _another_look(claim: Claim) -> Claim:
 
 
 def _keep_as_history(connection: Connection, finished: Finished) -> None:
-    """A result that comes after its run was closed changes no state."""
+    """Store a result that came after its run was closed. It changes no state."""
     run = finished.run
     stored = runs.starting_with(connection, run.id)
     if stored and stored[0].summary != run.summary:  # else only the answer to a commit was lost

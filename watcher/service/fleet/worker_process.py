@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class WorkerProcess:
+    """A `Worker` and a sweeper, without the schedules, routes or notifications of a daemon."""
+
     def __init__(self, runner: Runner, path: Path, config: Config, options: WorkerOptions) -> None:
         from watcher.service.fleet.worker import Worker  # it needs the `fleet` extra
 
@@ -32,7 +34,7 @@ class WorkerProcess:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self._worker.start()
-        self.tasks.repeat(1, lambda: self._sweeper.look(self._worker.latest_config))
+        self.tasks.repeat(1, lambda: self._sweeper.tick(self._worker.latest_config))
         self.tasks.repeat(60, self._close_unused)
         try:
             yield
