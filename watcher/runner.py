@@ -18,7 +18,7 @@ from watcher.checks.classify import classify
 from watcher.config.loaded import Config
 from watcher.kinds.context import Context
 from watcher.kinds.kind import NothingToRecheck
-from watcher.kinds.stores import DebtStore
+from watcher.kinds.stores import DebtStore, Stores
 from watcher.kinds.table import KIND_WITH_DEBTS, KINDS
 from watcher.model.codec import dump_evidence
 from watcher.model.debt import Debt
@@ -48,6 +48,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Finished(RunToStore):
+    """A run, with what it changes in the row of its probe."""
+
     overloaded: bool = False
     """There is no verdict, because the watcher's own stall explains what went wrong."""
     misses: tuple[Misses, ...] = ()
@@ -71,8 +73,8 @@ def verdict_on(
 class Runner:
     def __init__(self, store: AsyncStore, network: Network, debts: DebtStore) -> None:
         self.store, self.network, self.debts = store, network, debts
-        self.inbox, self._spending = StoredInbox(store), StoredSpending(store)
-        self._tool_lists = StoredToolLists(store)
+        self.inbox = StoredInbox(store)
+        self._stores = Stores(debts, self.inbox, StoredSpending(store), StoredToolLists(store))
         self.stopping = False
         self._contexts: set[Context] = set()
         self._controls: dict[str, tuple[Probe, list[Control]]] = {}
@@ -97,15 +99,7 @@ class Runner:
 
     @asynccontextmanager
     async def _context(self, config: Config) -> AsyncIterator[Context]:
-        context = Context(
-            self.network,
-            config.targets,
-            self.debts,
-            self.inbox,
-            self._spending,
-            self._tool_lists,
-            config.redactor,
-        )
+        context = Context(self.network, config.targets, self._stores, config.redactor)
         context.stopping, context.browser = self.stopping, config.shared.browser
         self._contexts.add(context)
         try:

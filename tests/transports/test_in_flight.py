@@ -7,7 +7,7 @@ from watcher.transports import in_flight
 
 async def test_requests_that_hang_step_aside_up_to_a_bound_and_all_places_come_back(monkeypatch):
     monkeypatch.setattr(in_flight, "STEPS_ASIDE_AFTER", 0)
-    two = in_flight.Gate(2)
+    two = in_flight.InFlightCap(2)
 
     async def hang(port):
         async with two.admit(("http", "host", port)):

@@ -64,7 +64,6 @@ class Captured:
 
 def capture(sources: Mapping[str, Source], visit: Visit, *, owner: str | None = None) -> Captured:
     """Each capture needs exactly one value. With `owner`, only from an object that holds it."""
-    label = f"{visit.step}: " if visit.step else ""
     captured = Captured({}, [])
     for name, source in sources.items():
         reason = Reason.EXPECTATION_FAILED
@@ -78,8 +77,8 @@ def capture(sources: Mapping[str, Source], visit: Visit, *, owner: str | None = 
             continue
         if not found and not source.secret and not source.header and visit.reply:
             problem += f" in {shown(visit.reply.text)}"
-        check = Check(f"{label}capture {name}", False, "one value", brief(len(found)))
-        message = f"{label}could not capture {name}: {problem}"
+        check = Check(f"{visit.label}capture {name}", False, "one value", brief(len(found)))
+        message = f"{visit.label}could not capture {name}: {problem}"
         captured.findings.append(Finding(check, fault(reason, message, visit)))
     return captured
 

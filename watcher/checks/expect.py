@@ -1,7 +1,7 @@
 """`expect`: the settings, and the checks that they make of a visit."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -132,6 +132,10 @@ class Finding:
     fault: Fault | None
 
 
+def faults_in(findings: Iterable[Finding]) -> list[Fault]:
+    return [each.fault for each in findings if each.fault]
+
+
 @dataclass(frozen=True)
 class _Result:
     name: str
@@ -145,7 +149,7 @@ class _Result:
 
 def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[Finding]:
     """Check a visit. A check that cannot be evaluated fails."""
-    label = f"{visit.step}: " if visit.step else ""
+    label = visit.label
     if visit.failure:
         return [Finding(None, fault_of(visit.failure, label, visit))]
     if not expect.reads_body and not any_status and turned_away(visit):
@@ -166,10 +170,8 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
 
 
 def at_a_login(visit: Visit) -> Finding:
-    label = f"{visit.step}: " if visit.step else ""
-    message = (
-        f"{label}it was redirected to {clip(login_page(visit) or '')}, which asks for a password"
-    )
+    page = clip(login_page(visit) or "")
+    message = f"{visit.label}it was redirected to {page}, which asks for a password"
     return Finding(None, replace(fault(Reason.AUTH_REJECTED, message, visit), hides=True))
 
 
@@ -314,7 +316,7 @@ def _media(wanted: Media, body: bytes) -> Iterator[_Result]:
     yield _Result("media", True, "an image or a video", seen, "")
 
     def result(key: str, ok: bool, expected: JsonValue, observed: JsonValue, want: str) -> _Result:
-        message = f"the media is {seen}{', blank' * media.blank} (expected {want})"
+        message = f"the media is {seen}{', blank' if media.blank else ''} (expected {want})"
         return _Result(f"media {key}", ok, expected, observed, message)
 
     if formats := " or ".join(wanted.format):

@@ -11,7 +11,7 @@ from watcher.base.templates import Unusable, Values, as_text
 from watcher.checks.captures import Captured, capture, read
 from watcher.checks.expect import holds
 from watcher.checks.login_pages import turned_away
-from watcher.kinds.stores import DebtStore, Inbox, SpendingStore, ToolListStore
+from watcher.kinds.stores import Stores
 from watcher.model.evidence import File, Request, Role, Visit
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
@@ -43,23 +43,15 @@ class Interrupted(Exception):
 
 class Context:
     def __init__(
-        self,
-        network: Network,
-        targets: Mapping[str, Target],
-        debts: DebtStore,
-        inbox: Inbox,
-        spending: SpendingStore,
-        tool_lists: ToolListStore,
-        redactor: Redactor,
+        self, network: Network, targets: Mapping[str, Target], stores: Stores, redactor: Redactor
     ) -> None:
-        self.inbox, self.spending, self.tool_lists = inbox, spending, tool_lists
+        self.debts, self.inbox, self.spending, self.tool_lists = stores
         self.state = _NO_STATE
         """The probe's row when the run began."""
         self.manual = False
         self.chromium, self.browser = network.chromium, _USUAL_BROWSER
         self.clock = RunClock(network.stalls)
         self.targets = targets
-        self.debts = debts
         self.visits: list[Visit] = []
         """Everything observed so far, which survives a crash of the kind."""
         self.held: Callable[[], bool] = lambda: True

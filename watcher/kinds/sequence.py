@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 
 from watcher.base.text import counted
 from watcher.base.time import spoken
-from watcher.checks.expect import Finding
+from watcher.checks.expect import Finding, faults_in
 from watcher.checks.mutation.defect import Defect, Subject, with_visit
 from watcher.checks.mutation.from_expect import of_a_request
 from watcher.kinds.context import Context, Interrupted, accepted, captures_of, fresh_values, unique
@@ -97,7 +97,7 @@ def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
         findings += examine_step(step, visit)
         if progress(step, visit) is Progress.DONE:
             findings += captures_of(step, visit).findings
-    faults = tuple(each.fault for each in findings if each.fault)
+    faults = tuple(faults_in(findings))
     complete = len(visits) == len(steps) and not any(visit.failure for visit in visits)
     stated = any(each.stated for step in steps.values() for each in expectations(step))
     return Verdict(

@@ -1,7 +1,7 @@
 """What kinds need of the database, as protocols that `store` implements."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
@@ -11,7 +11,7 @@ from watcher.transports.mcp.tool_list import Tools
 
 
 class StoreUnavailable(Exception):
-    """The debt is not on disk, so nothing more may be created."""
+    """Something could not be put on disk, so what depends on it must not be sent."""
 
 
 class DebtStore(Protocol):
@@ -53,3 +53,10 @@ class ToolListStore(Protocol):
 
     async def compare(self, probe: str, seen: Tools) -> Tools:
         """Note what was seen, and return what is accepted: at first, that very list."""
+
+
+class Stores(NamedTuple):
+    debts: DebtStore
+    inbox: Inbox
+    spending: SpendingStore
+    tool_lists: ToolListStore

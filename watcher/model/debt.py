@@ -11,6 +11,8 @@ LEASE_SECONDS = 20.0
 
 
 class Existence(StrEnum):
+    """Whether a debt's object is on the target."""
+
     NONE = "none"
     """Never sent, rejected, or seen to be gone."""
     MAYBE = "maybe"

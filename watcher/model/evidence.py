@@ -112,6 +112,8 @@ class Certificate:
 
 
 class Purpose(StrEnum):
+    """Why an exchange of a visit was made."""
+
     ANSWER = "answer"
     """The step's own request: one for each page."""
     REDIRECT = "redirect"
@@ -140,6 +142,11 @@ class Exchange:
     arrivals: tuple[tuple[int, float], ...] = ()
     """For a reply that came in pieces: how many bytes of its body were there, and when."""
 
+    @property
+    def own_seconds(self) -> float:
+        """How long it took, less the watcher's own stall."""
+        return max(0.0, self.ended - self.began - self.stalled_seconds)
+
 
 def answer_in(exchange: Exchange) -> str:
     """Its status, or a word for an answer that has none."""
@@ -151,6 +158,8 @@ def answer_in(exchange: Exchange) -> str:
 
 
 class Role(StrEnum):
+    """Why a visit was made: the settings list it, a read was repeated, or to clean up."""
+
     LISTED = "listed"
     POLL = "poll"
     CLEANUP = "cleanup"
@@ -171,6 +180,11 @@ class Visit:
     """A poll that showed the same as an earlier one, kept without its large bodies."""
     showed: str | None = None
     """For such a poll, its kind's word for what it showed, unless the poll before did too."""
+
+    @property
+    def label(self) -> str:
+        """What a message about it begins with."""
+        return f"{self.step}: " if self.step else ""
 
     @property
     def own(self) -> list[Exchange]:

@@ -10,7 +10,7 @@ class Outcome(StrEnum):
 
 
 class Reached(StrEnum):
-    """In order, from least to furthest."""
+    """How far a request got, from least to furthest."""
 
     NOT_SENT = "not_sent"
     SENT = "sent"

@@ -39,6 +39,8 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Heard:
+    """A job's new pings, and when a daemon was there to hear them."""
+
     until: float
     """Every ping up to this time that is not here has been read before."""
     pings: tuple[Signal, ...]

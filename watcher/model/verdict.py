@@ -20,6 +20,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Fault:
+    """One thing that was wrong in a run."""
+
     reason: str
     layer: Layer
     message: str
@@ -36,6 +38,10 @@ class Fault:
     """It is about something that happened, so no later run can show that it is over."""
     hides: bool = False
     """Because of it, the expectations of its step were not checked."""
+
+    def as_failure(self) -> Failure:
+        """Of one that no `classify` rule has renamed."""
+        return Failure(Reason[self.reason.upper()], self.message, self.excused)
 
 
 def fault(
@@ -71,6 +77,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Misses:
+    """Slots of a job that went unmet, and the time of the last."""
+
     cause: Cause
     count: int
     last: float

@@ -194,6 +194,8 @@ def at_its_step(probe: Sampled, sample: Sample) -> list[Finding]:
 
 @dataclass(frozen=True)
 class Control:
+    """What the checks made of one sample, and whether that was right."""
+
     name: str
     good: bool
     ok: bool

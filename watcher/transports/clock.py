@@ -2,6 +2,10 @@
 
 import asyncio
 import time
+from typing import Any
+
+from watcher.model.evidence import Exchange, Request
+from watcher.model.reasons import Reached
 
 _TICK = 0.05
 _JITTER = 0.02
@@ -51,7 +55,7 @@ class RunClock:
     def __init__(self, stalls: StallMeter) -> None:
         self.started_at = time.time()
         self._zero = time.monotonic()
-        self._stalls = stalls
+        self.stalls = stalls
 
     def elapsed(self) -> float:
         return time.monotonic() - self._zero
@@ -60,12 +64,32 @@ class RunClock:
         return self.started_at + self.elapsed()
 
     def stalled(self) -> float:
-        return self._stalls.seconds
-
-    def stalled_long(self) -> float:
-        return self._stalls.long_seconds
+        return self.stalls.seconds
 
     def jump(self) -> float:
         """How far the wall clock has leapt, as it does when it is set or after a suspend."""
         drift = time.time() - self.now()
         return drift if abs(drift) > _JUMP else 0.0
+
+
+class Stopwatch:
+    """Times one exchange, from now."""
+
+    def __init__(self, clock: RunClock) -> None:
+        self.clock, self.began = clock, clock.elapsed()
+        self._stalled, self._stalled_long = clock.stalled(), clock.stalls.long_seconds
+
+    @property
+    def stalled(self) -> float:
+        """For how long the watcher itself has stood still meanwhile."""
+        return max(0.0, self.clock.stalled() - self._stalled)
+
+    @property
+    def stalled_long(self) -> float:
+        return self.clock.stalls.long_seconds - self._stalled_long
+
+    def exchange(self, request: Request, reached: Reached, **more: Any) -> Exchange:
+        """One that ends now. `more` are its other fields."""
+        began, ended = round(self.began, 6), round(self.clock.elapsed(), 6)
+        stalled = round(self.stalled, 6)
+        return Exchange(request, began, ended, reached, stalled_seconds=stalled, **more)

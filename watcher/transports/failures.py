@@ -32,6 +32,8 @@ class Stopped(Exception):
 
 
 class RequestPhase(Enum):
+    """How far an HTTP request has got."""
+
     CONNECTING = "connecting"
     HANDSHAKE = "handshake"
     SENT = "sent"

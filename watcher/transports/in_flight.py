@@ -12,8 +12,8 @@ STEPS_ASIDE_AFTER = 1.0
 _ASIDE_FOR_EACH_PLACE = 10
 
 
-class Gate:
-    """One origin gets half of the places at most.
+class InFlightCap:
+    """Admits requests up to a limit, of which one origin gets half at most.
 
     A request that is only waiting costs a socket and no work, so it soon gives its place to the
     next. It still counts for its origin.

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 
 class Meaning(Enum):
-    """A transport needs only the first four. The others let a cycle be less cautious."""
+    """What became of a request. A transport needs only the first four."""
 
     DONE = auto()
     NOT_FOUND = auto()

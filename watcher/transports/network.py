@@ -11,7 +11,7 @@ from watcher.transports.http.exchange import HttpSender
 
 
 class Network:
-    """It must be made inside the event loop."""
+    """Connections, the browser and OAuth2 tokens. It must be made inside the event loop."""
 
     def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
         self.http = HttpSender(max_in_flight)

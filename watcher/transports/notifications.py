@@ -13,7 +13,7 @@ _ZERO_WIDTH = "\u200b"
 
 
 class HtmlAttachment(NamedTuple):
-    """Attached where the service takes files, and left out elsewhere."""
+    """A page that is attached where the service takes files, and left out elsewhere."""
 
     name: str
     html: str

@@ -40,7 +40,7 @@ class Subject(Generic[E]):
 
     @property
     def label(self) -> str:
-        return f"{self.visit.step}: " if self.visit.step else ""
+        return self.visit.label
 
     def stated(self, part: str) -> Any:
         return getattr(self.expect, part) if part in self.parts else None

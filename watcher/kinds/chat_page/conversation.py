@@ -24,6 +24,7 @@ from watcher.kinds.llm.payment import Payment
 from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
 from watcher.transports.browser.navigation import browser_trouble, open_page
+from watcher.transports.clock import Stopwatch
 from watcher.transports.failures import Stopped
 from watcher.transports.settings import Target
 
@@ -73,7 +74,7 @@ class Conversation:
 
     async def _open(self, url: str) -> None:
         page, context = self._page, self._context
-        exchange = await open_page(page, url, context.clock, self._probe.page_timeout)
+        exchange = await open_page(page, url, Stopwatch(context.clock), self._probe.page_timeout)
         if exchange.reply and not exchange.failure and not exchange.reply.ok:
             with suppress(Error):
                 text = await page.evaluate(_PAGE_TEXT)

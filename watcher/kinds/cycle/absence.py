@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from watcher.kinds.cycle.contents import is_page, may_hide, size_of
-from watcher.kinds.cycle.readers import Reader, Reading, describe_visit
+from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe_visit
 from watcher.kinds.cycle.sightings import Seen, Sighting
 from watcher.model.debt import Debt, Deletion, Existence
 
@@ -33,14 +33,14 @@ class Occasion:
 
 
 class Absence:
-    """`answers` are the latest of each reader, oldest first."""
+    """The case that an object is gone, from the latest answer of each reader, oldest first."""
 
     def __init__(
         self,
         debt: Debt,
         ids: frozenset[str],
         readers: Sequence[Reader],
-        answers: Sequence[Reading],
+        answers: Sequence[ReaderAnswer],
         occasion: Occasion,
     ) -> None:
         self._debt, self._ids, self._readers, self._occasion = debt, ids, readers, occasion
@@ -54,7 +54,7 @@ class Absence:
         ]
         self._sure = [each for each in self._missing if self._target_worked(each)]
 
-    def _resolved(self, answer: Reading, answers: Sequence[Reading]) -> Reading:
+    def _resolved(self, answer: ReaderAnswer, answers: Sequence[ReaderAnswer]) -> ReaderAnswer:
         """A 404 past caches may also be a server's reply to a parameter that it does not know."""
         tolerant = any(
             each.past_caches and each.sighting.firm and each.reader.target == answer.reader.target
@@ -65,7 +65,7 @@ class Absence:
             return replace(answer, sighting=Sighting(Seen.ABSENT))
         return answer
 
-    def _would_show(self, answer: Reading) -> bool:
+    def _would_show(self, answer: ReaderAnswer) -> bool:
         """In time, newer objects push ours off a list, or off a search that ignores its query."""
         reader, reply = answer.reader, answer.visit.replies[0]
         if reader.direct or reader.step.paginate or answer.name in self._occasion.showed:
@@ -77,7 +77,7 @@ class Absence:
         has_room = then is not None and size_of(reply) < then.size
         return has_room or answer.lists_another_as(self._ids)
 
-    def _target_worked(self, answer: Reading) -> bool:
+    def _target_worked(self, answer: ReaderAnswer) -> bool:
         """Whether the absence is the target's word, and not a proxy's reply to everything."""
         target = answer.reader.target
         if answer.sighting.firm or target in self._occasion.working:
@@ -168,5 +168,5 @@ class Absence:
         return self._debt.possible and waiting, still
 
 
-def _is_an_answer(answer: Reading) -> bool:
+def _is_an_answer(answer: ReaderAnswer) -> bool:
     return answer.sighting.seen is not Seen.ERROR and not answer.gone

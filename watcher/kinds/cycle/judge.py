@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from watcher.base.time import spoken
-from watcher.checks.expect import Finding, examine
+from watcher.checks.expect import Finding, examine, faults_in
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, next_memory
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
@@ -29,7 +29,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     findings += [each for series in all_series for each in _of_the_reads(probe, series)]
     windows, faults = _staleness(probe, evidence, all_series)
     notes = []
-    faults = [*(each.fault for each in findings if each.fault), *faults]
+    faults = [*faults_in(findings), *faults]
     if evidence.held_back:
         faults.append(fault(evidence.held_back.reason, evidence.held_back.message))
     erred = any(

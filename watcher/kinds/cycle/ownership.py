@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from watcher.base.templates import as_text, names_in
-from watcher.checks.expect import Expect, examine
+from watcher.checks.expect import Expect, examine, faults_in
 from watcher.kinds.context import unique
 from watcher.kinds.cycle.caches import revalidating
 from watcher.kinds.cycle.contents import (
@@ -14,7 +14,7 @@ from watcher.kinds.cycle.contents import (
     lists_otherwise,
     reports_an_error,
 )
-from watcher.kinds.cycle.readers import Reading, describe_visit, own_url, own_url_of, same_url
+from watcher.kinds.cycle.readers import ReaderAnswer, describe_visit, own_url, own_url_of, same_url
 from watcher.kinds.cycle.settings import CycleStep
 from watcher.kinds.cycle.sightings import Seen, answered_gone, shows_marker
 from watcher.kinds.cycle.tracker import Tracker, describe_values
@@ -77,9 +77,9 @@ async def _to_the_id(tracker: Tracker, name: str, ids: frozenset[str]) -> Object
     if proofs or ids <= tracker.vouched:
         return None
     message = f"{name} is held back: nothing shows that {which} is the watcher's own object"
-    erred = (each.sighting.findings for each in answers if each.sighting.seen is Seen.ERROR)
-    if error := next((f.fault for findings in erred for f in findings if f.fault), None):
-        return Objection(f"{message} ({error.message})", Reason[error.reason.upper()])
+    erred = (each.sighting for each in answers if each.sighting.seen is Seen.ERROR)
+    if errors := faults_in(finding for each in erred for finding in each.findings):
+        return Objection(f"{message} ({errors[0].message})", errors[0].as_failure().reason)
     declared = any(each.declared and each.ids & ids for each in tracker.readers.values())
     return Objection(
         message if declared else f"{message}; add a reader that asks by it, or a `find`"
@@ -89,7 +89,7 @@ async def _to_the_id(tracker: Tracker, name: str, ids: frozenset[str]) -> Object
 async def _ask_if_needed(tracker: Tracker, ids: frozenset[str]) -> None:
     """A healthy cycle's listed reads are enough."""
 
-    def by_id() -> list[Reading]:
+    def by_id() -> list[ReaderAnswer]:
         return [each for each in tracker.answers.values() if each.reader.ids & ids]
 
     if not tracker.looked and not by_id():
@@ -102,7 +102,7 @@ async def _ask_if_needed(tracker: Tracker, ids: frozenset[str]) -> None:
 
 
 async def _contradiction(
-    tracker: Tracker, answers: list[Reading], ids: frozenset[str]
+    tracker: Tracker, answers: list[ReaderAnswer], ids: frozenset[str]
 ) -> str | None:
     """What shows the id to be another object's, if anything does."""
     if other := next((each for each in answers if each.foreign), None):
@@ -124,7 +124,7 @@ async def _contradiction(
     return None
 
 
-def _decisive(tracker: Tracker, name: str, answers: list[Reading]) -> list[Reading]:
+def _decisive(tracker: Tracker, name: str, answers: list[ReaderAnswer]) -> list[ReaderAnswer]:
     """The source knows best, and next to it a read of the very URL that is to be written."""
     write = tracker.probe.steps[name]
     telling = [each for each in answers if each.proves_id or each.foreign]
@@ -155,14 +155,12 @@ async def to_the_filter(
         not visit.failure and own.meaning(visit.reply) is Meaning.UNSUPPORTED
     ):
         return None
-    if error := next((f.fault for f in examine(Expect(), visit) if f.fault), None):
-        message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
-        return Objection(message, Reason[error.reason.upper()])
+    message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
+    if errors := faults_in(examine(Expect(), visit)):
+        return Objection(message, errors[0].as_failure().reason)
     reply = visit.replies[-1]
-    if not shows_marker(visit) and (
-        reports_an_error(reply) or (is_page(reply) and tracker.speaks_json)
-    ):
-        message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
+    erred = reports_an_error(reply) or (is_page(reply) and tracker.speaks_json)
+    if erred and not shows_marker(visit):
         return Objection(message, Reason.EXPECTATION_FAILED)
     if await _shows_others(tracker, label, own, visit, marker):
         seen = f"a GET of its URL shows objects without the marker ({describe_visit(visit)})"

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from watcher.kinds.context import Interrupted
 from watcher.kinds.cycle.evidence import CycleMemory
-from watcher.kinds.cycle.readers import Reader, Reading
+from watcher.kinds.cycle.readers import Reader, ReaderAnswer
 from watcher.kinds.cycle.settings import Phase, Wait
 from watcher.kinds.cycle.sightings import Seen
 from watcher.kinds.cycle.tracker import Tracker
@@ -102,7 +102,7 @@ class _Reads:
                 previous = seen
                 kept.add(seen)
 
-    async def _read(self, name: str, role: Role) -> Reading:
+    async def _read(self, name: str, role: Role) -> ReaderAnswer:
         tracker, step, write = self._tracker, self._probe.steps[name], self._phase.write
         async with self._context.interruptible():
             visit = await tracker.visit(name, step, role)

@@ -107,7 +107,7 @@ def describe_visit(visit: Visit) -> str:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReaderAnswer:
     reader: Reader
     visit: Visit
     sighting: Sighting

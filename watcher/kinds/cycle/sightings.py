@@ -31,6 +31,8 @@ class Seen(Enum):
 
 @dataclass(frozen=True)
 class Sighting:
+    """What one read showed, with the checks that were made of it."""
+
     seen: Seen
     findings: tuple[Finding, ...] = ()
     firm: bool = False

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from watcher.base.text import shown
 from watcher.base.time import spoken, spoken_bounds
+from watcher.checks.expect import faults_in
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.cleanup import slash_advice
 from watcher.kinds.cycle.contents import reports_an_error
@@ -26,6 +27,8 @@ WIDEN = "if it lists only some objects, add `paginate` or sort the newest first"
 
 @dataclass(frozen=True)
 class Measured:
+    """One reader's window after one write."""
+
     series: Series
     stale: Stale
     source: bool
@@ -116,7 +119,7 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
         if read.freshness is Freshness.STALE
     ]
     beyond = next((visit for visit, sent in old if sent > stale.allow), None)
-    errors = (f.fault for each in series.telling(stale) for f in each.findings if f.fault)
+    errors = faults_in(f for each in series.telling(stale) for f in each.findings)
     hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
     message = f"{series.reader} {STALENESS[series.after]} {_span(window)} after {series.after}"
     message += f" ({spoken(stale.allow)} allowed)"

@@ -7,7 +7,7 @@ from watcher.kinds.context import Interrupted, accepted
 from watcher.kinds.cycle.cleanup import conclude
 from watcher.kinds.cycle.login import is_login
 from watcher.kinds.cycle.ownership import to_the_filter, unmarked
-from watcher.kinds.cycle.readers import Reader, Reading, describe_visit, own_url, own_url_of
+from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe_visit, own_url, own_url_of
 from watcher.kinds.cycle.settings import CycleStep, aim_of
 from watcher.kinds.cycle.sightings import (
     Seen,
@@ -115,7 +115,7 @@ class _Step:
         }
         return unmarked(self._tracker, aim_of(step, others))
 
-    async def _ask(self, ids: frozenset[str]) -> Reading | None:
+    async def _ask(self, ids: frozenset[str]) -> ReaderAnswer | None:
         """A GET of the step's own URL, if it names one object."""
         own = own_url(self._step)
         if own is None or not (ids or "marker" in own.url_names):
@@ -162,7 +162,7 @@ class _Step:
             return True
         return await self._took_effect(before, ids)
 
-    async def _is_gone(self, answer: Reading, ids: frozenset[str]) -> bool:
+    async def _is_gone(self, answer: ReaderAnswer, ids: frozenset[str]) -> bool:
         """Whether there is no need to send the step. A GET may be a route that does not exist."""
         tracker = self._tracker
         if (
@@ -181,7 +181,7 @@ class _Step:
             )
         return removed and (answer.sighting.firm or await self._target_works())
 
-    async def _objection(self, answer: Reading | None, ids: frozenset[str]) -> str | None:
+    async def _objection(self, answer: ReaderAnswer | None, ids: frozenset[str]) -> str | None:
         tracker, late = self._tracker, self._tracker.occasion.late
         if not ids or (answer and answer.proves_id and not (late and answer.cached)):
             return None
@@ -197,7 +197,9 @@ class _Step:
             f"nothing shows that {describe_values(tracker.values, ids)} is the watcher's own object"
         )
 
-    async def _after_a_404(self, before: Reading | None, ids: frozenset[str], visit: Visit) -> bool:
+    async def _after_a_404(
+        self, before: ReaderAnswer | None, ids: frozenset[str], visit: Visit
+    ) -> bool:
         tracker = self._tracker
         if before is None or (ids and ids <= tracker.probe.ids):
             gone = tracker.debt.existence is Existence.NONE and not (before and before.shows)
@@ -212,7 +214,7 @@ class _Step:
             return True
         return self._note(f"gave {describe_visit(visit)}, but the target is not seen to work", True)
 
-    async def _took_effect(self, before: Reading, ids: frozenset[str]) -> bool:
+    async def _took_effect(self, before: ReaderAnswer, ids: frozenset[str]) -> bool:
         """A reply that has changed is taken for a soft delete, for which teardown has no rule."""
         tracker, first = self._tracker, self._name not in self._tracker.debt.torn_down
         tracker.update(torn_down=tuple(dict.fromkeys([*tracker.debt.torn_down, self._name])))
@@ -226,13 +228,13 @@ class _Step:
             return True
         return self._stays(None if first else after)
 
-    def _stays(self, answer: Reading | None) -> bool:
+    def _stays(self, answer: ReaderAnswer | None) -> bool:
         if answer and answer.shows and not answer.cached and not answer.disputed:
             return self._note("was accepted, and its URL still shows the marker", False)
         return self._note("was accepted, and its object is not seen to be gone", True)
 
 
-def _could_show(answer: Reading) -> bool:
+def _could_show(answer: ReaderAnswer) -> bool:
     """Whether a GET showed the object, or only failed to because of a passing error."""
     said = answer.reader.step.meaning(answer.visit.reply)
     offered = said is Meaning.THROTTLED or not (said.is_rejection or said is Meaning.NOT_FOUND)

@@ -1,4 +1,4 @@
-"""One debt while it is leased: what is known of its object, and asking the readers for more."""
+"""`Tracker`: what is known of one debt's object while it is leased, and asking for more."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -13,7 +13,7 @@ from watcher.base.text import shown
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.absence import Absence, Occasion
 from watcher.kinds.cycle.caches import is_cached, past_caches, revalidating
-from watcher.kinds.cycle.readers import Reader, Reading, collection_of, readers_of
+from watcher.kinds.cycle.readers import Reader, ReaderAnswer, collection_of, readers_of
 from watcher.kinds.cycle.settings import CycleProbe, CycleStep
 from watcher.kinds.cycle.sightings import shape_in, sight
 from watcher.kinds.cycle.writes import safe_captures, vouched_by
@@ -42,7 +42,7 @@ class Tracker:
         self.values: dict[str, JsonValue] = dict(debt.values)
         """Unlike the debt's, these include secret captures."""
         self.occasion = Occasion()
-        self.answers: dict[str, Reading] = {}
+        self.answers: dict[str, ReaderAnswer] = {}
         """The latest of each reader, oldest first."""
         self.vouched: set[str] = set()
         """The captures that a reply has tied to the marker on this occasion."""
@@ -134,11 +134,11 @@ class Tracker:
             self.take(step.done, visit)
         return state, visit
 
-    def answer_in(self, reader: Reader, visit: Visit) -> Reading:
+    def answer_in(self, reader: Reader, visit: Visit) -> ReaderAnswer:
         shape = self.debt.shapes.get(reader.name)
-        return Reading(reader, visit, sight(reader.step, visit, shape, self.last_write))
+        return ReaderAnswer(reader, visit, sight(reader.step, visit, shape, self.last_write))
 
-    def hear(self, answer: Reading) -> None:
+    def hear(self, answer: ReaderAnswer) -> None:
         """Take a reader's answer into what is known."""
         name, occasion = answer.name, self.occasion
         self.answers.pop(name, None)
@@ -156,7 +156,7 @@ class Tracker:
             self.witness(answer)
         self._take_from(answer)
 
-    def witness(self, answer: Reading) -> None:
+    def witness(self, answer: ReaderAnswer) -> None:
         debt, name = self.debt, answer.name
         if debt.existence is Existence.MAYBE:
             self.update(existence=Existence.EXISTS)
@@ -174,7 +174,7 @@ class Tracker:
         blind += [past_caches_of(each.name) for each in answers if each.disputed]
         return tuple(blind) if any(each.shows for each in answers) else ()
 
-    def _take_from(self, answer: Reading) -> None:
+    def _take_from(self, answer: ReaderAnswer) -> None:
         """A reader may supply an id. In a clean-up it may also replace one that leads nowhere."""
         found = safe_captures(self.probe, answer.reader.step, answer.visit, lookup=True).values
         held = self.probe.ids & self.values.keys()
@@ -244,8 +244,8 @@ class Tracker:
                 found |= {reader.target} if answer.shows and not answer.cached else set()
         return frozenset(found)
 
-    async def ask(self, reader: Reader) -> Reading:
-        async def read(step: CycleStep) -> Reading:
+    async def ask(self, reader: Reader) -> ReaderAnswer:
+        async def read(step: CycleStep) -> ReaderAnswer:
             return self.answer_in(reader, await self.visit(reader.name, step))
 
         past = past_caches(reader.step)

@@ -57,7 +57,7 @@ class Freshness(Enum):
 
 @dataclass(frozen=True)
 class Read:
-    """Times are seconds after the write was acknowledged."""
+    """One read. Its times are seconds after the write was acknowledged."""
 
     sent: float
     returned: float

@@ -48,6 +48,8 @@ def _executable(settings: BrowserSettings, playwright: Playwright) -> str:
 
 
 class Chromium:
+    """The browser that all runs share, and the cap on its open pages."""
+
     def __init__(self, *, headless: bool = True) -> None:
         self._headless = headless
         self._playwright: Playwright | None = None

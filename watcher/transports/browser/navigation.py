@@ -12,7 +12,7 @@ from playwright.async_api import TimeoutError as PageTimeout
 from watcher.model.evidence import Exchange, Failure, Reply, Request
 from watcher.model.reasons import Reached, Reason
 from watcher.transports.browser.chromium import error_message
-from watcher.transports.clock import RunClock
+from watcher.transports.clock import Stopwatch
 from watcher.transports.failures import RequestPhase, timed_out
 
 _NETWORK = (
@@ -64,9 +64,8 @@ def navigation_replies(page: Page) -> Iterator[list[Response]]:
         page.remove_listener("response", listen)
 
 
-async def open_page(page: Page, url: str, clock: RunClock, timeout: float) -> Exchange:
+async def open_page(page: Page, url: str, watch: Stopwatch, timeout: float) -> Exchange:
     """The reply has the document's status and headers, and no body."""
-    began, stalled = clock.elapsed(), clock.stalled()
     reply, failure, reached = None, None, Reached.ANSWERED
     try:
         with navigation_replies(page) as heard:
@@ -75,9 +74,7 @@ async def open_page(page: Page, url: str, clock: RunClock, timeout: float) -> Ex
         phase, reached = (
             (RequestPhase.ANSWERING, reached) if heard else (RequestPhase.SENT, Reached.SENT)
         )
-        failure = timed_out(
-            phase, urlsplit(url).netloc.rpartition("@")[2], timeout, clock.stalled() - stalled
-        )
+        failure = timed_out(phase, urlsplit(url).netloc.rpartition("@")[2], timeout, watch.stalled)
     except Error as error:
         if not (code := re.search(r"net::ERR_\w+", str(error))):
             failure, reached = browser_trouble(error), Reached.NOT_SENT
@@ -87,18 +84,10 @@ async def open_page(page: Page, url: str, clock: RunClock, timeout: float) -> Ex
         reply = Reply(heard[-1].status, tuple(heard[-1].headers.items()))
     elif not failure:
         failure = Failure(Reason.UNCLASSIFIED, "the page loaded without any reply")
-    ended = clock.elapsed()
+    exchange = watch.exchange(Request("PAGE", url), reached, reply=reply, failure=failure)
     if failure and failure.reason is Reason.TIMEOUT:
         # While a navigation is pending, every look at the page waits for it.
         with suppress(Error, TimeoutError):
             async with asyncio.timeout(_STOPPING):
                 await (await page.context.new_cdp_session(page)).send("Page.stopLoading")
-    return Exchange(
-        Request("PAGE", url),
-        round(began, 6),
-        round(ended, 6),
-        reached,
-        reply,
-        failure,
-        stalled_seconds=round(max(0.0, clock.stalled() - stalled), 6),
-    )
+    return exchange

@@ -26,6 +26,7 @@ from watcher.transports.browser.navigation import (
     open_page,
 )
 from watcher.transports.browser.settings import BrowserSettings
+from watcher.transports.clock import Stopwatch
 from watcher.transports.failures import STALL_SHARE, Stopped
 from watcher.transports.http.connection import HttpConnection
 from watcher.transports.session import Session
@@ -131,11 +132,11 @@ class Visitor:
                     await _add_headers(page, request.url, headers)
             except Error as error:
                 raise Stopped(Reason.PROBE_ERROR, browser_trouble(error).message) from None
-            traffic, stalled, screenshot = _Traffic(page), self._clock.stalled(), b""
-            exchange = await open_page(page, request.url, self._clock, self._timeout)
+            traffic, watch, screenshot = _Traffic(page), Stopwatch(self._clock), b""
+            exchange = await open_page(page, request.url, watch, self._timeout)
             if exchange.failure:
                 return exchange, screenshot
-            exchange = await self._act_and_read(page, traffic, exchange, actions, stalled)
+            exchange = await self._act_and_read(page, traffic, exchange, actions, watch)
             with suppress(Error, TimeoutError):
                 async with asyncio.timeout(_PARTING):
                     # First, since a hung page gives nothing else.
@@ -151,7 +152,7 @@ class Visitor:
         traffic: _Traffic,
         opened: Exchange,
         actions: list[Action],
-        stalled_before: float,
+        watch: Stopwatch,
     ) -> Exchange:
         assert opened.reply
         clock, doing, text, failure = self._clock, None, "", None
@@ -168,25 +169,17 @@ class Visitor:
                         await traffic.settle(min(_PATIENCE, (deadline - clock.elapsed()) / 2))
                     text = await self._text(page)
             except TimeoutError:
-                excused = clock.stalled() - stalled_before >= STALL_SHARE * self._timeout
+                excused = watch.stalled >= STALL_SHARE * self._timeout
                 failure = _out_of_time(doing, traffic.awaited(), self._timeout, excused)
             except Error as error:
                 failure = browser_trouble(error)
         failure = traffic.failure or failure
         reply = Reply(heard[-1].status, tuple(heard[-1].headers.items())) if heard else opened.reply
         if len(body := text.encode(errors="replace")) > self._target.max_body:
-            failure, body = (
-                Failure(Reason.TOO_LARGE, "the page's text is larger than max_body"),
-                b"",
-            )
-        return replace(
-            opened,
-            ended=round(clock.elapsed(), 6),
-            reached=Reached.ANSWERED,
-            reply=replace(reply, body=body),
-            failure=failure,
-            stalled_seconds=round(max(0.0, clock.stalled() - stalled_before), 6),
-        )
+            failure = Failure(Reason.TOO_LARGE, "the page's text is larger than max_body")
+            body = b""
+        reply = replace(reply, body=body)
+        return watch.exchange(opened.request, Reached.ANSWERED, reply=reply, failure=failure)
 
     async def _text(self, page: Page) -> str:
         while True:

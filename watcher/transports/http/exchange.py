@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import Callable, Container
 from contextlib import aclosing
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,13 +14,13 @@ from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.base.urls import URLS_REMEMBERED, Origin, origin
 from watcher.model.evidence import Certificate, Exchange, Failure, Reply, Request
 from watcher.model.reasons import Reached, Reason
-from watcher.transports.clock import RunClock
+from watcher.transports.clock import RunClock, Stopwatch
 from watcher.transports.failures import RequestPhase, Stopped, timed_out, translate
 from watcher.transports.http import tls
 from watcher.transports.http.body import BodyReader
 from watcher.transports.http.connection import HttpConnection
-from watcher.transports.http.sockets import Direct
-from watcher.transports.in_flight import Gate
+from watcher.transports.http.sockets import DirectTransport
+from watcher.transports.in_flight import InFlightCap
 
 Enough = Callable[[bytearray], bool]
 """Says when an event stream holds all that is wanted of it."""
@@ -38,17 +39,15 @@ class _Route(NamedTuple):
     proxy: str | None
 
 
-class _Progress:
+class _Progress(Stopwatch):
     """Follows httpcore's trace, which is the only witness of how far a failed request got."""
 
     def __init__(self, clock: RunClock) -> None:
-        self._clock = clock
-        self.began = self._mark = clock.elapsed()
+        super().__init__(clock)
+        self._mark = self.began
         self.phase = RequestPhase.CONNECTING
         self.socket: Any = None
-        self.connect_seconds: float | None = None
-        self.tls_seconds: float | None = None
-        self.first_byte_seconds: float | None = None
+        self.laps: dict[str, float] = {}
         self.certificate: Certificate | None = None
         self.head: Reply | None = None
         self.body: BodyReader | None = None
@@ -57,11 +56,11 @@ class _Progress:
     async def trace(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith("connect_tcp.complete"):
             self.socket = info["return_value"]
-            self.connect_seconds = self._lap()
+            self._lap("connect_seconds")
         elif event.endswith("start_tls.started"):
             self.phase = RequestPhase.HANDSHAKE
         elif event.endswith("start_tls.complete"):
-            self.tls_seconds = self._lap()
+            self._lap("tls_seconds")
         elif event.endswith("send_request_headers.started"):
             self.phase = (
                 RequestPhase.CONNECTING
@@ -71,32 +70,45 @@ class _Progress:
 
     def answered(self, response: httpx.Response, host: str) -> Reply:
         self.phase = RequestPhase.ANSWERING
-        self.first_byte_seconds = self._lap()
+        self._lap("first_byte_seconds")
         self.head = Reply(response.status_code, tuple(response.headers.multi_items()))
         secured = response.extensions["network_stream"].get_extra_info("ssl_object")
         if secured and host and (expires_at := tls.expiry(secured)):
-            self.certificate = Certificate(host, expires_at, self._clock.now())
+            self.certificate = Certificate(host, expires_at, self.clock.now())
         return self.head
 
     def arrived(self, size: int) -> None:
         """Finely at first, where a stream's first token is, and then ever more coarsely."""
-        now = self._clock.elapsed()
+        now = self.clock.elapsed()
         if (
             len(self.arrivals) < _FINE_ARRIVALS
             or now - self.arrivals[-1][1] > (now - self.began) / 100
         ):
             self.arrivals.append((size, round(now, 6)))
 
-    def _lap(self) -> float:
-        before, self._mark = self._mark, self._clock.elapsed()
-        return round(self._mark - before, 6)
+    def result(self, request: Request, reply: Reply | None, failure: Failure | None) -> Exchange:
+        if reply is None and self.head and self.body is not None:
+            reply = replace(self.head, body=self.body.start())
+        return self.exchange(
+            request,
+            _REACHED.get(self.phase, Reached.NOT_SENT),
+            reply=reply,
+            failure=failure,
+            certificate=self.certificate,
+            arrivals=tuple(self.arrivals),
+            **self.laps,
+        )
+
+    def _lap(self, name: str) -> None:
+        before, self._mark = self._mark, self.clock.elapsed()
+        self.laps[name] = round(self._mark - before, 6)
 
 
 class HttpSender:
     """Sends requests: each on a new connection, unless its target asks to reuse them."""
 
     def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
-        self.gate = Gate(max_in_flight)
+        self.gate = InFlightCap(max_in_flight)
         self._idle: dict[_Route, list[httpx.AsyncHTTPTransport]] = {}
 
     async def send(
@@ -122,27 +134,20 @@ class HttpSender:
             context = tls.context_for(target.tls, identify=identify) if secure else tls.UNUSED
         except (ValueError, OSError, httpx.InvalidURL) as error:
             unbuilt = Failure(Reason.PROBE_ERROR, f"the request cannot be built: {error}")
-            return Exchange(
-                request, clock.elapsed(), clock.elapsed(), Reached.NOT_SENT, None, unbuilt
-            )
+            return Stopwatch(clock).exchange(request, Reached.NOT_SENT, failure=unbuilt)
         peer = f"{to[1]}:{to[2]}"
         async with self.gate.admit(to):
             route = _Route(pool, to, context, target.proxy)
             transport = await self._transport(route, wire.url)
-            progress, stalled_before, long_before = (
-                _Progress(clock),
-                clock.stalled(),
-                clock.stalled_long(),
-            )
-            reply, failure = None, None
+            progress, reply, failure = _Progress(clock), None, None
             try:
                 async with asyncio.timeout(timeout - spent):
                     reply = await _converse(transport, wire, progress, target.max_body, enough)
             except TimeoutError:
-                stalled = clock.stalled() - stalled_before
+                stalled = progress.stalled
                 if progress.phase is not RequestPhase.ANSWERING:
                     # A busy watcher is often a little late, and must still see a target hang.
-                    stalled = min(stalled, clock.stalled_long() - long_before + _IN_SHORT_STALLS)
+                    stalled = min(stalled, progress.stalled_long + _IN_SHORT_STALLS)
                 failure = timed_out(progress.phase, peer, timeout, stalled)
             except Stopped as error:
                 failure = error.failure
@@ -150,38 +155,23 @@ class HttpSender:
                 through = " (through the proxy)" if target.proxy else ""
                 failure = translate(error, progress.phase, peer + through)
             finally:
-                ended, stalled = clock.elapsed(), clock.stalled() - stalled_before
+                exchange = progress.result(request, reply, failure)
                 if progress.phase is RequestPhase.HANDSHAKE and progress.socket:
                     await progress.socket.aclose()  # httpcore leaves it open when cancelled
                 await (self._keep(route, transport) if pool and reply else transport.aclose())
-        if reply is None and progress.head and progress.body is not None:
-            reply = Reply(progress.head.status, progress.head.headers, progress.body.start())
-        return Exchange(
-            request=request,
-            began=round(progress.began, 6),
-            ended=round(ended, 6),
-            reached=_REACHED.get(progress.phase, Reached.NOT_SENT),
-            reply=reply,
-            failure=failure,
-            certificate=progress.certificate,
-            arrivals=tuple(progress.arrivals),
-            connect_seconds=progress.connect_seconds,
-            tls_seconds=progress.tls_seconds,
-            first_byte_seconds=progress.first_byte_seconds,
-            stalled_seconds=round(max(0.0, stalled), 6),
-        )
+        return exchange
 
     async def _transport(self, route: _Route, url: httpx.URL) -> httpx.AsyncHTTPTransport:
         """For one request alone, until it is given to `_keep`."""
         while idle := self._idle.get(route):
             kept = idle.pop()
-            if not isinstance(kept, Direct) or kept.usable:
+            if not isinstance(kept, DirectTransport) or kept.usable:
                 return kept
             await kept.aclose()
         if route.proxy:
             limits = httpx.Limits(keepalive_expiry=_KEPT_FOR)
             return httpx.AsyncHTTPTransport(verify=route.context, proxy=route.proxy, limits=limits)
-        return Direct(route.context, url, _KEPT_FOR)
+        return DirectTransport(route.context, url, _KEPT_FOR)
 
     async def _keep(self, route: _Route, transport: httpx.AsyncHTTPTransport) -> None:
         if len(idle := self._idle.setdefault(route, [])) < _KEPT_AT_MOST:
@@ -193,7 +183,7 @@ class HttpSender:
         """Close the kept connections, except those of the probes named that are still good."""
         for route, idle in list(self._idle.items()):
             if route.pool not in keep or (
-                idle and isinstance(idle[-1], Direct) and not idle[-1].usable
+                idle and isinstance(idle[-1], DirectTransport) and not idle[-1].usable
             ):
                 for transport in self._idle.pop(route, ()):
                     await transport.aclose()

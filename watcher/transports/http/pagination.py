@@ -11,8 +11,8 @@ from watcher.model.evidence import NOT_JSON, Reply, Request
 from watcher.model.reasons import Reason
 from watcher.settings.step import Paginate
 from watcher.transports.failures import Stopped
-from watcher.transports.http.client import can_be_sent
-from watcher.transports.http.request import at_url, with_parameter
+from watcher.transports.http.redirects import at_url, can_be_sent
+from watcher.transports.http.request import with_parameter
 
 
 def next_pages(paging: Paginate, reply: Reply, values: Values) -> list[Any]:

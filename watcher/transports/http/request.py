@@ -1,4 +1,4 @@
-"""Building requests: from a step, from a redirect, and from a page that names the next."""
+"""Building a request from a step: its URL, headers and body."""
 
 import base64
 import json
@@ -15,12 +15,11 @@ from watcher.base.templates import (
     render_url,
     starts_with_link,
 )
-from watcher.base.urls import URLS_REMEMBERED, check_url, is_absolute, origin
-from watcher.model.evidence import Headers, Reply, Request
-from watcher.transports.http.step import SAFE_METHODS, HttpStep, WebStep, check_header_value
+from watcher.base.urls import URLS_REMEMBERED, check_url, is_absolute
+from watcher.model.evidence import Request
+from watcher.transports.http.step import HttpStep, WebStep, check_header_value
 
 FORM = "application/x-www-form-urlencoded"
-_FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
 
 
 def basic(username: str, password: str) -> str:
@@ -108,32 +107,3 @@ def with_parameter(url: str, name: str, value: str) -> str:
     others = [p for p in parts.query.split("&") if p and unquote(p.partition("=")[0]) != name]
     query = "&".join([*others, urlencode({name: value}, errors="surrogatepass")])
     return parts._replace(query=query).geturl()
-
-
-def at_url(request: Request, reference: str) -> Request:
-    """The request at another address. Only harmless headers go on to another origin."""
-    url = check_url(urljoin(request.url, reference))
-    if origin(url) == origin(request.url):
-        return replace(request, url=url)
-    headers: Headers = tuple(pair for pair in request.headers if pair[0] in _FOR_ANY_ORIGIN)
-    return Request(request.method, url, headers)
-
-
-def redirected(request: Request, reply: Reply) -> Request | None:
-    """What to send next, if the reply is a redirect that can be followed.
-
-    A write is never sent again, nor turned into a read that would pass for its success, unless
-    the server says that it was carried out: 303, or 302 after a POST.
-    """
-    location = reply.header("location")
-    if not location or reply.status not in (301, 302, 303, 307, 308):
-        return None
-    if request.method not in SAFE_METHODS:
-        if reply.status != 303 and (reply.status, request.method) != (302, "POST"):
-            return None
-        headers = tuple(pair for pair in request.headers if pair[0] != "content-type")
-        request = Request("GET", request.url, headers)
-    try:
-        return at_url(request, location)
-    except ValueError:
-        return None

@@ -119,7 +119,7 @@ class _Backend(httpcore.AsyncNetworkBackend):
         return _Stream(connected)
 
 
-class Direct(httpx.AsyncHTTPTransport):
+class DirectTransport(httpx.AsyncHTTPTransport):
     """httpx's own transport, cut down to one connection with no proxy.
 
     It has no argument for the network backend, and its pool costs more than a new connection.

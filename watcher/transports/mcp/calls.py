@@ -12,10 +12,11 @@ from watcher.base.templates import Values, render_json
 from watcher.base.text import shown
 from watcher.model.evidence import Exchange, Failure, Purpose, Reply, Request
 from watcher.model.reasons import Reached, Reason
+from watcher.transports.clock import Stopwatch
 from watcher.transports.failures import RequestPhase, Stopped, timed_out
 from watcher.transports.http.auth.authorisation import Authorisation
 from watcher.transports.http.pagination import next_pages
-from watcher.transports.mcp.connection import Connection
+from watcher.transports.mcp.connection import McpConnection
 from watcher.transports.mcp.http_bridge import Bridge, holds_an_answer
 from watcher.transports.mcp.results import (
     as_json,
@@ -36,7 +37,7 @@ Ask = Callable[[Client], Awaitable[Reply]]
 
 
 class Caller:
-    """Calls take turns, so that each failure of the transport belongs to one of them."""
+    """A run's MCP client. Calls take turns, so that each failure belongs to one of them."""
 
     def __init__(self, session: Session[McpTarget]) -> None:
         target, authorisation = session.target, session.open(Authorisation)
@@ -46,7 +47,7 @@ class Caller:
         self._target, self._server, self._gate = target, target.mcp, session.network.http.gate
         self._clock, self._timeout = session.clock, session.timeout
         self._bridge, self._child = Bridge(authorisation), Child(target.mcp, target.max_body)
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._turn = asyncio.Lock()
 
     async def aclose(self) -> None:
@@ -104,7 +105,7 @@ class Caller:
                 break
             cursors.add(cursor)
             size += len(reply.body)
-            spent += max(0.0, seen[-1].ended - seen[-1].began - seen[-1].stalled_seconds)
+            spent += seen[-1].own_seconds
         raise Stopped(
             Reason.TOO_LARGE, f"the list of tools had not ended after {len(cursors)} pages"
         )
@@ -133,7 +134,7 @@ class Caller:
         self._child, url = Child(self._server, self._target.max_body), self._server.url
         # Starting a process counts as a request in flight; over HTTP, its own requests do.
         async with nullcontext() if url else self._gate.admit(("stdio", None, 0)):
-            self._connection = connection = Connection(
+            self._connection = connection = McpConnection(
                 self._bridge.transport(url) if url else self._child.transport()
             )
             exchange = await self._timed(
@@ -152,17 +153,15 @@ class Caller:
     async def _timed(
         self, request: Request, work: Callable[[], Awaitable[Reply]], spent: float = 0.0
     ) -> Exchange:
-        clock, bridge = self._clock, self._bridge
-        began, stalled_before = clock.elapsed(), clock.stalled()
+        watch, bridge = Stopwatch(self._clock), self._bridge
+        grace = _LAST_WORD if self._server.url else 0.0
         reply, failure = None, None
         bridge.begin()
         try:
-            async with asyncio.timeout(self._timeout - spent + _LAST_WORD * bool(self._server.url)):
+            async with asyncio.timeout(self._timeout - spent + grace):
                 reply = await work()
         except TimeoutError:
-            late = timed_out(
-                RequestPhase.SENT, "the server", self._timeout, clock.stalled() - stalled_before
-            )
+            late = timed_out(RequestPhase.SENT, "the server", self._timeout, watch.stalled)
             earlier = next((each.failure for each in reversed(bridge.seen) if each.failure), None)
             failure = earlier or replace(late, message=late.message + self._child.last_words())
         except Exception as error:
@@ -183,13 +182,6 @@ class Caller:
             reply = bridge.seen[-1].reply
         elif reply and last and last.reply:
             reply = replace(reply, headers=last.reply.headers)
-        return Exchange(
-            request,
-            round(began, 6),
-            round(clock.elapsed(), 6),
-            Reached.ANSWERED if reply and not failure else reached,
-            reply,
-            failure,
-            certificate=last.certificate if last else None,
-            stalled_seconds=round(max(0.0, clock.stalled() - stalled_before), 6),
-        )
+        reached = Reached.ANSWERED if reply and not failure else reached
+        seen = last.certificate if last else None
+        return watch.exchange(request, reached, reply=reply, failure=failure, certificate=seen)

@@ -16,7 +16,7 @@ for _name in ("mcp", "client", "httpx2"):
 _TO_CLOSE = 5.0
 
 
-class Connection:
+class McpConnection:
     def __init__(self, transport: AbstractAsyncContextManager[Any]) -> None:
         self.last_result: Any = None
         """As the server sent it, for when the SDK refuses it."""

@@ -9,6 +9,7 @@ from watcher.model.evidence import Exchange, Purpose, Reply, Request
 from watcher.transports.failures import Stopped
 from watcher.transports.http.auth.scheme import Credentials
 from watcher.transports.http.client import HttpClient
+from watcher.transports.http.redirects import follow
 from watcher.transports.http.request import render_headers
 from watcher.transports.http.step import SAFE_METHODS
 from watcher.transports.http.target import HttpTarget
@@ -35,15 +36,14 @@ class Authorisation:
     async def send(self, request: Request, expect: Expect, seen: list[Exchange]) -> Reply:
         """The request with credentials, and once more with new ones if they had expired."""
         if not self._target.owns(request.url):
-            sign = (self._credentials or _NONE).sign
-            return await self.client.follow(request, sign, expect, seen)
+            return await follow(self.client, request, self._credentials or _NONE, expect, seen)
         used = await self._obtain(seen)
         start = len(seen)
-        reply = await self.client.follow(request, used.sign, expect, seen)
+        reply = await follow(self.client, request, used, expect, seen)
         if reply.status == 401 and not expect.accepts(401) and self._renews(request, seen[start:]):
             seen[-1] = replace(seen[-1], purpose=Purpose.RETRIED)
             renewed = await self._obtain(seen, refused=used)
-            reply = await self.client.follow(request, renewed.sign, expect, seen)
+            reply = await follow(self.client, request, renewed, expect, seen)
             self._renewal_is_futile = reply.status == 401
         elif reply.status != 401:
             self._renewal_is_futile = False

@@ -6,13 +6,14 @@ from typing import Any, ForwardRef
 from watcher.base.redaction import INCIDENTAL
 from watcher.base.templates import as_text
 from watcher.checks.captures import capture
-from watcher.checks.expect import examine
+from watcher.checks.expect import examine, faults_in
 from watcher.checks.login_pages import asks_for_a_password
 from watcher.model.evidence import Exchange, Visit
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
 from watcher.transports.http.auth.scheme import AuthScheme, Credentials
 from watcher.transports.http.client import HttpClient
+from watcher.transports.http.redirects import follow
 from watcher.transports.http.request import build
 
 
@@ -39,14 +40,14 @@ class LoginScheme(AuthScheme[Any]):
     ) -> Credentials:
         login, target, start = self.settings, client.target, len(seen)
         fixed = Credentials({k.lower(): v for k, v in target.headers.items() if "{{" not in v})
-        await client.follow(build(login, target.base_url, {}, ()), fixed.sign, login.expect, seen)
+        await follow(client, build(login, target.base_url, {}, ()), fixed, login.expect, seen)
         visit = Visit("", seen[start].began, tuple(seen[start:]))
         captured = capture(login.capture, visit)
         for name, value in captured.values.items():
             if login.capture[name].secret or len(as_text(value)) >= INCIDENTAL:
                 client.secrets.add(as_text(value))
-        if found := next((f.fault for f in examine(login.expect, visit) if f.fault), None):
-            raise Stopped(Reason[found.reason.upper()], found.message, found.excused)
+        if faults := faults_in(examine(login.expect, visit)):
+            raise Stopped.by(faults[0].as_failure())
         checked = login.expect.reads_body or login.capture
         if not checked and asks_for_a_password(visit.replies[-1]):
             raise Stopped(Reason.AUTH_REJECTED, "its reply asks for the password again")
