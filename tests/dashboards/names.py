@@ -5,12 +5,18 @@ import re
 from tests.support.prometheus import shipped_rules
 from watcher.model.reasons import Cause, Layer, Outcome, Reason
 from watcher.monitoring.promises import Tolerance
-from watcher.reports.coverage import State
+from watcher.reports.coverage import CoverageState
 
 _SELECTOR = re.compile(r"(?<![\w/.-])(watcher[_:]\w[\w:]*(?<!:)|ALERTS|up(?=\{))(?:\{([^}]*)\})?")
 _GROUPING = re.compile(r"\b(?:by|without|on|ignoring|group_left) \(([^)]*)\)")
 _MATCHER = re.compile(r'(\w+)(?:=~|!~|!=|=)"([^"]*)"')
-_CHOICES = {"layer": Layer, "outcome": Outcome, "cause": Cause, "reason": Reason, "state": State}
+_CHOICES = {
+    "layer": Layer,
+    "outcome": Outcome,
+    "cause": Cause,
+    "reason": Reason,
+    "state": CoverageState,
+}
 _CHOICES |= {"tolerance": Tolerance}
 _CHOICES["alertname"] = [rule["alert"] for rule in shipped_rules() if "alert" in rule]
 _SET_IN_PROMETHEUS = {"fleet_replica"}

@@ -8,7 +8,7 @@ from watcher.cli.inputs import load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, remark, say, styled, table
 from watcher.monitoring.detection_time import Term, total
-from watcher.reports.coverage import Coverage, State, dead_watcher, stored_coverage
+from watcher.reports.coverage import Coverage, CoverageState, dead_watcher, stored_coverage
 from watcher.reports.formatting import at_most
 
 _IN_FULL = 3
@@ -31,7 +31,7 @@ def coverage(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
             _describe(each, config.redactor.text)
         terms = dead_watcher(config)
         say(f"A dead watcher is paged for within {at_most(total(terms))}: {_sum(terms)}.")
-        covered = sum(each.state is State.COVERED for each in found)
+        covered = sum(each.state is CoverageState.COVERED for each in found)
         short = sum(each.falls_short for each in found)
         say(f"{covered} of {len(found)} covered. Not covered, and never to be broken: {short}.")
     if found and not served:
@@ -45,7 +45,13 @@ def _sum(terms: tuple[Term, ...]) -> str:
 
 def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     promise = found.promise
-    colour = "green" if found.state is State.COVERED else "red" if found.falls_short else "yellow"
+    colour = (
+        "green"
+        if found.state is CoverageState.COVERED
+        else "red"
+        if found.falls_short
+        else "yellow"
+    )
     terms = str(promise.tolerance)
     if promise.detect_within:
         terms += f", to be noticed within {spoken(promise.detect_within)}"
@@ -55,7 +61,7 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
         styled(promise.name, "bold"),
         f" ({terms})  {hide(promise.text)}".rstrip(),
     )
-    if found.state is not State.COVERED:
+    if found.state is not CoverageState.COVERED:
         say(f"  {hide(found.why)}")
     if found.warning:
         say("  ", styled("warning: ", "yellow"), hide(found.warning))
@@ -66,7 +72,7 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
             [spoken(term.seconds), term.name, styled(term.meaning, "dim")] for term in each.terms
         ]
         table([], rows, indent="    ")
-        if each.state is State.COVERED:
+        if each.state is CoverageState.COVERED:
             say("    ", styled(hide(each.why), "dim"))
     if rest := len(slowest[_IN_FULL:]):
         say(f"  and {rest:,} more, none slower; --json prints all")

@@ -7,11 +7,15 @@ from watcher.base.text import clip
 from watcher.cli.inputs import choose, load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, ProbesArgument
 from watcher.cli.output import Cell, emit, say, styled, table
-from watcher.selftest.selftest import Result, SelfTest, positive_controls
+from watcher.selftest.selftest import SelfTest, SelfTestResult, positive_controls
 from watcher.selftest.selftest import selftest as selftest_probe
 from watcher.store import selftests
 
-_STYLES = {Result.PROVEN: "green", Result.FAILED: "bold red", Result.NOT_PROVEN: "yellow"}
+_STYLES = {
+    SelfTestResult.PROVEN: "green",
+    SelfTestResult.FAILED: "bold red",
+    SelfTestResult.NOT_PROVEN: "yellow",
+}
 
 
 def selftest(
@@ -22,7 +26,7 @@ def selftest(
 ) -> int:
     config = load_config(path)
     names = choose(config.probes, patterns) if patterns else list(config.probes)
-    results: Counter[Result] = Counter()
+    results: Counter[SelfTestResult] = Counter()
     with open_database(db, create=True) as database:
         for name in names:
             with database.reading() as connection:
@@ -37,11 +41,11 @@ def selftest(
             else:
                 _say_test(test)
     if not as_json and len(names) != 1:
-        say(", ".join(f"{results[each]} {_word(each)}" for each in Result))
-    return int(results[Result.PROVEN] < len(names))
+        say(", ".join(f"{results[each]} {_word(each)}" for each in SelfTestResult))
+    return int(results[SelfTestResult.PROVEN] < len(names))
 
 
-def _word(result: Result) -> str:
+def _word(result: SelfTestResult) -> str:
     return result.replace("_", " ")
 
 

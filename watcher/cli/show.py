@@ -22,7 +22,7 @@ from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, tab
 from watcher.model.codec import read_evidence
 from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in
 from watcher.model.run import Run
-from watcher.reports.timeline import Entry, entries_of
+from watcher.reports.timeline import TimelineEntry, entries_of
 from watcher.store import runs
 
 
@@ -88,7 +88,7 @@ def _say_timeline(evidence: Evidence, full: bool) -> None:
                 _say_in_full(exchange)
 
 
-def _request_row(entry: Entry) -> list[Cell]:
+def _request_row(entry: TimelineEntry) -> list[Cell]:
     step, exchange = entry.visit.step, entry.exchange
     if entry.folded:
         skipped = styled(f"… {entry.folded} more polls with the same answer", "dim")

@@ -10,7 +10,7 @@ from watcher.settings.probe import Probe
 from watcher.transports.notifications import is_usable
 
 
-def between_probes(
+def mistakes_between_probes(
     probes: Mapping[str, Probe], names: Collection[str]
 ) -> Iterator[tuple[str, Location, str]]:
     """`names` also has those of the probes that are wrong in themselves."""
@@ -33,7 +33,9 @@ def between_probes(
         yield loop[0], ("depends_on",), message
 
 
-def in_shared(shared: Shared, names: Collection[str] | None) -> Iterator[tuple[Location, str]]:
+def mistakes_in_shared(
+    shared: Shared, names: Collection[str] | None
+) -> Iterator[tuple[Location, str]]:
     """`names` is None when a file could not be read, and some may be missing."""
     urls: list[tuple[Location, str]] = [(("notify", i), d.url) for i, d in enumerate(shared.notify)]
     if shared.review:

@@ -104,7 +104,7 @@ class _Loading:
         probes = {probe.name: probe for part in entries for probe in self._probes(part, defaults)}
         names = {name for what, name in self._first if what == "probe name"}
         if self._all_read:
-            for name, location, message in cross_checks.between_probes(probes, names):
+            for name, location, message in cross_checks.mistakes_between_probes(probes, names):
                 self._problems.append(self._parts[name].problem(location, message))
         shared = self._shared(documents, names if self._all_read else None)
         if not entries and not self._problems:
@@ -261,7 +261,7 @@ class _Loading:
                 if value is not None or key not in Shared.model_fields
             }
             shared = self._validated(Shared, document, *self._resolved(document, written))
-            self._report(document, cross_checks.in_shared(shared, names) if shared else ())
+            self._report(document, cross_checks.mistakes_in_shared(shared, names) if shared else ())
             for index, promise in enumerate(shared.promises if shared else ()):
                 self._is_first("promise", promise.name, document, ("promises", index, "name"))
             for key in shared.model_fields_set if shared else ():

@@ -57,7 +57,7 @@ class Shared(Settings):
 
 
 class NoSuchProbe(Exception):
-    pass
+    """A name or a glob fits no probe."""
 
 
 def match_names(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
@@ -74,6 +74,8 @@ def match_names(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Config:
+    """A valid config: its probes and targets, and what follows from them, worked out once."""
+
     probes: Mapping[str, Probe]
     targets: Mapping[str, Target]
     shared: Shared
@@ -92,7 +94,7 @@ class Config:
         return self._longest[probe.name]
 
     def next_look(self, probe: Probe, state: ProbeState, now: float) -> Look:
-        """For a probe that listens."""
+        """When a probe that listens has to look for its job next."""
         next_look = KINDS[probe.kind].next_look
         assert next_look
         return next_look(probe, state, now)
@@ -113,7 +115,7 @@ class Config:
         return verdict_deadline(state, probe.schedule, longest)
 
     def bound(self, probe: Probe) -> tuple[Term, ...]:
-        """The longest from a fault to its page."""
+        """The longest that it can take from a fault to its page, term by term."""
         if probe.name not in self._bounds:
             longest, path = self.worst_case(probe), self.shared.alert_path
             self._bounds[probe.name] = detection_bound(probe, longest, path, time.time())

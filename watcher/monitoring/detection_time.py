@@ -19,6 +19,8 @@ _DAY = 86400
 
 @dataclass(frozen=True)
 class Term:
+    """One part of the time from a fault to its page."""
+
     name: str
     seconds: float
     meaning: str
@@ -35,13 +37,14 @@ def alert_term(seconds: float) -> Term:
 def detection_bound(
     probe: Probe, longest_run: float, alert_path: float, now: float
 ) -> tuple[Term, ...]:
-    """The fault begins just after a good run has looked, and every request takes its timeout."""
+    """The terms of the worst case: a fault just after a good run, and every timeout used up."""
     schedule, runs, watch = probe.schedule, probe.alert_after, probe.watch_seconds
     year = datetime.fromtimestamp(now, UTC).year
     good, bad = (0.0, 0.0) if probe.listens else (longest_run - watch, longest_run)
     gap = longest_wait(schedule, 1, 0.0, 0.0, year)
     slots = longest_wait(schedule, runs, 0.0, 0.0, year)
     skipping = longest_wait(schedule, runs, good, bad, year) - slots
+    parent_wait = PARENT_WAIT if probe.depends_on else 0.0
     terms = (
         Term("gap", gap, "the longest gap between slots"),
         Term("alert_after", slots - gap, f"until {runs} runs in a row have failed"),
@@ -49,7 +52,7 @@ def detection_bound(
         *(Term(*each) for each in probe.allowances()),
         Term("timeouts", longest_run - watch, "everything in the run takes its whole timeout"),
         Term("watch", watch, "reads are polled"),
-        Term("depends_on", PARENT_WAIT * bool(probe.depends_on), "waiting for a parent's verdict"),
+        Term("depends_on", parent_wait, "waiting for a parent's verdict"),
         alert_term(alert_path),
     )
     return tuple(Term(t.name, round(t.seconds, 3), t.meaning) for t in terms if t.seconds > 1e-6)

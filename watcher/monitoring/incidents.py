@@ -34,6 +34,8 @@ class Note:
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
+    """A fault in one layer, from when a probe or a person found it until it is resolved."""
+
     id: int = 0
     probe: str | None = None
     kind: str | None = None
@@ -123,6 +125,8 @@ class Health:
 
 @dataclass(frozen=True)
 class Transition:
+    """What one run changes: the new health, and the incidents to open and to resolve."""
+
     health: Health
     opened: tuple[RecordedFault, ...] = ()
     resolved: tuple[Layer, ...] = ()
@@ -175,6 +179,6 @@ def _last_good(health: Health, layer: Layer) -> float | None:
 
 
 def dismiss(health: Health, layer: Layer) -> Health:
-    """A person resolved it. If the fault goes on, when it began anew is not known."""
+    """The health after a person resolved a layer. If its fault goes on, its start is unknown."""
     troubles = {other: each for other, each in health.troubles.items() if other is not layer}
     return replace(health, troubles=troubles, last_good_at=health.last_good_at | {layer: None})

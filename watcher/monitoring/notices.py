@@ -70,14 +70,16 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Notice:
+    """One piece of news about one incident."""
+
     incident: Incident
     news: News
 
 
-def owed(
+def news_owed(
     incident: Incident, told: Delivery | None, repeat: float | None, now: float, *, muted: bool
 ) -> News | None:
-    """An incident that ended before its opening could be delivered is still told, as resolved."""
+    """What a destination has yet to be told, even of an incident that ended before it was."""
     if incident.resolved_at is not None:
         return News.RESOLVED if (not told.resolution if told else not muted) else None
     if muted:
@@ -141,7 +143,7 @@ def _described(
         _headline(notice),
         f"Seen: {incident.summary}",
         f"Since: {since} (unseen for {unseen_for(incident)})",
-        *(f"Promise: {each.name}{f' ({each.text})' * bool(each.text)}" for each in promises),
+        *(f"Promise: {p.name} ({p.text})" if p.text else f"Promise: {p.name}" for p in promises),
     ]
     if incident.resolved_at is not None:
         how = {

@@ -82,7 +82,7 @@ _NO_USAGE = UsageTotals()
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ProbeState:
-    """Stored as JSON, so every field needs a default that suits a row written without it."""
+    """A probe's row. It is stored as JSON, so a new field needs a default that suits old rows."""
 
     configured: bool = False
     """The daemon's config has this probe."""
@@ -126,7 +126,7 @@ class ProbeState:
     """What the latest runs have had in common, unless they passed."""
 
     def memory_of(self, kind: str) -> JsonValue:
-        """Until the daemon has loaded a change of kind, the row has the other kind's."""
+        """The memory, unless it is still that of the kind which the probe had before."""
         return self.memory if self.kind in (None, kind) else None
 
 

@@ -1,1 +1,1 @@
-"""What is read from the store and the config, for people and for Prometheus."""
+"""Reports from the store and the config: metrics, coverage, timelines and the review."""

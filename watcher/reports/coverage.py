@@ -1,4 +1,4 @@
-"""Promises against probes: would a fault be noticed, and how fast?"""
+"""Coverage: for each promise, whether its probes would notice a fault, and how fast."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -23,8 +23,8 @@ from watcher.store import silences
 from watcher.store import states as stored_states
 
 
-class State(StrEnum):
-    """The first that applies."""
+class CoverageState(StrEnum):
+    """How well a promise is watched, the worst first."""
 
     NO_DETECTOR = "no_detector"
     TOO_SLOW = "too_slow"
@@ -33,13 +33,15 @@ class State(StrEnum):
     COVERED = "covered"
 
 
-RANK = {state: rank for rank, state in enumerate(State)}
+RANK = {state: rank for rank, state in enumerate(CoverageState)}
 
 
 class Detector(NamedTuple):
+    """One of a promise's probes, and how well it would notice a fault."""
+
     probe: str
     terms: tuple[Term, ...]
-    state: State
+    state: CoverageState
     why: str
     unheard: str | None
     """Why a fault that it notices would page no one. The state does not depend on it."""
@@ -54,7 +56,7 @@ class Detector(NamedTuple):
 @dataclass(frozen=True)
 class Coverage:
     promise: Promise
-    state: State
+    state: CoverageState
     why: str
     detectors: tuple[Detector, ...]
 
@@ -72,7 +74,7 @@ class Coverage:
 
     @property
     def falls_short(self) -> bool:
-        return self.promise.tolerance is Tolerance.NEVER and self.state is not State.COVERED
+        return self.promise.tolerance is Tolerance.NEVER and self.state is not CoverageState.COVERED
 
     def record(self) -> dict[str, Any]:
         """The public JSON form."""
@@ -108,7 +110,7 @@ def coverage(
     mutes: Mapping[str, str] | None = None,
     served: bool = False,
 ) -> list[Coverage]:
-    """A promise is as weak as its weakest probe: each may be the only one to see some fault.
+    """Each promise's coverage: that of its weakest probe, which alone may see some fault.
 
     `served` says that the rows are those of a running daemon, whose config may be another.
     """
@@ -130,13 +132,13 @@ def coverage(
             found.append(Coverage(promise, weakest.state, why, detectors))
         else:
             why = "no probe would notice; add one under the promise's `probes`"
-            found.append(Coverage(promise, State.NO_DETECTOR, why, ()))
+            found.append(Coverage(promise, CoverageState.NO_DETECTOR, why, ()))
     return found
 
 
 def _first_of(detectors: Sequence[Detector]) -> str:
     others = len(detectors) - 1
-    return detectors[0].probe + f" (and {others:,} more)" * bool(others)
+    return f"{detectors[0].probe} (and {others:,} more)" if others else detectors[0].probe
 
 
 def stored_coverage(
@@ -172,22 +174,28 @@ def _state(
     proofs: Mapping[str, Proof],
     now: float,
     served: bool,
-) -> tuple[State, str]:
+) -> tuple[CoverageState, str]:
     if (within := promise.detect_within) and (seconds := total(config.bound(probe))) > within:
-        return State.TOO_SLOW, f"a page could take {at_most(seconds)} ({spoken(within)} promised)"
+        return (
+            CoverageState.TOO_SLOW,
+            f"a page could take {at_most(seconds)} ({spoken(within)} promised)",
+        )
     if probe.paused:
-        return State.BLIND, "it is paused"
+        return CoverageState.BLIND, "it is paused"
     if served and (row is None or row.schedule != probe.schedule.key):
-        return State.BLIND, "the daemon does not run it on this schedule; reload the config"
+        return CoverageState.BLIND, "the daemon does not run it on this schedule; reload the config"
     if row and (deadline := config.deadline(probe, row, now)) and deadline < now:
-        return State.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"
+        return CoverageState.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"
     if row and (trouble := row.health.troubles.get(Layer.PROBE)) and not trouble.good_runs:
-        return State.BLIND, f"the probe itself is failing: {row.summary}"
+        return CoverageState.BLIND, f"the probe itself is failing: {row.summary}"
     if why := _doubts(probe, row).unproven:
-        return State.UNPROVEN, why
+        return CoverageState.UNPROVEN, why
     proof = proofs.get(probe.name)
     if not config.is_current(proof):
-        return State.UNPROVEN, "no self-test has passed for these settings; run `watcher selftest`"
+        return (
+            CoverageState.UNPROVEN,
+            "no self-test has passed for these settings; run `watcher selftest`",
+        )
     if not proof.ok:
-        return State.UNPROVEN, f"its self-test failed: {proof.summary}"
-    return State.COVERED, f"its self-test passed: {proof.summary}"
+        return CoverageState.UNPROVEN, f"its self-test failed: {proof.summary}"
+    return CoverageState.COVERED, f"its self-test passed: {proof.summary}"

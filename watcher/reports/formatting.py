@@ -14,7 +14,7 @@ _UNITS = ((1, 0.001), (120, 0.1), (3600, 1), (86400, 60), (math.inf, 3600))
 
 
 def percent(part: int, whole: int, least_digits: int = 1) -> str:
-    """Cut off where the smaller of the share and the rest shows two digits."""
+    """A share, cut off where the smaller of it and the rest shows two digits."""
     if not whole:
         return NO_DATA
     digits = least_digits
@@ -28,7 +28,7 @@ def objective(share: float) -> str:
 
 
 def percent_against(part: int, whole: int, wanted: float | None) -> str:
-    """With as many digits as the objective has, so that the two compare as they read."""
+    """A share with as many digits as its objective, so that the two compare as they read."""
     digits = len(objective(wanted or 1).rstrip("%").partition(".")[2])
     return percent(part, whole, max(1, digits))
 
@@ -51,7 +51,7 @@ def at_most(seconds: float) -> str:
 
 
 def _bound(seconds: float, outwards: Callable[[float], int]) -> str:
-    """To the last unit that is shown, so that the words are still a bound."""
+    """A bound rounded outwards to the last unit shown, so that the words are still a bound."""
     unit = next(unit for below, unit in _UNITS if seconds < below)
     return spoken(outwards(round(seconds / unit, 6)) * unit)
 

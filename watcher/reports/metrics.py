@@ -21,7 +21,7 @@ from watcher.monitoring.state import (
     Histogram,
     ProbeState,
 )
-from watcher.reports.coverage import State
+from watcher.reports.coverage import CoverageState
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
 from watcher.settings.probe import Probe
 
@@ -85,8 +85,9 @@ Encode = Callable[[Collector], bytes]
 
 
 class Exposition:
-    """It keeps each probe's lines until they change: writing all again would take seconds.
+    """The text of /metrics.
 
+    It keeps each probe's lines until they change: writing all again would take seconds.
     Sample lines are the same in both of Prometheus's text formats; `encode` gives the rest.
     """
 
@@ -213,7 +214,7 @@ class _Lines:
             self._add_histogram("detection_latency_seconds", histogram, kind=kind)
         for found in snapshot.coverage:
             about = {"promise": found.promise.name, "tolerance": found.promise.tolerance}
-            for state in State:
+            for state in CoverageState:
                 self._add("promise_state", int(state is found.state), **about, state=state)
         self._add("review_deadline_timestamp_seconds", snapshot.review_deadline)
         self._add("notifications_pending", snapshot.notifications_pending)

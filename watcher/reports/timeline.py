@@ -13,7 +13,9 @@ _CACHE_HEADERS = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class TimelineEntry:
+    """One row of a timeline: a request, a step that sent none, or folded polls."""
+
     visit: Visit
     began: float
     ended: float
@@ -43,23 +45,27 @@ class Entry:
         return [(k, v) for k, v in headers if "cache" in k or k in _CACHE_HEADERS]
 
 
-def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[Entry]:
+def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[TimelineEntry]:
     entries = []
-    for group in _alike(visits):
+    for group in _groups_of_like_visits(visits):
         if fold and group[0].role is Role.POLL and len(group) > 3:
             first, *middle, last = group
-            entries.append(Entry(first, middle[0].began, middle[-1].ended, folded=len(middle)))
+            entries.append(
+                TimelineEntry(first, middle[0].began, middle[-1].ended, folded=len(middle))
+            )
             group = [first, last]
         for visit in group:
-            entries += [Entry(visit, each.began, each.ended, each) for each in visit.exchanges]
-            entries += [] if visit.exchanges else [Entry(visit, visit.at, visit.at)]
+            entries += [
+                TimelineEntry(visit, each.began, each.ended, each) for each in visit.exchanges
+            ]
+            entries += [] if visit.exchanges else [TimelineEntry(visit, visit.at, visit.at)]
     return sorted(entries, key=lambda entry: entry.began)
 
 
-def _alike(visits: Sequence[Visit]) -> Iterator[list[Visit]]:
+def _groups_of_like_visits(visits: Sequence[Visit]) -> Iterator[list[Visit]]:
     group: list[Visit] = []
     for visit in sorted(visits, key=lambda each: (each.step, each.at)):
-        if group and not _same(group[0], visit):
+        if group and not _are_alike(group[0], visit):
             yield group
             group = []
         group.append(visit)
@@ -67,21 +73,21 @@ def _alike(visits: Sequence[Visit]) -> Iterator[list[Visit]]:
         yield group
 
 
-def _same(first: Visit, later: Visit) -> bool:
+def _are_alike(first: Visit, later: Visit) -> bool:
     """A list answers 200 whether stale or fresh, so what a reply shows counts too."""
-    if _outside(first) != _outside(later):
+    if _outline(first) != _outline(later):
         return False
     if later.alike or first.alike:
         return later.alike and later.showed is None
-    return _shown(first) == _shown(later)
+    return _marks_shown(first) == _marks_shown(later)
 
 
-def _outside(visit: Visit) -> object:
+def _outline(visit: Visit) -> object:
     reply = visit.reply
     caches = reply and [v for k, v in reply.headers if "cache" in k and k != "cache-control"]
     return visit.step, visit.role, visit.failure, reply and (reply.status, reply.is_error), caches
 
 
-def _shown(visit: Visit) -> list[bool]:
+def _marks_shown(visit: Visit) -> list[bool]:
     values = (visit.values.get(name) for name in ("marker", "revision"))
     return [any(r.mentions(v) for r in visit.replies) for v in values if isinstance(v, str)]

@@ -12,6 +12,8 @@ from watcher.model.verdict import Window
 
 @dataclass(frozen=True)
 class Bounds:
+    """A time that is known only to lie between two values."""
+
     min_seconds: float
     max_seconds: float | None
     """None when a window that counts here was still open."""

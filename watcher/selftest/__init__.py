@@ -1,1 +1,1 @@
-"""Judging stored evidence again: with defects planted, or under a new config."""
+"""Self-test and replay: stored evidence judged again, with defects or under a new config."""

@@ -27,7 +27,7 @@ NOT_REPLAYABLE = "not_replayable"
 
 
 class NotReplayable(Exception):
-    pass
+    """A stored run cannot be judged under today's config. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Restored:
 
 @dataclass(frozen=True)
 class Replay:
+    """A stored run beside the verdict that it would get today."""
+
     run: Run
     verdict: Verdict | None
     """Without secrets. None if the run is not replayable."""
@@ -85,8 +87,8 @@ def replay(config: Config, run: Run, stored: bytes | None) -> Replay:
         restored = restore(config, run, stored)
         probe = restored.probe
         for subject, part in blind_checks(restored):
-            if not agrees(config, restored, subject, part):
-                raise NotReplayable(needs_a_secret(subject, part))
+            if not _comes_out_as_before(config, restored, subject, part):
+                raise NotReplayable(why_it_needs_a_secret(subject, part))
         controls = try_controls(probe, KINDS[probe.kind].judge_sample)
         verdict = verdict_on(config, probe, restored.evidence, controls)
         verdict = replace(verdict, faults=tuple(f for f in verdict.faults if not f.excused))
@@ -144,11 +146,11 @@ def blind_checks(restored: Restored) -> Iterator[tuple[Subject[Any], Part]]:
             yield from ((subject, part) for part in parts if part[0] in subject.parts)
 
 
-def needs_a_secret(subject: Subject[Any], part: Part) -> str:
+def why_it_needs_a_secret(subject: Subject[Any], part: Part) -> str:
     return f"{subject.label}{name_of(part)} reads what was removed as a secret"
 
 
-def recorded(
+def results_now_and_then(
     config: Config, restored: Restored, subject: Subject[Any], part: Part
 ) -> list[tuple[bool, bool]] | None:
     """What a check says now and what it said of the real reply, if it is still the same check."""
@@ -168,8 +170,10 @@ def recorded(
     return pairs
 
 
-def agrees(config: Config, restored: Restored, subject: Subject[Any], part: Part) -> bool:
-    pairs = recorded(config, restored, subject, part)
+def _comes_out_as_before(
+    config: Config, restored: Restored, subject: Subject[Any], part: Part
+) -> bool:
+    pairs = results_now_and_then(config, restored, subject, part)
     return pairs is not None and all(now == then for now, then in pairs)
 
 

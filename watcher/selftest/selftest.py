@@ -24,19 +24,19 @@ from watcher.selftest.replay import (
     NotReplayable,
     Restored,
     blind_checks,
-    needs_a_secret,
-    recorded,
     restore,
+    results_now_and_then,
+    why_it_needs_a_secret,
 )
 from watcher.settings.controls import Control, try_controls
 from watcher.settings.probe import Probe
 from watcher.store import runs
 
 _CANDIDATES = 5
-Passing = tuple[Run, bytes | None]
+Candidate = tuple[Run, bytes | None]
 
 
-class Result(StrEnum):
+class SelfTestResult(StrEnum):
     PROVEN = "proven"
     FAILED = "failed"
     NOT_PROVEN = "not_proven"
@@ -44,6 +44,8 @@ class Result(StrEnum):
 
 @dataclass(frozen=True)
 class Trial:
+    """One defect, and whether the probe's checks caught it."""
+
     defect: str
     aimed_at: str | None
     caught: bool
@@ -54,6 +56,8 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class SelfTest:
+    """The findings of one probe's self-test."""
+
     probe: str
     kind: str
     fingerprint: str
@@ -71,10 +75,10 @@ class SelfTest:
     """Why there is no positive control, and what to do."""
 
     @property
-    def result(self) -> Result:
+    def result(self) -> SelfTestResult:
         if self.problems:
-            return Result.FAILED
-        return Result.NOT_PROVEN if self.lacking else Result.PROVEN
+            return SelfTestResult.FAILED
+        return SelfTestResult.NOT_PROVEN if self.lacking else SelfTestResult.PROVEN
 
     @property
     def summary(self) -> str:
@@ -86,12 +90,13 @@ class SelfTest:
         caught = f"{sum(each.caught for each in self.trials)} of {len(self.trials)} defects caught"
         right = f", {counted(len(self.controls), 'control')} right" if self.controls else ""
         gaps = f", {counted(len(self.gaps), 'gap')}" if self.gaps else ""
-        return caught + ", on made-up evidence" * self.made_up + right + gaps
+        made_up = ", on made-up evidence" if self.made_up else ""
+        return caught + made_up + right + gaps
 
     @property
     def proof(self) -> Proof | None:
-        """Lacking evidence says nothing about the checks, so it replaces no earlier result."""
-        if self.result is Result.NOT_PROVEN:
+        """What is stored of it. None if it lacked evidence, so that an earlier result stays."""
+        if self.result is SelfTestResult.NOT_PROVEN:
             return None
         gaps = f" ({first_names(self.gaps)})" if self.gaps and not self.problems else ""
         return Proof(self.probe, self.fingerprint, not self.problems, self.at, self.summary + gaps)
@@ -100,7 +105,7 @@ class SelfTest:
         return {
             "probe": self.probe,
             "kind": self.kind,
-            "ok": self.result is Result.PROVEN,
+            "ok": self.result is SelfTestResult.PROVEN,
             "result": self.result.value,
             "reason": self.reason,
             "summary": self.summary,
@@ -114,7 +119,7 @@ class SelfTest:
         }
 
 
-def positive_controls(connection: Connection, name: str) -> list[Passing]:
+def positive_controls(connection: Connection, name: str) -> list[Candidate]:
     """The latest pass, the latest degraded run, and a later run with a wrong control."""
     found = []
     for outcome in (Outcome.PASS, Outcome.DEGRADED):
@@ -126,7 +131,7 @@ def positive_controls(connection: Connection, name: str) -> list[Passing]:
     return [(run, runs.evidence_of(connection, run.id)) for run in found]
 
 
-def selftest(config: Config, probe: Probe, candidates: list[Passing], now: float) -> SelfTest:
+def selftest(config: Config, probe: Probe, candidates: list[Candidate], now: float) -> SelfTest:
     test = SelfTest(
         probe=probe.name, kind=probe.kind, fingerprint=config.fingerprint(probe), at=now
     )
@@ -141,7 +146,7 @@ def selftest(config: Config, probe: Probe, candidates: list[Passing], now: float
 
 
 def _with_controls(
-    config: Config, probe: Probe, test: SelfTest, candidates: list[Passing]
+    config: Config, probe: Probe, test: SelfTest, candidates: list[Candidate]
 ) -> SelfTest:
     kind = KINDS[probe.kind]
     controls = try_controls(probe, kind.judge_sample)
@@ -161,7 +166,7 @@ def _with_controls(
 
 
 def _with_defects(
-    config: Config, probe: Probe, test: SelfTest, candidates: list[Passing]
+    config: Config, probe: Probe, test: SelfTest, candidates: list[Candidate]
 ) -> SelfTest:
     kind, why = KINDS[probe.kind], "no passing run is stored"
     passing = [each for each in candidates if each[0].outcome is not Outcome.FAIL]
@@ -172,12 +177,12 @@ def _with_defects(
         except NotReplayable as error:
             why = why if number else f"run {run.id} cannot stand for today's settings: {error}"
             continue
-        found = _injected(judged, restored.evidence, replace(test, run=run.id, gaps=gaps))
+        found = _with_trials(judged, restored.evidence, replace(test, run=run.id, gaps=gaps))
         # A pass from before an edit yields to a later run that was right, if only degraded.
         if found.trials or run.id == max(each.id for each, _ in passing):
             return found
     if kind.made_up and (evidence := kind.made_up(probe, test.at)):
-        return _injected(probe, evidence, replace(test, made_up=True))
+        return _with_trials(probe, evidence, replace(test, made_up=True))
     return replace(test, lacking=f"{why}; get a pass with `watcher run {probe.name}`")
 
 
@@ -190,11 +195,11 @@ def _without_blind_checks(config: Config, restored: Restored) -> tuple[Probe, tu
                 break
         else:
             return restored.probe, tuple(gaps)
-        pairs = recorded(config, restored, subject, part)
+        pairs = results_now_and_then(config, restored, subject, part)
         if pairs is None or not all(then for _, then in pairs):
-            raise NotReplayable(needs_a_secret(subject, part))
-        gaps.append(f"{needs_a_secret(subject, part)}, so it was not tried")
-        probe = _swapped(restored.probe, subject.expect, without_part(subject.expect, part))
+            raise NotReplayable(why_it_needs_a_secret(subject, part))
+        gaps.append(f"{why_it_needs_a_secret(subject, part)}, so it was not tried")
+        probe = _with_replaced(restored.probe, subject.expect, without_part(subject.expect, part))
         restored = replace(restored, probe=probe)
 
 
@@ -202,18 +207,18 @@ def _holds(subject: Subject[Any], part: Part) -> bool:
     return holds(only_part(subject.expect, part), subject.visit, any_status=True)
 
 
-def _swapped(settings: Any, old: object, new: object) -> Any:
+def _with_replaced(settings: Any, old: object, new: object) -> Any:
     if settings is old:
         return new
     if isinstance(settings, BaseModel):
         inner = {key: getattr(settings, key) for key in settings.model_fields_set}
-        return settings.model_copy(update=_swapped(inner, old, new))
+        return settings.model_copy(update=_with_replaced(inner, old, new))
     if isinstance(settings, dict):
-        return {key: _swapped(value, old, new) for key, value in settings.items()}
+        return {key: _with_replaced(value, old, new) for key, value in settings.items()}
     return settings
 
 
-def _injected(probe: Probe, evidence: Evidence, test: SelfTest) -> SelfTest:
+def _with_trials(probe: Probe, evidence: Evidence, test: SelfTest) -> SelfTest:
     kind = KINDS[probe.kind]
     if (verdict := kind.judge(probe, evidence)).outcome is Outcome.FAIL:
         what = f"run {test.run}" if test.run else "made-up evidence"

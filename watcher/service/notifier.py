@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from watcher.config.loaded import Config
-from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, owed
+from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, news_owed
 from watcher.service.store_cache import StoreCache
 from watcher.service.tasks import Tasks
 from watcher.store import outbox
@@ -160,5 +160,5 @@ def _notice(
         incident.resolved_at is not None and announcement.was_muted
     )
     repeat = min((each.repeat for each in wanting if each.repeat), default=None)
-    news = owed(incident, told, repeat, now, muted=is_muted)
+    news = news_owed(incident, told, repeat, now, muted=is_muted)
     return Notice(incident, news) if news else None

@@ -31,13 +31,13 @@ _RESERVED_LABELS = frozenset(
 )
 
 
-def _name(name: str) -> str:
+def _valid_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name) or not name.strip("."):
         raise ValueError(f"{name!r} is not a name; use up to 200 letters, digits, '.', '_' and '-'")
     return name
 
 
-def _label(name: str) -> str:
+def _valid_label(name: str) -> str:
     if name in _RESERVED_LABELS:
         raise ValueError(f"the label {name!r} is taken by the metrics; use another, such as team")
     if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
@@ -45,14 +45,14 @@ def _label(name: str) -> str:
     return name
 
 
-def _often(seconds: float) -> float:
+def _not_too_often(seconds: float) -> float:
     if seconds < 0.1:
         raise ValueError("is below the limit; use 100ms or more")
     return seconds
 
 
-Name = Annotated[Text, AfterValidator(_name)]
-Labels = dict[Annotated[str, AfterValidator(_label)], Verbatim]
+Name = Annotated[Text, AfterValidator(_valid_name)]
+Labels = dict[Annotated[str, AfterValidator(_valid_label)], Verbatim]
 
 
 class Severity(StrEnum):
@@ -68,7 +68,7 @@ class Severity(StrEnum):
 class Defaults(Settings):
     """Settings for every probe that does not give its own."""
 
-    every: Annotated[PositiveDuration, AfterValidator(_often)] | None = None
+    every: Annotated[PositiveDuration, AfterValidator(_not_too_often)] | None = None
     cron: CronLine | None = None
     timezone: Zone = "UTC"
     timeout: PositiveDuration = Field(30.0, description="A total deadline for each request.")

@@ -1,4 +1,4 @@
-"""What the pages ask of the store. Each query reads a bounded stretch of an index."""
+"""The queries of the web pages. Each reads a bounded stretch of an index."""
 
 import json
 from collections.abc import Collection
@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.monitoring.incidents import Finder, Incident
-from watcher.store import incidents as ledger
-from watcher.store import runs as history
+from watcher.store import incidents as stored_incidents
+from watcher.store import runs as stored_runs
 from watcher.store.tables import evidence, incidents, runs
 
 SEARCHED = 5000
@@ -20,6 +20,8 @@ _NEWEST_FIRST = (runs.c.started_at.desc(), runs.c.id.desc())
 
 @dataclass(frozen=True)
 class History:
+    """One page of a probe's runs."""
+
     runs: list[Run]
     """Newest first."""
     with_evidence: Collection[str]
@@ -58,17 +60,17 @@ def nearest_evidence(connection: Connection, run: Run) -> tuple[str | None, str 
 
 
 def run_behind(connection: Connection, probe: str, layer: str | None) -> str | None:
-    """That of the open incident, else of the latest one, else the probe's latest run."""
+    """The run of the open incident, else of the latest one, else the probe's latest run."""
     ours = [incidents.c.probe == probe, incidents.c.found_by == Finder.PROBE.value]
     ours += [incidents.c.layer == layer] if layer else []
     for conditions in ([*ours, incidents.c.resolved_at.is_(None)], ours):
-        for incident in ledger.where(connection, *conditions, limit=1):
+        for incident in stored_incidents.where(connection, *conditions, limit=1):
             return incident.run_id
-    return next((run.id for run in history.latest(connection, probes=[probe], limit=1)), None)
+    return next((run.id for run in stored_runs.latest(connection, probes=[probe], limit=1)), None)
 
 
 def incidents_of(connection: Connection, run: Run) -> list[Incident]:
-    """Those that a run's faults were part of."""
+    """The incidents that a run's faults were part of."""
     found = []
     for layer in dict.fromkeys(fault.layer for fault in run.faults if fault.fails):
         first = select(func.min(incidents.c.id)).where(
@@ -77,11 +79,11 @@ def incidents_of(connection: Connection, run: Run) -> list[Incident]:
             incidents.c.found_by == Finder.PROBE.value,
             incidents.c.resolved_at.is_(None) | (incidents.c.resolved_at >= run.started_at),
         )
-        found += ledger.where(connection, incidents.c.id == connection.scalar(first))
+        found += stored_incidents.where(connection, incidents.c.id == connection.scalar(first))
     return [each for each in found if each.run_id == run.id or each.first_bad_at <= run.ended_at]
 
 
 def reported_open(connection: Connection) -> list[Incident]:
     """The open incidents that people found."""
     by_people = incidents.c.found_by == Finder.PERSON.value
-    return ledger.where(connection, incidents.c.resolved_at.is_(None), by_people)
+    return stored_incidents.where(connection, incidents.c.resolved_at.is_(None), by_people)

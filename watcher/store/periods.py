@@ -1,4 +1,4 @@
-"""What the store holds about a period, which includes its start and not its end."""
+"""The review's queries about a period, which includes its start and not its end."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +11,7 @@ from watcher.model.traits import Record
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
-from watcher.store.totals import parsed
+from watcher.store.totals import parse_record
 
 _INCIDENT = TypeAdapter(Incident)
 _HOUR = 3600
@@ -23,13 +23,13 @@ def _started(since: float, until: float) -> ColumnElement[bool]:
 
 
 def count_runs(connection: Connection, since: float, until: float) -> int:
-    """Of any sort, from an index alone."""
+    """How many runs of any sort started, from an index alone."""
     query = select(func.count()).select_from(runs).where(_started(since, until))
     return connection.execute(query).scalar_one()
 
 
 def count_by_probe(connection: Connection, since: float, until: float) -> dict[str, int]:
-    """Runs of any sort. It hops through the index by probe, and so reads no row of the table."""
+    """Each probe's runs of any sort. It hops through the index, and reads no row of the table."""
     other = runs.alias()
     names = select(func.min(runs.c.probe).label("probe")).cte("names", recursive=True)
     following = select(func.min(other.c.probe)).where(other.c.probe > names.c.probe)
@@ -45,11 +45,11 @@ def unusual_runs(
     """All but the passes that count, oldest first, each with its exact start."""
     query = select(runs.c.started_at, runs.c.record).where(UNUSUAL, _started(since, until))
     query = query.order_by(runs.c.started_at).execution_options(yield_per=1000)
-    return ((at, parsed(record)) for at, record in connection.execute(query))
+    return ((at, parse_record(record)) for at, record in connection.execute(query))
 
 
 def incidents_since(connection: Connection, since: float) -> list[Incident]:
-    """Those that were detected, or not yet resolved, at any time from then on. Oldest first."""
+    """The incidents that were detected or open at any time from then on, oldest first."""
     conditions = (
         incidents.c.detected_at >= since,
         incidents.c.resolved_at >= since,

@@ -67,7 +67,7 @@ def _drop_runs(connection: Connection, *conditions: ColumnElement[bool]) -> list
     for row in rows:
         if row.manual:
             continue
-        record = totals.parsed(row.record) if row.record else None
+        record = totals.parse_record(row.record) if row.record else None
         if record:
             slots += ((row.probe, *each) for each in totals.slots_of(record, row.started_at))
         if not record or record["conclusive"]:

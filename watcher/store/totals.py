@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from pydantic_core import from_json
 from sqlalchemy import Connection, Table, func, select, text
@@ -21,7 +21,7 @@ _OF_LAYER = dict.fromkeys(Layer, _BREAKS) | {Layer.PROBE: 0, Layer.UNKNOWN: _BRE
 
 
 class Sort(NamedTuple):
-    """Runs that count alike."""
+    """What runs that count alike have in common."""
 
     probe: str
     outcome: str
@@ -49,7 +49,7 @@ class Spread(NamedTuple):
         return [self.first_at + index * step for index in range(self.events - 1)] + [self.last_at]
 
 
-def parsed(record: str) -> Record:
+def parse_record(record: str) -> Record:
     try:
         found = from_json(record)
     except ValueError:  # twice as fast, but it refuses half a surrogate pair
@@ -84,7 +84,7 @@ def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]
 
 
 def add_runs(connection: Connection, runs: Iterable[tuple[Sort, str, str, float]]) -> None:
-    """Each with its reason, its layer and when it started."""
+    """Add runs to the totals, each with its reason, its layer and when it started."""
     keyed = (((*sort, reason, layer), at) for sort, reason, layer, at in runs)
     _add(connection, daily_totals, "runs", (*Sort._fields, "reason", "layer"), keyed)
 
@@ -125,34 +125,36 @@ def _add(
         connection.execute(add, rows)
 
 
+def _summed(
+    connection: Connection, names: Iterable[str], since: float, until: float
+) -> Iterator[tuple[list[Any], int, bool]]:
+    """Pruned runs by these columns, and whether they are of a day that the period's edge cuts."""
+    total, first, last = daily_totals.c, int(since // DAY), math.ceil(until / DAY) - 1
+    by = [total[name] for name in names]
+    whole = (total.first_at >= since) & (total.last_at < until)
+    summed = select(*by, func.sum(total.runs)).where(total.day.between(first, last), whole)
+    for *values, count in connection.execute(summed.group_by(*by)):
+        yield values, int(count), False
+    if since % DAY or until % DAY:
+        spreads = select(*by, total.runs, total.first_at, total.last_at)
+        cut = spreads.where(total.day.in_([first, last]), ~whole)
+        for *values, runs, first_at, last_at in connection.execute(cut):
+            if count := Spread(runs, first_at, last_at).within(since, until):
+                yield values, count, True
+
+
 def runs_between(
     connection: Connection, since: float, until: float
 ) -> Iterator[tuple[Sort, int, bool]]:
-    """Pruned runs by sort, and whether they are part of a day that an edge of the period cuts."""
-    total = daily_totals.c
-    sort = (total.probe, total.outcome, total.traits)
-    days = total.day.between(int(since // DAY), int(until // DAY))
-    whole = (total.first_at >= since) & (total.last_at < until)
-    summed = select(*sort, func.sum(total.runs)).where(days, whole).group_by(*sort)
-    for probe, outcome, traits, count in connection.execute(summed):
-        yield Sort(probe, outcome, traits), int(count), False
-    edges = total.day.in_([int(since // DAY), int(until // DAY)])
-    cut = select(*sort, total.runs, total.first_at, total.last_at).where(edges, ~whole)
-    for probe, outcome, traits, *spread in connection.execute(cut):
-        if count := Spread(*spread).within(since, until):
-            yield Sort(probe, outcome, traits), count, True
+    """Pruned runs by sort, and whether their number is an estimate."""
+    found = _summed(connection, Sort._fields, since, until)
+    return ((Sort(*values), count, cut) for values, count, cut in found)
 
 
-def outcomes_between(connection: Connection, since: float, until: float) -> dict[str, int]:
-    total = daily_totals.c
-    days = total.day.between(int(since // DAY), math.ceil(until / DAY) - 1)
-    whole = (total.first_at >= since) & (total.last_at < until)
-    summed = select(total.outcome, func.sum(total.runs)).where(days, whole).group_by(total.outcome)
-    found = {outcome: int(count) for outcome, count in connection.execute(summed)}
-    if since % DAY or until % DAY:
-        cut = select(total.outcome, total.runs, total.first_at, total.last_at).where(days, ~whole)
-        for outcome, *spread in connection.execute(cut):
-            found[outcome] = found.get(outcome, 0) + Spread(*spread).within(since, until)
+def outcomes_between(connection: Connection, since: float, until: float) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for (outcome,), count, _ in _summed(connection, ["outcome"], since, until):
+        found[outcome] += count
     return found
 
 

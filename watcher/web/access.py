@@ -38,7 +38,7 @@ def is_loopback(host: str) -> bool:
 
 
 class SafeHeaders:
-    """Unless a reply says otherwise, it runs no script, loads nothing and cannot be framed."""
+    """Middleware for headers by which a reply runs no script, loads nothing and is not framed."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -55,6 +55,8 @@ class SafeHeaders:
 
 
 class Guard:
+    """Middleware that refuses a request without the token, or from another site's page."""
+
     def __init__(self, app: ASGIApp, access: Access, backend: Backend) -> None:
         self._app, self._access, self._backend = app, access, backend
 

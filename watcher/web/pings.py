@@ -29,13 +29,15 @@ _ACTION = re.compile(r"start|fail|log|[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
-class Address:
+class PingAddress:
+    """What a ping's path says: its probe, and `start`, `fail`, `log`, an exit status or nothing."""
+
     probe: Probe
     action: str
 
 
-def parse_address(config: Config, path: str) -> Address | None:
-    """A token also works without `/ping`, as it does on the hosted Healthchecks."""
+def parse_address(config: Config, path: str) -> PingAddress | None:
+    """None for no probe's path. A token works without `/ping`, as on the hosted Healthchecks."""
     if path.removeprefix("/").partition("/")[0] in _OUR_OWN:
         return None
     key = path.removeprefix("/ping/").strip("/")
@@ -44,7 +46,9 @@ def parse_address(config: Config, path: str) -> Address | None:
         probe = config.by_ping_path.get(name)
         if probe and (not asked or _ACTION.fullmatch(asked)):
             return (
-                Address(probe, asked) if probe.ping_is_secret or path.startswith("/ping/") else None
+                PingAddress(probe, asked)
+                if probe.ping_is_secret or path.startswith("/ping/")
+                else None
             )
     return None
 

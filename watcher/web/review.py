@@ -1,4 +1,4 @@
-"""/review."""
+"""The route /review, which builds the operations review on demand."""
 
 import asyncio
 import time

@@ -17,7 +17,7 @@ from watcher.transports.settings import Target
 
 def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
     # A job is polled until `timeout`, and its last poll can take as long again.
-    requests = 1 + bool(probe.dialect.job_path) + MOST_DOWNLOADS * probe.want.is_media
+    requests = (2 if probe.dialect.job_path else 1) + (MOST_DOWNLOADS if probe.want.is_media else 0)
     return (
         probe.requests_in_a_run * requests * probe.timeout * HTTP.deadlines(probe.carrier(targets))
     )

@@ -48,13 +48,10 @@ class GenerationProbe(LlmProbe):
         return self
 
     def _mistakes(self) -> Iterator[tuple[Location, str]]:
-        unknown = [
-            each
-            for key in ("system", "options", "headers", "base_url")
-            for each in unknown_names(
-                (key,), names_in(getattr(self, key)), ["marker"] * (key in ("system", "options"))
-            )
-        ]
+        unknown: list[tuple[Location, str]] = []
+        for key in ("system", "options", "headers", "base_url"):
+            known = ["marker"] if key in ("system", "options") else []
+            unknown += unknown_names((key,), names_in(getattr(self, key)), known)
         yield from unknown
         if self.want not in self.dialect.wants:
             yield (

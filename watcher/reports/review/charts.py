@@ -39,62 +39,62 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Days:
+class DaysChart:
     top: str
     previous: list[Column]
     current: list[Column]
 
 
-def days(review: Review) -> Days | None:
+def days(review: Review) -> DaysChart | None:
     """The share of runs that did not pass, on one scale for both periods."""
-    steps = [*review.days.previous, *review.days.current]
-    worst = max(steps, key=lambda s: (s.failed + s.degraded) / (s.runs or 1))
+    buckets = [*review.days.previous, *review.days.current]
+    worst = max(buckets, key=lambda s: (s.failed + s.degraded) / (s.runs or 1))
     if not worst.failed + worst.degraded or len(review.days.current) < 2:
         return None
     top = (worst.failed + worst.degraded) / worst.runs
-    return Days(
+    return DaysChart(
         percent(worst.failed + worst.degraded, worst.runs),
         _columns(review.days.previous, top),
         _columns(review.days.current, top),
     )
 
 
-def _columns(steps: list[Bucket], top: float) -> list[Column]:
-    width, every = 100 / len(steps), math.ceil(len(steps) / (_LABELS + 1))
+def _columns(buckets: list[Bucket], top: float) -> list[Column]:
+    width, every = 100 / len(buckets), math.ceil(len(buckets) / (_LABELS + 1))
 
-    def height(count: int, step: Bucket) -> float:
-        return round(max(1.5, 100 * count / step.runs / top), 2) if count else 0.0
+    def height(count: int, bucket: Bucket) -> float:
+        return round(max(1.5, 100 * count / bucket.runs / top), 2) if count else 0.0
 
     return [
         Column(
             x=round((index + 0.15) * width, 2),
             width=round(0.7 * width, 2),
-            failed=height(step.failed, step),
-            degraded=height(step.degraded, step),
-            has_data=bool(step.runs),
-            label="" if index % every else f"{datetime.fromtimestamp(step.since, UTC):%m-%d}",
-            title=f"From {minute(step.since)}: {step.failed:,} failed and "
-            f"{step.degraded:,} degraded of {counted(step.runs, 'run')}",
+            failed=height(bucket.failed, bucket),
+            degraded=height(bucket.degraded, bucket),
+            has_data=bool(bucket.runs),
+            label="" if index % every else f"{datetime.fromtimestamp(bucket.since, UTC):%m-%d}",
+            title=f"From {minute(bucket.since)}: {bucket.failed:,} failed and "
+            f"{bucket.degraded:,} degraded of {counted(bucket.runs, 'run')}",
         )
-        for index, step in enumerate(steps)
+        for index, bucket in enumerate(buckets)
     ]
 
 
 @dataclass(frozen=True)
-class Piece:
+class StripPart:
     x: float
     width: float
     look: str
     title: str
 
 
-def timeline(review: Review) -> list[Piece]:
+def timeline(review: Review) -> list[StripPart]:
     """The period as a strip. The shortest gap is drawn wide enough to see."""
-    period, watch = review.period.current, review.watch.current
-    start = round(100 * watch.not_yet_seconds / period.seconds, 2)
-    pieces = [Piece(start, 100 - start, "watching", "watching")]
-    for gap in sorted(watch.gaps, key=lambda each: -each.seconds)[:200]:
+    period, uptime = review.period.current, review.watch.current
+    start = round(100 * uptime.not_yet_seconds / period.seconds, 2)
+    pieces = [StripPart(start, 100 - start, "watching", "watching")]
+    for gap in sorted(uptime.gaps, key=lambda each: -each.seconds)[:200]:
         width = max(0.3, 100 * gap.seconds / period.seconds)
         x = min(100 - width, 100 * (gap.since - period.since) / period.seconds)
-        pieces.append(Piece(round(x, 2), round(width, 2), "blind", f"blind {gap.words}"))
+        pieces.append(StripPart(round(x, 2), round(width, 2), "blind", f"blind {gap.words}"))
     return pieces

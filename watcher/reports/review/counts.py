@@ -14,6 +14,8 @@ NOTABLE_SHARE = 0.1
 
 @dataclass(slots=True)
 class Counts:
+    """The runs of a probe, or of all, by what they count as."""
+
     runs: int = 0
     degraded: int = 0
     failed: int = 0
@@ -41,7 +43,7 @@ class Counts:
         return self.judged - self.failed
 
     def add(self, kind: str | None, outcome: str, traits: int, count: int) -> None:
-        for name in _added_to(kind, outcome, traits):
+        for name in _counts_added_to(kind, outcome, traits):
             setattr(self, name, getattr(self, name) + count)
 
     @classmethod
@@ -51,8 +53,8 @@ class Counts:
 
 
 @cache
-def _added_to(kind_name: str | None, outcome: str, traits: int) -> list[str]:
-    """A pass needs no record: a stale read, a retry or a repair would have degraded it."""
+def _counts_added_to(kind_name: str | None, outcome: str, traits: int) -> list[str]:
+    """The names of the counts. A stale read, a retry or a repair would have degraded a pass."""
     kind = KINDS.get(kind_name or "")
     if kind and outcome == Outcome.PASS:
         traits |= kind.pass_traits

@@ -1,4 +1,4 @@
-"""What needs a decision, the gravest first. Like things are one entry, so the list is short."""
+"""The review's list of what needs a decision, the gravest first. Like things share an entry."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from watcher.base.time import spoken
 from watcher.model.reasons import Cause
 from watcher.monitoring.incidents import Finder
 from watcher.monitoring.promises import Tolerance
-from watcher.reports.coverage import State
+from watcher.reports.coverage import CoverageState
 from watcher.reports.formatting import objective, percent, percent_against, span, unseen
 from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import Review
@@ -18,10 +18,10 @@ from watcher.reports.review.promises import PromiseFigures, PromiseResult
 _ONE_BY_ONE = 3
 _BLIND_SECONDS = 300
 _UNCOVERED = {
-    State.NO_DETECTOR: ("No detector for", "Who writes the probe, and by when?"),
-    State.TOO_SLOW: ("Detection is too slow for", "Probe more often, or promise less?"),
-    State.BLIND: ("The probes are blind for", "Who gets them running again?"),
-    State.UNPROVEN: ("No self-test has passed for", "Who runs `watcher selftest`?"),
+    CoverageState.NO_DETECTOR: ("No detector for", "Who writes the probe, and by when?"),
+    CoverageState.TOO_SLOW: ("Detection is too slow for", "Probe more often, or promise less?"),
+    CoverageState.BLIND: ("The probes are blind for", "Who gets them running again?"),
+    CoverageState.UNPROVEN: ("No self-test has passed for", "Who runs `watcher selftest`?"),
 }
 
 
@@ -65,8 +65,10 @@ def _promises(review: Review) -> Iterator[Decision]:
         never = [each.name for each in found if each.tolerance is Tolerance.NEVER]
         if never:
             seen = f"{lead} what must never be broken: {first_names(never)}."
-            yield Decision(state.value, state is not State.UNPROVEN, seen, decide, "promises")
-        elif found and state is State.NO_DETECTOR:
+            yield Decision(
+                state.value, state is not CoverageState.UNPROVEN, seen, decide, "promises"
+            )
+        elif found and state is CoverageState.NO_DETECTOR:
             seen = f"{lead} {first_names([each.name for each in found])}."
             yield Decision(state.value, False, seen, decide, "promises")
     if unheard := [each.name for each in review.promises if each.unheard]:
@@ -134,11 +136,9 @@ def _slots(review: Review) -> Iterator[Decision]:
     missed = review.missed
     if days := [each for each in (*missed.by_date, *missed.found_late) if each.cause is Cause.JOB]:
         late = sum(each.slots for each in days) - missed.job.current
-        seen = (
-            f"Jobs missed {counted(missed.job.current, 'slot')}"
-            + f", and {late:,} from earlier came to light" * bool(late)
-            + f": {first_names(list(dict.fromkeys(each.probe for each in days)))}."
-        )
+        earlier = f", and {late:,} from earlier came to light" if late else ""
+        probes = first_names(list(dict.fromkeys(each.probe for each in days)))
+        seen = f"Jobs missed {counted(missed.job.current, 'slot')}{earlier}: {probes}."
         decide = "Must the work be made up, and by whom?"
         yield Decision("missed_slots", False, seen, decide, "missed")
     if missed.reviews:

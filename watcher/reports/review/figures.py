@@ -18,12 +18,12 @@ from watcher.reports.review.promises import PromiseFigures, promises
 from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
 from watcher.reports.review.staleness import StaleProbe, stale_probes
 from watcher.reports.review.unclassified import Unclassified, unclassified
-from watcher.reports.review.uptime import Watch, watch
+from watcher.reports.review.uptime import Uptime, uptime
 from watcher.store import debts, periods, selftests, states, uptimes
 
 
 @dataclass(frozen=True)
-class Asking:
+class LlmCounts:
     asked: int
     retried: int
     repaired: int
@@ -32,8 +32,8 @@ class Asking:
 @dataclass(frozen=True)
 class LlmUsage:
     probe: str
-    current: Asking
-    previous: Asking
+    current: LlmCounts
+    previous: LlmCounts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Leftover:
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    """Its fields are those of the JSON form."""
+    """The figures of one period and the one before. Its fields are those of the JSON form."""
 
     period: Pair[Period]
     built_at: float
@@ -69,7 +69,7 @@ class Review:
     """Probes that were due in the period, and said nothing about their target."""
     often_blind: list[str]
     """Probes that gave a verdict, but failed in the layer `probe` in over a tenth of their runs."""
-    watch: Pair[Watch]
+    watch: Pair[Uptime]
 
 
 def build(connection: Connection, config: Config, period: Period, now: float) -> Review:
@@ -77,25 +77,27 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
     rows = states.every(connection)
     kinds = {name: row.kind for name, row in rows.items() if row.kind}
     kinds |= {name: probe.kind for name, probe in config.probes.items()}
-    read = Pair(RunScan(connection, period, kinds), RunScan(connection, before, kinds))
-    ledger = [_redacted(each, config) for each in periods.incidents_since(connection, before.since)]
+    scans = Pair(RunScan(connection, period, kinds), RunScan(connection, before, kinds))
+    all_incidents = [
+        _redacted(each, config) for each in periods.incidents_since(connection, before.since)
+    ]
     stretches = uptimes.stretches(connection, before.since, now)
     first_start = periods.first_start(connection)
     covered = coverage(config, rows, selftests.every(connection), now)
     return Review(
         period=Pair(period, before),
         built_at=now,
-        runs=Pair(read.current.total, read.previous.total),
-        pruned=Pair(read.current.pruned, read.previous.pruned),
-        days=Pair(read.current.steps(connection), read.previous.steps(connection)),
-        promises=promises(config, covered, read, ledger),
-        incidents=incidents(ledger, Pair(period, before)),
-        stale=stale_probes(read),
-        missed=missed(connection, read, now),
+        runs=Pair(scans.current.total, scans.previous.total),
+        pruned=Pair(scans.current.pruned, scans.previous.pruned),
+        days=Pair(scans.current.buckets(connection), scans.previous.buckets(connection)),
+        promises=promises(config, covered, scans, all_incidents),
+        incidents=incidents(all_incidents, Pair(period, before)),
+        stale=stale_probes(scans),
+        missed=missed(connection, scans, now),
         unclassified=unclassified(
-            connection, config, Pair(read.current.unclassified, read.previous.unclassified)
+            connection, config, Pair(scans.current.unclassified, scans.previous.unclassified)
         ),
-        generation=_generation(read),
+        generation=_llm_usage(scans),
         leftovers=[
             Leftover(
                 marker=d.marker,
@@ -114,11 +116,11 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
         ],
         previous_silences=len(periods.silences_between(connection, before.since, before.until)),
         paused=[name for name, probe in config.probes.items() if probe.paused],
-        without_verdict=_without_verdict(config, rows, read.current),
+        without_verdict=_without_verdict(config, rows, scans.current),
         often_blind=sorted(
-            name for name, c in read.current.by_probe.items() if c.judged and c.is_often_blind
+            name for name, c in scans.current.by_probe.items() if c.judged and c.is_often_blind
         ),
-        watch=Pair(watch(period, stretches, first_start), watch(before, stretches, first_start)),
+        watch=Pair(uptime(period, stretches, first_start), uptime(before, stretches, first_start)),
     )
 
 
@@ -135,19 +137,19 @@ def _redacted(incident: Incident, config: Config) -> Incident:
     )
 
 
-def _generation(read: Pair[RunScan]) -> list[LlmUsage]:
-    both = (read.current.by_probe, read.previous.by_probe)
+def _llm_usage(scans: Pair[RunScan]) -> list[LlmUsage]:
+    both = (scans.current.by_probe, scans.previous.by_probe)
     found = []
     for name in sorted({name for each in both for name, counts in each.items() if counts.asked}):
         counts = (each.get(name) or Counts() for each in both)
-        found.append(LlmUsage(name, *(Asking(c.asked, c.retried, c.repaired) for c in counts)))
+        found.append(LlmUsage(name, *(LlmCounts(c.asked, c.retried, c.repaired) for c in counts)))
     return sorted(found, key=lambda p: -(p.current.retried + p.current.repaired))
 
 
-def _without_verdict(config: Config, rows: Mapping[str, ProbeState], reading: RunScan) -> list[str]:
-    period, found = reading.period, []
+def _without_verdict(config: Config, rows: Mapping[str, ProbeState], scan: RunScan) -> list[str]:
+    period, found = scan.period, []
     for name, probe in config.probes.items():
-        counts = reading.by_probe.get(name)
+        counts = scan.by_probe.get(name)
         if probe.paused or (counts and counts.judged):
             continue
         since = max(period.since, (rows.get(name) or ProbeState()).active_since or period.since)

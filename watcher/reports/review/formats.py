@@ -13,7 +13,7 @@ from watcher.base.text import counted, printable
 from watcher.base.time import timestamp
 from watcher.monitoring.incidents import Incident
 from watcher.reports import formatting, markup
-from watcher.reports.review import charts, gaps, sections
+from watcher.reports.review import charts, gap_sections, sections
 from watcher.reports.review.decisions import decisions
 from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import caveats, headlines
@@ -48,15 +48,21 @@ def content_security_policy() -> str:
 
 def _laid_out(review: Review) -> dict[str, Any]:
     parts = (
-        *(sections.promises, sections.incidents, sections.runs, sections.stale, gaps.missed),
-        *(sections.unclassified, sections.generation, gaps.watcher),
+        *(
+            sections.promises,
+            sections.incidents,
+            sections.runs,
+            sections.stale,
+            gap_sections.missed,
+        ),
+        *(sections.unclassified, sections.generation, gap_sections.watcher),
     )
     return {
         "headlines": headlines(review),
         "caveats": list(caveats(review)),
         "decisions": decisions(review),
         "sections": [part(review) for part in parts],
-        "rules": gaps.rules(review),
+        "rules": gap_sections.accounting_rules(review),
     }
 
 
@@ -99,7 +105,11 @@ def _prose(text: str) -> str:
 
 
 def as_json(review: Review) -> str:
-    record = {"decisions": decisions(review), **_record(review), "rules": gaps.rules(review)}
+    record = {
+        "decisions": decisions(review),
+        **_record(review),
+        "rules": gap_sections.accounting_rules(review),
+    }
     return json.dumps(record, default=_record) + "\n"
 
 

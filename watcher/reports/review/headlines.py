@@ -11,7 +11,7 @@ from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import Detected
 from watcher.reports.review.outline import Headline
 from watcher.reports.review.promises import PromiseResult, PromiseStanding
-from watcher.reports.review.uptime import Watch
+from watcher.reports.review.uptime import Uptime
 
 
 def headlines(review: Review) -> list[Headline]:
@@ -19,12 +19,13 @@ def headlines(review: Review) -> list[Headline]:
     now, before = runs.current, runs.previous
     standings = [each.current for each in review.promises]
     unknown = sum(each.result is PromiseResult.NO_DATA for each in standings)
+    silent = f"; {now.probe_trouble:,} more said nothing" if now.probe_trouble else ""
     return [
         Headline(
             "Promises not kept",
             _promises(standings),
             _promises([each.previous for each in review.promises]),
-            f"{unknown:,} more with no data" * (0 < unknown < len(standings)),
+            f"{unknown:,} more with no data" if 0 < unknown < len(standings) else "",
             "promises",
         ),
         Headline(
@@ -36,47 +37,46 @@ def headlines(review: Review) -> list[Headline]:
         ),
         Headline(
             "Incidents",
-            number(found.current.count, now),
-            number(found.previous.count, before),
-            f"{found.current.by_person:,} found by a person" * bool(found.current.count),
+            count_or_no_data(found.current.count, now),
+            count_or_no_data(found.previous.count, before),
+            f"{found.current.by_person:,} found by a person" if found.current.count else "",
             "incidents",
         ),
         Headline(
             "Good runs",
             percent(now.good, now.judged),
             percent(before.good, before.judged),
-            f"of {now.judged:,}" * bool(now.judged)
-            + f"; {now.probe_trouble:,} more said nothing" * bool(now.judged and now.probe_trouble),
+            f"of {now.judged:,}{silent}" if now.judged else "",
             "runs",
         ),
         Headline(
             "Slots missed by jobs",
-            slots(missed.current, now),
-            slots(missed.previous, before),
+            slots_or_no_data(missed.current, now),
+            slots_or_no_data(missed.previous, before),
             "",
             "missed",
         ),
         Headline(
             "Watcher blind",
-            blind(review.watch.current),
-            blind(review.watch.previous),
+            blind_time(review.watch.current),
+            blind_time(review.watch.previous),
             "",
             "watcher",
         ),
     ]
 
 
-def number(count: int, runs: Counts) -> str:
-    """Finding nothing is a zero only if something looked."""
+def count_or_no_data(count: int, runs: Counts) -> str:
+    """A count, where finding nothing is a zero only if something looked."""
     return f"{count:,}" if count or runs.judged else NO_DATA
 
 
-def slots(count: int, runs: Counts) -> str:
+def slots_or_no_data(count: int, runs: Counts) -> str:
     return f"{count:,}" if count or runs.heartbeats else NO_DATA
 
 
-def blind(watch: Watch) -> str:
-    return spoken(watch.blind_seconds) if watch.started else "not yet watching"
+def blind_time(uptime: Uptime) -> str:
+    return spoken(uptime.blind_seconds) if uptime.started else "not yet watching"
 
 
 def _longest(found: Detected, runs: Counts) -> str:
@@ -100,12 +100,12 @@ def _promises(standings: list[PromiseStanding]) -> str:
 
 
 def caveats(review: Review) -> Iterator[str]:
-    for name, watch, pruned in (
+    for name, uptime, pruned in (
         ("this period", review.watch.current, review.pruned.current),
         ("the previous period", review.watch.previous, review.pruned.previous),
     ):
-        if watch.started and watch.not_yet_seconds:
-            lacking = spoken(watch.not_yet_seconds)
+        if uptime.started and uptime.not_yet_seconds:
+            lacking = spoken(uptime.not_yet_seconds)
             yield f"The watcher was not yet watching for the first {lacking} of {name}."
         if pruned.not_passing:
             yield (

@@ -12,7 +12,7 @@ from watcher.reports.windows import Bounds, middle_and_longest
 
 @dataclass(frozen=True, kw_only=True)
 class Detected:
-    """Of the incidents that were detected in one period."""
+    """The figures of the incidents that were detected in one period."""
 
     count: int
     by_probe: int
@@ -40,10 +40,10 @@ def is_open(incident: Incident, at: float) -> bool:
     return incident.resolved_at is None or incident.resolved_at > at
 
 
-def incidents(ledger: Sequence[Incident], periods: Pair[Period]) -> IncidentFigures:
+def incidents(all_incidents: Sequence[Incident], periods: Pair[Period]) -> IncidentFigures:
     period = periods.current
-    detected = [each for each in ledger if each.detected_at in period]
-    earlier = [each for each in ledger if each.detected_at < period.since]
+    detected = [each for each in all_incidents if each.detected_at in period]
+    earlier = [each for each in all_incidents if each.detected_at < period.since]
     return IncidentFigures(
         current=_detected(detected),
         previous=_detected([each for each in earlier if each.detected_at in periods.previous]),

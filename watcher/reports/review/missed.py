@@ -48,9 +48,9 @@ class Missed:
     reviews: list[MissedReview]
 
 
-def missed(connection: Connection, read: Pair[RunScan], now: float) -> Missed:
-    period, before = read.current.period, read.previous.period
-    slots = read.current.slots | read.previous.slots
+def missed(connection: Connection, scans: Pair[RunScan], now: float) -> Missed:
+    period, before = scans.current.period, scans.previous.period
+    slots = scans.current.slots | scans.previous.slots
     slots.update(totals.slots_between(connection, before.since, period.until))
     # A slot is judged when its grace ends, or after downtime: perhaps after its period.
     for at, record in periods.unusual_runs(connection, period.until, math.inf):
@@ -67,7 +67,7 @@ def missed(connection: Connection, read: Pair[RunScan], now: float) -> Missed:
         job=count(Cause.JOB),
         unobserved=count(Cause.UNOBSERVED),
         by_date=_by_date({each for each in slots if each[2] in period}),
-        found_late=_by_date({each for each in read.current.slots if each[2] < period.since}),
+        found_late=_by_date({each for each in scans.current.slots if each[2] < period.since}),
         watcher={
             cause.value: Pair(current.get(cause, none), previous.get(cause, none))
             for cause in (Cause.DOWNTIME, Cause.OVERLAP, Cause.OVERLOAD)

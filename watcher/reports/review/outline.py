@@ -42,7 +42,7 @@ def table(
     row: Callable[[T], Sequence[Cell | str]],
     most: int = MOST_ROWS,
 ) -> list[Table]:
-    """None, if there is nothing to list."""
+    """A list of one table, or of none if there are no items."""
     rows = [[c if isinstance(c, Cell) else Cell(c) for c in row(each)] for each in items[:most]]
     return [Table(title, heads, rows, len(items))] if items else []
 

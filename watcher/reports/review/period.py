@@ -10,8 +10,8 @@ from watcher.monitoring.entries import InTheFuture, parse_past
 from watcher.reports.formatting import minute
 from watcher.store.totals import DAY
 
-_USUAL = 7 * DAY
-_MOST_STEPS = 31
+_DEFAULT_LENGTH = 7 * DAY
+_MOST_BUCKETS = 31
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Pair(Generic[T]):
 
 @dataclass(frozen=True)
 class Period:
-    """It includes its start and not its end."""
+    """A stretch of time, which includes its start and not its end."""
 
     since: float
     until: float
@@ -52,10 +52,10 @@ class Period:
     def previous(self) -> "Period":
         return Period(self.since - self.seconds, self.since)
 
-    def steps(self) -> list["Period"]:
-        """Cut at midnight UTC, into days or, if they would be too many, equal groups of days."""
+    def buckets(self) -> list["Period"]:
+        """Its days from midnight UTC or, if they would be too many, equal groups of days."""
         first, last = int(self.since // DAY), math.ceil(self.until / DAY)
-        days = math.ceil((last - first) / _MOST_STEPS)
+        days = math.ceil((last - first) / _MOST_BUCKETS)
         return [
             Period(max(self.since, day * DAY), min(self.until, (day + days) * DAY))
             for day in range(first, last, days)
@@ -63,9 +63,9 @@ class Period:
 
 
 def period_of(since: str | None, until: str | None, now: float) -> Period:
-    """A bare duration as `since` is the period's length; as `until`, it is that long ago."""
+    """The period asked for. A bare duration is its length as `since`, and an age as `until`."""
     end = _moment("until", until, now, now) if until and until.strip() else now
-    start = _moment("since", since, now, end) if since and since.strip() else end - _USUAL
+    start = _moment("since", since, now, end) if since and since.strip() else end - _DEFAULT_LENGTH
     if end - start < 1:
         message = f"{clock_time(start)} is not before the end, {clock_time(end)}; check both times"
         raise BadPeriod("since", message)

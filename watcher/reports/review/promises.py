@@ -8,13 +8,13 @@ from fractions import Fraction
 from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Finder, Incident
 from watcher.monitoring.promises import Promise, Tolerance
-from watcher.reports.coverage import Coverage, State
+from watcher.reports.coverage import Coverage, CoverageState
 from watcher.reports.review.period import Pair
 from watcher.reports.review.run_scan import RunScan
 
 
 class PromiseResult(StrEnum):
-    """The worst first."""
+    """What became of a promise in a period, the worst first."""
 
     BROKEN = "broken"
     MISSED = "missed"
@@ -44,7 +44,7 @@ class PromiseFigures:
     tolerance: Tolerance
     objective: float | None
     probes: int
-    coverage: State
+    coverage: CoverageState
     coverage_why: str
     coverage_warning: str | None
     unheard: bool
@@ -54,9 +54,12 @@ class PromiseFigures:
 
 
 def promises(
-    config: Config, coverage: Sequence[Coverage], read: Pair[RunScan], ledger: Sequence[Incident]
+    config: Config,
+    coverage: Sequence[Coverage],
+    scans: Pair[RunScan],
+    all_incidents: Sequence[Incident],
 ) -> list[PromiseFigures]:
-    recorded = [each for each in ledger if each.found_by is Finder.PERSON]
+    recorded = [each for each in all_incidents if each.found_by is Finder.PERSON]
     found = []
     for covered in coverage:
         promise = covered.promise
@@ -73,18 +76,18 @@ def promises(
                 coverage_why=config.redactor.text(covered.why),
                 coverage_warning=covered.warning,
                 unheard=any(each.unheard for each in covered.detectors),
-                current=_standing(promise, names, read.current, faults),
-                previous=_standing(promise, names, read.previous, faults),
+                current=_standing(promise, names, scans.current, faults),
+                previous=_standing(promise, names, scans.previous, faults),
             )
         )
     return sorted(found, key=lambda p: (list(PromiseResult).index(p.current.result), p.tolerance))
 
 
 def _standing(
-    promise: Promise, names: list[str], reading: RunScan, faults: Sequence[Incident]
+    promise: Promise, names: list[str], scan: RunScan, faults: Sequence[Incident]
 ) -> PromiseStanding:
-    period = reading.period
-    counts = {name: c for name in names if (c := reading.by_probe.get(name)) and c.judged}
+    period = scan.period
+    counts = {name: c for name in names if (c := scan.by_probe.get(name)) and c.judged}
     runs, failed = sum(c.judged for c in counts.values()), sum(c.failed for c in counts.values())
     recorded = [
         each.id
@@ -111,7 +114,7 @@ def _standing(
         result=result,
         runs=runs,
         failed=failed,
-        probe_trouble=sum(c.probe_trouble for name in names if (c := reading.by_probe.get(name))),
+        probe_trouble=sum(c.probe_trouble for name in names if (c := scan.by_probe.get(name))),
         failing_probes=sorted(failing, key=lambda name: -counts[name].failed),
         probes_without_data=[name for name in names if name not in counts],
         recorded_faults=recorded,

@@ -42,6 +42,8 @@ class Pruned:
 
 
 class RunScan:
+    """What one pass over a period's runs found, stored and pruned alike."""
+
     def __init__(self, connection: Connection, period: Period, kinds: Mapping[str, str]) -> None:
         self.period = period
         self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
@@ -53,8 +55,8 @@ class RunScan:
         self.slots: set[Slot] = set()
         """Those that the period's runs found unmet, whenever they were due."""
         self._kinds = dict(kinds)
-        self._steps = period.steps()
-        self._by_step: Counter[tuple[int, str | None]] = Counter()
+        self._buckets = period.buckets()
+        self._by_bucket: Counter[tuple[int, str | None]] = Counter()
         self._read_stored(connection)
         self.pruned = self._read_pruned(connection)
         self.total = Counts.total(self.by_probe.values())
@@ -62,7 +64,7 @@ class RunScan:
     def _read_stored(self, connection: Connection) -> None:
         since, until = self.period.since, self.period.until
         passes = periods.count_by_probe(connection, since, until)
-        starts = [each.since for each in self._steps]
+        starts = [each.since for each in self._buckets]
         sorts: Counter[tuple[str, str, str, int]] = Counter()
         for at, record in periods.unusual_runs(connection, since, until):
             probe, outcome = record["probe"], None
@@ -76,7 +78,7 @@ class RunScan:
                         self.unclassified.add(at, record)
                     if traits & _STALE:
                         self._add_windows(record)
-            self._by_step[bisect_right(starts, at) - 1, outcome] += 1
+            self._by_bucket[bisect_right(starts, at) - 1, outcome] += 1
         for (probe, kind, outcome, traits), count in sorts.items():
             self._kinds.setdefault(probe, kind)
             self.by_probe[probe].add(kind, outcome, traits, count)
@@ -98,19 +100,19 @@ class RunScan:
         for (probe, outcome, traits), count, cut in found:
             self.by_probe[probe].add(self._kinds.get(probe), outcome, traits, count)
             runs += count
-            not_passing += count * (outcome != Outcome.PASS)
-            apportioned += count * cut
+            not_passing += 0 if outcome == Outcome.PASS else count
+            apportioned += count if cut else 0
         return Pruned(runs, not_passing, apportioned)
 
-    def steps(self, connection: Connection) -> list[Bucket]:
+    def buckets(self, connection: Connection) -> list[Bucket]:
         found = []
-        for index, step in enumerate(self._steps):
-            stored = periods.count_runs(connection, step.since, step.until)
-            pruned = totals.outcomes_between(connection, step.since, step.until)
-            runs = stored - self._by_step[index, None] + sum(pruned.values())
+        for index, bucket in enumerate(self._buckets):
+            stored = periods.count_runs(connection, bucket.since, bucket.until)
+            pruned = totals.outcomes_between(connection, bucket.since, bucket.until)
+            runs = stored - self._by_bucket[index, None] + sum(pruned.values())
             degraded, failed = (
-                self._by_step[index, outcome] + pruned.get(outcome, 0)
+                self._by_bucket[index, outcome] + pruned.get(outcome, 0)
                 for outcome in (Outcome.DEGRADED, Outcome.FAIL)
             )
-            found.append(Bucket(step.since, step.until, runs, degraded, failed))
+            found.append(Bucket(bucket.since, bucket.until, runs, degraded, failed))
         return found

@@ -3,7 +3,7 @@
 from watcher.base.text import clip, counted, first_names
 from watcher.base.time import spoken
 from watcher.monitoring.incidents import Incident
-from watcher.reports.coverage import State
+from watcher.reports.coverage import CoverageState
 from watcher.reports.formatting import (
     NO_DATA,
     minute,
@@ -15,7 +15,7 @@ from watcher.reports.formatting import (
 )
 from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import LlmUsage, Review
-from watcher.reports.review.headlines import number
+from watcher.reports.review.headlines import count_or_no_data
 from watcher.reports.review.incidents import is_open, layer_of
 from watcher.reports.review.outline import Cell, FailureExample, Section, table
 from watcher.reports.review.promises import PromiseFigures, PromiseResult, PromiseStanding
@@ -30,7 +30,7 @@ _RESULT_TONES = {
     PromiseResult.KEPT: "good",
     PromiseResult.MET: "good",
 }
-_COVERAGE_TONES = {State.COVERED: "good", State.UNPROVEN: "warn"}
+_COVERAGE_TONES = {CoverageState.COVERED: "good", CoverageState.UNPROVEN: "warn"}
 
 
 def probe_cell(name: str, aside: str = "") -> Cell:
@@ -40,22 +40,28 @@ def probe_cell(name: str, aside: str = "") -> Cell:
 def promises(review: Review) -> Section:
     lead = "The config makes no promises. List under `promises` what must never be wrong."
     if review.promises:
-        bare = [each.name for each in review.promises if each.coverage is State.NO_DETECTOR]
+        bare = [each.name for each in review.promises if each.coverage is CoverageState.NO_DETECTOR]
         lead = f"No detector: {first_names(bare)}." if bare else "Every promise has a detector."
     heads = ("Promise", "Objective", "This period", "Previous", "Would we notice now?")
     return Section(
-        "promises", "Promises", lead, table("", heads, review.promises, _promise, _MOST_PROMISES)
+        "promises",
+        "Promises",
+        lead,
+        table("", heads, review.promises, _promise_row, _MOST_PROMISES),
     )
 
 
-def _promise(promise: PromiseFigures) -> list[Cell | str]:
-    covered, tone = promise.coverage is State.COVERED, _COVERAGE_TONES.get(promise.coverage, "bad")
+def _promise_row(promise: PromiseFigures) -> list[Cell | str]:
+    covered, tone = (
+        promise.coverage is CoverageState.COVERED,
+        _COVERAGE_TONES.get(promise.coverage, "bad"),
+    )
     why = promise.coverage_warning if covered else promise.coverage_why
     return [
         Cell(promise.name, clip(promise.text)),
         objective(promise.objective) if promise.objective else promise.tolerance.value,
-        _standing(promise.current, promise),
-        _standing(promise.previous, promise),
+        _standing_cell(promise.current, promise),
+        _standing_cell(promise.previous, promise),
         Cell(
             promise.coverage.replace("_", " "),
             clip((why or "").replace("`", ""), 120),
@@ -65,11 +71,12 @@ def _promise(promise: PromiseFigures) -> list[Cell | str]:
     ]
 
 
-def _standing(standing: PromiseStanding, promise: PromiseFigures) -> Cell:
+def _standing_cell(standing: PromiseStanding, promise: PromiseFigures) -> Cell:
     notes = []
     if standing.runs:
         share = percent_against(standing.runs - standing.failed, standing.runs, promise.objective)
-        notes += [f"{share} good"] * bool(promise.objective)
+        if promise.objective:
+            notes.append(f"{share} good")
         notes.append(f"{standing.failed:,} of {counted(standing.runs, 'run')} failed")
         if silent := standing.probes_without_data:
             notes.append(f"no data from {first_names(silent)}")
@@ -90,7 +97,7 @@ def incidents(review: Review) -> Section:
     lead = "None was detected." if runs.current.judged else "No data."
     if now.count:
         lead = (
-            f"{now.count:,} detected (previous: {number(before.count, runs.previous)}). "
+            f"{now.count:,} detected (previous: {count_or_no_data(before.count, runs.previous)}). "
             f"Unseen for a median of {span(now.median_unseen)} "
             f"(previous: {span(before.median_unseen)})."
         )
@@ -104,24 +111,28 @@ def incidents(review: Review) -> Section:
     ]
     heads = ("Incident", "Unseen for", "Layer", "Detected", "At the end")
     tables = [
-        *table("By time unseen", heads, found.detected, lambda each: _incident(each, until)),
+        *table("By time unseen", heads, found.detected, lambda each: _incident_row(each, until)),
         *table(
             "Open from earlier periods, and not counted again",
             heads,
             found.carried_over,
-            lambda each: _incident(each, until),
+            lambda each: _incident_row(each, until),
         ),
         *table(
             "By finder and by layer",
             ("Incidents", "This period", "Previous"),
             split if now.count or before.count else [],
-            lambda row: (row[0], number(row[1], runs.current), number(row[2], runs.previous)),
+            lambda row: (
+                row[0],
+                count_or_no_data(row[1], runs.current),
+                count_or_no_data(row[2], runs.previous),
+            ),
         ),
     ]
     return Section("incidents", "Incidents", lead, tables)
 
 
-def _incident(incident: Incident, until: float) -> list[Cell | str]:
+def _incident_row(incident: Incident, until: float) -> list[Cell | str]:
     what = ": ".join(filter(None, (incident.probe, incident.reason))) or "recorded fault"
     ticket = f" Ticket: {clip(incident.ticket, 80)}" if incident.ticket else ""
     lasted = spoken(max(0.0, min(incident.resolved_at or until, until) - incident.detected_at))
@@ -152,16 +163,19 @@ def runs(review: Review) -> Section:
         "",
         ("Outcome", "This period", "Previous"),
         rows if now.runs or before.runs else [],
-        lambda row: (row[0], *(_if(c.runs, n) for c, n in ((now, row[1]), (before, row[2])))),
+        lambda row: (
+            row[0],
+            *(_count_if_known(c.runs, n) for c, n in ((now, row[1]), (before, row[2]))),
+        ),
     )
     return Section("runs", "Runs", "" if now.runs else "No data.", tables)
 
 
-def _if(known: int, count: int) -> str:
+def _count_if_known(known: int, count: int) -> str:
     return f"{count:,}" if known else NO_DATA
 
 
-def _share(part: int, whole: int, before: tuple[int, int]) -> Cell:
+def _share_cell(part: int, whole: int, before: tuple[int, int]) -> Cell:
     seen = f"{percent(part, whole)} ({part:,} of {whole:,})" if whole else NO_DATA
     return Cell(seen, f"previous: {percent(*before)}")
 
@@ -175,16 +189,16 @@ def stale(review: Review) -> Section:
             f"{percent(now.stale, now.cycles)} (previous: {percent(before.stale, before.cycles)})."
         )
     heads = ("Probe", "Cycles stale", "Median window", "Longest window")
-    return Section("stale", "Stale windows", lead, table("", heads, review.stale, _stale_probe))
+    return Section("stale", "Stale windows", lead, table("", heads, review.stale, _stale_row))
 
 
-def _stale_probe(probe: StaleProbe) -> list[Cell]:
+def _stale_row(probe: StaleProbe) -> list[Cell]:
     now, before = probe.current, probe.previous
     middle, longest = _windows(now)
     earlier = [f"previous: {each}" for each in _windows(before)]
     return [
         probe_cell(probe.probe, first_names(list(now.readers))),
-        _share(now.stale, now.cycles, (before.stale, before.cycles)),
+        _share_cell(now.stale, now.cycles, (before.stale, before.cycles)),
         Cell(middle, earlier[0], bar=now.median),
         Cell(longest, earlier[1], bar=now.longest),
     ]
@@ -193,22 +207,23 @@ def _stale_probe(probe: StaleProbe) -> list[Cell]:
 def _windows(stale: Staleness) -> list[str]:
     if not stale.cycles or (stale.stale and not stale.windows):
         return ["pruned" if stale.stale else NO_DATA] * 2
-    part = f" (of {stale.windows:,} still stored)" * (stale.windows < stale.stale)
+    part = f" (of {stale.windows:,} still stored)" if stale.windows < stale.stale else ""
     return [span(stale.median) + part, span(stale.longest) + part]
 
 
 def unclassified(review: Review) -> Section:
     now, before, groups = review.runs.current, review.runs.previous, review.unclassified
-    lead = f"{number(now.unclassified, now).capitalize()}"
-    lead += f", in {counted(len(groups), 'group')}" * bool(groups)
-    lead += f" (previous: {number(before.unclassified, before)})."
+    lead = f"{count_or_no_data(now.unclassified, now).capitalize()}"
+    if groups:
+        lead += f", in {counted(len(groups), 'group')}"
+    lead += f" (previous: {count_or_no_data(before.unclassified, before)})."
     if len(groups) > _MOST_SAMPLES:
         lead += f" These are the largest {_MOST_SAMPLES}. The JSON form has them all."
     samples = [
         FailureExample(
             Cell(
                 f"{counted(each.runs.current, 'run')} of {first_names(each.probes)}",
-                f"Previous: {number(each.runs.previous, before)}. "
+                f"Previous: {count_or_no_data(each.runs.previous, before)}. "
                 f"Last at {minute(each.last_at)}. Example: run {each.run}",
                 path=f"/runs/{each.run}",
             ),
@@ -231,14 +246,14 @@ def generation(review: Review) -> Section:
             f"{percent(now.retried, now.asked)} a retry "
             f"(previous: {percent(before.retried, before.asked)})."
         )
-    tables = table("", ("Probe", "Repaired", "Retried"), review.generation, _asking)
+    tables = table("", ("Probe", "Repaired", "Retried"), review.generation, _llm_row)
     return Section("generation", "Repairs and retries", lead, tables)
 
 
-def _asking(probe: LlmUsage) -> list[Cell]:
+def _llm_row(probe: LlmUsage) -> list[Cell]:
     now, before = probe.current, probe.previous
     return [
         probe_cell(probe.probe),
-        _share(now.repaired, now.asked, (before.repaired, before.asked)),
-        _share(now.retried, now.asked, (before.retried, before.asked)),
+        _share_cell(now.repaired, now.asked, (before.repaired, before.asked)),
+        _share_cell(now.retried, now.asked, (before.retried, before.asked)),
     ]

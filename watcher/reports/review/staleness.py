@@ -28,9 +28,9 @@ class StaleProbe:
     previous: Staleness
 
 
-def stale_probes(read: Pair[RunScan]) -> list[StaleProbe]:
+def stale_probes(scans: Pair[RunScan]) -> list[StaleProbe]:
     """The longest window first."""
-    both = (read.current, read.previous)
+    both = (scans.current, scans.previous)
     names = {name for each in both for name, counts in each.by_probe.items() if counts.stale}
     found = [StaleProbe(name, *(_staleness(each, name) for each in both)) for name in sorted(names)]
     return sorted(found, key=_badness, reverse=True)
@@ -41,11 +41,11 @@ def _badness(each: StaleProbe) -> tuple[float, int]:
     return longest.min_seconds if longest else 0.0, each.current.stale
 
 
-def _staleness(reading: RunScan, probe: str) -> Staleness:
-    counts = reading.by_probe.get(probe) or Counts()
-    windows = reading.longest.get(probe, [])
+def _staleness(scan: RunScan, probe: str) -> Staleness:
+    counts = scan.by_probe.get(probe) or Counts()
+    windows = scan.longest.get(probe, [])
     middle, longest = middle_and_longest(windows)
-    readers = Counter(reading.readers.get(probe, []))
+    readers = Counter(scan.readers.get(probe, []))
     return Staleness(
         cycles=counts.cycles,
         stale=counts.stale,

@@ -9,9 +9,9 @@ from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Layer
 from watcher.model.verdict import Fault
+from watcher.reports.review.classify_rules import RuleOffer, offer_rule
 from watcher.reports.review.failure_groups import Group, Groups
 from watcher.reports.review.period import Pair
-from watcher.reports.review.rules import RuleOffer, offer_rule
 from watcher.selftest.replay import restore
 from watcher.store import runs
 

@@ -8,7 +8,7 @@ from watcher.reports.review.period import Period
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watch:
+class Uptime:
     watching_seconds: float
     blind_seconds: float
     not_yet_seconds: float
@@ -19,8 +19,8 @@ class Watch:
         return bool(self.watching_seconds or self.blind_seconds)
 
 
-def watch(period: Period, stretches: Sequence[Stretch], first_start: float | None) -> Watch:
-    """The stretches come oldest first. Those of several daemons may overlap."""
+def uptime(period: Period, stretches: Sequence[Stretch], first_start: float | None) -> Uptime:
+    """The uptime in a period. Stretches come oldest first; those of two daemons may overlap."""
     start = period.until if first_start is None else first_start
     reached = start = min(max(period.since, start), period.until)
     gaps = []
@@ -29,7 +29,7 @@ def watch(period: Period, stretches: Sequence[Stretch], first_start: float | Non
             gaps.append(Period(reached, began))
         reached = max(reached, each.ended_at)
     blind = sum(each.seconds for each in gaps)
-    return Watch(
+    return Uptime(
         watching_seconds=round(period.until - start - blind, 3),
         blind_seconds=round(blind, 3),
         not_yet_seconds=round(start - period.since, 3),

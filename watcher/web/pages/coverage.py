@@ -1,4 +1,4 @@
-"""Promises against probes, with each worst case term by term."""
+"""The coverage page: promises against probes, with each worst case term by term."""
 
 import asyncio
 import heapq
@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.reports.coverage import RANK, Coverage, Detector, State, dead_watcher
+from watcher.reports.coverage import RANK, Coverage, CoverageState, Detector, dead_watcher
 from watcher.reports.snapshot import Snapshot
 from watcher.web.api import backend_of
 from watcher.web.pages.rendering import page, page_number
@@ -34,7 +34,7 @@ def _render(request: Request, snapshot: Snapshot) -> Response:
         chosen=chosen,
         promises=[(each, _weakest(each, 100 if chosen else 5)) for each in shown],
         total=len(found),
-        covered=sum(each.state is State.COVERED for each in found),
+        covered=sum(each.state is CoverageState.COVERED for each in found),
         number=wanted,
         more=len(found) > wanted * PAGE,
         dead_watcher=dead_watcher(snapshot.config),

@@ -22,7 +22,7 @@ _DEEPEST_INDENT = 12
 
 
 @dataclass(frozen=True)
-class Kept:
+class ShownEvidence:
     """What a page shows of a run's stored evidence."""
 
     evidence: Evidence
@@ -30,20 +30,22 @@ class Kept:
     signals: Sequence[Signal] = ()
 
 
-def read(kind_name: str, stored: bytes) -> Kept | None:
+def read(kind_name: str, stored: bytes) -> ShownEvidence | None:
     """None if the evidence is not in a form that this release can read."""
     if kind := KINDS.get(kind_name):
         with suppress(ValidationError):  # a run that crashed has only what all kinds record
-            own = read_evidence(stored, KINDS[kind_name].evidence)
-            return Kept(own, [*kind.exhibits(own)], [*kind.signals(own)])
+            own = read_evidence(stored, kind.evidence)
+            return ShownEvidence(own, [*kind.exhibits(own)], [*kind.signals(own)])
     try:
-        return Kept(read_evidence(stored))
+        return ShownEvidence(read_evidence(stored))
     except ValidationError:
         return None
 
 
 @dataclass(frozen=True)
 class Exhibit:
+    """A file in the evidence, with where it was seen."""
+
     caption: str
     data: bytes
 
@@ -61,7 +63,7 @@ def key_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:20]
 
 
-def _bodies(kept: Kept) -> Iterator[Exhibit]:
+def _bodies(kept: ShownEvidence) -> Iterator[Exhibit]:
     for visit in kept.evidence.visits:
         for exchange in visit.exchanges:
             step = visit.step or "the request"
@@ -72,7 +74,7 @@ def _bodies(kept: Kept) -> Iterator[Exhibit]:
     yield from (Exhibit("From the job", signal.body) for signal in kept.signals)
 
 
-def _media(kept: Kept) -> Iterator[Exhibit]:
+def _media(kept: ShownEvidence) -> Iterator[Exhibit]:
     yield from (Exhibit(f"Screenshot: {file.name}", file.data) for file in kept.evidence.files)
     yield from (Exhibit(*each) for each in kept.exhibits)
     for body in _bodies(kept):
@@ -90,8 +92,8 @@ def _decoded(encoded: bytes) -> bytes:
     return base64.b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + b"==")
 
 
-def media_of(kept: Kept) -> list[Exhibit]:
-    """Each once, with every place where it was seen: an output that is the input says so."""
+def media_of(kept: ShownEvidence) -> list[Exhibit]:
+    """The images and videos, each once with all its places: an output that is the input says so."""
     captions: dict[bytes, dict[str, None]] = {}
     for each in _media(kept):
         if each.data in captions or (each.data and len(captions) < MOST_MEDIA):
@@ -108,6 +110,8 @@ def find(kind_name: str, stored: bytes, key: str) -> Exhibit | None:
 
 @dataclass(frozen=True)
 class Excerpt:
+    """The start of a body, as a page shows it."""
+
     key: str
     size: int
     text: str | None

@@ -14,7 +14,7 @@ _MOST_FIELDS = 20
 
 
 async def fields_of(request: Request) -> dict[str, str]:
-    """Without those that were left empty."""
+    """The fields of a form, without those that were left empty."""
     text = (await body_of(request, _MOST_BYTES)).decode(errors="replace")
     try:
         pairs = parse_qsl(text, max_num_fields=_MOST_FIELDS)

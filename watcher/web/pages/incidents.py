@@ -1,4 +1,4 @@
-"""The ledger's pages: the list, one incident, and what a person can do about it."""
+"""The pages of incidents: the list, one incident, and what a person can do about it."""
 
 import time
 
@@ -55,7 +55,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         incident=incident,
         probe=probe,
         promises=backend.config.promises_of(probe.name) if probe else [],
-        silences=await silence_forms.covering(request, incident.probe),
+        silences=await silence_forms.active_for(request, incident.probe),
         muted=probe and backend.snapshot().muted.get(probe.name),
         runbook_anchor=anchor_for(incident),
         layers=list(Layer),

@@ -1,4 +1,4 @@
-"""What is wrong now."""
+"""The overview page: what is wrong now."""
 
 import asyncio
 from collections import Counter
@@ -15,7 +15,7 @@ from watcher.base.text import counted, first_names
 from watcher.model.debt import Debt
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
-from watcher.reports.coverage import State
+from watcher.reports.coverage import CoverageState
 from watcher.reports.snapshot import Snapshot
 from watcher.store import debts, incidents, page_queries, silences
 from watcher.store.database import StoreError
@@ -105,7 +105,7 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
     for row in rows:
         if not (row.standing is Status.FAILING and row.probe.name in explained):
             listed[row.standing].append(row)
-    uncovered = [each for each in snapshot.coverage if each.state is not State.COVERED]
+    uncovered = [each for each in snapshot.coverage if each.state is not CoverageState.COVERED]
     return page(
         request,
         "overview.html",

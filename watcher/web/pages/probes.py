@@ -1,4 +1,4 @@
-"""All probes, and one probe with its history."""
+"""The pages of probes: the list, and one probe with its history."""
 
 import asyncio
 import time
@@ -103,7 +103,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         leftovers=sorted(
             await read(lambda c: debts.leftovers(c, name)), key=lambda debt: debt.possible
         )[:RUNS_A_PAGE],
-        silences=await silence_forms.covering(request, name),
+        silences=await silence_forms.active_for(request, name),
         awaited=asked_id and not asked,
         asked=asked,
         refused=refused,

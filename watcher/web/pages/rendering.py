@@ -43,7 +43,7 @@ _STATIC = {
 
 
 def page(request: Request, template: str, *, status: int = 200, **context: Any) -> Response:
-    """Every template also gets `root`, the way to `/`, and `now`."""
+    """Render a template. Each also gets `root`, the way to `/`, and `now`."""
     paths = {route.path for route in request.app.routes}
     section = request.url.path.split("/")[1]
     usual = {
@@ -62,7 +62,7 @@ def page(request: Request, template: str, *, status: int = 200, **context: Any) 
 
 
 def page_number(request: Request, items: int, size: int) -> int:
-    """A list may have shrunk since the link was made."""
+    """The page asked for, or the last: a list may have shrunk since the link was made."""
     return min(number(request.query_params.get("page", "1"), "page"), max(1, -(-items // size)))
 
 

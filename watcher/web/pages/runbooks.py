@@ -21,7 +21,7 @@ _ANCHORS: dict[str | None, str] = {
 
 
 def anchor_for(incident: Incident) -> str:
-    """That of the alert which the shipped rules fire for it."""
+    """The runbook's anchor for the alert that the shipped rules fire for an incident."""
     if incident.layer is Layer.UNKNOWN:
         return "watcherunclassifiedfailure"
     return _ANCHORS.get(incident.reason, "watcherincident")

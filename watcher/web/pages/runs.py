@@ -1,4 +1,4 @@
-"""A run with its evidence, and the files in that evidence."""
+"""The page of a run, with its evidence, and the files in that evidence."""
 
 import asyncio
 import re
@@ -56,7 +56,9 @@ def _stored(connection: Connection, wanted: str) -> tuple[Run, bytes | None]:
     return found[0], runs.evidence_of(connection, found[0].id)
 
 
-def _within_limit(entries: Sequence[timeline.Entry]) -> tuple[Sequence[timeline.Entry], int]:
+def _within_limit(
+    entries: Sequence[timeline.TimelineEntry],
+) -> tuple[Sequence[timeline.TimelineEntry], int]:
     """The beginning and the end, which has the clean-up, and how many are left out between."""
     half, left_out = timeline.MOST_ENTRIES // 2, len(entries) - timeline.MOST_ENTRIES
     return ([*entries[:half], *entries[-half:]], left_out) if left_out > 0 else (entries, 0)

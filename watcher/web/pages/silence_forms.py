@@ -13,8 +13,8 @@ from watcher.web.api import backend_of, number
 from watcher.web.pages.forms import Refused, fields_of
 
 
-async def covering(request: Request, probe: str | None) -> list[Silence]:
-    """From the store, since the daemon's copy may not have one that was just entered."""
+async def active_for(request: Request, probe: str | None) -> list[Silence]:
+    """A probe's silences, from the store: the daemon's copy may lack one just entered."""
     active = await backend_of(request).store.read(lambda c: silences.active(c, time.time()))
     return [each for each in active if probe and fnmatchcase(probe, each.probe)]
 
@@ -29,6 +29,6 @@ async def start(request: Request, probe: str | None) -> Refused | None:
 
 
 async def end(request: Request) -> None:
-    """One that has ended meanwhile is as the person wants it."""
+    """End a silence. It is no error if it has ended meanwhile."""
     wanted = number((await fields_of(request)).get("silence", ""), "silence")
     await backend_of(request).store.write(lambda c: silences.end(c, wanted, time.time()))

@@ -14,7 +14,7 @@ from watcher.settings.probe import Probe, Severity
 
 
 class Status(StrEnum):
-    """Worst first."""
+    """Where a probe stands now, the worst first."""
 
     FAILING = "failing"
     OVERDUE = "overdue"
@@ -53,7 +53,7 @@ def row_of(snapshot: Snapshot, probe: Probe) -> ProbeRow:
 
 
 def rows_of(snapshot: Snapshot, probes: Iterable[Probe]) -> list[ProbeRow]:
-    """Worst first."""
+    """A row for each probe, the worst first."""
     rows = [row_of(snapshot, probe) for probe in probes]
     return sorted(rows, key=lambda r: (_RANK[r.standing], _RANK[r.probe.severity], r.probe.name))
 

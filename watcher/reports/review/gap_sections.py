@@ -5,11 +5,11 @@ from watcher.base.time import spoken
 from watcher.model.reasons import Cause
 from watcher.reports.formatting import NO_DATA, minute
 from watcher.reports.review.figures import Review
-from watcher.reports.review.headlines import blind, slots
+from watcher.reports.review.headlines import blind_time, slots_or_no_data
 from watcher.reports.review.missed import MissedDay, OwnMisses
 from watcher.reports.review.outline import Cell, Section, table
 from watcher.reports.review.sections import probe_cell
-from watcher.reports.review.uptime import Watch
+from watcher.reports.review.uptime import Uptime
 
 _RULES = (
     "Times are UTC. A period includes its start and not its end. The previous one is as long.",
@@ -36,7 +36,7 @@ _RULES = (
 )
 
 
-def rules(review: Review) -> list[str]:
+def accounting_rules(review: Review) -> list[str]:
     found = list(_RULES)
     if count := review.pruned.current.apportioned:
         found.append(
@@ -47,20 +47,21 @@ def rules(review: Review) -> list[str]:
 
 
 def missed(review: Review) -> Section:
-    missed, runs, watch = review.missed, review.runs, review.watch
+    missed, runs, uptime = review.missed, review.runs, review.watch
     lead = (
-        f"Missed by jobs: {slots(missed.job.current, runs.current)} "
-        f"(previous: {slots(missed.job.previous, runs.previous)}). "
-        f"Unobserved, and not blamed on the job: {slots(missed.unobserved.current, runs.current)} "
-        f"(previous: {slots(missed.unobserved.previous, runs.previous)})."
+        f"Missed by jobs: {slots_or_no_data(missed.job.current, runs.current)} "
+        f"(previous: {slots_or_no_data(missed.job.previous, runs.previous)}). "
+        "Unobserved, and not blamed on the job: "
+        f"{slots_or_no_data(missed.unobserved.current, runs.current)} "
+        f"(previous: {slots_or_no_data(missed.unobserved.previous, runs.previous)})."
     )
     heads = ("Date", "Probe", "Slots", "Due at")
     own = [
         item for item in missed.watcher.items() if item[1].current.slots + item[1].previous.slots
     ]
-    if watch.current.gaps:
+    if uptime.current.gaps:
         lead += " What the watcher itself misses in an outage is counted when that ends."
-    elif not own and watch.current.started:
+    elif not own and uptime.current.started:
         lead += " The watcher missed none of its own."
     tables = [
         *table("By date", heads, missed.by_date, _missed_day),
@@ -71,8 +72,8 @@ def missed(review: Review) -> Section:
             own,
             lambda item: (
                 item[0],
-                _own(item[1].current, watch.current),
-                _own(item[1].previous, watch.previous),
+                _own(item[1].current, uptime.current),
+                _own(item[1].previous, uptime.previous),
             ),
         ),
         *table(
@@ -95,10 +96,10 @@ def _missed_day(day: MissedDay) -> list[Cell | str]:
     return [day.date, probe_cell(day.probe), count, " to ".join(times)]
 
 
-def _own(misses: OwnMisses, watch: Watch) -> str:
+def _own(misses: OwnMisses, uptime: Uptime) -> str:
     if misses.slots:
         return f"{counted(misses.slots, 'slot')} of {counted(misses.probes, 'probe')}"
-    return "0" if watch.started else NO_DATA
+    return "0" if uptime.started else NO_DATA
 
 
 def watcher(review: Review) -> Section:
@@ -108,7 +109,7 @@ def watcher(review: Review) -> Section:
         f", and {possible:,} possible" if possible else ""
     )
     lead = (
-        f"Blind time: {blind(now)} (previous: {blind(before)}). "
+        f"Blind time: {blind_time(now)} (previous: {blind_time(before)}). "
         f"Leftovers: {left}. Silences: {len(review.silences):,} "
         f"(previous: {review.previous_silences:,}). Paused probes: {len(review.paused):,}."
     )
