@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from watcher.base.redaction import REMOVED, Redactor, in_reply, says_secret
+from watcher.base.redaction import REMOVED, Redactor, says_secret, secrets_in_reply
 from watcher.base.text import CUT, clip
 from watcher.model.evidence import Reply, Request
 
@@ -103,7 +103,7 @@ def test_data_loses_secrets_in_keys_numbers_bytes_and_credential_headers():
     ],
 )
 def test_secrets_are_found_in_replies(reply, found):
-    assert list(in_reply(reply.headers, reply.body)) == found
+    assert list(secrets_in_reply(reply.headers, reply.body)) == found
 
 
 def test_names_that_say_secret():

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from tests.fuzz.depth import examples, soup
 from watcher.base.time import LONGEST, parse_duration, parse_size, parse_time, spoken
 from watcher.kinds.log.evidence import Unreadable
-from watcher.kinds.log.times import Times
+from watcher.kinds.log.times import TimeParser
 from watcher.monitoring.promises import Promise, ReviewSchedule
 
 DIGITS = ("0", "1", "9", "30", "9" * 15, "\u0663", ".", ",", "-", "+", "e", "_", " ", "\n", "\0")
@@ -35,7 +35,9 @@ def read_or_refusal(parse, value):
 
 
 def in_a_log(text):
-    return Times(SimpleNamespace(timezone="UTC", date_order="dmy", time_format=None)).read(text)
+    return TimeParser(SimpleNamespace(timezone="UTC", date_order="dmy", time_format=None)).read(
+        text
+    )
 
 
 def objective(value):

@@ -1,5 +1,6 @@
 """The base of all settings models, and the value types that they share."""
 
+import glob
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -34,6 +35,7 @@ class Mistakes(ValueError):
 
 
 def refuse(found: Iterable[tuple[Location, str]]) -> None:
+    """Raise Mistakes if there are any."""
     if mistakes := list(found):
         raise Mistakes(mistakes)
 
@@ -101,6 +103,18 @@ def _path(value: object, info: ValidationInfo) -> object:
         return value
     folder: Path = (info.context or {}).get("folder", Path())
     return resolve_path(value, folder)
+
+
+def glob_like(example: str) -> BeforeValidator:
+    """Reads a glob, of which the config's folder is no part, whatever its name holds."""
+
+    def resolve(value: object, info: ValidationInfo) -> str:
+        if not isinstance(value, str) or not value.strip() or "\0" in value:
+            raise ValueError(f"must be a path or a glob; write it like {example}")
+        folder = (info.context or {}).get("folder", Path())
+        return str(resolve_path(value, Path(glob.escape(str(folder)))))
+
+    return BeforeValidator(resolve)
 
 
 def _listed(value: object) -> object:

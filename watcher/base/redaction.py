@@ -56,7 +56,7 @@ def is_credential_header(name: str) -> bool:
     return name.endswith(("authorization", "cookie")) or says_secret(name)
 
 
-def in_header(name: str, value: str) -> Iterator[str]:
+def secrets_in_header(name: str, value: str) -> Iterator[str]:
     """The secrets in one header."""
     name = name.lower()
     if name.endswith("cookie"):
@@ -67,10 +67,10 @@ def in_header(name: str, value: str) -> Iterator[str]:
         yield value.split(" ", 1)[-1] if name.endswith("authorization") else value
 
 
-def in_reply(headers: Sequence[tuple[str, str]], body: bytes) -> Iterator[str]:
+def secrets_in_reply(headers: Sequence[tuple[str, str]], body: bytes) -> Iterator[str]:
     """The secrets in one reply, whose header names are in lower case."""
     for name, value in headers:
-        yield from (each for each in in_header(name, value) if len(each) >= INCIDENTAL)
+        yield from (each for each in secrets_in_header(name, value) if len(each) >= INCIDENTAL)
     for text in (body, *(value.encode() for name, value in headers if name == "location")):
         if b"oken" not in text and b"OKEN" not in text:
             continue
@@ -89,6 +89,8 @@ def holds_removed(value: object) -> bool:
 
 
 class _Secret:
+    """One secret, and the ways in which a text may spell it."""
+
     def __init__(self, value: str) -> None:
         self.value = value
         self.base64 = _base64_forms(value) if len(value) >= _SHORT else []

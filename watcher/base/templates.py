@@ -62,6 +62,7 @@ def as_text(value: object) -> str:
 
 
 def render(text: str, values: Values, escape: Callable[[str], str] = str) -> str:
+    """The text with each placeholder replaced by its value."""
     if "{{" not in text:
         return text
     return _PLACEHOLDER.sub(
@@ -70,7 +71,7 @@ def render(text: str, values: Values, escape: Callable[[str], str] = str) -> str
 
 
 def render_json(value: Any, values: Values) -> Any:
-    """A placeholder that is a whole value keeps its JSON type."""
+    """Nested data with its placeholders replaced. One that is a whole value keeps its JSON type."""
     if isinstance(value, str):
         name = whole_name(value)
         return _value(name, values) if name else render(value, values)
@@ -82,7 +83,7 @@ def render_json(value: Any, values: Values) -> Any:
 
 
 def render_url(text: str, values: Values, links: Collection[str]) -> str:
-    """Values are percent-encoded, except a whole URL, a link, and the slashes of `| path`."""
+    """A URL with values percent-encoded, except a whole URL, a link, and slashes in `| path`."""
     whole = whole_name(text)
 
     def insert(match: re.Match[str]) -> str:
@@ -124,7 +125,7 @@ def fill(value: Any, known: Values) -> Any:
 
 
 def is_identifier(value: object) -> bool:
-    """One scalar that cannot turn the address of an object into that of its collection."""
+    """Whether it is one scalar that cannot turn an object's address into its collection's."""
     if isinstance(value, str):
         return value.strip() not in ("", ".", "..")
     return isinstance(value, int | float) and not isinstance(value, bool)

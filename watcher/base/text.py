@@ -64,5 +64,6 @@ def brief(value: JsonValue) -> JsonValue:
 
 
 def first_names(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
     more = len(names) - _NAMED
     return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")

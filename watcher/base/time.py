@@ -63,7 +63,7 @@ def spoken_bounds(low: float, high: float | None) -> str:
 
 
 def iso_moment(text: str) -> datetime:
-    """Python alone reads `14.30` as 14:00:00.30, `14-30` as a zone, and a date's zone as a time."""
+    """Parse ISO 8601 strictly: Python reads `14.30` as 14:00:00.30, and `14-30` as a zone."""
     if not _ISO.fullmatch(text):
         raise ValueError(text)
     return datetime.fromisoformat(text)

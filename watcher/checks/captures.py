@@ -57,13 +57,15 @@ Capture = Annotated[Source, BeforeValidator(_source, json_schema_input_type=str 
 
 @dataclass(frozen=True)
 class Captured:
+    """The values that were taken from a visit, by name."""
+
     values: dict[str, JsonValue]
     findings: list[Finding]
     """One for each capture that failed."""
 
 
 def capture(sources: Mapping[str, Source], visit: Visit, *, owner: str | None = None) -> Captured:
-    """Each capture needs exactly one value. With `owner`, only from an object that holds it."""
+    """Take one value for each source. With `owner`, only from an object that holds that text."""
     captured = Captured({}, [])
     for name, source in sources.items():
         reason = Reason.EXPECTATION_FAILED
@@ -107,7 +109,7 @@ def read(source: Source, reply: Reply, values: Values, owner: str | None = None)
 
 
 def _resolved(location: str, visit: Visit) -> str:
-    """A `Location` such as `5` is relative to the request that it answered."""
+    """A `Location`, such as `5`, resolved against the request that it answered."""
     if not location.strip(" .") or location.startswith("/"):
         return location
     try:

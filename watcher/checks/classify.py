@@ -32,7 +32,7 @@ class Rule(Settings):
 def unknown_rule_names(
     rules: Sequence[Rule], known: Collection[str]
 ) -> Iterator[tuple[Location, str]]:
-    """A rule with a name that never gets a value would never fit."""
+    """The names in rules that never get a value, so that the rule could never fit."""
     for index, rule in enumerate(rules):
         for name in sorted(rule.when.names().difference(known)):
             message = f"{{{{ {name} }}}} has no value here; {suggest(name, known)}"
@@ -40,7 +40,7 @@ def unknown_rule_names(
 
 
 def classify(verdict: Verdict, rules: Sequence[Rule]) -> Verdict:
-    """The first rule that fits renames each failure. None can make it pass."""
+    """Rename each failure by the first rule that fits. No rule can make it pass."""
     if not rules or not verdict.faults:
         return verdict
     return replace(verdict, faults=tuple(_renamed(each, rules) for each in verdict.faults))

@@ -130,6 +130,8 @@ class Finding:
 
     check: Check | None
     fault: Fault | None
+    applied: bool = True
+    """False if the check failed only because the reply is not JSON."""
 
 
 def faults_in(findings: Iterable[Finding]) -> list[Fault]:
@@ -145,6 +147,7 @@ class _Result:
     message: str
     reason: Reason = Reason.EXPECTATION_FAILED
     excused: bool = False
+    applied: bool = True
 
 
 def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[Finding]:
@@ -165,7 +168,7 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
             found = replace(
                 found, hides=result.name in ("status", "is_error") and not visit.replies[-1].ok
             )
-        findings.append(Finding(check, found))
+        findings.append(Finding(check, found, result.applied))
     return findings
 
 
@@ -270,7 +273,7 @@ def _not_json(name: str, replies: list[Reply]) -> _Result | None:
     for reply in replies:
         if reply.json is NOT_JSON:
             message = f"the reply is not JSON: {shown(reply.text)}"
-            return _Result(name, False, "a JSON reply", reply.text, message)
+            return _Result(name, False, "a JSON reply", reply.text, message, applied=False)
     return None
 
 

@@ -13,7 +13,7 @@ from watcher.base.text import shown
 from watcher.checks.selectors import Pattern, search
 from watcher.model.evidence import NOT_JSON, parse_json
 
-_ABOUT_NODES = ("exists", "count", "allow_empty")
+ABOUT_NODES = ("exists", "count", "allow_empty")
 
 
 def _bound(value: object) -> object:
@@ -74,7 +74,7 @@ class Operators(Settings):
             if given.get(name) == "":
                 yield (name,), "is empty, which any text holds; give it a value"
         if not self.exists or given.get("count") == 0:
-            for name in sorted(given.keys() - set(_ABOUT_NODES)):
+            for name in sorted(given.keys() - set(ABOUT_NODES)):
                 yield (name,), "checks nothing when no value may exist; remove one of the two"
         for low, high in (("min", "max"), ("min_length", "max_length")):
             least, most = _as_number(given.get(low)), _as_number(given.get(high))
@@ -100,6 +100,8 @@ TextMatcher = Annotated[Matcher, BeforeValidator(_as_written)]
 
 @dataclass(frozen=True)
 class Match:
+    """The result of a matcher."""
+
     ok: bool
     expected: JsonValue
     observed: JsonValue
@@ -108,7 +110,7 @@ class Match:
 
 
 def match(matcher: Operators, nodes: Sequence[Any], values: Values, *, text: bool = False) -> Match:
-    """Every node must satisfy every operator. With `text`, nodes have no JSON type of their own."""
+    """Whether every node satisfies every operator. With `text`, nodes have no JSON type."""
     wanted = {name: render_json(operand, values) for name, operand in matcher.given()}
     expected = wanted["equals"] if list(wanted) == ["equals"] else wanted
     observed = nodes[0] if len(nodes) == 1 else list(nodes) or None
@@ -125,7 +127,7 @@ def match(matcher: Operators, nodes: Sequence[Any], values: Values, *, text: boo
                 found = isinstance(node, str) and search(getattr(matcher, name), node, values)
                 holds = isinstance(node, str) and bool(found) == (name == "matches")
             else:
-                holds = name in _ABOUT_NODES or _holds(name, operand, node, text)
+                holds = name in ABOUT_NODES or _holds(name, operand, node, text)
             if not holds:
                 complaint = f"is {shown(node)} (expected {_described({name: operand})})"
                 return Match(False, expected, node, complaint)

@@ -7,7 +7,7 @@ import typer
 from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say
-from watcher.kinds.tools.changes import between
+from watcher.kinds.tools.changes import changes_between
 from watcher.store import tool_lists
 
 
@@ -22,7 +22,7 @@ def accept(
             raise UsageError("no `tools` probe has listed anything yet; run it first")
         lists = {name: tool_lists.accept(connection, name) for name in choose(known, [pattern])}
     for name, (before, now) in lists.items():
-        changes = between(before, now)
+        changes = changes_between(before, now)
         if as_json:
             emit({"probe": name, "tools": sorted(now), "changes": list(map(str, changes))})
             continue

@@ -8,7 +8,7 @@ from watcher.config.problems import ConfigError, Place, Problem
 MAX_BYTES = 20_000_000
 
 
-def contents(path: Path) -> Iterator[tuple[Path, bytes]]:
+def read_files(path: Path) -> Iterator[tuple[Path, bytes]]:
     """One file, or the YAML files directly inside a folder, by name."""
     left = MAX_BYTES
     file = path

@@ -137,7 +137,7 @@ class _Loading:
 
     def _documents(self, path: Path) -> list[_Part]:
         documents = []
-        for file, content in files.contents(path):
+        for file, content in files.read_files(path):
             try:
                 nodes = self._reader.read(file, content)
             except ConfigError as error:

@@ -24,6 +24,7 @@ def mistakes(matrix: Any) -> Iterator[tuple[Location, str]]:
 
 
 def count(probe: Any) -> int:
+    """How many probes this one stands for."""
     matrix = probe.get("matrix") if isinstance(probe, dict) else None
     return 1 if any(mistakes(matrix)) else math.prod(map(len, probe["matrix"].values()))
 

@@ -25,6 +25,8 @@ _WANTED = {
 
 @dataclass(frozen=True, order=True)
 class Place:
+    """A config file, and a line in it; 0 for the file as a whole."""
+
     file: Path
     line: int = 0
 
@@ -34,6 +36,8 @@ class Place:
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """One mistake in a config."""
+
     place: Place
     message: str
 
@@ -42,6 +46,8 @@ class Problem:
 
 
 class ConfigError(Exception):
+    """A config cannot be used. It holds every problem that was found."""
+
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
         super().__init__("\n".join(map(str, self.problems)))

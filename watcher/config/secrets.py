@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from watcher.base.redaction import in_header, is_credential_field, says_secret
+from watcher.base.redaction import is_credential_field, says_secret, secrets_in_header
 from watcher.base.templates import names_in, unprotect
 
 _ABOUT_REPLIES = ("expect", "capture", "present", "absent", "when", "paginate", "labels")
@@ -20,7 +20,7 @@ def written_in(value: Any, key: str = "") -> Iterator[str]:
     elif isinstance(value, dict):
         for name, item in value.items():
             if key == "headers" and _is_literal(item):
-                yield from in_header(name, unprotect(str(item)))
+                yield from secrets_in_header(name, unprotect(str(item)))
             elif key == "env" and says_secret(name) and _is_literal(item):
                 yield unprotect(str(item))
             elif key == "query" and name.lower() in _IN_A_URL and _is_literal(item):

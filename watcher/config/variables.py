@@ -25,6 +25,8 @@ class ExpansionTooLarge(Exception):
 
 
 class Variables:
+    """Replaces the variables of one config, and collects the values that are secrets."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.room = MAX_EXPANDED
         self.secrets: set[str] = set()

@@ -29,12 +29,16 @@ _QUOTE_IT = 'put quotes around a value that holds {, }, [, ": " or " #", such as
 
 
 class Map(dict[str, Any]):
+    """A YAML mapping, with the line of each key."""
+
     __slots__ = ("line", "lines")
     line: int
     lines: dict[str, int]
 
 
 class Seq(list[Any]):
+    """A YAML list, with the line of each item."""
+
     __slots__ = ("line", "lines")
     line: int
     lines: list[int]

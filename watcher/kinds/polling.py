@@ -162,7 +162,7 @@ def _given_up(step: Polled, finding: Finding, visit: Visit) -> Finding:
     if not visit.failure and found.reason in (Reason.EXPECTATION_FAILED, Reason.UNEXPECTED_STATUS):
         reason = Reason.TIMEOUT if isinstance(step, Done) else Reason.EXPECTATION_FAILED
         found = replace(found, reason=reason.value, layer=reason.layer)
-    return Finding(finding.check, found)
+    return replace(finding, fault=found)
 
 
 def _is_denied(step: Step, visit: Visit) -> bool:

@@ -10,7 +10,7 @@ from watcher.base.text import counted
 from watcher.base.time import spoken
 from watcher.checks.expect import Finding, faults_in
 from watcher.checks.mutation.defect import Defect, Subject, with_visit
-from watcher.checks.mutation.from_expect import of_a_request
+from watcher.checks.mutation.from_expect import request_defects
 from watcher.kinds.context import Context, Interrupted, accepted, captures_of, fresh_values, unique
 from watcher.kinds.polling import (
     Polled,
@@ -119,7 +119,7 @@ def subjects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Subject[
 def defects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Defect[Evidence]]:
     named = dict(with_done(steps))
     for subject in subjects(steps, evidence):
-        yield from of_a_request(subject, named[subject.visit.step].transport.error)
+        yield from request_defects(subject, named[subject.visit.step].transport.error)
 
 
 def unobserved(

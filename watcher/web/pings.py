@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import Scope
 
-from watcher.base.redaction import in_reply
+from watcher.base.redaction import secrets_in_reply
 from watcher.base.text import CUT
 from watcher.config.loaded import Config
 from watcher.model.signals import Event, Signal
@@ -77,7 +77,7 @@ async def _ping(request: Request) -> Response:
     if not backend.limiter.admits(address.probe.name, event, time.monotonic()):
         return _answer("too many pings", 429, **{"retry-after": "1"})
     body = await _body(request)
-    body = backend.config.redactor.including(in_reply((), body)).data(body)
+    body = backend.config.redactor.including(secrets_in_reply((), body)).data(body)
     await backend.ping(
         address.probe.name,
         Signal(0.0, event, exit_status=status, rid=rid and rid.lower(), body=body),

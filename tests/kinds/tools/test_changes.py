@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from watcher.kinds.tools.changes import between
+from watcher.kinds.tools.changes import changes_between
 
 TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
 
@@ -14,7 +14,7 @@ def holding(field, **more):
 
 
 def effects(old, new, key="inputSchema"):
-    return {each.effect for each in between({"t": {key: old}}, {"t": {key: new}})}
+    return {each.effect for each in changes_between({"t": {key: old}}, {"t": {key: new}})}
 
 
 @pytest.mark.parametrize(

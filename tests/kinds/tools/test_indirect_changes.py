@@ -2,14 +2,14 @@
 
 import pytest
 
-from watcher.kinds.tools.changes import Effect, between
+from watcher.kinds.tools.changes import Effect, changes_between
 
 LINK = {"$ref": "#/$defs/Status"}
 
 
 def effects(old, new):
     lists = ({"save": {"inputSchema": {"type": "object", **each}}} for each in (old, new))
-    return [each.effect for each in between(*lists)]
+    return [each.effect for each in changes_between(*lists)]
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,8 @@ class Faithful(Settings):
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of one `faithful` check."""
+
     name: str
     ok: bool
     expected: JsonValue
@@ -134,9 +136,13 @@ def _comparisons(
     copied = _copied(source, output) if settings.not_copied else []
     if settings.length_ratio:
         yield _length(settings.length_ratio, _length_of(source), _length_of(output))
-    yield _kept("links", *_apart(*([x for p in s for x in p.links] for s in (source, output))))
-    yield _kept("numbers", *unmatched(_text_of(source), _text_of(output)))
-    yield _kept("markup", *_apart(*([x for p in s for x in p.markup] for s in (source, output))))
+    yield _compare_items(
+        "links", *_differences(*([x for p in s for x in p.links] for s in (source, output)))
+    )
+    yield _compare_items("numbers", *unmatched(_text_of(source), _text_of(output)))
+    yield _compare_items(
+        "markup", *_differences(*([x for p in s for x in p.markup] for s in (source, output)))
+    )
     yield counted
     yield _glossary(settings.glossary, source, output, copied, values)
     unchanged = _text_of(copied)
@@ -155,7 +161,7 @@ def _length_of(passage: Iterable[Paragraph]) -> float:
 
 
 def _without_surplus(longer: list[Paragraph], other: list[Paragraph]) -> list[Paragraph]:
-    """Less the run of paragraphs that the other lacks, with whose links and numbers it went."""
+    """`longer`, less the run of paragraphs that the other lacks."""
     surplus = len(longer) - len(other)
     if surplus <= 0 or len(longer) > _MOST_ALIGNED:
         return longer
@@ -198,19 +204,19 @@ def _length(bounds: Ratio, source: float, output: float) -> Comparison:
     return Comparison("length_ratio", ok, wanted, round(ratio, 2), complaint)
 
 
-def _apart(source: list[str], output: list[str]) -> tuple[list[str], list[str]]:
+def _differences(source: list[str], output: list[str]) -> tuple[list[str], list[str]]:
     ours, theirs = Counter(source), Counter(output)
     return list((ours - theirs).elements()), list((theirs - ours).elements())
 
 
-def _kept(name: str, lost: list[str], added: list[str]) -> Comparison:
+def _compare_items(name: str, lost: list[str], added: list[str]) -> Comparison:
     sides = (("lacks", lost), ("adds", added))
-    seen = " and ".join(f"{verb} {_some(items)}" for verb, items in sides if items)
+    seen = " and ".join(f"{verb} {_first_few(items)}" for verb, items in sides if items)
     same = "as in the source"
     return Comparison(name, not seen, same, seen or same, f"the output {seen} (expected {same})")
 
 
-def _some(items: list[str]) -> str:
+def _first_few(items: list[str]) -> str:
     distinct = list(dict.fromkeys(items))
     more = f" and {len(distinct) - 3} more" if len(distinct) > 3 else ""
     return ", ".join(shown(clip(item, 120)) for item in distinct[:3]) + more

@@ -1,4 +1,4 @@
-"""HTML, Markdown or plain text taken apart, so that each character belongs to one aspect."""
+"""Splitting HTML, Markdown or plain text into paragraphs of text, links and markup."""
 
 import html
 import re
@@ -44,7 +44,7 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Also a heading, a list item, a cell of an HTML table or a row of a Markdown one."""
+    """A block of text: also a heading, a list item, an HTML cell or a Markdown table's row."""
 
     text: str
     links: tuple[str, ...]
@@ -52,7 +52,7 @@ class Paragraph:
 
 
 def paragraphs(text: str) -> list[Paragraph]:
-    """Markup and links outside any text go with a neighbour; alone, with an empty paragraph."""
+    """The text's paragraphs. Markup and links outside any go with a neighbour, or an empty one."""
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
     text = _ORDINAL.sub(r"\1", text)
     text = re.sub(r"&#(?=[0-9]{20})", "&amp;#", text)  # html.unescape raises on a vast number
@@ -87,7 +87,8 @@ class _Reader:
             self._tag(token["tag"].lower(), token["attributes"], closing=bool(token["closing"]))
         elif (code := token["fenced"] or token["verbatim"] or token["code"]) is not None:
             self._markup.append(f"code {' '.join(html.unescape(code).split())}")
-            self._markup += ["an unclosed fence"] * (token["unclosed"] is not None)
+            if token["unclosed"] is not None:
+                self._markup.append("an unclosed fence")
         elif token["comment"] is not None:
             self._markup.append(f"<!-- {token['comment'].strip()} -->")
         elif link := token["target"] or token["definition"] or token["url"]:
@@ -101,7 +102,8 @@ class _Reader:
             self._in_quote = True
         elif token["gap"] or token["rule"]:
             self._break()
-            self._markup += ["a rule"] * bool(token["rule"])
+            if token["rule"]:
+                self._markup.append("a rule")
         elif token["escaped"]:
             self._text.append(token["escaped"])
         elif token["emphasis"]:

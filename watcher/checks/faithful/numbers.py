@@ -41,6 +41,8 @@ _MOST_PAIRS = 250_000
 
 @dataclass(frozen=True)
 class Figure:
+    """A number as it is written, and what it may mean."""
+
     written: str = field(compare=False)
     values: frozenset[Decimal]
     """Several, where the text does not say: 1,234 in English and in French; 2 pm."""
@@ -73,7 +75,7 @@ def _read(found: re.Match[str]) -> Iterator[Figure]:
     written = found[0].strip()
     if found["hour"]:
         hour = int(found["hour"])
-        of_the_day = hour % 12 + 12 * (found["half"] in "pP") if found["half"] else hour
+        of_the_day = hour % 12 + (12 if found["half"] in "pP" else 0) if found["half"] else hour
         yield Figure(written, frozenset(map(Decimal, (hour, of_the_day))))
         if minute := int(found["minute"] or 0):
             yield Figure(written, frozenset({Decimal(minute)}))

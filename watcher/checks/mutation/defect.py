@@ -51,6 +51,7 @@ def with_visit(evidence: E, old: Visit, new: Visit) -> E:
 
 
 def each_page(visit: Visit, change: Callable[[Reply], Reply]) -> Visit:
+    """The visit with a change made to the reply of each page."""
     exchanges = tuple(
         replace(e, reply=change(e.reply)) if e.reply and e.purpose is Purpose.ANSWER else e
         for e in visit.exchanges
@@ -59,7 +60,7 @@ def each_page(visit: Visit, change: Callable[[Reply], Reply]) -> Visit:
 
 
 def with_reply(visit: Visit, reply: Reply) -> Visit:
-    """With this reply as its only page."""
+    """The visit with this reply as its only page."""
     earlier = (each for each in visit.exchanges if each.purpose is not Purpose.ANSWER)
     last = replace(visit.exchanges[-1], reply=reply, purpose=Purpose.ANSWER)
     return replace(visit, exchanges=(*earlier, last), alike=False)

@@ -12,7 +12,7 @@ from watcher.base.text import clip, shown
 from watcher.base.time import spoken
 from watcher.checks.expect import Expect, Finding, examine, holds
 from watcher.checks.faithful.compare import CHECKS, Faithful
-from watcher.checks.matchers import Operators
+from watcher.checks.matchers import ABOUT_NODES, Operators
 from watcher.checks.mutation.corruptions import corruptions
 from watcher.checks.mutation.counterexamples import WRONG, edge_values, other_values, satisfying
 from watcher.checks.mutation.defect import (
@@ -41,7 +41,6 @@ from watcher.model.reasons import Reason
 Tries = Iterable[tuple[str, Visit]]
 """What was done to a visit, and the result."""
 
-_ABOUT_NODES = ("exists", "count", "allow_empty")
 _STATUSES = (500, 404, 401, 302, 200, 204, *range(200, 600))
 _SCHEMA_NODES = 60
 _LARGE = 20_000
@@ -52,10 +51,12 @@ def is_rejection(finding: Finding) -> bool:
     """Whether a check was evaluated, and said no."""
     if not finding.fault or not finding.check or finding.fault.reason == Reason.PROBE_ERROR:
         return False
-    return finding.check.expected != "a JSON reply"
+    return finding.applied
 
 
-def of_a_request(subject: Subject[E], error: Reply, *, basic: bool = True) -> Iterator[Defect[E]]:
+def request_defects(
+    subject: Subject[E], error: Reply, *, basic: bool = True
+) -> Iterator[Defect[E]]:
     """What can go wrong with any request, and then what its `expect` is about."""
     label, visit, expect = subject.label, subject.visit, subject.expect
     yield Defect(f"{label}no reply", subject.put(without_reply(visit)), basic=True)
@@ -65,13 +66,14 @@ def of_a_request(subject: Subject[E], error: Reply, *, basic: bool = True) -> It
     elif not expect.status or expect.accepts(500):
         failed = subject.put(_with_status(visit, 500))
         yield Defect(f"{label}status 500", failed, basic=basic and not expect.status)
-    yield from of_an_output(subject)
+    yield from output_defects(subject)
     if visit.replies[-1].body.strip() and visit.replies[-1].ok:
         page = with_body(visit, "<html><body>Something went wrong</body></html>")
         yield Defect(f"{label}an error page in place of the body", subject.put(page))
 
 
-def of_an_output(subject: Subject[E], empty: str | None = "an empty body") -> Iterator[Defect[E]]:
+def output_defects(subject: Subject[E], empty: str | None = "an empty body") -> Iterator[Defect[E]]:
+    """One defect for each check that the subject's `expect` states."""
     visit, stated = subject.visit, subject.stated
     if status := stated("status"):
         statuses = ((f"status {code}", _with_status(visit, code)) for code in _STATUSES)
@@ -147,7 +149,7 @@ def _matched(
     other_nodes: Tries,
 ) -> Iterator[Defect[E]]:
     """One defect for each operator. A lost node fails them all, so it proves none of them."""
-    operators = {name: operand for name, operand in matcher.given() if name not in _ABOUT_NODES}
+    operators = {name: operand for name, operand in matcher.given() if name not in ABOUT_NODES}
     for name, operand in operators.items():
         one = Operators.model_construct(**{name: operand}, allow_empty=True)
         found = _aimed(subject, check, alone(one), other_values(one))

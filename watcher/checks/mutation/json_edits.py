@@ -26,7 +26,7 @@ _MOST_PADDING = 1000
 
 
 def with_node(document: Any, place: Place, value: Any) -> Any:
-    """With GONE as the value, without the node. What is not on the way to it is shared."""
+    """A copy with the node replaced, or removed if the value is GONE. The rest is shared."""
     if not place:
         return value
     key, copy = place[0], document.copy()
@@ -38,7 +38,7 @@ def with_node(document: Any, place: Place, value: Any) -> Any:
 
 
 def nodes(document: Any, limit: int) -> list[tuple[Place, Any]]:
-    """The shallowest first. A few items stand for a list."""
+    """Places and nodes, the shallowest first. A few items stand for a list."""
     found: list[tuple[Place, Any]] = [((), document)]
     for place, node in found:
         if isinstance(node, dict | list):
@@ -49,7 +49,7 @@ def nodes(document: Any, limit: int) -> list[tuple[Place, Any]]:
 
 
 def shortened(node: Any, depth: int = 20) -> Any:
-    """With a few items of each list."""
+    """A copy with only a few items of each list."""
     if depth and isinstance(node, list):
         return [shortened(each, depth - 1) for each in node[:3]]
     if depth and isinstance(node, dict):
@@ -62,7 +62,7 @@ def path_of(place: Place) -> str:
 
 
 def with_planted_node(document: Any, path: str, value: Any, values: Values) -> Any:
-    """With one more node that the path selects. Of a filter, only plain tests are understood."""
+    """A copy with one more node that the path selects. Only a filter's plain tests are read."""
     try:
         segments = jsonpath.compile(render(path, values)).segments
     except jsonpath.JSONPathError:

@@ -10,7 +10,7 @@ from watcher.kinds.chat_page.judge import judge
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.kind import Kind
-from watcher.kinds.llm.defects import as_answer
+from watcher.kinds.llm.defects import judge_sample
 from watcher.kinds.llm.reporting import metrics, traits
 from watcher.model.traits import Trait
 
@@ -45,7 +45,7 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     defects=defects,
     subjects=subjects,
     unobserved=unobserved,
-    judge_sample=as_answer,
+    judge_sample=judge_sample,
     recheck=_recheck,
     slow_to_judge=True,
     metrics=metrics,

@@ -8,14 +8,14 @@ from playwright.async_api import Error
 from watcher.base.templates import Values
 from watcher.base.text import shown
 from watcher.base.time import spoken
-from watcher.kinds.chat_page.downloads import Fetcher
+from watcher.kinds.chat_page.downloads import MediaFetcher
 from watcher.kinds.chat_page.page_polling import PAUSE, is_navigating
-from watcher.kinds.chat_page.page_reader import Before, PageReader, Shown
+from watcher.kinds.chat_page.page_reader import PageBefore, PageNews, PageReader
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.llm.answer import Answer, Ending
-from watcher.kinds.llm.assessment import assess
+from watcher.kinds.llm.assessment import assess, output_visit
 from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
-from watcher.model.evidence import Failure, visit_with_body
+from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
 from watcher.transports.clock import RunClock
 from watcher.transports.failures import STALL_SHARE, Stopped
@@ -27,7 +27,7 @@ _MEDIA_MAY_FOLLOW = (Reason.MEDIA_MISSING, Reason.MEDIA_NOT_NEW, Reason.MEDIA_IN
 
 @dataclass
 class AnswerSoFar:
-    """Kept outside the wait, so that what was seen outlives a shutdown or a crash."""
+    """What has been seen of an answer. It is kept outside the wait, to outlive a shutdown."""
 
     answer: Answer
     answered: float | None = None
@@ -36,28 +36,30 @@ class AnswerSoFar:
     old_media: tuple[bytes, ...] = ()
 
 
-class Awaiting:
+class AnswerWait:
+    """The wait for one answer: it ends when the answer stands still, fails, or is too late."""
+
     def __init__(
         self,
         probe: ChatProbe,
         reader: PageReader,
-        fetcher: Fetcher,
+        fetcher: MediaFetcher,
         clock: RunClock,
         values: Values,
     ) -> None:
         self._probe, self._reader, self._fetcher, self._clock = probe, reader, fetcher, clock
-        self._visit = replace(visit_with_body("", b""), values=dict(values))
+        self._visit = output_visit("", values)
 
     async def wait(
         self,
-        before: Before,
+        before: PageBefore,
         progress: AnswerSoFar,
         inputs: tuple[bytes, ...],
         old_sources: list[str],
     ) -> None:
         probe, clock = self._probe, self._clock
         deadline, stalled = clock.elapsed() + probe.timeout, clock.stalled()
-        last, since, judged = Shown(), clock.elapsed(), None
+        last, since, judged = PageNews(), clock.elapsed(), None
         while True:
             now = clock.elapsed()
             try:
@@ -93,9 +95,13 @@ class Awaiting:
             await asyncio.sleep(PAUSE)
 
     async def _is_final(
-        self, last: Shown, progress: AnswerSoFar, inputs: tuple[bytes, ...], old_sources: list[str]
+        self,
+        last: PageNews,
+        progress: AnswerSoFar,
+        inputs: tuple[bytes, ...],
+        old_sources: list[str],
     ) -> bool:
-        """Media may follow its announcement, a placeholder, or a copy of the input."""
+        """False while media may yet follow its announcement, a placeholder, or an old picture."""
         probe, media, failure = self._probe, [], None
         for medium in [each for each in last.media if each.kind == probe.want][-MOST_MEDIA:]:
             try:
@@ -105,7 +111,9 @@ class Awaiting:
         if media:
             # However far back it stood, an address that is offered again is old.
             again = [each.source for each in last.media if each.source in old_sources]
-            old = await self._fetcher.those_left([*old_sources[-MOST_MEDIA:], *again[-MOST_MEDIA:]])
+            old = await self._fetcher.still_available(
+                [*old_sources[-MOST_MEDIA:], *again[-MOST_MEDIA:]]
+            )
             progress.old_media = inputs + old
         answer = Answer(
             ending=Ending.FINISHED,
@@ -127,7 +135,7 @@ class Awaiting:
         return Failure(reason, f"the page shows an error: {shown(text)}")
 
 
-def _unfinished(probe: ChatProbe, last: Shown, excused: bool) -> Answer:
+def _unfinished(probe: ChatProbe, last: PageNews, excused: bool) -> Answer:
     seen = (
         "the answer was still being made"
         if last.has_answer or last.busy

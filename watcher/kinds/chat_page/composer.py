@@ -32,6 +32,8 @@ def _plain(text: str) -> str:
 
 
 class Composer:
+    """The page's text box, and what this run has typed into it."""
+
     def __init__(self, page: Page, selectors: Selectors) -> None:
         self.problem = ""
         """Why it was not found at the last look."""
@@ -63,7 +65,7 @@ class Composer:
         return _plain(await (await self.box()).evaluate(_CONTENT))
 
     async def refuse_a_draft(self, tool_names: Collection[str] = ()) -> None:
-        """`tool_names` may be given only once the box has been seen empty."""
+        """Stop if the box holds someone's text. Give `tool_names` only once it was seen empty."""
         text = await self.text()
         if text in map(_plain, tool_names):
             self._ours.add(text)
@@ -75,7 +77,7 @@ class Composer:
             raise Stopped(Reason.DRAFT_PRESENT, f"{message}; send or clear it")
 
     async def accept_uploads(self) -> None:
-        """A rich composer may show them inside itself."""
+        """Count as ours the uploads that a rich composer shows inside itself."""
         text = await self.text()
         if _plain(text.removesuffix("[image]")) in {"", *self._ours}:
             self._ours.add(text)
@@ -97,7 +99,7 @@ class Composer:
             )
 
     async def ready_to_send(self) -> None:
-        """After this, a failure no longer shows that nothing was sent."""
+        """Check the send button. After this, a failure no longer shows that nothing was sent."""
         if self._selectors.send:
             try:
                 await visible(self._page, self._selectors.send).click(trial=True)
@@ -115,7 +117,7 @@ class Composer:
             await (await self.box()).press("Enter")
 
     async def take_back(self) -> None:
-        """What this run left in the box would be a draft to the next."""
+        """Erase what this run left in the box, which would be a draft to the next."""
         if (
             self._ours
             and (box := await self.find())

@@ -9,13 +9,13 @@ from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.base.templates import render
 from watcher.base.text import shown
-from watcher.kinds.chat_page.answer_wait import MOST_MEDIA, WALL, AnswerSoFar, Awaiting
+from watcher.kinds.chat_page.answer_wait import MOST_MEDIA, WALL, AnswerSoFar, AnswerWait
 from watcher.kinds.chat_page.composer import Composer
-from watcher.kinds.chat_page.downloads import Fetcher
+from watcher.kinds.chat_page.downloads import MediaFetcher
 from watcher.kinds.chat_page.evidence import ChatEvidence, Position, Turn
-from watcher.kinds.chat_page.menus import Chooser
-from watcher.kinds.chat_page.page_polling import until
-from watcher.kinds.chat_page.page_reader import Before, PageReader, shows
+from watcher.kinds.chat_page.menus import MenuChooser
+from watcher.kinds.chat_page.page_polling import poll_until
+from watcher.kinds.chat_page.page_reader import PageBefore, PageReader, shows
 from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.llm.answer import Answer, Ending
@@ -33,7 +33,7 @@ _PAGE_TEXT = "document.body?.innerText.slice(0, 20000) ?? ''"
 
 
 class Conversation:
-    """What stops it before a prompt is sent raises Stopped."""
+    """One run's use of the page. Whatever stops it before a prompt is sent raises Stopped."""
 
     def __init__(
         self, page: Page, probe: ChatProbe, target: Target, context: Context, evidence: ChatEvidence
@@ -46,11 +46,11 @@ class Conversation:
         self._values = {"marker": evidence.marker}
         self._prompt = render(probe.prompt, self._values)
         self._reader = PageReader(page, probe.selectors, self._prompt)
-        self._fetcher = Fetcher(page, probe, target, context)
-        self._chooser = Chooser(page, probe)
+        self._fetcher = MediaFetcher(page, probe, target, context)
+        self._chooser = MenuChooser(page, probe)
         page.set_default_timeout(probe.page_timeout * 1000)
 
-    async def hold(self, inputs: tuple[bytes, ...]) -> None:
+    async def ask(self, inputs: tuple[bytes, ...]) -> None:
         probe = self._probe
         await self._open(probe.url)
         await self._await_composer()
@@ -68,9 +68,9 @@ class Conversation:
         await self._open(url)
         if box := await self.composer.find():
             self._reader.composer_box, self.is_open = await box.bounding_box(), True
-        await self._reader.since(before := Before(place))
+        await self._reader.since(before := PageBefore(place))
         old = [each.source for each in await self._reader.media() if not each.fresh]
-        await self._await_answer("READ", before, inputs, old)
+        await self._await_answer(before, inputs, old, send=False)
 
     async def _open(self, url: str) -> None:
         page, context = self._page, self._context
@@ -86,7 +86,7 @@ class Conversation:
             raise Stopped.by(failure)
         assert exchange.reply
         if not exchange.reply.ok:
-            if await until(self._reader.is_walled, 1.0):
+            if await poll_until(self._reader.is_walled, 1.0):
                 raise Stopped(Reason.NEEDS_HUMAN, WALL)
             message = f"the page gave status {exchange.reply.status}: {shown(exchange.reply.text)}"
             raise Stopped(reason_for_status(exchange.reply.status), message)
@@ -107,7 +107,7 @@ class Conversation:
                 not ready or await shows(self._page, ready)
             )
 
-        found = await until(look, self._probe.page_timeout)
+        found = await poll_until(look, self._probe.page_timeout)
         if walled_looks:
             raise Stopped(Reason.NEEDS_HUMAN, WALL)
         box = await self.composer.box()
@@ -136,7 +136,7 @@ class Conversation:
     async def _take_turn(self, inputs: tuple[bytes, ...]) -> Turn:
         probe, composer = self._probe, self.composer
         await self._chooser.settle_dialog()
-        await until(composer.find, probe.page_timeout)
+        await poll_until(composer.find, probe.page_timeout)
         await composer.refuse_a_draft(probe.choose.values())
         payment = Payment(probe, self._context)
         if held_back := await payment.make():
@@ -144,7 +144,7 @@ class Conversation:
         try:
             # Fetched now: afterwards a blob may be revoked, or its file hold the new result.
             earlier = await self._old_sources()
-            await self._fetcher.those_left(earlier[-MOST_MEDIA:])
+            await self._fetcher.still_available(earlier[-MOST_MEDIA:])
             await self._upload()
             await composer.type(self._prompt)
             await composer.ready_to_send()
@@ -153,7 +153,7 @@ class Conversation:
         except BaseException:
             await payment.refund()
             raise
-        return await self._await_answer("SEND", before, inputs, old)
+        return await self._await_answer(before, inputs, old, send=True)
 
     async def _old_sources(self) -> list[str]:
         return [each.source for each in await self._reader.media() if each.kind == self._probe.want]
@@ -173,15 +173,15 @@ class Conversation:
         await self.composer.accept_uploads()
 
     async def _await_answer(
-        self, verb: str, before: Before, inputs: tuple[bytes, ...], old: list[str]
+        self, before: PageBefore, inputs: tuple[bytes, ...], old: list[str], *, send: bool
     ) -> Turn:
         context, page = self._context, self._page
         began, stalled = context.clock.elapsed(), context.clock.stalled()
         progress = AnswerSoFar(Answer(ending=Ending.PENDING))
         try:
-            if verb == "SEND":
+            if send:
                 await self.composer.send()
-            waiting = Awaiting(
+            waiting = AnswerWait(
                 self._probe, self._reader, self._fetcher, context.clock, self._values
             )
             await waiting.wait(before, progress, inputs, old)
@@ -189,15 +189,12 @@ class Conversation:
             progress.answer = replace(progress.answer, failure=browser_trouble(error))
         finally:
             answer = progress.answer
-            said = answer.text or (
-                answer.failure.message
-                if answer.failure and answer.failure.reason is Reason.UNCLASSIFIED
-                else ""
-            )
+            said = answer.text
+            if not said and answer.failure and answer.failure.reason is Reason.UNCLASSIFIED:
+                said = answer.failure.message
+            prompt = self._prompt.encode(errors="replace")
             exchange = Exchange(
-                Request(
-                    verb, page.url, (), self._prompt.encode(errors="replace") * (verb == "SEND")
-                ),
+                Request("SEND", page.url, (), prompt) if send else Request("READ", page.url),
                 round(began, 6),
                 round(progress.finished or context.clock.elapsed(), 6),
                 Reached.ANSWERED if progress.answered else Reached.SENT,

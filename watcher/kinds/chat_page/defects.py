@@ -9,7 +9,7 @@ from watcher.kinds.chat_page.evidence import ChatEvidence
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.llm.answer import Answer
 from watcher.kinds.llm.assessment import assess
-from watcher.kinds.llm.defects import ASKED, of_an_answer, outputs
+from watcher.kinds.llm.defects import ASKED, answer_defects, answer_subjects
 from watcher.model.evidence import Failure, Visit
 from watcher.model.reasons import Reason
 from watcher.settings.fingerprint import changed_since_run
@@ -30,7 +30,9 @@ def subjects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Subject[ChatE
 
     if last.visit.replies:
         yield Subject(probe.expect, last.visit, timed, frozenset({"within"}))
-    yield from outputs(probe, last.answer, last.old_media, last.visit, partial(_answered, evidence))
+    yield from answer_subjects(
+        probe, last.answer, last.old_media, last.visit, partial(_answered, evidence)
+    )
 
 
 def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvidence]]:
@@ -38,7 +40,7 @@ def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvi
     walled = replace(evidence, turns=(), held_back=Failure(reason, "the page asks for a login"))
     yield Defect("a login wall", walled, basic=True)
     last, places = evidence.turns[-1], list(subjects(probe, evidence))
-    yield from of_an_answer(
+    yield from answer_defects(
         probe, last.answer, last.old_media, places, partial(_answered, evidence)
     )
 

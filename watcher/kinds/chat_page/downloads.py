@@ -33,14 +33,16 @@ _BLOB = """async ([source, limit]) => {
 }"""
 
 
-class Fetcher:
+class MediaFetcher:
+    """Fetches each of a page's images and videos once."""
+
     def __init__(self, page: Page, probe: ChatProbe, target: Target, context: Context) -> None:
         self._page, self._probe, self._context = page, probe, context
         self._target = target.model_copy(update={"max_body": MEDIA_BODY})
         self._fetched: dict[str, bytes] = {}
 
     async def bytes_of(self, source: str) -> bytes:
-        """Raises Stopped when they cannot be had."""
+        """The bytes behind a `src`. Raises Stopped when they cannot be had."""
         if source not in self._fetched:
             url = await self._blob(source) if source.startswith("blob:") else source
             self._fetched[source] = (
@@ -48,8 +50,8 @@ class Fetcher:
             )
         return self._fetched[source]
 
-    async def those_left(self, sources: Iterable[str]) -> tuple[bytes, ...]:
-        """An earlier result may have expired."""
+    async def still_available(self, sources: Iterable[str]) -> tuple[bytes, ...]:
+        """The bytes of those earlier results that have not expired."""
         found = []
         for source in dict.fromkeys(sources):
             with suppress(Stopped):

@@ -6,7 +6,7 @@ from watcher.kinds.llm.answer import Answer
 from watcher.model.evidence import Body, Evidence, Failure, Visit
 
 UNANSWERED = -1
-"""As `Place.answers`: the next answer may be to another prompt, so only an echo can tie them."""
+"""As `Position.answers`: the next answer may be to another prompt, so only an echo can tie them."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Turn:
 
 @dataclass(frozen=True, kw_only=True)
 class ChatEvidence(Evidence):
+    """The choices that a page confirmed, and each prompt with its answer."""
+
     started_at: float
     marker: str
     turns: tuple[Turn, ...] = ()

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from watcher.base.time import timestamp
-from watcher.checks.expect import examine
 from watcher.kinds.chat_page.evidence import UNANSWERED, ChatEvidence, Turn
 from watcher.kinds.chat_page.settings import ChatProbe
-from watcher.kinds.llm.assessment import assess, only
+from watcher.kinds.llm.assessment import assess, examine_parts
 from watcher.kinds.llm.attempts import Attempt, verdict_of
 from watcher.model.verdict import Verdict, fault_of
 
@@ -47,17 +46,17 @@ def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
 
 def _attempt(probe: ChatProbe, turn: Turn, rereading: bool) -> Attempt:
     timed = not rereading and not turn.answer.failure
+    first_token = round(turn.answered - turn.visit.began, 6) if timed and turn.answered else None
+    within = (
+        examine_parts(probe.expect, {"within"}, turn.visit) if timed and turn.visit.reply else ()
+    )
     return Attempt(
         sample=1,
         visit=turn.visit,
         answer=turn.answer,
         assessment=assess(probe, turn.answer, turn.old_media, turn.visit),
         seconds=turn.visit.ended - turn.visit.began,
-        first_token_seconds=round(turn.answered - turn.visit.began, 6)
-        if timed and turn.answered
-        else None,
-        carriage=tuple(examine(only(probe.expect, {"within"}), turn.visit, any_status=True))
-        if timed and turn.visit.reply
-        else (),
+        first_token_seconds=first_token,
+        reply_findings=within,
         paid=not rereading,
     )

@@ -6,7 +6,7 @@ from playwright.async_api import Dialog, Locator, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.base.text import shown
-from watcher.kinds.chat_page.page_polling import until
+from watcher.kinds.chat_page.page_polling import poll_until
 from watcher.kinds.chat_page.page_reader import shows, visible
 from watcher.kinds.chat_page.settings import ChatProbe, Choice
 from watcher.model.reasons import Reason
@@ -24,7 +24,9 @@ _REACTION = 2.0
 """Seconds for a menu to open, or for a page to show what was chosen."""
 
 
-class Chooser:
+class MenuChooser:
+    """Makes a probe's choices in the page's menus, and answers the dialogs that follow."""
+
     def __init__(self, page: Page, probe: ChatProbe) -> None:
         self._page, self._probe = page, probe
         self._native_refusal = False
@@ -47,10 +49,10 @@ class Chooser:
             self._choosing = False
 
     async def confirm(self, choice: Choice) -> None:
-        """A menu that closes may take its options, and the sign of which is chosen, with it."""
+        """Check that the page shows the choice, opening its menu again if that hid the sign."""
         if not await self._is_selected(choice):
             await self._option(choice)
-        confirmed = await until(lambda: self._is_selected(choice), _REACTION)
+        confirmed = await poll_until(lambda: self._is_selected(choice), _REACTION)
         await self._close(choice)
         if not confirmed:
             message = f"the page does not show {self._named(choice)} as chosen"
@@ -86,7 +88,7 @@ class Chooser:
         async def took_effect() -> bool:
             return not await self.settle_dialog() and await self._is_selected(choice)
 
-        await until(took_effect, _REACTION)
+        await poll_until(took_effect, _REACTION)
 
     def _named(self, choice: Choice) -> str:
         return f"the {choice} {shown(self._probe.choose[choice])}"
@@ -117,9 +119,9 @@ class Chooser:
         options = visible(page, menu.option)
         found = await self._matching(options, choice)
         for button in (menu.open, menu.more):
-            if not found and button and await until(partial(shows, page, button), _REACTION):
+            if not found and button and await poll_until(partial(shows, page, button), _REACTION):
                 await visible(page, button).first.click()
-                found = await until(lambda: self._matching(options, choice), _REACTION) or []
+                found = await poll_until(lambda: self._matching(options, choice), _REACTION) or []
         if len(found) == 1:
             return options.nth(found[0])
         offered = [names[0] or names[2] for names in await options.evaluate_all(_NAMES)]
@@ -142,5 +144,5 @@ class Chooser:
 
         if menu.open and not await closed():
             await page.keyboard.press("Escape")
-            if not await until(closed, 0.5) and await shows(page, menu.open):
+            if not await poll_until(closed, 0.5) and await shows(page, menu.open):
                 await visible(page, menu.open).first.click(force=True)

@@ -38,7 +38,7 @@ Talk = Callable[[Conversation, tuple[bytes, ...]], Awaitable[None]]
 
 async def observe(probe: ChatProbe, context: Context) -> ChatEvidence:
     evidence = ChatEvidence(started_at=context.clock.started_at, marker=unique("watcher"))
-    return await _on_a_page(probe, context, evidence, Conversation.hold)
+    return await _on_a_page(probe, context, evidence, Conversation.ask)
 
 
 async def recheck(
@@ -85,7 +85,7 @@ async def _on_a_page(
             evidence = replace(
                 conversation.evidence, held_back=held_back, visits=tuple(context.visits)
             )
-            evidence = await _part(probe, context, page, conversation, evidence, session)
+            evidence = await _wind_up(probe, context, page, conversation, evidence, session)
     except Stopped as stop:
         evidence = replace(evidence, held_back=stop.failure)
     except Interrupted:
@@ -116,7 +116,7 @@ async def _talk(
     return None
 
 
-async def _part(
+async def _wind_up(
     probe: ChatProbe,
     context: Context,
     page: Page,
@@ -124,7 +124,7 @@ async def _part(
     evidence: ChatEvidence,
     session: Any,
 ) -> ChatEvidence:
-    """Each thing is tried by itself, since the page may be hung or gone."""
+    """Keep the session and a failure's traces. Each is tried alone: the page may be gone."""
     files, notes = [], []
 
     async def screenshot() -> None:
@@ -161,12 +161,12 @@ async def _part(
         each.reason != Reason.NEEDS_HUMAN for each in verdict.faults
     )
     failed = verdict.outcome is Outcome.FAIL
-    things = (
-        [hide_cookies]
-        + [screenshot] * (failed and page.url != "about:blank")
-        + [conversation.composer.take_back, refresh_session]
-        + [trace] * bool(failed and probe.trace)
-    )
+    things: list[Callable[[], Awaitable[None]]] = [hide_cookies]
+    if failed and page.url != "about:blank":
+        things.append(screenshot)
+    things += [conversation.composer.take_back, refresh_session]
+    if failed and probe.trace:
+        things.append(trace)
     for thing in things:
         try:
             with suppress(Error, Stopped, TimeoutError):

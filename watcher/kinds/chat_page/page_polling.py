@@ -14,7 +14,7 @@ def is_navigating(error: Error) -> bool:
     return "context was destroyed" in error.message or "navigat" in error.message.partition("\n")[0]
 
 
-async def until(look: Callable[[], Awaitable[T]], seconds: float) -> T | None:
+async def poll_until(look: Callable[[], Awaitable[T]], seconds: float) -> T | None:
     """The first true value. The last look begins after the time is up, so a stall hides nothing."""
     clock = asyncio.get_running_loop().time
     give_up = clock() + seconds

@@ -28,13 +28,15 @@ async def shows(page: Page, selector: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Medium:
+    """An image or a video on the page; `fresh` if it came after the prompt."""
+
     source: str
     kind: str
     fresh: bool
 
 
 @dataclass(frozen=True)
-class Before:
+class PageBefore:
     """The conversation just before a prompt was sent."""
 
     place: Position
@@ -44,8 +46,8 @@ class Before:
 
 
 @dataclass(frozen=True)
-class Shown:
-    """What has appeared since."""
+class PageNews:
+    """What has appeared on the page since the prompt."""
 
     text: str = ""
     media: tuple[Medium, ...] = ()
@@ -58,23 +60,25 @@ class Shown:
 
 
 class PageReader:
+    """Reads a page's answers, media and errors."""
+
     def __init__(self, page: Page, selectors: Selectors, prompt: str) -> None:
         self.composer_box: FloatRect | None = None
         self._page, self._selectors, self._prompt = page, selectors, prompt
 
     async def is_walled(self) -> bool:
-        """Common walls count only without a composer: a page may offer a login beside one."""
+        """Whether a login or captcha is in the way. Common ones count only with no composer."""
         page, selectors = self._page, self._selectors
         if await shows(page, selectors.needs_human):
             return True
         return not await shows(page, selectors.composer) and await shows(page, _A_WALL)
 
-    async def before(self) -> Before:
+    async def before(self) -> PageBefore:
         found = await self._answers(None)
         place = Position(len(found["likenesses"]), found["echoes"])
-        return Before(place, tuple(found["likenesses"]), tuple(await self._errors()))
+        return PageBefore(place, tuple(found["likenesses"]), tuple(await self._errors()))
 
-    async def since(self, before: Before) -> Shown:
+    async def since(self, before: PageBefore) -> PageNews:
         # Busy is read first: text that was read after it went is the final text.
         busy = await shows(self._page, self._selectors.busy)
         text = (await self._answers(before))["text"]
@@ -82,7 +86,7 @@ class PageReader:
         for old in before.errors:
             if old in errors:
                 errors.remove(old)
-        return Shown(
+        return PageNews(
             text, tuple(each for each in await self.media() if each.fresh), busy, " ".join(errors)
         )
 
@@ -94,7 +98,7 @@ class PageReader:
         )
         return list(dict.fromkeys(Medium(**each) for each in found))
 
-    async def _answers(self, before: Before | None) -> dict[str, Any]:
+    async def _answers(self, before: PageBefore | None) -> dict[str, Any]:
         known = {
             "prompt": self._prompt,
             "composerBox": self.composer_box,

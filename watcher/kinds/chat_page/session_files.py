@@ -17,7 +17,7 @@ _A_TRACE = re.compile(r"watcher[a-z0-9]{14}\.zip")
 
 
 def read_session(file: Path | None) -> dict[str, Any] | None:
-    """None if there is none yet: the page will then say whether it needs one."""
+    """The saved session, or None if there is none yet: the page will say whether it needs one."""
     try:
         state = parse_json(file.read_bytes()) if file else None
     except FileNotFoundError:
@@ -35,7 +35,7 @@ def read_session(file: Path | None) -> dict[str, Any] | None:
 
 
 def write_privately(file: Path, content: bytes) -> None:
-    """In one step, so that a crash leaves the old file whole."""
+    """Write a file for its owner alone, in one step, so that a crash leaves the old one whole."""
     file = file.resolve()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")

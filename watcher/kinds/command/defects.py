@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from watcher.checks.mutation.defect import Defect, Subject, with_visit
-from watcher.checks.mutation.from_expect import of_an_output
+from watcher.checks.mutation.from_expect import output_defects
 from watcher.kinds.command.evidence import CommandEvidence
 from watcher.kinds.command.settings import CommandProbe
 from watcher.settings.fingerprint import changed_since_run
@@ -30,7 +30,7 @@ def defects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Defect[C
     ):
         yield Defect(name, replace(evidence, executions=(*controls, ended)), basic=True)
     for subject in subjects(probe, evidence):
-        yield from of_an_output(subject, empty="it prints nothing")
+        yield from output_defects(subject, empty="it prints nothing")
     if not probe.controls.bad:
         yield Defect("no bad control shows that the script itself can fail", None)
 

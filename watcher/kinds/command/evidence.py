@@ -9,6 +9,8 @@ from watcher.transports.process import ProcessEnding
 
 @dataclass(frozen=True)
 class CommandMemory(Memory):
+    """What the last run knew of the checker, which says whether its controls are due."""
+
     checker: str | None = None
     """A digest of the checker's files."""
     proven: str | None = None
@@ -28,6 +30,8 @@ class Execution:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandEvidence(Evidence):
+    """The checker's hashes, and how its controls and its check ended."""
+
     remembered: CommandMemory = CommandMemory()
     current: CommandMemory = CommandMemory()
     """What to remember if the controls come out right."""

@@ -28,9 +28,9 @@ def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
         return Verdict(faults=(fault(Reason.PROBE_ERROR, evidence.trouble),), complete=False)
     ran = list(zip(evidence.executions, evidence.visits, strict=True))
     controls = [(each, *_control(probe, each, v)) for each, v in ran if each.good is not None]
-    doubts = [*_rewriting(evidence), *(found for _, _, found in controls if found)]
+    doubts = [*_rewrite_faults(evidence), *(found for _, _, found in controls if found)]
     execution, visit = next(((e, v) for e, v in ran if e.good is None), (None, None))
-    said = _said(probe, execution, visit) if execution and visit else Verdict(complete=False)
+    said = _verdict_of(probe, execution, visit) if execution and visit else Verdict(complete=False)
     # The red of a checker that rejects a good sample says as little as its green.
     cries_wolf = any(each.good and found for each, _, found in controls)
     faults = (*doubts, *(() if cries_wolf else said.faults))
@@ -63,7 +63,7 @@ def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
     )
 
 
-def _rewriting(evidence: CommandEvidence) -> list[Fault]:
+def _rewrite_faults(evidence: CommandEvidence) -> list[Fault]:
     advice = "a checker that rewrites itself proves nothing; restore it and make it read-only"
     return [
         fault(Reason.CONTROL_FAILED, f"{name} changed while it ran: {advice}")
@@ -96,7 +96,7 @@ def _no_verdict(probe: CommandProbe, execution: Execution) -> tuple[Reason, str]
     return None
 
 
-def _said(probe: CommandProbe, execution: Execution, visit: Visit) -> Verdict:
+def _verdict_of(probe: CommandProbe, execution: Execution, visit: Visit) -> Verdict:
     """What one execution would mean, if the checker can be believed."""
     name, output = probe.checker.script or probe.command[0], _stdout(visit)
     if problem := _no_verdict(probe, execution):
@@ -118,7 +118,7 @@ def _said(probe: CommandProbe, execution: Execution, visit: Visit) -> Verdict:
 
 
 def _control(probe: CommandProbe, execution: Execution, visit: Visit) -> tuple[Check, Fault | None]:
-    said = _said(probe, execution, replace(visit, step=""))
+    said = _verdict_of(probe, execution, replace(visit, step=""))
     # `within` is about the real target, so a slow control is neither wrong nor caught.
     faults = [each for each in said.faults if each.reason != Reason.TOO_SLOW]
     if execution.good:

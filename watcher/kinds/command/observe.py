@@ -64,7 +64,7 @@ async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
 
 
 def _hashes(files: Mapping[str, Path]) -> dict[str, str]:
-    """Of those that can be read."""
+    """The SHA-256 of each of the files that can be read."""
     hashes = {}
     for name, path in files.items():
         with suppress(OSError):

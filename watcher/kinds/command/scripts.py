@@ -14,24 +14,13 @@ _INLINE = {
     "env|uv|deno": r"-m",
 }
 """Interpreters, each with the options after which comes code or a module instead of a file."""
-_SUFFIXES = (
-    ".py",
-    ".sh",
-    ".bash",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".ts",
-    ".pl",
-    ".rb",
-    ".lua",
-    ".R",
-    ".php",
-)
+_SCRIPT = re.compile(r"\.(py|sh|bash|js|mjs|cjs|ts|pl|rb|lua|R|php)\Z")
 
 
 @dataclass(frozen=True)
 class Checker:
+    """The part of a command that names the program which does the checking."""
+
     length: int = 1
     """How many words of the command name it."""
     script: str | None = None
@@ -39,7 +28,7 @@ class Checker:
 
 
 def checker_in(command: Sequence[str]) -> Checker:
-    """Only an interpreter has a script: another program's `x.py` is data, which may change."""
+    """The command's checker. Only an interpreter has a script: for others `x.py` is data."""
     if not (inline := _inline_options(command[0])):
         return Checker()
     for index, word in enumerate(command[1:], 1):
@@ -63,5 +52,5 @@ def _leads_to_the_script(command: Sequence[str], index: int) -> bool:
     word, before = command[index], command[index - 1]
     if re.match(r"-|\w+=", word) or (word == "run" and before.endswith(("uv", "deno", "bun"))):
         return True
-    is_a_value = before.startswith("-") and not word.endswith(_SUFFIXES)
-    return is_a_value and any(later.endswith(_SUFFIXES) for later in command[index + 1 :])
+    is_a_value = before.startswith("-") and not _SCRIPT.search(word)
+    return is_a_value and any(map(_SCRIPT.search, command[index + 1 :]))

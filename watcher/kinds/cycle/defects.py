@@ -13,7 +13,7 @@ from watcher.checks.mutation.defect import (
     with_reply,
     with_visit,
 )
-from watcher.checks.mutation.from_expect import of_a_request
+from watcher.checks.mutation.from_expect import request_defects
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.judge import judge
@@ -68,7 +68,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
         tried.add(name := subject.visit.step)
         # For a reader, `absent` may rightly take an error to mean that the object is gone.
         basic = not (_is_reader(probe, name) and probe.steps[name].absent)
-        yield from of_a_request(subject, steps[name].transport.error, basic=basic)
+        yield from request_defects(subject, steps[name].transport.error, basic=basic)
     for name in (name for name, step in steps.items() if step.expect.stated and name not in tried):
         yield Defect(f"{name}: its `expect` had no reply to check in this run", None)
 

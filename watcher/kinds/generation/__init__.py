@@ -8,7 +8,7 @@ from watcher.kinds.generation.observe import observe, recheck
 from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import Kind
-from watcher.kinds.llm.defects import as_answer
+from watcher.kinds.llm.defects import judge_sample
 from watcher.kinds.llm.reporting import metrics, traits
 from watcher.model.traits import Trait
 from watcher.transports.http.transport import HTTP
@@ -34,7 +34,7 @@ KIND = Kind(
     defects=defects,
     subjects=subjects,
     unobserved=unobserved,
-    judge_sample=as_answer,
+    judge_sample=judge_sample,
     metrics=metrics,
     paid_requests_a_day=GenerationProbe.paid_requests_a_day,
     exhibits=lambda evidence: [("Sent with the prompt", data) for data in evidence.inputs],

@@ -13,11 +13,10 @@ from watcher.kinds.generation.replies import (
 )
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.llm.answer import Answer, Want
-from watcher.kinds.llm.defects import ASKED, of_an_answer, outputs
+from watcher.kinds.llm.assessment import OF_THE_REPLY
+from watcher.kinds.llm.defects import ASKED, answer_defects, answer_subjects
 from watcher.model.evidence import Reply, Visit
 from watcher.settings.fingerprint import changed_since_run
-
-_OF_THE_REPLY = frozenset({"within", "headers", "tls_valid_for"})
 
 
 def _planting(evidence: GenerationEvidence, answer: Answer) -> GenerationEvidence:
@@ -42,8 +41,10 @@ def subjects(
         changed[-1] = replace(changed[-1], exchanges=(*earlier, last))
         return replace(evidence, visits=tuple(changed))
 
-    yield Subject(probe.expect, first, carried, _OF_THE_REPLY)
-    yield from outputs(probe, answer, evidence.inputs, visits[-1], partial(_planting, evidence))
+    yield Subject(probe.expect, first, carried, OF_THE_REPLY)
+    yield from answer_subjects(
+        probe, answer, evidence.inputs, visits[-1], partial(_planting, evidence)
+    )
 
 
 def defects(
@@ -59,7 +60,7 @@ def defects(
         yield Defect(name, replace(evidence, visits=(*earlier, visit)), basic=True)
     answer = answer_of(probe, attempts[-1], evidence.job)
     places = list(subjects(probe, evidence))
-    yield from of_an_answer(probe, answer, evidence.inputs, places, partial(_planting, evidence))
+    yield from answer_defects(probe, answer, evidence.inputs, places, partial(_planting, evidence))
     if probe.max_distinct:
         varied = {n: _variant(probe, answer, n) for n in range(len(attempts))}
         yield Defect("every sample differs", replace(evidence, planted=varied), "max_distinct")

@@ -17,8 +17,8 @@ from watcher.kinds.generation.replies import (
     MOST_DOWNLOADS,
     GenerationEvidence,
     attempt_of,
-    may_pass,
-    read,
+    is_transient,
+    read_answer,
 )
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
@@ -35,7 +35,7 @@ _FIRST_POLL, _LONGEST_POLL = 0.5, 10.0
 
 
 async def observe(probe: GenerationProbe, context: Context) -> GenerationEvidence:
-    conversation = _Conversation(probe, context)
+    conversation = _Prompter(probe, context)
     held_back = await conversation.prepare()
     with suppress(Interrupted):
         held_back = held_back or await conversation.take_samples()
@@ -56,7 +56,7 @@ async def recheck(
     job = details.get("job")
     if not isinstance(job, str) or probe.dialect.job_path is None:
         raise NothingToRecheck("it left no job that could be read again")
-    conversation = _Conversation(probe, context)
+    conversation = _Prompter(probe, context)
     held_back = await conversation.prepare()
     with suppress(Interrupted):
         if not held_back:
@@ -64,7 +64,9 @@ async def recheck(
     return replace(conversation.evidence(held_back), job=job)
 
 
-class _Conversation:
+class _Prompter:
+    """Sends one run's prompts, polls their jobs, and downloads their results."""
+
     def __init__(self, probe: GenerationProbe, context: Context) -> None:
         self._probe, self._context = probe, context
         self._target = probe.carrier(context.targets)
@@ -89,7 +91,7 @@ class _Conversation:
         return None
 
     async def take_samples(self) -> Failure | None:
-        """It stops at the first sample that fails: the rest could not change the verdict."""
+        """Take samples until one fails, after which the rest could not change the verdict."""
         probe, visits = self._probe, self._context.visits
         try:
             call = probe.dialect.build(probe.worded(self._values, self._attachments))
@@ -118,7 +120,7 @@ class _Conversation:
         visit = await self._send(ASK, request)
         if visit.reached is Reached.NOT_SENT:
             await payment.refund()
-        answer = await asyncio.to_thread(read, self._probe, visit)
+        answer = await asyncio.to_thread(read_answer, self._probe, visit)
         if (
             answer.ending is Ending.PENDING
             and answer.job
@@ -135,8 +137,8 @@ class _Conversation:
             async with self._context.interruptible():
                 await asyncio.sleep(max(0.0, min(pause, deadline - clock.elapsed())))
             visit = await self.read_job(job)
-            answer = read(self._probe, visit)
-            waiting = may_pass(answer, visit) or (
+            answer = read_answer(self._probe, visit)
+            waiting = is_transient(answer, visit) or (
                 answer.ending is Ending.PENDING and not answer.failure
             )
             if not waiting or visit.began >= deadline or clock.elapsed() >= deadline + 1:
@@ -153,7 +155,7 @@ class _Conversation:
     async def download(self, visit: Visit) -> None:
         if not self._probe.want.is_media:
             return
-        answer = await asyncio.to_thread(read, self._probe, visit)
+        answer = await asyncio.to_thread(read_answer, self._probe, visit)
         for url in answer.media_urls[:MOST_DOWNLOADS]:
             async with self._context.interruptible():
                 await self._send(DOWNLOAD, Request("GET", url))

@@ -7,22 +7,23 @@ from typing import Annotated
 from pydantic import Field
 
 from watcher.base.text import clip
-from watcher.checks.expect import Finding, describe_status, examine
+from watcher.checks.expect import Finding, describe_status
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.llm.answer import Answer, Ending
-from watcher.kinds.llm.assessment import assess, only
+from watcher.kinds.llm.assessment import OF_THE_REPLY, assess, examine_parts
 from watcher.kinds.llm.attempts import Attempt
 from watcher.model.evidence import Body, Evidence, Failure, Role, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
 
 ASK, JOB, DOWNLOAD = "ask", "job", "download"
 MOST_DOWNLOADS = 2
-_OF_THE_REPLY = {"within", "headers", "tls_valid_for"}
 _PASSING = (Reason.RATE_LIMITED, Reason.SERVER_ERROR, Reason.TIMEOUT)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GenerationEvidence(Evidence):
+    """The visits of a run's attempts, and what is needed to judge their answers."""
+
     inputs: tuple[Body, ...] = ()
     held_back: Failure | None = None
     """Why a prompt was not sent."""
@@ -43,7 +44,8 @@ def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
     return groups
 
 
-def read(probe: GenerationProbe, visit: Visit) -> Answer:
+def read_answer(probe: GenerationProbe, visit: Visit) -> Answer:
+    """The answer that one visit's reply holds."""
     streamed = probe.stream and visit.step == ASK
     if visit.failure is None:
         return probe.dialect.read(visit.replies[-1], streamed)
@@ -59,7 +61,7 @@ def read(probe: GenerationProbe, visit: Visit) -> Answer:
     return replace(partial, failure=visit.failure)
 
 
-def may_pass(answer: Answer, visit: Visit) -> bool:
+def is_transient(answer: Answer, visit: Visit) -> bool:
     """Whether a poll's error says nothing about the job, which is then read again."""
     errored = visit.failure is not None or not visit.replies[-1].ok
     reason = answer.failure.reason if errored and answer.failure else None
@@ -67,9 +69,12 @@ def may_pass(answer: Answer, visit: Visit) -> bool:
 
 
 def answer_of(probe: GenerationProbe, visits: Sequence[Visit], job: str | None = None) -> Answer:
+    """The answer of one attempt, from its prompt, polls and downloads."""
     talk = [visit for visit in visits if visit.step != DOWNLOAD]
-    answer = read(probe, talk[-1])
-    answer = replace(answer, job=job or (answer if len(talk) == 1 else read(probe, talk[0])).job)
+    answer = read_answer(probe, talk[-1])
+    answer = replace(
+        answer, job=job or (answer if len(talk) == 1 else read_answer(probe, talk[0])).job
+    )
     if answer.ending is Ending.PENDING and not answer.failure:
         detail = f"job {clip(answer.job or '')} is still running; `watcher recheck` reads it again"
         return replace(answer, detail=detail)
@@ -110,12 +115,12 @@ def attempt_of(
     answer, first, last = planted or answer_of(probe, visits, job), visits[0], visits[-1]
     # Rules of `classify` see the reply that decided; a poll that failed does not unsend the prompt.
     decisive = last if last.reached is not Reached.NOT_SENT else first
-    carriage: tuple[Finding, ...] = ()
+    reply_findings: tuple[Finding, ...] = ()
     if not answer.failure and not first.failure and first.role is not Role.POLL:
         whole = replace(
             first, exchanges=(*first.exchanges[:-1], replace(first.exchanges[-1], ended=last.ended))
         )
-        carriage = tuple(examine(only(probe.expect, _OF_THE_REPLY), whole, any_status=True))
+        reply_findings = examine_parts(probe.expect, OF_THE_REPLY, whole)
     return Attempt(
         sample=sample,
         visit=decisive,
@@ -123,7 +128,7 @@ def attempt_of(
         assessment=assess(probe, answer, inputs, decisive),
         seconds=last.ended - first.began,
         first_token_seconds=_first_token(answer, first),
-        carriage=carriage,
+        reply_findings=reply_findings,
         paid=first.step == ASK,
     )
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from watcher.base.time import spoken
 from watcher.checks.mutation.defect import Defect, Subject
-from watcher.checks.mutation.from_expect import of_an_output
+from watcher.checks.mutation.from_expect import output_defects
 from watcher.kinds.heartbeat.memory import NOT_READ, HeartbeatEvidence, first_memory, slots_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.heartbeat.tally import SlotTally, as_visit
@@ -61,7 +61,7 @@ def defects(
         aim = "max_duration" if probe.max_duration else None
         yield Defect(f"the job is still running after {spoken(limit)}", hung, aim, basic=True)
     for subject in subjects(probe, evidence):
-        yield from of_an_output(subject, empty=None)
+        yield from output_defects(subject, empty=None)
         if probe.file or subject.visit.replies[-1].body.strip():
             empty = Signal(0.0, file=probe.file and subject.visit.step)
             yield Defect(f"the {'file' if probe.file else 'ping'} is empty", then(empty))

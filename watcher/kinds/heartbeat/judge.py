@@ -9,7 +9,7 @@ from watcher.base.text import clip, shown
 from watcher.base.time import clock_time, spoken
 from watcher.kinds.heartbeat.memory import HeartbeatEvidence, slot_opens_at, slots_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
-from watcher.kinds.heartbeat.tally import Finish, Slots, SlotTally, as_visit
+from watcher.kinds.heartbeat.tally import Finish, SlotCount, SlotTally, as_visit
 from watcher.model.reasons import Cause, Reached, Reason
 from watcher.model.signals import Event, Signal
 from watcher.model.verdict import Fault, Misses, Verdict, fault
@@ -79,7 +79,7 @@ def _faults(
     if tally.missed.count:
         notes = [
             _last_signal(probe, evidence, tally),
-            _deafness(probe, evidence, tally.missed.last),
+            _downtime_note(probe, evidence, tally.missed.last),
         ]
         notes.append(_zone_hint(probe, tally.memory.recent))
         what = "no file" if probe.file else "no ping"
@@ -116,7 +116,7 @@ def _reported(finish: Finish) -> Iterator[Fault]:
     yield from (_dated(each.fault, signal.at) for each in finish.findings if each.fault)
 
 
-def _named(slots: Slots) -> str:
+def _named(slots: SlotCount) -> str:
     named = ", ".join(map(clock_time, slots.listed[:_NAMED_IN_A_SUMMARY]))
     if slots.count == 1:
         return f"the slot at {named}"
@@ -153,7 +153,7 @@ def _off_schedule(probe: HeartbeatProbe, at: float) -> bool:
     )
 
 
-def _deafness(probe: HeartbeatProbe, evidence: HeartbeatEvidence, slot: float) -> str:
+def _downtime_note(probe: HeartbeatProbe, evidence: HeartbeatEvidence, slot: float) -> str:
     start = max(slot_opens_at(probe, slot), evidence.memory.began_at)
     end = slot + probe.grace
     heard = sum(

@@ -27,6 +27,8 @@ class Started:
 
 @dataclass(frozen=True, kw_only=True)
 class HeartbeatMemory(Memory):
+    """Which slots have been judged or met, and which runs of the job are under way."""
+
     epoch: float | None
     """The probe's `active_since`: after a pause or another schedule, nothing here applies."""
     began_at: float
@@ -41,12 +43,14 @@ class HeartbeatMemory(Memory):
     recent: tuple[float, ...] = ()
     """When the job last finished, oldest first."""
     unobserved: int = 0
-    """In a row."""
+    """How many slots, one after another, could not be observed."""
     failing: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeartbeatEvidence(Evidence):
+    """The pings or files that one look found."""
+
     memory: HeartbeatMemory
     """As it was before this look."""
     heard: Heard

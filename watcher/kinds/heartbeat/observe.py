@@ -1,11 +1,7 @@
 """Collecting a job's signals: stored pings, or its files."""
 
 import asyncio
-import glob
-import os
-import stat
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from watcher.base.text import file_text
@@ -21,6 +17,7 @@ from watcher.kinds.heartbeat.memory import (
 )
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.model.signals import Signal
+from watcher.transports.files import matching_paths, regular_files
 
 _PINGS_AT_ONCE = 10
 MAX_FILE = 10_000_000
@@ -59,7 +56,7 @@ async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
 
 
 def _for_an_audit(probe: HeartbeatProbe, loaded_at: float | None, now: float) -> HeartbeatMemory:
-    """From `since`, or else from the last slot whose grace has ended."""
+    """A memory that begins at `since`, or else at the last slot whose grace has ended."""
     if probe.since_at is not None:
         return first_memory(probe, probe.since_at, None)
     last_due = now - probe.grace
@@ -69,15 +66,11 @@ def _for_an_audit(probe: HeartbeatProbe, loaded_at: float | None, now: float) ->
 
 def _files(probe: HeartbeatProbe, newer_than: float) -> tuple[Signal, ...]:
     assert probe.file
-    _check_folder(probe.file)
-    found = []
-    for path in map(Path, glob.iglob(probe.file, recursive=True)):  # noqa: PTH207
-        try:
-            status = path.stat()
-        except FileNotFoundError:
-            continue
-        if stat.S_ISREG(status.st_mode) and status.st_mtime >= newer_than:
-            found.append(Signal(status.st_mtime, file=str(path)))
+    found = [
+        Signal(status.st_mtime, file=str(Path(path)))
+        for path, status in regular_files(matching_paths(probe.file))
+        if status.st_mtime >= newer_than
+    ]
     found.sort(key=lambda signal: signal.at)
     if not probe.expect.stated:
         return tuple(replace(signal, unread=NOT_READ) for signal in found)
@@ -89,15 +82,6 @@ def _files(probe: HeartbeatProbe, newer_than: float) -> tuple[Signal, ...]:
                 0, "the files to check add up to over 200 MB; use a later `since`", probe.file
             )
     return tuple(read)
-
-
-def _check_folder(pattern: str) -> None:
-    """A glob is silent about a folder that it may not read, which would blame the job."""
-    folder = Path(*takewhile(lambda part: not glob.has_magic(part), Path(pattern).parent.parts))
-    try:
-        os.scandir(folder).close()
-    except (FileNotFoundError, NotADirectoryError):
-        return
 
 
 def _with_content(signal: Signal, *, is_text: bool) -> Signal:

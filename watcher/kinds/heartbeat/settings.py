@@ -4,13 +4,12 @@ import glob
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from watcher.base.fields import Duration, Location, PositiveDuration, Text, refuse, resolve_path
+from watcher.base.fields import Duration, Location, PositiveDuration, Text, glob_like, refuse
 from watcher.base.time import parse_time
 from watcher.checks.expect import Expect
 from watcher.settings.controls import Sampled
@@ -24,14 +23,6 @@ def _token(token: str) -> str:
     if not re.fullmatch(r"[\w~-][\w.~-]{0,199}(/[\w~-][\w.~-]{0,199})?", token, re.ASCII):
         raise ValueError("cannot stand in a URL; use letters, digits, '.', '_' and '-'")
     return token
-
-
-def _pattern(value: Any, info: ValidationInfo) -> Any:
-    """The config's folder is no part of the glob, whatever its name holds."""
-    if not isinstance(value, str) or not value.strip() or "\0" in value:
-        raise ValueError("must be a path or a glob; write it like reports/review-*.md")
-    folder = (info.context or {}).get("folder", Path())
-    return str(resolve_path(value, Path(glob.escape(str(folder)))))
 
 
 def _moment(text: str) -> str:
@@ -49,7 +40,7 @@ class HeartbeatProbe(Sampled):
     early: Duration = Field(60.0, description="How long before a slot its signal may come.")
     max_duration: PositiveDuration | None = Field(None, description="From /start to the finish.")
     token: Annotated[Text, AfterValidator(_token)] | None = None
-    file: Annotated[str, BeforeValidator(_pattern)] | None = None
+    file: Annotated[str, glob_like("reports/review-*.md")] | None = None
     since: Annotated[Text, AfterValidator(_moment)] | None = Field(
         None, description="A date or time. Default: when the probe was first loaded."
     )

@@ -23,7 +23,9 @@ _MOMENT = 1e-6
 
 
 @dataclass
-class Slots:
+class SlotCount:
+    """A count of slots, with the first thousand and the last."""
+
     count: int = 0
     listed: list[float] = field(default_factory=list)
     last: float = 0.0
@@ -36,6 +38,8 @@ class Slots:
 
 @dataclass(frozen=True)
 class Finish:
+    """A signal that ends a run of the job, with its slot and the findings of `expect`."""
+
     signal: Signal
     slot: float
     findings: list[Finding]
@@ -47,7 +51,7 @@ class SlotTally:
 
     def __init__(self, probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> None:
         self.memory: HeartbeatMemory = evidence.memory
-        self.missed, self.unobserved = Slots(), Slots()
+        self.missed, self.unobserved = SlotCount(), SlotCount()
         self.blind = False
         """Two slots in a row were unobserved."""
         self.finishes: list[Finish] = []

@@ -6,6 +6,7 @@ from enum import StrEnum
 from watcher.model.evidence import Body, Failure
 
 
+# The sort of output that a prompt asks for. A docstring would show in `watcher schema`.
 class Want(StrEnum):
     TEXT = "text"
     JSON = "json"
@@ -18,6 +19,8 @@ class Want(StrEnum):
 
 
 class Ending(StrEnum):
+    """How an answer ended."""
+
     FINISHED = "finished"
     PENDING = "pending"
     """A job that has been accepted, and is not done."""
@@ -35,6 +38,8 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
+    """A model's answer, or the error that came in its place."""
+
     ending: Ending = Ending.UNKNOWN
     detail: str = ""
     """For any ending but FINISHED, what was seen, such as `finish_reason is "length"`."""

@@ -2,16 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
-from watcher.base.templates import Unusable, render_json
+from watcher.base.templates import Unusable, Values, render_json
 from watcher.base.text import shown
 from watcher.checks.expect import Expect, Finding, examine
 from watcher.checks.media.compare import is_same
 from watcher.checks.media.decode import Decoded, Undecodable, decode
 from watcher.kinds.llm.answer import Answer, Ending, Want
-from watcher.kinds.llm.json_repair import Applied, repair
+from watcher.kinds.llm.json_repair import AppliedRepair, repair
 from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
 from watcher.kinds.llm.settings import LlmProbe
 from watcher.model.evidence import NOT_JSON, Visit, parse_json, visit_with_body
@@ -19,8 +19,11 @@ from watcher.model.reasons import Reason
 from watcher.model.verdict import Fault, fault, fault_of
 
 _MOST_MEDIA = 16
-_OF_THE_TEXT = {"text", "faithful"}
-_OF_THE_JSON = {"json_", "schema_"}
+_OF_THE_TEXT = frozenset({"text", "faithful"})
+_OF_THE_JSON = frozenset({"json_", "schema_"})
+OF_THE_WORDS = _OF_THE_TEXT | _OF_THE_JSON
+OF_THE_REPLY = frozenset({"within", "headers", "tls_valid_for"})
+"""The parts of `expect` that are about the reply that carried the answer."""
 _UNFINISHED = {
     Ending.PENDING: (Reason.TIMEOUT, "the answer was not finished in time"),
     Ending.CUT: (Reason.STREAM_CUT, "the stream broke off"),
@@ -35,8 +38,10 @@ _INSTEAD_OF_OUTPUT = {
 
 @dataclass(frozen=True)
 class Assessment:
+    """What was found in one answer."""
+
     findings: tuple[Finding, ...] = ()
-    repairs: tuple[Applied, ...] = ()
+    repairs: tuple[AppliedRepair, ...] = ()
     output: str | None = None
     """For a valid answer, a form in which equal outputs are equal."""
     described: str = ""
@@ -53,7 +58,7 @@ class Assessment:
 
 
 def assess(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: Visit) -> Assessment:
-    """`old_media` is what cannot count as a result. Faults are attached to `visit`."""
+    """Judge an answer. `old_media` cannot count as a result; faults are attached to `visit`."""
     if failure := answer.failure:
         found = fault_of(failure, "", visit)
         return Assessment((Finding(None, replace(found, hides=True)),))
@@ -69,7 +74,7 @@ def assess(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: V
         return _failed(Reason.INVALID_OUTPUT, "the answer has no text", visit)
     if probe.want is Want.JSON:
         return _json(probe, answer.text, visit)
-    findings = _checked(probe.expect, _OF_THE_TEXT | _OF_THE_JSON, answer.text, visit)
+    findings = _checked(probe.expect, OF_THE_WORDS, answer.text, visit)
     return Assessment(findings, output=answer.text.strip(), described=shown(answer.text.strip()))
 
 
@@ -97,28 +102,28 @@ def _words_alone(probe: LlmProbe, text: str) -> tuple[Reason, str]:
 
 def _checked(
     expect: Expect,
-    parts: set[str],
+    parts: Set[str],
     output: str | bytes,
     visit: Visit,
     reason: Reason = Reason.INVALID_OUTPUT,
 ) -> tuple[Finding, ...]:
     """Some of the expectations, of the model's output instead of the reply that carried it."""
-    body = output.encode(errors="replace") if isinstance(output, str) else output
-    findings = examine(
-        only(expect, parts),
-        replace(visit_with_body("output", body), values=visit.values),
-        any_status=True,
-    )
     return tuple(
-        Finding(each.check, each.fault and _of_the_model(each.fault, reason, visit))
-        for each in findings
+        replace(each, fault=each.fault and _of_the_model(each.fault, reason, visit))
+        for each in examine_parts(expect, parts, output_visit(output, visit.values))
     )
 
 
-def only(expect: Expect, parts: set[str]) -> Expect:
-    return Expect.model_construct(
-        **{key: getattr(expect, key) for key in parts & expect.model_fields_set}
-    )
+def output_visit(output: str | bytes, values: Values) -> Visit:
+    """A model's output in the shape that `expect` reads."""
+    body = output.encode(errors="replace") if isinstance(output, str) else output
+    return replace(visit_with_body("output", body), values=dict(values))
+
+
+def examine_parts(expect: Expect, parts: Set[str], visit: Visit) -> tuple[Finding, ...]:
+    """The findings of the named fields of `expect` alone."""
+    stated = {key: getattr(expect, key) for key in parts & expect.model_fields_set}
+    return tuple(examine(Expect.model_construct(**stated), visit, any_status=True))
 
 
 def _of_the_model(found: Fault, reason: Reason, visit: Visit) -> Fault:
@@ -160,7 +165,7 @@ def _media(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: V
     )
     if best.faults:
         return best
-    words = _checked(probe.expect, _OF_THE_TEXT | _OF_THE_JSON, answer.text, visit)
+    words = _checked(probe.expect, OF_THE_WORDS, answer.text, visit)
     return replace(best, findings=best.findings + words)
 
 

@@ -8,7 +8,7 @@ from watcher.transports.failures import Stopped
 
 
 async def read_inputs(probe: LlmProbe) -> tuple[bytes, ...]:
-    """In the order of `input_media`. Raises `Stopped` if one cannot be read."""
+    """The contents of `input_media`. Raises `Stopped` if a file cannot be read."""
     try:
         return await asyncio.to_thread(
             lambda: tuple(file.read_bytes() for file in probe.input_media)

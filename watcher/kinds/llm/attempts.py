@@ -28,7 +28,7 @@ class Attempt:
     assessment: Assessment
     seconds: float
     first_token_seconds: float | None = None
-    carriage: tuple[Finding, ...] = ()
+    reply_findings: tuple[Finding, ...] = ()
     """Checks of the reply as such, like `within`, which no retry could mend."""
     paid: bool = True
 
@@ -46,7 +46,9 @@ def verdict_of(
     if held_back:
         faults.append(fault(held_back.reason, held_back.message, at=math.inf))
     finals = [tries[-1] for tries in by_sample]
-    findings = [each for last in finals for each in (*last.carriage, *last.assessment.findings)]
+    findings = [
+        each for last in finals for each in (*last.reply_findings, *last.assessment.findings)
+    ]
     checks = {each.check.name: each.check for each in findings if each.check and each.check.ok}
     checks |= {each.check.name: each.check for each in findings if each.check and not each.check.ok}
     failing = any(each.fails for each in faults)
@@ -87,7 +89,7 @@ def _was_cut_short(last: Attempt) -> bool:
 
 def _faults(tries: list[Attempt]) -> list[Fault]:
     *earlier, last = tries
-    faults = [each.fault for attempt in tries for each in attempt.carriage if each.fault]
+    faults = [each.fault for attempt in tries for each in attempt.reply_findings if each.fault]
     for number, attempt in enumerate(earlier, 1):
         first = attempt.assessment.faults[0]
         faults.append(

@@ -6,35 +6,32 @@ from dataclasses import replace
 from watcher.checks.expect import Finding
 from watcher.checks.media.formats import mime_type
 from watcher.checks.mutation.defect import Defect, E, Subject
-from watcher.checks.mutation.from_expect import of_an_output
+from watcher.checks.mutation.from_expect import output_defects
 from watcher.kinds.llm.answer import Answer, Ending, Want
-from watcher.kinds.llm.assessment import assess
+from watcher.kinds.llm.assessment import OF_THE_WORDS, assess, output_visit
 from watcher.kinds.llm.settings import LlmProbe
-from watcher.model.evidence import Visit, visit_with_body
+from watcher.model.evidence import Visit
 from watcher.settings.controls import Sample
 
 ASKED = ("prompt", "want", "input_media")
 """The settings without which an answer is one to another question."""
-_OF_THE_WORDS = frozenset({"text", "json_", "schema_", "faithful"})
 
 
-def outputs(
+def answer_subjects(
     probe: LlmProbe,
     answer: Answer,
     old: Sequence[bytes],
     visit: Visit,
     put: Callable[[Answer], E],
 ) -> Iterator[Subject[E]]:
-    def shaped(body: bytes) -> Visit:
-        return replace(visit_with_body("output", body), values=visit.values)
-
+    """The parts of an answer that `expect` judges: its words, and its best medium."""
     assessment = assess(probe, answer, old, visit)
     text = (assessment.output if assessment.repairs else None) or answer.text
     yield Subject(
         probe.expect,
-        shaped(text.encode(errors="replace")),
+        output_visit(text, visit.values),
         lambda new: put(replace(answer, text=new.replies[-1].text)),
-        _OF_THE_WORDS,
+        OF_THE_WORDS,
     )
     if probe.want.is_media and answer.media:
         best = min(
@@ -43,13 +40,13 @@ def outputs(
         )
         yield Subject(
             probe.expect,
-            shaped(best),
+            output_visit(best, visit.values),
             lambda new: put(replace(answer, media=(new.replies[-1].body,))),
             frozenset({"media"}),
         )
 
 
-def of_an_answer(
+def answer_defects(
     probe: LlmProbe,
     answer: Answer,
     old: Sequence[bytes],
@@ -75,19 +72,17 @@ def of_an_answer(
     elif probe.want is Want.JSON:
         yield replace(instead("the JSON is an empty object", "{}"), basic=False)
     for subject in subjects:
-        yield from of_an_output(subject, empty=None)
+        yield from output_defects(subject, empty=None)
 
 
-def as_answer(probe: LlmProbe, sample: Sample) -> Sequence[Finding]:
+def judge_sample(probe: LlmProbe, sample: Sample) -> Sequence[Finding]:
     values = sample.values_for(probe.expect)
     body = sample.body(values)
     if probe.want.is_media and (mime_type(body) or sample.file):
         # Media comes without words, so what is expected of those does not apply.
-        unworded = probe.expect.model_copy(update=dict.fromkeys(_OF_THE_WORDS) | {"json_": {}})
+        unworded = probe.expect.model_copy(update=dict.fromkeys(OF_THE_WORDS) | {"json_": {}})
         probe = probe.model_copy(update={"expect": unworded})
         answer = Answer(ending=Ending.FINISHED, media=(body,))
     else:
         answer = Answer(ending=Ending.FINISHED, text=body.decode("utf-8-sig", "replace"))
-    return assess(
-        probe, answer, (), replace(visit_with_body("output", body), values=values)
-    ).findings
+    return assess(probe, answer, (), output_visit(body, values)).findings

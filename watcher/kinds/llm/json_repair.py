@@ -22,6 +22,7 @@ _LANGUAGE = re.compile(r"\A[ \t]*json[c5]?", re.IGNORECASE)
 _NOT_AN_ANSWER = re.compile(r"error|exception|fail|refus|invalid|example|sample|schema", re.I)
 
 
+# The repairs that `repair` may allow. A docstring would show in `watcher schema`.
 class Repair(StrEnum):
     CODE_FENCES = "code_fences"
     WRAPPER = "wrapper"
@@ -32,7 +33,9 @@ class Repair(StrEnum):
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedRepair:
+    """One repair that was made, and where."""
+
     repair: Repair
     path: str
     detail: str
@@ -40,9 +43,11 @@ class Applied:
 
 @dataclass(frozen=True)
 class Repaired:
+    """A document after its repairs."""
+
     value: Any
     """The document, or NOT_JSON. It may still break the schema."""
-    repairs: tuple[Applied, ...] = ()
+    repairs: tuple[AppliedRepair, ...] = ()
 
 
 def repair(text: str, schema: Schema | None, allowed: Collection[Repair]) -> Repaired:
@@ -67,11 +72,13 @@ def _unfenced(text: str) -> Repaired:
         value = parse_json(_LANGUAGE.sub("", block.strip("`")))
         if value is not NOT_JSON:
             prose = " and the text around it" if (before + after).strip() else ""
-            return Repaired(value, (Applied(Repair.CODE_FENCES, "$", f"removed a fence{prose}"),))
+            return Repaired(
+                value, (AppliedRepair(Repair.CODE_FENCES, "$", f"removed a fence{prose}"),)
+            )
     return Repaired(NOT_JSON)
 
 
-_Step = Callable[[Any, list[Schema], str], tuple[Any, list[Applied]]]
+_Step = Callable[[Any, list[Schema], str], tuple[Any, list[AppliedRepair]]]
 
 
 class _Mender:
@@ -111,11 +118,11 @@ class _Mender:
         mended = Repaired(inner) if self._valid(inner) else self._walked(inner, self._scalar)
         if not self._valid(mended.value):
             return None
-        applied = Applied(Repair.WRAPPER, "$", f"took the document out of {shown(key)}")
+        applied = AppliedRepair(Repair.WRAPPER, "$", f"took the document out of {shown(key)}")
         return Repaired(mended.value, (applied, *mended.repairs))
 
     def _walked(self, document: Any, step: _Step) -> Repaired:
-        repairs: list[Applied] = []
+        repairs: list[AppliedRepair] = []
 
         def walk(value: Any, schemas: list[Any], path: str) -> Any:
             if not (parts := self._parts(schemas)):
@@ -145,14 +152,18 @@ class _Mender:
                 pending += branches if len(branches) == 1 else []
         return parts
 
-    def _scalar(self, value: Any, parts: list[Schema], path: str) -> tuple[Any, list[Applied]]:
+    def _scalar(
+        self, value: Any, parts: list[Schema], path: str
+    ) -> tuple[Any, list[AppliedRepair]]:
         if isinstance(value, str):
             for kind, mended in _readings(value, parts):
                 if kind in self._allowed:
-                    return mended, [Applied(kind, path, f"{shown(value)} to {shown(mended)}")]
+                    return mended, [AppliedRepair(kind, path, f"{shown(value)} to {shown(mended)}")]
         return value, []
 
-    def _defaults(self, value: Any, parts: list[Schema], path: str) -> tuple[Any, list[Applied]]:
+    def _defaults(
+        self, value: Any, parts: list[Schema], path: str
+    ) -> tuple[Any, list[AppliedRepair]]:
         if not isinstance(value, dict):
             return value, []
         added = {}
@@ -161,7 +172,7 @@ class _Mender:
             if offers and name not in value:
                 added[name] = copy.deepcopy(offers[0])
         return value | added, [
-            Applied(Repair.DEFAULTS, _below(path, name), f"added {shown(default)}")
+            AppliedRepair(Repair.DEFAULTS, _below(path, name), f"added {shown(default)}")
             for name, default in added.items()
         ]
 

@@ -1,4 +1,4 @@
-"""No prompt leaves before it has been counted on disk."""
+"""Counting a prompt against the budget, on disk, before it is sent."""
 
 from contextlib import suppress
 
@@ -11,14 +11,14 @@ from watcher.model.reasons import Reason
 
 
 class Payment:
-    """For one request."""
+    """The count of one paid request."""
 
     def __init__(self, probe: LlmProbe, context: Context) -> None:
         self._probe, self._context, self._spending = probe, context, context.spending
         self._day = int(context.clock.now() // DAY)
 
     async def make(self) -> Failure | None:
-        """Why the request may not be sent, if it may not."""
+        """Count the request. Returns why it may not be sent, if it may not."""
         limit = self._probe.budget.requests_per_day if self._probe.budget else None
         try:
             if await self._spending.spend(self._probe.name, self._day, limit):

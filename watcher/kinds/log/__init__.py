@@ -1,7 +1,7 @@
 """`log`: read the new rows of a log or an export, and report those that should not be there."""
 
 from watcher.kinds.kind import Kind
-from watcher.kinds.log.defects import as_rows, defects, made_up, unobserved
+from watcher.kinds.log.defects import defects, judge_sample, made_up, unobserved
 from watcher.kinds.log.evidence import LogEvidence
 from watcher.kinds.log.judge import judge
 from watcher.kinds.log.observe import observe, worst_case
@@ -15,6 +15,6 @@ KIND: Kind[LogProbe, LogEvidence] = Kind(
     worst_case=worst_case,
     defects=defects,
     unobserved=unobserved,
-    judge_sample=as_rows,
+    judge_sample=judge_sample,
     made_up=made_up,
 )

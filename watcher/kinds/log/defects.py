@@ -15,7 +15,7 @@ from watcher.checks.mutation.counterexamples import satisfying
 from watcher.checks.mutation.defect import Defect
 from watcher.checks.mutation.json_edits import as_body, with_planted_node
 from watcher.kinds.log.evidence import LogEvidence, LogMemory, Unreadable
-from watcher.kinds.log.fields import Named
+from watcher.kinds.log.fields import RowField
 from watcher.kinds.log.forbid import Condition, NotANumber
 from watcher.kinds.log.rows import Row
 from watcher.kinds.log.settings import LogProbe
@@ -32,7 +32,7 @@ _OF_THE_READING = ("file", "optional_fields", "format", "separator", "encoding",
 
 
 def _tallied(probe: LogProbe, rows: list[dict[str, Any]], now: float, **off: object) -> RowTally:
-    """Rows that have neither times nor ids."""
+    """The tally of made-up rows, which have neither times nor ids."""
     tools = probe.tools_from if isinstance(probe.tools_from, list) else []
     probe = probe.model_copy(update={"time_field": None, "id_field": None} | off)
     tally = RowTally(probe, tools, LogMemory(pattern=""), now)
@@ -42,7 +42,7 @@ def _tallied(probe: LogProbe, rows: list[dict[str, Any]], now: float, **off: obj
     return tally
 
 
-def _after(evidence: LogEvidence, tally: RowTally) -> LogEvidence:
+def _with_counts(evidence: LogEvidence, tally: RowTally) -> LogEvidence:
     return replace(
         evidence,
         rows=tally.rows,
@@ -52,7 +52,7 @@ def _after(evidence: LogEvidence, tally: RowTally) -> LogEvidence:
     )
 
 
-def _with(row: dict[str, Any], field: Named, value: Any) -> dict[str, Any]:
+def _with_value(row: dict[str, Any], field: RowField, value: Any) -> dict[str, Any]:
     if field.column:
         return row | {field.column: value}
     found = with_planted_node(row, field.written, value, {})
@@ -66,20 +66,21 @@ def _forbidden_row(probe: LogProbe) -> dict[str, Any] | None:
         times = min(matcher.count, 100) or 1
         for nodes in ([], *([value] * times for value in satisfying(matcher))):
             with suppress(NotANumber, Unreadable, Unusable):
-                fitting += [(condition.field, nodes)] * condition.holds(nodes, "")
+                if condition.holds(nodes, ""):
+                    fitting.append((condition.field, nodes))
         choices.append(fitting)
     for choice in islice(product(*choices), 200):
         row: dict[str, Any] = {}
         for field, nodes in choice:
             for value in nodes:
-                row = _with(row, field, value)
+                row = _with_value(row, field, value)
         if _tallied(probe, [row], 0.0, tool_field=None).forbidden.found().count:
             return row
     return None
 
 
 def made_up(probe: LogProbe, now: float) -> LogEvidence:
-    """A file with no new rows."""
+    """The evidence of a file with no new rows."""
     return LogEvidence(now=now, matched=1, last_row_at=now)
 
 
@@ -88,8 +89,12 @@ def defects(probe: LogProbe, evidence: LogEvidence) -> Iterator[Defect[LogEviden
     yield Defect("the file is gone", replace(evidence, matched=0), basic=True)
     yield Defect("no row can be read", replace(evidence, nothing_readable=True), basic=True)
     if probe.tool_field:
-        calls = _tallied(probe, [_with({}, Named(probe.tool_field), _NO_TOOL)], now, forbid={})
-        yield Defect(f"a call to {_NO_TOOL}", _after(evidence, calls), "calls to unknown tools")
+        calls = _tallied(
+            probe, [_with_value({}, RowField(probe.tool_field), _NO_TOOL)], now, forbid={}
+        )
+        yield Defect(
+            f"a call to {_NO_TOOL}", _with_counts(evidence, calls), "calls to unknown tools"
+        )
     if probe.forbid and (row := _forbidden_row(probe)) is None:
         yield Defect(
             "no row was found that matches `forbid`", None, "forbidden rows", accepted=True
@@ -98,14 +103,14 @@ def defects(probe: LogProbe, evidence: LogEvidence) -> Iterator[Defect[LogEviden
         count = probe.threshold.count + 1 if probe.threshold else 1
         rows = _tallied(probe, [row] * count, now, tool_field=None)
         name = f"{counted(count, 'row')} like {clip(shown(row), 60)}"
-        yield Defect(name, _after(evidence, rows), "forbidden rows")
+        yield Defect(name, _with_counts(evidence, rows), "forbidden rows")
     silence = 1.1 * probe.max_age if probe.max_age else 30 * 86400
     quiet = replace(evidence, rows=0, last_row_at=now - silence)
     yield Defect(f"no new row for {spoken(silence)}", quiet, "max_age" if probe.max_age else None)
 
 
-def as_rows(probe: LogProbe, sample: Sample) -> Iterator[Finding]:
-    """A bad sample is one that counts against the threshold, whether or not it exceeds it."""
+def judge_sample(probe: LogProbe, sample: Sample) -> Iterator[Finding]:
+    """A control's findings. A forbidden row counts whether or not it exceeds the threshold."""
     off = {"tool_field": None} if isinstance(probe.tools_from, str) else {}
     try:
         tally = _tallied(probe, _rows_in(probe, sample.body({})), 0.0, **off)

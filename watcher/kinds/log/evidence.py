@@ -81,7 +81,7 @@ class RowSample:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
+class RowCount:
     """A count of the rows of one sort, such as forbidden ones, with examples."""
 
     count: int = 0
@@ -102,10 +102,10 @@ class LogEvidence(Evidence):
     began_at_end: bool = False
     rows: int = 0
     duplicates: int = 0
-    unknown: Found = field(default_factory=Found)
-    forbidden: Found = field(default_factory=Found)
-    malformed: Found = field(default_factory=Found)
-    undecodable: Annotated[Found | None, _IF_ANY] = None
+    unknown: RowCount = field(default_factory=RowCount)
+    forbidden: RowCount = field(default_factory=RowCount)
+    malformed: RowCount = field(default_factory=RowCount)
+    undecodable: Annotated[RowCount | None, _IF_ANY] = None
     nothing_readable: bool = False
     """So many rows are malformed that the log is in effect unwatched."""
     burst_at: float | None = None

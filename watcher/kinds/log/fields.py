@@ -12,12 +12,12 @@ _KEY = r"""\.([^\W\d]\w*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""
 
 @lru_cache(maxsize=1024)
 def normal_name(name: str) -> str:
-    """`Tool Name`, `tool_name` and `toolName` are one name."""
+    """The form in which `Tool Name`, `tool_name` and `toolName` are one name."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
-class Named:
-    """A column, a key, a dotted path of keys, or any JSONPath."""
+class RowField:
+    """A field that the settings name: a column, a key, dotted keys, or any JSONPath."""
 
     def __init__(self, written: str) -> None:
         self.written = written

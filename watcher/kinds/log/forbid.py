@@ -7,16 +7,16 @@ from functools import lru_cache
 from typing import Any
 
 from watcher.base.text import shown
-from watcher.checks.matchers import Operators, match
+from watcher.checks.matchers import ABOUT_NODES, Operators, match
 from watcher.kinds.log.evidence import Unreadable
-from watcher.kinds.log.fields import Named
+from watcher.kinds.log.fields import RowField
 from watcher.kinds.log.settings import Threshold
 
 _TIMES_HELD = 50_000
 
 
 class NotANumber(Exception):
-    pass
+    """A cell that `min` or `max` reads holds no number."""
 
 
 def as_cell(value: Any) -> str:
@@ -26,7 +26,7 @@ def as_cell(value: Any) -> str:
 
 
 def _number(text: str, decimal: str | None, separator: str) -> str | None:
-    """As JSON writes it."""
+    """The number as JSON writes it, or None. Raises Unreadable if it could be two."""
     bare = re.sub(r"[\s'\u2019]", "", text).replace("\u2212", "-").removeprefix("+")
     # Semicolons are how a spreadsheet saves where the point groups thousands.
     doubtful = "," in bare or separator == ";"
@@ -47,10 +47,10 @@ class Condition:
     """One entry of `forbid`. Cells have no type, so scalars are compared as text."""
 
     def __init__(self, path: str, matcher: Operators, decimal: str | None) -> None:
-        self.field, self._matcher, self._decimal = Named(path), matcher, decimal
+        self.field, self._matcher, self._decimal = RowField(path), matcher, decimal
         given = dict(matcher.given())
         operands = [given.get("equals"), given.get("not_equals"), *given.get("one_of", ())]
-        self.about_presence = bool(given.keys() & {"exists", "count", "allow_empty"})
+        self.about_presence = bool(given.keys() & set(ABOUT_NODES))
         self._bounded = "min" in given or "max" in given
         self._numeric = self._bounded or any(type(each) in (int, float) for each in operands)
         self._boolean = any(isinstance(each, bool) for each in operands)

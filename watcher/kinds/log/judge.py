@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from watcher.base.text import counted, shown
 from watcher.base.time import clock_time, spoken
 from watcher.checks.expect import Expect, examine
-from watcher.kinds.log.evidence import Found, LogEvidence
+from watcher.kinds.log.evidence import LogEvidence, RowCount
 from watcher.kinds.log.settings import LogProbe
 from watcher.model.reasons import Reached, Reason
 from watcher.model.verdict import Check, Fault, Verdict, fault, furthest
@@ -48,29 +48,30 @@ def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
     )
 
 
-def _listing(found: Found) -> str:
+def _listing(found: RowCount) -> str:
     most = list(found.values.items())[:_NAMED_IN_A_SUMMARY]
     text = ", ".join(f"{shown(value)} ({count})" for value, count in most)
     since = f", since {clock_time(found.first_at)}" if found.first_at else ""
-    return f"{since}: {text}{', …' * (len(found.values) > len(most))}; see {found.samples[0].place}"
+    more = ", …" if len(found.values) > len(most) else ""
+    return f"{since}: {text}{more}; see {found.samples[0].place}"
 
 
-def _happened(reason: Reason, message: str, at: float | None, now: float) -> Fault:
+def _sticky_fault(reason: Reason, message: str, at: float | None, now: float) -> Fault:
     return replace(fault(reason, message), onset=at and min(at, now), sticky=True)
 
 
 def _about_rows(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
     unknown, forbidden, now = evidence.unknown, evidence.forbidden, evidence.now
     if unknown.count:
-        tools = "over " * bool(unknown.unlisted) + counted(len(unknown.values), "unknown tool")
+        tools = ("over " if unknown.unlisted else "") + counted(len(unknown.values), "unknown tool")
         message = f"{counted(unknown.count, 'call')} to {tools}{_listing(unknown)}"
-        yield _happened(Reason.UNKNOWN_TOOL_CALLED, message, unknown.first_at, now)
+        yield _sticky_fault(Reason.UNKNOWN_TOOL_CALLED, message, unknown.first_at, now)
     if _too_many(probe, evidence):
         message, onset = counted(forbidden.count, "forbidden row"), forbidden.first_at
         if limit := probe.threshold:
             message += f", which makes more than {limit.count} within {spoken(limit.per)}"
             onset = evidence.burst_at if probe.time_field else None
-        yield _happened(Reason.EXPECTATION_FAILED, message + _listing(forbidden), onset, now)
+        yield _sticky_fault(Reason.EXPECTATION_FAILED, message + _listing(forbidden), onset, now)
 
 
 def _too_many(probe: LogProbe, evidence: LogEvidence) -> bool:
@@ -87,7 +88,7 @@ def _about_reading(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
             f"{shown(first.text)}; set `encoding` to the file's own, such as cp1252 or shift_jis"
         )
         # The cursor moves on and the next run may pass, yet such a row may be a forbidden one.
-        yield _happened(Reason.PROBE_ERROR, message, None, evidence.now)
+        yield _sticky_fault(Reason.PROBE_ERROR, message, None, evidence.now)
     for loss in evidence.losses:
         yield fault(Reason.PROBE_ERROR, loss, fails=False)
     if evidence.malformed.count:

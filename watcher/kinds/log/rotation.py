@@ -1,17 +1,15 @@
 """Which cursor belongs to which file, after renames, copies, truncations and rewrites."""
 
-import glob
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
 from watcher.kinds.log.evidence import Cursor
+from watcher.transports.files import matching_paths, regular_files
 
 _HEAD = 2048
 _EDGE = 500_000
@@ -21,6 +19,8 @@ _FOLLOWED_FOR = 86400
 
 @dataclass(frozen=True)
 class FoundFile:
+    """A log file as it is now."""
+
     path: str
     inode: int
     size: int
@@ -28,23 +28,16 @@ class FoundFile:
 
 
 def _regular(paths: Iterable[str]) -> list[FoundFile]:
-    """Oldest first, and once each however many links lead to it."""
+    """The plain files among the paths: oldest first, and once each however many links it has."""
     found: dict[object, FoundFile] = {}
-    for path in sorted(paths):
-        with suppress(FileNotFoundError):
-            status = Path(path).stat()
-            if stat.S_ISREG(status.st_mode):
-                seen = FoundFile(path, status.st_ino, status.st_size, status.st_mtime)
-                found.setdefault((status.st_dev, status.st_ino or path), seen)
+    for path, status in regular_files(sorted(paths)):
+        seen = FoundFile(path, status.st_ino, status.st_size, status.st_mtime)
+        found.setdefault((status.st_dev, status.st_ino or path), seen)
     return sorted(found.values(), key=lambda seen: seen.modified)
 
 
 def find_files(pattern: str) -> list[FoundFile]:
-    # A glob is silent about a folder that it may not read, which would blame the log's writer.
-    folder = Path(*takewhile(lambda part: not glob.has_magic(part), Path(pattern).parent.parts))
-    with suppress(FileNotFoundError, NotADirectoryError):
-        os.scandir(folder).close()
-    return _regular(glob.iglob(pattern, recursive=True))  # noqa: PTH207
+    return _regular(matching_paths(pattern))
 
 
 def _digest(stream: BinaryIO, *spans: tuple[int, int]) -> str:
@@ -81,6 +74,7 @@ def is_untouched(cursor: Cursor, seen: FoundFile) -> bool:
 
 
 def continues(cursor: Cursor, stream: BinaryIO) -> bool:
+    """Whether the file still begins with what the cursor has read."""
     end = cursor.offset + cursor.taken
     if not end:  # nothing to know it by but the file itself
         return os.fstat(stream.fileno()).st_ino == cursor.inode
@@ -132,7 +126,7 @@ def pair_with_cursors(
 
 
 def _rotated(cursor: Cursor, taken: set[int]) -> Iterator[FoundFile]:
-    """Beside where it was: the same file under any name, or a copy under a longer one."""
+    """Where a cursor's file may have gone in its folder: renamed, or copied to a longer name."""
     path = Path(cursor.path)
     try:
         with os.scandir(path.parent) as entries:

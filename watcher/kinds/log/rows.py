@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from watcher.base.text import clip, shown
 from watcher.kinds.log.evidence import Cursor, Unreadable
-from watcher.kinds.log.fields import Named, normal_name
+from watcher.kinds.log.fields import RowField, normal_name
 from watcher.kinds.log.lines import MAX_ROW, Line, Lines
 from watcher.kinds.log.settings import LogProbe
 
@@ -48,7 +48,12 @@ class Layout:
 
 
 def layout_of(
-    lines: Lines, name: str, probe: LogProbe, named: Sequence[Named], settled: bool, cursor: Cursor
+    lines: Lines,
+    name: str,
+    probe: LogProbe,
+    named: Sequence[RowField],
+    settled: bool,
+    cursor: Cursor,
 ) -> Layout | None:
     """The layout that the first lines show; None while there is too little to tell."""
     top: list[tuple[int, Line]] = []
@@ -72,7 +77,7 @@ def layout_of(
     separators = probe.separator or ("\t" if probe.format == "tsv" else ",;\t|")
     columns = [each for each in named if each.column]
     try:
-        return _table(top, separators, columns)
+        return _find_header(top, separators, columns)
     except Unreadable as error:
         if not cursor.header and any(line.undecodable for _, line in top):
             raise Unreadable(f"is not {lines.encoding}, so set `encoding`; it {error}") from None
@@ -85,10 +90,10 @@ def layout_of(
         )
         if renamed or len(cursor.header) not in map(len, rows):
             raise
-        return _named(cursor.separator, list(cursor.header), columns, "the header")
+        return _layout_with_columns(cursor.separator, list(cursor.header), columns, "the header")
 
 
-def _table(top: list[tuple[int, Line]], separators: str, named: list[Named]) -> Layout:
+def _find_header(top: list[tuple[int, Line]], separators: str, named: list[RowField]) -> Layout:
     """The header is the first of the lines that have most of the named columns."""
     best: tuple[tuple[int, int], int, Line, str, list[str]] | None = None
     for number, line in top:
@@ -105,10 +110,16 @@ def _table(top: list[tuple[int, Line]], separators: str, named: list[Named]) -> 
     _, number, line, separator, header = best
     while header and not header[-1]:
         header.pop()
-    return replace(_named(separator, header, named, f"line {number}"), start=line.end, lines=number)
+    return replace(
+        _layout_with_columns(separator, header, named, f"line {number}"),
+        start=line.end,
+        lines=number,
+    )
 
 
-def _named(separator: str, header: list[str], named: list[Named], place: str) -> Layout:
+def _layout_with_columns(
+    separator: str, header: list[str], named: list[RowField], place: str
+) -> Layout:
     keys = list(header)
     for each in named:
         places = each.places_in(header)
@@ -132,7 +143,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def rows_of(lines: Lines, layout: Layout, give_up_before: int) -> Iterator[Row]:
-    """A quote that opens before `give_up_before` and is still open at the end is a stray one."""
+    """The rows. A quote that opens before `give_up_before` and never closes is a stray one."""
     return _Table(lines, layout).rows(give_up_before) if layout.separator else _objects(lines)
 
 

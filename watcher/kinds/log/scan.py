@@ -181,7 +181,7 @@ class Scan:
         return with_signature(cursor, stream)
 
     def _pass_over(self, stream: BinaryIO, encoding: str, layout: Layout, cursor: Cursor) -> Cursor:
-        """To the end of the last whole row, judging none."""
+        """Move the cursor to the end of the last whole row, judging none."""
         back = _LOOK_BACK_FOR_IDS if self._probe.id_field else _LOOK_BACK
         start = (cursor.size - (50_000 if self._must_stop() else back)) // 4 * 4
         offset, line = (start, None) if start > cursor.offset else (cursor.offset, cursor.line)

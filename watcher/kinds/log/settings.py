@@ -1,10 +1,8 @@
 """A log probe's settings."""
 
 import codecs
-import glob
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,7 +10,6 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
-    ValidationInfo,
     model_validator,
 )
 
@@ -23,8 +20,8 @@ from watcher.base.fields import (
     PositiveDuration,
     Settings,
     Text,
+    glob_like,
     refuse,
-    resolve_path,
     suggest,
 )
 from watcher.base.templates import as_text, names_in
@@ -33,14 +30,6 @@ from watcher.checks.selectors import JsonPath
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
 from watcher.transports.settings import Target
-
-
-def _pattern(value: Any, info: ValidationInfo) -> Any:
-    """The config's folder is no part of the glob, whatever its name holds."""
-    if not isinstance(value, str) or not value.strip() or "\0" in value:
-        raise ValueError("must be a path or a glob; write it like logs/calls-*.csv")
-    folder = (info.context or {}).get("folder", Path())
-    return str(resolve_path(value, Path(glob.escape(str(folder)))))
 
 
 def _field(name: str) -> str:
@@ -93,7 +82,7 @@ class LogProbe(Sampled):
     takes_default_target: ClassVar[bool] = False
 
     kind: Literal["log"]
-    file: Annotated[str, BeforeValidator(_pattern)]
+    file: Annotated[str, glob_like("logs/calls-*.csv")]
     from_: Literal["start", "end"] = Field(
         "end", alias="from", description="Where to begin in the files that the first run finds."
     )

@@ -9,12 +9,12 @@ from unicodedata import normalize
 
 from watcher.base.templates import Unusable
 from watcher.base.text import clip, shown, storable
-from watcher.kinds.log.evidence import Found, LogMemory, RowSample, Unreadable
-from watcher.kinds.log.fields import Named
+from watcher.kinds.log.evidence import LogMemory, RowCount, RowSample, Unreadable
+from watcher.kinds.log.fields import RowField
 from watcher.kinds.log.forbid import Bursts, Condition, NotANumber, as_cell
 from watcher.kinds.log.rows import Row
 from watcher.kinds.log.settings import LogProbe
-from watcher.kinds.log.times import Times
+from watcher.kinds.log.times import TimeParser
 
 MAX_VALUES = 1000
 MAX_IDS = 50_000
@@ -23,7 +23,9 @@ _ID_LENGTH = 8
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 
 
-class Pile:
+class RowCounter:
+    """Counts the rows of one sort, and keeps a few as examples."""
+
     def __init__(self) -> None:
         self._count = self._unlisted = 0
         self._values: dict[str, int] = {}
@@ -45,8 +47,8 @@ class Pile:
             text, problem = (storable(clip(each)) for each in (row.text.strip(), problem))
             self._samples.append(RowSample(place(), text, problem))
 
-    def found(self) -> Found:
-        return Found(
+    def found(self) -> RowCount:
+        return RowCount(
             count=self._count,
             values=dict(sorted(self._values.items(), key=lambda pair: (-pair[1], pair[0]))),
             unlisted=self._unlisted,
@@ -55,7 +57,7 @@ class Pile:
         )
 
 
-class Ids:
+class SeenIds:
     """Hashes of the latest ids. Those of earlier runs stay for the whole of this one."""
 
     def __init__(self, packed: str) -> None:
@@ -78,32 +80,34 @@ class Ids:
 
 
 class RowTally:
+    """Applies a probe's rules to each row, and holds the run's counts."""
+
     def __init__(
         self, probe: LogProbe, tools: Collection[str], memory: LogMemory, now: float
     ) -> None:
         self.rows = self.duplicates = self.parsed = self.sound = 0
-        self.unknown, self.forbidden, self.malformed = Pile(), Pile(), Pile()
-        self.undecodable = Pile()
+        self.unknown, self.forbidden, self.malformed = RowCounter(), RowCounter(), RowCounter()
+        self.undecodable = RowCounter()
         self.malformed_in_a_row = memory.malformed_in_a_row
         self.newest: float | None = None
         self.seen = set(memory.fields_seen)
-        self.ids = Ids(memory.ids if probe.id_field else "")
+        self.ids = SeenIds(memory.ids if probe.id_field else "")
         self.bursts = Bursts(probe.threshold, memory.forbidden_at) if probe.threshold else None
         self._time, self._id, self._tool = (
-            Named(name) if name else None
+            RowField(name) if name else None
             for name in (probe.time_field, probe.id_field, probe.tool_field)
         )
         self._conditions = [Condition(*each, probe.decimal) for each in probe.forbid.items()]
         self.named = [each for each in (self._time, self._id, self._tool) if each]
         self.named += [each.field for each in self._conditions]
-        optional = {field.column or field.written for field in map(Named, probe.optional_fields)}
+        optional = {field.column or field.written for field in map(RowField, probe.optional_fields)}
         self.required = {n.written for n in self.named if (n.column or n.written) not in optional}
         self.required -= {each.field.written for each in self._conditions if each.about_presence}
         self._tools = {normalize("NFC", name) for name in tools}
-        self._times, self._now = Times(probe), now
+        self._times, self._now = TimeParser(probe), now
 
     def learn(self, row: Row) -> None:
-        """From a row that was there before the watch began: its id, its time and its fields."""
+        """Note the id and the fields of a row that was there before the watch began."""
         if row.values is not None:
             self.parsed += 1
             for field in self.named:
@@ -119,7 +123,7 @@ class RowTally:
     def add(
         self, row: Row, place: Callable[[], str], separator: str, modified: float, grown: bool
     ) -> None:
-        """Raises Unreadable before it counts anything, so that the row can be read again."""
+        """Judge a new row. Unreadable is raised before anything counts, so it can be read again."""
         values = row.values
         if values is None:
             if row.problem:
@@ -164,18 +168,18 @@ class RowTally:
         if self.newest is None or at > self.newest:
             self.newest = at
 
-    def _values(self, field: Named, values: dict[str, Any]) -> list[Any]:
+    def _values(self, field: RowField, values: dict[str, Any]) -> list[Any]:
         if found := field.values_in(values):
             self.seen.add(field.written)
         return found
 
-    def _cell(self, field: Named, values: dict[str, Any], problems: list[str]) -> str:
+    def _cell(self, field: RowField, values: dict[str, Any], problems: list[str]) -> str:
         found = self._values(field, values)
         if not (text := as_cell(found[0]) if found else ""):
             self._lacks(field, problems)
         return text
 
-    def _lacks(self, field: Named, problems: list[str]) -> None:
+    def _lacks(self, field: RowField, problems: list[str]) -> None:
         if field.written in self.required:
             problems.append(f"has no {field.written} (if it need not, add it to `optional_fields`)")
 

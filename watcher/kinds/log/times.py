@@ -18,13 +18,15 @@ _SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 """Days since 1899-12-30, which is what a spreadsheet saves for a cell without a date format."""
 
 
-class Times:
+class TimeParser:
+    """Reads the times of one probe's rows."""
+
     def __init__(self, probe: LogProbe) -> None:
         self._zone = ZoneInfo(probe.timezone)
         self._order, self._format = probe.date_order, probe.time_format
 
     def read(self, text: str) -> float | None:
-        """None for what is no time. Raises Unreadable for what could be two."""
+        """Unix time, or None for what is no time. Raises Unreadable for what could be two."""
         if len(text) > 100:
             return None
         if not self._format and (epoch := _EPOCH.fullmatch(text)):
@@ -77,7 +79,9 @@ class Times:
         for order in orders:
             year, month, day = readings[order]
             if 1 <= month <= 12 and 1 <= day <= 31:
-                dates.setdefault(f"{year + 2000 * (year < 100)}-{month:02}-{day:02}", order)
+                dates.setdefault(
+                    f"{year + 2000 if year < 100 else year}-{month:02}-{day:02}", order
+                )
         if len(dates) > 1:
             choices = " or ".join(f"`date_order: {o}` for {date}" for date, o in dates.items())
             raise Unreadable(f"the date {shown(text)} is ambiguous; add {choices}")

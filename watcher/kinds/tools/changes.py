@@ -33,6 +33,8 @@ _ABSENT: Any = object()
 
 
 class Effect(StrEnum):
+    """What a change means to a caller, the worst first."""
+
     MISSING = "missing"
     BREAKING = "breaking"
     ADDED = "added"
@@ -41,6 +43,8 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
+    """One difference in one tool."""
+
     tool: str
     effect: Effect
     what: str
@@ -50,15 +54,15 @@ class Change:
         return f"{clip(self.tool, 100)} {self.what}"
 
 
-def between(accepted: Tools, seen: Tools) -> list[Change]:
+def changes_between(accepted: Tools, seen: Tools) -> list[Change]:
     changes = [Change(name, Effect.MISSING, "is gone") for name in accepted if name not in seen]
     for name, new in seen.items():
         if (old := accepted.get(name)) is None:
             changes.append(Change(name, Effect.ADDED, "is new"))
             continue
-        for key, noun in (("inputSchema", "argument"), ("outputSchema", "result field")):
-            if _exact(old.get(key)) != _exact(new.get(key)):
-                found = _Comparison(old.get(key), new.get(key), noun).all()
+        for key in ("inputSchema", "outputSchema"):
+            if _comparable(old.get(key)) != _comparable(new.get(key)):
+                found = _Comparison(old.get(key), new.get(key), key == "inputSchema").all()
                 changes += [
                     Change(name, Effect.BREAKING if breaks else Effect.ADDED, what)
                     for breaks, what in found
@@ -68,21 +72,24 @@ def between(accepted: Tools, seen: Tools) -> list[Change]:
     return list(dict.fromkeys(changes))
 
 
-Found = Iterator[tuple[bool, str]]
+Differences = Iterator[tuple[bool, str]]
+"""For each difference, whether it breaks a caller, and what it is."""
 
 
 class _Comparison:
-    """A caller breaks when arguments get narrower, or when results get wider."""
+    """Compares two schemas. A caller breaks when arguments get narrower, or results wider."""
 
-    def __init__(self, old: Any, new: Any, noun: str) -> None:
-        self._old, self._new, self._noun = old, new, noun
-        self._of_arguments = noun == "argument"
+    def __init__(self, old: Any, new: Any, of_arguments: bool) -> None:
+        self._old, self._new, self._of_arguments = old, new, of_arguments
+        self._noun = "argument" if of_arguments else "result field"
         self._steps = 0
 
-    def all(self) -> Found:
+    def all(self) -> Differences:
         return self._compare(self._old, self._new, "", ())
 
-    def _compare(self, old: Any, new: Any, path: str, within: tuple[tuple[int, int], ...]) -> Found:
+    def _compare(
+        self, old: Any, new: Any, path: str, within: tuple[tuple[int, int], ...]
+    ) -> Differences:
         pair = id(_target(old, self._old)), id(_target(new, self._new))
         if pair in within:  # a schema that holds itself
             return
@@ -90,7 +97,8 @@ class _Comparison:
         where = f"the {self._noun} {clip(path, 100)}" if path else f"its {self._noun}s"
         self._steps += 1
         if len(within) > _DEEPEST or self._steps > _MOST_STEPS:
-            yield from [(True, "changed a schema that is too large to compare")] * (old != new)
+            if old != new:
+                yield True, "changed a schema that is too large to compare"
         elif _branches(old) or _branches(new):
             yield from self._alternatives(old, new, path, where, within)
         else:
@@ -101,10 +109,12 @@ class _Comparison:
             if "items" in old or "items" in new:
                 yield from self._compare(old.get("items"), new.get("items"), f"{path}[]", within)
 
-    def _verdict(self, *, narrower: bool) -> bool:
+    def _breaks(self, *, narrower: bool) -> bool:
         return narrower == self._of_arguments
 
-    def _sets(self, what: str, old: set[str] | None, new: set[str] | None, where: str) -> Found:
+    def _sets(
+        self, what: str, old: set[str] | None, new: set[str] | None, where: str
+    ) -> Differences:
         """None stands for any value."""
         if old != new:
             narrower = new is not None and (old is None or bool(old - new))
@@ -115,14 +125,16 @@ class _Comparison:
                 f"changed the {what} of {where} from {before} to {after}",
             )
 
-    def _behind(self, key: str, link: dict[str, str], path: str, within: Any) -> Found:
+    def _behind_reference(
+        self, key: str, link: dict[str, str], path: str, within: Any
+    ) -> Differences:
         """A keyword may read the same while the definition that it refers to has changed."""
         for breaks, what in self._compare(link, link, path, within):
             yield breaks or key not in _SAME_DIRECTION, what
 
     def _keywords(
         self, old: dict[str, Any], new: dict[str, Any], path: str, where: str, within: Any
-    ) -> Found:
+    ) -> Differences:
         for key in sorted((old.keys() | new.keys()) - _WORDS - _WALKED - {"const"}):
             before, after = old.get(key, _ABSENT), new.get(key, _ABSENT)
             if key == "additionalProperties":
@@ -131,26 +143,26 @@ class _Comparison:
                 )
             if key.startswith("x-"):
                 continue
-            if _exact(before) == _exact(after):
+            if _comparable(before) == _comparable(after):
                 for reference in _references(before):
-                    yield from self._behind(key, {"$ref": reference}, path, within)
+                    yield from self._behind_reference(key, {"$ref": reference}, path, within)
                 continue
             if key == "default":
                 breaks = True
             elif after is _ABSENT:
-                breaks = self._verdict(narrower=False)
+                breaks = self._breaks(narrower=False)
             elif key in _AT_LEAST | _AT_MOST and all(
                 isinstance(n, int | float) for n in (before, after)
             ):
-                breaks = self._verdict(narrower=(after > before) == (key in _AT_LEAST))
+                breaks = self._breaks(narrower=(after > before) == (key in _AT_LEAST))
             else:
-                breaks = before is not _ABSENT or self._verdict(narrower=True)
+                breaks = before is not _ABSENT or self._breaks(narrower=True)
             was, now = ("none" if each is _ABSENT else shown(each) for each in (before, after))
             yield breaks, f"changed the {clip(key, 50)} of {where} from {was} to {now}"
 
     def _properties(
         self, old: dict[str, Any], new: dict[str, Any], path: str, within: Any
-    ) -> Found:
+    ) -> Differences:
         before, after = (_typed(each, "properties", dict) for each in (old, new))
         needed_before, needed = (
             {str(name) for name in _typed(each, "required", list)} for each in (old, new)
@@ -161,9 +173,9 @@ class _Comparison:
             if name in before and name not in after:
                 yield True, f"lost {where}"
             elif name in needed - needed_before:
-                yield self._verdict(narrower=True), f"now requires {where}"
+                yield self._breaks(narrower=True), f"now requires {where}"
             elif name in needed_before - needed:
-                yield self._verdict(narrower=False), f"no longer requires {where}"
+                yield self._breaks(narrower=False), f"no longer requires {where}"
             elif name in after and name not in before:
                 yield False, f"gained {where}"
             if name in before and name in after:
@@ -171,11 +183,11 @@ class _Comparison:
 
     def _alternatives(
         self, old: dict[str, Any], new: dict[str, Any], path: str, where: str, within: Any
-    ) -> Found:
+    ) -> Differences:
         """Each form that a caller could rely on must still have its like."""
         was, now = ({k: v for k, v in each.items() if k == "default"} for each in (old, new))
         yield from self._keywords(was, now, path, where, within)
-        if _exact(_outside_forms(old)) != _exact(_outside_forms(new)):
+        if _comparable(_outside_forms(old)) != _comparable(_outside_forms(new)):
             yield True, f"changed what holds for every form of {where}"
         before, after = _forms(old), _forms(new)
         relied_on = before if self._of_arguments else after
@@ -268,15 +280,15 @@ def _types(schema: dict[str, Any]) -> set[str] | None:
 
 def _values(schema: dict[str, Any]) -> set[str] | None:
     if "const" in schema:
-        return {_whole(schema["const"])}
-    return set(map(_whole, schema["enum"])) if isinstance(schema.get("enum"), list) else None
+        return {_full_json(schema["const"])}
+    return set(map(_full_json, schema["enum"])) if isinstance(schema.get("enum"), list) else None
 
 
-def _whole(value: Any) -> str:
+def _full_json(value: Any) -> str:
     """Long values may differ only beyond the part that is shown."""
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
-def _exact(value: Any) -> str | None:
+def _comparable(value: Any) -> str | None:
     """A form in which `true` is not 1."""
     return None if value is _ABSENT else json.dumps(value, sort_keys=True)

@@ -17,8 +17,8 @@ from watcher.kinds.generation.dialects.json_access import (
 from watcher.kinds.generation.dialects.reply_parsing import (
     Chunk,
     ReplyParser,
-    cut,
-    first_end,
+    broken_off,
+    first_output_offset,
     unknown_shape,
 )
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -39,7 +39,8 @@ _ENDINGS = {
 
 def _build(prompt: Prompt) -> Call:
     blocks = [
-        _block(each) for each in request_building.accepted(prompt, "image/", request_building.PDF)
+        _block(each)
+        for each in request_building.attachments(prompt, "image/", request_building.PDF)
     ]
     content = [*blocks, {"type": "text", "text": prompt.text}] if blocks else prompt.text
     own = {
@@ -92,8 +93,8 @@ def _stream(chunks: Sequence[Chunk]) -> Answer:
         if isinstance(counts, dict):
             usage |= {key: count for key, count in counts.items() if count is not None}
     answer = _answer("".join(map(output, events)), model, stop, usage)
-    answer = replace(answer, first_token_offset=first_end(chunks, output))
-    return cut(answer, "message_stop", chunks) if end is None else answer
+    answer = replace(answer, first_token_offset=first_output_offset(chunks, output))
+    return broken_off(answer, "message_stop", chunks) if end is None else answer
 
 
 def _answer(text: str, model: str | None, stop: object, usage: object) -> Answer:

@@ -11,6 +11,8 @@ from watcher.model.evidence import Headers, Reply
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file that goes with a prompt."""
+
     name: str
     mime_type: str
     data: bytes
@@ -18,6 +20,8 @@ class Attachment:
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
+    """What is asked of a model, in no API's own form."""
+
     model: str
     text: str
     want: Want = Want.TEXT
@@ -30,7 +34,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Call:
-    """A POST."""
+    """The POST that carries a prompt."""
 
     path: str
     """Below the base URL, with a leading slash and any query."""
@@ -41,6 +45,8 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """One provider's API: how to build its request, and how to read its reply."""
+
     base_url: str
     wants: frozenset[Want]
     credentials: Callable[[str], Mapping[str, str]]

@@ -60,8 +60,8 @@ def error_in(document: object) -> object:
     return at(document, "error") or (document if flat else None)
 
 
-def rejection(reply: Reply) -> Failure:
-    """For a status other than 2xx."""
+def failure_of_status(reply: Reply) -> Failure:
+    """The failure that a reply other than 2xx reports."""
     error = error_in(reply.json)
     reason = _reason(error, reply.status) or reason_for_status(reply.status)
     seen = describe_status(reply)
@@ -72,8 +72,8 @@ def rejection(reply: Reply) -> Failure:
     return Failure(reason, seen + _ADVICE.get(reason, ""))
 
 
-def reported(error: object, where: str) -> Failure:
-    """For an error inside a 2xx, which may name a status of its own."""
+def failure_of_error(error: object, where: str) -> Failure:
+    """The failure that an error inside a 2xx reports. It may name a status of its own."""
     code = at(error, "code")
     status = code if type(code) is int and 400 <= code < 600 else None
     reason = _reason(error, status) or reason_for_status(status or 0)
@@ -95,7 +95,7 @@ def _reason(error: object, status: int | None) -> Reason | None:
 
 
 def _codes(error: object) -> list[str]:
-    """The most precise first."""
+    """The error's codes, the most precise first."""
     found = [text_at(error, "details", "error_code")]
     for detail in list_at(error, "details"):
         found += [text_at(each, "quotaId") for each in list_at(detail, "violations")]

@@ -10,6 +10,7 @@ from watcher.kinds.generation.dialects.json_access import (
     ending_of,
     first_of,
     from_base64,
+    last_at,
     list_at,
     name_at,
     text_at,
@@ -18,8 +19,8 @@ from watcher.kinds.generation.dialects.json_access import (
 from watcher.kinds.generation.dialects.reply_parsing import (
     Chunk,
     ReplyParser,
-    cut,
-    first_end,
+    broken_off,
+    first_output_offset,
     unknown_shape,
 )
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -53,7 +54,7 @@ _ENDINGS = {
 def _build(prompt: Prompt) -> Call:
     files = [
         {"inlineData": {"mimeType": each.mime_type, "data": request_building.in_base64(each)}}
-        for each in request_building.accepted(
+        for each in request_building.attachments(
             prompt, "image/", "video/", "audio/", request_building.PDF
         )
     ]
@@ -62,7 +63,7 @@ def _build(prompt: Prompt) -> Call:
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system else None,
     }
     body = request_building.with_options(
-        own, google.nested(prompt.options, "generationConfig", _ON_TOP)
+        own, google.nest_options(prompt.options, "generationConfig", _ON_TOP)
     )
     method = "streamGenerateContent?alt=sse" if prompt.stream else "generateContent"
     return request_building.json_call(google.model_path(prompt.model, method), body)
@@ -97,21 +98,24 @@ def _document(document: object) -> Answer:
 
 def _stream(chunks: Sequence[Chunk]) -> Answer:
     documents = [chunk.value for chunk in chunks]
-    answer = replace(_answer(documents), first_token_offset=first_end(chunks, _has_output))
+    answer = replace(
+        _answer(documents), first_token_offset=first_output_offset(chunks, _has_output)
+    )
     # There is no end marker but the reason, so output after the last reason is unfinished.
     telling = [each for each in documents if _has_ending(each) or _has_output(each)]
-    return answer if telling and _has_ending(telling[-1]) else cut(answer, "finishReason", chunks)
+    return (
+        answer
+        if telling and _has_ending(telling[-1])
+        else broken_off(answer, "finishReason", chunks)
+    )
 
 
 def _answer(documents: Sequence[object]) -> Answer:
-    def last(*path: str) -> object:
-        return next((found for each in reversed(documents) if (found := at(each, *path))), None)
-
     parts = [part for each in documents for part in _parts(each)]
     reasons = [found for each in documents if (found := at(_candidate(each), "finishReason"))]
     reason = min(reasons, key=lambda each: each == "STOP", default=None)
     ending, detail = ending_of("finishReason", reason, _ENDINGS)
-    if block := last("promptFeedback", "blockReason"):
+    if block := last_at(documents, "promptFeedback", "blockReason"):
         ending, detail = ending_of("promptFeedback.blockReason", block, _BLOCKS)
     elif ending is Ending.FINISHED and any(at(part, "functionCall") for part in parts):
         ending, detail = Ending.UNKNOWN, "the model called a tool, and waits for its result"
@@ -123,9 +127,11 @@ def _answer(documents: Sequence[object]) -> Answer:
         failure=barred if reason == "PUP_LIMITED_DISABLED" else None,
         text="".join(text_at(part, "text") for part in parts),
         media=tuple(from_base64(each) for each in inline if each),
-        model=name_at(last("modelVersion")),
-        input_tokens=tokens(last("usageMetadata"), "promptTokenCount"),
-        output_tokens=tokens(last("usageMetadata"), "candidatesTokenCount", "thoughtsTokenCount"),
+        model=name_at(last_at(documents, "modelVersion")),
+        input_tokens=tokens(last_at(documents, "usageMetadata"), "promptTokenCount"),
+        output_tokens=tokens(
+            last_at(documents, "usageMetadata"), "candidatesTokenCount", "thoughtsTokenCount"
+        ),
     )
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from watcher.base.text import shown
 from watcher.kinds.generation.dialects import google, request_building
 from watcher.kinds.generation.dialects.dialect import Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.errors import reported
+from watcher.kinds.generation.dialects.errors import failure_of_error
 from watcher.kinds.generation.dialects.json_access import at, from_base64, is_url, list_at, text_at
 from watcher.kinds.generation.dialects.reply_parsing import ReplyParser, unknown_shape
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -24,12 +24,12 @@ def _build(prompt: Prompt) -> Call:
     if len(prompt.attachments) > 1:
         raise ValueError("a video starts from one image at most; shorten `input_media`")
     instance: dict[str, object] = {"prompt": prompt.text}
-    for file in request_building.accepted(prompt, "image/"):
+    for file in request_building.attachments(prompt, "image/"):
         instance["image"] = {
             "bytesBase64Encoded": request_building.in_base64(file),
             "mimeType": file.mime_type,
         }
-    options = google.nested(prompt.options, "parameters", _ON_TOP)
+    options = google.nest_options(prompt.options, "parameters", _ON_TOP)
     body = request_building.with_options({"instances": [instance]}, options)
     return request_building.json_call(google.model_path(prompt.model, "predictLongRunning"), body)
 
@@ -44,7 +44,7 @@ def _document(operation: object) -> Answer:
     name, done = text_at(operation, "name"), at(operation, "done")
     job = name if _JOB.fullmatch(name) else None
     if error := at(operation, "error"):
-        return Answer(job=job, failure=reported(error, "the job failed"))
+        return Answer(job=job, failure=failure_of_error(error, "the job failed"))
     if done is True:
         return replace(_result(at(operation, "response")), job=job)
     if job and (done is None or done is False):

@@ -18,7 +18,9 @@ def model_path(model: str, method: str) -> str:
     return f"/{collection}/{quote(name, safe='')}:{method}"
 
 
-def nested(options: Mapping[str, object], under: str, on_top: Collection[str]) -> dict[str, object]:
+def nest_options(
+    options: Mapping[str, object], under: str, on_top: Collection[str]
+) -> dict[str, object]:
     """The options, with all but those `on_top` moved into one section. Either spelling works."""
     top: dict[str, object] = {}
     inner: list[tuple[str, object]] = []

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from watcher.base.text import clip, shown
 from watcher.kinds.llm.answer import Ending
@@ -32,6 +32,11 @@ def name_at(value: object, *path: str) -> str | None:
     return clip(text_at(value, *path)) or None
 
 
+def last_at(documents: Sequence[object], *path: str) -> object:
+    """The value at the path in the last of a stream's documents that has one."""
+    return next((found for each in reversed(documents) if (found := at(each, *path))), None)
+
+
 def first_of(alternatives: list[object]) -> object:
     """The choice or candidate numbered 0. In a stream, a chunk may carry only another one."""
     return next((each for each in alternatives if not at(each, "index")), None)
@@ -50,7 +55,7 @@ def ending_of(field: str, value: object, known: Mapping[str, Ending]) -> tuple[E
 
 
 def from_base64(text: str) -> bytes:
-    """What is not base64 is kept as it came, for the judge to find that it is no media."""
+    """The decoded bytes. What is not base64 stays as it came, for the judge to reject."""
     plain = text.translate(_URL_SAFE)
     try:
         return base64.b64decode(plain + "=" * (-len(plain) % 4), validate=True)

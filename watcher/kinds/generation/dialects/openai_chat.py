@@ -9,6 +9,7 @@ from watcher.kinds.generation.dialects.json_access import (
     at,
     ending_of,
     first_of,
+    last_at,
     list_at,
     name_at,
     text_at,
@@ -18,8 +19,8 @@ from watcher.kinds.generation.dialects.reply_parsing import (
     DONE,
     Chunk,
     ReplyParser,
-    cut,
-    first_end,
+    broken_off,
+    first_output_offset,
     unknown_shape,
 )
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -29,7 +30,7 @@ _ENDINGS = {"stop": Ending.FINISHED, "length": Ending.TRUNCATED, "content_filter
 
 def _build(prompt: Prompt) -> Call:
     parts = [
-        _part(each) for each in request_building.accepted(prompt, "image/", request_building.PDF)
+        _part(each) for each in request_building.attachments(prompt, "image/", request_building.PDF)
     ]
     content = [{"type": "text", "text": prompt.text}, *parts] if parts else prompt.text
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
@@ -68,15 +69,12 @@ def _stream(chunks: Sequence[Chunk]) -> Answer:
     values = [chunk.value for chunk in chunks]
     end = values.index(DONE) if DONE in values else None
     answer = replace(
-        _answer(values[:end], "delta"), first_token_offset=first_end(chunks, has_output)
+        _answer(values[:end], "delta"), first_token_offset=first_output_offset(chunks, has_output)
     )
-    return cut(answer, DONE, chunks) if end is None else answer
+    return broken_off(answer, DONE, chunks) if end is None else answer
 
 
 def _answer(documents: Sequence[object], key: str) -> Answer:
-    def last(*path: str) -> object:
-        return next((each for each in reversed(documents) if at(each, *path)), None)
-
     choices = [_choice(each) for each in documents]
     # The first that is not "stop" decides, so that a later chunk cannot undo it.
     reasons = [reason for each in choices if (reason := at(each, "finish_reason"))]
@@ -87,13 +85,13 @@ def _answer(documents: Sequence[object], key: str) -> Answer:
         ending, detail = Ending.REFUSED, "the message is a refusal"
     elif not all(isinstance(at(each, key, "content"), str | None) for each in choices):
         ending, detail = Ending.UNKNOWN, f"{key}.content is not text"
-    usage = at(last("usage"), "usage")
+    usage = last_at(documents, "usage")
     return Answer(
         ending=ending,
         detail=detail,
         text="".join(text_at(each, key, "content") for each in choices) + refusal,
-        model=name_at(last("model"), "model"),
-        fingerprint=name_at(last("system_fingerprint"), "system_fingerprint"),
+        model=name_at(last_at(documents, "model")),
+        fingerprint=name_at(last_at(documents, "system_fingerprint")),
         input_tokens=tokens(usage, "prompt_tokens"),
         output_tokens=tokens(usage, "completion_tokens"),
     )

@@ -17,8 +17,8 @@ from watcher.kinds.generation.dialects.json_access import (
 from watcher.kinds.generation.dialects.reply_parsing import (
     Chunk,
     ReplyParser,
-    cut,
-    first_end,
+    broken_off,
+    first_output_offset,
     unknown_shape,
 )
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -30,7 +30,7 @@ def _build(prompt: Prompt) -> Call:
     request_building.refuse_system(prompt)
     own = {"model": prompt.model, "prompt": prompt.text, "stream": prompt.stream or None}
     body = request_building.with_options(own, prompt.options)
-    if files := request_building.accepted(prompt, "image/"):
+    if files := request_building.attachments(prompt, "image/"):
         return request_building.form_call(
             "/images/edits", body, "image[]" if files[1:] else "image", files
         )
@@ -45,10 +45,10 @@ def _document(document: object) -> Answer:
 
 
 def _stream(chunks: Sequence[Chunk]) -> Answer:
-    first = first_end(chunks, lambda event: text_at(event, "b64_json"))
+    first = first_output_offset(chunks, lambda event: text_at(event, "b64_json"))
     finals = [chunk.value for chunk in chunks if at(chunk.value, "type") in _COMPLETED]
     if not finals:
-        return cut(Answer(first_token_offset=first), "completed image", chunks)
+        return broken_off(Answer(first_token_offset=first), "completed image", chunks)
     return replace(_answer(finals[-1], finals), first_token_offset=first)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from watcher.kinds.generation.dialects import request_building
 from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.errors import reported
+from watcher.kinds.generation.dialects.errors import failure_of_error
 from watcher.kinds.generation.dialects.json_access import (
     at,
     ending_of,
@@ -18,8 +18,8 @@ from watcher.kinds.generation.dialects.json_access import (
 from watcher.kinds.generation.dialects.reply_parsing import (
     Chunk,
     ReplyParser,
-    cut,
-    first_end,
+    broken_off,
+    first_output_offset,
     unknown_shape,
 )
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -39,7 +39,7 @@ def _build(prompt: Prompt) -> Call:
     if prompt.options.get("background"):
         raise ValueError("a response made in the background is not polled; remove that option")
     parts = [
-        _part(each) for each in request_building.accepted(prompt, "image/", request_building.PDF)
+        _part(each) for each in request_building.attachments(prompt, "image/", request_building.PDF)
     ]
     message = {"role": "user", "content": [{"type": "input_text", "text": prompt.text}, *parts]}
     own = {
@@ -89,9 +89,9 @@ def _document(response: object) -> Answer:
         ending, detail = Ending.NO_MEDIA, "the image tool gave no result"
     failure = None
     if error := at(response, "error"):
-        failure = reported(error, "the response failed")
+        failure = failure_of_error(error, "the response failed")
     elif not media and (errors := [error for each in calls if (error := at(each, "error"))]):
-        failure = reported(errors[-1], "the image tool failed")
+        failure = failure_of_error(errors[-1], "the image tool failed")
     words = [text_at(each, "text") for each in _of_type(parts, "output_text")]
     return Answer(
         ending=ending,
@@ -126,12 +126,14 @@ def _stream(chunks: Sequence[Chunk]) -> Answer:
         return delta or text_at(event, "partial_image_b64") or text_at(event, "item", "result")
 
     events = [chunk.value for chunk in chunks]
-    first = first_end(chunks, has_output)
+    first = first_output_offset(chunks, has_output)
     said = "".join(text_at(each, "delta") for each in _of_type(events, *_DELTAS))
     last = next(iter(_of_type(events, *_LAST_EVENTS)), None)
     if last is None:
         model = name_at(events[0], "response", "model") if events else None
-        return cut(Answer(text=said, model=model, first_token_offset=first), _COMPLETED, chunks)
+        return broken_off(
+            Answer(text=said, model=model, first_token_offset=first), _COMPLETED, chunks
+        )
     answer = replace(_document(at(last, "response")), first_token_offset=first)
     if answer.ending is Ending.FINISHED and at(last, "type") != _COMPLETED:
         return replace(answer, ending=Ending.UNKNOWN, detail=f"it ends with {at(last, 'type')}")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from watcher.base.text import CUT, counted, shown
-from watcher.kinds.generation.dialects.errors import error_in, rejection, reported
+from watcher.kinds.generation.dialects.errors import error_in, failure_of_error, failure_of_status
 from watcher.kinds.llm.answer import Answer, Ending
 from watcher.model.evidence import NOT_JSON, Failure, Reply, parse_json
 from watcher.transports.http import sse
@@ -23,6 +23,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class ReplyParser:
+    """A dialect's `read`, made of its readers of a whole document and of a stream."""
+
     document: Callable[[object], Answer]
     stream: Callable[[Sequence[Chunk]], Answer] | None = None
 
@@ -31,22 +33,24 @@ class ReplyParser:
 
     def _read(self, reply: Reply, streamed: bool) -> Answer:
         if not reply.ok:
-            return Answer(failure=rejection(reply))
+            return Answer(failure=failure_of_status(reply))
         if not reply.body.strip():
             detail = f"status {reply.status} with {'only blanks' if reply.body else 'no bytes'}"
             return Answer(ending=Ending.CUT if streamed else Ending.UNKNOWN, detail=detail)
         if self.stream and sse.is_stream(reply.body.removesuffix(CUT.encode())):
             answer = _from_stream(reply, self.stream)
-            return answer if streamed else _no_pass(answer, "a stream came, unasked")
+            return answer if streamed else _as_unrecognised(answer, "a stream came, unasked")
         document = reply.json
         if document is NOT_JSON:
             return Answer(detail=f"neither JSON nor a stream: {shown(reply.text.strip())}")
         answer = self.document(document)
         if error := error_in(document):
             where = f"an error inside a {reply.status}"
-            return replace(answer, failure=answer.failure or reported(error, where))
+            return replace(answer, failure=answer.failure or failure_of_error(error, where))
         return (
-            _no_pass(answer, "a stream was asked for, and plain JSON came") if streamed else answer
+            _as_unrecognised(answer, "a stream was asked for, and plain JSON came")
+            if streamed
+            else answer
         )
 
 
@@ -54,12 +58,15 @@ def unknown_shape(expected: str, document: object) -> Answer:
     return Answer(detail=f"no {expected} in {shown(document)}")
 
 
-def cut(answer: Answer, marker: str, chunks: Sequence[Chunk]) -> Answer:
+def broken_off(answer: Answer, marker: str, chunks: Sequence[Chunk]) -> Answer:
+    """The answer of a stream that lacks its end marker."""
     count = counted(len(chunks), "event")
     return replace(answer, ending=Ending.CUT, detail=f"no {marker} after {count}")
 
 
-def first_end(chunks: Iterable[Chunk], has_output: Callable[[object], object]) -> int | None:
+def first_output_offset(
+    chunks: Iterable[Chunk], has_output: Callable[[object], object]
+) -> int | None:
     return next((chunk.end for chunk in chunks if has_output(chunk.value)), None)
 
 
@@ -84,13 +91,17 @@ def _from_stream(reply: Reply, read: Callable[[Sequence[Chunk]], Answer]) -> Ans
     error = error or error_in(parse_json(reply.body[end:].removesuffix(CUT.encode())))
     answer = read(chunks)
     if error:
-        failure = reported(error, f"an error event inside a {reply.status}")
+        failure = failure_of_error(error, f"an error event inside a {reply.status}")
         return replace(answer, ending=Ending.UNKNOWN, failure=failure)
-    return _no_pass(answer, f"an event is no JSON object: {shown(garbled)}") if garbled else answer
+    return (
+        _as_unrecognised(answer, f"an event is no JSON object: {shown(garbled)}")
+        if garbled
+        else answer
+    )
 
 
-def _no_pass(answer: Answer, detail: str) -> Answer:
-    """An ending that already explains a failure is kept."""
+def _as_unrecognised(answer: Answer, detail: str) -> Answer:
+    """The answer, made one that cannot pass. An ending that explains a failure is kept."""
     has_media = (answer.media or answer.media_urls) and answer.ending is not Ending.CUT
     if answer.ending is Ending.FINISHED or has_media:
         return replace(answer, ending=Ending.UNKNOWN, detail=detail)

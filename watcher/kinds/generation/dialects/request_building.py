@@ -63,11 +63,11 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
         yield name, value if isinstance(value, str) else json.dumps(value)
 
 
-def accepted(prompt: Prompt, *types: str) -> tuple[Attachment, ...]:
+def attachments(prompt: Prompt, *types: str) -> tuple[Attachment, ...]:
     """The attachments, if each one's MIME type starts with one of `types`."""
     for each in prompt.attachments:
         if not each.mime_type.startswith(types):
-            takes = " and ".join(name + "*" * name.endswith("/") for name in types)
+            takes = " and ".join(f"{name}*" if name.endswith("/") else name for name in types)
             raise ValueError(
                 f"{each.name} is {each.mime_type}, and this API takes only {takes}; "
                 "change `input_media`"

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from watcher.base.redaction import in_header
+from watcher.base.redaction import secrets_in_header
 from watcher.checks.expect import Expect
 from watcher.model.evidence import Exchange, Purpose, Reply, Request
 from watcher.transports.failures import Stopped
@@ -56,7 +56,7 @@ class Authorisation:
         headers = dict((await self._obtain(seen)).headers)
         if cookies := self.client.cookies_for(url):
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))
-        self.client.secrets.update(s for pair in headers.items() for s in in_header(*pair))
+        self.client.secrets.update(s for pair in headers.items() for s in secrets_in_header(*pair))
         return headers
 
     def _renews(self, request: Request, exchanges: list[Exchange]) -> bool:
