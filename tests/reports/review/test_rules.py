@@ -122,6 +122,14 @@ async def test_without_evidence_a_rule_names_a_status_that_no_other_group_has(pr
     assert await renamed_by(project, alone["rule"]) == {"a"}
 
 
+async def test_the_failure_of_a_removed_probe_is_still_listed(project, server):
+    serve(project, server, {"a": Answer(409, "the index is locked")})
+    await groups_of(project)
+    serve(project, server, {"b": Answer(200, "")})
+    [group] = h.figures(project, Period(time.time() - 3600, time.time()))["unclassified"]
+    assert (group["probes"], group["rule_checked"]) == (["a"], False)
+
+
 async def test_a_step_fails_like_a_lone_request_and_its_rule_is_of_its_own_reply(project, server):
     url = server(lambda seen: Answer(409, f"the {seen.path[1:]} is locked")).url
     steps = {

@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
+from watcher.model.codec import read_evidence
 from watcher.model.reasons import Layer
 from watcher.model.verdict import Fault
 from watcher.reports.review.classify_rules import RuleOffer, offer_rule
 from watcher.reports.review.failure_groups import Group, Groups
 from watcher.reports.review.period import Pair
-from watcher.selftest.replay import restore
 from watcher.store import runs
 
 MOST_RULES = 50
@@ -67,8 +67,9 @@ def _example(connection: Connection, config: Config, group: Group) -> tuple[str,
     for run_id in (*reversed(group.latest_runs), group.first_run):
         if stored := runs.evidence_of(connection, run_id):
             [run] = runs.starting_with(connection, run_id)
-            with suppress(Exception):  # no run that cannot be judged again may stop the review
-                restored = restore(config, run, stored)
-                faults = KINDS[run.kind].judge(restored.probe, restored.evidence).in_order
+            # Its probe may be gone or another by now, which must not stop the review.
+            with suppress(Exception):
+                kind, probe = KINDS[run.kind], config.probes[run.probe]
+                faults = kind.judge(probe, read_evidence(stored, kind.evidence)).in_order
                 return run_id, next(f for f in faults if f.fails and f.layer is Layer.UNKNOWN)
     return group.latest_runs[-1], None
