@@ -122,7 +122,7 @@ probes:
     menus: {model: {open: a, option: b, selected: c, more: d}}
     allow_new_chat: true
     stable_for: 1s
-    trace: true
+    trace: "${SECRET_FOLDER}/traces"
   - name: heartbeat
     kind: heartbeat
     cron: "0 6 * * *"
