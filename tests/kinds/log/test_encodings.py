@@ -76,3 +76,10 @@ async def test_a_wide_encoding_that_no_mark_tells_must_be_set(watch, written, st
 async def test_a_stated_encoding_is_pythons_and_a_mark_overrules_it(watch, stated, written, tool):
     watch.write(f"tool\n{tool}\n".encode(written))
     assert await watch.findings(encoding=stated) == {tool: 1}
+
+
+@pytest.mark.parametrize(("cell", "value"), [("e\u0301", "é"), ("é", "e\u0301")])
+async def test_an_accent_matches_whether_or_not_it_is_joined_to_its_letter(watch, cell, value):
+    watch.write(f"tool,status\nsearch,refus{cell}\n")
+    run = await watch.run(forbid={"$.status": {"one_of": [f"refus{value}"]}})
+    assert run.reason == "expectation_failed"

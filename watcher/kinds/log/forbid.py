@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from watcher.base.text import shown
 from watcher.checks.matchers import ABOUT_NODES, Operators, match
@@ -43,12 +44,20 @@ def _number(text: str, decimal: str | None, separator: str) -> str | None:
     return None
 
 
+def _composed(value: Any) -> Any:
+    """With each accent joined to its letter. macOS may save them apart, and they look the same."""
+    if isinstance(value, list):
+        return list(map(_composed, value))
+    return normalize("NFC", value) if isinstance(value, str) else value
+
+
 class Condition:
     """One entry of `forbid`. Cells have no type, so scalars are compared as text."""
 
     def __init__(self, path: str, matcher: Operators, decimal: str | None) -> None:
-        self.field, self._matcher, self._decimal = RowField(path), matcher, decimal
-        given = dict(matcher.given())
+        given = {name: _composed(operand) for name, operand in matcher.given()}
+        self.field, self._decimal = RowField(path), decimal
+        self._matcher = matcher.model_copy(update=given)
         operands = [given.get("equals"), given.get("not_equals"), *given.get("one_of", ())]
         self.about_presence = bool(given.keys() & set(ABOUT_NODES))
         self._bounded = "min" in given or "max" in given
@@ -76,6 +85,7 @@ class Condition:
         return match(self._matcher, [self._typed(text, separator, decimal)], {}, text=True).ok
 
     def _typed(self, text: str, separator: str, decimal: str | None) -> str:
+        text = normalize("NFC", text)
         if self._boolean and text.lower() in ("true", "false"):
             return text.lower()
         if not self._numeric or not text or re.fullmatch(r"[1-9][0-9]{0,99}", text):
