@@ -45,13 +45,8 @@ def _sum(terms: tuple[Term, ...]) -> str:
 
 def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     promise = found.promise
-    colour = (
-        "green"
-        if found.state is CoverageState.COVERED
-        else "red"
-        if found.falls_short
-        else "yellow"
-    )
+    covered = found.state is CoverageState.COVERED
+    colour = "green" if covered else "red" if found.falls_short else "yellow"
     terms = str(promise.tolerance)
     if promise.detect_within:
         terms += f", to be noticed within {spoken(promise.detect_within)}"
@@ -61,7 +56,7 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
         styled(promise.name, "bold"),
         f" ({terms})  {hide(promise.text)}".rstrip(),
     )
-    if found.state is not CoverageState.COVERED:
+    if not covered:
         say(f"  {hide(found.why)}")
     if found.warning:
         say("  ", styled("warning: ", "yellow"), hide(found.warning))

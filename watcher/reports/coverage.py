@@ -176,10 +176,8 @@ def _state(
     served: bool,
 ) -> tuple[CoverageState, str]:
     if (within := promise.detect_within) and (seconds := total(config.bound(probe))) > within:
-        return (
-            CoverageState.TOO_SLOW,
-            f"a page could take {at_most(seconds)} ({spoken(within)} promised)",
-        )
+        why = f"a page could take {at_most(seconds)} ({spoken(within)} promised)"
+        return CoverageState.TOO_SLOW, why
     if probe.paused:
         return CoverageState.BLIND, "it is paused"
     if served and (row is None or row.schedule != probe.schedule.key):
@@ -188,14 +186,12 @@ def _state(
         return CoverageState.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"
     if row and (trouble := row.health.troubles.get(Layer.PROBE)) and not trouble.good_runs:
         return CoverageState.BLIND, f"the probe itself is failing: {row.summary}"
-    if why := _doubts(probe, row).unproven:
-        return CoverageState.UNPROVEN, why
+    if doubt := _doubts(probe, row).unproven:
+        return CoverageState.UNPROVEN, doubt
     proof = proofs.get(probe.name)
     if not config.is_current(proof):
-        return (
-            CoverageState.UNPROVEN,
-            "no self-test has passed for these settings; run `watcher selftest`",
-        )
+        why = "no self-test has passed for these settings; run `watcher selftest`"
+        return CoverageState.UNPROVEN, why
     if not proof.ok:
         return CoverageState.UNPROVEN, f"its self-test failed: {proof.summary}"
     return CoverageState.COVERED, f"its self-test passed: {proof.summary}"

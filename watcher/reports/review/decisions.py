@@ -65,9 +65,8 @@ def _promises(review: Review) -> Iterator[Decision]:
         never = [each.name for each in found if each.tolerance is Tolerance.NEVER]
         if never:
             seen = f"{lead} what must never be broken: {first_names(never)}."
-            yield Decision(
-                state.value, state is not CoverageState.UNPROVEN, seen, decide, "promises"
-            )
+            grave = state is not CoverageState.UNPROVEN
+            yield Decision(state.value, grave, seen, decide, "promises")
         elif found and state is CoverageState.NO_DETECTOR:
             seen = f"{lead} {first_names([each.name for each in found])}."
             yield Decision(state.value, False, seen, decide, "promises")

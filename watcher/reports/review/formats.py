@@ -48,14 +48,8 @@ def content_security_policy() -> str:
 
 def _laid_out(review: Review) -> dict[str, Any]:
     parts = (
-        *(
-            sections.promises,
-            sections.incidents,
-            sections.runs,
-            sections.stale,
-            gap_sections.missed,
-        ),
-        *(sections.unclassified, sections.generation, gap_sections.watcher),
+        *(sections.promises, sections.incidents, sections.runs, sections.stale),
+        *(gap_sections.missed, sections.unclassified, sections.generation, gap_sections.watcher),
     )
     return {
         "headlines": headlines(review),
@@ -105,11 +99,8 @@ def _prose(text: str) -> str:
 
 
 def as_json(review: Review) -> str:
-    record = {
-        "decisions": decisions(review),
-        **_record(review),
-        "rules": gap_sections.accounting_rules(review),
-    }
+    rules = gap_sections.accounting_rules(review)
+    record = {"decisions": decisions(review), **_record(review), "rules": rules}
     return json.dumps(record, default=_record) + "\n"
 
 

@@ -52,10 +52,8 @@ def promises(review: Review) -> Section:
 
 
 def _promise_row(promise: PromiseFigures) -> list[Cell | str]:
-    covered, tone = (
-        promise.coverage is CoverageState.COVERED,
-        _COVERAGE_TONES.get(promise.coverage, "bad"),
-    )
+    covered = promise.coverage is CoverageState.COVERED
+    tone = _COVERAGE_TONES.get(promise.coverage, "bad")
     why = promise.coverage_warning if covered else promise.coverage_why
     return [
         Cell(promise.name, clip(promise.text)),
@@ -152,27 +150,21 @@ def _incident_row(incident: Incident, until: float) -> list[Cell | str]:
 
 
 def runs(review: Review) -> Section:
-    now, before = review.runs.current, review.runs.previous
+    both = now, before = review.runs.current, review.runs.previous
     rows = [
         ("Runs", now.runs, before.runs),
         ("Degraded", now.degraded, before.degraded),
         ("Failed", now.failed, before.failed),
         ("Failed in the layer probe alone", now.probe_trouble, before.probe_trouble),
     ]
-    tables = table(
-        "",
-        ("Outcome", "This period", "Previous"),
-        rows if now.runs or before.runs else [],
-        lambda row: (
-            row[0],
-            *(_count_if_known(c.runs, n) for c, n in ((now, row[1]), (before, row[2]))),
-        ),
-    )
+
+    def cells(row: tuple[str, int, int]) -> list[str]:
+        counts = zip(both, row[1:], strict=True)
+        return [row[0], *(f"{count:,}" if period.runs else NO_DATA for period, count in counts)]
+
+    heads = ("Outcome", "This period", "Previous")
+    tables = table("", heads, rows if now.runs or before.runs else [], cells)
     return Section("runs", "Runs", "" if now.runs else "No data.", tables)
-
-
-def _count_if_known(known: int, count: int) -> str:
-    return f"{count:,}" if known else NO_DATA
 
 
 def _share_cell(part: int, whole: int, before: tuple[int, int]) -> Cell:
