@@ -11,11 +11,11 @@ from tests.support.faults import http
 from tests.support.servers import Answer
 from watcher.service.local_launcher import LocalLauncher
 from watcher.service.recorder import Recorder
-from watcher.service.uptime import Uptime
 from watcher.store import async_store as storing
 from watcher.store.connect import connect
 from watcher.store.database import StoreError
 from watcher.store.tables import horizons
+from watcher.store.uptimes import Uptime
 
 LONG = 3600
 

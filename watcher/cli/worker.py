@@ -10,7 +10,6 @@ from watcher.cli import daemon
 from watcher.cli.inputs import open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, UsageError
 from watcher.runner import Runner
-from watcher.service.fleet.worker_process import WorkerProcess
 from watcher.service.serve import on_stop_signal, reload_on_hangup
 
 log = logging.getLogger(__name__)
@@ -30,6 +29,8 @@ def worker(
         on_stop_signal(stop.set)
         options = daemon.worker_options(config, queues, name, concurrency)
         async with Runner.on(database, max_in_flight) as runner:
+            from watcher.service.fleet.worker import WorkerProcess  # it needs the `fleet` extra
+
             process = WorkerProcess(runner, path, config, options)
             async with process.running():
                 reload_on_hangup(process)

@@ -17,11 +17,9 @@ from watcher.reports.snapshot import Snapshot
 from watcher.runner import Runner
 from watcher.service import log_output
 from watcher.service.deadman import DeadmanPinger
-from watcher.service.dispatch import Dispatcher
+from watcher.service.dispatch import TICK, Dispatcher, Launcher
 from watcher.service.fleet.options import WorkerOptions
-from watcher.service.launcher import Launcher
 from watcher.service.local_launcher import LocalLauncher
-from watcher.service.looks import TICK
 from watcher.service.notifier import Notifier
 from watcher.service.recorder import Recorder
 from watcher.service.reviewer import Reviewer
@@ -29,10 +27,10 @@ from watcher.service.selftests import SelfTester
 from watcher.service.store_cache import StoreCache
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
-from watcher.service.uptime import PULSE, Uptime
 from watcher.store import pings, triggers
 from watcher.store.database import StoreError
 from watcher.store.pruning import prune_some
+from watcher.store.uptimes import PULSE, Uptime
 from watcher.web.ping_limit import Limiter
 
 if TYPE_CHECKING:
@@ -66,17 +64,13 @@ class Daemon:
             from watcher.service.fleet import launcher, worker  # they need the `fleet` extra
 
             self._launcher = launcher.QueueLauncher(self.store, self._recorder, self._uptime)
-            self._worker = (
-                worker.Worker(runner, self._recorder, path, worker_options)
-                if worker_options
-                else None
-            )
-        self._dispatcher = Dispatcher(self._recorder, self._launcher)
-        self._sweeper = Sweeper(
-            runner, worker_options.sweeps if worker_options else lambda *_: not self._in_a_fleet
-        )
+            if worker_options:
+                self._worker = worker.Worker(runner, self._recorder, path, worker_options)
+        self._dispatcher = Dispatcher(runner, self._recorder, self._launcher)
+        sweeps = worker_options.sweeps if worker_options else lambda *_: not self._in_a_fleet
+        self._sweeper = Sweeper(runner, sweeps)
         self._cache = StoreCache(self.store, self._recorder)
-        self._notifier = Notifier(self.store, self._cache)
+        self._notifier = Notifier(runner, self._cache)
         self._tester = SelfTester(self.store, self._recorder, self._cache)
         self._reviewer = Reviewer(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
@@ -97,7 +91,7 @@ class Daemon:
             if self._worker:
                 await self._worker.start()
             self.tasks.repeat(PULSE, self._uptime.pulse)
-            self.tasks.repeat(TICK, self._dispatcher.looks.tick)
+            self.tasks.repeat(TICK, self._dispatcher.tick)
             self.tasks.repeat(0.5, self._follow_other_processes)
             self.tasks.repeat(0.5, lambda: self._notifier.tick(self.config))
             self.tasks.repeat(0.5, lambda: self._deadman.tick(self.config))
@@ -112,15 +106,11 @@ class Daemon:
         """Stop, and return once every run under way has cleaned up and been stored."""
         if not self._runner.stopping:
             self._runner.interrupt()
-            self._notifier.stopping = True
-            self._dispatcher.stop()
-            for part in (
-                self._dispatcher.looks,
-                self._launcher,
-                self._sweeper.tasks,
-                self._notifier.tasks,
-            ):
-                await part.finish()
+            self._dispatcher.timetable.stop()
+            await self._dispatcher.tasks.finish()
+            await self._launcher.finish()
+            await self._sweeper.tasks.finish()
+            await self._notifier.tasks.finish()
             if self._worker:
                 await self._worker.finish()
             await self.tasks.cancel()
@@ -151,7 +141,7 @@ class Daemon:
             await asyncio.wait_for(self._runner.inbox.receive(probe, ping), _PING_PATIENCE)
         except TimeoutError:
             raise StoreError("the store does not answer") from None
-        self._dispatcher.looks.poke(probe)
+        self._dispatcher.poke(probe)
 
     def not_ready(self) -> str | None:
         """Why `/readyz` fails, if it does."""
@@ -200,7 +190,7 @@ class Daemon:
                 seen = self._pings_seen
                 pinged, self._pings_seen = await self.store.read(lambda c: pings.pinged(c, seen))
                 for name in pinged:  # the replica that took the ping may have died since
-                    self._dispatcher.looks.poke(name)
+                    self._dispatcher.poke(name)
             await self._sweeper.tick(self.config)
 
     async def _prune(self) -> None:

@@ -53,9 +53,7 @@ def _why_not(snapshot: Snapshot) -> str | None:
     if not active:
         return "every probe is paused"
     for probe in active:
-        if (
-            probe.name not in snapshot.muted
-            and (snapshot.deadline(probe) or snapshot.now) < snapshot.now
-        ):
+        deadline = None if probe.name in snapshot.muted else snapshot.deadline(probe)
+        if deadline and deadline < snapshot.now:
             return f"the verdict of {probe.name} is overdue"
     return None

@@ -13,10 +13,10 @@ from watcher.runner import Finished, Runner
 from watcher.service.dispatch import look_again_in
 from watcher.service.recorder import Change, Recorder, record_quiet_look, record_run
 from watcher.service.tasks import Tasks
-from watcher.service.uptime import Uptime
 from watcher.settings.probe import Probe
 from watcher.store import triggers
 from watcher.store.runs import Batch
+from watcher.store.uptimes import Uptime
 from watcher.transports.failures import STALL_SHARE
 
 LINGER = 1.0
@@ -71,20 +71,19 @@ class LocalLauncher:
             self._tasks.start(self._triggered(config, name, run_id))
 
     async def look(self, config: Config, probe: Probe) -> float | None:
-        if probe.name in self.busy:
+        name = probe.name
+        if name in self.busy:
             return 0.0
-        state = self._recorder.states[probe.name]
-        self._begin(probe.name, on_time=True)
+        state = self._recorder.states[name]
+        self._begin(name, on_time=True)
         try:
             finished = await self._runner.run(config, probe, Trigger.SCHEDULE, state=state)
             if not finished.quiet:
                 await self._record(probe, finished, state)
             elif record_quiet_look(state, finished):  # most change nothing, and need no commit
-                await self._recorder.change(
-                    probe.name, lambda _, row: record_quiet_look(row, finished)
-                )
+                await self._recorder.change(name, lambda _, row: record_quiet_look(row, finished))
         finally:
-            del self.busy[probe.name]
+            del self.busy[name]
         return look_again_in(probe, finished)
 
     async def finish(self) -> None:
@@ -145,17 +144,11 @@ class LocalLauncher:
         busy = self.busy[probe.name]
         busy.storing, linger = True, 0.0
         no_news = finished.run.outcome is before.outcome is Outcome.PASS
-        if (
-            slot
-            and no_news
-            and not (probe.costly or before.health.troubles or self._runner.stopping)
-        ):
+        urgent = probe.costly or before.health.troubles or self._runner.stopping
+        if slot and no_news and not urgent:
             linger = min(LINGER, (probe.schedule.next(slot) - time.time()) / 2 - 0.1)
-        await self._recorder.record(
-            finished.run,
-            lambda batch, state: record_run(
-                batch, busy.claimed(batch, state), probe, finished, slot
-            ),
-            before,
-            linger=linger,
-        )
+
+        def change(batch: Batch, state: ProbeState) -> ProbeState:
+            return record_run(batch, busy.claimed(batch, state), probe, finished, slot)
+
+        await self._recorder.record(finished.run, change, before, linger=linger)

@@ -11,10 +11,11 @@ from functools import partial
 
 from watcher.config.loaded import Config
 from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, news_owed
+from watcher.runner import Runner
 from watcher.service.store_cache import StoreCache
 from watcher.service.tasks import Tasks
 from watcher.store import outbox
-from watcher.store.async_store import AsyncStore, until_stored
+from watcher.store.async_store import until_stored
 from watcher.store.outbox import Announcement
 from watcher.transports import notifications
 
@@ -35,15 +36,22 @@ class _Channel:
     send_at: float | None = None
     wait: float = 1.0
 
+    def is_due(self, notices: list[Notice]) -> bool:
+        now = time.monotonic()
+        if not notices:
+            self.send_at = None
+        elif self.send_at is None:
+            self.send_at = now + GATHER
+        return self.send_at is not None and self.send_at <= now
+
 
 class Notifier:
     """Sends each destination what it has not yet been told of the incidents."""
 
-    def __init__(self, store: AsyncStore, cache: StoreCache) -> None:
+    def __init__(self, runner: Runner, cache: StoreCache) -> None:
         self.pending = self.refused = self.failures = 0
         self.tasks = Tasks()
-        self.stopping = False
-        self._store, self._cache = store, cache
+        self._runner, self._store, self._cache = runner, runner.store, cache
         self._channels: defaultdict[str, _Channel] = defaultdict(_Channel)
 
     async def tick(self, config: Config) -> None:
@@ -66,31 +74,20 @@ class Notifier:
         self.pending = sum(map(len, due.values()))
         self.refused = sum(len(due[key]) for key in due if self._channels[key].failing)
         for key in due.keys() - sending:
-            if self._is_due(self._channels[key], due[key]):
+            if self._channels[key].is_due(due[key]) and not self._runner.stopping:
                 self._channels[key].sending = True
                 seen = _told(announcements, key)
                 self.tasks.start(self._send_under_lock(entries[key][0], due[key], seen, config))
         waiting = {notice.incident.id for notices in due.values() for notice in notices}
+        ended = {a.incident.id for a in announcements if a.incident.resolved_at is not None}
         changed = {
             each.incident.id: not each.was_muted
             for each in announcements
-            if each.incident.resolved_at is None
-            and each.was_muted != (each.incident.probe in muted)
-        }
-        ended = {
-            each.incident.id for each in announcements if each.incident.resolved_at is not None
+            if each.incident.id not in ended and each.was_muted != (each.incident.probe in muted)
         }
         finished = set() if sending else ended - waiting
         if changed or finished:
             await self._store.write(lambda c: outbox.update_progress(c, changed, finished))
-
-    def _is_due(self, channel: _Channel, notices: list[Notice]) -> bool:
-        now = time.monotonic()
-        if not notices:
-            channel.send_at = None
-        elif channel.send_at is None:
-            channel.send_at = now + GATHER
-        return channel.send_at is not None and channel.send_at <= now and not self.stopping
 
     async def _send_under_lock(
         self,
@@ -114,10 +111,8 @@ class Notifier:
     async def _send(
         self, destination: Destination, channel: _Channel, notices: list[Notice], config: Config
     ) -> None:
-        title, body = map(
-            config.redactor.text,
-            compose(notices, config.probes, config.promises_of, config.shared.external_url),
-        )
+        texts = compose(notices, config.probes, config.promises_of, config.shared.external_url)
+        title, body = map(config.redactor.text, texts)
         good_news = all(each.news is News.RESOLVED for each in notices)
         channel.send_at = time.monotonic() + channel.wait
         channel.wait = min(2 * channel.wait, _LONGEST_WAIT)
@@ -130,7 +125,7 @@ class Notifier:
                 outbox.mark_delivered, destination=destination.key, notices=notices, now=time.time()
             )
             # It waits for a store that is away, since the message would otherwise be sent again.
-            await until_stored(lambda: self._store.write(mark), lambda: self.stopping)
+            await until_stored(lambda: self._store.write(mark), lambda: self._runner.stopping)
             channel.send_at, channel.wait = None, 1.0
         else:
             self.failures += 1
@@ -156,9 +151,7 @@ def _notice(
     wanting = [each for each in entries if each.wants(severity, labels)]
     if not wanting and not told:
         return None
-    is_muted = incident.probe in muted or (
-        incident.resolved_at is not None and announcement.was_muted
-    )
+    ended_muted = incident.resolved_at is not None and announcement.was_muted
     repeat = min((each.repeat for each in wanting if each.repeat), default=None)
-    news = news_owed(incident, told, repeat, now, muted=is_muted)
+    news = news_owed(incident, told, repeat, now, muted=incident.probe in muted or ended_muted)
     return Notice(incident, news) if news else None

@@ -45,9 +45,8 @@ def _apply(connection: Connection, changes: list[tuple[str, Change]]) -> list[_C
 def _put(
     connection: Connection, before: Mapping[str, ProbeState], changed: Mapping[str, ProbeState]
 ) -> int:
-    missed_slots.follow(
-        connection, ((n, before.get(n) or ProbeState(), s) for n, s in changed.items())
-    )
+    steps = ((name, before.get(name) or ProbeState(), row) for name, row in changed.items())
+    missed_slots.follow(connection, steps)
     return states.put_all(connection, changed)
 
 
@@ -100,18 +99,15 @@ class Recorder:
                 triggers.clear(connection)
             return rows | changed, _put(connection, rows, changed)
 
-        self._learn(*await self._store.write(work), all_of_them=True)
+        self.learn(*await self._store.write(work), all_of_them=True)
         self.config = config
 
     def newer(self, connection: Connection) -> tuple[dict[str, ProbeState], int]:
-        """What other processes have committed, for `catch_up`."""
+        """What other processes have committed, for `learn`."""
         known, version = self._known, states.version(connection)
         return states.every(connection, known) if version != known else {}, version
 
-    def catch_up(self, rows: Mapping[str, ProbeState], version: int) -> None:
-        self._learn(rows, version, all_of_them=True)
-
-    def _learn(self, rows: Mapping[str, ProbeState], version: int, *, all_of_them: bool) -> None:
+    def learn(self, rows: Mapping[str, ProbeState], version: int, *, all_of_them: bool) -> None:
         for name, row in rows.items():
             if version >= self._versions.get(name, 0):
                 self.states[name], self._versions[name] = row, version
@@ -119,16 +115,16 @@ class Recorder:
             self._known = max(version, self._known)
 
     def change_later(self, name: str, change: Change, linger: float) -> asyncio.Future[_Changed]:
-        def learn(done: asyncio.Future[_Changed]) -> None:
+        def on_commit(done: asyncio.Future[_Changed]) -> None:
             if done.cancelled():
                 return
             if (error := done.exception()) is None and (result := done.result()):
-                self._learn({name: result[0]}, result[1], all_of_them=False)
+                self.learn({name: result[0]}, result[1], all_of_them=False)
             elif error and not isinstance(error, StoreError):
                 log.error("%s could not be stored, which is a bug", name, exc_info=error)
 
         done = self._store.write_in_batch(_apply, (name, change), linger=linger)
-        done.add_done_callback(learn)
+        done.add_done_callback(on_commit)
         return done
 
     async def change(self, name: str, change: Change, *, linger: float = 0.0) -> bool:

@@ -67,21 +67,19 @@ class Reviewer:
 
     async def _work_on(self, current: ReviewSlot, config: Config, settings: ReviewSchedule) -> bool:
         """Build and deliver a slot's review. True once it has arrived everywhere."""
-        if await self._unsettled(current.slot) or not await self._claim(current.slot):
+        slot, finished = current.slot, False
+        if await self._unsettled(slot) or not await self._claim(slot):
             return False
-        finished = False
         try:
             made = await self._store.read(reviews.progress)
             if made is None:
-                period = Period(current.since, current.slot)
-                made = await asyncio.to_thread(self._make, config, period)
-            finished = await self._deliver(current.slot, made, settings)
+                made = await asyncio.to_thread(self._make, config, Period(current.since, slot))
+            finished = await self._deliver(slot, made, settings)
             return finished
         finally:
+            release = partial(reviews.release, slot=slot, holder=self._holder, finished=finished)
             with suppress(StoreError):  # it must not stand in for a cancellation; the lease ends
-                await self._store.write(
-                    lambda c: reviews.release(c, current.slot, self._holder, finished=finished)
-                )
+                await self._store.write(release)
 
     async def _unsettled(self, slot: float) -> bool:
         """Whether a run from before the slot is still going, and would be in no review."""
@@ -114,15 +112,13 @@ class Reviewer:
                 log.info("wrote the review to %s", path)
                 await self._save(slot, made := replace(made, written=True))
         urls = {Destination.model_construct(url=url).key: url for url in settings.notify}
+        send = partial(notifications.send, good_news=None, page=page)
         for key, url in urls.items():
             if key in made.told:
                 continue
             if not await self._claim(slot):
                 return False
-            send = partial(
-                notifications.send, url, made.title, made.body, good_news=None, page=page
-            )
-            sending = asyncio.ensure_future(asyncio.to_thread(send))
+            sending = asyncio.ensure_future(asyncio.to_thread(send, url, made.title, made.body))
             told = replace(made, told=(*made.told, key))
             try:
                 problem = await asyncio.shield(sending)

@@ -11,6 +11,7 @@ import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sniffio
 from starlette.routing import Route
@@ -21,11 +22,13 @@ from watcher.model.run import Run
 from watcher.runner import Runner
 from watcher.service.daemon import Daemon
 from watcher.service.fleet.options import WorkerOptions
-from watcher.service.fleet.worker_process import WorkerProcess
 from watcher.store.database import Database
 from watcher.web.access import Access
 from watcher.web.app import application
 from watcher.web.server import serving, url_of
+
+if TYPE_CHECKING:
+    from watcher.service.fleet.worker import WorkerProcess
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +75,7 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
         loop.add_signal_handler(number, handle, number)
 
 
-def reload_on_hangup(daemon: Daemon | WorkerProcess) -> None:
+def reload_on_hangup(daemon: "Daemon | WorkerProcess") -> None:
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGHUP, lambda: daemon.tasks.start(daemon.reload()))
 

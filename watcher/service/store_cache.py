@@ -30,11 +30,8 @@ class StoreCache:
 
     async def refresh(self) -> None:
         def read(c: Connection):  # type: ignore[no-untyped-def]
-            current = (
-                incidents.found_open(c),
-                silences.active(c, time.time()),
-                incidents.detection(c),
-            )
+            now = time.time()
+            current = incidents.found_open(c), silences.active(c, now), incidents.detection(c)
             latest = selftests.latest_number(c)
             newer = selftests.every(c, self._proofs_read) if latest != self._proofs_read else {}
             return current, latest, newer, self._recorder.newer(c)
@@ -43,7 +40,7 @@ class StoreCache:
             current, self._proofs_read, newer, rows = await self._store.read(read)
             self.open, self._silences, self.detection = current
             self.proofs = {**self.proofs, **newer} if newer else self.proofs
-            self._recorder.catch_up(*rows)
+            self._recorder.learn(*rows, all_of_them=True)
 
     def muted(self, now: float) -> dict[str, str]:
         """Why each muted probe is muted."""

@@ -1,13 +1,15 @@
 """Claims: how a fleet keeps to one open run for each probe."""
 
+import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import JsonValue
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from watcher.model.run import Trigger
+from watcher.model.reasons import Outcome, Reached, Reason
+from watcher.model.run import RecordedFault, Run, Trigger, new_id
 from watcher.store.database import clock
 from watcher.store.leases import Leases
 from watcher.store.tables import claims
@@ -27,8 +29,8 @@ class Claim:
     """A probe's open run: waiting for a worker, or leased to one."""
 
     probe: str
-    run_id: str
-    trigger: Trigger
+    run_id: str = field(default_factory=lambda: new_id(time.time()))
+    trigger: Trigger = Trigger.SCHEDULE
     queue: str
     fingerprint: str
     slot: float | None = None
@@ -42,6 +44,26 @@ class Claim:
     def run_details(self) -> dict[str, JsonValue]:
         """What its run records of where it ran."""
         return {"worker": self.worker, "queue": self.queue}
+
+    def inconclusive_run(self, kind: str, reason: Reason, message: str) -> Run:
+        """A failed run that says nothing about the target, and so opens no incident."""
+        return Run(
+            id=self.run_id,
+            probe=self.probe,
+            kind=kind,
+            trigger=self.trigger,
+            started_at=self.started_at or time.time(),
+            duration_seconds=0.0,
+            outcome=Outcome.FAIL,
+            reason=reason.value,
+            layer=reason.layer,
+            reached=Reached.NOT_SENT if reason is Reason.PROBE_ERROR else Reached.SENT,
+            summary=message,
+            complete=False,
+            conclusive=False,
+            faults=(RecordedFault(reason.value, reason.layer, message),),
+            details=self.run_details,
+        )
 
 
 def _claim(row: Any) -> Claim:

@@ -23,9 +23,8 @@ def copy_history(source: Database, destination: Database) -> dict[str, int]:
         # A number that was used and then pruned must not come back: readers use it as a cursor.
         for name, last in old.execute(text("SELECT name, seq FROM sqlite_sequence")).all():
             (key,) = metadata.tables[name].primary_key
-            new.execute(
-                select(func.setval(func.pg_get_serial_sequence(name, key.name), last + 1, False))
-            )
+            sequence = func.pg_get_serial_sequence(name, key.name)
+            new.execute(select(func.setval(sequence, last + 1, False)))
         counts = {table.name: _count(new, table) for table in tables}
         if short := [t.name for t in tables if counts[t.name] != _count(old, t)]:
             raise StoreError(f"{short[0]} did not arrive whole, so nothing was kept")

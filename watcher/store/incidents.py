@@ -101,13 +101,9 @@ def _count_detection(connection: Connection, incident: Incident) -> None:
     kind, high = incident.kind or Finder.PERSON.value, incident.detection_max_seconds
     before = detection(connection).get(kind)
     seconds = incident.detection_min_seconds if high is None else high
-    stored = _HISTOGRAM.dump_json(
-        (before or Histogram()).observe(seconds, DETECTION_EDGES)
-    ).decode()
-    statement = (
-        update(detection_totals).filter_by(kind=kind) if before else insert(detection_totals)
-    )
-    connection.execute(statement.values(kind=kind, histogram=stored))
+    after = (before or Histogram()).observe(seconds, DETECTION_EDGES)
+    write = update(detection_totals).filter_by(kind=kind) if before else insert(detection_totals)
+    connection.execute(write.values(kind=kind, histogram=_HISTOGRAM.dump_json(after).decode()))
 
 
 def detection(connection: Connection) -> dict[str, Histogram]:
@@ -159,9 +155,8 @@ def resolve(
         return incident
     if incident.probe and incident.found_by is Finder.PROBE:
         state = states.get(connection, incident.probe)
-        states.put(
-            connection, incident.probe, replace(state, health=dismiss(state.health, incident.layer))
-        )
+        health = dismiss(state.health, incident.layer)
+        states.put(connection, incident.probe, replace(state, health=health))
     return save(connection, replace(incident, resolved_at=now, resolved_by=by))
 
 
@@ -177,11 +172,8 @@ def acknowledge(connection: Connection, number: int, now: float) -> Incident:
         if trouble.good_runs:
             return resolve(connection, number, now)
         troubles = state.health.troubles | {incident.layer: replace(trouble, sticky=False)}
-        states.put(
-            connection,
-            incident.probe,
-            replace(state, health=replace(state.health, troubles=troubles)),
-        )
+        health = replace(state.health, troubles=troubles)
+        states.put(connection, incident.probe, replace(state, health=health))
     return incident
 
 
@@ -224,6 +216,5 @@ def mark_alerted(connection: Connection, probe: str, layer: str, now: float) -> 
     """Note an alert's arrival. It names no incident, and may come just after one has ended."""
     current = _OPEN | (incidents.c.resolved_at > now - _RECENTLY)
     ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE, current)
-    return any(
-        mark_notified(connection, each.id, now) for each in where(connection, *ours, limit=1)
-    )
+    found = where(connection, *ours, limit=1)
+    return bool(found) and mark_notified(connection, found[0].id, now)

@@ -27,9 +27,8 @@ def unfinished(connection: Connection) -> list[Announcement]:
     told: defaultdict[int, dict[str, Delivery]] = defaultdict(dict)
     for row in connection.execute(select(deliveries)):
         told[row.incident_id][row.destination] = Delivery(row.at, row.resolution)
-    muted = set(
-        connection.scalars(select(incidents.c.id).where(stored.ANNOUNCING, incidents.c.muted))
-    )
+    query = select(incidents.c.id).where(stored.ANNOUNCING, incidents.c.muted)
+    muted = set(connection.scalars(query))
     return [
         Announcement(each, each.id in muted, told[each.id])
         for each in stored.where(connection, stored.ANNOUNCING)
@@ -42,9 +41,8 @@ def mark_delivered(
     for notice in notices:
         key = {"incident_id": notice.incident.id, "destination": destination}
         connection.execute(delete(deliveries).filter_by(**key))
-        connection.execute(
-            insert(deliveries).values(**key, at=now, resolution=notice.news is News.RESOLVED)
-        )
+        resolution = notice.news is News.RESOLVED
+        connection.execute(insert(deliveries).values(**key, at=now, resolution=resolution))
         stored.mark_notified(connection, notice.incident.id, now)
 
 

@@ -14,10 +14,8 @@ _HORIZON = horizons.c.name == "signals"
 
 
 def add(connection: Connection, probe: str, ping: Signal) -> None:
-    row = {"exit_status": ping.exit_status, "rid": ping.rid, "body": ping.body}
-    connection.execute(
-        insert(signals), row | {"probe": probe, "at": ping.at, "event": ping.event.value}
-    )
+    row = {"probe": probe, "at": ping.at, "event": ping.event.value, "body": ping.body}
+    connection.execute(insert(signals), row | {"exit_status": ping.exit_status, "rid": ping.rid})
 
 
 def heard(
@@ -30,12 +28,10 @@ def heard(
     limit: int | None,
 ) -> Heard:
     wanted = (signals.c.probe == probe, signals.c.number > after_number, signals.c.at >= since)
-    rows = connection.execute(
-        select(signals).where(*wanted).order_by(signals.c.number).limit(limit)
-    )
+    query = select(signals).where(*wanted).order_by(signals.c.number).limit(limit)
     pings = tuple(
         Signal(row.at, Event(row.event), row.number, row.exit_status, row.rid, body=row.body)
-        for row in rows
+        for row in connection.execute(query)
     )
     # Where the pings have been pruned, having listened is no proof that none came.
     horizon = connection.scalar(select(horizons.c.at).where(_HORIZON)) or 0.0
@@ -56,15 +52,12 @@ def pinged(connection: Connection, after: int | None) -> tuple[set[str], int]:
 
 
 def prune(connection: Connection, before: float, limit: int) -> bool:
-    old = select(signals.c.number, signals.c.at).where(signals.c.at < before)
-    rows = connection.execute(old.order_by(signals.c.at).limit(limit)).all()
-    if rows:
-        connection.execute(
-            delete(signals).where(signals.c.number.in_([row.number for row in rows]))
-        )
+    old = select(signals.c.number).where(signals.c.at < before).order_by(signals.c.at).limit(limit)
+    if numbers := connection.scalars(old).all():
+        connection.execute(delete(signals).where(signals.c.number.in_(numbers)))
         connection.execute(delete(horizons).where(_HORIZON))
         connection.execute(insert(horizons).values(name="signals", at=before))
-    return bool(rows)
+    return bool(numbers)
 
 
 class StoredInbox:

@@ -27,6 +27,7 @@ _UNLESS_GIVEN = {
     "keepalives_interval": 2,
     "tcp_user_timeout": 10_000,
 }
+_READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 # A process that is frozen while it holds the lock loses its connection, and with it the lock.
 _WRITE = (
     "SELECT set_config('idle_in_transaction_session_timeout', '5s', true),"
@@ -101,9 +102,7 @@ class Postgres(Database):
 
     def _begin(self, connection: Connection, *, writing: bool) -> None:
         try:
-            connection.exec_driver_sql(
-                _WRITE if writing else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-            )
+            connection.exec_driver_sql(_WRITE if writing else _READ)
         except DBAPIError as error:
             if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
                 with self._engine.connect() as other:

@@ -45,9 +45,8 @@ def _drop_evidence(connection: Connection) -> bool:
 def _drop_passes(connection: Connection) -> bool:
     """Drop old passes, from where it last stopped so as not to walk over older failures."""
     since = connection.scalar(select(horizons.c.at).filter_by(name="passes")) or 0.0
-    dropped = _drop_runs(
-        connection, runs.c.outcome == Outcome.PASS.value, runs.c.started_at >= since
-    )
+    passed = runs.c.outcome == Outcome.PASS.value
+    dropped = _drop_runs(connection, passed, runs.c.started_at >= since)
     connection.execute(delete(horizons).filter_by(name="passes"))
     if dropped:
         connection.execute(insert(horizons).values(name="passes", at=max(dropped)))
@@ -58,9 +57,8 @@ def _drop_runs(connection: Connection, *conditions: ColumnElement[bool]) -> list
     """Drop a batch of runs into the daily totals, and return when each began."""
     held = select(evidence.c.run_id).where(evidence.c.run_id == runs.c.id, _HELD).exists()
     columns = [column for column in runs.c if column.name != "record"]
-    query = select(*columns, case((UNUSUAL, runs.c.record)).label("record")).where(
-        *conditions, ~held
-    )
+    unusual_record = case((UNUSUAL, runs.c.record)).label("record")
+    query = select(*columns, unusual_record).where(*conditions, ~held)
     rows = connection.execute(query.order_by(runs.c.started_at).limit(_BATCH)).all()
     counted = []
     slots: list[tuple[str, Cause, float]] = []

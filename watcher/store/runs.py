@@ -133,9 +133,8 @@ def latest(
         query = query.where(runs.c.outcome == Outcome.FAIL.value)
     if before:
         edge = select(runs.c.started_at).where(runs.c.id == before).scalar_subquery()
-        query = query.where(
-            runs.c.started_at <= edge, (runs.c.started_at < edge) | (runs.c.id < before)
-        )
+        earlier = (runs.c.started_at < edge) | (runs.c.id < before)
+        query = query.where(runs.c.started_at <= edge, earlier)
     return [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
 
 

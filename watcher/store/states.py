@@ -38,22 +38,15 @@ def version(connection: Connection) -> int:
     return connection.scalar(_VERSION) or 0
 
 
-def put(connection: Connection, probe: str, state: ProbeState) -> ProbeState:
+def put(connection: Connection, probe: str, state: ProbeState) -> None:
     put_all(connection, {probe: state})
-    return state
 
 
 def put_all(connection: Connection, changed: Mapping[str, ProbeState]) -> int:
     """Write rows, and return the version that they now have."""
     number: int = connection.execute(_NEXT_VERSION).scalar_one()
-    rows = [
-        {
-            "name": name,
-            "version": number,
-            "state": _JSON.dump_json(state, exclude_defaults=True).decode(),
-        }
-        for name, state in changed.items()
-    ]
+    dumped = {name: _JSON.dump_json(row, exclude_defaults=True) for name, row in changed.items()}
+    rows = [{"name": name, "version": number, "state": dumped[name].decode()} for name in dumped]
     if rows and connection.execute(_UPDATE, rows).rowcount < len(rows):
         there = set(connection.scalars(select(probe_states.c.probe).filter_by(version=number)))
         new = [{"probe": row.pop("name"), **row} for row in rows if row["name"] not in there]

@@ -1,5 +1,8 @@
 """The tables as they are now. Any change here needs a migration. Times are Unix seconds."""
 
+from functools import partial
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -16,133 +19,118 @@ from sqlalchemy import (
 
 REVISION = "0008"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
+_key = partial(Column[Any], primary_key=True)
+_required = partial(Column[Any], nullable=False)
 metadata = MetaData()
 
 UNUSUAL = text("(outcome <> 'pass' OR manual)")
 """A query must spell the condition just so, without parameters, to get `runs_unusual`."""
 
-runs = Table(
+
+def _table(name: str, *parts: Column[Any] | Index, **options: Any) -> Table:
+    return Table(name, metadata, *parts, **options)
+
+
+runs = _table(
     "runs",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("probe", Text, nullable=False),
-    Column("manual", Boolean, nullable=False),
-    Column("started_at", Double, nullable=False),
-    Column("outcome", Text, nullable=False),
+    _key("id", Text),
+    _required("probe", Text),
+    _required("manual", Boolean),
+    _required("started_at", Double),
+    _required("outcome", Text),
     Column("reason", Text),
     Column("layer", Text),
-    Column("record", Text, nullable=False),
+    _required("record", Text),
     Index("runs_by_probe", "probe", "started_at"),
     Index("runs_by_time", "started_at"),
     Index("runs_unusual", "started_at", sqlite_where=UNUSUAL, postgresql_where=UNUSUAL),
 )
 
-evidence = Table(
+evidence = _table(
     "evidence",
-    metadata,
-    Column("run_id", Text, primary_key=True),
-    Column("probe", Text, nullable=False),
+    _key("run_id", Text),
+    _required("probe", Text),
     Column("hold", Text),
-    Column("data", LargeBinary, nullable=False),
+    _required("data", LargeBinary),
     Index("evidence_by_hold", "probe", "hold"),
 )
 
-daily_totals = Table(
+daily_totals = _table(
     "daily_totals",
-    metadata,
-    Column("day", Integer, primary_key=True),
-    Column("probe", Text, primary_key=True),
-    Column("outcome", Text, primary_key=True),
-    Column("traits", Integer, primary_key=True),
-    Column("reason", Text, primary_key=True),
-    Column("layer", Text, primary_key=True),
-    Column("runs", BigInteger, nullable=False),
-    Column("first_at", Double, nullable=False),
-    Column("last_at", Double, nullable=False),
+    _key("day", Integer),
+    _key("probe", Text),
+    _key("outcome", Text),
+    _key("traits", Integer),
+    _key("reason", Text),
+    _key("layer", Text),
+    _required("runs", BigInteger),
+    _required("first_at", Double),
+    _required("last_at", Double),
 )
 
-daily_slots = Table(
+daily_slots = _table(
     "daily_slots",
-    metadata,
-    Column("day", Integer, primary_key=True),
-    Column("probe", Text, primary_key=True),
-    Column("cause", Text, primary_key=True),
-    Column("slots", BigInteger, nullable=False),
-    Column("first_at", Double, nullable=False),
-    Column("last_at", Double, nullable=False),
+    _key("day", Integer),
+    _key("probe", Text),
+    _key("cause", Text),
+    _required("slots", BigInteger),
+    _required("first_at", Double),
+    _required("last_at", Double),
 )
 
-probe_states = Table(
+probe_states = _table(
     "probe_states",
-    metadata,
-    Column("probe", Text, primary_key=True),
-    Column("state", Text, nullable=False),
-    Column("version", BigInteger, nullable=False, server_default="0"),
+    _key("probe", Text),
+    _required("state", Text),
+    _required("version", BigInteger, server_default="0"),
 )
 
-state_version = Table("state_version", metadata, Column("number", BigInteger, primary_key=True))
+state_version = _table("state_version", _key("number", BigInteger))
 
-debts = Table(
+debts = _table(
     "debts",
-    metadata,
-    Column("marker", Text, primary_key=True),
-    Column("probe", Text, nullable=False),
+    _key("marker", Text),
+    _required("probe", Text),
     Column("holder", Text),
-    Column("lease_until", Double, nullable=False),
-    Column("outlived", Boolean, nullable=False),
-    Column("debt", Text, nullable=False),
+    _required("lease_until", Double),
+    _required("outlived", Boolean),
+    _required("debt", Text),
     Index("debts_by_probe", "probe"),
 )
 
-triggers = Table(
-    "triggers",
-    metadata,
-    Column("run_id", Text, primary_key=True),
-    Column("probe", Text, nullable=False),
+triggers = _table("triggers", _key("run_id", Text), _required("probe", Text))
+
+uptimes = _table(
+    "uptimes", _key("id", Text), _required("began_at", Double), _required("seen_at", Double)
 )
 
-uptimes = Table(
-    "uptimes",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("began_at", Double, nullable=False),
-    Column("seen_at", Double, nullable=False),
-)
-
-signals = Table(
+signals = _table(
     "signals",
-    metadata,
-    Column("number", _SERIAL, primary_key=True),
-    Column("probe", Text, nullable=False),
-    Column("at", Double, nullable=False),
-    Column("event", Text, nullable=False),
+    _key("number", _SERIAL),
+    _required("probe", Text),
+    _required("at", Double),
+    _required("event", Text),
     Column("exit_status", Integer),
     Column("rid", Text),
-    Column("body", LargeBinary, nullable=False),
+    _required("body", LargeBinary),
     Index("signals_by_probe", "probe", "number"),
     Index("signals_by_time", "at"),
     sqlite_autoincrement=True,
 )
 
-horizons = Table(
-    "horizons",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("at", Double, nullable=False),
-)
+horizons = _table("horizons", _key("name", Text), _required("at", Double))
 
-incidents = Table(
+incidents = _table(
     "incidents",
-    metadata,
-    Column("id", _SERIAL, primary_key=True),
+    _key("id", _SERIAL),
     Column("probe", Text),
-    Column("layer", Text, nullable=False),
-    Column("found_by", Text, nullable=False),
-    Column("detected_at", Double, nullable=False),
+    _required("layer", Text),
+    _required("found_by", Text),
+    _required("detected_at", Double),
     Column("resolved_at", Double),
-    Column("announcing", Boolean, nullable=False),
-    Column("muted", Boolean, nullable=False),
-    Column("incident", Text, nullable=False),
+    _required("announcing", Boolean),
+    _required("muted", Boolean),
+    _required("incident", Text),
     Index("incidents_by_probe", "probe", "layer"),
     Index("incidents_to_announce", "announcing"),
     Index("incidents_by_detection", "detected_at"),
@@ -150,102 +138,78 @@ incidents = Table(
     sqlite_autoincrement=True,
 )
 
-deliveries = Table(
+deliveries = _table(
     "deliveries",
-    metadata,
-    Column("incident_id", BigInteger, primary_key=True),
-    Column("destination", Text, primary_key=True),
-    Column("at", Double, nullable=False),
-    Column("resolution", Boolean, nullable=False),
+    _key("incident_id", BigInteger),
+    _key("destination", Text),
+    _required("at", Double),
+    _required("resolution", Boolean),
 )
 
-detection_totals = Table(
-    "detection_totals",
-    metadata,
-    Column("kind", Text, primary_key=True),
-    Column("histogram", Text, nullable=False),
-)
+detection_totals = _table("detection_totals", _key("kind", Text), _required("histogram", Text))
 
-silences = Table(
+silences = _table(
     "silences",
-    metadata,
-    Column("id", _SERIAL, primary_key=True),
-    Column("probe", Text, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("starts_at", Double, nullable=False),
-    Column("ends_at", Double, nullable=False),
+    _key("id", _SERIAL),
+    _required("probe", Text),
+    _required("reason", Text),
+    _required("starts_at", Double),
+    _required("ends_at", Double),
     Index("silences_by_end", "ends_at"),
     sqlite_autoincrement=True,
 )
 
-spending = Table(
-    "spending",
-    metadata,
-    Column("probe", Text, primary_key=True),
-    Column("day", Integer, primary_key=True),
-    Column("requests", BigInteger, nullable=False),
+spending = _table(
+    "spending", _key("probe", Text), _key("day", Integer), _required("requests", BigInteger)
 )
 
-tool_lists = Table(
-    "tool_lists",
-    metadata,
-    Column("probe", Text, primary_key=True),
-    Column("accepted", Text, nullable=False),
-    Column("seen", Text, nullable=False),
+tool_lists = _table(
+    "tool_lists", _key("probe", Text), _required("accepted", Text), _required("seen", Text)
 )
 
-proofs = Table(
+proofs = _table(
     "proofs",
-    metadata,
-    Column("number", _SERIAL, primary_key=True),
-    Column("probe", Text, nullable=False),
-    Column("fingerprint", Text, nullable=False),
-    Column("ok", Boolean, nullable=False),
-    Column("at", Double, nullable=False),
-    Column("summary", Text, nullable=False),
+    _key("number", _SERIAL),
+    _required("probe", Text),
+    _required("fingerprint", Text),
+    _required("ok", Boolean),
+    _required("at", Double),
+    _required("summary", Text),
     Index("proofs_by_probe", "probe"),
     sqlite_autoincrement=True,
 )
 
-misses = Table(
+misses = _table(
     "misses",
-    metadata,
-    Column("hour", Integer, primary_key=True),
-    Column("probe", Text, primary_key=True),
-    Column("cause", Text, primary_key=True),
-    Column("slots", BigInteger, nullable=False),
+    _key("hour", Integer),
+    _key("probe", Text),
+    _key("cause", Text),
+    _required("slots", BigInteger),
 )
 
-review_turns = Table(
+review_turns = _table(
     "review_turns",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("schedule", Text, nullable=False),
-    Column("slot", Double, nullable=False),
-    Column("since", Double, nullable=False),
+    _key("name", Text),
+    _required("schedule", Text),
+    _required("slot", Double),
+    _required("since", Double),
     Column("owed_since", Double),
     Column("holder", Text),
-    Column("lease_until", Double, nullable=False),
+    _required("lease_until", Double),
     Column("progress", Text),
 )
 
-missed_reviews = Table(
-    "missed_reviews",
-    metadata,
-    Column("slot", Double, primary_key=True),
-    Column("in_part", Boolean, nullable=False),
-)
+missed_reviews = _table("missed_reviews", _key("slot", Double), _required("in_part", Boolean))
 
-claims = Table(
+claims = _table(
     "claims",
-    metadata,
-    Column("probe", Text, primary_key=True),
-    Column("run_id", Text, nullable=False),
-    Column("trigger", Text, nullable=False),
-    Column("queue", Text, nullable=False),
-    Column("fingerprint", Text, nullable=False),
+    _key("probe", Text),
+    _required("run_id", Text),
+    _required("trigger", Text),
+    _required("queue", Text),
+    _required("fingerprint", Text),
     Column("slot", Double),
-    Column("off_schedule", Boolean, nullable=False),
+    _required("off_schedule", Boolean),
     Column("worker", Text),
     Column("started_at", Double),
     Column("lease_until", Double),

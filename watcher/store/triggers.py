@@ -8,11 +8,10 @@ from watcher.store.tables import triggers
 
 def ask(connection: Connection, probe: str, now: float) -> str:
     """Ask for a run, and return the id that it will have. A waiting request is not doubled."""
-    waiting_id: str | None = connection.scalar(select(triggers.c.run_id).filter_by(probe=probe))
-    if waiting_id:
-        return waiting_id
-    run_id = new_id(now)
-    connection.execute(insert(triggers).values(run_id=run_id, probe=probe))
+    run_id: str | None = connection.scalar(select(triggers.c.run_id).filter_by(probe=probe))
+    if not run_id:
+        run_id = new_id(now)
+        connection.execute(insert(triggers).values(run_id=run_id, probe=probe))
     return run_id
 
 

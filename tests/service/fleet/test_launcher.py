@@ -14,9 +14,9 @@ from watcher.service.fleet.options import WorkerOptions
 from watcher.service.fleet.worker import Worker
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
-from watcher.service.uptime import Uptime
 from watcher.store import claims, queue, runs, triggers
 from watcher.store.connect import connect
+from watcher.store.uptimes import Uptime
 
 DAILY = {"name": "p", "kind": "http", "url": "http://127.0.0.1:9/", "every": "1d"}
 JOB = {"name": "p", "kind": "heartbeat", "every": "1d"}

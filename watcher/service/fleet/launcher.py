@@ -11,21 +11,20 @@ from sqlalchemy import Connection
 
 from watcher.config.loaded import Config
 from watcher.model.reasons import Reason
-from watcher.model.run import Trigger, new_id
+from watcher.model.run import Trigger
 from watcher.monitoring import slots
 from watcher.monitoring.slots import Action, OpenRun
 from watcher.monitoring.state import ProbeState, after_run
 from watcher.service.dispatch import AFTER_TROUBLE, look_again_in
-from watcher.service.fleet.inconclusive import inconclusive_run
 from watcher.service.recorder import Recorder
 from watcher.service.tasks import Tasks
-from watcher.service.uptime import PULSE, Uptime
 from watcher.settings.probe import Probe
 from watcher.store import claims, queue, runs, states, triggers
 from watcher.store.async_store import AsyncStore
 from watcher.store.claims import Claim
 from watcher.store.database import StoreError, clock
 from watcher.store.runs import Batch
+from watcher.store.uptimes import PULSE, Uptime
 
 _SOON = 0.25
 
@@ -33,10 +32,8 @@ log = logging.getLogger(__name__)
 
 
 def _new_claim(config: Config, probe: Probe, **fields: Any) -> Claim:
-    usual: dict[str, Any] = {"run_id": new_id(time.time()), "trigger": Trigger.SCHEDULE} | fields
-    return Claim(
-        probe=probe.name, queue=probe.queue, fingerprint=config.fingerprint(probe), **usual
-    )
+    fingerprint = config.fingerprint(probe)
+    return Claim(probe=probe.name, queue=probe.queue, fingerprint=fingerprint, **fields)
 
 
 class QueueLauncher:
@@ -117,10 +114,8 @@ class QueueLauncher:
             self._overdue.pop(probe.name, None)
             return None
         # The row stays overdue until a worker has looked, and there may be none.
-        wait = self._overdue[probe.name] = min(
-            2 * self._overdue.get(probe.name, 0.5), AFTER_TROUBLE
-        )
-        return wait
+        self._overdue[probe.name] = min(2 * self._overdue.get(probe.name, 0.5), AFTER_TROUBLE)
+        return self._overdue[probe.name]
 
     async def start(self, tasks: Tasks) -> None:
         await self._store.write(queue.install)
@@ -202,7 +197,7 @@ def _close_if_silent(connection: Connection, state: ProbeState, claim: Claim) ->
     if claim.lease_until is None or claim.lease_until >= clock(connection):
         return None
     why = f"its worker, {claim.worker}, went silent; the run is not repeated"
-    run = inconclusive_run(claim, state.kind or "", Reason.INTERRUPTED, why)
+    run = claim.inconclusive_run(state.kind or "", Reason.INTERRUPTED, why)
     log.warning("%s: %s [run %s]", claim.probe, why, run.id)
     claims.close(connection, claim)
     runs.add(connection, run)

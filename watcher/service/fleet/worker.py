@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,9 +19,9 @@ from watcher.monitoring.state import ProbeState, after_run
 from watcher.runner import Finished, Runner
 from watcher.service import log_output
 from watcher.service.dispatch import AFTER_TROUBLE, look_again_in
-from watcher.service.fleet.inconclusive import inconclusive_run
 from watcher.service.fleet.options import WorkerOptions
 from watcher.service.recorder import Recorder, record_quiet_look, record_run
+from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.settings.probe import Probe
 from watcher.store import claims, queue, runs, states
@@ -81,12 +82,10 @@ class Worker:
         await self._renewing.cancel()
 
     async def _consume(self) -> None:
-        options = self._options
+        queues, concurrency = self._options.queues, self._options.concurrency
         try:
             await self._store.read(lambda _: None)  # the queue would wait ever longer between tries
-            await queue.consume(
-                self._store.database, options.queues, options.concurrency, self._take
-            )
+            await queue.consume(self._store.database, queues, concurrency, self._take)
         except StoreError as error:
             if time.monotonic() >= self._complain_at:
                 self._complain_at = time.monotonic() + 60
@@ -103,10 +102,8 @@ class Worker:
 
     async def _renew(self) -> None:
         if leases := dict(self._leases):
-            until = time.monotonic() + _TRUSTED_FOR
-            still_open = await self._store.write(
-                lambda c: claims.renew(c, self._options.name, leases)
-            )
+            worker, until = self._options.name, time.monotonic() + _TRUSTED_FOR
+            still_open = await self._store.write(lambda c: claims.renew(c, worker, leases))
             for run_id, lease in leases.items():
                 lease.until = until if lease.holds and run_id in still_open else 0.0
 
@@ -125,13 +122,12 @@ class Worker:
                 await self._store.write(lambda c: claims.close(c, claim))
             elif config := await self._config_for(claim):
                 probe = config.probes[name]
+
+                def held() -> bool:
+                    return lease.holds and not (probe.costly and self._store.error)
+
                 finished = await self._runner.run(
-                    config,
-                    probe,
-                    claim.trigger,
-                    run_id,
-                    state,
-                    held=lambda: lease.holds and not (probe.costly and self._store.error),
+                    config, probe, claim.trigger, run_id, state, held=held
                 )
                 await self._record(claim, probe, finished, state)
             else:
@@ -165,7 +161,7 @@ class Worker:
             f"not run: the config of the worker {claim.worker} differs from the scheduler's for "
             "this probe; give both the same files, at the same path, and the same variables"
         )
-        run = inconclusive_run(claim, state.kind or "", Reason.PROBE_ERROR, why)
+        run = claim.inconclusive_run(state.kind or "", Reason.PROBE_ERROR, why)
 
         def change(batch: Batch, row: ProbeState) -> ProbeState | None:
             if not claims.close(batch.connection, claim):
@@ -203,14 +199,47 @@ class Worker:
             await self._recorder.record(run, change, before)
 
 
+class WorkerProcess:
+    """What `watcher worker` runs: a `Worker` and a sweeper, and no other part of a daemon."""
+
+    def __init__(self, runner: Runner, path: Path, config: Config, options: WorkerOptions) -> None:
+        self.tasks = Tasks()
+        self._runner, self._path = runner, path
+        self._recorder = Recorder(runner, config, lambda _: None)
+        self._worker = Worker(runner, self._recorder, path, options)
+        self._sweeper = Sweeper(runner, options.sweeps)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._worker.start()
+        self.tasks.repeat(1, lambda: self._sweeper.tick(self._worker.latest_config))
+        self.tasks.repeat(60, self._close_unused)
+        try:
+            yield
+        finally:
+            self._runner.interrupt()
+            await self._worker.finish()
+            await self._sweeper.tasks.finish()
+            await self.tasks.cancel()
+
+    async def _close_unused(self) -> None:
+        in_use = {*self._worker.latest_config.probes, *self._worker.busy}
+        await self._runner.network.http.close(keep=in_use)
+
+    async def reload(self) -> list[str]:
+        try:
+            self._recorder.config = config = await asyncio.to_thread(load, self._path)
+        except ConfigError as error:
+            log.error("the new config is refused, and the old one stays in use:\n%s", error)
+            return str(error).splitlines()
+        self._worker.forget_disk()
+        log_output.hide(config.redactor)
+        log.info("reloaded: %d probes", len(config.probes))
+        return []
+
+
 def _another_look(claim: Claim) -> Claim:
-    return Claim(
-        probe=claim.probe,
-        run_id=new_id(time.time()),
-        trigger=Trigger.SCHEDULE,
-        queue=claim.queue,
-        fingerprint=claim.fingerprint,
-    )
+    return Claim(probe=claim.probe, queue=claim.queue, fingerprint=claim.fingerprint)
 
 
 def _keep_as_history(connection: Connection, finished: Finished) -> None:
@@ -218,12 +247,8 @@ def _keep_as_history(connection: Connection, finished: Finished) -> None:
     run = finished.run
     stored = runs.starting_with(connection, run.id)
     if stored and stored[0].summary != run.summary:  # else only the answer to a commit was lost
-        late = replace(
-            run,
-            id=new_id(run.started_at),
-            conclusive=False,
-            details=run.details | {"late_for": run.id},
-        )
+        details = run.details | {"late_for": run.id}
+        late = replace(run, id=new_id(run.started_at), conclusive=False, details=details)
         runs.add_uncounted(connection, replace(finished, run=late))
 
 
