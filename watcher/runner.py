@@ -208,10 +208,8 @@ class Runner:
         if not isinstance(probe, Sampled) or not any(probe.controls.all()):
             return []
         if (known := self._controls.get(probe.name)) is None or known[0] is not probe:
-            known = (
-                probe,
-                await asyncio.to_thread(try_controls, probe, KINDS[probe.kind].judge_sample),
-            )
+            controls = await asyncio.to_thread(try_controls, probe, KINDS[probe.kind].judge_sample)
+            known = probe, controls
             self._controls[probe.name] = known
         return known[1]
 
@@ -239,9 +237,8 @@ class Runner:
         except (StoreError, NothingToRecheck):
             raise
         except Exception as error:
-            message = (
-                f"the watcher crashed during this run, which is a bug: {clip(repr(error), 300)}"
-            )
+            crash = clip(repr(error), 300)
+            message = f"the watcher crashed during this run, which is a bug: {crash}"
             log.error("%s crashed\n%s", probe.name, context.redactor.text(traceback.format_exc()))
             verdict = Verdict(
                 faults=(fault(Reason.PROBE_ERROR, message),),

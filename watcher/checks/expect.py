@@ -105,9 +105,8 @@ class Expect(Settings):
 
     @property
     def stated(self) -> bool:
-        return self.is_error is not None or any(
-            getattr(self, name) for name in self.model_fields_set
-        )
+        given = (getattr(self, name) for name in self.model_fields_set)
+        return self.is_error is not None or any(given)
 
     @property
     def reads_body(self) -> bool:
@@ -159,15 +158,13 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
         return [at_a_login(visit)]
     findings = []
     for result in _results(expect, visit, any_status):
-        check = Check(
-            label + result.name, result.ok, brief(result.expected), brief(result.observed)
-        )
+        name = label + result.name
+        check = Check(name, result.ok, brief(result.expected), brief(result.observed))
         found = None
         if not result.ok:
             found = fault(result.reason, label + result.message, visit, excused=result.excused)
-            found = replace(
-                found, hides=result.name in ("status", "is_error") and not visit.replies[-1].ok
-            )
+            hides = result.name in ("status", "is_error") and not visit.replies[-1].ok
+            found = replace(found, hides=hides)
         findings.append(Finding(check, found, result.applied))
     return findings
 
@@ -242,9 +239,8 @@ def _status(expect: Expect, reply: Reply) -> _Result:
 
 def _error_or_not(wanted: bool, erring: Reply | None) -> _Result:
     if erring:
-        return _Result(
-            "is_error", wanted, wanted, True, describe_status(erring), Reason.UNCLASSIFIED
-        )
+        message = describe_status(erring)
+        return _Result("is_error", wanted, wanted, True, message, Reason.UNCLASSIFIED)
     return _Result("is_error", not wanted, wanted, False, "the call succeeded (expected an error)")
 
 
@@ -253,9 +249,8 @@ def _within(limit: float, visit: Visit) -> _Result:
     stalled = sum(each.stalled_seconds for each in visit.own)
     message = f"took {spoken(took)} (expected within {spoken(limit)})"
     excused = took - stalled <= limit
-    return _Result(
-        "within", took <= limit, limit, round(took, 3), message, Reason.TOO_SLOW, excused
-    )
+    ok = took <= limit
+    return _Result("within", ok, limit, round(took, 3), message, Reason.TOO_SLOW, excused)
 
 
 def _certificates(wanted: float, visit: Visit) -> Iterator[_Result]:
@@ -329,9 +324,8 @@ def _media(wanted: Media, body: bytes) -> Iterator[_Result]:
         ("height", wanted.min_height, media.height),
     ):
         if least:
-            yield result(
-                f"min_{side}", pixels >= least, least, pixels, f"a {side} of {least} or more"
-            )
+            want = f"a {side} of {least} or more"
+            yield result(f"min_{side}", pixels >= least, least, pixels, want)
     if seconds := wanted.min_duration:
         ok = media.duration is not None and media.duration + _ROUNDING >= seconds
         yield result("min_duration", ok, seconds, media.duration, f"at least {spoken(seconds)}")

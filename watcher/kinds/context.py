@@ -78,9 +78,7 @@ class Context:
     @property
     def screenshots(self) -> tuple[File, ...]:
         """Of the latest visit of each `page` step."""
-        taken = (
-            pair for session in self._sessions.values() for pair in session.screenshots.items()
-        )
+        taken = (pair for each in self._sessions.values() for pair in each.screenshots.items())
         return tuple(File(f"{step or 'page'}.png", data) for step, data in taken if data)
 
     def interrupt(self) -> None:

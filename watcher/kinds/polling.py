@@ -1,6 +1,6 @@
 """Reads that are repeated until something holds: `until`, and the `done` of a write."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
 from typing import Any, Self
@@ -8,17 +8,16 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from watcher.base.fields import Location, PositiveDuration, refuse
-from watcher.base.templates import Values
 from watcher.base.text import shown
 from watcher.base.time import spoken
 from watcher.checks.expect import Expect, Finding, examine, holds
 from watcher.kinds.context import Context
-from watcher.model.evidence import Role, Visit
+from watcher.model.evidence import Visit
 from watcher.model.reasons import Reason
 from watcher.model.verdict import fault
-from watcher.settings.probe import Probe, step_name
+from watcher.settings.probe import step_name
 from watcher.transports.meaning import Meaning
-from watcher.transports.settings import Step, Target
+from watcher.transports.settings import Step
 
 
 class Polled(Step):
@@ -114,22 +113,13 @@ def progress(step: Step, visit: Visit) -> Progress:
     return Progress.DONE if holds(step.until, visit) else Progress.PENDING
 
 
-async def poll(
-    context: Context,
-    probe: Probe,
-    name: str,
-    step: Polled,
-    values: Values,
-    *,
-    role: Role = Role.LISTED,
-    targets: Mapping[str, Target] | None = None,
-) -> Visit:
+async def poll(context: Context, step: Polled, read: Callable[[], Awaitable[Visit]]) -> Visit:
     """The last read, which alone is judged. A shutdown raises Interrupted."""
     clock = context.clock
     give_up = clock.elapsed() - clock.stalled() + step.for_
     while True:
         async with context.interruptible():
-            visit = await context.visit(probe, name, step, values, role=role, targets=targets)
+            visit = await read()
         # Time in which the watcher stood still is not time in which it waited.
         left = give_up + clock.stalled() - visit.began
         if progress(step, visit) is not Progress.PENDING or left <= 0 or _is_denied(step, visit):

@@ -67,10 +67,8 @@ async def _perform(
     """Whether the flow stops here."""
     if not step.is_safe and "revision" in step.needs:
         values["revision"] = unique("rev")
-    if isinstance(step, Polled) and step.until:
-        visit = await poll(context, probe, name, step, values)
-    else:
-        visit = await context.visit(probe, name, step, values)
+    send = partial(context.visit, probe, name, step, values)
+    visit = await (poll(context, step, send) if isinstance(step, Polled) and step.until else send())
     for stale_name in step.capture:
         values.pop(stale_name, None)
     values |= captures_of(step, visit).values

@@ -11,8 +11,7 @@ from pydantic import JsonValue
 from watcher.base.time import timestamp
 from watcher.model.evidence import Certificate
 from watcher.model.reasons import Layer, Outcome, Reached
-from watcher.model.usage import Usage
-from watcher.model.verdict import Check, Window
+from watcher.model.verdict import Check, Usage, Window
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _PAIRS = [first + second for first in _CROCKFORD for second in _CROCKFORD]

@@ -7,7 +7,6 @@ from pydantic import JsonValue
 
 from watcher.model.evidence import Failure, Visit
 from watcher.model.reasons import Cause, Layer, Outcome, Reached, Reason
-from watcher.model.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,19 @@ class Misses:
     cause: Cause
     count: int
     last: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one run asked of a model."""
+
+    requests: int = 0
+    retries: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    repairs: tuple[str, ...] = ()
+    seconds: tuple[float, ...] = ()
+    first_token_seconds: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,7 @@ from pydantic import JsonValue
 
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.model.run import Run
-from watcher.model.usage import Usage
-from watcher.model.verdict import Window
+from watcher.model.verdict import Usage, Window
 from watcher.monitoring.incidents import Health
 
 WINDOW_EDGES = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 55.0, 60.0, 65.0, 120.0, 300.0, 900.0, 3600.0)

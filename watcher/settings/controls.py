@@ -65,16 +65,13 @@ class Sample(Settings):
         if not isinstance(data, dict):
             return handler(data)
         if len(given := [key for key in _BODIES if key in data]) > 1:
-            raise Mistakes(
-                [((given[1],), f"a sample has one body; keep one of {', '.join(given)}")]
-            )
+            refuse([((given[1],), f"a sample has one body; keep one of {', '.join(given)}")])
         if "file" in data and not isinstance(data["file"], str):
             raise Mistakes([(("file",), "must be a path; write it like samples/bad.json")])
         if "file" not in data:
             return handler(data)
-        content = _content_of(
-            resolve_path(data["file"], (info.context or {}).get("folder", Path()))
-        )
+        folder = (info.context or {}).get("folder", Path())
+        content = _content_of(resolve_path(data["file"], folder))
         sample = handler(data | {"sha256": hashlib.sha256(content).hexdigest()})
         sample._content = content
         return sample

@@ -1,12 +1,11 @@
 """What all runs of one process share on their way out."""
 
-from collections import defaultdict
+from typing import Any
 
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.model.evidence import Request
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.clock import StallMeter
-from watcher.transports.http.auth.token import Token
 from watcher.transports.http.exchange import HttpSender
 
 
@@ -17,7 +16,7 @@ class Network:
         self.http = HttpSender(max_in_flight)
         self.chromium = Chromium()
         self.stalls = StallMeter()
-        self.tokens: defaultdict[Request, Token] = defaultdict(Token)
+        self.tokens: dict[Request, Any] = {}
         """By the request that obtains them."""
 
     async def aclose(self) -> None:

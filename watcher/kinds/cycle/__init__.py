@@ -22,9 +22,8 @@ def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:
     for phase in probe.phases:
         total += phase.pauses
         if watch := probe.watch_of(phase):
-            total += watch + max(
-                longest_seconds(probe, [probe.steps[n]], targets) for n in phase.readers
-            )
+            reads = (longest_seconds(probe, [probe.steps[n]], targets) for n in phase.readers)
+            total += watch + max(reads)
     return total
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from watcher.kinds.cycle.contents import is_page, may_hide, size_of
-from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe_visit
+from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe
 from watcher.kinds.cycle.sightings import Seen, Sighting
 from watcher.model.debt import Debt, Deletion, Existence
 
@@ -47,19 +47,14 @@ class Absence:
         self._answers = [self._resolved(each, answers) for each in answers]
         self.shown = [each for each in self._answers if each.shows]
         self._live = [each for each in self.shown if not each.cached]
-        self._missing = [
-            each
-            for each in self._answers
-            if each.absent and each.name not in debt.blind and self._would_show(each)
-        ]
+        absent = (each for each in self._answers if each.absent and each.name not in debt.blind)
+        self._missing = [each for each in absent if self._would_show(each)]
         self._sure = [each for each in self._missing if self._target_worked(each)]
 
     def _resolved(self, answer: ReaderAnswer, answers: Sequence[ReaderAnswer]) -> ReaderAnswer:
         """A 404 past caches may also be a server's reply to a parameter that it does not know."""
-        tolerant = any(
-            each.past_caches and each.sighting.firm and each.reader.target == answer.reader.target
-            for each in answers
-        )
+        alike = (each for each in answers if each.reader.target == answer.reader.target)
+        tolerant = any(each.past_caches and each.sighting.firm for each in alike)
         deleted = self._debt.deletion is not Deletion.NOT_SENT
         if answer.disputed and deleted and (answer.cached or tolerant):
             return replace(answer, sighting=Sighting(Seen.ABSENT))
@@ -88,9 +83,8 @@ class Absence:
             if alive and not later.cached and later.reader.target == target:
                 return True
         # The delete that was just accepted is a sign too, if no list and no page speaks against it.
-        lists = {
-            r.name for r in self._readers if r.target == target and r.declared and not r.direct
-        }
+        declared = (each for each in self._readers if each.target == target and each.declared)
+        lists = {each.name for each in declared if not each.direct}
         answering = {each.name for each in self._answers if _is_an_answer(each)}
         shape = self._debt.shapes.get(answer.name)
         unlike = not lists and shape and shape.form != "text" and is_page(answer.visit.replies[0])
@@ -142,11 +136,11 @@ class Absence:
             why = "it was made with other credentials, and today's may not be allowed to see it"
             return debt.possible, why
         if errors := [each for each in self._answers if each.sighting.seen is Seen.ERROR]:
-            return debt.possible, f"{errors[0].name} gave {describe_visit(errors[0].visit)}"
+            return debt.possible, f"{errors[0].name} gave {describe(errors[0].visit)}"
         if any(each.is_search or each.reader.step.source for each in self._sure):
             return True, "no read shows it so far; it is looked for again"
         if unsure := [e for e in self._missing if e.name in debt.witnesses or e.reader.lookup]:
-            why = f"{unsure[0].name} gave {describe_visit(unsure[0].visit)}"
+            why = f"{unsure[0].name} gave {describe(unsure[0].visit)}"
             seen = bool(debt.witnesses) or debt.existence is Existence.MAYBE
             possible = debt.possible or (occasion.late and seen)
             return possible, f"{why}, but the target is not seen to work"

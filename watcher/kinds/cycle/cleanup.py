@@ -6,7 +6,7 @@ from contextlib import suppress
 from watcher.base.templates import Values, as_text, names_in, whole_name
 from watcher.kinds.context import Interrupted, accepted
 from watcher.kinds.cycle.ownership import objection, unmarked
-from watcher.kinds.cycle.readers import describe_visit
+from watcher.kinds.cycle.readers import describe
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.tracker import Tracker
 from watcher.kinds.cycle.writes import is_carried_out, is_refused
@@ -115,7 +115,7 @@ async def confirm(tracker: Tracker, delete: Visit) -> None:
     if not (listed and is_plain()):
         await tracker.look()
     taken = tracker.occasion.deletion is Deletion.ACCEPTED
-    conclude(tracker, "delete was accepted" if taken else f"delete gave {describe_visit(delete)}")
+    conclude(tracker, "delete was accepted" if taken else f"delete gave {describe(delete)}")
 
 
 def conclude(tracker: Tracker, *notes: str) -> None:
@@ -135,16 +135,13 @@ def slash_advice(probe: CycleProbe, values: Values) -> str:
     for name in sorted(probe.ids.intersection(names_in(path)) - probe.links):
         plain = not whole_name(path) and f"{name}|path" not in path.replace(" ", "")
         if plain and "/" in as_text(values.get(name, "")):
-            return (
-                f"the / in {name} is sent as %2F, so if it is a path, write {{{{ {name} | path }}}}"
-            )
+            advice = f"if it is a path, write {{{{ {name} | path }}}}"
+            return f"the / in {name} is sent as %2F, so {advice}"
     return ""
 
 
 def _address(tracker: Tracker) -> str:
     step, ids = tracker.probe.steps["delete"], sorted(tracker.probe.ids_of("delete"))
-    aim = [
-        step.path.replace(" ", "") or getattr(step, step.transport.key),
-        *(tracker.values[name] for name in ids),
-    ]
+    place = step.path.replace(" ", "") or getattr(step, step.transport.key)
+    aim = [place, *(tracker.values[name] for name in ids)]
     return tracker.context.redactor.text(json.dumps(aim))

@@ -39,12 +39,8 @@ def _nodes(document: Any) -> Iterator[Any]:
 
 
 def _holds(document: Any, marker: str) -> bool:
-    return any(
-        marker in text.lower()
-        for node in _nodes(document)
-        for text in (node if isinstance(node, dict) else [node])
-        if isinstance(text, str)
-    )
+    texts = (t for node in _nodes(document) for t in (node if isinstance(node, dict) else [node]))
+    return any(marker in text.lower() for text in texts if isinstance(text, str))
 
 
 def _form(reply: Reply) -> str:
@@ -198,23 +194,15 @@ def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) ->
         def is_object(value: Any) -> bool:
             return isinstance(value, dict) and bool(value.keys() & node.keys() & _IDS)
 
-        values = (
-            v for value in node.values() for v in (value if isinstance(value, list) else [value])
-        )
+        values = (v for each in node.values() for v in (each if isinstance(each, list) else [each]))
         return [value for value in values if not is_object(value)]
 
     named = [node for node in _nodes(reply.json) if _has_id(node, ids)]
     own = [own_fields(node) for node in named]
-    neighbours = [
-        node
-        for node in _nodes(reply.json)
-        if isinstance(node, dict) and node.keys() & _IDS and not _has_id(node, ids)
-    ]
-    return (
-        bool(named)
-        and any(_holds(neighbours, w) for w in words)
-        and not any(_holds(own, w) for w in words)
-    )
+    objects = (node for node in _nodes(reply.json) if isinstance(node, dict) and node.keys() & _IDS)
+    neighbours = [node for node in objects if not _has_id(node, ids)]
+    beside = any(_holds(neighbours, word) for word in words)
+    return bool(named) and beside and not any(_holds(own, word) for word in words)
 
 
 def may_hide(reply: Reply) -> bool:

@@ -104,9 +104,8 @@ def _stale(
     present = _showing(probe, reads, Seen.PRESENT, reader)
     if after == "create":
         usual = probe.steps[reader].transport.not_found
-        old = _showing(probe, reads, Seen.ABSENT, reader) or (
-            with_reply(fresh, usual) if usual else None
-        )
+        made_up = with_reply(fresh, usual) if usual else None
+        old = _showing(probe, reads, Seen.ABSENT, reader) or made_up
         if old is None:
             return Defect(f"{reader} never lacked the object, so a late one cannot be tried", None)
     elif present is None:

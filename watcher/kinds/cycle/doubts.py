@@ -50,11 +50,8 @@ def _suspects(
     """
     silent = {f"{w} {r}" for w, r in probe.window_names() if before.is_silent(w, r)}
     cleared = {f"{w.after} {w.reader}" for w in windows if not w.stale_reads and w.max_seconds}
-    within = {
-        f"{each.after} {each.reader}"
-        for each in windows
-        if each.stale_reads and each.min_seconds <= probe.stale_for(each.reader).allow
-    }
+    allowed = (w for w in windows if w.min_seconds <= probe.stale_for(w.reader).allow)
+    within = {f"{each.after} {each.reader}" for each in allowed if each.stale_reads}
     still = silent - cleared
     rest = 0 if still else _REST if silent else max(0, before.rest - 1)
     return tuple(sorted(still | within)), rest
@@ -73,17 +70,11 @@ def _bypassed(probe: CycleProbe, all_series: list[Series]) -> tuple[str, ...]:
         (urlsplit(visit.own[0].request.url).netloc, visit)
         for series in all_series
         for visit, _ in series.seen
-        if visit.own and not probe.steps[series.reader].source
+        if visit.own and not series.step.source
     ]
     served = {host for host, visit in reads if is_cached(visit)}
-    passed = (
-        visit.step
-        for host, visit in reads
-        if host not in served
-        and sign_of_a_cache(visit)
-        and probe.steps[visit.step].shows != "never"
-    )
-    return tuple(dict.fromkeys(passed))
+    passed = (visit.step for host, visit in reads if host not in served and sign_of_a_cache(visit))
+    return tuple(dict.fromkeys(name for name in passed if probe.steps[name].shows != "never"))
 
 
 def about_the_cache(readers: Collection[str]) -> str:

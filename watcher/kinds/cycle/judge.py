@@ -32,11 +32,8 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     faults = [*faults_in(findings), *faults]
     if evidence.held_back:
         faults.append(fault(evidence.held_back.reason, evidence.held_back.message))
-    erred = any(
-        each.seen is Seen.ERROR
-        for series in all_series
-        for each in series.telling(probe.stale_for(series.reader))
-    )
+    telling = (each for s in all_series for each in s.telling)
+    erred = any(each.seen is Seen.ERROR for each in telling)
     unsent = Counter(probe.sequence) - Counter(v.step for v in visits if v.role is Role.LISTED)
     # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
     gaps = [] if evidence.interrupted else [*_gaps(probe, evidence, visits, windows, unsent)]
@@ -50,9 +47,8 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     if evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
     memory = next_memory(probe, evidence, all_series, windows)
-    warnings = [
-        *dict.fromkeys(_warnings(probe, memory, windows, whole=not (erred or evidence.interrupted)))
-    ]
+    whole = not (erred or evidence.interrupted)
+    warnings = [*dict.fromkeys(_warnings(probe, memory, windows, whole=whole))]
     complete = not unsent and not erred and not evidence.interrupted
     return Verdict(
         faults=tuple(dict.fromkeys(faults)),
@@ -113,8 +109,8 @@ def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
 
 
 def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
-    name, reader, showing = series.reader, probe.steps[series.reader], series.showing
-    for sighting in series.telling(probe.stale_for(name)):
+    name, reader, showing = series.reader, series.step, series.showing
+    for sighting in series.telling:
         yield from sighting.findings
     if not series.after:
         if showing:
@@ -124,9 +120,8 @@ def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
     elif reader.shows == "never":
         check = Check(f"{name}: shows", not showing, "never", "shown" if showing else "never")
         message = f"{name} shows the object after {series.after}, and never should"
-        yield Finding(
-            check, fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
-        )
+        found = fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
+        yield Finding(check, found)
     elif showing and series.after != "delete":
         yield from safe_captures(probe, reader, showing, lookup=True).findings
 
@@ -139,22 +134,13 @@ def _staleness(
     timed = [
         series
         for series in all_series
-        if series.after and probe.steps[series.reader].shows != "never"
+        if series.after and series.step.shows != "never"
         # A reader that was given the wrong id is not stale.
-        if series.reader in witnesses
-        or not (misled and probe.steps[series.reader].addresses & probe.ids)
+        if series.reader in witnesses or not (misled and series.step.addresses & probe.ids)
     ]
     windows, faults = [], []
     for _, group in groupby(timed, key=lambda series: id(series.write)):
-        measured = [
-            Measured.of(
-                probe,
-                s,
-                witnessed=s.reader in witnesses,
-                silent=evidence.memory.is_silent(s.after, s.reader),
-            )
-            for s in group
-        ]
+        measured = [Measured.of(each, evidence.memory, each.reader in witnesses) for each in group]
         found = after_one_write(probe, evidence, measured)
         windows += found[0]
         faults += found[1]

@@ -13,7 +13,7 @@ from watcher.checks.expect import holds
 from watcher.checks.login_pages import asks_for_a_password
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import reports_an_error
-from watcher.kinds.cycle.readers import describe_visit
+from watcher.kinds.cycle.readers import describe
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.tracker import Tracker
 from watcher.model.evidence import NOT_JSON, Visit, parse_json
@@ -63,7 +63,7 @@ async def log_in(tracker: Tracker) -> str | None:
         found = captures_of(step, visit).values
         tracker.values |= {key: value for key, value in found.items() if key not in places}
         if login and not _let_in(step, visit):
-            return f"could not log in: setup.{name} gave {describe_visit(visit)}"
+            return f"could not log in: setup.{name} gave {describe(visit)}"
     return None
 
 
@@ -82,10 +82,8 @@ def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
     for _, step in probe.all_steps():
         target = targets.get(step.target or probe.target or "", NO_TARGET)
         parts += map(_taken_apart, step.transport.credentials(step, target))
-    texts = sorted(
-        {json.dumps(_less_passwords(p), sort_keys=True, default=str) for p in parts if p}
-    )
-    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:4]
+    texts = {json.dumps(_less_passwords(p), sort_keys=True, default=str) for p in parts if p}
+    return hashlib.sha256("\n".join(sorted(texts)).encode()).hexdigest()[:4]
 
 
 def _fields_of(step: Step) -> Any:

@@ -10,7 +10,7 @@ from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.login import account_of, is_login
 from watcher.kinds.cycle.ownership import Objection, objection
 from watcher.kinds.cycle.polls import read_after
-from watcher.kinds.cycle.readers import describe_visit
+from watcher.kinds.cycle.readers import describe
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.sweep import recipe, sweep
 from watcher.kinds.cycle.teardown import tear_down
@@ -112,9 +112,8 @@ class _Cycle:
             acknowledged = await self._write(phase.write) if phase.write else 0.0
             if acknowledged is not None:
                 await read_after(self.tracker, phase, acknowledged, self.memory)
-                self.tracker.occasion.watched = (
-                    phase.write == "delete" and not self._context.stopping
-                )
+                watched = phase.write == "delete" and not self._context.stopping
+                self.tracker.occasion.watched = watched
             elif phase.write != "update" or self.held:
                 return
 
@@ -226,7 +225,7 @@ class _Cycle:
         if made is Existence.NONE:
             tracker.debt = before
         elif is_declined(step, visit):
-            tracker.update(possible=True, note=f"create gave {describe_visit(visit)}")
+            tracker.update(possible=True, note=f"create gave {describe(visit)}")
         else:
             tracker.update(existence=made)
         await tracker.remember()

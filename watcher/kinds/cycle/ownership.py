@@ -14,7 +14,7 @@ from watcher.kinds.cycle.contents import (
     lists_otherwise,
     reports_an_error,
 )
-from watcher.kinds.cycle.readers import ReaderAnswer, describe_visit, own_url, own_url_of, same_url
+from watcher.kinds.cycle.readers import ReaderAnswer, describe, own_url, own_url_of, same_url
 from watcher.kinds.cycle.settings import CycleStep
 from watcher.kinds.cycle.sightings import Seen, answered_gone, shows_marker
 from watcher.kinds.cycle.tracker import Tracker, describe_values
@@ -71,9 +71,8 @@ async def _to_the_id(tracker: Tracker, name: str, ids: frozenset[str]) -> Object
         if any(each.reader.step.source for each in proofs):
             return None
         why = "any other may show a stale copy, whose id is someone else's by now"
-        return Objection(
-            f"its delete was accepted, and only a `source` reader can allow another: {why}"
-        )
+        rule = "its delete was accepted, and only a `source` reader can allow another"
+        return Objection(f"{rule}: {why}")
     if proofs or ids <= tracker.vouched:
         return None
     message = f"{name} is held back: nothing shows that {which} is the watcher's own object"
@@ -81,9 +80,8 @@ async def _to_the_id(tracker: Tracker, name: str, ids: frozenset[str]) -> Object
     if errors := faults_in(finding for each in erred for finding in each.findings):
         return Objection(f"{message} ({errors[0].message})", errors[0].as_failure().reason)
     declared = any(each.declared and each.ids & ids for each in tracker.readers.values())
-    return Objection(
-        message if declared else f"{message}; add a reader that asks by it, or a `find`"
-    )
+    advice = "" if declared else "; add a reader that asks by it, or a `find`"
+    return Objection(message + advice)
 
 
 async def _ask_if_needed(tracker: Tracker, ids: frozenset[str]) -> None:
@@ -146,16 +144,14 @@ async def to_the_filter(
         own, visit
     ):  # there is no such GET, nothing matches, or a proxy says so to all
         if not await tracker.sees_target_work(write.target or tracker.probe.target):
-            seen = (
-                f"a GET of its URL gave {describe_visit(visit)}, and the target is not seen to work"
-            )
+            seen = f"a GET of its URL gave {describe(visit)}, and the target is not seen to work"
             return Objection(f"{name} is held back: {seen}")
         visit = await tracker.visit(label, own)
     if answered_gone(own, visit) or (
         not visit.failure and own.meaning(visit.reply) is Meaning.UNSUPPORTED
     ):
         return None
-    message = f"{name} is held back: a GET of its URL gave {describe_visit(visit)}"
+    message = f"{name} is held back: a GET of its URL gave {describe(visit)}"
     if errors := faults_in(examine(Expect(), visit)):
         return Objection(message, errors[0].as_failure().reason)
     reply = visit.replies[-1]
@@ -163,7 +159,7 @@ async def to_the_filter(
     if erred and not shows_marker(visit):
         return Objection(message, Reason.EXPECTATION_FAILED)
     if await _shows_others(tracker, label, own, visit, marker):
-        seen = f"a GET of its URL shows objects without the marker ({describe_visit(visit)})"
+        seen = f"a GET of its URL shows objects without the marker ({describe(visit)})"
         message = f"{name} is held back: {seen}, so the server may ignore its query"
         return Objection(f"{message}; address the object by its path", Reason.PROBE_ERROR)
     return None

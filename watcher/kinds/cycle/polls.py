@@ -96,9 +96,8 @@ class _Reads:
                 self._start_those_ready()
                 seen = answer.sighting.seen
                 if seen in kept and seen is not Seen.ERROR:
-                    self._context.drop_bodies(
-                        answer.visit, None if seen is previous else seen.value
-                    )
+                    changed = None if seen is previous else seen.value
+                    self._context.drop_bodies(answer.visit, changed)
                 previous = seen
                 kept.add(seen)
 

@@ -72,10 +72,8 @@ def readers_of(probe: CycleProbe) -> dict[str, Reader]:
         if own and not any(same_url(probe, own, step) for step in steps.values()):
             steps[own_url_of(name)] = own
     readers = (
-        Reader(
-            name, step, step.target or probe.target, probe.ids & step.addresses, name in probe.steps
-        )
-        for name, step in steps.items()
+        Reader(n, step, step.target or probe.target, probe.ids & step.addresses, n in probe.steps)
+        for n, step in steps.items()
     )
     return {each.name: each for each in sorted(readers, key=lambda each: not each.direct)}
 
@@ -83,9 +81,8 @@ def readers_of(probe: CycleProbe) -> dict[str, Reader]:
 def collection_of(probe: CycleProbe, reader: Reader) -> CycleStep | None:
     """A GET of the folder in which a reader asks for the object."""
     step, parts = reader.step, reader.step.path.split("/")
-    naming = [
-        i for i, part in enumerate(parts) if {"marker", *reader.ids}.intersection(names_in(part))
-    ]
+    own = {"marker", *reader.ids}
+    naming = [index for index, part in enumerate(parts) if own.intersection(names_in(part))]
     if not naming or not naming[0]:
         return None
     folder, posted = "/".join(parts[: naming[0]]), probe.steps["create"].path
@@ -102,7 +99,7 @@ def same_url(probe: CycleProbe, write: Step, read: Step) -> bool:
     return read.verb is Verb.FETCH and place(read) == place(write)
 
 
-def describe_visit(visit: Visit) -> str:
+def describe(visit: Visit) -> str:
     return visit.failure.message if visit.failure else describe_status(visit.replies[-1])
 
 
@@ -177,7 +174,7 @@ class ReaderAnswer:
     def other_object(self) -> str:
         """What a `foreign` answer gave, in words."""
         page = ", or to an error page" if is_page(self.visit.replies[-1]) else ""
-        return f"another object{page} ({self.name} gave {describe_visit(self.visit)})"
+        return f"another object{page} ({self.name} gave {describe(self.visit)})"
 
 
 def _texts(visit: Visit, names: Iterable[str]) -> set[str]:

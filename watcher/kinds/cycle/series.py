@@ -17,6 +17,7 @@ class Series:
 
     reader: str
     step: CycleStep
+    stale: Stale
     write: Visit | None
     acknowledgement: Visit | None
     """The write, or the last read of its `done`."""
@@ -44,22 +45,21 @@ class Series:
     def showing(self) -> Visit | None:
         return next((visit for visit, each in self.seen if each.shows_object), None)
 
-    def telling(self, stale: Stale) -> list[Sighting]:
+    @property
+    def telling(self) -> list[Sighting]:
         """An error among the polls matters where it hides time that is not allowed, or copies.
 
         A rate limit that the polls ran into and out of again is the watcher's own doing.
         """
-        reads, found = self.reads, []
+        reads, stale, found = self.reads, self.stale, []
         recovered = reads[-1].freshness is not Freshness.ERROR
         unsampled = not recovered and all(read.freshness is not Freshness.STALE for read in reads)
         for index, (visit, sighting) in enumerate(self.seen):
             quick = index > 0 and reads[index].sent - reads[index - 1].returned < stale.poll / 2
             said = self.step.meaning(visit.reply)
-            limited = recovered and (
-                said is Meaning.THROTTLED or (said is Meaning.UNAVAILABLE and quick)
-            )
+            limited = said is Meaning.THROTTLED or (said is Meaning.UNAVAILABLE and quick)
             late = reads[index].returned > stale.allow
-            if visit.role is Role.LISTED or unsampled or (late and not limited):
+            if visit.role is Role.LISTED or unsampled or (late and not (recovered and limited)):
                 found.append(sighting)
         return found
 
@@ -77,11 +77,9 @@ def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
             acknowledgement = visit
         elif reader := probe.steps.get(visit.step):
             if visit.step not in current:
-                found.append(
-                    current.setdefault(
-                        visit.step, Series(visit.step, reader, write, acknowledgement)
-                    )
-                )
+                stale = probe.stale_for(visit.step)
+                current[visit.step] = Series(visit.step, reader, stale, write, acknowledgement)
+                found.append(current[visit.step])
             seen = current[visit.step].seen
             if not visit.alike:
                 seen.append((visit, sight(reader, visit, shapes.get(visit.step), write)))

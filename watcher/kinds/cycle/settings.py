@@ -53,9 +53,8 @@ def aim_of(write: Step, others: Collection[str]) -> frozenset[str]:
     in_path = set(names_in(write.path))
     if in_path.difference(others, RESERVED_NAMES) or "marker" not in in_path:
         candidates = (write.url_names, write.addresses)
-        return next(
-            filter(None, (c.difference(others, RESERVED_NAMES) for c in candidates)), frozenset()
-        )
+        aims = (each.difference(others, RESERVED_NAMES) for each in candidates)
+        return next(filter(None, aims), frozenset())
     return frozenset()
 
 
@@ -181,11 +180,8 @@ class CycleProbe(Sampled):
 
     def is_repeatable(self, reader: str) -> bool:
         """A POST that `order` lists once may be an action, such as publishing the object."""
-        return (
-            self.steps[reader].is_safe
-            or reader in _KNOWN_READERS
-            or self.sequence.count(reader) > 1
-        )
+        listed_again = self.sequence.count(reader) > 1
+        return self.steps[reader].is_safe or reader in _KNOWN_READERS or listed_again
 
     def stale_for(self, reader: str) -> Stale:
         step = self.steps[reader]
@@ -239,10 +235,8 @@ class CycleProbe(Sampled):
         for name, step in ((n, step) for n, step in self.steps.items() if n not in WRITES):
             if step.verb in (Verb.CHANGE, Verb.REMOVE):
                 advice = "name it create, update or delete, or move it to setup or teardown"
-                yield (
-                    ("steps", name, "method"),
-                    f"{name} is a reader, and may be repeated; {advice}",
-                )
+                message = f"{name} is a reader, and may be repeated; {advice}"
+                yield ("steps", name, "method"), message
             elif self.order is None and not step.is_safe and name not in _KNOWN_READERS:
                 advice = "if it only reads, add `read_only: true` or list it in `order`"
                 yield ("steps", name), f"the default order would repeat {name}; {advice}"

@@ -8,12 +8,12 @@ from watcher.checks.expect import faults_in
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.cleanup import slash_advice
 from watcher.kinds.cycle.contents import reports_an_error
-from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import sight
-from watcher.kinds.cycle.windows import Freshness, Stale, is_confirmed, measure
-from watcher.model.evidence import Role, Visit
+from watcher.kinds.cycle.windows import Freshness, is_confirmed, measure
+from watcher.model.evidence import Role
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Fault, Window, fault
 
@@ -30,22 +30,22 @@ class Measured:
     """One reader's window after one write."""
 
     series: Series
-    stale: Stale
     source: bool
     telling: bool
     """False after an update, for a reader that cannot show revisions."""
     window: Window
 
     @classmethod
-    def of(cls, probe: CycleProbe, series: Series, *, witnessed: bool, silent: bool) -> "Measured":
-        stale, step = probe.stale_for(series.reader), probe.steps[series.reader]
+    def of(cls, series: Series, memory: CycleMemory, witnessed: bool) -> "Measured":
+        stale, step = series.stale, series.step
         window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
         if window.stale_reads and window.max_seconds is not None:
             # After a silence, it may be that very read which ended the window.
+            silent = memory.is_silent(series.after, series.reader)
             end = None if silent else round(window.max_seconds + series.stalled, 6)
             window = replace(window, max_seconds=end)
         telling = series.after != "update" or step.shows == "revision"
-        return cls(series, stale, step.source and telling, telling, window)
+        return cls(series, step.source and telling, telling, window)
 
     @property
     def followed(self) -> bool:
@@ -84,9 +84,8 @@ def after_one_write(
             message += ", though another reader did: check the id and the address"
         return [], [fault(Reason.WRITE_LOST, message, visit)]
     old = [each for each in measured if each.window.stale_reads]
-    faults = sorted(
-        (_stale_fault(probe, evidence, each) for each in old), key=lambda f: (not f.fails, f.at)
-    )
+    faults = [_stale_fault(probe, evidence, each) for each in old]
+    faults.sort(key=lambda each: (not each.fails, each.at))
     if faults and (cause := _cause(measured, old)):  # on the one that an incident would quote
         faults[0] = replace(faults[0], message=f"{faults[0].message}; {cause}")
     return [each.window for each in measured], faults
@@ -111,22 +110,18 @@ def _span(window: Window) -> str:
 
 
 def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> Fault:
-    series, stale, window = measured.series, measured.stale, measured.window
+    series, stale, window = measured.series, measured.series.stale, measured.window
     reads = series.reads
-    old: list[tuple[Visit, float]] = [
-        (visit, read.sent)
-        for (visit, _), read in zip(series.seen, reads, strict=True)
-        if read.freshness is Freshness.STALE
-    ]
+    timed = zip(series.seen, reads, strict=True)
+    old = [(visit, read.sent) for (visit, _), read in timed if read.freshness is Freshness.STALE]
     beyond = next((visit for visit, sent in old if sent > stale.allow), None)
-    errors = faults_in(f for each in series.telling(stale) for f in each.findings)
+    errors = faults_in(f for each in series.telling for f in each.findings)
     hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
     message = f"{series.reader} {STALENESS[series.after]} {_span(window)} after {series.after}"
     message += f" ({spoken(stale.allow)} allowed)"
     if window.reversals:
-        message += (
-            f", in {window.stale_reads} of {window.reads} reads, as one copy of several would"
-        )
+        share = f"{window.stale_reads} of {window.reads} reads"
+        message += f", in {share}, as one copy of several would"
     if evidence.memory.is_silent(series.after, series.reader):
         message += ", when left alone until then: the cache may renew its copy only once it is read"
     elif window.max_seconds is None and reads[-1].freshness is Freshness.FRESH:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue, ValidationError
 
+from watcher.base.fields import Settings
 from watcher.base.redaction import holds_removed
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.cleanup import remove
@@ -25,13 +26,8 @@ Plan = tuple[CycleProbe, Mapping[str, Target]]
 def recipe(probe: CycleProbe, context: Context) -> dict[str, JsonValue]:
     """What a debt keeps of the settings."""
     parts = {"name", "kind", "target", "timeout", "steps", "order", "stale", "setup", "teardown"}
-    settings: dict[str, Any] = {
-        "probe": probe.model_dump(mode="json", exclude_unset=True, include=parts),
-        "targets": {
-            name: context.targets[name].model_dump(mode="json", exclude_unset=True)
-            for name in sorted(probe.target_names())
-        },
-    }
+    targets = {name: _written(context.targets[name]) for name in sorted(probe.target_names())}
+    settings = {"probe": _written(probe, parts), "targets": targets}
     return context.redactor.data(settings)
 
 
@@ -124,10 +120,11 @@ def _target(name: str, stored: dict[str, Any], context: Context) -> Target | Non
             return Target.model_validate(stored)
         except ValidationError:
             pass
-    today = {
-        key: context.redactor.data(target.model_dump(mode="json", exclude_unset=True))
-        for key, target in context.targets.items()
-    }
+    today = {key: context.redactor.data(_written(each)) for key, each in context.targets.items()}
     alike = [key for key in today if _system(today[key]) == _system(stored)]
     alike.sort(key=lambda key: (key != name, not holds_removed(today[key])))
     return context.targets[alike[0]] if alike else None
+
+
+def _written(settings: Settings, keys: set[str] | None = None) -> Any:
+    return settings.model_dump(mode="json", exclude_unset=True, include=keys)

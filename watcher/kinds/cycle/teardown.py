@@ -7,7 +7,7 @@ from watcher.kinds.context import Interrupted, accepted
 from watcher.kinds.cycle.cleanup import conclude
 from watcher.kinds.cycle.login import is_login
 from watcher.kinds.cycle.ownership import to_the_filter, unmarked
-from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe_visit, own_url, own_url_of
+from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe, own_url, own_url_of
 from watcher.kinds.cycle.settings import CycleStep, aim_of
 from watcher.kinds.cycle.sightings import (
     Seen,
@@ -73,13 +73,11 @@ class _Step:
         tracker.values |= found
         tracker.vouched |= found.keys() | (step.addresses if shows_marker(visit) else set())
         if not accepted(step, visit) and not answered_gone(step, visit):
-            return self._note(f"gave {describe_visit(visit)}", None)
+            return self._note(f"gave {describe(visit)}", None)
         known = tracker.vouched if tracker.occasion.late else tracker.values.keys()
         if lost := set(tracker.debt.unsure).intersection(step.capture) - known:
-            seen, old = (
-                _sight(step, visit),
-                tracker.is_older_than(tracker.probe.stale.watch_seconds),
-            )
+            seen = _sight(step, visit)
+            old = tracker.is_older_than(tracker.probe.stale.watch_seconds)
             if not (old and seen.seen is Seen.ABSENT and (seen.firm or await self._target_works())):
                 return self._note("does not show it so far", True if seen.firm else None)
             tracker.values = {name: v for name, v in tracker.values.items() if name not in lost}
@@ -88,9 +86,7 @@ class _Step:
 
     def _reads(self) -> list[tuple[str, Write]]:
         steps = self._tracker.probe.teardown.items()
-        return [
-            (name, step) for name, step in steps if step.is_safe and self._tracker.can_send(step)
-        ]
+        return [(n, step) for n, step in steps if step.is_safe and self._tracker.can_send(step)]
 
     async def _target_works(self) -> bool:
         """Whether a 404 just now was the target's own word on the object."""
@@ -150,7 +146,7 @@ class _Step:
         if not is_carried_out(
             step, visit, speaks_json=bool(before and before.shows) and tracker.speaks_json
         ):
-            return self._note(f"gave {describe_visit(visit)}", False)
+            return self._note(f"gave {describe(visit)}", False)
         state = Progress.PENDING
         if step.done:
             tracker.take(step, visit)
@@ -176,9 +172,8 @@ class _Step:
             removed = over and tracker.debt.existence is Existence.NONE
         else:
             once_ours = bool(ids) and tracker.occasion.late and ids.isdisjoint(tracker.debt.unsure)
-            removed = answer.name in tracker.debt.shapes or (
-                once_ours and ids.isdisjoint(tracker.vouched) and answer.gone
-            )
+            vanished = once_ours and ids.isdisjoint(tracker.vouched) and answer.gone
+            removed = answer.name in tracker.debt.shapes or vanished
         return removed and (answer.sighting.firm or await self._target_works())
 
     async def _objection(self, answer: ReaderAnswer | None, ids: frozenset[str]) -> str | None:
@@ -193,9 +188,8 @@ class _Step:
                 return f"{describe_values(tracker.values, ids)} leads to {other.other_object}"
         if ids <= tracker.vouched:
             return None
-        return (
-            f"nothing shows that {describe_values(tracker.values, ids)} is the watcher's own object"
-        )
+        which = describe_values(tracker.values, ids)
+        return f"nothing shows that {which} is the watcher's own object"
 
     async def _after_a_404(
         self, before: ReaderAnswer | None, ids: frozenset[str], visit: Visit
@@ -207,12 +201,10 @@ class _Step:
                 gone and (not tracker.occasion.late or await self._target_works())
             )
         if before.shows:
-            return self._note(
-                f"gave {describe_visit(visit)}, though its URL shows the marker", False
-            )
+            return self._note(f"gave {describe(visit)}, though its URL shows the marker", False)
         if await self._target_works():
             return True
-        return self._note(f"gave {describe_visit(visit)}, but the target is not seen to work", True)
+        return self._note(f"gave {describe(visit)}, but the target is not seen to work", True)
 
     async def _took_effect(self, before: ReaderAnswer, ids: frozenset[str]) -> bool:
         """A reply that has changed is taken for a soft delete, for which teardown has no rule."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import JsonValue
@@ -73,11 +73,9 @@ class Tracker:
     async def save(self) -> None:
         """Raises StoreUnavailable if the debt is not on disk afterwards."""
         redactor = self.context.redactor
-        storable = {
-            name: value
-            for name, value in self.values.items()
-            if name in RESERVED_NAMES or redactor.data(value) == value
-        }
+        plain = (name for name, value in self.values.items() if redactor.data(value) == value)
+        kept = {*RESERVED_NAMES, *plain}
+        storable = {name: value for name, value in self.values.items() if name in kept}
         vouched = tuple(sorted(self.probe.ids & {*self.debt.vouched, *self.vouched}))
         self.update(values=storable, vouched=vouched, note=redactor.data(self.debt.note))
         if self.debt != self._saved:
@@ -121,15 +119,8 @@ class Tracker:
         if not step.done or not self.can_send(step.done):
             return Progress.PENDING if step.done else Progress.DONE, None
         await self.remember()
-        visit = await poll(
-            self.context,
-            self.probe,
-            done_of(name),
-            step.done,
-            self.values,
-            role=role,
-            targets=self._targets,
-        )
+        read = partial(self.visit, done_of(name), step.done, role)
+        visit = await poll(self.context, step.done, read)
         if (state := progress(step.done, visit)) is Progress.DONE:
             self.take(step.done, visit)
         return state, visit
@@ -178,11 +169,7 @@ class Tracker:
         """A reader may supply an id. In a clean-up it may also replace one that leads nowhere."""
         found = safe_captures(self.probe, answer.reader.step, answer.visit, lookup=True).values
         held = self.probe.ids & self.values.keys()
-        changed = {
-            name
-            for name in held & found.keys()
-            if as_text(found[name]) != as_text(self.values[name])
-        }
+        changed = {n for n in held & found.keys() if as_text(found[n]) != as_text(self.values[n])}
         by_id = {name for name, each in self.answers.items() if each.reader.ids & changed}
         proven = any(self.answers[name].proves_id_firmly for name in by_id)
         proven &= not any(self.answers[name].foreign for name in by_id)
@@ -264,9 +251,8 @@ class Tracker:
     def absence(self) -> Absence:
         self.occasion.old = self.is_older_than(self.probe.stale.watch_seconds)
         readers = [each for each in self.readers.values() if self.can_send(each.step)]
-        return Absence(
-            self.debt, self.probe.ids, readers, list(self.answers.values()), self.occasion
-        )
+        answers = list(self.answers.values())
+        return Absence(self.debt, self.probe.ids, readers, answers, self.occasion)
 
     async def sees_target_work(self, target: str | None) -> bool:
         """Whether it does so now, so that a 404 just before was its own."""

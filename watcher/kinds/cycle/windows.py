@@ -89,15 +89,13 @@ class _Tally:
         """Fresh reads in a row after which no copy is likely to be stale."""
         if self.old and (self.spread or stale.copies is None):
             share = len(self.old) / (answered.index(self.old[-1]) + 1)
-            share = min(
-                share, 1 / (stale.copies if stale.spread and stale.copies else _ASSUMED_COPIES)
-            )
+            copies = stale.copies if stale.spread and stale.copies else _ASSUMED_COPIES
+            share = min(share, 1 / copies)
             risk = _EARLY_END / (1 + self.reversals) ** 2
             self.needed = max(self.needed, _reads_to_meet(share, risk))
         lasted = self.streak[-1].sent - self.streak[0].sent if self.streak else -1.0
-        self.confirmed = len(self.streak) >= stale.confirm and (
-            lasted >= (stale.confirm - 1.5) * stale.poll
-        )
+        long_enough = lasted >= (stale.confirm - 1.5) * stale.poll
+        self.confirmed = len(self.streak) >= stale.confirm and long_enough
         self.fresh = self.streak if self.old else answered
         self.credible = len(self.fresh) >= self.needed
 

@@ -60,9 +60,8 @@ def is_carried_out(step: Step, visit: Visit, *, speaks_json: bool) -> bool:
     if not accepted(step, visit):
         return False
     reply = visit.replies[-1]
-    return not reports_an_error(reply) and not (
-        speaks_json and len(visit.own) == 1 and is_page(reply)
-    )
+    in_front = speaks_json and len(visit.own) == 1 and is_page(reply)
+    return not reports_an_error(reply) and not in_front
 
 
 def is_refused(step: Step, visit: Visit) -> bool:
@@ -77,9 +76,7 @@ def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
     if Meaning.CREATED in (_said_to(step, visit), step.meaning(visit.reply)):
         return set(values)
     beside = captures_of(step, visit, owner=marker_of(visit)).values
-    alone = (
-        name for name in values if shows_marker(visit) and _is_alone(step.capture[name], visit)
-    )
+    alone = (n for n in values if shows_marker(visit) and _is_alone(step.capture[n], visit))
     return {name for name, value in values.items() if beside.get(name) == value}.union(alone)
 
 

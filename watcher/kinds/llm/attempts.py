@@ -14,8 +14,7 @@ from watcher.kinds.llm.answer import Answer, Ending
 from watcher.kinds.llm.assessment import Assessment
 from watcher.model.evidence import Failure, Visit
 from watcher.model.reasons import Reached, Reason
-from watcher.model.usage import Usage
-from watcher.model.verdict import Fault, Verdict, fault, furthest
+from watcher.model.verdict import Fault, Usage, Verdict, fault, furthest
 
 
 @dataclass(frozen=True, kw_only=True)

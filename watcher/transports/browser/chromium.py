@@ -69,7 +69,8 @@ class Chromium:
             await self._room.wait_for(lambda: self.open_pages < settings.max_pages)
             self.open_pages += 1
         try:
-            page = await self._new_page(settings, {"storage_state": storage, **_carriage(target)})
+            options = {"storage_state": storage, "accept_downloads": False, **_carriage(target)}
+            page = await self._new_page(settings, options)
             try:
                 yield page
             finally:
@@ -167,10 +168,7 @@ async def _greet(browser: Browser) -> None:
 
 
 def _carriage(target: HttpConnection) -> dict[str, Any]:
-    options: dict[str, Any] = {
-        "ignore_https_errors": not target.tls.verify,
-        "accept_downloads": False,
-    }
+    options: dict[str, Any] = {"ignore_https_errors": not target.tls.verify}
     if target.proxy:
         proxy = urlsplit(target.proxy)
         options["proxy"] = {

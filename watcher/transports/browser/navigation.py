@@ -71,9 +71,8 @@ async def open_page(page: Page, url: str, watch: Stopwatch, timeout: float) -> E
         with navigation_replies(page) as heard:
             await page.goto(url, wait_until="domcontentloaded", timeout=timeout * 1000)
     except PageTimeout:
-        phase, reached = (
-            (RequestPhase.ANSWERING, reached) if heard else (RequestPhase.SENT, Reached.SENT)
-        )
+        phase = RequestPhase.ANSWERING if heard else RequestPhase.SENT
+        reached = reached if heard else Reached.SENT
         failure = timed_out(phase, urlsplit(url).netloc.rpartition("@")[2], timeout, watch.stalled)
     except Error as error:
         if not (code := re.search(r"net::ERR_\w+", str(error))):

@@ -2,25 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from pydantic import Field
-
 from watcher.model.evidence import Request
-from watcher.transports.browser.actions import Action
+from watcher.transports.browser.settings import PageStep
 from watcher.transports.failures import Stopped
 from watcher.transports.http.auth.authorisation import Authorisation
 from watcher.transports.http.request import bare_request
-from watcher.transports.http.step import StepUrl, WebStep
 from watcher.transports.http.target import HttpTarget
 from watcher.transports.http.web import WebTransport
 from watcher.transports.session import Draft, Session
 
 if TYPE_CHECKING:
     from watcher.transports.browser.visit import Visitor
-
-
-class PageStep(WebStep):
-    page: StepUrl | None = None
-    actions: list[Action] = Field(default_factory=list)
 
 
 class BrowserTransport(WebTransport[PageStep]):

@@ -17,7 +17,6 @@ from watcher.base.time import spoken
 from watcher.base.urls import origin
 from watcher.model.evidence import Exchange, Failure, Reply, Request
 from watcher.model.reasons import Reached, Reason
-from watcher.transports.browser.actions import Action
 from watcher.transports.browser.navigation import (
     EMPTY_ERROR,
     browser_trouble,
@@ -25,7 +24,7 @@ from watcher.transports.browser.navigation import (
     not_loaded,
     open_page,
 )
-from watcher.transports.browser.settings import BrowserSettings
+from watcher.transports.browser.settings import Action, BrowserSettings
 from watcher.transports.clock import Stopwatch
 from watcher.transports.failures import STALL_SHARE, Stopped
 from watcher.transports.http.connection import HttpConnection
@@ -206,14 +205,13 @@ def _rendered(action: Action, values: Values) -> Action:
     def selector(text: str | None) -> str | None:
         return text and render(text, values, _in_a_selector)
 
-    return action.model_copy(
-        update={
-            "click": selector(action.click),
-            "wait_for": selector(action.wait_for),
-            "press": action.press and render(action.press, values),
-            "fill": {selector(box): render(text, values) for box, text in action.fill.items()},
-        }
-    )
+    rendered = {
+        "click": selector(action.click),
+        "wait_for": selector(action.wait_for),
+        "press": action.press and render(action.press, values),
+        "fill": {selector(box): render(text, values) for box, text in action.fill.items()},
+    }
+    return action.model_copy(update=rendered)
 
 
 async def _do(page: Page, action: Action) -> None:
@@ -233,9 +231,8 @@ async def _do(page: Page, action: Action) -> None:
 def _in_a_selector(text: str) -> str:
     """A captured value stays a name, and cannot widen what is clicked."""
     if not re.fullmatch(r"[\w .:/@-]*", text):
-        raise Stopped(
-            Reason.PROBE_ERROR, "a captured value holds signs that would change a selector"
-        )
+        message = "a captured value holds signs that would change a selector"
+        raise Stopped(Reason.PROBE_ERROR, message)
     return text
 
 
@@ -252,13 +249,8 @@ async def _add_headers(page: Page, url: str, headers: dict[str, str]) -> None:
     added = {name.lower(): value for name, value in headers.items()}
     # Chromium puts its own cookies in place of a header's as soon as it has any.
     pairs = [each.strip().partition("=") for each in added.pop("cookie", "").split(";")]
-    await page.context.add_cookies(
-        [
-            {"name": name, "value": value, "url": urljoin(url, "/")}
-            for name, _, value in pairs
-            if name
-        ]
-    )
+    home = urljoin(url, "/")
+    await page.context.add_cookies([{"name": k, "value": v, "url": home} for k, _, v in pairs if k])
     devtools = await page.context.new_cdp_session(page)
 
     async def resume(paused: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from watcher.base import redaction
+from watcher.base.redaction import secrets_in_header, secrets_in_reply
 from watcher.base.urls import Origin, origin
 from watcher.model.evidence import Exchange, Purpose, Reply, Request
 from watcher.model.reasons import Reached, Reason
@@ -45,9 +45,7 @@ class HttpClient:
         if cookies := self.cookies_for(request.url):
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))
         request = replace(request, headers=tuple(headers.items()))
-        self.secrets.update(
-            s for pair in request.headers for s in redaction.secrets_in_header(*pair)
-        )
+        self.secrets.update(s for pair in request.headers for s in secrets_in_header(*pair))
         # A write gets a connection of its own: on a kept one it could be lost as the server
         # closes it, and could not be sent again.
         for pool in (self._pool if request.method in SAFE_METHODS else None, None):
@@ -67,9 +65,7 @@ class HttpClient:
             spent += exchange.own_seconds
         seen.append(exchange)
         if exchange.reply:
-            self.secrets.update(
-                redaction.secrets_in_reply(exchange.reply.headers, exchange.reply.body)
-            )
+            self.secrets.update(secrets_in_reply(exchange.reply.headers, exchange.reply.body))
             self._keep_cookies(request.url, exchange.reply)
         if failure := exchange.failure:
             raise Stopped.by(failure)

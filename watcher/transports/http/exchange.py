@@ -62,11 +62,8 @@ class _Progress(Stopwatch):
         elif event.endswith("start_tls.complete"):
             self._lap("tls_seconds")
         elif event.endswith("send_request_headers.started"):
-            self.phase = (
-                RequestPhase.CONNECTING
-                if info["request"].method == b"CONNECT"
-                else RequestPhase.SENT
-            )
+            tunnelling = info["request"].method == b"CONNECT"
+            self.phase = RequestPhase.CONNECTING if tunnelling else RequestPhase.SENT
 
     def answered(self, response: httpx.Response, host: str) -> Reply:
         self.phase = RequestPhase.ANSWERING

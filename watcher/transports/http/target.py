@@ -33,9 +33,8 @@ class HttpTarget(HttpConnection):
             for name in names_in(unfilled):
                 yield (key,), f"{{{{ {name} }}}} has no value here; use ${{NAME}} for a variable"
         if self.auth:
-            yield from (
-                (("auth", self.auth.scheme.key), why) for why in self.auth.scheme.mistakes()
-            )
+            scheme = self.auth.scheme
+            yield from ((("auth", scheme.key), why) for why in scheme.mistakes())
 
     def anonymous(self, redactor: Redactor) -> Self:
         headers = {

@@ -66,9 +66,8 @@ class Caller:
             reply = await self._exchange(Request("CALL", tool, (), as_json(arguments)), ask, seen)
             if reply.is_error and not step.expect.is_error and says_unknown(reply, tool):
                 # Not a reply, or "tool not found" could pass for a reader's "not found".
-                raise Stopped(
-                    Reason.TOOL_MISSING, f"the server has no tool {tool}: {shown(reply.text)}"
-                )
+                message = f"the server has no tool {tool}: {shown(reply.text)}"
+                raise Stopped(Reason.TOOL_MISSING, message)
             if not step.paginate or not reply.ok:
                 return
             if not (found := next_pages(step.paginate, reply, values)):
@@ -106,9 +105,8 @@ class Caller:
             cursors.add(cursor)
             size += len(reply.body)
             spent += seen[-1].own_seconds
-        raise Stopped(
-            Reason.TOO_LARGE, f"the list of tools had not ended after {len(cursors)} pages"
-        )
+        message = f"the list of tools had not ended after {len(cursors)} pages"
+        raise Stopped(Reason.TOO_LARGE, message)
 
     async def _exchange(
         self, request: Request, ask: Ask, seen: list[Exchange], spent: float = 0.0
@@ -134,17 +132,14 @@ class Caller:
         self._child, url = Child(self._server, self._target.max_body), self._server.url
         # Starting a process counts as a request in flight; over HTTP, its own requests do.
         async with nullcontext() if url else self._gate.admit(("stdio", None, 0)):
-            self._connection = connection = McpConnection(
-                self._bridge.transport(url) if url else self._child.transport()
-            )
-            exchange = await self._timed(
-                Request("CONNECT", url or " ".join(self._server.command)), handshake
-            )
+            streams = self._bridge.transport(url) if url else self._child.transport()
+            self._connection = connection = McpConnection(streams)
+            request = Request("CONNECT", url or " ".join(self._server.command))
+            exchange = await self._timed(request, handshake)
         failure = exchange.failure
         if exchange.reply and exchange.reply.is_error:
-            failure = Failure(
-                Reason.UNCLASSIFIED, f"the server refused: {shown(exchange.reply.text)}"
-            )
+            message = f"the server refused: {shown(exchange.reply.text)}"
+            failure = Failure(Reason.UNCLASSIFIED, message)
         seen.append(replace(exchange, purpose=Purpose.LOGIN))
         if failure:
             await self.aclose()

@@ -26,13 +26,11 @@ def reply_or_failure(error: BaseException) -> tuple[Reply | None, Failure | None
     if isinstance(error, Stopped):
         return None, error.failure
     if isinstance(error, ConnectionClosedError):
-        return None, Failure(
-            Reason.CONNECTION_LOST, f"the connection ended with no answer: {clip(str(error))}"
-        )
+        message = f"the connection ended with no answer: {clip(str(error))}"
+        return None, Failure(Reason.CONNECTION_LOST, message)
     if not isinstance(error, MCPError):
-        return None, Failure(
-            Reason.UNCLASSIFIED, f"the answer is not valid MCP: {shown(str(error))}"
-        )
+        message = f"the answer is not valid MCP: {shown(str(error))}"
+        return None, Failure(Reason.UNCLASSIFIED, message)
     said = as_json({"code": error.code, "message": error.error.message, "data": error.error.data})
     if error.code == types.INTERNAL_ERROR:
         return Reply(body=said, is_error=True), Failure(
@@ -50,12 +48,8 @@ def says_unknown(reply: Reply, tool: str) -> bool:
 
 def of_a_call(result: types.CallToolResult, step: ToolStep) -> Reply:
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    texts += [
-        block.resource.text
-        for block in result.content
-        if isinstance(block, types.EmbeddedResource)
-        and isinstance(block.resource, types.TextResourceContents)
-    ]
+    embedded = (b.resource for b in result.content if isinstance(b, types.EmbeddedResource))
+    texts += [each.text for each in embedded if isinstance(each, types.TextResourceContents)]
     structured = None if result.structured_content is None else as_json(result.structured_content)
     body = "\n".join(texts).encode(errors="replace") or structured or b""
     images = [block.data for block in result.content if isinstance(block, types.ImageContent)]
@@ -71,21 +65,15 @@ def of_a_listing(result: Any, kept: set[str] | None, error: ValidationError | No
         isinstance(t, dict) and isinstance(t.get("name"), str) for t in tools
     ):
         raise Stopped(Reason.UNCLASSIFIED, f"this is no list of named tools: {shown(result)}")
-    refused = {
-        t["name"]: "has an invalid x-mcp-header"
-        for t in tools
-        if kept is not None and t["name"] not in kept
-    }
+    dropped = [t["name"] for t in tools if kept is not None and t["name"] not in kept]
+    refused = dict.fromkeys(dropped, "has an invalid x-mcp-header")
     for each in error.errors() if error else ():
         match each["loc"]:
             case ("tools", int(index), *below):
-                refused.setdefault(
-                    tools[index]["name"],
-                    f"is refused by the SDK: {'.'.join(map(str, below))}: {each['msg']}",
-                )
+                why = f"is refused by the SDK: {'.'.join(map(str, below))}: {each['msg']}"
+                refused.setdefault(tools[index]["name"], why)
     cursor = result.get("nextCursor")
     if (error and not refused) or not isinstance(cursor, str | None):
-        raise Stopped(
-            Reason.UNCLASSIFIED, f"the SDK refuses this list of tools: {shown(str(error))}"
-        )
+        message = f"the SDK refuses this list of tools: {shown(str(error))}"
+        raise Stopped(Reason.UNCLASSIFIED, message)
     return Reply(body=as_json({"tools": tools, "nextCursor": cursor, "refused": refused}))

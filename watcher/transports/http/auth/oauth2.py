@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import quote, urlencode
 
@@ -34,6 +35,31 @@ class OAuth2(Settings):
     )
 
 
+@dataclass
+class _Token:
+    """An access token, which the runs that use one client share."""
+
+    value: str | None = None
+    renew_at: float = 0.0
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def usable(self, now: float, refused: object) -> bool:
+        return self.value not in (None, refused) and now < self.renew_at
+
+    def take(self, reply: Reply, now: float) -> bool:
+        """Keep the token in a reply from the token endpoint, if there is one."""
+        fields = reply.json if reply.ok and isinstance(reply.json, dict) else {}
+        value = fields.get("access_token")
+        if not isinstance(value, str) or not value.strip() or not value.strip().isprintable():
+            return False
+        try:
+            lifetime = float(fields["expires_in"])
+        except (KeyError, TypeError, ValueError, OverflowError):
+            lifetime = 3600.0
+        self.value, self.renew_at = value.strip(), now + lifetime - min(30.0, lifetime / 10)
+        return True
+
+
 class OAuth2Scheme(AuthScheme[OAuth2]):
     key, type_, renews = "oauth2", OAuth2, True
 
@@ -44,7 +70,7 @@ class OAuth2Scheme(AuthScheme[OAuth2]):
         self, client: HttpClient, seen: list[Exchange], refused: Credentials | None
     ) -> Credentials:
         request, clock = _token_request(self.settings), client.clock
-        token = client.tokens[request]
+        token: _Token = client.tokens.setdefault(request, _Token())
         try:
             await asyncio.wait_for(token.asking.acquire(), _WAIT_FOR_SHARED_TOKEN)
             first = True
