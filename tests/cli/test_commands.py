@@ -112,3 +112,11 @@ def test_forty_cycles_do_not_overrun_a_small_server(project, cms, options, most)
     probes = [cycle(name=f"p{n}") for n in range(40)]
     runs = project.write({"targets": cms.targets, "probes": probes}).json("run", *options)
     assert [run["outcome"] for run in runs] == ["pass"] * 40
+
+
+def test_a_terminal_that_lacks_a_letter_still_gets_the_verdict(project, server):
+    site = server(Answer(500, "échec"))
+    project.write({"probes": [{"name": "p", "kind": "http", "url": site.url}]})
+    project.env = {"PYTHONIOENCODING": "ascii"}
+    result = project.cli("run")
+    assert (result.returncode, r"\xe9chec" in result.stdout) == (1, True), result.stderr

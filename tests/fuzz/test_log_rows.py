@@ -39,13 +39,9 @@ def written(rows, separator, end):
     return text.getvalue()
 
 
-def stated(encoding):
-    return encoding if encoding == "utf-32" else None
-
-
-def read(content, separator, encoding=None):
+def read(content, separator):
     stream = io.BytesIO(content)
-    lines = Lines(stream, encoding_of(stream, stated(encoding)), 0, len(content), lambda: False)
+    lines = Lines(stream, encoding_of(stream, None), 0, len(content), lambda: False)
     return list(rows_of(lines, Layout(separator, KEYS, KEYS), len(content)))
 
 
@@ -53,7 +49,7 @@ def read(content, separator, encoding=None):
 @given(ROWS, st.sampled_from([",", ";", "\t", ""]), ENDS, ENCODINGS)
 def test_what_the_standard_library_writes_is_read_back(rows, separator, end, encoding):
     content = written(rows, separator, end).encode(encoding)
-    found = read(content, separator, encoding)
+    found = read(content, separator)
     expected = [(tool, note.strip() if separator else note) for tool, note in rows]
     assert [row.problem or tuple(row.values.values()) for row in found] == expected
     assert found[-1].end == len(content)
@@ -82,7 +78,7 @@ async def test_each_row_counts_once_wherever_its_writer_pauses(
     for size in sorted({*(pause % len(content) for pause in pauses), len(content)}):
         watch.append(content[done:size], name)
         done = size
-        counted += sum((await watch.findings(file=name, encoding=stated(encoding))).values())
+        counted += sum((await watch.findings(file=name, encoding=None)).values())
     assert counted == len(rows)
 
 

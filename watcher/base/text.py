@@ -1,5 +1,6 @@
 """Text: decoded from a file, and for messages cut to length, counted and safe to print."""
 
+import codecs
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +9,8 @@ import webencodings
 from pydantic import JsonValue
 
 CUT = "…"
+UTF_32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
+"""Libraries that follow browsers lack this encoding, and take one mark for that of UTF-16."""
 _NAMED = 3
 _SHORT = 200
 

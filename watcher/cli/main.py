@@ -88,6 +88,7 @@ def _watcher(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="watcher")
     except UsageError as error:

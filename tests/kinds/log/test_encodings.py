@@ -52,7 +52,6 @@ async def test_a_writer_that_rests_inside_a_character_fails_nothing(watch):
     [
         ("utf-16-le", "utf-16"),
         ("utf-16-be", "utf-16"),
-        ("utf-32", "utf-32"),
         ("utf-32-be", "utf-32"),
         ("utf-32-le", "utf-32-le"),
     ],
@@ -70,6 +69,7 @@ async def test_a_wide_encoding_that_no_mark_tells_must_be_set(watch, written, st
         ("cp437", "cp437", "é"),
         ("shift_jis", "shift_jis", "検索〜"),
         ("cp1251", "utf-16", "ищи"),
+        (None, "utf-32", "ищи"),
         ("cp1251", "utf-8-sig", "ищи"),
     ],
 )

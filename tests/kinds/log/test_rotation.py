@@ -177,7 +177,6 @@ def test_a_file_written_in_any_pieces_gives_each_row_once(rows, cuts, encoding, 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "calls.csv")
         fields = {"file": str(path), "from": "start", "tool_field": "tool", "tools_from": ["z"]}
-        fields["encoding"] = encoding if encoding == "utf-32" else None
         probe = LogProbe.model_validate({"name": "p", "kind": "log", "settle": "1h"} | fields)
         memory, written = LogMemory(pattern=""), 0
         for turn in count():

@@ -95,6 +95,7 @@ META = "<meta charset=gbk>"
         ("text/html; charset=utf-8", f"{META}<p>错误".encode(), "错误"),
         ("text/html", b"<p>\xff" + "ошибка".encode(), "ошибка"),
         ("application/octet-stream", "échec".encode("utf-16"), "échec"),
+        ("text/plain; charset=utf-32", "error".encode("utf-32"), "error"),
         ("application/json", f'{{"page": "{META}échec"}}'.encode(), "échec"),
         ("text/html; charset=nonsense", f'{{"page": "{META}échec"}}'.encode(), "échec"),
         ("text/event-stream", f"data: {META}échec\n\n".encode(), "échec"),

@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 import webencodings
 
+from watcher.base.text import UTF_32_MARKS
 from watcher.kinds.log.evidence import Unreadable
 
 MAX_ROW = 4_000_000
@@ -38,10 +39,10 @@ def encoding_of(stream: BinaryIO, stated: str | None) -> str:
         raise Unreadable(
             "is compressed, or a workbook; save it as CSV, or narrow `file` to leave it out"
         )
-    name = stated or "utf-8"
+    name = "utf-32" if start.startswith(UTF_32_MARKS) else stated or "utf-8"
     if name in ("utf-16", "utf-32"):  # reading from an offset needs the byte order
         name += "-be" if start.startswith(b"\0") else "-le"
-    if name.startswith("utf-32"):  # webencodings takes its mark for that of UTF-16
+    if name.startswith("utf-32"):
         return name
     # Given as a codec: as a label, latin-1 would mean cp1252, and cp437 would be unknown.
     _, encoding = webencodings.decode(start, webencodings.Encoding(name, codecs.lookup(name)))

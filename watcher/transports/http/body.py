@@ -5,7 +5,7 @@ import zlib
 
 from w3lib.encoding import html_body_declared_encoding, html_to_unicode, http_content_type_encoding
 
-from watcher.base.text import CUT, shown
+from watcher.base.text import CUT, UTF_32_MARKS, shown
 from watcher.checks.media.formats import mime_type
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
@@ -73,6 +73,8 @@ def _as_utf8(body: bytes, content_type: str) -> bytes:
     """Text in UTF-8, by its byte-order mark or the charset that it names. Binary data as it is."""
     if mime_type(body):
         return body
+    if body.startswith(UTF_32_MARKS):
+        return body.decode("utf-32", "replace").encode()
     # A `<meta charset>` counts only in markup: JSON may hold one in a string. Some charset is
     # always given, or w3lib would guess one for a whole UTF-8 page that has one bad byte.
     inside = html_body_declared_encoding(body) if _MARKUP.match(body) else None
