@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from watcher.demo.mcp import IMAGINED
+from watcher.demo.mcp import UNKNOWN_TOOLS
 from watcher.demo.site import Site
 
 JOB_SECONDS, AGENT_SECONDS = 4.0, 1.0
@@ -21,13 +21,13 @@ _SAMPLES = {"good.html": "<p>Book a seat.</p>\n", "bad.html": "<p>Click here for
 
 
 class Office:
-    """Its files are in `office/` under `folder`, and its jobs ping the watcher at `watcher_url`."""
+    """The jobs and the agent. They keep files in `folder`/office, and ping `watcher_url`."""
 
     def __init__(self, site: Site, folder: Path, watcher_url: str) -> None:
         self._site, self._faults = site, site.faults
         self._folder, self._watcher_url = folder / "office", watcher_url.rstrip("/")
         self._log = self._folder / "tool-calls.jsonl"
-        self._imagined = itertools.cycle(IMAGINED)
+        self._unknown_tools = itertools.cycle(UNKNOWN_TOOLS)
         self._folder.mkdir(parents=True)
         self._log.touch()
         for name, text in _SAMPLES.items():
@@ -38,7 +38,10 @@ class Office:
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(self._keep_schedule()), asyncio.create_task(self._keep_busy())]
+        tasks = [
+            asyncio.create_task(self._repeat_jobs()),
+            asyncio.create_task(self._repeat_agent()),
+        ]
         try:
             yield
         finally:
@@ -56,9 +59,11 @@ class Office:
                 await http.post(f"{self._watcher_url}/ping/{token}", content=text)
 
     def run_agent(self) -> None:
-        tool = next(self._imagined) if "unknown-tool-calls" in self._faults else "list_articles"
+        tool = (
+            next(self._unknown_tools) if "unknown-tool-calls" in self._faults else "list_articles"
+        )
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        row = {"time": now, "tool": tool, "outcome": self._site.mcp.outcome_of(tool)}
+        row = {"time": now, "tool": tool, "outcome": self._site.mcp.call_as_agent(tool)}
         with self._log.open("a") as log:
             print(json.dumps(row), file=log)
             full = log.tell() > MAX_LOG_BYTES
@@ -66,12 +71,12 @@ class Office:
             self._log.replace(self._log.with_suffix(".old"))
             self._log.touch()
 
-    async def _keep_schedule(self) -> None:
+    async def _repeat_jobs(self) -> None:
         async with httpx.AsyncClient(trust_env=False, timeout=JOB_SECONDS) as http:
             while True:
                 await asyncio.gather(self.run_jobs(http), asyncio.sleep(JOB_SECONDS))
 
-    async def _keep_busy(self) -> None:
+    async def _repeat_agent(self) -> None:
         while True:
             self.run_agent()
             await asyncio.sleep(AGENT_SECONDS)

@@ -1,15 +1,17 @@
-"""The faults of the tour and the drill, each with the probe and the reason that should catch it."""
+"""The faults of the demo and the drill, each with the probe and the reason that should catch it."""
 
 from dataclasses import dataclass
 
 from watcher.demo.faults import FAULTS
 
 TTL = 3.0
-"""Of the cache, in seconds: longer than the cycles allow, and shorter than they watch."""
+"""Seconds that the cache keeps a reply: more than the cycles allow, and less than they watch."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """A fault of the site, and how the watcher should report it."""
+
     fault: str
     title: str
     probe: str

@@ -11,7 +11,7 @@ TEMPLATE = Path(__file__).with_name("watcher.yaml")
 
 
 def write_config(folder: Path, site_url: str, without: Collection[str] = ()) -> Path:
-    """`without` names probes to leave out, and the promises that rest on them go too."""
+    """Writes the config, less the probes in `without` and the promises that rest on them."""
     python = json.dumps(sys.executable.replace("${", "$${"), ensure_ascii=False)
     text = TEMPLATE.read_text().replace("${PRACTICE_URL}", site_url)
     text = text.replace('"${PRACTICE_PYTHON:-python3}"', python)

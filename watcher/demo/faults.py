@@ -69,7 +69,7 @@ class UnknownFault(ValueError):
 
 
 class Faults:
-    """Every use checks the name, so that a misspelt fault cannot pass for one that is off."""
+    """The faults that are on. Every use checks the name, so a misspelt one cannot pass for off."""
 
     def __init__(self, on: Iterable[str] = ()) -> None:
         self._on = {_known(name) for name in on}

@@ -45,7 +45,7 @@ class Sessions:
 
 
 class Search:
-    """Each search borrows a connection from the pool."""
+    """The search route, which borrows a connection from a small pool for each search."""
 
     def __init__(self, store: ArticleStore) -> None:
         self._store = store

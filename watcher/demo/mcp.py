@@ -23,7 +23,7 @@ from watcher.demo.store import ArticleStore, Full, NotFound
 
 VERSIONS = ("2025-03-26", "2025-06-18", "2025-11-25")
 MAX_CALLS = 10_000
-IMAGINED = ("publish_article", "search_articles", "publish_article")
+UNKNOWN_TOOLS = ("publish_article", "search_articles", "publish_article")
 
 
 class _Message(BaseModel):
@@ -32,8 +32,8 @@ class _Message(BaseModel):
     params: dict[str, Any] = Field(default_factory=dict)
 
 
-class _Refusal(Exception):
-    """Its arguments are a JSON-RPC error's code and message."""
+class _RpcError(Exception):
+    """A JSON-RPC error, whose arguments are its code and its message."""
 
 
 class McpServer:
@@ -59,8 +59,8 @@ class McpServer:
             return Response(status_code=202)
         try:
             return _reply(message.id, result=self._answer(message.method, message.params))
-        except _Refusal as refusal:
-            return _reply(message.id, error={"code": refusal.args[0], "message": refusal.args[1]})
+        except _RpcError as error:
+            return _reply(message.id, error={"code": error.args[0], "message": error.args[1]})
 
     def _answer(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         match method:
@@ -74,38 +74,38 @@ class McpServer:
             case "ping":
                 return {}
             case "tools/list":
-                return {"tools": self._tools.listed()}
+                return {"tools": self._tools.listing()}
             case "tools/call":
                 return self._call(str(params.get("name")), params.get("arguments") or {})
-        raise _Refusal(-32601, f"there is no method {method}")
+        raise _RpcError(-32601, f"there is no method {method}")
 
-    def outcome_of(self, name: str) -> str:
-        """Call a tool with no arguments, as the site's own agent does."""
-        with suppress(_Refusal):
+    def call_as_agent(self, name: str) -> str:
+        """Calls a tool with no arguments, as the site's own agent does, and returns the outcome."""
+        with suppress(_RpcError):
             self._call(name, {})
         return self._calls[-1][-1]
 
     def _call(self, name: str, arguments: object) -> dict[str, Any]:
         if not (tool := self._tools.by_name().get(name)):
-            self._note(name, "unknown_tool")
-            raise _Refusal(-32602, f"there is no tool {name}")
+            self._log_call(name, "unknown_tool")
+            raise _RpcError(-32602, f"there is no tool {name}")
         try:
             content = tool.perform(tool.arguments.model_validate(arguments))
         except (NotFound, Full, ValidationError) as error:
-            self._note(name, "error")
+            self._log_call(name, "error")
             text = problems_in(error) if isinstance(error, ValidationError) else str(error)
             return {"content": [{"type": "text", "text": text}], "isError": True}
-        self._note(name, "ok")
+        self._log_call(name, "ok")
         text = json.dumps(content)
         return {"content": [{"type": "text", "text": text}], "structuredContent": content}
 
-    def _note(self, tool: str, outcome: str) -> None:
+    def _log_call(self, tool: str, outcome: str) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._calls.append((next(self._numbers), now, tool[:200], outcome))
 
     async def _export(self, request: Request) -> Response:
-        for name in IMAGINED if "unknown-tool-calls" in self._faults else ():
-            self._note(name, "unknown_tool")
+        for name in UNKNOWN_TOOLS if "unknown-tool-calls" in self._faults else ():
+            self._log_call(name, "unknown_tool")
         text = io.StringIO()
         csv.writer(text).writerows([("id", "time", "tool", "outcome"), *self._calls])
         return Response(text.getvalue(), media_type="text/csv")

@@ -52,7 +52,7 @@ class ArticleTools:
             "delete_article": Tool("Delete an article.", _One, self._delete),
         }
 
-    def listed(self) -> list[dict[str, Any]]:
+    def listing(self) -> list[dict[str, Any]]:
         listed = []
         for name, tool in self.by_name().items():
             schema = tool.arguments.model_json_schema()

@@ -11,13 +11,13 @@ REPLICAS = 8
 
 
 class Replicated(ArticleStore):
-    """A stale replica keeps what was deleted for `lag` seconds."""
+    """A store of eight replicas. A stale one keeps what was deleted for `lag` seconds."""
 
     def __init__(self, *, faults: Faults, lag: float, clock: Callable[[], float]) -> None:
         super().__init__((), faults=faults, ttl=0, clock=clock)
         self._lag, self._clock, self._turns = lag, clock, itertools.cycle(range(REPLICAS))
         self._kept: dict[int, tuple[Article, float]] = {}
-        """On the stale replica, and until when."""
+        """The deleted articles that the stale replica still has, and until when."""
         faults.when_switched_off("stale-replica", self._kept.clear)
 
     def read(self, id: int, url: str = "") -> CacheRead[Article]:

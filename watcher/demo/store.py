@@ -23,6 +23,8 @@ class Article:
 
 @dataclass(frozen=True)
 class Listing:
+    """A query for one page of articles."""
+
     page: int = 1
     per_page: int = 50
     search: str = ""
@@ -45,7 +47,7 @@ class Full(Exception):
 
 
 class ArticleStore:
-    """A `ttl` of 0 means no caching. Readers that pass no `url` share one cache entry."""
+    """Articles behind a cache, unless `ttl` is 0. Readers that pass no `url` share an entry."""
 
     def __init__(
         self,

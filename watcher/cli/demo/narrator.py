@@ -1,4 +1,4 @@
-"""The tour in the terminal: one fault caught unasked, then each change of verdict."""
+"""What the demo prints: one fault caught unasked, then each change of verdict."""
 
 from watcher.cli.demo.trials import Catch, Trials
 from watcher.cli.output import say, say_verdict

@@ -1,4 +1,4 @@
-"""Which of the tour's probes this machine cannot run."""
+"""Which of the demo's probes this machine cannot run."""
 
 from contextlib import aclosing
 

@@ -1,4 +1,4 @@
-"""When each fault of the tour was switched on, and the run that caught it."""
+"""When each fault of the demo was switched on, and the run that caught it."""
 
 import time
 from dataclasses import dataclass

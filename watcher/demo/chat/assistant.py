@@ -17,7 +17,7 @@ class ChatMedia:
     content: bytes
     type: str = "image/png"
     delay: float = 0.0
-    """Seconds between the words and this."""
+    """Seconds between the message's text and this attachment."""
     name: str = field(default_factory=lambda: secrets.token_hex(8))
 
 

@@ -35,7 +35,7 @@ class PromptBody(BaseModel):
 
 
 class VisitorAction(BaseModel):
-    """Something short of a prompt that a visitor did."""
+    """Something other than sending a prompt that a visitor did."""
 
     what: Literal["typed", "chose", "new-chat", "kept-chat", "drew"]
     value: str = ""
@@ -62,8 +62,8 @@ class Chat:
         return [
             Route("/chat", self._page),
             Route("/chat/login", self._login, methods=["POST"]),
-            Route("/chat/actions", self._act, methods=["POST"]),
-            Route("/chat/prompts", self._tally),
+            Route("/chat/actions", self._add_action, methods=["POST"]),
+            Route("/chat/prompts", self._list_prompts),
             Route("/chat/{id}", self._page),
             Route("/chat/{id}/messages", self._messages, methods=["GET", "POST"]),
             Route("/chat/{id}/files/{name}", self._file),
@@ -72,12 +72,12 @@ class Chat:
     async def _page(self, request: Request) -> Response:
         if self._is_walled(request):
             return HTMLResponse((_FOLDER / "login.html").read_text())
-        key = request.path_params.get("id") or self._begin()
+        key = request.path_params.get("id") or self._new_conversation()
         state = {
             "id": key,
             "faults": [name for name in FAULTS if name in self._faults],
             "draft": DRAFT,
-            **self._shown(key),
+            **self._page_state(key),
         }
         page = (_FOLDER / "page.html").read_text()
         page = page.replace("/*SCRIPT*/", (_FOLDER / "page.js").read_text())
@@ -90,11 +90,11 @@ class Chat:
         reply.set_cookie(_MEMBER, self._keys[_MEMBER], path="/chat", httponly=True)
         return reply
 
-    async def _act(self, request: Request) -> Response:
-        self.actions.append(await _parsed(request, VisitorAction))
+    async def _add_action(self, request: Request) -> Response:
+        self.actions.append(await _parse_body(request, VisitorAction))
         return Response(status_code=204)
 
-    async def _tally(self, request: Request) -> Response:
+    async def _list_prompts(self, request: Request) -> Response:
         latest = [each.model_dump() for each in self.prompts]
         return JSONResponse({"count": self.count, "latest": latest})
 
@@ -103,14 +103,14 @@ class Chat:
             raise HTTPException(401, "log in at /chat")
         conversation = self._conversation(key := request.path_params["id"])
         if request.method == "POST":
-            prompt = await _parsed(request, PromptBody)
+            prompt = await _parse_body(request, PromptBody)
             self.count += 1
             self.prompts.append(prompt)
             if len(conversation.messages) >= MAX_MESSAGES:
                 raise HTTPException(409, "this conversation is full; open /chat for a new one")
             if "chat-swallowed" not in self._faults:
                 await self._reply(conversation, prompt)
-        return JSONResponse(self._shown(key))
+        return JSONResponse(self._page_state(key))
 
     async def _reply(self, conversation: StoredChat, prompt: PromptBody) -> None:
         asked = Message("user", prompt.text, ChatMedia(prompt.upload) if prompt.upload else None)
@@ -120,7 +120,7 @@ class Chat:
         conversation.messages += [asked, reply]
 
     async def _file(self, request: Request) -> Response:
-        if not self._has(request, _VISITOR):
+        if not self._has_cookie(request, _VISITOR):
             raise HTTPException(403, "files need the cookie that the chat page sets")
         for message in self._conversation(request.path_params["id"]).messages:
             found = message.attachment
@@ -130,13 +130,13 @@ class Chat:
                 return Response(found.content, media_type=found.type)
         raise HTTPException(404, "there is no such file")
 
-    def _has(self, request: Request, cookie: str) -> bool:
+    def _has_cookie(self, request: Request, cookie: str) -> bool:
         return request.cookies.get(cookie) == self._keys[cookie]
 
     def _is_walled(self, request: Request) -> bool:
-        return "chat-login-wall" in self._faults and not self._has(request, _MEMBER)
+        return "chat-login-wall" in self._faults and not self._has_cookie(request, _MEMBER)
 
-    def _begin(self) -> str:
+    def _new_conversation(self) -> str:
         if len(self._conversations) >= MAX_CONVERSATIONS:
             del self._conversations[next(iter(self._conversations))]
         key = secrets.token_hex(6)
@@ -148,7 +148,7 @@ class Chat:
             raise HTTPException(404, "there is no such conversation; open /chat for a new one")
         return self._conversations[key]
 
-    def _shown(self, key: str) -> dict[str, object]:
+    def _page_state(self, key: str) -> dict[str, object]:
         conversation = self._conversation(key)
         late = {name for name, due in conversation.due.items() if due > self._clock()}
         messages = []
@@ -160,7 +160,7 @@ class Chat:
         return {"messages": messages, "more": bool(late)}
 
 
-async def _parsed(request: Request, model: type[Model]) -> Model:
+async def _parse_body(request: Request, model: type[Model]) -> Model:
     try:
         return model.model_validate_json(await read_body(request, MAX_UPLOAD_BYTES))
     except ValidationError as error:

@@ -43,13 +43,15 @@ class Gemini:
 
     def routes(self) -> list[Route]:
         return [
-            self._paid("/models/{model}:predictLongRunning", self._submit),
-            self._paid("/models/{model}:generateContent", self._answer),
+            self._paid_route("/models/{model}:predictLongRunning", self._submit),
+            self._paid_route("/models/{model}:generateContent", self._answer),
             Route("/models/{model}/operations/{job}", self._poll),
             Route("/files/{job}:download", self._download),
         ]
 
-    def _paid(self, path: str, endpoint: Callable[[str, bytes], Awaitable[Response]]) -> Route:
+    def _paid_route(
+        self, path: str, endpoint: Callable[[str, bytes], Awaitable[Response]]
+    ) -> Route:
         async def dispatch(request: Request) -> Response:
             body = await read_body(request, MAX_UPLOAD_BYTES)
             if "quota-spent" in self._faults:
@@ -105,7 +107,7 @@ class Gemini:
 
 
 def _exhausted(quota: str) -> Response:
-    """Only the details tell a day's quota from a minute's."""
+    """A 429, in which only the details tell a day's quota from a minute's."""
     failure: JsonValue = {
         "@type": "type.googleapis.com/google.rpc.QuotaFailure",
         "violations": [{"quotaId": quota}],

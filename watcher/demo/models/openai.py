@@ -98,7 +98,7 @@ class OpenAi:
         }
         head = {
             "id": f"chatcmpl-{secrets.token_hex(8)}",
-            "object": "chat.completion" + ".chunk" * chat.stream,
+            "object": "chat.completion.chunk" if chat.stream else "chat.completion",
             "created": int(time.time()),
             "model": chat.model,
             "system_fingerprint": "fp_practice",
@@ -116,8 +116,10 @@ class OpenAi:
         if "stream-cut" in self._faults:
             events = events[: 1 + len(words) // 2]
         else:
-            counted = [json.dumps(head | {"choices": [], "usage": usage})]
-            events += [chunk({}, "stop"), *counted * chat.stream_options.include_usage, "[DONE]"]
+            events.append(chunk({}, "stop"))
+            if chat.stream_options.include_usage:
+                events.append(json.dumps(head | {"choices": [], "usage": usage}))
+            events.append("[DONE]")
         return StreamingResponse(_paced(events), media_type="text/event-stream")
 
     async def _generate(self, request: Request, body: bytes) -> Response:
