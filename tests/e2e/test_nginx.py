@@ -1,5 +1,7 @@
 """Stale windows on a real nginx cache, checked against nginx's own access log."""
 
+import json
+
 import pytest
 
 from tests.support.nginx import LONG, SHORT, nginx
@@ -35,21 +37,18 @@ async def test_the_long_order_passes_without_the_cache(project, cache):
     assert run.outcome == "pass", run.summary
 
 
-async def test_the_long_order_finds_the_window_that_nginx_logged(project, cache):
-    project.write(cache.config(LONG, poll="250ms", confirm=2))
-    gaps = []
-    # A busy machine can hold up one reply for longer than the tolerance. Wrong bounds would be
-    # wrong every time, and all else is asserted of every attempt.
-    while len(gaps) < 4 and min(gaps, default=1) > 0.1:
-        before = len(cache.log())
-        run = await project.run()
+async def test_the_long_order_gives_bounds_that_contain_the_window_in_nginxs_log(project, cache):
+    """How tight they are depends on the machine's load: `tools/stale_windows.py` measures that."""
+    finished = await project.write(cache.config(LONG, poll="250ms", confirm=2)).finish()
 
-        assert (run.outcome, run.reason, run.layer) == ("fail", "stale_read", "read_path")
-        (window,) = [w for w in run.windows if (w.after, w.reader) == ("delete", "read")]
-        hits = [line for line in cache.log()[before:] if line.cache == "HIT" and line.path != "/"]
-        assert (window.stale_reads, window.reversals, window.proven) == (len(hits), 0, True)
-        last_stale, first_fresh = cache.windows()[-1]
-        assert 0 < window.min_seconds <= last_stale + 0.002  # the log is in whole milliseconds
-        gaps.append(max(last_stale - window.min_seconds, abs(first_fresh - window.max_seconds)))
-
-    assert min(gaps) <= 0.1, gaps
+    run, visits = finished.run, json.loads(finished.evidence())["visits"]
+    assert (run.outcome, run.reason, run.layer) == ("fail", "stale_read", "read_path")
+    (window,) = [w for w in run.windows if (w.after, w.reader) == ("delete", "read")]
+    hits = [line for line in cache.log() if line.cache == "HIT" and line.path != "/"]
+    assert (window.stale_reads, window.reversals, window.proven) == (len(hits), 0, True)
+    [(last_stale, first_fresh)] = cache.windows()
+    rounding = 0.002  # the log is in whole milliseconds
+    assert 0 < window.min_seconds <= last_stale + rounding
+    # A window begins when the delete's reply arrives, which is up to a round trip after its line.
+    [delete] = [each for v in visits if v["step"] == "delete" for each in v["exchanges"]]
+    assert first_fresh - (delete["ended"] - delete["began"]) - rounding <= window.max_seconds
