@@ -6,6 +6,7 @@ import math
 import os
 import random
 import re
+import signal
 import statistics
 import threading
 import time
@@ -18,7 +19,6 @@ import pytest
 from tests.support import providers
 from tests.support.cms import BY_MARKER, FIND, ORDER, THEIRS, UPDATE, cycle
 from tests.support.faults import assert_no_bug, http, rows, tell
-from tests.support.forking import forking
 from tests.support.programs import eventually
 from tests.support.servers import Answer, free_port
 from watcher.store.connect import connect
@@ -83,15 +83,18 @@ class World:
             thread.join()
 
 
-def live_and_die(life, port, chance, log):
+def live_and_die(project, port, chance, log):
     """Returns when it was killed. One life in ten ends while the daemon starts."""
-    with life("serve", "--listen", f"127.0.0.1:{port}", log=log):
+    with project.start("serve", "--listen", f"127.0.0.1:{port}", log=log) as process:
         if chance.random() < 0.1:
             time.sleep(chance.uniform(0, 0.5))
         else:
             eventually(lambda: "metrics at" in log.read_text(), 60)
             time.sleep(min(6, chance.expovariate(1 / 1.4)))
-        return time.time()
+        at = time.time()
+        process.kill()
+        assert process.wait() == -signal.SIGKILL, log.read_text()
+    return at
 
 
 def repeats(schedule, arrivals):
@@ -133,9 +136,9 @@ def test_kills_lose_nothing_that_was_acknowledged_and_repeat_no_write(project, s
     config = project.write(world.config()).load()
     kills, debts = [], set()
     connect(str(project.db)).close()
-    with world.asking(port), forking(project) as life:
+    with world.asking(port):
         for n in range(KILLS):
-            kills.append(live_and_die(life, port, chance, project.folder / f"serve-{n}.log"))
+            kills.append(live_and_die(project, port, chance, project.folder / f"serve-{n}.log"))
             alive = set(MARKER.findall(str(cms.things.copy())))
             owed = {marker for (marker,) in rows(project, "SELECT marker FROM debts")}
             assert alive <= owed, f"objects without a debt after kill {n}"

@@ -8,12 +8,15 @@ import os
 import signal
 import subprocess
 import sys
+from importlib import import_module
 
 _FORKING = multiprocessing.get_context("forkserver")
 _FORKING.set_forkserver_preload(["__main__", "tests.support.preloaded"])
 
 
 def _main(arguments, cwd, env, out, errors):
+    # The server ignores an ImportError in its preloading. Here it fails the test.
+    import_module("tests.support.preloaded")
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
