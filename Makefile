@@ -4,11 +4,15 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint setup programs lock wordpress meilisearch replicas llama chat-pages mcp-servers drill bench soak dashboards
+.PHONY: demo check test lint setup programs lock wordpress meilisearch replicas llama chat-pages mcp-servers drill bench soak dashboards
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
 	@if [ -t 0 ]; then $(BIN)/watcher demo; else $(BIN)/watcher demo --for 30s; fi
+
+# The linters, and the tests that need no outside program and are not slow.
+check: lint
+	$(BIN)/pytest --quiet -n 3 --dist loadgroup -m "not program and not slow" $(ARGS)
 
 test: setup programs
 	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
@@ -74,11 +78,7 @@ setup: .venv/.installed
 	@touch $@
 
 programs:
-	@sh tests/install-programs.sh nginx:nginx-light prometheus:prometheus promtool:prometheus git:git curl:curl chromium:chromium Xvfb:xvfb \
-		/usr/lib/nagios/plugins/check_tcp:monitoring-plugins-basic dig:bind9-dnsutils ps:procps \
-		/usr/lib/nagios/plugins/check_dig:monitoring-plugins-standard \
-		prometheus-alertmanager:prometheus-alertmanager amtool:prometheus-alertmanager \
-		systemd-analyze:systemd pg_ctlcluster:postgresql varnishd:varnish
+	@sh tests/install-programs.sh $$(cat tests/programs.txt)
 
 # After a change of dependencies in pyproject.toml.
 lock: setup

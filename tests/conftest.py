@@ -1,5 +1,6 @@
 """Fixtures that tests share."""
 
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -11,8 +12,21 @@ from tests.support.postgres import postgres
 from tests.support.project import Project
 from tests.support.servers import serving
 
+pytest_plugins = ["tests.support.marking"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported lasts the whole session, so the garbage collector need never visit it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture

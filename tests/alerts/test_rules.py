@@ -36,11 +36,14 @@ def test_promtool_accepts_the_shipped_files(command):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@each_alert
-def test_an_alert_is_tested_firing_and_quiet(name):
+@pytest.fixture(scope="module")
+def cases():
     tests = [test for file in TESTS for test in yaml.safe_load(file.read_text())["tests"]]
-    cases = [case for test in tests for case in test.get("alert_rule_test", [])]
+    return [case for test in tests for case in test.get("alert_rule_test", [])]
 
+
+@each_alert
+def test_an_alert_is_tested_firing_and_quiet(name, cases):
     fires = {bool(case["exp_alerts"]) for case in cases if case["alertname"] == name}
 
     assert fires == ({True} if name == "WatcherWatchdog" else {True, False})

@@ -230,6 +230,7 @@ def remuxed(data):
 
 
 @pytest.mark.parametrize("count", [10, 150])
+@pytest.mark.slow
 def test_a_video_is_itself_re_muxed_or_re_encoded_but_not_edited(count):
     shots = frames(count=count)
     original = filmed(shots, rate=30)

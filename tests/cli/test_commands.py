@@ -102,6 +102,7 @@ def test_bad_usage_exits_2_and_names_the_cause(project, server, arguments, messa
 
 
 @pytest.mark.parametrize(("options", "most"), [([], 4), (["--concurrency", 1], 1)])
+@pytest.mark.slow
 def test_forty_cycles_do_not_overrun_a_small_server(project, cms, options, most):
     def twist(seen, answer):
         if len(cms.things) - 2 >= most and seen.method == "POST":

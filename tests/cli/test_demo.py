@@ -4,6 +4,7 @@ import html
 import re
 
 import httpx
+import pytest
 
 from tests.support.programs import eventually
 
@@ -12,6 +13,7 @@ def text_of(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
+@pytest.mark.slow
 def test_a_visitor_switches_faults_and_sees_them_caught_and_resolved(project):
     log = project.folder / "demo.log"
     project.env = {"WATCHER_CHROMIUM": str(project.folder / "no-chromium")}

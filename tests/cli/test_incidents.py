@@ -1,4 +1,4 @@
-"""What people type into the ledger."""
+"""What people type for `note`, `record` and `silence`."""
 
 
 def test_a_secret_is_not_stored_and_a_misspelt_promise_is_pointed_out(project):

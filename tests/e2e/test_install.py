@@ -14,7 +14,7 @@ from tests.support.programs import program
 from tests.support.project import ROOT
 
 UV = Path(sys.executable).with_name("uv")
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.program]  # uv, and a package index
 
 
 def call(*command, cwd):

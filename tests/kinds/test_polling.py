@@ -97,6 +97,7 @@ async def test_a_delete_whose_task_fails_is_a_leftover_that_is_retried(project, 
 
 
 @pytest.mark.parametrize("order", [None, ["create", "read", "list", "delete", "read", "list"]])
+@pytest.mark.slow
 async def test_a_reader_waits_for_the_id_that_another_captures_on_a_later_poll(project, cms, order):
     hidden = []
 

@@ -7,7 +7,7 @@ import pytest
 from watcher.store.connect import connect
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.program)])
 def database(request, tmp_path):
     on_a_file = request.param == "sqlite"
     location = (

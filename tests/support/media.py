@@ -43,7 +43,8 @@ def jpeg(seed=0, width=128, height=96, quality=85):
 
 def frames(seed=0, width=128, height=96, count=10):
     """A white square crossing the seed's picture."""
-    found = [picture(seed, width, height) for _ in range(count)]
+    scene = picture(seed, width, height)
+    found = [scene.copy() for _ in range(count)]
     for index, frame in enumerate(found):
         x = index * width // count
         ImageDraw.Draw(frame).rectangle((x, height // 3, x + width // 6, height // 2), "white")

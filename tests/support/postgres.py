@@ -20,7 +20,7 @@ PASSWORD = "pg-secret-word"
 def binary(name):
     """Debian keeps the server's programs off the PATH."""
     found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    return found[-1] if found else program(name, "postgresql")
+    return program(found[-1] if found else name, "postgresql")
 
 
 class Postgres:

@@ -8,9 +8,14 @@ from contextlib import contextmanager
 
 import pytest
 
+UNMARKED = "TEST_IS_UNMARKED"
+"""The variable that is set during a test which lacks the marker `program`."""
+
 
 def program(name, package):
     """Its path. A missing one skips the test, except in CI."""
+    if UNMARKED in os.environ:
+        pytest.fail(f"this test needs {name}, so give it the marker `program`")
     if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
         return path
     message = f"{name} is not installed (Debian package: {package})"

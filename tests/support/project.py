@@ -9,6 +9,7 @@ import tempfile
 import textwrap
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -24,6 +25,14 @@ from watcher.store.connect import connect
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "watcher"]
+
+
+@cache
+def _empty_database():
+    """Its bytes. Making the tables anew would be half of the cost of a small test."""
+    with tempfile.TemporaryDirectory() as folder:
+        connect(f"{folder}/empty.db").close()
+        return Path(folder, "empty.db").read_bytes()
 
 
 class Project:
@@ -47,6 +56,8 @@ class Project:
 
     @asynccontextmanager
     async def runner(self, **options):
+        if isinstance(self.db, Path) and not self.db.exists():
+            self.db.write_bytes(_empty_database())
         with closing(connect(str(self.db))) as database:
             async with Runner.on(database, **options) as runner:
                 yield runner

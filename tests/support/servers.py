@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -47,6 +48,11 @@ HANG_UP = None
 """A script returns this to close the connection, after whatever it wrote to `seen.socket`."""
 
 
+def delayed(seconds, answer):
+    """A script that answers after a wait."""
+    return lambda _: time.sleep(seconds) or answer
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -62,6 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
         seen = Seen(self.command, self.path, headers, body, time.time(), self.connection)
         self.server.requests.append(seen)
         answer = self.server.script(seen)
+        assert answer is HANG_UP or isinstance(answer, Answer), f"the script returned {answer!r}"
         if answer is HANG_UP:
             self.close_connection = True
             return
@@ -91,9 +98,9 @@ class Server(ThreadingHTTPServer):
                 self.socket, server_side=True, do_handshake_on_connect=False
             )
         self.script = script if callable(script) else lambda _: script
-        self.requests = []
+        self.requests, self.errors = [], []
         self.port = self.server_address[1]
-        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.closing = threading.Event()
         """A script that hangs waits on this."""
 
@@ -105,10 +112,16 @@ class Server(ThreadingHTTPServer):
         with suppress(OSError):  # clients hang up on purpose
             super().finish_request(request, address)
 
+    def handle_error(self, request, address):
+        self.errors.append(sys.exception())
+
 
 @contextmanager
 def serving(script, **options):
-    """`script` is an Answer, or a function from Seen to an Answer or HANG_UP."""
+    """`script` is an Answer, or a function from Seen to an Answer or HANG_UP.
+
+    An error in the script is raised when the block ends, and so fails the test.
+    """
     with Server(script, **options) as server:
         thread = threading.Thread(target=server.serve_forever, args=[0.02])
         thread.start()
@@ -118,6 +131,8 @@ def serving(script, **options):
             server.closing.set()
             server.shutdown()
             thread.join()
+    if server.errors:
+        raise server.errors[0]
 
 
 def free_port():

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.support.servers import HANG_UP, Answer, free_port
+from tests.support.servers import HANG_UP, Answer, delayed, free_port
 from tests.support.wire import raw, until_hung_up
 
 BEGUN = b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\nbegun"
@@ -61,7 +61,7 @@ async def test_a_handshake_that_never_ends(ask, authority, steady):
 
 
 async def test_a_late_reply_is_too_slow(ask, server, steady):
-    site = server(lambda _: site.closing.wait(0.05) or Answer())
+    site = server(delayed(0.05, Answer()))
     late = await ask(site.url, expect={"within": "10ms"})
     assert told(late) == ("too_slow", "service", "answered")
     assert told(await ask(site.url, expect={"within": "1m"})) == (None, None, "verified")

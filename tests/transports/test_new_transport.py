@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 THEIRS = '{"id": 1, "label": "theirs"}'
 STEPS = {
     "create": {"do": "put", "item": "canary {{ marker }}", "capture": {"id": "$.id"}},

@@ -247,7 +247,10 @@ def is_removable(history, lied_about_deletes):
     return by_marker or ("find" in steps and ("row" in steps or not lied_about_deletes))
 
 
-@pytest.mark.parametrize("first", range(0, HISTORIES, AT_A_TIME))
+LATER = [pytest.param(n, marks=pytest.mark.slow) for n in range(AT_A_TIME, HISTORIES, AT_A_TIME)]
+
+
+@pytest.mark.parametrize("first", [0, *LATER])
 async def test_nothing_of_theirs_changes_and_nothing_of_ours_is_forgotten(project, server, first):
     async with project.runner() as runner:
         for seed in range(first, first + AT_A_TIME):

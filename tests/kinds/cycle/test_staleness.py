@@ -188,6 +188,7 @@ def stale_once(cms, *, by_itself):
     [(False, ["degraded", "fail", "fail"]), (True, ["degraded", "pass", "degraded"])],
     ids=["renewed by a read", "expiring"],
 )
+@pytest.mark.slow
 def test_after_staleness_within_allow_a_run_stays_silent(project, cms, by_itself, outcomes):
     stale_once(cms, by_itself=by_itself)
     probe = readme(stale={"allow": "3s", "poll": "200ms", "confirm": 1, "copies": 1})
@@ -285,6 +286,7 @@ async def test_a_reader_that_is_stale_before_a_wait_is_polled_during_it(project,
 
 
 @pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.slow
 async def test_a_rate_limit_that_the_quick_reads_run_into_is_no_fault(project, cms, status):
     after = one_in_eight(cms, lambda n: n == 1, reads=1)
     replicas = cms.twist

@@ -48,6 +48,7 @@ def holds(window, truth):
 
 
 @pytest.mark.parametrize("truth", [0.5, 1.3, 3, 10, 60])
+@pytest.mark.slow
 def test_with_one_copy_in_eight_stale_the_bounds_hold_the_window_in_95_of_100_runs(truth):
     chance, runs = random.Random(1), 100 if truth > 10 else 400
 

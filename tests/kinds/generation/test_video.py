@@ -15,6 +15,7 @@ def done(seen):
     return says.video_done(f"http://{seen.headers['host']}/files/1")
 
 
+@pytest.mark.slow
 async def test_a_job_is_polled_through_errors_and_its_video_downloaded_with_the_key(ask):
     replies = [says.video_pending(), Answer(503), HANG_UP, done, Answer(200, mp4())]
     run = await ask(*replies, expect={"media": {"min_duration": "0.5s"}}, retries=2, **VIDEO)
@@ -46,6 +47,7 @@ async def test_a_long_answer_without_the_video_fails(ask):
     assert (run.reason, run.layer) == ("media_missing", "unknown")
 
 
+@pytest.mark.slow
 def test_recheck_reads_a_late_job_again_and_submits_nothing(project, server):
     finished = []
 

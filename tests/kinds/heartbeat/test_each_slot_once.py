@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import pairwise, takewhile
 from zoneinfo import ZoneInfo
 
+import pytest
 from cronsim import CronSim
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,6 +64,7 @@ def check(job, expected):
     st.sampled_from([5, 25, 70]),
     EVENTS,
 )
+@pytest.mark.slow
 def test_cron(place, line, grace, events):
     zone, start, grace = place[0], at(place[1]) + 20, grace * 60
     with closing(Watch(start, cron=line, timezone=zone, grace=grace)) as job:
@@ -85,6 +87,7 @@ def test_cron(place, line, grace, events):
 
 
 @given(st.sampled_from([20, 45, 120]), st.sampled_from([5, 70]), EVENTS)
+@pytest.mark.slow
 def test_every(period, grace, events):
     start, period, grace = at("2026-08-01T00:00Z"), period * 60, grace * 60 + 30
     with closing(Watch(start, every=period, grace=grace)) as job:

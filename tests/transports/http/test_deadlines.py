@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.servers import HANG_UP, Answer
+from tests.support.servers import HANG_UP, Answer, delayed
 from tests.support.wire import until_hung_up
 from watcher.model.run import Trigger
 from watcher.transports.clock import StallMeter
@@ -26,6 +26,7 @@ async def run_all(project, urls, limit, **settings):
         return [each.run for each in await asyncio.gather(*runs)]
 
 
+@pytest.mark.slow
 async def test_a_trickle_times_out_and_frees_its_place(project, server, steady):
     def trickle(seen):
         seen.socket.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 60\r\n\r\n")
@@ -44,7 +45,7 @@ async def test_a_trickle_times_out_and_frees_its_place(project, server, steady):
 
 
 async def test_redirects_share_one_deadline(ask, server, steady):
-    site = server(lambda _: site.closing.wait(0.4) or Answer(302, headers={"location": "/"}))
+    site = server(delayed(0.4, Answer(302, headers={"location": "/"})))
     assert (await ask(site.url, timeout="1s")).outcome == "fail"
     assert len(site.requests) <= 3
 
@@ -112,8 +113,9 @@ async def test_a_stall_excuses_slowness_but_no_error(project, server, status, ov
     assert finished.overloaded is overloaded
 
 
+@pytest.mark.slow
 async def test_a_stall_before_a_redirect_is_not_charged_to_the_next_request(project, server):
-    last = server(lambda _: last.closing.wait(1.2) or Answer())
+    last = server(delayed(1.2, Answer()))
     first = server(stalling(2, lambda _: Answer(302, headers={"location": last.url})))
     finished = await project.finish({"url": first.url, "timeout": "3s"})
     assert finished.run.outcome == "pass" or finished.overloaded

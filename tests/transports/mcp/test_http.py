@@ -88,6 +88,7 @@ async def test_a_refused_session_keeps_its_reason_and_sends_no_call(
     assert (run.reason, run.reached) == (reason, "not_sent")
 
 
+@pytest.mark.slow
 async def test_no_server_and_a_server_that_hangs(project, agent):
     run = await project.run(
         ADD, targets={"agent": {"mcp": {"url": f"http://127.0.0.1:{free_port()}"}}}

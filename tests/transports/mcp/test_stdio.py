@@ -46,6 +46,7 @@ def test_a_cycle_passes_on_a_noisy_server_that_is_ended_afterwards(project):
         ("yes noise >&2", "timeout", "noise"),
     ],
 )
+@pytest.mark.slow
 async def test_a_bad_server_gets_a_verdict_and_leaves_no_process(project, script, reason, said):
     command = ["sh", "-c", f"sleep 300 >/dev/null 2>&1 & echo $$ $! >pids; {script}"]
     run = await project.run(
