@@ -12,7 +12,7 @@ demo: setup
 
 # The linters, and the tests that need no outside program and are not slow.
 check: lint
-	$(BIN)/pytest --quiet -n 3 --dist loadgroup -m "not program and not slow" $(ARGS)
+	$(BIN)/pytest --quiet -n 4 --dist loadgroup -m "not program and not slow" $(ARGS)
 
 test: setup programs
 	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)

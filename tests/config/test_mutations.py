@@ -57,6 +57,7 @@ def test_settings_survive_being_stored():
 
 @settings(max_examples=300)
 @given(st.sampled_from(list(places(DATA))), st.sampled_from(ODD), st.booleans())
+@pytest.mark.slow
 def test_any_value_or_key_anywhere(file, place, odd, as_key):
     parent = data = copy.deepcopy(DATA)
     for key in place[:-1]:

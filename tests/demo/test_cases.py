@@ -93,6 +93,7 @@ async def jobs_watched(folder, grace):
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c.probe in JOBS], ids=lambda c: c.fault)
+@pytest.mark.slow
 async def test_each_switch_of_a_job_gives_its_reason_after_a_healthy_run(tmp_path, case):
     grace = "1s" if case.reason == "missed_run" else "1h"
     async with jobs_watched(tmp_path, grace) as (site, run_jobs, verdict):

@@ -8,11 +8,9 @@ import sys
 
 import av
 import pytest
-from google.genai.types import GenerateContentResponse, GenerateVideosOperation
-from openai.types import ImagesResponse
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from PIL import Image
 
+from tests.support.sdks import genai, openai
 from watcher.demo.models import gemini, media
 from watcher.demo.site import TOKEN
 
@@ -28,11 +26,11 @@ def asking(prompt, **more):
 
 async def answer(client, prompt):
     reply = await client.post(CHAT, json=asking(prompt))
-    return ChatCompletion.model_validate(reply.json()).choices[0].message.content
+    return openai.types.chat.ChatCompletion.model_validate(reply.json()).choices[0].message.content
 
 
 def image_in(reply):
-    (image,) = ImagesResponse.model_validate(reply.json()).data
+    (image,) = openai.types.ImagesResponse.model_validate(reply.json()).data
     return Image.open(io.BytesIO(base64.b64decode(image.b64_json)))
 
 
@@ -60,7 +58,7 @@ async def test_a_stream_says_the_same_as_a_whole_answer(client, counted):
     reply = await client.post(CHAT, json=request)
 
     *events, end = [each.removeprefix("data: ") for each in reply.text.strip().split("\n\n")]
-    chunks = [ChatCompletionChunk.model_validate_json(each) for each in events]
+    chunks = [openai.types.chat.ChatCompletionChunk.model_validate_json(each) for each in events]
     text = "".join(choice.delta.content or "" for each in chunks for choice in each.choices)
     assert text == await answer(client, prompt) == "The capital of France is Paris."
     assert (end, chunks[-1].usage is not None) == ("[DONE]", counted)
@@ -99,7 +97,7 @@ async def test_a_video_job_takes_a_moment_and_then_has_a_file(client, stranger, 
 
     async def poll():
         reply = await client.get(f"/v1beta/{name}")
-        return GenerateVideosOperation.from_api_response(reply.json())
+        return genai.types.GenerateVideosOperation.from_api_response(reply.json())
 
     assert not (await poll()).done
     clock.now = gemini.JOB_SECONDS
@@ -112,7 +110,7 @@ async def test_a_video_job_takes_a_moment_and_then_has_a_file(client, stranger, 
 
 async def test_an_answer_carries_its_video(client):
     reply = await client.post(CONTENT, json=A_CONVERSATION)
-    words, attached = GenerateContentResponse.model_validate_json(reply.text).parts
+    words, attached = genai.types.GenerateContentResponse.model_validate_json(reply.text).parts
     assert (bool(words.text), frames_in(attached.inline_data.data)) == (True, 24)
 
 

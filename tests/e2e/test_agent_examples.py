@@ -13,8 +13,6 @@ from tests.support.project import ROOT
 from watcher.demo.site import TOKEN
 from watcher.model.run import Trigger
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def site(project):

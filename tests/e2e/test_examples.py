@@ -86,7 +86,6 @@ def practice(tmp_path):
 @pytest.mark.parametrize(
     ("options", "reason"), [([], None), (["--fault", "stale-read"], "stale_read")]
 )
-@pytest.mark.slow
 async def test_the_rest_example_notices_a_cache_that_misses_writes(
     project, practice, options, reason
 ):
@@ -109,7 +108,6 @@ async def test_the_rest_example_notices_a_cache_that_misses_writes(
 @pytest.mark.parametrize(
     ("options", "reason"), [([], None), (["--fault", "short-token"], "expectation_failed")]
 )
-@pytest.mark.slow
 async def test_the_token_example_notices_a_shorter_lifetime(project, practice, options, reason):
     url = practice(*options)
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from openai._streaming import SSEDecoder
 
 from tests.fuzz.depth import documents, examples, soup
 from tests.support import providers
+from tests.support.sdks import openai
 from tests.support.servers import HANG_UP
 from watcher.kinds.llm.json_repair import Repair, repair
 from watcher.model.evidence import NOT_JSON
@@ -66,7 +66,7 @@ def chunked(server):
 @examples(80)
 @given(STREAMS)
 def test_events_are_those_that_the_sdk_of_openai_reads(body):
-    theirs = SSEDecoder().iter_bytes(iter([body]))
+    theirs = openai._streaming.SSEDecoder().iter_bytes(iter([body]))
     expected = [(each.event or "message", each.data) for each in theirs if each.data]
     assert [(each.name, each.data) for each in events(body)] == expected
 

@@ -57,6 +57,7 @@ async def test_done_is_polled_gives_the_id_and_starts_the_windows(project, cms):
     assert "create.done: $.status" in {each.aimed_at for each in test.trials if each.caught}
 
 
+@pytest.mark.slow
 async def test_a_window_is_timed_from_done(project, cms):
     queueing(cms)
     slow = {
@@ -71,6 +72,7 @@ async def test_a_window_is_timed_from_done(project, cms):
 
 
 @pytest.mark.parametrize(("ending", "reason"), [("failed", "write_lost"), ("stuck", "timeout")])
+@pytest.mark.slow
 async def test_a_create_that_fails_or_never_ends_is_told_and_not_forgotten(
     project, cms, ending, reason
 ):

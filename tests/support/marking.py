@@ -1,8 +1,8 @@
 """A pytest plugin that marks the tests which `make check` leaves out.
 
 A test gets the marker `program` if its code, or a fixture's, leads to `programs.program`. One that
-starts a program in another way fails until it is marked by hand. A test that calls `project.serve`
-gets the marker `slow`.
+starts a program in another way fails until it is marked by hand. A test gets the marker `slow`
+if it is in `e2e/`, starts a daemon, or uses a provider's SDK, whose import takes seconds.
 """
 
 import inspect
@@ -16,6 +16,7 @@ from tests.support.programs import UNMARKED, program
 
 _PAIRS = (Path(__file__).parents[1] / "programs.txt").read_text().split()
 _PROGRAMS = {Path(pair.partition(":")[0]).name for pair in _PAIRS} | {"npm"}
+_SLOW = {"serve", "running_daemon", "anthropic", "genai", "openai"}
 
 
 @cache
@@ -46,7 +47,7 @@ def pytest_itemcollected(item):
         _add_reached(definitions[-1].func, found)
     if program in found:
         item.add_marker("program")
-    if any("serve" in names for names in found.values()):
+    if item.path.parent.name == "e2e" or any(names & _SLOW for names in found.values()):
         item.add_marker("slow")
 
 

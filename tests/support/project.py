@@ -24,6 +24,7 @@ from watcher.runner import Runner
 from watcher.store.connect import connect
 
 ROOT = Path(__file__).parents[2]
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 COMMAND = [sys.executable, "-m", "watcher"]
 
 
@@ -47,7 +48,7 @@ class Project:
         """YAML text, or data. Data gets a default schedule, so that tests need not give one."""
         if not isinstance(config, str):
             defaults = {"every": "1h"} | config.get("defaults", {})
-            config = yaml.safe_dump(config | {"defaults": defaults}, sort_keys=False)
+            config = yaml.dump(config | {"defaults": defaults}, Dumper=_DUMPER, sort_keys=False)
         self.config_path.write_text(textwrap.dedent(config))
         return self
 

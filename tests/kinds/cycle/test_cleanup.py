@@ -102,6 +102,7 @@ async def test_a_create_that_lands_late_is_found_by_a_later_sweep(project, cms):
     assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
 
 
+@pytest.mark.slow
 async def test_a_create_that_never_landed_is_settled_once_no_cache_could_hide_it(project, cms):
     on(cms, "POST", HANG_UP, carried_out=False)
     await project.run(

@@ -133,6 +133,7 @@ async def test_errors_that_hide_the_time_after_allow_fail_with_their_own_reason(
     assert run.reasons == ["stale_read", "server_error"]
 
 
+@pytest.mark.slow
 async def test_an_error_among_the_polls_within_allow_is_no_failure(project, cms):
     after_delete(cms, "sef")
     stale = {"allow": "3s", "poll": "50ms", "confirm": 2}

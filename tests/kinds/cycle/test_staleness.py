@@ -250,6 +250,7 @@ async def test_a_post_that_is_listed_once_is_sent_once(project, cms):
 @pytest.mark.parametrize(
     ("errors", "reason"), [([5], "stale_read"), (range(5, 99), "server_error")]
 )
+@pytest.mark.slow
 async def test_an_error_does_not_cut_the_reads_for_copies_short(project, cms, errors, reason):
     after = one_in_eight(cms, lambda n: n >= 8 and n % 8 == 0, reads=10**6)
     replicas = cms.twist

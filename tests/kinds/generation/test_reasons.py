@@ -83,6 +83,7 @@ async def test_a_failure_has_its_reason_and_evidence_and_is_never_sent_twice(
     assert json.loads(ask.finished.evidence())["visits"][0]["exchanges"]
 
 
+@pytest.mark.slow
 async def test_a_request_that_never_left_and_one_that_got_no_answer(ask):
     run = await ask(Answer(), base_url=f"http://127.0.0.1:{free_port()}/v1", retries=2)
     assert (run.reason, run.reached, run.usage.requests) == ("connect_failed", "not_sent", 0)
@@ -123,6 +124,7 @@ async def test_an_input_that_has_gone_since_the_load_sends_no_prompt(ask, projec
     assert "not sent: cannot read" in run.summary
 
 
+@pytest.mark.slow
 async def test_an_image_that_would_decode_to_gigabytes_is_refused(ask):
     bomb = encoded(Image.new("1", (20_000, 20_000)), "PNG")
     assert (

@@ -31,6 +31,7 @@ async def test_a_cycle_passes_in_one_session_that_is_closed(project, server, ver
     assert b"agent-token" not in finished.evidence()
 
 
+@pytest.mark.slow
 async def test_the_current_protocol_against_the_sdks_own_server(project):
     def listening():
         with socket.socket() as attempt:

@@ -4,12 +4,10 @@ import email
 import json
 from urllib.parse import urlsplit
 
-import anthropic
 import httpx2
-import openai
 import pytest
-from google import genai
 
+from tests.support.sdks import anthropic, genai, openai
 from tests.support.servers import Answer
 from watcher.kinds.generation.dialects import DIALECTS
 from watcher.kinds.generation.dialects.dialect import Attachment, Prompt

@@ -3,25 +3,26 @@
 import functools
 import json
 
-import anthropic.types
-import openai.types
 import pytest
-from google import genai
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
-from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import BaseModel, TypeAdapter
 
 from tests.support import providers
 from tests.support.providers import IMAGE_APIS, TEXT_APIS
+from tests.support.sdks import anthropic, genai, openai
 
 KINDS = ("auth", "rate", "quota", "server", "overload", "settings")
-TYPES = {  # a reply, an event
-    "openai-chat": (ChatCompletion, ChatCompletionChunk),
-    "openai-responses": (Response, ResponseStreamEvent),
-    "openai-images": (openai.types.ImagesResponse, openai.types.ImageGenStreamEvent),
-    "anthropic": (anthropic.types.Message, anthropic.types.RawMessageStreamEvent),
-    "gemini": (genai.types.GenerateContentResponse,) * 2,
-}
+
+
+def types_of(api):
+    """The type of a reply, and that of an event."""
+    chat, responses = openai.types.chat, openai.types.responses
+    return {
+        "openai-chat": (chat.ChatCompletion, chat.ChatCompletionChunk),
+        "openai-responses": (responses.Response, responses.ResponseStreamEvent),
+        "openai-images": (openai.types.ImagesResponse, openai.types.ImageGenStreamEvent),
+        "anthropic": (anthropic.types.Message, anthropic.types.RawMessageStreamEvent),
+        "gemini": (genai.types.GenerateContentResponse,) * 2,
+    }[api]
 
 
 def replies():
@@ -66,7 +67,7 @@ def events_of(reply):
 def test_a_reply_is_of_the_sdks_type(api, reply):
     stream = isinstance(reply.body, bytes)
     documents = events_of(reply) if stream else [reply.body]
-    assert [validate(TYPES[api][stream], each) for each in documents]
+    assert [validate(types_of(api)[stream], each) for each in documents]
 
 
 @pytest.mark.parametrize("api", TEXT_APIS)
@@ -76,7 +77,7 @@ def test_a_reply_is_of_the_sdks_type(api, reply):
 def test_the_check_of_types_catches_a_wrong_reply(api, old, new):
     reply = providers.text(api, ending=new if old == "FINE" else None)
     with pytest.raises((ValueError, UserWarning)):
-        validate(TYPES[api][0], json.loads(json.dumps(reply.body).replace(old, new)))
+        validate(types_of(api)[0], json.loads(json.dumps(reply.body).replace(old, new)))
 
 
 @pytest.mark.parametrize("kind", KINDS)

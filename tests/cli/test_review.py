@@ -1,0 +1,45 @@
+"""`watcher review`: its formats and its arguments."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support import history as h
+from watcher.cli.main import app
+from watcher.cli.options import UsageError
+
+
+def command(project, *arguments):
+    places = ["-c", project.config_path, "--db", project.db]
+    words = ["review", *map(str, (*arguments, *places))]
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    return result.stdout
+
+
+def test_the_format_goes_by_the_option_then_the_file_then_is_markdown(project):
+    project.write(h.CONFIG)
+    assert command(project).startswith("# Operations review")
+    assert json.loads(command(project, "--json"))["decisions"][0]["kind"] == "no_data"
+    for name, options, opening in [
+        ("new/a.HTML", [], "<!doctype html>"),
+        ("a.json", [], "{"),
+        ("a.txt", [], "# "),
+        ("b.html", ["--format", "md"], "# "),
+    ]:
+        assert command(project, "-o", project.folder / name, *options) == ""
+        assert (project.folder / name).read_text().startswith(opening)
+    assert not project.db.exists()
+
+
+def test_bad_arguments_are_refused(project):
+    project.write(h.CONFIG)
+    for arguments, said in [
+        (["--format", "pdf"], "choose html, md or json"),
+        (["--format", "html", "--json"], "disagree"),
+        (["--until", "soon"], "--until: 'soon' is not a time"),
+        (["-o", project.folder], "cannot write"),
+        (["-o", project.db], "is the config or the database"),
+    ]:
+        with pytest.raises(UsageError, match=said):
+            command(project, *arguments)
