@@ -257,9 +257,8 @@ class Redactor:
         if isinstance(value, str):
             return storable(self.text(value))
         if isinstance(value, bytes):
-            return self.text(value.decode(errors="surrogateescape")).encode(
-                errors="surrogateescape"
-            )
+            text = self.text(value.decode(errors="surrogateescape"))
+            return text.encode(errors="surrogateescape")
         if isinstance(value, dict):
             return {copy(key): copy(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -267,12 +266,10 @@ class Redactor:
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
             if pairs := fields.get("headers"):
-                fields["headers"] = tuple(
-                    (k, REMOVED if is_credential_header(k) else v) for k, v in pairs
-                )
-            kept = {name: item for name, item in fields.items() if name in _OWN_WORDS}
-            cleaned = {name: copy(item) for name, item in fields.items() if name not in kept}
-            return type(value)(**kept, **cleaned)
+                hidden = ((k, REMOVED if is_credential_header(k) else v) for k, v in pairs)
+                fields["headers"] = tuple(hidden)
+            cleaned = {name: copy(item) for name, item in fields.items() if name not in _OWN_WORDS}
+            return type(value)(**(fields | cleaned))
         return value
 
 

@@ -1,6 +1,7 @@
 """Durations, sizes and times as people write and read them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -71,12 +72,10 @@ def iso_moment(text: str) -> datetime:
 
 def parse_time(text: str, zone: tzinfo = UTC) -> float:
     """A date or a time in ISO 8601. `zone` is for one that names none."""
-    try:
+    with suppress(ValueError):
         moment = iso_moment(text.strip().upper().removesuffix(" UTC"))
         if 1970 < moment.year < 9000:
             return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
-    except ValueError:
-        pass
     raise ValueError(f"{text!r} is not a time; write it like 2026-08-01 or 2026-08-01T14:00Z")
 
 

@@ -57,10 +57,8 @@ def _codes(value: object) -> list[int]:
     return codes
 
 
-Status = Annotated[
-    Operators,
-    BeforeValidator(_statuses, json_schema_input_type=int | str | list[int | str] | Operators),
-]
+_Written = int | str | list[int | str] | Operators
+Status = Annotated[Operators, BeforeValidator(_statuses, json_schema_input_type=_Written)]
 
 
 def _format(text: str) -> str:

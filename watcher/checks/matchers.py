@@ -87,14 +87,8 @@ class Operators(Settings):
 
 
 _IN_ORDER = list(Operators.model_fields)
-
-
-Matcher = Annotated[
-    Operators,
-    BeforeValidator(
-        _operators, json_schema_input_type=Operators | str | float | bool | list[Any] | None
-    ),
-]
+_Written = Operators | str | float | bool | list[Any] | None
+Matcher = Annotated[Operators, BeforeValidator(_operators, json_schema_input_type=_Written)]
 TextMatcher = Annotated[Matcher, BeforeValidator(_as_written)]
 
 

@@ -39,9 +39,8 @@ def _search(pattern: str, text: str) -> regex.Match[str] | None:
     try:
         return _pattern(pattern).search(text, timeout=PATTERN_SECONDS)
     except TimeoutError:
-        raise Unusable(
-            f"the pattern {pattern} took over {PATTERN_SECONDS:g} s on this reply; simplify it"
-        ) from None
+        took = f"took over {PATTERN_SECONDS:g} s on this reply"
+        raise Unusable(f"the pattern {pattern} {took}; simplify it") from None
 
 
 def select(path: str, document: Any, values: Values) -> list[tuple[tuple[str | int, ...], Any]]:
@@ -119,9 +118,8 @@ def _check_path(text: str) -> str:
     try:
         _path(_trial(text))
     except (jsonpath.JSONPathError, RecursionError, ArithmeticError, ValueError) as error:
-        raise ValueError(
-            f"{text!r} is not a JSONPath ({error}); write it like $.id or $.items[*]['a-b']"
-        ) from None
+        advice = "write it like $.id or $.items[*]['a-b']"
+        raise ValueError(f"{text!r} is not a JSONPath ({error}); {advice}") from None
     return text
 
 
@@ -135,9 +133,8 @@ def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
     try:
         keywords = {*_validator(json.dumps(schema)).VALIDATORS, *_NOTES, *_PARTS}
     except SchemaError as error:
-        raise ValueError(
-            f"not a JSON Schema: at {error.json_path}, {error.message}; correct that keyword"
-        ) from None
+        problem = f"at {error.json_path}, {error.message}"
+        raise ValueError(f"not a JSON Schema: {problem}; correct that keyword") from None
     root = Resource.from_contents(schema, default_specification=DRAFT202012)
     pending = [(root, Registry().resolver_with_root(root))]
     while pending:
@@ -159,10 +156,8 @@ def _check_keywords(schema: dict[str, Any], keywords: set[str], resolver: Any) -
         try:
             resolver.lookup(reference)
         except (Unresolvable, TypeError, ValueError):
-            raise ValueError(
-                f"$ref {reference!r} is not in this schema, and is never fetched; "
-                "put it under $defs"
-            ) from None
+            problem = f"$ref {reference!r} is not in this schema, and is never fetched"
+            raise ValueError(f"{problem}; put it under $defs") from None
 
 
 Pattern = Annotated[Text, AfterValidator(_check_pattern)]

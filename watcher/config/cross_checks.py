@@ -18,11 +18,8 @@ def mistakes_between_probes(
     for name, probe in probes.items():
         for index, parent in enumerate(probe.depends_on):
             if parent not in names:
-                yield (
-                    name,
-                    ("depends_on", index),
-                    f"unknown probe {parent!r}; {suggest(parent, names)}",
-                )
+                message = f"unknown probe {parent!r}; {suggest(parent, names)}"
+                yield name, ("depends_on", index), message
         if probe.ping_path and (other := listening.setdefault(probe.ping_path, name)) != name:
             yield name, ("token",), f"a ping could also be for {other}; give each its own token"
     try:

@@ -1,6 +1,5 @@
 """The files that make up a config."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from watcher.config.problems import ConfigError, Place, Problem
@@ -8,7 +7,7 @@ from watcher.config.problems import ConfigError, Place, Problem
 MAX_BYTES = 20_000_000
 
 
-def read_files(path: Path) -> Iterator[tuple[Path, bytes]]:
+def read_files(path: Path) -> list[tuple[Path, bytes]]:
     """One file, or the YAML files directly inside a folder, by name."""
     left = MAX_BYTES
     file = path
@@ -25,7 +24,7 @@ def read_files(path: Path) -> Iterator[tuple[Path, bytes]]:
         raise _refused(file, f"no such file or folder; {advice}") from None
     except OSError as error:
         raise _refused(file, f"cannot be read: {error.strerror}; check its permissions") from None
-    yield from found
+    return found
 
 
 def _listed(path: Path) -> list[Path]:

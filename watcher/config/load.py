@@ -1,9 +1,7 @@
 """Loading a config. `validate`, start-up and reload all come through here."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,20 +9,11 @@ from pydantic import ValidationError
 
 from watcher.base.fields import Location, Settings, suggest
 from watcher.base.redaction import Redactor
-from watcher.base.templates import names_in
-from watcher.base.text import CUT, clip
 from watcher.config import cross_checks, files, matrix, secrets
 from watcher.config.loaded import Config, Shared
-from watcher.config.problems import ConfigError, Place, Problem, explain
+from watcher.config.problems import ConfigError, Part, Place, Problem, explain
 from watcher.config.variables import ExpansionTooLarge, Variables, escaped
-from watcher.config.yaml_reader import (
-    MAX_EXPANDED,
-    Map,
-    YamlReader,
-    expanded_size,
-    first_use,
-    line_of,
-)
+from watcher.config.yaml_reader import MAX_EXPANDED, Map, YamlReader, expanded_size
 from watcher.kinds.table import KINDS
 from watcher.settings.probe import Defaults, Probe
 from watcher.transports.http.connection import Tls
@@ -34,9 +23,6 @@ from watcher.transports.settings import Target
 MAX_PROBES = 50_000
 _EXPANDED = f"{MAX_EXPANDED // 10**6} MB, once expanded"
 _SCHEDULES = ("every", "cron")
-# YAML reads `{bearer:abc}` as one key, whose second half must not be shown.
-_GLUED = re.compile(r"([\w.\[\]-]*\.[\w-]+):\S")
-_QUOTED_FIRST = re.compile(r"""[a-zA-Z $]*(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")""")
 
 S = TypeVar("S", bound=Settings)
 
@@ -46,34 +32,7 @@ def load(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
     return _Loading(environment).load(path)
 
 
-@dataclass(frozen=True)
-class _Part:
-    """Something in a file, with the means to point at it."""
-
-    file: Path
-    node: Any
-    line: int
-    label: str = ""
-
-    def below(self, key: str | int, label: str) -> "_Part":
-        return _Part(self.file, self.node[key], line_of(self.node, (key,), self.line), label)
-
-    def place(self, location: Location = ()) -> Place:
-        return Place(self.file, line_of(self.node, location, self.line))
-
-    def problem(self, location: Location, message: str) -> Problem:
-        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
-        if glued := _GLUED.match(path):
-            path, message = f"{glued[1]}:{CUT}", "is read as one word; put a space after the colon"
-        if message.startswith("{{") and (name := next(names_in(message), None)):
-            location = first_use(self.node, location, name)
-        if quoted := _QUOTED_FIRST.match(message):  # a long value must leave room for the advice
-            message = clip(quoted[0], 300) + message[quoted.end() :]
-        about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
-        return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
-
-
-def _beyond(part: _Part, limit: str) -> ConfigError:
+def _beyond(part: Part, limit: str) -> ConfigError:
     message = f"this passes the limit of {limit}; split them between watchers"
     return ConfigError([part.problem((), message)])
 
@@ -86,7 +45,7 @@ class _Loading:
         self._secrets: set[str] = set()
         self._first: dict[tuple[str, str], Place] = {}
         self._targets: dict[str, Target | None] = {}
-        self._parts: dict[str, _Part] = {}
+        self._parts: dict[str, Part] = {}
         self._all_read = True
 
     def load(self, path: Path) -> Config:
@@ -116,12 +75,12 @@ class _Loading:
         targets = {name: target for name, target in self._targets.items() if target}
         return Config(probes, targets, shared, redactor)
 
-    def _report(self, part: _Part, mistakes: Iterable[tuple[Location, str]]) -> bool:
+    def _report(self, part: Part, mistakes: Iterable[tuple[Location, str]]) -> bool:
         found = [part.problem(location, message) for location, message in mistakes]
         self._problems += found
         return bool(found)
 
-    def _is_first(self, what: str, name: str, part: _Part, location: Location = ()) -> bool:
+    def _is_first(self, what: str, name: str, part: Part, location: Location = ()) -> bool:
         place = part.place(location)
         if (what, name) not in self._first:
             self._first[what, name] = place
@@ -130,12 +89,11 @@ class _Loading:
         advice = "rename or remove one of them"
         if first == place and "matrix" in part.node:
             advice = "put each matrix value in the name, like 'home-{{ blog }}'"
-        self._problems.append(
-            Problem(place, f"duplicate {what} {name!r}, also at {first}; {advice}")
-        )
+        message = f"duplicate {what} {name!r}, also at {first}; {advice}"
+        self._problems.append(Problem(place, message))
         return False
 
-    def _documents(self, path: Path) -> list[_Part]:
+    def _documents(self, path: Path) -> list[Part]:
         documents = []
         for file, content in files.read_files(path):
             try:
@@ -146,23 +104,21 @@ class _Loading:
                 continue
             for node in nodes:
                 if isinstance(node, Map):
-                    documents.append(_Part(file, node, node.line))
+                    documents.append(Part(file, node, node.line))
                 elif node is not None:
                     message = "a config is a mapping; start it with `probes:`"
-                    self._report(_Part(file, node, getattr(node, "line", 1)), [((), message)])
+                    self._report(Part(file, node, getattr(node, "line", 1)), [((), message)])
         return documents
 
-    def _sections(self, documents: list[_Part], key: str, shape: type) -> list[_Part]:
+    def _sections(self, documents: list[Part], key: str, shape: type) -> list[Part]:
         sections = [d.below(key, key) for d in documents if d.node.get(key) is not None]
-        wanted = (
-            "a list; start each with `- name:`" if shape is list else "a mapping; use `key: value`"
-        )
+        a_list, a_mapping = "a list; start each with `- name:`", "a mapping; use `key: value`"
         for section in sections:
             if not isinstance(section.node, shape):
-                self._report(section, [((), f"must be {wanted}")])
+                self._report(section, [((), f"must be {a_list if shape is list else a_mapping}")])
         return [section for section in sections if isinstance(section.node, shape)]
 
-    def _refuse_too_many(self, entries: list[_Part], defaults: dict[str, Any]) -> None:
+    def _refuse_too_many(self, entries: list[Part], defaults: dict[str, Any]) -> None:
         probes, size, inherited = 0, self._reader.size, expanded_size(defaults)
         for part in entries:
             probes += (count := matrix.count(part.node))
@@ -171,7 +127,7 @@ class _Loading:
                 raise _beyond(part, f"{MAX_PROBES:,} probes" if probes > MAX_PROBES else _EXPANDED)
         self._variables.room = MAX_EXPANDED - size
 
-    def _resolved(self, part: _Part, data: Any) -> tuple[Any, list[Location]]:
+    def _resolved(self, part: Part, data: Any) -> tuple[Any, list[Location]]:
         unset: list[tuple[Location, str]] = []
         try:
             data = self._variables.resolve(data, part.file.absolute().parent, unset)
@@ -181,7 +137,7 @@ class _Loading:
         self._report(part, unset)
         return data, [location for location, _ in unset]
 
-    def _validated(self, model: type[S], part: _Part, data: Any, unset: list[Location]) -> S | None:
+    def _validated(self, model: type[S], part: Part, data: Any, unset: list[Location]) -> S | None:
         try:
             settings = model.model_validate(data, context={"folder": part.file.absolute().parent})
         except ValidationError as error:
@@ -190,7 +146,7 @@ class _Loading:
             return None
         return None if unset else settings
 
-    def _defaults(self, documents: list[_Part]) -> dict[str, Any]:
+    def _defaults(self, documents: list[Part]) -> dict[str, Any]:
         """Only those that are valid, so that a wrong one is reported once, not for each probe."""
         defaults: dict[str, Any] = {}
         for section in self._sections(documents, "defaults", dict):
@@ -202,13 +158,12 @@ class _Loading:
                     continue
                 # Resolved here, since `${file:…}` starts at the file that holds the default.
                 resolved = escaped(data[key])
-                if defaults.get(key) != resolved and self._is_first(
-                    "default", name, section, (key,)
-                ):
+                differs = defaults.get(key) != resolved
+                if differs and self._is_first("default", name, section, (key,)):
                     defaults[key] = resolved
         return defaults
 
-    def _target(self, name: str, part: _Part) -> None:
+    def _target(self, name: str, part: Part) -> None:
         if self._is_first("target", name, part):
             target = self._validated(Target, part, *self._resolved(part, part.node))
             if target and self._report(part, _tls_mistakes(target.tls)):
@@ -216,12 +171,12 @@ class _Loading:
             self._targets[name] = target
             self._secrets.update(target.secrets() if target else ())
 
-    def _probes(self, part: _Part, defaults: dict[str, Any]) -> Iterable[Probe]:
+    def _probes(self, part: Part, defaults: dict[str, Any]) -> Iterable[Probe]:
         if not isinstance(part.node, dict):
             self._report(part, [((), "must be a mapping; give it `name`, `kind` and `every`")])
             return
         if isinstance(name := part.node.get("name"), str):
-            part = _Part(part.file, part.node, part.line, f"probe {name}")
+            part = Part(part.file, part.node, part.line, f"probe {name}")
         if "matrix" in part.node and self._report(part, matrix.mistakes(part.node["matrix"])):
             return
         for written in matrix.expand(_with_defaults(part.node, defaults)):
@@ -229,21 +184,19 @@ class _Loading:
                 self._parts[probe.name] = part
                 yield probe
 
-    def _probe(self, part: _Part, data: dict[str, Any], unset: list[Location]) -> Probe | None:
+    def _probe(self, part: Part, data: dict[str, Any], unset: list[Location]) -> Probe | None:
         if isinstance(name := data.get("name"), str | int | float):
             self._is_first("probe name", str(name), part, ("name",))
         if not any(data.get(key) is not None for key in _SCHEDULES) and self._all_read:
-            self._report(
-                part, [((), "has no schedule; add `every` or `cron`, here or in defaults")]
-            )
+            message = "has no schedule; add `every` or `cron`, here or in defaults"
+            self._report(part, [((), message)])
         kind = str(data.get("kind") or "").lower()
         if kind not in KINDS:
             problem = f"unknown kind {kind!r}" if kind else "is missing"
             self._report(part, [(("kind",), f"{problem}; {suggest(kind, KINDS)}")])
             return None
-        probe: Probe | None = self._validated(
-            KINDS[kind].settings, part, data | {"kind": kind}, unset
-        )
+        model: type[Probe] = KINDS[kind].settings
+        probe = self._validated(model, part, data | {"kind": kind}, unset)
         if self._all_read and probe:
             self._report(part, probe.target_mistakes(self._targets))
         elif self._all_read and isinstance(target := data.get("target"), str):
@@ -251,7 +204,7 @@ class _Loading:
             self._report(part, bare.target_mistakes(self._targets))
         return probe
 
-    def _shared(self, documents: list[_Part], names: set[str] | None) -> Shared:
+    def _shared(self, documents: list[Part], names: set[str] | None) -> Shared:
         merged: dict[str, Any] = {}
         for document in documents:
             written = {
@@ -286,9 +239,7 @@ def _with_defaults(probe: dict[str, Any], defaults: dict[str, Any]) -> dict[str,
 def _tls_mistakes(tls: Tls) -> Iterable[tuple[Location, str]]:
     named = {key: file for key in ("ca", "cert", "key") if (file := getattr(tls, key))}
     if missing := {key: file for key, file in named.items() if not os.path.isfile(file)}:  # noqa: PTH113 (is_file raises)
-        return [
-            (("tls", k), f"{file} is not a file; check the path") for k, file in missing.items()
-        ]
+        return [(("tls", k), f"{f} is not a file; check the path") for k, f in missing.items()]
     try:
         if named:
             context_for(tls, identify=True)

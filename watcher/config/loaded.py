@@ -123,12 +123,8 @@ class Config:
 
     @cached_property
     def _promised(self) -> Mapping[str, Mapping[str, Probe]]:
-        return {
-            promise.name: {
-                name: self.probes[name] for name in match_names(self.probes, promise.probes)
-            }
-            for promise in self.shared.promises
-        }
+        names = {each.name: match_names(self.probes, each.probes) for each in self.shared.promises}
+        return {promise: {n: self.probes[n] for n in found} for promise, found in names.items()}
 
     def probes_of(self, promise: Promise) -> list[Probe]:
         return list(self._promised[promise.name].values())

@@ -1,14 +1,22 @@
 """What is wrong with a config, and where."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from watcher.base.fields import Location, Mistakes, suggest
+from watcher.base.templates import names_in
+from watcher.base.text import CUT, clip
 
+# YAML reads `{bearer:abc}` as one key, whose second half must not be shown.
+_GLUED = re.compile(r"([\w.\[\]-]*\.[\w-]+):\S")
+_QUOTED_FIRST = re.compile(r"""[a-zA-Z $]*(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")""")
 _WANTED = {
     "dict_type": "a mapping; write `key: value` pairs",
     "model_type": "a mapping; write `key: value` pairs",
@@ -43,6 +51,53 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Something in a file, with the means to point at it."""
+
+    file: Path
+    node: Any
+    line: int
+    label: str = ""
+
+    def below(self, key: str | int, label: str) -> "Part":
+        return Part(self.file, self.node[key], self.place((key,)).line, label)
+
+    def place(self, location: Location = ()) -> Place:
+        """Of the deepest part of the location that is there."""
+        line, node = self.line, self.node
+        with suppress(AttributeError, LookupError, TypeError):
+            for key in location:
+                line, node = node.lines[key], node[key]
+        return Place(self.file, line)
+
+    def problem(self, location: Location, message: str) -> Problem:
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
+        if glued := _GLUED.match(path):
+            path, message = f"{glued[1]}:{CUT}", "is read as one word; put a space after the colon"
+        if message.startswith("{{") and (name := next(names_in(message), None)):
+            location = self._first_use(location, name)
+        if quoted := _QUOTED_FIRST.match(message):  # a long value must leave room for the advice
+            message = clip(quoted[0], 300) + message[quoted.end() :]
+        about = [clip(text, 100) for text in (self.label, path.removeprefix(".")) if text]
+        return Problem(self.place(location), ": ".join([*about, clip(message, 700)]))
+
+    def _first_use(self, location: Location, name: str) -> Location:
+        """The location, continued down to where `{{ name }}` is first written."""
+        node = self.node
+        try:
+            for key in location:
+                node = node[key]
+        except (LookupError, TypeError):
+            return location
+        while isinstance(node, dict | list):
+            items = node.items() if isinstance(node, dict) else enumerate(node)
+            if not (found := next((item for item in items if name in names_in(item)), None)):
+                break
+            location, node = (*location, found[0]), found[1]
+        return location
 
 
 class ConfigError(Exception):

@@ -33,12 +33,8 @@ class _Generator(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    models: list[type[BaseModel]] = [
-        Shared,
-        Defaults,
-        Target,
-        *(kind.settings for kind in KINDS.values()),
-    ]
+    probes = (kind.settings for kind in KINDS.values())
+    models: list[type[BaseModel]] = [Shared, Defaults, Target, *probes]
     references, whole = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_Generator
     )

@@ -11,8 +11,6 @@ from typing import Any
 
 import yaml
 
-from watcher.base.fields import Location
-from watcher.base.templates import names_in
 from watcher.config.problems import ConfigError, Place, Problem
 
 MAX_DEPTH = 64
@@ -53,32 +51,6 @@ class Decimal(float):
         return self.text
 
 
-def line_of(node: Any, location: Location, fallback: int) -> int:
-    """The line of the deepest part of the location that is there."""
-    line = fallback
-    for key in location:
-        try:
-            line, node = node.lines[key], node[key]
-        except (AttributeError, LookupError, TypeError):
-            break
-    return line
-
-
-def first_use(node: Any, location: Location, name: str) -> Location:
-    """The location, continued down to where `{{ name }}` is first written."""
-    try:
-        for key in location:
-            node = node[key]
-    except (LookupError, TypeError):
-        return location
-    while isinstance(node, dict | list):
-        items = node.items() if isinstance(node, dict) else enumerate(node)
-        if not (found := next((item for item in items if name in names_in(item)), None)):
-            break
-        location, node = (*location, found[0]), found[1]
-    return location
-
-
 def expanded_size(node: Any) -> int:
     if isinstance(node, dict):
         return _NODE_BYTES + sum(len(key) + expanded_size(item) for key, item in node.items())
@@ -99,6 +71,10 @@ class _Open:
     key_line: int = 0
     merges: bool = False
     merged: tuple[Any, ...] = ()
+
+    @property
+    def wants_key(self) -> bool:
+        return isinstance(self.node, Map) and self.key is None
 
 
 class YamlReader:
@@ -121,9 +97,8 @@ class YamlReader:
             raise self._stop(*_syntax(error, content)) from None
         except yaml.reader.ReaderError as error:
             line = content.count(b"\n", 0, error.position) + 1
-            raise self._stop(
-                line, f"not readable text ({error.reason}); save it as UTF-8"
-            ) from None
+            message = f"not readable text ({error.reason}); save it as UTF-8"
+            raise self._stop(line, message) from None
         except UnicodeDecodeError:  # of the %-escapes in a tag, which libyaml lets through
             raise self._stop(0, _NO_TAGS) from None
         return self._documents
@@ -141,8 +116,8 @@ class YamlReader:
             self.size += (size := _NODE_BYTES + len(event.value))
             if event.anchor:
                 self._anchors[event.anchor] = (value, size, 0)
-            if self._wants_key():
-                value, self._open[-1].merges = event.value, plain and event.value == "<<"
+            if self._open and (parent := self._open[-1]).wants_key:
+                value, parent.merges = event.value, plain and event.value == "<<"
             self._add(value, line, 0)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -161,18 +136,10 @@ class YamlReader:
         elif isinstance(event, yaml.CollectionEndEvent):
             done = self._open.pop()
             self._merge(done)
+            size, height = self.size - done.size_before, done.height + 1
             if done.anchor:
-                self._anchors[done.anchor] = (
-                    done.node,
-                    self.size - done.size_before,
-                    done.height + 1,
-                )
-            self._add(done.node, done.node.line, done.height + 1)
-
-    def _wants_key(self) -> bool:
-        return (
-            bool(self._open) and isinstance(self._open[-1].node, Map) and self._open[-1].key is None
-        )
+                self._anchors[done.anchor] = (done.node, size, height)
+            self._add(done.node, done.node.line, height)
 
     def _check_depth(self, line: int, more: int) -> None:
         if len(self._open) + more > MAX_DEPTH:

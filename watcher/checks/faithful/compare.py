@@ -15,16 +15,6 @@ from watcher.checks.faithful.markup import Paragraph, paragraphs
 from watcher.checks.faithful.numbers import figures, unmatched
 from watcher.checks.selectors import JsonPath
 
-CHECKS = (
-    "not_empty",
-    "length_ratio",
-    "links",
-    "numbers",
-    "markup",
-    "paragraphs",
-    "glossary",
-    "not_copied",
-)
 MAX_CHARACTERS = 200_000
 _SLACK = 15
 """Letters by which any text may grow or shrink by default: "OK" becomes "D'accord"."""
@@ -97,6 +87,9 @@ class Faithful(Settings):
         return self
 
 
+CHECKS = tuple(name for name in Faithful.model_fields if name not in ("source", "output"))
+
+
 @dataclass(frozen=True)
 class Comparison:
     """The result of one `faithful` check."""
@@ -136,13 +129,9 @@ def _comparisons(
     copied = _copied(source, output) if settings.not_copied else []
     if settings.length_ratio:
         yield _length(settings.length_ratio, _length_of(source), _length_of(output))
-    yield _compare_items(
-        "links", *_differences(*([x for p in s for x in p.links] for s in (source, output)))
-    )
+    yield _compare_items("links", *_differences("links", source, output))
     yield _compare_items("numbers", *unmatched(_text_of(source), _text_of(output)))
-    yield _compare_items(
-        "markup", *_differences(*([x for p in s for x in p.markup] for s in (source, output)))
-    )
+    yield _compare_items("markup", *_differences("markup", source, output))
     yield counted
     yield _glossary(settings.glossary, source, output, copied, values)
     unchanged = _text_of(copied)
@@ -172,9 +161,7 @@ def _without_surplus(longer: list[Paragraph], other: list[Paragraph]) -> list[Pa
 
     ours, lengths = [marks(each) for each in longer], [_length_of([each]) for each in longer]
     theirs = [_length_of([each]) for each in other]
-    gap: Counter[object] = Counter()
-    for found in ours:
-        gap.update(found)
+    gap = Counter(mark for found in ours for mark in found.elements())
     for each in other:
         gap.subtract(marks(each))
 
@@ -204,8 +191,8 @@ def _length(bounds: Ratio, source: float, output: float) -> Comparison:
     return Comparison("length_ratio", ok, wanted, round(ratio, 2), complaint)
 
 
-def _differences(source: list[str], output: list[str]) -> tuple[list[str], list[str]]:
-    ours, theirs = Counter(source), Counter(output)
+def _differences(part: str, *passages: list[Paragraph]) -> tuple[list[str], list[str]]:
+    ours, theirs = (Counter(x for p in each for x in getattr(p, part)) for each in passages)
     return list((ours - theirs).elements()), list((theirs - ours).elements())
 
 

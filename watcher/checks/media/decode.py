@@ -115,9 +115,8 @@ def _decode_video(data: bytes, name: str) -> Decoded:
     try:
         import av
     except ImportError:
-        raise Unusable(
-            "decoding a video needs PyAV; in a clone, run: pip install '.[video]'"
-        ) from None
+        advice = "in a clone, run: pip install '.[video]'"
+        raise Unusable(f"decoding a video needs PyAV; {advice}") from None
     boxed = name in ("mp4", "mov")
     # FFmpeg takes the end of the data for the end of the video, and would pass a cut file.
     if not (_boxes_are_whole(data) if boxed else _segment_is_whole(data)):
@@ -232,9 +231,8 @@ def _views(picture: "Picture", side: int) -> list["Picture"]:
     if picture.mode.startswith("I"):  # converting would clip 16-bit levels to white
         picture = picture.point(lambda level: level / 257).convert("L")
     mode = "RGBA" if picture.has_transparency_data else "RGB"
-    small = (picture if picture.mode == mode else picture.convert(mode)).resize(
-        (side, side), Image.Resampling.BICUBIC
-    )
+    picture = picture if picture.mode == mode else picture.convert(mode)
+    small = picture.resize((side, side), Image.Resampling.BICUBIC)
     if mode == "RGB" or small.getchannel("A").getextrema() == (255, 255):
         return [small.convert("RGB")]
     backdrops = (Image.new("RGBA", small.size, colour) for colour in ("white", "black"))
@@ -287,10 +285,8 @@ def _check_size(width: int, height: int) -> None:
 
 def _check_work(frames: int, pixels: int, limit: int) -> None:
     if frames > MAX_FRAMES or pixels > limit:
-        raise Undecodable(
-            f"is over the limit of {MAX_FRAMES:,} frames or {limit:,} pixels in all; "
-            "ask for a shorter or smaller one"
-        )
+        most = f"{MAX_FRAMES:,} frames or {limit:,} pixels in all"
+        raise Undecodable(f"is over the limit of {most}; ask for a shorter or smaller one")
 
 
 def _damaged(name: str, cause: object) -> Undecodable:

@@ -174,18 +174,14 @@ def _header(subject: Subject[E], name: str, matcher: Operators) -> Iterator[Defe
             own = () if value is None else ((name.lower(), value),)
             return replace(reply, headers=others + own)
 
-        return f"{check} is {'missing' if value is None else _brief(value)}", each_page(
-            visit, change
-        )
+        what = "missing" if value is None else _brief(value)
+        return f"{check} is {what}", each_page(visit, change)
 
-    yield from _matched(
-        subject,
-        check,
-        matcher,
-        lambda one: {"headers": {name: one}},
-        lambda one: map(sent, edge_values(one, seen or "", visit.values, text=True)),
-        [sent(WRONG if seen is None else None)],
-    )
+    def tries(one: Operators) -> Tries:
+        return map(sent, edge_values(one, seen or "", visit.values, text=True))
+
+    other = sent(WRONG if seen is None else None)
+    yield from _matched(subject, check, matcher, lambda m: {"headers": {name: m}}, tries, [other])
 
 
 def _text(subject: Subject[E], matcher: Operators) -> Iterator[Defect[E]]:
@@ -249,12 +245,9 @@ def _json(subject: Subject[E], path: str, matcher: Operators) -> Iterator[Defect
             if not found and one.model_fields_set & {"matches", "min_length"}:
                 return  # a value of another type would fail even `matches: ".*"`
 
-    if found:
-        other_nodes = (f"{check} is missing", _edited(visit, emptied))
-    else:
-        other_nodes = (f"{check} appears", _edited(visit, partial(put, WRONG)))
-    alone: Callable[[Operators], dict[str, Any]] = lambda one: {"json_": {path: one}}  # noqa: E731
-    yield from _matched(subject, check, matcher, alone, tries, [other_nodes])
+    what, edit = ("is missing", emptied) if found else ("appears", partial(put, WRONG))
+    others = [(f"{check} {what}", _edited(visit, edit))]
+    yield from _matched(subject, check, matcher, lambda one: {"json_": {path: one}}, tries, others)
 
 
 def _schema(subject: Subject[E], schema: dict[str, Any]) -> Iterator[Defect[E]]:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 
 from watcher.checks.expect import Media
 from watcher.checks.media.decode import Decoded, decode
@@ -20,21 +21,16 @@ def flawed_media(wanted: Media, good: bytes) -> Iterator[tuple[str, Iterable[tup
     if wanted.format:
         others = [*(_CONTAINERS if seen.kind == "video" else ()), "png", "jpeg", "gif", "bmp"]
         unwanted = (name for name in others if name not in wanted.format)
-        yield (
-            "media format",
-            ((f"the media is {n}", _made(replace(like, format=n))) for n in unwanted),
-        )
-    if least := wanted.min_width:
-        narrow = _made(replace(like, width=max(1, least - 1)))
-        yield "media min_width", [("the media is too narrow", narrow)]
-    if least := wanted.min_height:
-        low = _made(replace(like, height=max(1, least - 1)))
-        yield "media min_height", [("the media is too low", low)]
-    if seconds := wanted.min_duration:
-        short = _made(replace(like, duration=seconds / 2))
-        yield "media min_duration", [("the media is too short", short)]
-    if wanted.not_blank:
-        yield "media not_blank", [("the media is blank", _made(replace(like, blank=True)))]
+        tries = ((f"the media is {name}", _made(replace(like, format=name))) for name in unwanted)
+        yield "media format", tries
+    for key, flaw, flawed in (
+        ("min_width", "too narrow", replace(like, width=max(1, wanted.min_width - 1))),
+        ("min_height", "too low", replace(like, height=max(1, wanted.min_height - 1))),
+        ("min_duration", "too short", replace(like, duration=wanted.min_duration / 2)),
+        ("not_blank", "blank", replace(like, blank=True)),
+    ):
+        if getattr(wanted, key):
+            yield f"media {key}", [(f"the media is {flaw}", _made(flawed))]
 
 
 def _made(like: Decoded) -> bytes:
@@ -47,17 +43,11 @@ def _made(like: Decoded) -> bytes:
         picture.save(file, "png" if like.format in _CONTAINERS else like.format)
         return file.getvalue()
 
-    from fractions import Fraction
-
     import av
 
     rate = Fraction(_FRAMES * 100, max(1, round(100 * (like.duration or 1))))
     with av.open(file, "w", _CONTAINERS[like.format]) as container:
-        stream = (
-            container.add_stream("libvpx", rate)
-            if like.format == "webm"
-            else container.add_stream("mpeg4", rate)
-        )
+        stream = container.add_stream("libvpx" if like.format == "webm" else "mpeg4", rate)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = (side // 2 * 2 for side in size)
         for _ in range(_FRAMES):

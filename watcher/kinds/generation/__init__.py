@@ -18,9 +18,8 @@ from watcher.transports.settings import Target
 def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
     # A job is polled until `timeout`, and its last poll can take as long again.
     requests = (2 if probe.dialect.job_path else 1) + (MOST_DOWNLOADS if probe.want.is_media else 0)
-    return (
-        probe.requests_in_a_run * requests * probe.timeout * HTTP.deadlines(probe.carrier(targets))
-    )
+    deadlines = HTTP.deadlines(probe.carrier(targets))
+    return probe.requests_in_a_run * requests * probe.timeout * deadlines
 
 
 KIND = Kind(

@@ -5,12 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from watcher.checks.mutation.defect import Defect, Subject, with_body, with_reply, without_reply
-from watcher.kinds.generation.replies import (
-    GenerationEvidence,
-    answer_of,
-    attempt_of,
-    by_attempt,
-)
+from watcher.kinds.generation.replies import GenerationEvidence, answer_of, attempt_of, by_attempt
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.llm.answer import Answer, Want
 from watcher.kinds.llm.assessment import OF_THE_REPLY
@@ -42,9 +37,8 @@ def subjects(
         return replace(evidence, visits=tuple(changed))
 
     yield Subject(probe.expect, first, carried, OF_THE_REPLY)
-    yield from answer_subjects(
-        probe, answer, evidence.inputs, visits[-1], partial(_planting, evidence)
-    )
+    put = partial(_planting, evidence)
+    yield from answer_subjects(probe, answer, evidence.inputs, visits[-1], put)
 
 
 def defects(

@@ -37,19 +37,14 @@ def _with_spread(probe: GenerationProbe, verdict: Verdict, attempts: list[Attemp
     if probe.max_distinct is None or not valid:
         return verdict
     ok = len(outputs) <= probe.max_distinct
-    verdict = replace(
-        verdict,
-        checks=(*verdict.checks, Check("max_distinct", ok, probe.max_distinct, len(outputs))),
-    )
+    check = Check("max_distinct", ok, probe.max_distinct, len(outputs))
+    verdict = replace(verdict, checks=(*verdict.checks, check))
     if ok:
         return verdict
     described = {each.output: each.described for each in valid}
-    examples = ", ".join(
-        f"{count} of {described[output]}" for output, count in outputs.most_common(2)
-    )
-    found = fault(
-        Reason.UNSTABLE_OUTPUT, f"{spread} ({probe.max_distinct} allowed): {examples}", at=math.inf
-    )
+    examples = (f"{count} of {described[output]}" for output, count in outputs.most_common(2))
+    message = f"{spread} ({probe.max_distinct} allowed): {', '.join(examples)}"
+    found = fault(Reason.UNSTABLE_OUTPUT, message, at=math.inf)
     return replace(verdict, faults=(*verdict.faults, found), reached=Reached.ANSWERED)
 
 
@@ -59,10 +54,8 @@ def _with_identity(
     details: dict[str, JsonValue] = {}
     changes: list[JsonValue] = []
     notes = []
-    for key, before in (
-        ("model", evidence.earlier_model),
-        ("fingerprint", evidence.earlier_fingerprint),
-    ):
+    earlier = {"model": evidence.earlier_model, "fingerprint": evidence.earlier_fingerprint}
+    for key, before in earlier.items():
         reported = [clip(value) for each in attempts if (value := getattr(each.answer, key))]
         details[key] = reported[-1] if reported else None
         for value in dict.fromkeys(reported):

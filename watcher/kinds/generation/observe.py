@@ -1,7 +1,7 @@
 """Sending the prompt, once for each attempt, and collecting what it made."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,11 +22,10 @@ from watcher.kinds.generation.replies import (
 )
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
-from watcher.kinds.llm.answer import Ending
 from watcher.kinds.llm.attachments import read_inputs
 from watcher.kinds.llm.payment import Payment
 from watcher.kinds.stores import StoreUnavailable
-from watcher.model.evidence import Failure, Request, Role, Visit
+from watcher.model.evidence import Failure, Headers, Request, Role, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.transports.failures import Stopped
 from watcher.transports.http.request import join_url, with_login
@@ -35,11 +34,8 @@ _FIRST_POLL, _LONGEST_POLL = 0.5, 10.0
 
 
 async def observe(probe: GenerationProbe, context: Context) -> GenerationEvidence:
-    conversation = _Prompter(probe, context)
-    held_back = await conversation.prepare()
-    with suppress(Interrupted):
-        held_back = held_back or await conversation.take_samples()
-    evidence = conversation.evidence(held_back)
+    prompter = _Prompter(probe, context)
+    evidence = await prompter.run(prompter.take_samples)
     with suppress(StoreUnavailable):
         recent = await context.spending.recent_details(probe.name)
         model, fingerprint = (
@@ -56,12 +52,8 @@ async def recheck(
     job = details.get("job")
     if not isinstance(job, str) or probe.dialect.job_path is None:
         raise NothingToRecheck("it left no job that could be read again")
-    conversation = _Prompter(probe, context)
-    held_back = await conversation.prepare()
-    with suppress(Interrupted):
-        if not held_back:
-            await conversation.download(await conversation.read_job(job))
-    return replace(conversation.evidence(held_back), job=job)
+    prompter = _Prompter(probe, context)
+    return replace(await prompter.run(lambda: prompter.reread(job)), job=job)
 
 
 class _Prompter:
@@ -73,22 +65,24 @@ class _Prompter:
         self._values: dict[str, JsonValue] = {"marker": unique("watcher")}
         self._attachments: tuple[Attachment, ...] = ()
 
-    def evidence(self, held_back: Failure | None) -> GenerationEvidence:
-        inputs = tuple(each.data for each in self._attachments)
-        return GenerationEvidence(
-            visits=tuple(self._context.visits), inputs=inputs, held_back=held_back
-        )
-
-    async def prepare(self) -> Failure | None:
+    async def run(self, work: Callable[[], Awaitable[Failure | None]]) -> GenerationEvidence:
+        """Read the attachments, then do the work, which returns why a prompt was not sent."""
         try:
             inputs = await read_inputs(self._probe)
         except Stopped as stop:
-            return stop.failure
+            return GenerationEvidence(held_back=stop.failure)
         self._attachments = tuple(
             Attachment(file.name, mime_type(data) or "application/octet-stream", data)
             for file, data in zip(self._probe.input_media, inputs, strict=True)
         )
-        return None
+        held_back = None
+        with suppress(Interrupted):
+            held_back = await work()
+        visits = tuple(self._context.visits)
+        return GenerationEvidence(visits=visits, inputs=inputs, held_back=held_back)
+
+    async def reread(self, job: str) -> None:
+        await self._download(await self._read_job(job))
 
     async def take_samples(self) -> Failure | None:
         """Take samples until one fails, after which the rest could not change the verdict."""
@@ -121,38 +115,29 @@ class _Prompter:
         if visit.reached is Reached.NOT_SENT:
             await payment.refund()
         answer = await asyncio.to_thread(read_answer, self._probe, visit)
-        if (
-            answer.ending is Ending.PENDING
-            and answer.job
-            and self._probe.dialect.job_path
-            and not answer.failure
-        ):
+        if answer.is_pending and answer.job and self._probe.dialect.job_path:
             visit = await self._await_job(answer.job, visit.began + self._probe.timeout)
-        await self.download(visit)
+        await self._download(visit)
         return None
 
     async def _await_job(self, job: str, deadline: float) -> Visit:
         pause, clock = _FIRST_POLL, self._context.clock
         while True:
-            async with self._context.interruptible():
-                await asyncio.sleep(max(0.0, min(pause, deadline - clock.elapsed())))
-            visit = await self.read_job(job)
+            await self._context.pause(min(pause, deadline - clock.elapsed()))
+            visit = await self._read_job(job)
             answer = read_answer(self._probe, visit)
-            waiting = is_transient(answer, visit) or (
-                answer.ending is Ending.PENDING and not answer.failure
-            )
+            waiting = answer.is_pending or is_transient(answer, visit)
             if not waiting or visit.began >= deadline or clock.elapsed() >= deadline + 1:
                 return visit
             pause = min(1.5 * pause, _LONGEST_POLL)
 
-    async def read_job(self, job: str) -> Visit:
+    async def _read_job(self, job: str) -> Visit:
         assert self._probe.dialect.job_path
         async with self._context.interruptible():
-            return await self._send(
-                JOB, self._request("GET", self._probe.dialect.job_path(job)), Role.POLL
-            )
+            request = self._request("GET", self._probe.dialect.job_path(job))
+            return await self._send(JOB, request, Role.POLL)
 
-    async def download(self, visit: Visit) -> None:
+    async def _download(self, visit: Visit) -> None:
         if not self._probe.want.is_media:
             return
         answer = await asyncio.to_thread(read_answer, self._probe, visit)
@@ -160,9 +145,7 @@ class _Prompter:
             async with self._context.interruptible():
                 await self._send(DOWNLOAD, Request("GET", url))
 
-    def _request(
-        self, method: str, path: str, headers: tuple[tuple[str, str], ...] = (), body: bytes = b""
-    ) -> Request:
+    def _request(self, method: str, path: str, headers: Headers = (), body: bytes = b"") -> Request:
         assert self._target.base_url
         own = {name.lower() for name in self._target.headers}
         kept = tuple(pair for pair in headers if pair[0] not in own or pair[0] == "content-type")

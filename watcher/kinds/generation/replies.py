@@ -72,22 +72,16 @@ def answer_of(probe: GenerationProbe, visits: Sequence[Visit], job: str | None =
     """The answer of one attempt, from its prompt, polls and downloads."""
     talk = [visit for visit in visits if visit.step != DOWNLOAD]
     answer = read_answer(probe, talk[-1])
-    answer = replace(
-        answer, job=job or (answer if len(talk) == 1 else read_answer(probe, talk[0])).job
-    )
-    if answer.ending is Ending.PENDING and not answer.failure:
+    accepted = answer if len(talk) == 1 else read_answer(probe, talk[0])
+    answer = replace(answer, job=job or accepted.job)
+    if answer.is_pending:
         detail = f"job {clip(answer.job or '')} is still running; `watcher recheck` reads it again"
         return replace(answer, detail=detail)
     cap = probe.options.get("max_output_tokens")
-    if (
-        answer.ending is Ending.FINISHED
-        and isinstance(cap, int)
-        and (answer.output_tokens or 0) >= cap
-    ):
-        # llama.cpp calls such an answer completed.
-        answer = replace(
-            answer, ending=Ending.TRUNCATED, detail=f"it used all {cap} of max_output_tokens"
-        )
+    used_up = isinstance(cap, int) and (answer.output_tokens or 0) >= cap
+    if used_up and answer.ending is Ending.FINISHED:  # llama.cpp calls such an answer completed
+        detail = f"it used all {cap} of max_output_tokens"
+        answer = replace(answer, ending=Ending.TRUNCATED, detail=detail)
     downloads = [visit for visit in visits if visit.step == DOWNLOAD]
     fetched = [v.replies[-1].body for v in downloads if not v.failure and v.replies[-1].ok]
     if downloads and not fetched and not answer.media:
@@ -117,9 +111,8 @@ def attempt_of(
     decisive = last if last.reached is not Reached.NOT_SENT else first
     reply_findings: tuple[Finding, ...] = ()
     if not answer.failure and not first.failure and first.role is not Role.POLL:
-        whole = replace(
-            first, exchanges=(*first.exchanges[:-1], replace(first.exchanges[-1], ended=last.ended))
-        )
+        lasting = replace(first.exchanges[-1], ended=last.ended)
+        whole = replace(first, exchanges=(*first.exchanges[:-1], lasting))
         reply_findings = examine_parts(probe.expect, OF_THE_REPLY, whole)
     return Attempt(
         sample=sample,

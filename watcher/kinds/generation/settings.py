@@ -54,10 +54,8 @@ class GenerationProbe(LlmProbe):
             unknown += unknown_names((key,), names_in(getattr(self, key)), known)
         yield from unknown
         if self.want not in self.dialect.wants:
-            yield (
-                ("want",),
-                f"{self.api} cannot make that; use {' or '.join(sorted(self.dialect.wants))}",
-            )
+            wants = " or ".join(sorted(self.dialect.wants))
+            yield ("want",), f"{self.api} cannot make that; use {wants}"
         elif not unknown:
             examples = tuple(Attachment(file.name, "image/png", b"") for file in self.input_media)
             try:
@@ -65,10 +63,8 @@ class GenerationProbe(LlmProbe):
             except ValueError as error:
                 yield (), str(error)
         if self.max_distinct and self.max_distinct >= self.samples:
-            yield (
-                ("max_distinct",),
-                f"could never fail with {self.samples} in `samples`; take more samples",
-            )
+            message = f"could never fail with {self.samples} in `samples`; take more samples"
+            yield ("max_distinct",), message
 
     @property
     def dialect(self) -> Dialect:
@@ -101,17 +97,11 @@ class GenerationProbe(LlmProbe):
         """The key is one of the target's headers, so that it goes to that origin only."""
         target = targets[self.target] if self.target else NO_TARGET
         key = self.dialect.credentials(self.api_key) if self.api_key else {}
-        usual = (
-            MEDIA_BODY
-            if self.want.is_media and "max_body" not in target.model_fields_set
-            else target.max_body
-        )
-        return target.model_copy(
-            update={
-                "base_url": self.base_url or target.base_url or self.dialect.base_url,
-                "headers": target.headers
-                | {name: protect(value) for name, value in key.items()}
-                | self.headers,
-                "max_body": self.max_body or usual,
-            }
-        )
+        protected = {name: protect(value) for name, value in key.items()}
+        roomy = self.want.is_media and "max_body" not in target.model_fields_set
+        own = {
+            "base_url": self.base_url or target.base_url or self.dialect.base_url,
+            "headers": target.headers | protected | self.headers,
+            "max_body": self.max_body or (MEDIA_BODY if roomy else target.max_body),
+        }
+        return target.model_copy(update=own)

@@ -59,3 +59,7 @@ class Answer:
     output_tokens: int | None = None
     first_token_offset: int | None = None
     """In a stream's body, the end of the first event that carried output."""
+
+    @property
+    def is_pending(self) -> bool:
+        return self.ending is Ending.PENDING and not self.failure

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from watcher.base.templates import Unusable, Values, render_json
 from watcher.base.text import shown
-from watcher.checks.expect import Expect, Finding, examine
+from watcher.checks.expect import Expect, Finding, examine, faults_in
 from watcher.checks.media.compare import is_same
 from watcher.checks.media.decode import Decoded, Undecodable, decode
 from watcher.kinds.llm.answer import Answer, Ending, Want
@@ -48,7 +49,7 @@ class Assessment:
 
     @property
     def faults(self) -> list[Fault]:
-        return [each.fault for each in self.findings if each.fault]
+        return faults_in(self.findings)
 
     @property
     def may_retry(self) -> bool:
@@ -94,20 +95,15 @@ def _words_alone(probe: LlmProbe, text: str) -> tuple[Reason, str]:
         return Reason.QUOTA_EXHAUSTED, f"no {probe.want}: the answer speaks of a limit"
     if says_unavailable(text, probe.unavailable_phrases):
         return Reason.MEDIA_UNAVAILABLE, f"no {probe.want}: the answer says that it cannot make one"
-    return (
-        Reason.MEDIA_MISSING,
-        f"no {probe.want} came back, only {'words' if text.strip() else 'an empty answer'}",
-    )
+    only = "words" if text.strip() else "an empty answer"
+    return Reason.MEDIA_MISSING, f"no {probe.want} came back, only {only}"
 
 
 def _checked(
-    expect: Expect,
-    parts: Set[str],
-    output: str | bytes,
-    visit: Visit,
-    reason: Reason = Reason.INVALID_OUTPUT,
+    expect: Expect, parts: Set[str], output: str | bytes, visit: Visit
 ) -> tuple[Finding, ...]:
     """Some of the expectations, of the model's output instead of the reply that carried it."""
+    reason = Reason.MEDIA_INVALID if "media" in parts else Reason.INVALID_OUTPUT
     return tuple(
         replace(each, fault=each.fault and _of_the_model(each.fault, reason, visit))
         for each in examine_parts(expect, parts, output_visit(output, visit.values))
@@ -159,10 +155,8 @@ def _validated(probe: LlmProbe, text: str, value: object, visit: Visit) -> Asses
 def _media(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: Visit) -> Assessment:
     results = [_one_medium(probe, data, old_media, visit) for data in answer.media[:_MOST_MEDIA]]
     # One good result is enough. Failing that, a new one that is bad says more than an old one.
-    best = min(
-        results,
-        key=lambda r: (bool(r.faults), any(f.reason == Reason.MEDIA_NOT_NEW for f in r.faults)),
-    )
+    new = [r for r in results if all(f.reason != Reason.MEDIA_NOT_NEW for f in r.faults)]
+    best = min(new or results, key=lambda result: bool(result.faults))
     if best.faults:
         return best
     words = _checked(probe.expect, OF_THE_WORDS, answer.text, visit)
@@ -183,21 +177,17 @@ def _one_medium(
         return _failed(Reason.PROBE_ERROR, str(error), visit)
     described = f"{found.format} {found.kind}, {found.width}x{found.height}"
     if found.kind != probe.want:
-        return _failed(
-            Reason.MEDIA_INVALID, f"a {described} came back (expected: {probe.want})", visit
-        )
-    findings = _checked(probe.expect, {"media"}, data, visit, Reason.MEDIA_INVALID)
+        message = f"a {described} came back (expected: {probe.want})"
+        return _failed(Reason.MEDIA_INVALID, message, visit)
+    findings = _checked(probe.expect, {"media"}, data, visit)
     described += f", {found.duration:.1f} s" if found.duration else ""
-    return Assessment(
-        findings, output=hashlib.sha256(data).hexdigest(), described=f"a new {described}"
-    )
+    digest = hashlib.sha256(data).hexdigest()
+    return Assessment(findings, output=digest, described=f"a new {described}")
 
 
 def _decodable(media: Sequence[bytes]) -> list[Decoded]:
     found = []
     for data in media:
-        try:
+        with suppress(Undecodable):
             found.append(decode(data))
-        except Undecodable:
-            continue
     return found

@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from watcher.base.text import clip
 from watcher.base.time import spoken
-from watcher.checks.expect import Finding
-from watcher.kinds.llm.answer import Answer, Ending
+from watcher.checks.expect import Finding, faults_in
+from watcher.kinds.llm.answer import Answer
 from watcher.kinds.llm.assessment import Assessment
 from watcher.model.evidence import Failure, Visit
 from watcher.model.reasons import Reached, Reason
@@ -45,55 +45,44 @@ def verdict_of(
     if held_back:
         faults.append(fault(held_back.reason, held_back.message, at=math.inf))
     finals = [tries[-1] for tries in by_sample]
-    findings = [
-        each for last in finals for each in (*last.reply_findings, *last.assessment.findings)
-    ]
-    checks = {each.check.name: each.check for each in findings if each.check and each.check.ok}
-    checks |= {each.check.name: each.check for each in findings if each.check and not each.check.ok}
+    findings = [f for last in finals for f in (*last.reply_findings, *last.assessment.findings)]
+    made = [each.check for each in findings if each.check]
+    # Of the checks of one name, a failed one is shown.
+    checks = {each.name: each for each in sorted(made, key=lambda each: not each.ok)}
     failing = any(each.fails for each in faults)
     unfinished = any(each.visit.failure for each in attempts)
-    whole = not interrupted and (
-        len(finals) == samples or any(each.assessment.faults for each in finals)
-    )
+    decided = len(finals) == samples or any(each.assessment.faults for each in finals)
+    whole = decided and not interrupted
+    verified = bool(checks) and whole and not failing
+    records = [_record(number, each) for number, each in enumerate(attempts, 1)]
+    repairs: list[JsonValue] = [
+        {"attempt": number, "repair": done.repair.value, "path": done.path, "detail": done.detail}
+        for number, each in enumerate(attempts, 1)
+        for done in each.assessment.repairs[:100]
+    ]
     return Verdict(
         faults=tuple(faults),
         checks=tuple(checks.values()),
-        reached=furthest(
-            (each.visit for each in attempts), verified=bool(checks) and whole and not failing
-        ),
+        reached=furthest((each.visit for each in attempts), verified=verified),
         remark=f"{finals[0].assessment.described} in {spoken(finals[0].seconds)}" if finals else "",
         complete=whole and not held_back and not unfinished,
-        details={
-            "attempts": [_record(number, each) for number, each in enumerate(attempts, 1)],
-            "repairs": [
-                {
-                    "attempt": number,
-                    "repair": done.repair.value,
-                    "path": done.path,
-                    "detail": done.detail,
-                }
-                for number, each in enumerate(attempts, 1)
-                for done in each.assessment.repairs[:100]
-            ],
-        },
+        details={"attempts": records, "repairs": repairs},
         usage=_usage(attempts, len(by_sample)),
     )
 
 
 def _was_cut_short(last: Attempt) -> bool:
     """An answer that was not waited for, or a retry that was not made, is no fault of the model."""
-    awaited = last.answer.ending is Ending.PENDING and not last.answer.failure
-    return awaited or last.assessment.may_retry
+    return last.answer.is_pending or last.assessment.may_retry
 
 
 def _faults(tries: list[Attempt]) -> list[Fault]:
     *earlier, last = tries
-    faults = [each.fault for attempt in tries for each in attempt.reply_findings if each.fault]
+    faults = faults_in(each for attempt in tries for each in attempt.reply_findings)
     for number, attempt in enumerate(earlier, 1):
         first = attempt.assessment.faults[0]
-        faults.append(
-            replace(first, message=f"attempt {number} was retried: {first.message}", fails=False)
-        )
+        message = f"attempt {number} was retried: {first.message}"
+        faults.append(replace(first, message=message, fails=False))
     faults += last.assessment.faults
     if last.assessment.repairs and not last.assessment.faults:
         names = ", ".join(dict.fromkeys(each.repair.value for each in last.assessment.repairs))
@@ -119,6 +108,7 @@ def _record(number: int, attempt: Attempt) -> JsonValue:
 
 def _usage(attempts: Sequence[Attempt], samples: int) -> Usage:
     sent = [each for each in attempts if each.paid and each.visit.reached is not Reached.NOT_SENT]
+    first_tokens = (each.first_token_seconds for each in sent)
     return Usage(
         requests=len(sent),
         retries=len(attempts) - samples,
@@ -127,7 +117,5 @@ def _usage(attempts: Sequence[Attempt], samples: int) -> Usage:
         repairs=tuple(done.repair.value for each in sent for done in each.assessment.repairs),
         # How quickly an error came back would make the model look fast.
         seconds=tuple(each.seconds for each in sent if not each.answer.failure),
-        first_token_seconds=tuple(
-            s for each in sent if (s := each.first_token_seconds) is not None
-        ),
+        first_token_seconds=tuple(each for each in first_tokens if each is not None),
     )

@@ -18,30 +18,25 @@ ASKED = ("prompt", "want", "input_media")
 
 
 def answer_subjects(
-    probe: LlmProbe,
-    answer: Answer,
-    old: Sequence[bytes],
-    visit: Visit,
-    put: Callable[[Answer], E],
+    probe: LlmProbe, answer: Answer, old: Sequence[bytes], visit: Visit, put: Callable[[Answer], E]
 ) -> Iterator[Subject[E]]:
     """The parts of an answer that `expect` judges: its words, and its best medium."""
     assessment = assess(probe, answer, old, visit)
     text = (assessment.output if assessment.repairs else None) or answer.text
-    yield Subject(
-        probe.expect,
-        output_visit(text, visit.values),
-        lambda new: put(replace(answer, text=new.replies[-1].text)),
-        OF_THE_WORDS,
-    )
+
+    def with_words(new: Visit) -> E:
+        return put(replace(answer, text=new.replies[-1].text))
+
+    def alone(medium: bytes) -> Answer:
+        return replace(answer, media=(medium,))
+
+    yield Subject(probe.expect, output_visit(text, visit.values), with_words, OF_THE_WORDS)
     if probe.want.is_media and answer.media:
-        best = min(
-            answer.media,
-            key=lambda one: len(assess(probe, replace(answer, media=(one,)), old, visit).faults),
-        )
+        best = min(answer.media, key=lambda one: len(assess(probe, alone(one), old, visit).faults))
         yield Subject(
             probe.expect,
             output_visit(best, visit.values),
-            lambda new: put(replace(answer, media=(new.replies[-1].body,))),
+            lambda new: put(alone(new.replies[-1].body)),
             frozenset({"media"}),
         )
 

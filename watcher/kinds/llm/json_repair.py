@@ -72,13 +72,9 @@ def _unfenced(text: str) -> Repaired:
         value = parse_json(_LANGUAGE.sub("", block.strip("`")))
         if value is not NOT_JSON:
             prose = " and the text around it" if (before + after).strip() else ""
-            return Repaired(
-                value, (AppliedRepair(Repair.CODE_FENCES, "$", f"removed a fence{prose}"),)
-            )
+            applied = AppliedRepair(Repair.CODE_FENCES, "$", f"removed a fence{prose}")
+            return Repaired(value, (applied,))
     return Repaired(NOT_JSON)
-
-
-_Step = Callable[[Any, list[Schema], str], tuple[Any, list[AppliedRepair]]]
 
 
 class _Mender:
@@ -121,7 +117,9 @@ class _Mender:
         applied = AppliedRepair(Repair.WRAPPER, "$", f"took the document out of {shown(key)}")
         return Repaired(mended.value, (applied, *mended.repairs))
 
-    def _walked(self, document: Any, step: _Step) -> Repaired:
+    def _walked(
+        self, document: Any, step: Callable[[Any, list[Schema], str], Repaired]
+    ) -> Repaired:
         repairs: list[AppliedRepair] = []
 
         def walk(value: Any, schemas: list[Any], path: str) -> Any:
@@ -131,9 +129,9 @@ class _Mender:
                 value = {k: walk(v, _of_field(parts, k), _below(path, k)) for k, v in value.items()}
             elif isinstance(value, list):
                 value = [walk(v, _of_item(parts, i), f"{path}[{i}]") for i, v in enumerate(value)]
-            value, applied = step(value, parts, path)
-            repairs.extend(applied)
-            return value
+            mended = step(value, parts, path)
+            repairs.extend(mended.repairs)
+            return mended.value
 
         return Repaired(walk(document, [self._schema], "$"), tuple(repairs))
 
@@ -152,29 +150,27 @@ class _Mender:
                 pending += branches if len(branches) == 1 else []
         return parts
 
-    def _scalar(
-        self, value: Any, parts: list[Schema], path: str
-    ) -> tuple[Any, list[AppliedRepair]]:
+    def _scalar(self, value: Any, parts: list[Schema], path: str) -> Repaired:
         if isinstance(value, str):
             for kind, mended in _readings(value, parts):
                 if kind in self._allowed:
-                    return mended, [AppliedRepair(kind, path, f"{shown(value)} to {shown(mended)}")]
-        return value, []
+                    applied = AppliedRepair(kind, path, f"{shown(value)} to {shown(mended)}")
+                    return Repaired(mended, (applied,))
+        return Repaired(value)
 
-    def _defaults(
-        self, value: Any, parts: list[Schema], path: str
-    ) -> tuple[Any, list[AppliedRepair]]:
+    def _defaults(self, value: Any, parts: list[Schema], path: str) -> Repaired:
         if not isinstance(value, dict):
-            return value, []
+            return Repaired(value)
         added = {}
         for name in (name for part in parts for name in part.get("properties", ())):
             offers = [p["default"] for p in self._parts(_of_field(parts, name)) if "default" in p]
             if offers and name not in value:
                 added[name] = copy.deepcopy(offers[0])
-        return value | added, [
+        applied = (
             AppliedRepair(Repair.DEFAULTS, _below(path, name), f"added {shown(default)}")
             for name, default in added.items()
-        ]
+        )
+        return Repaired(value | added, tuple(applied))
 
 
 def _readings(text: str, parts: list[Schema]) -> Iterator[tuple[Repair, Any]]:

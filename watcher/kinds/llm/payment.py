@@ -3,8 +3,7 @@
 from contextlib import suppress
 
 from watcher.kinds.context import Context
-from watcher.kinds.llm.budget import DAY
-from watcher.kinds.llm.settings import LlmProbe
+from watcher.kinds.llm.settings import DAY, LlmProbe
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
@@ -27,13 +26,11 @@ class Payment:
                     self._context.proceed()
                 return None
         except StoreUnavailable as error:
-            return Failure(
-                Reason.PROBE_ERROR, f"not sent, because the store cannot count it: {error}"
-            )
+            message = f"not sent, because the store cannot count it: {error}"
+            return Failure(Reason.PROBE_ERROR, message)
         advice = "it is renewed at 00:00 UTC; run less often, or raise requests_per_day"
-        return Failure(
-            Reason.BUDGET_SPENT, f"not sent: the budget of {limit} a day is spent; {advice}"
-        )
+        message = f"not sent: the budget of {limit} a day is spent; {advice}"
+        return Failure(Reason.BUDGET_SPENT, message)
 
     async def refund(self) -> None:
         with suppress(StoreUnavailable):

@@ -9,35 +9,30 @@ _FR_MEDIA = r"(images?|photos?|vidéos?|illustrations?)"
 _KO_MEDIA = r"(이미지|그림|사진|동영상|영상|비디오)"
 _NEAR = r"[^.!?]{0,40}?"
 
-_UNAVAILABLE = re.compile(
-    "|".join(
-        [
-            r"\bi('m| am| was)? (can't|cannot|can not|couldn't|could not|unable to|not able to"
-            r"|wasn't able to|don't have the ability to)( \w+){0,2} "
-            rf"(generate|create|make|produce|draw|edit)\b{_NEAR}\b{_EN_MEDIA}\b",
-            r"\b(image|video) (generation|creation) (is|'s|isn't) (\w+ )?"
-            r"(unavailable|not available|disabled|not supported)",
-            r"\b(image|video) (generation|creation) isn't (\w+ )?(available|supported)",
-            r"\bje ne (peux|suis) pas( \w+){0,3} (de |d')?"
-            rf"(générer|créer|produire|dessiner|modifier)\b{_NEAR}\b{_FR_MEDIA}\b",
-            r"\b(génération|création) (d'images?|de vidéos?) "
-            r"(n'est pas disponible|est indisponible)",
-            rf"{_KO_MEDIA}{_NEAR}(생성|제작|만들|그릴){_NEAR}(수 없|수는 없|못합|못해|지원하지 않)",
-        ]
-    )
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+_UNAVAILABLE = _any_of(
+    r"\bi('m| am| was)? (can't|cannot|can not|couldn't|could not|unable to|not able to"
+    r"|wasn't able to|don't have the ability to)( \w+){0,2} "
+    rf"(generate|create|make|produce|draw|edit)\b{_NEAR}\b{_EN_MEDIA}\b",
+    r"\b(image|video) (generation|creation) (is|'s|isn't) (\w+ )?"
+    r"(unavailable|not available|disabled|not supported)",
+    r"\b(image|video) (generation|creation) isn't (\w+ )?(available|supported)",
+    r"\bje ne (peux|suis) pas( \w+){0,3} (de |d')?"
+    rf"(générer|créer|produire|dessiner|modifier)\b{_NEAR}\b{_FR_MEDIA}\b",
+    r"\b(génération|création) (d'images?|de vidéos?) (n'est pas disponible|est indisponible)",
+    rf"{_KO_MEDIA}{_NEAR}(생성|제작|만들|그릴){_NEAR}(수 없|수는 없|못합|못해|지원하지 않)",
 )
-_LIMIT = re.compile(
-    "|".join(
-        [
-            rf"\byou('ve| have)? (reached|hit|exceeded|used up) (your|the)\b"
-            rf"{_NEAR}\b(limit|quota)\b",
-            r"\b(daily|usage|generation) limit (has been )?(reached|exceeded)",
-            r"\b(quota exceeded|out of credits)\b",
-            rf"\bvous avez (atteint|dépassé|épuisé) (votre|la|le)\b{_NEAR}\b(limite|quota)\b",
-            r"\b(limite|quota) (quotidienne? )?(est )?(atteinte?|dépassée?)\b",
-            r"(한도|할당량)[에를을가이]? ?(모두 )?(도달|초과|소진)",
-        ]
-    )
+_LIMIT = _any_of(
+    rf"\byou('ve| have)? (reached|hit|exceeded|used up) (your|the)\b{_NEAR}\b(limit|quota)\b",
+    r"\b(daily|usage|generation) limit (has been )?(reached|exceeded)",
+    r"\b(quota exceeded|out of credits)\b",
+    rf"\bvous avez (atteint|dépassé|épuisé) (votre|la|le)\b{_NEAR}\b(limite|quota)\b",
+    r"\b(limite|quota) (quotidienne? )?(est )?(atteinte?|dépassée?)\b",
+    r"(한도|할당량)[에를을가이]? ?(모두 )?(도달|초과|소진)",
 )
 
 

@@ -1,22 +1,26 @@
 """The settings of any probe that sends a prompt."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from watcher.base.fields import ConfigPath, Location, OneOrMore, Text, Verbatim, refuse
+from watcher.base.fields import ConfigPath, Location, OneOrMore, Settings, Text, Verbatim, refuse
 from watcher.base.templates import names_in
 from watcher.checks.expect import Expect
 from watcher.checks.media.formats import mime_type
 from watcher.kinds.llm.answer import Want
-from watcher.kinds.llm.budget import Budget, most_slots_in_a_day
 from watcher.kinds.llm.json_repair import Repair
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
+from watcher.settings.schedule import Every, Schedule
 
+DAY = 86400
 MAX_INPUT = 50_000_000
 MEDIA_BODY = 100_000_000
 _USUAL_TIMEOUT = {"image": "3m", "video": "10m"}
@@ -50,6 +54,10 @@ def _filled(text: str) -> str:
 Phrases = OneOrMore[Annotated[Verbatim, AfterValidator(_filled)]]
 
 
+class Budget(Settings):
+    requests_per_day: int = Field(ge=1, description="In one UTC day, retries and samples included.")
+
+
 class LlmProbe(Sampled):
     takes_default_target: ClassVar[bool] = False
 
@@ -77,11 +85,8 @@ class LlmProbe(Sampled):
         if not isinstance(data, dict):
             return data
         want = str(data.get("want") or cls.usual_want(data)).lower()
-        return (
-            {"want": want, "timeout": _USUAL_TIMEOUT[want]} | data
-            if want in _USUAL_TIMEOUT
-            else data
-        )
+        timeout = _USUAL_TIMEOUT.get(want)
+        return {"want": want, "timeout": timeout} | data if timeout else data
 
     @model_validator(mode="after")
     def _expects_what_it_wants(self) -> Self:
@@ -93,10 +98,8 @@ class LlmProbe(Sampled):
         yield from unknown_names(("expect",), self.expect.names(), ["marker"])
         given = self.expect.model_fields_set
         if "media" in given and not self.want.is_media:
-            yield (
-                ("expect", "media"),
-                "there would be none to check; add `want: image` or `want: video`",
-            )
+            message = "there would be none to check; add `want: image` or `want: video`"
+            yield ("expect", "media"), message
         for key in given & {"status", "is_error"}:
             yield ("expect", key), "only an answer can pass; remove it, or use `classify`"
         if self.repair and self.want is not Want.JSON:
@@ -114,5 +117,13 @@ class LlmProbe(Sampled):
         return {self.target} if self.target else set()
 
     def paid_requests_a_day(self, now: float) -> tuple[int, int | None]:
-        most = most_slots_in_a_day(self.schedule, now) * self.requests_in_a_run
+        most = _most_slots_in_a_day(self.schedule, now) * self.requests_in_a_run
         return most, self.budget.requests_per_day if self.budget else None
+
+
+def _most_slots_in_a_day(schedule: Schedule, now: float) -> int:
+    if isinstance(schedule, Every):
+        return math.ceil(DAY * 1000 / schedule.period_ms)
+    # Enough slots to cover a whole day of any five-field line, and a week of most.
+    days = Counter(int(slot // DAY) for slot in islice(schedule.after(now // DAY * DAY - 1), 3000))
+    return max(days.values(), default=0)

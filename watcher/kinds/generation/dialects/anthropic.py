@@ -1,26 +1,9 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 from watcher.base.text import shown
-from watcher.kinds.generation.dialects import request_building
-from watcher.kinds.generation.dialects.dialect import Attachment, Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.json_access import (
-    at,
-    ending_of,
-    list_at,
-    name_at,
-    text_at,
-    tokens,
-)
-from watcher.kinds.generation.dialects.reply_parsing import (
-    Chunk,
-    ReplyParser,
-    broken_off,
-    first_output_offset,
-    unknown_shape,
-)
+from watcher.kinds.generation.dialects import building, parsing
+from watcher.kinds.generation.dialects.dialect import PDF, Attachment, Call, Dialect, Prompt
+from watcher.kinds.generation.dialects.json_access import at, list_at, name_at, text_at, tokens
 from watcher.kinds.llm.answer import Answer, Ending, Want
 
 MAX_TOKENS = 1024
@@ -38,10 +21,7 @@ _ENDINGS = {
 
 
 def _build(prompt: Prompt) -> Call:
-    blocks = [
-        _block(each)
-        for each in request_building.attachments(prompt, "image/", request_building.PDF)
-    ]
+    blocks = [_block(each) for each in prompt.files("image/", PDF)]
     content = [*blocks, {"type": "text", "text": prompt.text}] if blocks else prompt.text
     own = {
         "model": prompt.model,
@@ -49,21 +29,14 @@ def _build(prompt: Prompt) -> Call:
         "system": prompt.system or None,
         "stream": prompt.stream or None,
     }
-    body = {"max_tokens": MAX_TOKENS} | request_building.with_options(own, prompt.options)
+    body = {"max_tokens": MAX_TOKENS} | building.with_options(own, prompt.options)
     version = _VERSION_WITH_SAMPLING if _SAMPLING & body.keys() else _VERSION
-    return request_building.json_call("/messages", body, ("anthropic-version", version))
+    return building.json_call("/messages", body, ("anthropic-version", version))
 
 
 def _block(file: Attachment) -> object:
-    source = {
-        "type": "base64",
-        "media_type": file.mime_type,
-        "data": request_building.in_base64(file),
-    }
-    return {
-        "type": "document" if file.mime_type == request_building.PDF else "image",
-        "source": source,
-    }
+    source = {"type": "base64", "media_type": file.mime_type, "data": file.in_base64}
+    return {"type": "document" if file.mime_type == PDF else "image", "source": source}
 
 
 def _text(block: object) -> str:
@@ -72,33 +45,32 @@ def _text(block: object) -> str:
 
 def _document(message: object) -> Answer:
     if not isinstance(at(message, "content"), list):
-        return unknown_shape("content", message)
+        return parsing.unknown_shape("content", message)
     text = "".join(_text(block) for block in list_at(message, "content"))
     return _answer(text, name_at(message, "model"), message, at(message, "usage"))
 
 
-def _stream(chunks: Sequence[Chunk]) -> Answer:
-    def output(event: object) -> str:
-        return _text(at(event, "delta")) or _text(at(event, "content_block"))
+def _output(event: object) -> str:
+    return _text(at(event, "delta")) or _text(at(event, "content_block"))
 
-    kinds = [at(chunk.value, "type") for chunk in chunks]
+
+def _stream(events: parsing.Events) -> Answer:
+    kinds = [at(event, "type") for event in events]
     end = kinds.index("message_stop") if "message_stop" in kinds else None
-    events = [chunk.value for chunk in chunks[:end]]
     model, stop = None, None
     usage: dict[str, object] = {}
-    for event in events:
+    for event in events[:end]:
         model = name_at(event, "message", "model") or model
         stop = at(event, "delta") if at(event, "delta", "stop_reason") else stop
         counts = at(event, "usage") or at(event, "message", "usage")
         if isinstance(counts, dict):
             usage |= {key: count for key, count in counts.items() if count is not None}
-    answer = _answer("".join(map(output, events)), model, stop, usage)
-    answer = replace(answer, first_token_offset=first_output_offset(chunks, output))
-    return broken_off(answer, "message_stop", chunks) if end is None else answer
+    answer = _answer("".join(map(_output, events[:end])), model, stop, usage)
+    return parsing.broken_off(answer, "message_stop", events) if end is None else answer
 
 
 def _answer(text: str, model: str | None, stop: object, usage: object) -> Answer:
-    ending, detail = ending_of("stop_reason", at(stop, "stop_reason"), _ENDINGS)
+    ending, detail = parsing.ending_of("stop_reason", at(stop, "stop_reason"), _ENDINGS)
     if ending is Ending.REFUSED and (category := at(stop, "stop_details", "category")):
         detail += f", category {shown(category)}"
     return Answer(
@@ -116,5 +88,5 @@ DIALECT = Dialect(
     wants=frozenset({Want.TEXT, Want.JSON}),
     credentials=lambda key: {"x-api-key": key},
     build=_build,
-    read=ReplyParser(_document, _stream),
+    read=parsing.ReplyParser(_document, _stream, _output),
 )

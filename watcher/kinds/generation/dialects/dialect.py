@@ -1,5 +1,6 @@
 """What the watcher must know of one provider's API. A dialect does no I/O."""
 
+import base64
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ from pydantic import JsonValue
 
 from watcher.kinds.llm.answer import Answer, Want
 from watcher.model.evidence import Headers, Reply
+
+PDF = "application/pdf"
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,14 @@ class Attachment:
     name: str
     mime_type: str
     data: bytes
+
+    @property
+    def in_base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.mime_type};base64,{self.in_base64}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +41,15 @@ class Prompt:
     stream: bool = False
     options: Mapping[str, JsonValue] = field(default_factory=dict)
     """Passed through. Nothing is added that the user did not ask for."""
+
+    def files(self, *types: str) -> tuple[Attachment, ...]:
+        """The attachments. Raises ValueError unless each MIME type starts with one of `types`."""
+        for each in self.attachments:
+            if not each.mime_type.startswith(types):
+                takes = " and ".join(f"{name}*" if name.endswith("/") else name for name in types)
+                problem = f"{each.name} is {each.mime_type}, and this API takes only {takes}"
+                raise ValueError(f"{problem}; change `input_media`")
+        return self.attachments
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,10 @@
 """Gemini's generateContent: text and images."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from watcher.kinds.generation.dialects import google, request_building
-from watcher.kinds.generation.dialects.dialect import Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.json_access import (
-    at,
-    ending_of,
-    first_of,
-    from_base64,
-    last_at,
-    list_at,
-    name_at,
-    text_at,
-    tokens,
-)
-from watcher.kinds.generation.dialects.reply_parsing import (
-    Chunk,
-    ReplyParser,
-    broken_off,
-    first_output_offset,
-    unknown_shape,
-)
+from watcher.kinds.generation.dialects import building, google, parsing
+from watcher.kinds.generation.dialects.dialect import PDF, Call, Dialect, Prompt
+from watcher.kinds.generation.dialects.json_access import at, list_at, name_at, text_at, tokens
 from watcher.kinds.llm.answer import Answer, Ending, Want
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
@@ -53,24 +35,21 @@ _ENDINGS = {
 
 def _build(prompt: Prompt) -> Call:
     files = [
-        {"inlineData": {"mimeType": each.mime_type, "data": request_building.in_base64(each)}}
-        for each in request_building.attachments(
-            prompt, "image/", "video/", "audio/", request_building.PDF
-        )
+        {"inlineData": {"mimeType": each.mime_type, "data": each.in_base64}}
+        for each in prompt.files("image/", "video/", "audio/", PDF)
     ]
     own = {
         "contents": [{"role": "user", "parts": [*files, {"text": prompt.text}]}],
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system else None,
     }
-    body = request_building.with_options(
-        own, google.nest_options(prompt.options, "generationConfig", _ON_TOP)
-    )
+    options = google.nest_options(prompt.options, "generationConfig", _ON_TOP)
+    body = building.with_options(own, options)
     method = "streamGenerateContent?alt=sse" if prompt.stream else "generateContent"
-    return request_building.json_call(google.model_path(prompt.model, method), body)
+    return building.json_call(google.model_path(prompt.model, method), body)
 
 
 def _candidate(document: object) -> object:
-    return first_of(list_at(document, "candidates"))
+    return parsing.first_of(list_at(document, "candidates"))
 
 
 def _parts(document: object) -> list[object]:
@@ -79,59 +58,50 @@ def _parts(document: object) -> list[object]:
 
 
 def _has_output(document: object) -> bool:
-    return any(
-        text_at(part, "text") or text_at(part, "inlineData", "data") for part in _parts(document)
-    )
+    parts = _parts(document)
+    return any(text_at(part, "text") or text_at(part, "inlineData", "data") for part in parts)
 
 
 def _has_ending(document: object) -> bool:
-    return bool(
-        at(_candidate(document), "finishReason") or at(document, "promptFeedback", "blockReason")
-    )
+    blocked = at(document, "promptFeedback", "blockReason")
+    return bool(blocked or at(_candidate(document), "finishReason"))
 
 
 def _document(document: object) -> Answer:
     if _candidate(document) is None and not _has_ending(document):
-        return unknown_shape("candidates", document)
+        return parsing.unknown_shape("candidates", document)
     return _answer([document])
 
 
-def _stream(chunks: Sequence[Chunk]) -> Answer:
-    documents = [chunk.value for chunk in chunks]
-    answer = replace(
-        _answer(documents), first_token_offset=first_output_offset(chunks, _has_output)
-    )
+def _stream(events: parsing.Events) -> Answer:
     # There is no end marker but the reason, so output after the last reason is unfinished.
-    telling = [each for each in documents if _has_ending(each) or _has_output(each)]
-    return (
-        answer
-        if telling and _has_ending(telling[-1])
-        else broken_off(answer, "finishReason", chunks)
-    )
+    telling = [each for each in events if _has_ending(each) or _has_output(each)]
+    if telling and _has_ending(telling[-1]):
+        return _answer(events)
+    return parsing.broken_off(_answer(events), "finishReason", events)
 
 
 def _answer(documents: Sequence[object]) -> Answer:
     parts = [part for each in documents for part in _parts(each)]
     reasons = [found for each in documents if (found := at(_candidate(each), "finishReason"))]
     reason = min(reasons, key=lambda each: each == "STOP", default=None)
-    ending, detail = ending_of("finishReason", reason, _ENDINGS)
-    if block := last_at(documents, "promptFeedback", "blockReason"):
-        ending, detail = ending_of("promptFeedback.blockReason", block, _BLOCKS)
+    ending, detail = parsing.ending_of("finishReason", reason, _ENDINGS)
+    if block := parsing.last_at(documents, "promptFeedback", "blockReason"):
+        ending, detail = parsing.ending_of("promptFeedback.blockReason", block, _BLOCKS)
     elif ending is Ending.FINISHED and any(at(part, "functionCall") for part in parts):
         ending, detail = Ending.UNKNOWN, "the model called a tool, and waits for its result"
     barred = Failure(Reason.AUTH_REJECTED, f"{detail}: the provider has limited this account")
     inline = [text_at(part, "inlineData", "data") for part in parts]
+    usage = parsing.last_at(documents, "usageMetadata")
     return Answer(
         ending=ending,
         detail=detail,
         failure=barred if reason == "PUP_LIMITED_DISABLED" else None,
         text="".join(text_at(part, "text") for part in parts),
-        media=tuple(from_base64(each) for each in inline if each),
-        model=name_at(last_at(documents, "modelVersion")),
-        input_tokens=tokens(last_at(documents, "usageMetadata"), "promptTokenCount"),
-        output_tokens=tokens(
-            last_at(documents, "usageMetadata"), "candidatesTokenCount", "thoughtsTokenCount"
-        ),
+        media=tuple(parsing.from_base64(each) for each in inline if each),
+        model=name_at(parsing.last_at(documents, "modelVersion")),
+        input_tokens=tokens(usage, "promptTokenCount"),
+        output_tokens=tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
     )
 
 
@@ -140,5 +110,5 @@ DIALECT = Dialect(
     wants=frozenset(Want),
     credentials=google.credentials,
     build=_build,
-    read=ReplyParser(_document, _stream),
+    read=parsing.ReplyParser(_document, _stream, _has_output),
 )

@@ -1,6 +1,5 @@
-"""What building a request is like for every API: options, attachments, JSON and forms."""
+"""What building a request is like for every API: options, JSON and forms."""
 
-import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +9,6 @@ from watcher.base.text import storable
 from watcher.kinds.generation.dialects.dialect import Attachment, Call, Prompt
 
 OPENAI_URL = "https://api.openai.com/v1"
-PDF = "application/pdf"
 _OWN_SETTINGS = ("model", "prompt", "stream")
 
 
@@ -23,10 +21,8 @@ def with_options(own: Mapping[str, object], options: Mapping[str, object]) -> di
     body = {key: value for key, value in own.items() if value is not None}
     for key in options:
         if key in body or key in _OWN_SETTINGS:
-            raise ValueError(
-                f"`options` may not set `{key}`; use the probe's own `model`, `prompt`, "
-                "`system`, `input_media` and `stream`"
-            )
+            own_keys = "`model`, `prompt`, `system`, `input_media` and `stream`"
+            raise ValueError(f"`options` may not set `{key}`; use the probe's own {own_keys}")
     return body | dict(options)
 
 
@@ -63,26 +59,6 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
         yield name, value if isinstance(value, str) else json.dumps(value)
 
 
-def attachments(prompt: Prompt, *types: str) -> tuple[Attachment, ...]:
-    """The attachments, if each one's MIME type starts with one of `types`."""
-    for each in prompt.attachments:
-        if not each.mime_type.startswith(types):
-            takes = " and ".join(f"{name}*" if name.endswith("/") else name for name in types)
-            raise ValueError(
-                f"{each.name} is {each.mime_type}, and this API takes only {takes}; "
-                "change `input_media`"
-            )
-    return prompt.attachments
-
-
 def refuse_system(prompt: Prompt) -> None:
     if prompt.system:
         raise ValueError("this API takes no `system`; put those words in `prompt`")
-
-
-def in_base64(attachment: Attachment) -> str:
-    return base64.b64encode(attachment.data).decode()
-
-
-def data_url(attachment: Attachment) -> str:
-    return f"data:{attachment.mime_type};base64,{in_base64(attachment)}"

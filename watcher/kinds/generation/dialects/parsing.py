@@ -1,24 +1,23 @@
 """What reading a reply is like for every API: errors first, then a document or a stream."""
 
-from collections.abc import Callable, Iterable, Sequence
+import base64
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from watcher.base.text import CUT, counted, shown
 from watcher.kinds.generation.dialects.errors import error_in, failure_of_error, failure_of_status
+from watcher.kinds.generation.dialects.json_access import at
 from watcher.kinds.llm.answer import Answer, Ending
 from watcher.model.evidence import NOT_JSON, Failure, Reply, parse_json
 from watcher.transports.http import sse
 
 DONE = "[DONE]"
+_URL = re.compile(r"https?://[!-~]{1,8000}")
+_URL_SAFE = str.maketrans("-_", "+/", " \r\n=")
 
-
-@dataclass(frozen=True)
-class Chunk:
-    """One event of a stream."""
-
-    value: object
-    """A JSON object, or DONE."""
-    end: int
+Events = Sequence[object]
+"""The events of a stream: each is a JSON object, or DONE."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,9 @@ class ReplyParser:
     """A dialect's `read`, made of its readers of a whole document and of a stream."""
 
     document: Callable[[object], Answer]
-    stream: Callable[[Sequence[Chunk]], Answer] | None = None
+    stream: Callable[[Events], Answer] | None = None
+    has_output: Callable[[object], object] = bool
+    """Whether an event carries output, which times the first token."""
 
     def __call__(self, reply: Reply, streamed: bool) -> Answer:
         return _encodable(self._read(reply, streamed))
@@ -38,7 +39,7 @@ class ReplyParser:
             detail = f"status {reply.status} with {'only blanks' if reply.body else 'no bytes'}"
             return Answer(ending=Ending.CUT if streamed else Ending.UNKNOWN, detail=detail)
         if self.stream and sse.is_stream(reply.body.removesuffix(CUT.encode())):
-            answer = _from_stream(reply, self.stream)
+            answer = _from_stream(reply, self.stream, self.has_output)
             return answer if streamed else _as_unrecognised(answer, "a stream came, unasked")
         document = reply.json
         if document is NOT_JSON:
@@ -47,33 +48,55 @@ class ReplyParser:
         if error := error_in(document):
             where = f"an error inside a {reply.status}"
             return replace(answer, failure=answer.failure or failure_of_error(error, where))
-        return (
-            _as_unrecognised(answer, "a stream was asked for, and plain JSON came")
-            if streamed
-            else answer
-        )
+        if streamed:
+            return _as_unrecognised(answer, "a stream was asked for, and plain JSON came")
+        return answer
 
 
 def unknown_shape(expected: str, document: object) -> Answer:
     return Answer(detail=f"no {expected} in {shown(document)}")
 
 
-def broken_off(answer: Answer, marker: str, chunks: Sequence[Chunk]) -> Answer:
+def broken_off(answer: Answer, marker: str, events: Events) -> Answer:
     """The answer of a stream that lacks its end marker."""
-    count = counted(len(chunks), "event")
+    count = counted(len(events), "event")
     return replace(answer, ending=Ending.CUT, detail=f"no {marker} after {count}")
 
 
-def first_output_offset(
-    chunks: Iterable[Chunk], has_output: Callable[[object], object]
-) -> int | None:
-    return next((chunk.end for chunk in chunks if has_output(chunk.value)), None)
+def last_at(documents: Sequence[object], *path: str) -> object:
+    """The value at the path in the last of a stream's documents that has one."""
+    return next((found for each in reversed(documents) if (found := at(each, *path))), None)
 
 
-def _from_stream(reply: Reply, read: Callable[[Sequence[Chunk]], Answer]) -> Answer:
-    chunks: list[Chunk] = []
+def first_of(alternatives: list[object]) -> object:
+    """The choice or candidate numbered 0. In a stream, a chunk may carry only another one."""
+    return next((each for each in alternatives if not at(each, "index")), None)
+
+
+def ending_of(field: str, value: object, known: Mapping[str, Ending]) -> tuple[Ending, str]:
+    ending = known.get(value, Ending.UNKNOWN) if isinstance(value, str) else Ending.UNKNOWN
+    return ending, "" if ending is Ending.FINISHED else f"{field} is {shown(value)}"
+
+
+def from_base64(text: str) -> bytes:
+    """The decoded bytes. What is not base64 stays as it came, for the judge to reject."""
+    plain = text.translate(_URL_SAFE)
+    try:
+        return base64.b64decode(plain + "=" * (-len(plain) % 4), validate=True)
+    except ValueError:
+        return text.encode(errors="replace")
+
+
+def is_url(text: str) -> bool:
+    return bool(_URL.fullmatch(text))
+
+
+def _from_stream(
+    reply: Reply, read: Callable[[Events], Answer], has_output: Callable[[object], object]
+) -> Answer:
+    events: list[object] = []
     error: object = None
-    garbled, end = None, 0
+    garbled, first_output, end = None, None, 0
     for event in sse.events(reply.body):
         value, end = DONE if event.data.strip() == DONE else parse_json(event.data), event.end
         if value is NOT_JSON and not event.closed:
@@ -84,20 +107,20 @@ def _from_stream(reply: Reply, read: Callable[[Sequence[Chunk]], Answer]) -> Ans
         if error:
             break
         if isinstance(value, dict) or value is DONE:
-            chunks.append(Chunk(value, event.end))
+            events.append(value)
+            if first_output is None and has_output(value):
+                first_output = event.end
         elif event.data.strip() and event.name != "ping":
             garbled = garbled or event.data
     # Gemini may follow its events with an error that is bare JSON.
     error = error or error_in(parse_json(reply.body[end:].removesuffix(CUT.encode())))
-    answer = read(chunks)
+    answer = replace(read(events), first_token_offset=first_output)
     if error:
         failure = failure_of_error(error, f"an error event inside a {reply.status}")
         return replace(answer, ending=Ending.UNKNOWN, failure=failure)
-    return (
-        _as_unrecognised(answer, f"an event is no JSON object: {shown(garbled)}")
-        if garbled
-        else answer
-    )
+    if garbled:
+        return _as_unrecognised(answer, f"an event is no JSON object: {shown(garbled)}")
+    return answer
 
 
 def _as_unrecognised(answer: Answer, detail: str) -> Answer:
