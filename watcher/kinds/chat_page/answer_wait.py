@@ -1,7 +1,7 @@
 """Waiting for the answer to one prompt, until it is finished or the time is up."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from playwright.async_api import Error
 
@@ -26,121 +26,89 @@ _MEDIA_MAY_FOLLOW = (Reason.MEDIA_MISSING, Reason.MEDIA_NOT_NEW, Reason.MEDIA_IN
 
 
 @dataclass
-class AnswerSoFar:
-    """What has been seen of an answer. It is kept outside the wait, to outlive a shutdown."""
+class AnswerWait:
+    """The wait for one answer, and what has been seen of it so far, which outlives a shutdown."""
 
-    answer: Answer
+    probe: ChatProbe
+    fetcher: MediaFetcher
+    values: Values
+    inputs: tuple[bytes, ...]
+    old_sources: list[str]
+    answer: Answer = field(default_factory=lambda: Answer(ending=Ending.PENDING))
     answered: float | None = None
     finished: float | None = None
     media_ready: float | None = None
     old_media: tuple[bytes, ...] = ()
 
-
-class AnswerWait:
-    """The wait for one answer: it ends when the answer stands still, fails, or is too late."""
-
-    def __init__(
-        self,
-        probe: ChatProbe,
-        reader: PageReader,
-        fetcher: MediaFetcher,
-        clock: RunClock,
-        values: Values,
-    ) -> None:
-        self._probe, self._reader, self._fetcher, self._clock = probe, reader, fetcher, clock
-        self._visit = output_visit("", values)
-
-    async def wait(
-        self,
-        before: PageBefore,
-        progress: AnswerSoFar,
-        inputs: tuple[bytes, ...],
-        old_sources: list[str],
-    ) -> None:
-        probe, clock = self._probe, self._clock
+    async def wait(self, reader: PageReader, before: PageBefore, clock: RunClock) -> None:
+        """Return when the answer stands still, fails, or is too late."""
+        probe = self.probe
         deadline, stalled = clock.elapsed() + probe.timeout, clock.stalled()
         last, since, judged = PageNews(), clock.elapsed(), None
         while True:
             now = clock.elapsed()
             try:
-                if await self._reader.is_walled():
-                    progress.answer = Answer(
-                        failure=Failure(Reason.NEEDS_HUMAN, WALL), text=last.text
-                    )
+                if await reader.is_walled():
+                    self.answer = Answer(failure=Failure(Reason.NEEDS_HUMAN, WALL), text=last.text)
                     return
-                current = await self._reader.since(before)
+                current = await reader.since(before)
             except Error as error:
                 if not is_navigating(error):
                     raise
                 current = replace(last, busy=True)
             if current != last:
                 last, since, judged = current, clock.elapsed(), None
-                progress.finished = progress.media_ready = None
-                progress.answer = Answer(ending=Ending.PENDING, text=last.text)
-                progress.answered = progress.answered or (since if last.has_answer else None)
+                self.finished = self.media_ready = None
+                self.answer = Answer(ending=Ending.PENDING, text=last.text)
+                self.answered = self.answered or (since if last.has_answer else None)
             still = not last.busy and now - since >= probe.stable_for
             # An error is often a toast, which would be gone before it had stood still.
             if last.error and not (probe.want.is_media and last.media):
-                progress.answer = Answer(failure=self._page_error(last.error), text=last.text)
+                self.answer = Answer(failure=self._page_error(last.error), text=last.text)
                 return
             if still and last.has_answer and last != judged:
-                judged, progress.finished = last, since
-                if await self._is_final(last, progress, inputs, old_sources):
+                judged, self.finished = last, since
+                if await self._is_final(last):
                     return
             if now >= deadline:
                 if last != judged:
                     excused = clock.stalled() - stalled >= STALL_SHARE * probe.timeout
-                    progress.answer, progress.finished = _unfinished(probe, last, excused), None
+                    self.answer, self.finished = _unfinished(probe, last, excused), None
                 return
             await asyncio.sleep(PAUSE)
 
-    async def _is_final(
-        self,
-        last: PageNews,
-        progress: AnswerSoFar,
-        inputs: tuple[bytes, ...],
-        old_sources: list[str],
-    ) -> bool:
+    async def _is_final(self, last: PageNews) -> bool:
         """False while media may yet follow its announcement, a placeholder, or an old picture."""
-        probe, media, failure = self._probe, [], None
+        probe, media, failure = self.probe, [], None
         for medium in [each for each in last.media if each.kind == probe.want][-MOST_MEDIA:]:
             try:
-                media.append(await self._fetcher.bytes_of(medium.source))
+                media.append(await self.fetcher.bytes_of(medium.source))
             except Stopped as stop:
                 failure = stop.failure
         if media:
             # However far back it stood, an address that is offered again is old.
-            again = [each.source for each in last.media if each.source in old_sources]
-            old = await self._fetcher.still_available(
-                [*old_sources[-MOST_MEDIA:], *again[-MOST_MEDIA:]]
-            )
-            progress.old_media = inputs + old
-        answer = Answer(
-            ending=Ending.FINISHED,
-            text=last.text,
-            media=tuple(media),
-            failure=None if media else failure,
-        )
-        progress.answer = answer
-        assessment = await asyncio.to_thread(assess, probe, answer, progress.old_media, self._visit)
-        progress.media_ready = progress.finished if media and assessment.output else None
+            again = [each.source for each in last.media if each.source in self.old_sources]
+            sources = [*self.old_sources[-MOST_MEDIA:], *again[-MOST_MEDIA:]]
+            self.old_media = self.inputs + await self.fetcher.still_available(sources)
+            failure = None
+        answer = Answer(ending=Ending.FINISHED, text=last.text, media=tuple(media), failure=failure)
+        self.answer, visit = answer, output_visit("", self.values)
+        assessment = await asyncio.to_thread(assess, probe, answer, self.old_media, visit)
+        self.media_ready = self.finished if media and assessment.output else None
         return not any(each.reason in _MEDIA_MAY_FOLLOW for each in assessment.faults)
 
     def _page_error(self, text: str) -> Failure:
         reason = Reason.UNCLASSIFIED
-        if says_limit(text, self._probe.quota_phrases):
+        if says_limit(text, self.probe.quota_phrases):
             reason = Reason.QUOTA_EXHAUSTED
-        elif self._probe.want.is_media and says_unavailable(text, self._probe.unavailable_phrases):
+        elif self.probe.want.is_media and says_unavailable(text, self.probe.unavailable_phrases):
             reason = Reason.MEDIA_UNAVAILABLE
         return Failure(reason, f"the page shows an error: {shown(text)}")
 
 
 def _unfinished(probe: ChatProbe, last: PageNews, excused: bool) -> Answer:
-    seen = (
-        "the answer was still being made"
-        if last.has_answer or last.busy
-        else "no new answer appeared"
-    )
+    began = last.has_answer or last.busy
+    seen = "the answer was still being made" if began else "no new answer appeared"
     said = f": {shown(last.text)}" if last.text else ""
     message = f"{seen} after {spoken(probe.timeout)}, and the prompt was not sent again{said}"
     return Answer(failure=Failure(Reason.TIMEOUT, message, excused), text=last.text)

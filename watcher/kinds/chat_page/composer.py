@@ -71,10 +71,8 @@ class Composer:
             self._ours.add(text)
         elif text and text not in self._ours:
             # Its words are someone's own, and stay out of pages and notifications.
-            message = (
-                f"the composer holds a draft of {len(text)} characters, which was left as it is"
-            )
-            raise Stopped(Reason.DRAFT_PRESENT, f"{message}; send or clear it")
+            draft = f"a draft of {len(text)} characters, which was left as it is"
+            raise Stopped(Reason.DRAFT_PRESENT, f"the composer holds {draft}; send or clear it")
 
     async def accept_uploads(self) -> None:
         """Count as ours the uploads that a rich composer shows inside itself."""
@@ -93,10 +91,8 @@ class Composer:
         if _plain(prompt) in now or expected.startswith(now):  # anything else is not ours to erase
             self._ours.add(now)
         if _plain(prompt) not in now:
-            raise Stopped(
-                Reason.COMPOSER_MISSING,
-                f"the composer {self._selectors.composer} did not take the prompt",
-            )
+            message = f"the composer {self._selectors.composer} did not take the prompt"
+            raise Stopped(Reason.COMPOSER_MISSING, message)
 
     async def ready_to_send(self) -> None:
         """Check the send button. After this, a failure no longer shows that nothing was sent."""
@@ -104,10 +100,8 @@ class Composer:
             try:
                 await visible(self._page, self._selectors.send).click(trial=True)
             except PageTimeout:
-                raise Stopped(
-                    Reason.COMPOSER_MISSING,
-                    f"the send button {self._selectors.send} cannot be clicked",
-                ) from None
+                message = f"the send button {self._selectors.send} cannot be clicked"
+                raise Stopped(Reason.COMPOSER_MISSING, message) from None
 
     async def send(self) -> None:
         if self._selectors.send:
@@ -118,10 +112,6 @@ class Composer:
 
     async def take_back(self) -> None:
         """Erase what this run left in the box, which would be a draft to the next."""
-        if (
-            self._ours
-            and (box := await self.find())
-            and (text := await self.text())
-            and text in self._ours
-        ):
+        box = await self.find() if self._ours else None
+        if box and (text := await self.text()) and text in self._ours:
             await box.fill("")

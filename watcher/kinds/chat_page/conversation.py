@@ -9,7 +9,7 @@ from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.base.templates import render
 from watcher.base.text import shown
-from watcher.kinds.chat_page.answer_wait import MOST_MEDIA, WALL, AnswerSoFar, AnswerWait
+from watcher.kinds.chat_page.answer_wait import MOST_MEDIA, WALL, AnswerWait
 from watcher.kinds.chat_page.composer import Composer
 from watcher.kinds.chat_page.downloads import MediaFetcher
 from watcher.kinds.chat_page.evidence import ChatEvidence, Position, Turn
@@ -18,7 +18,6 @@ from watcher.kinds.chat_page.page_polling import poll_until
 from watcher.kinds.chat_page.page_reader import PageBefore, PageReader, shows
 from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
 from watcher.kinds.context import Context
-from watcher.kinds.llm.answer import Answer, Ending
 from watcher.kinds.llm.assessment import assess
 from watcher.kinds.llm.payment import Payment
 from watcher.model.evidence import Exchange, Reply, Request, Visit
@@ -42,7 +41,7 @@ class Conversation:
         self.composer = Composer(page, probe.selectors)
         self.is_open = False
         """The page loaded, and let the watcher in."""
-        self._page, self._probe, self._context = page, probe, context
+        self.page, self._probe, self._context = page, probe, context
         self._values = {"marker": evidence.marker}
         self._prompt = render(probe.prompt, self._values)
         self._reader = PageReader(page, probe.selectors, self._prompt)
@@ -58,10 +57,9 @@ class Conversation:
         await self._choose()
         for _ in range(1 + probe.retries):
             turn = await self._take_turn(inputs)
-            assessment = await asyncio.to_thread(
-                assess, probe, turn.answer, turn.old_media, turn.visit
-            )
-            if not assessment.may_retry or turn.answer.failure:
+            answer, old_media = turn.answer, turn.old_media
+            assessment = await asyncio.to_thread(assess, probe, answer, old_media, turn.visit)
+            if not assessment.may_retry or answer.failure:
                 return
 
     async def reread(self, url: str, place: Position, inputs: tuple[bytes, ...]) -> None:
@@ -73,14 +71,12 @@ class Conversation:
         await self._await_answer(before, inputs, old, send=False)
 
     async def _open(self, url: str) -> None:
-        page, context = self._page, self._context
+        page, context = self.page, self._context
         exchange = await open_page(page, url, Stopwatch(context.clock), self._probe.page_timeout)
         if exchange.reply and not exchange.failure and not exchange.reply.ok:
             with suppress(Error):
-                text = await page.evaluate(_PAGE_TEXT)
-                exchange = replace(
-                    exchange, reply=replace(exchange.reply, body=text.encode(errors="replace"))
-                )
+                body = (await page.evaluate(_PAGE_TEXT)).encode(errors="replace")
+                exchange = replace(exchange, reply=replace(exchange.reply, body=body))
         context.visits.append(Visit("open", exchange.began, (exchange,), exchange.failure))
         if failure := exchange.failure:
             raise Stopped.by(failure)
@@ -103,18 +99,16 @@ class Conversation:
             walled_looks = walled_looks + 1 if await self._reader.is_walled() else 0
             if walled_looks:
                 return walled_looks > 10
-            return bool(await self.composer.find()) and (
-                not ready or await shows(self._page, ready)
-            )
+            box = await self.composer.find()
+            return bool(box) and (not ready or await shows(self.page, ready))
 
         found = await poll_until(look, self._probe.page_timeout)
         if walled_looks:
             raise Stopped(Reason.NEEDS_HUMAN, WALL)
         box = await self.composer.box()
         if not found:
-            raise Stopped(
-                Reason.COMPOSER_MISSING, f"the page never showed {ready}, and so was not ready"
-            )
+            message = f"the page never showed {ready}, and so was not ready"
+            raise Stopped(Reason.COMPOSER_MISSING, message)
         self._reader.composer_box, self.is_open = await box.bounding_box(), True
 
     async def _choose(self) -> None:
@@ -129,9 +123,8 @@ class Conversation:
             await self._chooser.confirm(choice)
         if wanted:
             chosen = {str(choice): self._probe.choose[choice] for choice in wanted}
-            self.evidence = replace(
-                self.evidence, chosen=chosen, chosen_at=self._context.clock.elapsed()
-            )
+            now = self._context.clock.elapsed()
+            self.evidence = replace(self.evidence, chosen=chosen, chosen_at=now)
 
     async def _take_turn(self, inputs: tuple[bytes, ...]) -> Turn:
         probe, composer = self._probe, self.composer
@@ -161,13 +154,12 @@ class Conversation:
     async def _upload(self) -> None:
         if not self._probe.input_media:
             return
-        assert self._probe.selectors.upload
+        selector = self._probe.selectors.upload
+        assert selector
         try:
-            await self._page.locator(self._probe.selectors.upload).first.set_input_files(
-                self._probe.input_media
-            )
+            await self.page.locator(selector).first.set_input_files(self._probe.input_media)
         except PageTimeout:
-            message = f"the page has no file input {self._probe.selectors.upload} for input_media"
+            message = f"the page has no file input {selector} for input_media"
             raise Stopped(Reason.COMPOSER_MISSING, message) from None
         await asyncio.sleep(1.0)  # a page shows nothing general when an upload is done
         await self.composer.accept_uploads()
@@ -175,16 +167,13 @@ class Conversation:
     async def _await_answer(
         self, before: PageBefore, inputs: tuple[bytes, ...], old: list[str], *, send: bool
     ) -> Turn:
-        context, page = self._context, self._page
+        context, page = self._context, self.page
         began, stalled = context.clock.elapsed(), context.clock.stalled()
-        progress = AnswerSoFar(Answer(ending=Ending.PENDING))
+        progress = AnswerWait(self._probe, self._fetcher, self._values, inputs, old)
         try:
             if send:
                 await self.composer.send()
-            waiting = AnswerWait(
-                self._probe, self._reader, self._fetcher, context.clock, self._values
-            )
-            await waiting.wait(before, progress, inputs, old)
+            await progress.wait(self._reader, before, context.clock)
         except Error as error:
             progress.answer = replace(progress.answer, failure=browser_trouble(error))
         finally:
@@ -201,9 +190,8 @@ class Conversation:
                 Reply(body=said.encode(errors="replace")) if progress.answered or said else None,
                 stalled_seconds=round(max(0.0, context.clock.stalled() - stalled), 6),
             )
-            context.visits.append(
-                visit := Visit("prompt", exchange.began, (exchange,), values={**self._values})
-            )
+            visit = Visit("prompt", exchange.began, (exchange,), values={**self._values})
+            context.visits.append(visit)
             turn = Turn(
                 visit=visit,
                 answer=answer,
@@ -212,7 +200,6 @@ class Conversation:
                 answered=progress.answered,
                 media_ready=progress.media_ready,
             )
-            self.evidence = replace(
-                self.evidence, turns=(*self.evidence.turns, turn), conversation_url=page.url
-            )
+            turns = (*self.evidence.turns, turn)
+            self.evidence = replace(self.evidence, turns=turns, conversation_url=page.url)
         return turn

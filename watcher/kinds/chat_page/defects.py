@@ -30,9 +30,8 @@ def subjects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Subject[ChatE
 
     if last.visit.replies:
         yield Subject(probe.expect, last.visit, timed, frozenset({"within"}))
-    yield from answer_subjects(
-        probe, last.answer, last.old_media, last.visit, partial(_answered, evidence)
-    )
+    put = partial(_answered, evidence)
+    yield from answer_subjects(probe, last.answer, last.old_media, last.visit, put)
 
 
 def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvidence]]:
@@ -40,9 +39,8 @@ def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvi
     walled = replace(evidence, turns=(), held_back=Failure(reason, "the page asks for a login"))
     yield Defect("a login wall", walled, basic=True)
     last, places = evidence.turns[-1], list(subjects(probe, evidence))
-    yield from answer_defects(
-        probe, last.answer, last.old_media, places, partial(_answered, evidence)
-    )
+    put = partial(_answered, evidence)
+    yield from answer_defects(probe, last.answer, last.old_media, places, put)
 
 
 def unobserved(probe: ChatProbe, evidence: ChatEvidence, changed: Collection[str]) -> str | None:

@@ -45,9 +45,8 @@ class MediaFetcher:
         """The bytes behind a `src`. Raises Stopped when they cannot be had."""
         if source not in self._fetched:
             url = await self._blob(source) if source.startswith("blob:") else source
-            self._fetched[source] = (
-                _data(url) if url.startswith("data:") else await self._download(url)
-            )
+            content = _data(url) if url.startswith("data:") else await self._download(url)
+            self._fetched[source] = content
         return self._fetched[source]
 
     async def still_available(self, sources: Iterable[str]) -> tuple[bytes, ...]:
@@ -61,36 +60,29 @@ class MediaFetcher:
     async def _blob(self, source: str) -> str:
         found = await self._page.evaluate(_BLOB, [source, MEDIA_BODY])
         if found is None:
-            message = (
-                "the media cannot be read from the page: its blob is a stream, or has been revoked"
-            )
-            raise Stopped(Reason.PROBE_ERROR, message)
+            why = "its blob is a stream, or has been revoked"
+            raise Stopped(Reason.PROBE_ERROR, f"the media cannot be read from the page: {why}")
         if not isinstance(found, str):
-            raise Stopped(
-                Reason.TOO_LARGE, f"the media has {found:,} bytes, over the limit of {MEDIA_BODY:,}"
-            )
+            message = f"the media has {found:,} bytes, over the limit of {MEDIA_BODY:,}"
+            raise Stopped(Reason.TOO_LARGE, message)
         return found
 
     async def _download(self, url: str) -> bytes:
         """With the browser's cookies for that URL, but under the watcher's deadline and cap."""
-        cookies = "; ".join(
-            f"{each['name']}={each['value']}" for each in await self._page.context.cookies(url)
-        )
+        cookies = await self._page.context.cookies(url)
         agent, origin = await self._page.evaluate("[navigator.userAgent, location.origin]")
-        headers = {"user-agent": agent, "referer": f"{origin}/"} | (
-            {"cookie": cookies} if cookies else {}
-        )
+        headers = {"user-agent": agent, "referer": f"{origin}/"}
+        if cookies:
+            headers["cookie"] = "; ".join(f"{each['name']}={each['value']}" for each in cookies)
         request = Request("GET", url, tuple(headers.items()))
         visit = await self._context.send(
             self._probe, self._target, "media", request, {}, role=Role.LISTED
         )
         if failure := visit.failure:
             raise Stopped.by(failure, "the media could not be downloaded: ")
-        if not visit.replies[-1].ok:
-            raise Stopped(
-                Reason.MEDIA_INVALID, f"the media's URL gave {describe_status(visit.replies[-1])}"
-            )
-        return visit.replies[-1].body
+        if not (reply := visit.replies[-1]).ok:
+            raise Stopped(Reason.MEDIA_INVALID, f"the media's URL gave {describe_status(reply)}")
+        return reply.body
 
 
 def _data(url: str) -> bytes:

@@ -27,14 +27,10 @@ def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
         "answered_at": last.answered if last else None,
         "media_ready_at": last.media_ready if last else None,
     }
-    details: dict[str, JsonValue] = {
-        "chosen": {**evidence.chosen},
-        **{
-            name: None if at is None else timestamp(evidence.started_at + at)
-            for name, at in times.items()
-        },
-        "conversation_url": evidence.conversation_url,
-    }
+    details: dict[str, JsonValue] = {"chosen": {**evidence.chosen}}
+    for name, at in times.items():
+        details[name] = None if at is None else timestamp(evidence.started_at + at)
+    details["conversation_url"] = evidence.conversation_url
     if last:
         details["place"] = {
             "marker": evidence.marker,
@@ -47,9 +43,8 @@ def judge(probe: ChatProbe, evidence: ChatEvidence) -> Verdict:
 def _attempt(probe: ChatProbe, turn: Turn, rereading: bool) -> Attempt:
     timed = not rereading and not turn.answer.failure
     first_token = round(turn.answered - turn.visit.began, 6) if timed and turn.answered else None
-    within = (
-        examine_parts(probe.expect, {"within"}, turn.visit) if timed and turn.visit.reply else ()
-    )
+    replied = timed and turn.visit.reply
+    within = examine_parts(probe.expect, {"within"}, turn.visit) if replied else ()
     return Attempt(
         sample=1,
         visit=turn.visit,

@@ -61,16 +61,15 @@ class MenuChooser:
     async def settle_dialog(self) -> bool:
         """Whether a new-chat dialog was there, and was confirmed."""
         page, selectors = self._page, self._probe.selectors
+        confirm, cancel = selectors.new_chat_confirm, selectors.new_chat_cancel
         if not self._native_refusal:
-            if not await shows(page, selectors.new_chat_confirm) and not await shows(
-                page, selectors.new_chat_cancel
-            ):
+            if not await shows(page, confirm) and not await shows(page, cancel):
                 return False
-            if self._probe.allow_new_chat and selectors.new_chat_confirm:
-                await visible(page, selectors.new_chat_confirm).first.click()
+            if self._probe.allow_new_chat and confirm:
+                await visible(page, confirm).first.click()
                 return True
-            if selectors.new_chat_cancel:
-                await visible(page, selectors.new_chat_cancel).first.click()
+            if cancel:
+                await visible(page, cancel).first.click()
             else:
                 await page.keyboard.press("Escape")
         message = "the page asked to start a new chat, which was cancelled"
@@ -95,11 +94,8 @@ class MenuChooser:
 
     async def _matching(self, elements: Locator, choice: Choice) -> list[int]:
         wanted = " ".join(self._probe.choose[choice].split())
-        return [
-            index
-            for index, names in enumerate(await elements.evaluate_all(_NAMES))
-            if wanted in names
-        ]
+        offered = await elements.evaluate_all(_NAMES)
+        return [index for index, names in enumerate(offered) if wanted in names]
 
     async def _label_names_it(self, choice: Choice) -> bool:
         """Whether something outside the menu, such as its button, shows it to be chosen."""
@@ -127,14 +123,10 @@ class MenuChooser:
         offered = [names[0] or names[2] for names in await options.evaluate_all(_NAMES)]
         await self._close(choice)
         if found:
-            raise Stopped(
-                Reason.OPTION_AMBIGUOUS,
-                f"{len(found)} options fit {self._named(choice)}; narrow menus.{choice}.option",
-            )
-        raise Stopped(
-            Reason.OPTION_MISSING,
-            f"{self._named(choice)} is not offered; the page has {shown(offered)}",
-        )
+            message = f"{len(found)} options fit {self._named(choice)}"
+            raise Stopped(Reason.OPTION_AMBIGUOUS, f"{message}; narrow menus.{choice}.option")
+        message = f"{self._named(choice)} is not offered; the page has {shown(offered)}"
+        raise Stopped(Reason.OPTION_MISSING, message)
 
     async def _close(self, choice: Choice) -> None:
         page, menu = self._page, self._probe.menus[choice]

@@ -49,18 +49,15 @@ async def recheck(
             "conversation_url": str(url),
             "place": {"marker": str(marker), "answers": int(answers), "echoes": int(echoes)},
         }:
-            if REMOVED in url or origin(url) != origin(probe.url):
-                raise NothingToRecheck(
-                    "its conversation's URL held a secret, or is on another site"
-                )
             place = Position(answers, echoes)
-            evidence = ChatEvidence(
-                started_at=context.clock.started_at, marker=marker, rereading=True
-            )
-            return await _on_a_page(
-                probe, context, evidence, lambda it, inputs: it.reread(url, place, inputs)
-            )
-    raise NothingToRecheck("it sent no prompt")
+        case _:
+            raise NothingToRecheck("it sent no prompt")
+    if REMOVED in url or origin(url) != origin(probe.url):
+        raise NothingToRecheck("its conversation's URL held a secret, or is on another site")
+    evidence = ChatEvidence(started_at=context.clock.started_at, marker=marker, rereading=True)
+    return await _on_a_page(
+        probe, context, evidence, lambda it, inputs: it.reread(url, place, inputs)
+    )
 
 
 async def _on_a_page(
@@ -71,21 +68,18 @@ async def _on_a_page(
         async with AsyncExitStack() as held:
             async with context.interruptible():
                 if probe.session:
-                    await held.enter_async_context(
-                        _SESSIONS_IN_USE.setdefault(probe.session, asyncio.Lock())
-                    )
+                    lock = _SESSIONS_IN_USE.setdefault(probe.session, asyncio.Lock())
+                    await held.enter_async_context(lock)
                 inputs = await read_inputs(probe)
                 session = session_files.read_session(probe.session)
                 context.hide(session_files.secrets_in(session or {}))
-                page = await held.enter_async_context(
-                    context.chromium.page(context.browser, target, session)
-                )
+                opening = context.chromium.page(context.browser, target, session)
+                page = await held.enter_async_context(opening)
             conversation = Conversation(page, probe, target, context, evidence)
             held_back = await _talk(probe, context, page, lambda: talk(conversation, inputs))
-            evidence = replace(
-                conversation.evidence, held_back=held_back, visits=tuple(context.visits)
-            )
-            evidence = await _wind_up(probe, context, page, conversation, evidence, session)
+            visits = tuple(context.visits)
+            evidence = replace(conversation.evidence, held_back=held_back, visits=visits)
+            evidence = await _wind_up(probe, context, conversation, evidence, session)
     except Stopped as stop:
         evidence = replace(evidence, held_back=stop.failure)
     except Interrupted:
@@ -107,10 +101,8 @@ async def _talk(
     except Error as error:
         return browser_trouble(error)
     except TimeoutError:
-        return Failure(
-            Reason.TIMEOUT,
-            f"the page stopped responding, and was left after {spoken(probe.longest)}",
-        )
+        message = f"the page stopped responding, and was left after {spoken(probe.longest)}"
+        return Failure(Reason.TIMEOUT, message)
     except Interrupted:
         pass
     return None
@@ -119,13 +111,12 @@ async def _talk(
 async def _wind_up(
     probe: ChatProbe,
     context: Context,
-    page: Page,
     conversation: Conversation,
     evidence: ChatEvidence,
     session: Any,
 ) -> ChatEvidence:
     """Keep the session and a failure's traces. Each is tried alone: the page may be gone."""
-    files, notes = [], []
+    page, files, notes = conversation.page, [], []
 
     async def screenshot() -> None:
         files.append(File("screenshot.png", await page.screenshot()))
@@ -145,21 +136,15 @@ async def _wind_up(
     async def refresh_session() -> None:
         state = await page.context.storage_state(indexed_db=bool(session))
         context.hide(session_files.secrets_in(state))
+        file = probe.session
         # Not over a session that a person has saved meanwhile.
-        if (
-            probe.session
-            and session
-            and let_in
-            and session_files.read_session(probe.session) == session
-        ):
-            session_files.write_session(probe.session, state)
+        if file and session and let_in and session_files.read_session(file) == session:
+            session_files.write_session(file, state)
 
-    verdict = await asyncio.to_thread(
-        judge, probe, replace(evidence, interrupted=context.interrupted)
-    )
-    let_in = conversation.is_open and all(
-        each.reason != Reason.NEEDS_HUMAN for each in verdict.faults
-    )
+    so_far = replace(evidence, interrupted=context.interrupted)
+    verdict = await asyncio.to_thread(judge, probe, so_far)
+    walled = any(each.reason == Reason.NEEDS_HUMAN for each in verdict.faults)
+    let_in = conversation.is_open and not walled
     failed = verdict.outcome is Outcome.FAIL
     things: list[Callable[[], Awaitable[None]]] = [hide_cookies]
     if failed and page.url != "about:blank":

@@ -86,16 +86,14 @@ class PageReader:
         for old in before.errors:
             if old in errors:
                 errors.remove(old)
-        return PageNews(
-            text, tuple(each for each in await self.media() if each.fresh), busy, " ".join(errors)
-        )
+        fresh = tuple(each for each in await self.media() if each.fresh)
+        return PageNews(text, fresh, busy, " ".join(errors))
 
     async def media(self) -> list[Medium]:
         """Every image and video but icons and avatars, or those that `media` selects."""
         chosen = self._selectors.media
-        found = await self._page.locator(chosen or "img, video").evaluate_all(
-            _MEDIA, {"anywhere": bool(chosen)}
-        )
+        elements = self._page.locator(chosen or "img, video")
+        found = await elements.evaluate_all(_MEDIA, {"anywhere": bool(chosen)})
         return list(dict.fromkeys(Medium(**each) for each in found))
 
     async def _answers(self, before: PageBefore | None) -> dict[str, Any]:

@@ -18,19 +18,18 @@ _A_TRACE = re.compile(r"watcher[a-z0-9]{14}\.zip")
 
 def read_session(file: Path | None) -> dict[str, Any] | None:
     """The saved session, or None if there is none yet: the page will say whether it needs one."""
+    if file is None:
+        return None
     try:
-        state = parse_json(file.read_bytes()) if file else None
+        state: object = parse_json(file.read_bytes())
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise Stopped(
-            Reason.PROBE_ERROR, f"cannot read the session {file}: {error.strerror}"
-        ) from None
+        message = f"cannot read the session {file}: {error.strerror}"
+        raise Stopped(Reason.PROBE_ERROR, message) from None
     match state:
-        case None if file is None:
-            return None
         case {"cookies": list(), **rest} if isinstance(rest.get("origins", []), list):
-            return state
+            return dict(state)
     raise Stopped(Reason.PROBE_ERROR, f"{file} is not a saved session; run `watcher login`")
 
 
@@ -55,18 +54,15 @@ def write_session(file: Path, state: Any) -> None:
 
 def secrets_in(state: Any) -> list[str]:
     """Its cookies, and what a page keeps under a name that says secret."""
-    cookies = [each.get("value") for each in state.get("cookies", []) if isinstance(each, dict)]
-    origins = [each for each in state.get("origins", []) if isinstance(each, dict)]
-    kept = [
-        item
-        for origin in origins
-        for item in origin.get("localStorage") or []
-        if isinstance(item, dict)
-    ]
-    values = [*cookies, *(item.get("value") for item in kept if says_secret(str(item.get("name"))))]
-    return [
-        value for value in values if isinstance(value, str) and INCIDENTAL <= len(value) <= 8192
-    ]
+    values = [cookie.get("value") for cookie in _objects(state.get("cookies", []))]
+    for origin in _objects(state.get("origins", [])):
+        kept = _objects(origin.get("localStorage") or [])
+        values += [item.get("value") for item in kept if says_secret(str(item.get("name")))]
+    return [each for each in values if isinstance(each, str) and INCIDENTAL <= len(each) <= 8192]
+
+
+def _objects(items: Any) -> list[dict[str, Any]]:
+    return [each for each in items if isinstance(each, dict)]
 
 
 def keep_trace(folder: Path, probe: str, name: str, content: bytes) -> Path:

@@ -114,26 +114,17 @@ class ChatProbe(LlmProbe):
 
     def _mistakes(self) -> Iterator[tuple[Location, str]]:
         for choice in self.choose.keys() - self.menus.keys():
-            yield (
-                ("choose", choice),
-                f"there is no way to choose it; add `menus: {{{choice}: {{open, option}}}}`",
-            )
-        if self.input_media and not self.selectors.upload:
+            advice = f"add `menus: {{{choice}: {{open, option}}}}`"
+            yield ("choose", choice), f"there is no way to choose it; {advice}"
+        selectors = self.selectors
+        if self.input_media and not selectors.upload:
             yield ("input_media",), "there is nowhere to put it; add `upload` to the selectors"
-        if (
-            self.allow_new_chat
-            and self.selectors.new_chat_cancel
-            and not self.selectors.new_chat_confirm
-        ):
-            yield (
-                ("allow_new_chat",),
-                "the dialog could not be confirmed; add `new_chat_confirm` to the selectors",
-            )
+        if self.allow_new_chat and selectors.new_chat_cancel and not selectors.new_chat_confirm:
+            advice = "add `new_chat_confirm` to the selectors"
+            yield ("allow_new_chat",), f"the dialog could not be confirmed; {advice}"
         if self.stable_for >= self.timeout:
-            yield (
-                ("stable_for",),
-                "no answer could stand still that long; make it shorter than `timeout`",
-            )
+            advice = "make it shorter than `timeout`"
+            yield ("stable_for",), f"no answer could stand still that long; {advice}"
         for key in self.expect.model_fields_set & {"headers", "tls_valid_for"}:
             yield ("expect", key), "an answer on a page has none; check it with an `http` probe"
 

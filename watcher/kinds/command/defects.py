@@ -20,14 +20,12 @@ def subjects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Subject
 
 def defects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Defect[CommandEvidence]]:
     *controls, check = evidence.executions
-    for name, ended in (
-        ("it exits with 2", replace(check, status=2)),
-        ("it exits with 3", replace(check, status=3)),
-        (
-            "it is killed at its timeout",
-            replace(check, ending=ProcessEnding.TIMED_OUT, status=None),
-        ),
-    ):
+    endings = {
+        "it exits with 2": replace(check, status=2),
+        "it exits with 3": replace(check, status=3),
+        "it is killed at its timeout": replace(check, ending=ProcessEnding.TIMED_OUT, status=None),
+    }
+    for name, ended in endings.items():
         yield Defect(name, replace(evidence, executions=(*controls, ended)), basic=True)
     for subject in subjects(probe, evidence):
         yield from output_defects(subject, empty="it prints nothing")

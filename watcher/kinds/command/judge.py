@@ -21,6 +21,10 @@ _CRASH = re.compile(
     r"|^(Syntax|Indentation|Tab)Error: |: No module named \S+$|^Node\.js v\d",
     re.MULTILINE,
 )
+_REWRITTEN = (
+    "changed while it ran: "
+    "a checker that rewrites itself proves nothing; restore it and make it read-only"
+)
 
 
 def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
@@ -28,7 +32,8 @@ def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
         return Verdict(faults=(fault(Reason.PROBE_ERROR, evidence.trouble),), complete=False)
     ran = list(zip(evidence.executions, evidence.visits, strict=True))
     controls = [(each, *_control(probe, each, v)) for each, v in ran if each.good is not None]
-    doubts = [*_rewrite_faults(evidence), *(found for _, _, found in controls if found)]
+    doubts = [fault(Reason.CONTROL_FAILED, f"{name} {_REWRITTEN}") for name in evidence.rewritten]
+    doubts += [found for _, _, found in controls if found]
     execution, visit = next(((e, v) for e, v in ran if e.good is None), (None, None))
     said = _verdict_of(probe, execution, visit) if execution and visit else Verdict(complete=False)
     # The red of a checker that rejects a good sample says as little as its green.
@@ -61,14 +66,6 @@ def judge(probe: CommandProbe, evidence: CommandEvidence) -> Verdict:
         notes=tuple(notes),
         memory=memory.dump(),
     )
-
-
-def _rewrite_faults(evidence: CommandEvidence) -> list[Fault]:
-    advice = "a checker that rewrites itself proves nothing; restore it and make it read-only"
-    return [
-        fault(Reason.CONTROL_FAILED, f"{name} changed while it ran: {advice}")
-        for name in evidence.rewritten
-    ]
 
 
 def _stdout(visit: Visit) -> str:
@@ -107,14 +104,10 @@ def _verdict_of(probe: CommandProbe, execution: Execution, visit: Visit) -> Verd
     remark = f"{name} exited with {status}" + (f": {shown(words)}" if words else "")
     faults = [fault(Reason.EXPECTATION_FAILED, remark, visit, fails=status == 2)] if status else []
     findings = examine(probe.expect, visit, any_status=True)
-    return Verdict(
-        faults=(*faults, *(each.fault for each in findings if each.fault)),
-        checks=(
-            Check("exit status", status == 0, 0, status),
-            *(each.check for each in findings if each.check),
-        ),
-        remark=remark,
-    )
+    faults += [each.fault for each in findings if each.fault]
+    checks = [Check("exit status", status == 0, 0, status)]
+    checks += [each.check for each in findings if each.check]
+    return Verdict(faults=tuple(faults), checks=tuple(checks), remark=remark)
 
 
 def _control(probe: CommandProbe, execution: Execution, visit: Visit) -> tuple[Check, Fault | None]:

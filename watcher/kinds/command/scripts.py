@@ -43,9 +43,8 @@ def checker_in(command: Sequence[str]) -> Checker:
 
 def _inline_options(program: str) -> str | None:
     name = PurePath(program).name
-    return next(
-        (o for names, o in _INLINE.items() if re.fullmatch(rf"({names})[\d.]*", name)), None
-    )
+    found = (each for names, each in _INLINE.items() if re.fullmatch(rf"({names})[\d.]*", name))
+    return next(found, None)
 
 
 def _leads_to_the_script(command: Sequence[str], index: int) -> bool:

@@ -74,7 +74,6 @@ def unobserved(
         return "its files were not read, since nothing was expected of them"
     if why := changed_since_run(changed, "every", "cron", "timezone", "file"):
         return why
-    tally = SlotTally(probe, evidence)
-    if changed and not tally.has_news:
+    if changed and not SlotTally(probe, evidence).has_news:
         return "no slot's grace had ended yet under today's settings"
     return None

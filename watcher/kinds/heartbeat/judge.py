@@ -40,14 +40,11 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
     }
     checks = [f.check for each in tally.finishes for f in each.findings if f.check]
     verified = succeeded and probe.expect.stated and not failing
+    heard = Reached.ANSWERED if tally.finishes else Reached.NOT_SENT
     return Verdict(
         faults=tuple(faults),
         checks=tuple(sorted(checks, key=lambda check: check.ok)[:100]),
-        reached=Reached.VERIFIED
-        if verified
-        else Reached.ANSWERED
-        if tally.finishes
-        else Reached.NOT_SENT,
+        reached=Reached.VERIFIED if verified else heard,
         remark=_remark(probe, tally.finishes) if tally.finishes else "",
         complete=succeeded,
         conclusive=failing or succeeded,
@@ -69,35 +66,31 @@ def _record(signal: Signal) -> JsonValue:
     return {**came, "exit_status": signal.exit_status, "output": output}
 
 
-def _dated(found: Fault, onset: float) -> Fault:
+def _dated(onset: float, found: Fault) -> Fault:
     return replace(found, at=onset, onset=onset)
 
 
 def _faults(
     probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: SlotTally
 ) -> Iterator[Fault]:
-    if tally.missed.count:
-        notes = [
-            _last_signal(probe, evidence, tally),
-            _downtime_note(probe, evidence, tally.missed.last),
-        ]
-        notes.append(_zone_hint(probe, tally.memory.recent))
+    missed, unobserved = tally.missed, tally.unobserved
+    if missed.count:
         what = "no file" if probe.file else "no ping"
-        message = f"{what} within {spoken(probe.grace)} of {_named(tally.missed)}"
-        yield _dated(
-            fault(Reason.MISSED_RUN, "; ".join([message, *filter(None, notes)])),
-            tally.missed.listed[0],
-        )
-    if tally.unobserved.count:
+        parts = [
+            f"{what} within {spoken(probe.grace)} of {_named(missed)}",
+            _last_signal(probe, evidence, tally),
+            _downtime_note(probe, evidence, missed.last),
+            _zone_hint(probe, tally.memory.recent),
+        ]
+        yield _dated(missed.listed[0], fault(Reason.MISSED_RUN, "; ".join(filter(None, parts))))
+    if unobserved.count:
         why = "the file has been rewritten since" if probe.file else "no watcher was listening"
-        message = f"{_named(tally.unobserved)} could not be observed: {why}"
-        yield _dated(
-            fault(Reason.INTERRUPTED, message, fails=tally.blind), tally.unobserved.listed[0]
-        )
+        message = f"{_named(unobserved)} could not be observed: {why}"
+        yield _dated(unobserved.listed[0], fault(Reason.INTERRUPTED, message, fails=tally.blind))
     for start in tally.overruns:
         allowed = spoken(start.limit - start.at)
         message = f"the job started at {clock_time(start.at)} and had not finished {allowed} later"
-        yield _dated(fault(Reason.JOB_OVERRAN, message), start.limit)
+        yield _dated(start.limit, fault(Reason.JOB_OVERRAN, message))
     reported = [found for finish in tally.finishes for found in _reported(finish)]
     yield from reported[:100]
 
@@ -105,15 +98,12 @@ def _faults(
 def _reported(finish: Finish) -> Iterator[Fault]:
     signal = finish.signal
     if signal.event is Event.FAIL:
-        how = (
-            "reported a failure"
-            if signal.exit_status is None
-            else f"exited with {signal.exit_status}"
-        )
+        status = signal.exit_status
+        how = "reported a failure" if status is None else f"exited with {status}"
         said = signal.body.decode(errors="replace").strip()
         message = f"the job {how} at {clock_time(signal.at)}" + (f": {shown(said)}" if said else "")
-        yield _dated(fault(Reason.JOB_FAILED, message, as_visit(signal)), signal.at)
-    yield from (_dated(each.fault, signal.at) for each in finish.findings if each.fault)
+        yield _dated(signal.at, fault(Reason.JOB_FAILED, message, as_visit(signal)))
+    yield from (_dated(signal.at, each.fault) for each in finish.findings if each.fault)
 
 
 def _named(slots: SlotCount) -> str:
@@ -128,29 +118,21 @@ def _last_signal(probe: HeartbeatProbe, evidence: HeartbeatEvidence, tally: Slot
     slot = tally.missed.last
     before = [at for at in tally.memory.recent if at <= slot + probe.grace]
     if before and not evidence.audit:
-        last = f"the last signal came at {clock_time(before[-1])}"
-        return (
-            f"{last}, {spoken(slot - before[-1])} early"
-            if _off_schedule(probe, before[-1])
-            else last
-        )
+        at = before[-1]
+        early = f", {spoken(slot - at)} early" if _off_schedule(probe, at) else ""
+        return f"the last signal came at {clock_time(at)}{early}"
     if tally.memory.recent:
         return ""
-    since = clock_time(tally.memory.began_at)
-    return (
-        f"nothing has matched {probe.file} since {since}"
-        if probe.file
-        else f"none has come since {since}"
-    )
+    nothing = f"nothing has matched {probe.file}" if probe.file else "none has come"
+    return f"{nothing} since {clock_time(tally.memory.began_at)}"
 
 
 def _off_schedule(probe: HeartbeatProbe, at: float) -> bool:
     """After one slot's grace and before the next one's window."""
     if probe.every:
         return False
-    return (
-        probe.schedule.latest(at) + probe.grace < at < slot_opens_at(probe, probe.schedule.next(at))
-    )
+    previous, following = probe.schedule.latest(at), probe.schedule.next(at)
+    return previous + probe.grace < at < slot_opens_at(probe, following)
 
 
 def _downtime_note(probe: HeartbeatProbe, evidence: HeartbeatEvidence, slot: float) -> str:

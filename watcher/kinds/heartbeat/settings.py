@@ -54,10 +54,8 @@ class HeartbeatProbe(Sampled):
     def _mistakes(self) -> Iterator[tuple[Location, str]]:
         for key in ("token", "max_duration"):
             if self.file and getattr(self, key):
-                yield (
-                    (key,),
-                    "is for pings, and this job is watched by its file; remove one of them",
-                )
+                advice = "remove one of them"
+                yield (key,), f"is for pings, and this job is watched by its file; {advice}"
         for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
             yield ("expect", key), "a job's output has none; use text, json or schema"
 

@@ -1,6 +1,7 @@
 """Going through signals and deadlines in order of time, so that each slot is judged once."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from watcher.checks.expect import Finding, examine
 from watcher.kinds.heartbeat.memory import (
@@ -67,6 +68,9 @@ class SlotTally:
     def has_news(self) -> bool:
         return bool(self.missed.count or self.unobserved.count or self.finishes or self.overruns)
 
+    def _remember(self, **changes: Any) -> None:
+        self.memory = replace(self.memory, **changes)
+
     def _go_through(self) -> None:
         evidence, until = self._evidence, self._evidence.heard.until
         one_by_one = not self._probe.file and not evidence.audit
@@ -111,13 +115,8 @@ class SlotTally:
                 in_a_row += 1
                 self.blind |= in_a_row >= 2
         claimed = tuple(slot for slot in memory.claimed if slot > judged)
-        self.memory = replace(
-            memory,
-            judged=judged,
-            claimed=claimed,
-            started=started,
-            unobserved=in_a_row,
-            recent=recent,
+        self._remember(
+            judged=judged, claimed=claimed, started=started, unobserved=in_a_row, recent=recent
         )
 
     def _could_be_seen(self, slot: float) -> bool:
@@ -139,19 +138,16 @@ class SlotTally:
         if probe.every:
             return slots_of(probe, memory.anchor).next(memory.judged)
         following = probe.schedule.next(moment)
-        return (
-            following
-            if moment >= slot_opens_at(probe, following)
-            else probe.schedule.latest(moment)
-        )
+        has_opened = moment >= slot_opens_at(probe, following)
+        return following if has_opened else probe.schedule.latest(moment)
 
     def _claim(self, slot: float) -> None:
         if slot > self.memory.judged and slot not in self.memory.claimed:
-            self.memory = replace(self.memory, claimed=(*self.memory.claimed, slot))
+            self._remember(claimed=(*self.memory.claimed, slot))
 
     def _take_ping(self, ping: Signal) -> None:
         probe = self._probe
-        self.memory = replace(self.memory, last_number=ping.number)
+        self._remember(last_number=ping.number)
         if ping.event is Event.LOG:
             return
         slot, running = self._slot_for(ping.at), self.memory.started
@@ -161,14 +157,14 @@ class SlotTally:
             # An earlier start stays until it has overrun: a job that keeps dying must be seen.
             kept = [each for each in running if not (each.overran and each.rid == ping.rid)]
             begun = Started(ping.at, ping.rid, slot, limit)
-            self.memory = replace(self.memory, started=(*kept[:_MAX_STARTED], begun))
+            self._remember(started=(*kept[:_MAX_STARTED], begun))
             self._claim(slot)
             return
         fitting = [each for each in running if ping.rid is None or each.rid in (ping.rid, None)]
         start = fitting[-1] if fitting else None
         # The run of another slot owes a finish of its own: it may have died.
         ended = [each for each in fitting if each.overran or each.slot == fitting[-1].slot]
-        self.memory = replace(self.memory, started=tuple(s for s in running if s not in ended))
+        self._remember(started=tuple(s for s in running if s not in ended))
         # A start that was given up on does not take a finish from a later slot.
         if start and not start.overran:
             slot = start.slot
@@ -186,7 +182,7 @@ class SlotTally:
         current = not probe.every and probe.schedule.next(slot) > memory.judged
         if not unmet and not (is_new and current and (memory.failing or not memory.recent)):
             if is_new and current:
-                self.memory = replace(memory, recent=(*memory.recent[-2:], file.at))
+                self._remember(recent=(*memory.recent[-2:], file.at))
             return
         finish = Finish(file, slot, self._checked(file))
         if not any(each.fault for each in finish.findings):
@@ -196,13 +192,11 @@ class SlotTally:
 
     def _finish(self, finish: Finish) -> None:
         self.finishes.append(finish)
-        memory, at = self.memory, finish.signal.at
-        self.memory = replace(memory, recent=tuple(sorted({*memory.recent, at})[-3:]), unobserved=0)
+        at = finish.signal.at
+        self._remember(recent=tuple(sorted({*self.memory.recent, at})[-3:]), unobserved=0)
         if self._probe.every:
             anchor = round(at, 3)
-            self.memory = replace(
-                self.memory, anchor=anchor, judged=max(anchor, memory.judged), claimed=()
-            )
+            self._remember(anchor=anchor, judged=max(anchor, self.memory.judged), claimed=())
             self._rejected.clear()
         else:
             self._claim(finish.slot)

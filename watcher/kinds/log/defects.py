@@ -27,6 +27,7 @@ from watcher.settings.controls import Sample
 from watcher.settings.fingerprint import changed_since_run
 
 _NO_TOOL = "no_such_tool"
+_UNKNOWN, _FORBIDDEN = "calls to unknown tools", "forbidden rows"
 _OF_THE_ROWS = ("forbid", "threshold", "tool_field", "tools_from", "id_field", "time_field")
 _OF_THE_READING = ("file", "optional_fields", "format", "separator", "encoding", "decimal")
 
@@ -40,16 +41,6 @@ def _tallied(probe: LogProbe, rows: list[dict[str, Any]], now: float, **off: obj
         row = Row(values, "", as_body(values).decode(), 0, 1, finished=True)
         tally.add(row, lambda: "a made-up row", "", now, grown=False)
     return tally
-
-
-def _with_counts(evidence: LogEvidence, tally: RowTally) -> LogEvidence:
-    return replace(
-        evidence,
-        rows=tally.rows,
-        unknown=tally.unknown.found(),
-        forbidden=tally.forbidden.found(),
-        burst_at=tally.bursts.first() if tally.bursts else None,
-    )
 
 
 def _with_value(row: dict[str, Any], field: RowField, value: Any) -> dict[str, Any]:
@@ -89,21 +80,16 @@ def defects(probe: LogProbe, evidence: LogEvidence) -> Iterator[Defect[LogEviden
     yield Defect("the file is gone", replace(evidence, matched=0), basic=True)
     yield Defect("no row can be read", replace(evidence, nothing_readable=True), basic=True)
     if probe.tool_field:
-        calls = _tallied(
-            probe, [_with_value({}, RowField(probe.tool_field), _NO_TOOL)], now, forbid={}
-        )
-        yield Defect(
-            f"a call to {_NO_TOOL}", _with_counts(evidence, calls), "calls to unknown tools"
-        )
-    if probe.forbid and (row := _forbidden_row(probe)) is None:
-        yield Defect(
-            "no row was found that matches `forbid`", None, "forbidden rows", accepted=True
-        )
-    elif probe.forbid and row is not None:
+        call = _with_value({}, RowField(probe.tool_field), _NO_TOOL)
+        calls = _tallied(probe, [call], now, forbid={})
+        yield Defect(f"a call to {_NO_TOOL}", calls.put_into(evidence), _UNKNOWN)
+    if probe.forbid and (row := _forbidden_row(probe)) is not None:
         count = probe.threshold.count + 1 if probe.threshold else 1
         rows = _tallied(probe, [row] * count, now, tool_field=None)
         name = f"{counted(count, 'row')} like {clip(shown(row), 60)}"
-        yield Defect(name, _with_counts(evidence, rows), "forbidden rows")
+        yield Defect(name, rows.put_into(evidence), _FORBIDDEN)
+    elif probe.forbid:
+        yield Defect("no row was found that matches `forbid`", None, _FORBIDDEN, accepted=True)
     silence = 1.1 * probe.max_age if probe.max_age else 30 * 86400
     quiet = replace(evidence, rows=0, last_row_at=now - silence)
     yield Defect(f"no new row for {spoken(silence)}", quiet, "max_age" if probe.max_age else None)
@@ -116,15 +102,11 @@ def judge_sample(probe: LogProbe, sample: Sample) -> Iterator[Finding]:
         tally = _tallied(probe, _rows_in(probe, sample.body({})), 0.0, **off)
     except (Unreadable, csv.Error) as error:
         raise Unusable(str(error)) from None
-    for name, pile in (
-        ("calls to unknown tools", tally.unknown),
-        ("forbidden rows", tally.forbidden),
-    ):
-        if (found := pile.found()).count:
+    for name, found in ((_UNKNOWN, tally.unknown.found()), (_FORBIDDEN, tally.forbidden.found())):
+        if found.count:
             message = f"{name}: {', '.join(map(shown, list(found.values)[:3]))}"
-            yield Finding(
-                Check(name, False, 0, found.count), fault(Reason.EXPECTATION_FAILED, message)
-            )
+            check = Check(name, False, 0, found.count)
+            yield Finding(check, fault(Reason.EXPECTATION_FAILED, message))
     for each in tally.malformed.found().samples:
         yield Finding(None, fault(Reason.PROBE_ERROR, f"a row {each.problem}"))
 

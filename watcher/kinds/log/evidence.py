@@ -52,8 +52,13 @@ class Cursor:
     """Reading goes back there when `encoding` is changed."""
 
     @property
+    def end(self) -> int:
+        """Of all that has been judged."""
+        return self.offset + self.taken
+
+    @property
     def unread(self) -> int:
-        return max(0, self.size - self.offset - self.taken)
+        return max(0, self.size - self.end)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,9 +31,8 @@ class RowField:
 
     def places_in(self, header: list[str]) -> list[int]:
         exact = [place for place, name in enumerate(header) if name == self.column]
-        return exact or [
-            p for p, name in enumerate(header) if normal_name(name) == normal_name(self.column)
-        ]
+        wanted = normal_name(self.column)
+        return exact or [place for place, name in enumerate(header) if normal_name(name) == wanted]
 
     def values_in(self, row: dict[str, Any]) -> list[Any]:
         if not self._keys:
@@ -45,9 +44,8 @@ class RowField:
             if not isinstance(node, dict):
                 return []
             if key not in node:
-                key = next(
-                    (k for k in node if len(k) < 200 and normal_name(k) == normal_name(key)), key
-                )
+                alike = (k for k in node if len(k) < 200 and normal_name(k) == normal_name(key))
+                key = next(alike, key)
                 if key not in node:
                     return []
             node = node[key]

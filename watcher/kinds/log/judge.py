@@ -111,13 +111,11 @@ def _about_silence(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
         return
     last = evidence.last_row_at
     if not evidence.matched:
-        yield fault(
-            Reason.MISSED_RUN, f"no file matches {probe.file}; check the job that writes it"
-        )
+        message = f"no file matches {probe.file}; check the job that writes it"
+        yield fault(Reason.MISSED_RUN, message)
     elif probe.max_age and last is not None and evidence.now - last > probe.max_age:
-        message = (
-            f"no new row since {clock_time(last)} (expected one every {spoken(probe.max_age)})"
-        )
+        expected = f"expected one every {spoken(probe.max_age)}"
+        message = f"no new row since {clock_time(last)} ({expected})"
         yield replace(fault(Reason.MISSED_RUN, message), onset=last + probe.max_age)
 
 
@@ -127,9 +125,8 @@ def _checks(probe: LogProbe, evidence: LogEvidence) -> Iterator[Check]:
     if probe.forbid and evidence.rows:
         limit = probe.threshold
         allowed = f"at most {limit.count} within {spoken(limit.per)}" if limit else 0
-        yield Check(
-            "forbidden rows", not _too_many(probe, evidence), allowed, evidence.forbidden.count
-        )
+        ok = not _too_many(probe, evidence)
+        yield Check("forbidden rows", ok, allowed, evidence.forbidden.count)
     if probe.max_age and evidence.last_row_at is not None:
         age = evidence.now - evidence.last_row_at
         yield Check("max_age", age <= probe.max_age, probe.max_age, round(age, 3))

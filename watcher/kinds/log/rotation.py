@@ -1,7 +1,7 @@
 """Which cursor belongs to which file, after renames, copies, truncations and rewrites."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import blake2b
@@ -47,22 +47,22 @@ def _digest(stream: BinaryIO, *spans: tuple[int, int]) -> str:
     return digest.hexdigest()
 
 
-def _head(stream: BinaryIO, end: int) -> str:
-    return _digest(stream, (0, min(end, _HEAD)))
+def _head(stream: BinaryIO, cursor: Cursor) -> str:
+    return _digest(stream, (0, min(cursor.end, _HEAD)))
 
 
-def _body(stream: BinaryIO, end: int) -> str:
+def _body(stream: BinaryIO, cursor: Cursor) -> str:
+    end = cursor.end
     return _digest(stream, (0, min(end, _EDGE)), (max(_EDGE, end - _EDGE), end))
-
-
-def with_signature(cursor: Cursor, stream: BinaryIO) -> Cursor:
-    end = cursor.offset + cursor.taken
-    head, body, rest = _head(stream, end), _body(stream, end), _rest(stream, cursor)
-    return replace(cursor, head=head, body=body, rest=rest)
 
 
 def _rest(stream: BinaryIO, cursor: Cursor) -> str:
     return _digest(stream, (cursor.offset, min(cursor.size, cursor.offset + _HEAD)))
+
+
+def with_signature(cursor: Cursor, stream: BinaryIO) -> Cursor:
+    head, body, rest = _head(stream, cursor), _body(stream, cursor), _rest(stream, cursor)
+    return replace(cursor, head=head, body=body, rest=rest)
 
 
 def lost_its_rest(cursor: Cursor, stream: BinaryIO) -> bool:
@@ -75,16 +75,15 @@ def is_untouched(cursor: Cursor, seen: FoundFile) -> bool:
 
 def continues(cursor: Cursor, stream: BinaryIO) -> bool:
     """Whether the file still begins with what the cursor has read."""
-    end = cursor.offset + cursor.taken
-    if not end:  # nothing to know it by but the file itself
+    if not cursor.end:  # nothing to know it by but the file itself
         return os.fstat(stream.fileno()).st_ino == cursor.inode
-    return _head(stream, end) == cursor.head and _body(stream, end) == cursor.body
+    return _head(stream, cursor) == cursor.head and _body(stream, cursor) == cursor.body
 
 
 def _furthest(seen: FoundFile, cursors: Iterable[Cursor]) -> Cursor | None:
-    fitting = [each for each in cursors if each.offset + each.taken <= seen.size]
+    fitting = [each for each in cursors if each.end <= seen.size]
     with suppress(OSError), Path(seen.path).open("rb") as stream:
-        for cursor in sorted(fitting, key=lambda each: -each.offset - each.taken):
+        for cursor in sorted(fitting, key=lambda each: -each.end):
             if is_untouched(cursor, seen) or continues(cursor, stream):
                 return cursor
     return None
@@ -108,24 +107,22 @@ def pair_with_cursors(
     left = [each for each in cursors if each not in used]
     for seen, cursor in pairs.items():
         if cursor is None or not is_untouched(cursor, seen):
-            reached = cursor.offset + cursor.taken if cursor else 0
+            reached = cursor.end if cursor else 0
             others = (each for each in (cursors if dated else left) if each.offset > reached)
             pairs[seen] = further = _furthest(seen, others) or cursor
             left = [each for each in left if each is not further]
-    rotated: dict[FoundFile, Cursor | None] = {}
+    rotated: dict[FoundFile, Cursor] = {}
     for cursor in [each for each in left if not each.gone]:
-        for seen in _rotated(cursor, {each.inode for each in (*pairs, *rotated)}):
-            rotated[seen] = cursor
+        if moved := _rotated(cursor, {each.inode for each in (*pairs, *rotated)}):
+            rotated[moved] = cursor
             left.remove(cursor)
-            break
     for seen, cursor in list(rotated.items()):
-        assert cursor
         if is_untouched(cursor, seen) and not cursor.unread and now - seen.modified > _FOLLOWED_FOR:
             del rotated[seen]
     return [*rotated.items(), *pairs.items()], left
 
 
-def _rotated(cursor: Cursor, taken: set[int]) -> Iterator[FoundFile]:
+def _rotated(cursor: Cursor, taken: set[int]) -> FoundFile | None:
     """Where a cursor's file may have gone in its folder: renamed, or copied to a longer name."""
     path = Path(cursor.path)
     try:
@@ -136,9 +133,10 @@ def _rotated(cursor: Cursor, taken: set[int]) -> Iterator[FoundFile]:
                 if each.inode() == cursor.inode or each.name.startswith(path.stem)
             )
     except OSError:
-        return
+        return None
     for seen in sorted(near, key=lambda each: (each.inode != cursor.inode, -each.modified)):
         # An older rotation begins with the same header, but was not written since the last look.
         recent = seen.modified >= cursor.modified
         if seen.inode not in taken and recent and _furthest(seen, [cursor]):
-            yield seen
+            return seen
+    return None

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from watcher.base.text import clip, shown
@@ -48,12 +49,7 @@ class Layout:
 
 
 def layout_of(
-    lines: Lines,
-    name: str,
-    probe: LogProbe,
-    named: Sequence[RowField],
-    settled: bool,
-    cursor: Cursor,
+    lines: Lines, probe: LogProbe, named: Sequence[RowField], settled: bool, cursor: Cursor
 ) -> Layout | None:
     """The layout that the first lines show; None while there is too little to tell."""
     top: list[tuple[int, Line]] = []
@@ -69,7 +65,8 @@ def layout_of(
         raise Unreadable(f"is not {lines.encoding}; set `encoding`, such as utf-16 or utf-32")
     if probe.format is None and re.match(r"\[\s*(\{|$)", first):
         raise Unreadable("is a JSON array; write one object on each line, as `jq -c '.[]'` does")
-    looks_json = first.startswith("{") or re.search(r"\.(jsonl|ndjson)\b", name.lower())
+    name = Path(cursor.path).name.lower()
+    looks_json = first.startswith("{") or re.search(r"\.(jsonl|ndjson)\b", name)
     if probe.format == "jsonl" or (probe.format is None and looks_json):
         return Layout()
     if not top[-1][1].finished and not settled and not (top := top[:-1]):
@@ -85,9 +82,8 @@ def layout_of(
             raise
         # Truncation may cut a row in two, so the first need not be whole.
         rows = [_split(line.text, cursor.separator) for _, line in top[:2]]
-        renamed = any(
-            set(map(normal_name, row)) & set(map(normal_name, cursor.header)) for row in rows
-        )
+        known = set(map(normal_name, cursor.header))
+        renamed = any(normal_name(cell) in known for row in rows for cell in row)
         if renamed or len(cursor.header) not in map(len, rows):
             raise
         return _layout_with_columns(cursor.separator, list(cursor.header), columns, "the header")
@@ -110,11 +106,8 @@ def _find_header(top: list[tuple[int, Line]], separators: str, named: list[RowFi
     _, number, line, separator, header = best
     while header and not header[-1]:
         header.pop()
-    return replace(
-        _layout_with_columns(separator, header, named, f"line {number}"),
-        start=line.end,
-        lines=number,
-    )
+    layout = _layout_with_columns(separator, header, named, f"line {number}")
+    return replace(layout, start=line.end, lines=number)
 
 
 def _layout_with_columns(

@@ -59,9 +59,8 @@ class Scan:
     def run(self) -> LogEvidence:
         probe, tally = self._probe, self._tally
         files = find_files(probe.file)
-        pairs, left = pair_with_cursors(
-            files, self._memory.cursors, bool(probe.time_field), self._now
-        )
+        dated = bool(probe.time_field)
+        pairs, left = pair_with_cursors(files, self._memory.cursors, dated, self._now)
         if self._first:
             pairs, left = [pair for pair in pairs if pair[0] in files], []
         cursors = []
@@ -76,7 +75,7 @@ class Scan:
                     cursors.append(cursor)
         # A file may come back, as when a share is mounted again or an export is half rewritten.
         present = {seen.path for seen in files}
-        gone = [replace(c, gone=True) for c in left if probe.time_field or c.path not in present]
+        gone = [replace(c, gone=True) for c in left if dated or c.path not in present]
         losses = [
             f"{Path(c.path).name} was removed or rewritten with {c.unread} bytes of it unread"
             for c in (*left, *self._overwritten)
@@ -89,34 +88,33 @@ class Scan:
         ]
         undecodable = tally.undecodable.found()
         audit = self._manual and self._first and not tally.rows
-        return LogEvidence(
+        unwatched = tally.malformed_in_a_row >= (1 if audit else _UNWATCHED_AFTER)
+        # Rows that were searched for a misspelt field are read again once it is corrected.
+        read_again = memory.fields_lacking and not self._began_at_end
+        unmoved = replace(self._memory, fields_lacking=memory.fields_lacking)
+        evidence = LogEvidence(
             now=self._now,
             matched=len(files),
             began_at_end=self._began_at_end,
-            rows=tally.rows,
             duplicates=tally.duplicates,
-            unknown=tally.unknown.found(),
-            forbidden=tally.forbidden.found(),
             malformed=tally.malformed.found(),
             undecodable=undecodable if undecodable.count else None,
-            nothing_readable=tally.malformed_in_a_row >= (1 if audit else _UNWATCHED_AFTER)
-            and not tally.sound,
-            burst_at=tally.bursts.first() if tally.bursts else None,
+            nothing_readable=unwatched and not tally.sound,
             last_row_at=memory.last_row_at,
             behind=self._behind,
             was_behind=self._memory.behind,
             troubles=tuple(self._troubles[:_LISTED]),
             losses=tuple(losses[:_LISTED]),
             notes=tuple(self._notes[:3]),
-            # Rows that were searched for a misspelt field are read again once it is corrected.
-            memory=memory
-            if self._began_at_end or not memory.fields_lacking
-            else replace(self._memory, fields_lacking=memory.fields_lacking),
+            memory=unmoved if read_again else memory,
         )
+        return tally.put_into(evidence)
 
     def _remembered(self, files: list[FoundFile], cursors: tuple[Cursor, ...]) -> LogMemory:
         tally, before = self._tally, self._memory
         lacking = tally.required - tally.seen
+        if not tally.parsed:
+            lacking &= set(before.fields_lacking)
         last = max(filter(None, (before.last_row_at, tally.newest)), default=None)
         if last is None and files:
             last = min(self._now, files[-1].modified)
@@ -127,15 +125,13 @@ class Scan:
             forbidden_at=tuple(tally.bursts.latest()) if tally.bursts else (),
             last_row_at=last,
             fields_seen=tuple(sorted(tally.seen)),
-            fields_lacking=tuple(
-                sorted(lacking if tally.parsed else lacking & set(before.fields_lacking))
-            ),
+            fields_lacking=tuple(sorted(lacking)),
             malformed_in_a_row=tally.malformed_in_a_row,
             behind=self._behind,
         )
 
     def _file(self, stream: BinaryIO, path: str, known: Cursor | None) -> Cursor:
-        status, name = os.fstat(stream.fileno()), Path(path).name
+        status = os.fstat(stream.fileno())
         seen = FoundFile(path, status.st_ino, status.st_size, status.st_mtime)
         old = self._first and self._probe.from_ == "end" and known is None
         self._began_at_end |= old
@@ -154,12 +150,11 @@ class Scan:
             encoding = encoding_of(stream, self._probe.encoding)
             with closing(Lines(stream, encoding, 0, seen.size, lambda: False)) as lines:
                 named = self._tally.named
-                layout = layout_of(lines, name, self._probe, named, settled or self._manual, cursor)
+                layout = layout_of(lines, self._probe, named, settled or self._manual, cursor)
         except Unreadable as error:
-            self._troubles.append(f"{name} {error}")
-            return with_signature(
-                replace(cursor, offset=seen.size, line=None) if old else cursor, stream
-            )
+            self._troubles.append(f"{Path(path).name} {error}")
+            cursor = replace(cursor, offset=seen.size, line=None) if old else cursor
+            return with_signature(cursor, stream)
         if layout is None:
             return with_signature(replace(cursor, size=cursor.offset), stream)
         cursor = replace(cursor, separator=layout.separator, header=layout.header)

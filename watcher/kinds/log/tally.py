@@ -3,13 +3,14 @@
 import re
 from base64 import b64encode
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
 from unicodedata import normalize
 
 from watcher.base.templates import Unusable
 from watcher.base.text import clip, shown, storable
-from watcher.kinds.log.evidence import LogMemory, RowCount, RowSample, Unreadable
+from watcher.kinds.log.evidence import LogEvidence, LogMemory, RowCount, RowSample, Unreadable
 from watcher.kinds.log.fields import RowField
 from watcher.kinds.log.forbid import Bursts, Condition, NotANumber, as_cell
 from watcher.kinds.log.rows import Row
@@ -158,6 +159,16 @@ class RowTally:
             self._malformed(problems[0], row, place)
         else:
             self.sound, self.malformed_in_a_row = self.sound + 1, 0
+
+    def put_into(self, evidence: LogEvidence) -> LogEvidence:
+        """The evidence, with what the probe's rules found in the rows."""
+        return replace(
+            evidence,
+            rows=self.rows,
+            unknown=self.unknown.found(),
+            forbidden=self.forbidden.found(),
+            burst_at=self.bursts.first() if self.bursts else None,
+        )
 
     def _malformed(self, problem: str, row: Row, place: Callable[[], str]) -> None:
         self.malformed_in_a_row += 1

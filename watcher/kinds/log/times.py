@@ -78,10 +78,9 @@ class TimeParser:
         dates: dict[str, str] = {}
         for order in orders:
             year, month, day = readings[order]
+            year += 2000 if year < 100 else 0
             if 1 <= month <= 12 and 1 <= day <= 31:
-                dates.setdefault(
-                    f"{year + 2000 if year < 100 else year}-{month:02}-{day:02}", order
-                )
+                dates.setdefault(f"{year}-{month:02}-{day:02}", order)
         if len(dates) > 1:
             choices = " or ".join(f"`date_order: {o}` for {date}" for date, o in dates.items())
             raise Unreadable(f"the date {shown(text)} is ambiguous; add {choices}")
@@ -106,11 +105,10 @@ class TimeParser:
         # dateutil takes the minutes of `14-30` for a zone, and drops those of `14,30`.
         if _PART_OF_A_MINUTE.search(tidy) or (moment.utcoffset() and ":" not in tidy):
             raise ValueError(text)
-        for fold in (0, 1) if names else ():
+        if not names:
+            return moment
+        for fold in (0, 1):
             if (local := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == names[0]:
                 return local
-        if names:
-            raise Unreadable(
-                f"the zone in {shown(text)} is ambiguous; set `timezone` to a place that uses it"
-            )
-        return moment
+        advice = "set `timezone` to a place that uses it"
+        raise Unreadable(f"the zone in {shown(text)} is ambiguous; {advice}")

@@ -11,17 +11,8 @@ from watcher.checks.selectors import ref_target
 from watcher.transports.mcp.tool_list import Tools
 
 _WORDS = {"title", "description", "examples", "$comment", "$schema", "$id", "deprecated"}
-_WALKED = {
-    "properties",
-    "required",
-    "items",
-    "type",
-    "enum",
-    "anyOf",
-    "oneOf",
-    "$defs",
-    "definitions",
-}
+_DEFINITIONS = {"$defs", "definitions"}
+_WALKED = {"properties", "required", "items", "type", "enum", "const", "anyOf", "oneOf"}
 _SAME_DIRECTION = {"allOf", "additionalProperties", "patternProperties", "prefixItems"}
 """What narrows a part of these narrows the whole, unlike with `not` or `if`."""
 _AT_LEAST = {"minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"}
@@ -72,6 +63,9 @@ def changes_between(accepted: Tools, seen: Tools) -> list[Change]:
     return list(dict.fromkeys(changes))
 
 
+Schema = dict[str, Any]
+Within = tuple[tuple[int, int], ...]
+"""The ids of the pairs of schemas whose comparison has led here."""
 Differences = Iterator[tuple[bool, str]]
 """For each difference, whether it breaks a caller, and what it is."""
 
@@ -87,86 +81,68 @@ class _Comparison:
     def all(self) -> Differences:
         return self._compare(self._old, self._new, "", ())
 
-    def _compare(
-        self, old: Any, new: Any, path: str, within: tuple[tuple[int, int], ...]
-    ) -> Differences:
+    def _compare(self, old: Any, new: Any, path: str, within: Within) -> Differences:
         pair = id(_target(old, self._old)), id(_target(new, self._new))
         if pair in within:  # a schema that holds itself
             return
         old, new, within = _resolved(old, self._old), _resolved(new, self._new), (*within, pair)
-        where = f"the {self._noun} {clip(path, 100)}" if path else f"its {self._noun}s"
         self._steps += 1
         if len(within) > _DEEPEST or self._steps > _MOST_STEPS:
             if old != new:
                 yield True, "changed a schema that is too large to compare"
         elif _branches(old) or _branches(new):
-            yield from self._alternatives(old, new, path, where, within)
+            yield from self._alternatives(old, new, path, within)
         else:
-            yield from self._sets("type", _types(old), _types(new), where)
-            yield from self._sets("values", _values(old), _values(new), where)
-            yield from self._keywords(old, new, path, where, within)
+            yield from self._sets("type", _types(old), _types(new), path)
+            yield from self._sets("values", _values(old), _values(new), path)
+            yield from self._keywords(old, new, path, within)
             yield from self._properties(old, new, path, within)
             if "items" in old or "items" in new:
                 yield from self._compare(old.get("items"), new.get("items"), f"{path}[]", within)
+
+    def _where(self, path: str) -> str:
+        return f"the {self._noun} {clip(path, 100)}" if path else f"its {self._noun}s"
 
     def _breaks(self, *, narrower: bool) -> bool:
         return narrower == self._of_arguments
 
     def _sets(
-        self, what: str, old: set[str] | None, new: set[str] | None, where: str
+        self, what: str, old: set[str] | None, new: set[str] | None, path: str
     ) -> Differences:
         """None stands for any value."""
         if old != new:
             narrower = new is not None and (old is None or bool(old - new))
             wider = old is not None and (new is None or bool(new - old))
             before, after = ("any" if s is None else clip(", ".join(sorted(s))) for s in (old, new))
-            yield (
-                narrower if self._of_arguments else wider,
-                f"changed the {what} of {where} from {before} to {after}",
-            )
+            breaks = narrower if self._of_arguments else wider
+            yield breaks, f"changed the {what} of {self._where(path)} from {before} to {after}"
 
-    def _behind_reference(
-        self, key: str, link: dict[str, str], path: str, within: Any
-    ) -> Differences:
-        """A keyword may read the same while the definition that it refers to has changed."""
-        for breaks, what in self._compare(link, link, path, within):
-            yield breaks or key not in _SAME_DIRECTION, what
-
-    def _keywords(
-        self, old: dict[str, Any], new: dict[str, Any], path: str, where: str, within: Any
-    ) -> Differences:
-        for key in sorted((old.keys() | new.keys()) - _WORDS - _WALKED - {"const"}):
-            before, after = old.get(key, _ABSENT), new.get(key, _ABSENT)
-            if key == "additionalProperties":
-                before, after = (
-                    _ABSENT if each is True or each == {} else each for each in (before, after)
-                )
+    def _keywords(self, old: Schema, new: Schema, path: str, within: Within) -> Differences:
+        for key in sorted((old.keys() | new.keys()) - _WORDS - _WALKED - _DEFINITIONS):
             if key.startswith("x-"):
                 continue
+            before, after = _keyword(old, key), _keyword(new, key)
             if _comparable(before) == _comparable(after):
-                for reference in _references(before):
-                    yield from self._behind_reference(key, {"$ref": reference}, path, within)
+                # A keyword may read the same while the definition that it refers to has changed.
+                for link in _references(before):
+                    for breaks, what in self._compare(link, link, path, within):
+                        yield breaks or key not in _SAME_DIRECTION, what
                 continue
+            are_numbers = isinstance(before, int | float) and isinstance(after, int | float)
             if key == "default":
                 breaks = True
             elif after is _ABSENT:
                 breaks = self._breaks(narrower=False)
-            elif key in _AT_LEAST | _AT_MOST and all(
-                isinstance(n, int | float) for n in (before, after)
-            ):
+            elif key in _AT_LEAST | _AT_MOST and are_numbers:
                 breaks = self._breaks(narrower=(after > before) == (key in _AT_LEAST))
             else:
                 breaks = before is not _ABSENT or self._breaks(narrower=True)
             was, now = ("none" if each is _ABSENT else shown(each) for each in (before, after))
-            yield breaks, f"changed the {clip(key, 50)} of {where} from {was} to {now}"
+            yield breaks, f"changed the {clip(key, 50)} of {self._where(path)} from {was} to {now}"
 
-    def _properties(
-        self, old: dict[str, Any], new: dict[str, Any], path: str, within: Any
-    ) -> Differences:
+    def _properties(self, old: Schema, new: Schema, path: str, within: Within) -> Differences:
         before, after = (_typed(each, "properties", dict) for each in (old, new))
-        needed_before, needed = (
-            {str(name) for name in _typed(each, "required", list)} for each in (old, new)
-        )
+        needed_before, needed = (set(map(str, _typed(s, "required", list))) for s in (old, new))
         for name in dict.fromkeys([*before, *after, *sorted(needed_before | needed)]):
             below = f"{path}.{name}" if path else name
             where = f"the {self._noun} {clip(below, 100)}"
@@ -181,50 +157,44 @@ class _Comparison:
             if name in before and name in after:
                 yield from self._compare(before[name], after[name], below, within)
 
-    def _alternatives(
-        self, old: dict[str, Any], new: dict[str, Any], path: str, where: str, within: Any
-    ) -> Differences:
+    def _alternatives(self, old: Schema, new: Schema, path: str, within: Within) -> Differences:
         """Each form that a caller could rely on must still have its like."""
         was, now = ({k: v for k, v in each.items() if k == "default"} for each in (old, new))
-        yield from self._keywords(was, now, path, where, within)
+        yield from self._keywords(was, now, path, within)
         if _comparable(_outside_forms(old)) != _comparable(_outside_forms(new)):
-            yield True, f"changed what holds for every form of {where}"
+            yield True, f"changed what holds for every form of {self._where(path)}"
         before, after = _forms(old), _forms(new)
-        relied_on = before if self._of_arguments else after
+        relied_on, others = (before, after) if self._of_arguments else (after, before)
         for form in relied_on:
-            pairs = (
-                [(form, each) for each in after]
-                if self._of_arguments
-                else [(each, form) for each in before]
-            )
+            pairs = [(form, each) if self._of_arguments else (each, form) for each in others]
             results = [list(self._compare(*pair, path, within)) for pair in pairs]
-            yield from min(
-                results, key=lambda found: (sum(breaks for breaks, _ in found), len(found))
-            )
-        if len(before) != len(after) and len(relied_on) == min(len(before), len(after)):
-            yield False, f"changed the forms that {where} may have"
+            yield from min(results, key=lambda found: (sum(b for b, _ in found), len(found)))
+        if len(relied_on) < len(others):
+            yield False, f"changed the forms that {self._where(path)} may have"
 
 
-def _typed(schema: dict[str, Any], key: str, shape: type) -> Any:
+def _keyword(schema: Schema, key: str) -> Any:
+    value = schema.get(key, _ABSENT)
+    return _ABSENT if key == "additionalProperties" and (value is True or value == {}) else value
+
+
+def _typed(schema: Schema, key: str, shape: type) -> Any:
     return schema[key] if isinstance(schema.get(key), shape) else shape()
 
 
-def _branches(schema: dict[str, Any]) -> list[Any]:
+def _branches(schema: Schema) -> list[Any]:
     return _typed(schema, "anyOf", list) or _typed(schema, "oneOf", list)  # type: ignore[no-any-return]
 
 
-def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
+def _forms(schema: Schema) -> list[Schema]:
     """Each alternative with what all have in common, and one for each of a list of types."""
-    common = {
-        key: value for key, value in schema.items() if key not in ("anyOf", "oneOf", "default")
-    }
-    branches = (
-        _branches(schema) or [{"type": each} for each in _typed(schema, "type", list)] or [{}]
-    )
+    common = {k: v for k, v in schema.items() if k not in ("anyOf", "oneOf", "default")}
+    of_each_type = [{"type": each} for each in _typed(schema, "type", list)]
+    branches = _branches(schema) or of_each_type or [{}]
     return [_joined(common, each) if isinstance(each, dict) else common for each in branches]
 
 
-def _outside_forms(schema: dict[str, Any]) -> dict[str, Any]:
+def _outside_forms(schema: Schema) -> Schema:
     """What the forms do not show: keywords that a branch has too, and a second list of branches."""
     keys = {key for each in _branches(schema) if isinstance(each, dict) for key in each}
     keys = keys - _WORDS - {"properties", "required", "default", "anyOf", "oneOf"}
@@ -232,7 +202,7 @@ def _outside_forms(schema: dict[str, Any]) -> dict[str, Any]:
     return {key: schema[key] for key in keys & schema.keys()}
 
 
-def _joined(common: dict[str, Any], branch: dict[str, Any]) -> dict[str, Any]:
+def _joined(common: Schema, branch: Schema) -> Schema:
     """A branch adds to the common properties and requirements, and does not replace them."""
     shared, own = (_typed(each, "properties", dict) for each in (common, branch))
     properties = shared | own
@@ -244,13 +214,13 @@ def _joined(common: dict[str, Any], branch: dict[str, Any]) -> dict[str, Any]:
     return common | branch | {key: both[key] for key in both if key in common and key in branch}
 
 
-def _references(value: Any) -> Iterator[str]:
+def _references(value: Any) -> Iterator[Schema]:
     waiting = [value]
     while waiting:
         each = waiting.pop()
         if isinstance(each, dict):
             if isinstance(each.get("$ref"), str):
-                yield each["$ref"]
+                yield {"$ref": each["$ref"]}
             waiting += each.values()
         elif isinstance(each, list):
             waiting += each
@@ -261,24 +231,21 @@ def _target(schema: Any, root: Any) -> Any:
     return target if isinstance(target, dict) else schema
 
 
-def _resolved(schema: Any, root: Any) -> dict[str, Any]:
+def _resolved(schema: Any, root: Any) -> Schema:
     if not isinstance(schema, dict):
         return {} if schema in (None, True) else {"schema": schema}
     target = _target(schema, root)
-    return (
-        schema
-        if target is schema
-        else {**target, **{k: v for k, v in schema.items() if k != "$ref"}}
-    )
+    beside = {k: v for k, v in schema.items() if k != "$ref"}
+    return schema if target is schema else {**target, **beside}
 
 
-def _types(schema: dict[str, Any]) -> set[str] | None:
+def _types(schema: Schema) -> set[str] | None:
     named = schema.get("type")
     types = set(map(str, named if isinstance(named, list) else [named])) if named else _ANY_TYPE
     return None if types == _ANY_TYPE else types | ({"integer"} if "number" in types else set())
 
 
-def _values(schema: dict[str, Any]) -> set[str] | None:
+def _values(schema: Schema) -> set[str] | None:
     if "const" in schema:
         return {_full_json(schema["const"])}
     return set(map(_full_json, schema["enum"])) if isinstance(schema.get("enum"), list) else None

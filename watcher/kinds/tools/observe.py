@@ -33,11 +33,10 @@ async def observe(probe: ToolsProbe, context: Context) -> ToolsEvidence:
         return ToolsEvidence(visits=(visit,))
     seen = context.redactor.data(seen)
     try:
-        return ToolsEvidence(
-            visits=(visit,), seen=seen, accepted=await context.tool_lists.compare(probe.name, seen)
-        )
+        accepted = await context.tool_lists.compare(probe.name, seen)
     except StoreUnavailable as error:
         return ToolsEvidence(visits=(visit,), trouble=f"the accepted list cannot be read: {error}")
+    return ToolsEvidence(visits=(visit,), seen=seen, accepted=accepted)
 
 
 def worst_case(probe: ToolsProbe, targets: Mapping[str, Target]) -> float:
