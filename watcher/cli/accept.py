@@ -26,9 +26,7 @@ def accept(
         if as_json:
             emit({"probe": name, "tools": sorted(now), "changes": list(map(str, changes))})
             continue
-        say(
-            f"{name}: accepted the {len(now)} tools of its last listing",
-            ":" if changes else ", unchanged.",
-        )
+        ending = ":" if changes else ", unchanged."
+        say(f"{name}: accepted the {len(now)} tools of its last listing", ending)
         for change in changes:
             say(f"  {change}")

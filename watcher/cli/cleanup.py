@@ -79,10 +79,8 @@ async def _sweep_all(config: Config, database: Database) -> list[Debt]:
         swept = await asyncio.gather(*map(in_turn, found))
         still = {debt.marker: debt for debt in await runner.debts.leftovers()}
     # One that another process is sweeping at this moment is still a leftover.
-    results = (
-        after or still.get(before.marker) for before, after in zip(found, swept, strict=True)
-    )
-    return [debt for debt in results if debt]
+    pairs = zip(found, swept, strict=True)
+    return [debt for before, after in pairs if (debt := after or still.get(before.marker))]
 
 
 def _record(debt: Debt) -> dict[str, object]:
@@ -104,9 +102,8 @@ def _forget(db: str, markers: list[str], as_json: bool) -> int:
             markers = [*dict.fromkeys(each for each in (*markers, *possible) if each != "possible")]
         for marker in markers:
             if not debts.forget(connection, marker):
-                raise UsageError(
-                    f"{marker!r} is not a leftover, or is in use; `watcher cleanup` lists them"
-                )
+                advice = "`watcher cleanup` lists them"
+                raise UsageError(f"{marker!r} is not a leftover, or is in use; {advice}")
     for marker in markers:
         if as_json:
             emit({"marker": marker, "forgotten": True})

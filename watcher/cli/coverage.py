@@ -6,7 +6,7 @@ from collections.abc import Callable
 from watcher.base.time import spoken
 from watcher.cli.inputs import load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
-from watcher.cli.output import Cell, emit, remark, say, styled, table
+from watcher.cli.output import emit, remark, say, styled, table
 from watcher.monitoring.detection_time import Term, total
 from watcher.reports.coverage import Coverage, CoverageState, dead_watcher, stored_coverage
 from watcher.reports.formatting import at_most
@@ -50,12 +50,8 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     terms = str(promise.tolerance)
     if promise.detect_within:
         terms += f", to be noticed within {spoken(promise.detect_within)}"
-    say(
-        styled(found.state.upper(), f"bold {colour}"),
-        " ",
-        styled(promise.name, "bold"),
-        f" ({terms})  {hide(promise.text)}".rstrip(),
-    )
+    state, name = styled(found.state.upper(), f"bold {colour}"), styled(promise.name, "bold")
+    say(state, " ", name, f" ({terms})  {hide(promise.text)}".rstrip())
     if not covered:
         say(f"  {hide(found.why)}")
     if found.warning:
@@ -63,9 +59,7 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     slowest = sorted(found.detectors, key=lambda each: -each.seconds)
     for each in slowest[:_IN_FULL]:
         say(f"  {each.probe}: at most {at_most(each.seconds)} from fault to page")
-        rows: list[list[Cell]] = [
-            [spoken(term.seconds), term.name, styled(term.meaning, "dim")] for term in each.terms
-        ]
+        rows = [(spoken(t.seconds), t.name, styled(t.meaning, "dim")) for t in each.terms]
         table([], rows, indent="    ")
         if each.state is CoverageState.COVERED:
             say("    ", styled(hide(each.why), "dim"))

@@ -54,9 +54,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
             with path.open("xb") as stream:
                 stream.write(content)
         except OSError as error:
-            raise UsageError(
-                f"cannot write {path}: {error.strerror}; choose another folder"
-            ) from None
+            problem = f"cannot write {path}: {error.strerror}"
+            raise UsageError(f"{problem}; choose another folder") from None
         say(f"wrote  {path}")
     starter = folder / "watcher.yaml"
     say()

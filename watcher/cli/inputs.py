@@ -6,7 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from sqlalchemy import Connection
 
 from watcher.base.text import counted, printable
@@ -20,6 +22,11 @@ from watcher.store import runs
 from watcher.store.connect import connect
 from watcher.store.database import Database, StoreError
 
+ProbesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[PROBE]...", help="Names or globs.")
+]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="An id, or its beginning.")]
+
 
 def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
     log_output.start(log_level)
@@ -28,9 +35,8 @@ def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
         config = load(path)
     except ConfigError as error:
         lines = [printable(str(problem)) for problem in error.problems]
-        raise UsageError(
-            "\n".join([*lines, f"{counted(len(lines), 'error')} in the config"])
-        ) from None
+        lines.append(f"{counted(len(lines), 'error')} in the config")
+        raise UsageError("\n".join(lines)) from None
     finally:
         gc.enable()
     log_output.hide(config.redactor)

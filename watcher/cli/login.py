@@ -34,16 +34,12 @@ def login(
     if len(probes) > 1:
         raise UsageError(f"{len(probes)} probes match {pattern!r}; name one")
     if not isinstance(probe := probes[0], ChatProbe) or probe.session is None:
-        raise UsageError(
-            f"{probe.name} has nowhere to keep a login; "
-            "it needs `kind: chat_page` and `session: FILE`"
-        )
-    if sys.platform == "linux" and not (
-        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    ):
-        raise UsageError(
-            f"there is no screen here; run this on a desktop, and copy the file to {probe.session}"
-        )
+        advice = "it needs `kind: chat_page` and `session: FILE`"
+        raise UsageError(f"{probe.name} has nowhere to keep a login; {advice}")
+    screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if sys.platform == "linux" and not screen:
+        advice = f"run this on a desktop, and copy the file to {probe.session}"
+        raise UsageError(f"there is no screen here; {advice}")
     try:
         state = uvloop.run(_let_a_person_log_in(config, probe))
         if state is None:

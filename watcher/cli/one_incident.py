@@ -16,9 +16,9 @@ from watcher.store import incidents
 def styled_state(incident: Incident) -> Cell:
     if incident.resolved_at is not None:
         return styled("resolved", "green")
-    return (
-        styled("acknowledged", "yellow") if incident.acknowledged_at else styled("OPEN", "bold red")
-    )
+    if incident.acknowledged_at:
+        return styled("acknowledged", "yellow")
+    return styled("OPEN", "bold red")
 
 
 def say_incident(

@@ -15,10 +15,6 @@ DbOption = Annotated[
     str, typer.Option("--db", envvar="WATCHER_DB", help="A SQLite file, or a PostgreSQL URL.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
-ProbesArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[PROBE]...", help="Names or globs.")
-]
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="An id, or its beginning.")]
 IncidentArgument = Annotated[int, typer.Argument(metavar="ID", help="From `watcher incidents`.")]
 
 CONFIG = Path("watcher.yaml")

@@ -4,16 +4,8 @@ from functools import partial
 
 import uvloop
 
-from watcher.cli.inputs import find_run, load_config, open_database
-from watcher.cli.options import (
-    CONFIG,
-    DB,
-    ConfigOption,
-    DbOption,
-    JsonOption,
-    RunArgument,
-    UsageError,
-)
+from watcher.cli.inputs import RunArgument, find_run, load_config, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say_verdict
 from watcher.kinds.kind import NothingToRecheck
 from watcher.model.reasons import Outcome
@@ -29,9 +21,8 @@ def recheck(
     async def read_again() -> Run:
         async with Runner.on(database) as runner:
             on_stop_signal(runner.interrupt)
-            finished = await runner.run(
-                config, config.probes[earlier.probe], Trigger.MANUAL, recheck=earlier
-            )
+            probe = config.probes[earlier.probe]
+            finished = await runner.run(config, probe, Trigger.MANUAL, recheck=earlier)
             await runner.store.write(partial(runs.add_uncounted, result=finished))
             return finished.run
 

@@ -12,7 +12,7 @@ from watcher.cli.output import Cell, emit, remark, say, styled, table
 from watcher.model.reasons import Layer, Outcome
 from watcher.selftest.replay import NOT_REPLAYABLE, Replay
 from watcher.selftest.replay import replay as replay_run
-from watcher.store import runs
+from watcher.store.runs import evidence_of, with_evidence
 
 
 def replay(
@@ -34,18 +34,14 @@ def replay(
     bad = False
     with open_database(db) as database:
         with database.reading() as connection:
-            if ids:
-                chosen = [find_run(connection, each) for each in ids]
-                chosen = [
-                    r for r in chosen if not layer or (r.outcome, r.layer) == (outcome, layer)
-                ]
-            else:
-                chosen = runs.with_evidence(
-                    connection, outcome=outcome, layer=layer, limit=limit + 1
-                )
+            chosen = [find_run(connection, each) for each in ids or ()]
+            if not ids:
+                chosen = with_evidence(connection, outcome=outcome, layer=layer, limit=limit + 1)
+            elif unclassified:
+                chosen = [each for each in chosen if (each.outcome, each.layer) == (outcome, layer)]
         for run in chosen if ids else chosen[:limit]:
             with database.reading() as connection:
-                stored = runs.evidence_of(connection, run.id)
+                stored = evidence_of(connection, run.id)
             result = replay_run(config, run, stored)
             changes[result.changed] += 1
             bad |= result.verdict is None or result.verdict.outcome is Outcome.FAIL

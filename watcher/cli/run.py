@@ -13,16 +13,8 @@ from sqlalchemy import Connection
 
 from watcher.base.defaults import AT_ONCE
 from watcher.base.time import spoken_bounds
-from watcher.cli.inputs import choose, load_config, open_database
-from watcher.cli.options import (
-    CONFIG,
-    DB,
-    ConfigOption,
-    DbOption,
-    JsonOption,
-    ProbesArgument,
-    UsageError,
-)
+from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import console, emit, remark, say, say_verdict, styled, table
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
@@ -140,9 +132,8 @@ def _summary(done: list[Run], repeat: int) -> None:
         for each in summarise(done)
     ]
     if rows and repeat > 1:
-        table(
-            ["probe", "after", "reader", "cycles", "stale", "median window", "longest window"], rows
-        )
+        heads = ["probe", "after", "reader", "cycles", "stale", "median window", "longest window"]
+        table(heads, rows)
 
 
 def _window(window: Bounds | None) -> str:

@@ -7,8 +7,8 @@ import typer
 
 from watcher.base.text import clip
 from watcher.base.time import clock_time
-from watcher.cli.inputs import choose, open_database
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, ProbesArgument
+from watcher.cli.inputs import ProbesArgument, choose, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, remark, say, styled_outcome, table
 from watcher.model.run import Run
 from watcher.store import states

@@ -4,8 +4,8 @@ import time
 from collections import Counter
 
 from watcher.base.text import clip
-from watcher.cli.inputs import choose, load_config, open_database
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, ProbesArgument
+from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, say, styled, table
 from watcher.selftest.selftest import SelfTest, SelfTestResult, positive_controls
 from watcher.selftest.selftest import selftest as selftest_probe
@@ -54,11 +54,9 @@ def _say_test(test: SelfTest) -> None:
     summary = (test.reason or "") if test.problems else test.summary
     result = styled(_word(test.result).upper(), _STYLES[test.result])
     say(result, " ", test.probe, summary and f"  {summary}", source)
+    nothing = styled("nothing", "yellow")
     rows: list[list[Cell]] = [
-        [
-            clip(each.defect, 70),
-            ", ".join(each.caught_by) if each.caught else styled("nothing", "yellow"),
-        ]
+        [clip(each.defect, 70), ", ".join(each.caught_by) if each.caught else nothing]
         for each in test.trials
     ]
     rows += [

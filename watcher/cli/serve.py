@@ -70,8 +70,6 @@ def serve(
 def access_for(host: str, no_auth: bool) -> Access:
     token = os.environ.get("WATCHER_TOKEN", "").strip() or None
     if not is_loopback(host) and not token and not no_auth:
-        raise UsageError(
-            f"on {host}, anyone could read evidence and start runs; "
-            "set WATCHER_TOKEN, or pass --no-auth"
-        )
+        advice = "set WATCHER_TOKEN, or pass --no-auth"
+        raise UsageError(f"on {host}, anyone could read evidence and start runs; {advice}")
     return Access(token, beyond_loopback=not is_loopback(host))

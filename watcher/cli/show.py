@@ -8,20 +8,13 @@ import typer
 
 from watcher.base.text import clip, shown
 from watcher.base.time import spoken, spoken_bounds, timestamp
-from watcher.cli.inputs import find_run, open_database
-from watcher.cli.options import (
-    CONFIG,
-    DB,
-    ConfigOption,
-    DbOption,
-    JsonOption,
-    RunArgument,
-    UsageError,
-)
+from watcher.cli.inputs import RunArgument, find_run, open_database
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, table
 from watcher.model.codec import read_evidence
 from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in
 from watcher.model.run import Run
+from watcher.model.verdict import Check
 from watcher.reports.timeline import TimelineEntry, entries_of
 from watcher.store import runs
 
@@ -79,9 +72,8 @@ def _say_timeline(evidence: Evidence, full: bool) -> None:
     if not (entries := entries_of(evidence.visits, fold=not full)):
         say("No request was sent.")
         return
-    table(
-        ["at (s)", "step", "request", "reply", "took", "cache headers"], map(_request_row, entries)
-    )
+    heads = ["at (s)", "step", "request", "reply", "took", "cache headers"]
+    table(heads, map(_request_row, entries))
     if full:
         for visit in evidence.visits:
             for exchange in visit.exchanges:
@@ -168,13 +160,9 @@ def _say_findings(run: Run) -> None:
         table(["after", "reader", "stale reads", "window", "reversals", "proven"], rows)
     if run.checks:
         say()
-        checks = [
-            [
-                styled("ok", "green") if each.ok else styled("FAILED", "bold red"),
-                styled(each.name, ""),
-                styled(clip(shown(each.expected), 60), ""),
-                styled(shown(each.observed), ""),
-            ]
-            for each in run.checks
-        ]
-        table(["", "check", "expected", "observed"], checks)
+        table(["", "check", "expected", "observed"], map(_check_row, run.checks))
+
+
+def _check_row(check: Check) -> list[Cell]:
+    mark = styled("ok", "green") if check.ok else styled("FAILED", "bold red")
+    return [mark, check.name, clip(shown(check.expected), 60), shown(check.observed)]

@@ -34,7 +34,12 @@ def silence(
         with open_database(db) as database, database.reading() as connection:
             found = silences.active(connection, time.time())
     elif end is not None:
-        found = [_end(db, end)]
+        with open_database(db) as database, database.writing() as connection:
+            ended = silences.end(connection, end, time.time())
+        if ended is None:
+            advice = "`watcher silence --list` shows those that are"
+            raise UsageError(f"silence {end} is not in force; {advice}")
+        found = [ended]
     else:
         fields = {"probe": probe, "for": duration, "reason": reason}
         found = [_add(path, db, parse_entry(SilenceEntry, fields, path))]
@@ -60,13 +65,3 @@ def _add(path: Path, db: str, entry: SilenceEntry) -> Silence:
             choose([*names, *configured], [entry.probe])
         with database.writing() as connection:
             return silences.add(connection, entry, time.time())
-
-
-def _end(db: str, number: int) -> Silence:
-    with open_database(db) as database, database.writing() as connection:
-        ended = silences.end(connection, number, time.time())
-    if ended is None:
-        raise UsageError(
-            f"silence {number} is not in force; `watcher silence --list` shows those that are"
-        )
-    return ended

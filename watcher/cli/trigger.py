@@ -23,9 +23,8 @@ def trigger(
 ) -> int:
     with open_database(db) as database:
         if not database.is_served():
-            raise UsageError(
-                f"no `watcher serve` is running on {database.name}; start one, or use `watcher run`"
-            )
+            advice = "start one, or use `watcher run`"
+            raise UsageError(f"no `watcher serve` is running on {database.name}; {advice}")
         with database.writing() as connection:
             rows = {name: row for name, row in states.every(connection).items() if row.configured}
             names = [name for name in choose(rows, patterns) if rows[name].schedule]

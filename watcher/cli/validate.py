@@ -9,7 +9,6 @@ from watcher.cli.inputs import load_config
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import emit, say, table
 from watcher.kinds.table import KINDS
-from watcher.settings.probe import Probe
 
 
 def validate(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption = False) -> None:
@@ -24,17 +23,12 @@ def validate(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
         wanted, budget = (0, None) if probe.paused else paying_for(probe, now)
         paid = min(wanted, budget or wanted)
         if as_json:
-            record = {"probe": probe.name, "kind": probe.kind, "paused": probe.paused}
-            timing = {"next_slots": list(map(timestamp, slots))}
-            emit(
-                record
-                | timing
-                | {"worst_case_seconds": config.worst_case(probe), "paid_requests_per_day": paid}
-            )
+            about = {"probe": probe.name, "kind": probe.kind, "paused": probe.paused}
+            cost = {"worst_case_seconds": config.worst_case(probe), "paid_requests_per_day": paid}
+            emit({**about, "next_slots": list(map(timestamp, slots)), **cost})
             continue
-        rows.append(
-            [probe.name, probe.kind, _schedule(probe), unknown or ", ".join(map(clock_time, slots))]
-        )
+        when = f"every {spoken(probe.every)}" if probe.every else f"{probe.cron} ({probe.timezone})"
+        rows.append([probe.name, probe.kind, when, unknown or ", ".join(map(clock_time, slots))])
         if wanted:
             short = f"; its schedule could need {wanted:,}, and would then fail"
             limit = f"{budget:,}{short if paid < wanted else ''}" if budget else "none"
@@ -48,7 +42,3 @@ def validate(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
         total = sum(paid for paid, _ in paying)
         say(f"At most {total:,} paid requests a day on schedule, with every sample and retry.")
     say(f"{path} is valid: {counted(len(rows), 'probe')}.")
-
-
-def _schedule(probe: Probe) -> str:
-    return f"every {spoken(probe.every)}" if probe.every else f"{probe.cron} ({probe.timezone})"

@@ -36,22 +36,20 @@ def main() -> None:
     except OSError as error:
         parser.error(f"cannot listen: {error.strerror}; --port 0 picks a free port")
 
-    server = uvicorn.Server(
-        uvicorn.Config(site.app, log_level="warning", timeout_graceful_shutdown=2)
-    )
+    config = uvicorn.Config(site.app, log_level="warning", timeout_graceful_shutdown=2)
     with listener, suppress(KeyboardInterrupt):
         # asyncio leaves Nagle's algorithm on for such a socket, which would delay replies by 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         print(f"listening on http://{HOST}:{listener.getsockname()[1]}", flush=True)
-        asyncio.run(_serve(server, listener, office))
+        asyncio.run(_serve(config, listener, office))
 
 
-async def _serve(server: uvicorn.Server, listener: socket.socket, office: Office | None) -> None:
+async def _serve(config: uvicorn.Config, listener: socket.socket, office: Office | None) -> None:
     if office:  # a watcher is coming, and the first video is slow to make
         with suppress(ImportError):
             video()
     async with office.working() if office else nullcontext():
-        await server.serve([listener])
+        await uvicorn.Server(config).serve([listener])
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -61,28 +59,15 @@ def _parser() -> argparse.ArgumentParser:
         epilog="faults:\n" + "\n".join(f"  {name:20}{text}" for name, text in FAULTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--port", type=int, required=True, help="0 picks a free port")
-    parser.add_argument(
-        "--ttl",
-        type=float,
-        default=DEFAULT_TTL,
-        metavar="SECONDS",
-        help="how long the cache keeps a reply (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--fault",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="NAME",
-        help="faults that are on from the start; may be repeated",
-    )
-    parser.add_argument(
-        "--folder",
-        type=Path,
-        help="run the jobs and the agent too, with their files in office/ here",
-    )
-    parser.add_argument("--watcher", metavar="URL", help="the watcher that the jobs ping")
+    add = parser.add_argument
+    add("--port", type=int, required=True, help="0 picks a free port")
+    ttl_help = "how long the cache keeps a reply (default: %(default)s)"
+    add("--ttl", type=float, default=DEFAULT_TTL, metavar="SECONDS", help=ttl_help)
+    fault_help = "faults that are on from the start; may be repeated"
+    add("--fault", action="extend", nargs="+", default=[], metavar="NAME", help=fault_help)
+    folder_help = "run the jobs and the agent too, with their files in office/ here"
+    add("--folder", type=Path, help=folder_help)
+    add("--watcher", metavar="URL", help="the watcher that the jobs ping")
     return parser
 
 

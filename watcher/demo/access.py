@@ -20,9 +20,7 @@ MAX_TOKENS = 10_000
 
 class ApiAccess:
     def __init__(self, fixed_token: str, faults: Faults, clock: Callable[[], float]) -> None:
-        self._fixed_token = fixed_token
-        self._faults = faults
-        self._clock = clock
+        self._fixed_token, self._faults, self._clock = fixed_token, faults, clock
         self._expiries: dict[str, float] = {}
 
     def guard(self, app: ASGIApp) -> ASGIApp:
@@ -30,11 +28,8 @@ class ApiAccess:
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] == "http" and not self._accepts(Request(scope)):
-                raise HTTPException(
-                    401,
-                    "the bearer token is missing, unknown or expired; get one at /oauth/token",
-                    {"WWW-Authenticate": "Bearer"},
-                )
+                why = "the bearer token is missing, unknown or expired; get one at /oauth/token"
+                raise HTTPException(401, why, {"WWW-Authenticate": "Bearer"})
             await app(scope, receive, send)
 
         return guarded
@@ -50,17 +45,12 @@ class ApiAccess:
             raise HTTPException(400, "unsupported_grant_type")
 
         lifetime = 300 if "short-token" in self._faults else 3600
-        return JSONResponse(
-            {"access_token": self._issue(lifetime), "token_type": "Bearer", "expires_in": lifetime},
-            headers={"Cache-Control": "no-store"},
-        )
-
-    def _issue(self, lifetime: float) -> str:
         if len(self._expiries) >= MAX_TOKENS:
             del self._expiries[next(iter(self._expiries))]
         token = secrets.token_urlsafe(24)
         self._expiries[token] = self._clock() + lifetime
-        return token
+        granted = {"access_token": token, "token_type": "Bearer", "expires_in": lifetime}
+        return JSONResponse(granted, headers={"Cache-Control": "no-store"})
 
     def _accepts(self, request: Request) -> bool:
         token = _credentials(request, "bearer") or request.headers.get("X-Goog-Api-Key", "")

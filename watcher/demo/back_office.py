@@ -38,10 +38,7 @@ class Office:
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
-        tasks = [
-            asyncio.create_task(self._repeat_jobs()),
-            asyncio.create_task(self._repeat_agent()),
-        ]
+        tasks = [asyncio.create_task(work()) for work in (self._repeat_jobs, self._repeat_agent)]
         try:
             yield
         finally:
@@ -59,9 +56,8 @@ class Office:
                 await http.post(f"{self._watcher_url}/ping/{token}", content=text)
 
     def run_agent(self) -> None:
-        tool = (
-            next(self._unknown_tools) if "unknown-tool-calls" in self._faults else "list_articles"
-        )
+        mistaken = "unknown-tool-calls" in self._faults
+        tool = next(self._unknown_tools) if mistaken else "list_articles"
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         row = {"time": now, "tool": tool, "outcome": self._site.mcp.call_as_agent(tool)}
         with self._log.open("a") as log:

@@ -20,34 +20,26 @@ class CacheRead(Generic[V_co]):
     age: float = 0.0
 
 
-@dataclass(frozen=True)
-class _Entry(Generic[V]):
-    value: V
-    stored_at: float
-
-
 class Cache(Generic[K, V]):
     def __init__(self, ttl: float, clock: Callable[[], float]) -> None:
         if not 0 <= ttl < math.inf:
             raise ValueError(f"ttl is {ttl}; expected a finite number of seconds, 0 or more")
-        self._ttl = ttl
-        self._clock = clock
-        # None marks a key that was read once. The least recently read key comes first.
-        self._entries: OrderedDict[K, _Entry[V] | None] = OrderedDict()
+        self._ttl, self._clock = ttl, clock
+        self._entries: OrderedDict[K, tuple[V, float] | None] = OrderedDict()
+        """Each value and when it was stored, or None after one read. Least recently read first."""
 
     def read(self, key: K, load: Callable[[], V]) -> CacheRead[V]:
         """Answer from the cache, else from `load`. A load that raises does not count as a read."""
         now = self._clock()
-        entry = self._entries.get(key)
-        if entry is not None:
-            age = now - entry.stored_at
-            if age < self._ttl:
+        if entry := self._entries.get(key):
+            value, stored_at = entry
+            if now - stored_at < self._ttl:
                 self._entries.move_to_end(key)
-                return CacheRead(entry.value, hit=True, age=age)
+                return CacheRead(value, hit=True, age=now - stored_at)
             del self._entries[key]
 
         value = load()
-        self._entries[key] = _Entry(value, now) if key in self._entries else None
+        self._entries[key] = (value, now) if key in self._entries else None
         self._entries.move_to_end(key)
         if len(self._entries) > MAX_KEYS:
             self._entries.popitem(last=False)

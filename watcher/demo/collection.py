@@ -62,7 +62,8 @@ class Collection:
             except Full as error:
                 raise HTTPException(409, str(error)) from None
             except ValidationError as error:
-                raise _rejection(error) from None
+                status = 400 if error.errors()[0]["type"] == "json_invalid" else 422
+                raise HTTPException(status, problems_in(error)) from None
 
         return Route(path, dispatch, methods=list(endpoints))
 
@@ -83,13 +84,13 @@ class Collection:
 
     async def _read(self, request: Request) -> Response:
         if "primary" in request.query_params:
-            return JSONResponse(asdict(self._store.read_primary(_id(request)).value))
+            return JSONResponse(asdict(self._store.find(_id(request))))
         read = self._store.read(_id(request), str(request.url))
         return JSONResponse(asdict(read.value), headers=self._cache_headers(read))
 
     async def _update(self, request: Request) -> Response:
         change = _Change.model_validate_json(await read_body(request))
-        article = self._store.update(_id(request), change.title, change.body, change.status)
+        article = self._store.update(_id(request), **change.model_dump(exclude_none=True))
         return JSONResponse(asdict(article))
 
     async def _delete(self, request: Request) -> Response:
@@ -116,8 +117,3 @@ def _id(request: Request) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text):
         raise HTTPException(404, "an id is a whole number of up to 18 digits")
     return int(text)
-
-
-def _rejection(error: ValidationError) -> HTTPException:
-    status = 400 if error.errors()[0]["type"] == "json_invalid" else 422
-    return HTTPException(status, problems_in(error))

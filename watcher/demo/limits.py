@@ -58,11 +58,10 @@ class Search:
     async def _search(self, request: Request) -> Response:
         if self._borrowed == POOL_SIZE:
             raise HTTPException(503, f"connection pool exhausted: all {POOL_SIZE} are in use")
-        self._borrowed += 1
+        if "pool-exhausted" in self._store.faults:  # it is not given back
+            self._borrowed += 1
         wanted = request.query_params.get("q", "").lower()
         titles = [each.title for each in self._store.published() if wanted in each.title.lower()]
-        if "pool-exhausted" not in self._store.faults:
-            self._borrowed -= 1
         return JSONResponse({"titles": titles})
 
     def _restart(self) -> None:

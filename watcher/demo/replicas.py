@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 from watcher.demo.cache import CacheRead
 from watcher.demo.faults import Faults
-from watcher.demo.store import Article, ArticleStore, Status
+from watcher.demo.store import Article, ArticleStore
 
 REPLICAS = 8
 
@@ -23,22 +24,16 @@ class Replicated(ArticleStore):
     def read(self, id: int, url: str = "") -> CacheRead[Article]:
         if next(self._turns) == 0 and id in self._kept and self._clock() < self._kept[id][1]:
             return CacheRead(self._kept[id][0])
-        return self.read_primary(id)
+        return CacheRead(self.find(id))
 
-    def update(
-        self,
-        id: int,
-        title: str | None = None,
-        body: str | None = None,
-        status: Status | None = None,
-    ) -> Article:
-        old, new = self._find(id), super().update(id, title, body, status)
+    def update(self, id: int, **changes: Any) -> Article:
+        old, new = self.find(id), super().update(id, **changes)
         if "update-dropped" in self.faults:
             self._save(old)
         return new
 
     def delete(self, id: int) -> None:
-        article, now = self._find(id), self._clock()
+        article, now = self.find(id), self._clock()
         if "delete-ignored" in self.faults:
             return
         super().delete(id)

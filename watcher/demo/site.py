@@ -13,14 +13,13 @@ from starlette.routing import Mount, Route, Router
 from watcher.demo.access import ApiAccess
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
-from watcher.demo.faults import Faults
+from watcher.demo.faults import FAULTS, Faults, UnknownFault
 from watcher.demo.limits import Search, Sessions
 from watcher.demo.mcp import McpServer
 from watcher.demo.models.gemini import Gemini
 from watcher.demo.models.openai import OpenAi
 from watcher.demo.replicas import Replicated
 from watcher.demo.store import ArticleStore, Status
-from watcher.demo.switches import switch_routes
 
 TOKEN = "practice-token"
 DEFAULT_TTL = 5.0
@@ -58,25 +57,23 @@ class Site:
         self.mcp = McpServer(self.articles)
 
         access = ApiAccess(TOKEN, self.faults, clock)
-        api = Router(
-            [
-                *Collection(self.articles).routes("/articles"),
-                *Collection(self.notes).routes("/notes"),
-                *Collection(self.events).routes("/events"),
-                *Sessions(self.faults, clock).routes(),
-                *Search(self.articles).routes(),
-            ]
-        )
+        api = [
+            *Collection(self.articles).routes("/articles"),
+            *Collection(self.notes).routes("/notes"),
+            *Collection(self.events).routes("/events"),
+            *Sessions(self.faults, clock).routes(),
+            *Search(self.articles).routes(),
+        ]
         self.app = Starlette(
             routes=[
                 Route("/", self._home),
-                Mount("/api", access.guard(api)),
+                Mount("/api", access.guard(Router(api))),
                 Mount("/v1", access.guard(Router(OpenAi(self.faults).routes()))),
                 Mount("/v1beta", access.guard(Router(Gemini(self.faults, clock).routes()))),
                 *self.mcp.routes(access.guard),
                 Route("/oauth/token", access.grant, methods=["POST"]),
                 *self.chat.routes(),
-                *switch_routes(self.faults),
+                *_switch_routes(self.faults),
             ],
             exception_handlers={HTTPException: _error_as_json},
         )
@@ -87,6 +84,26 @@ class Site:
             for article in self.articles.published()
         )
         return HTMLResponse(_HOME.format(articles=articles))
+
+
+def _switch_routes(faults: Faults) -> list[Route]:
+    """The routes that list the faults and switch them."""
+
+    def describe(name: str) -> dict[str, str | bool]:
+        return {"name": name, "description": FAULTS[name], "on": name in faults}
+
+    async def show(request: Request) -> Response:
+        return JSONResponse([describe(name) for name in FAULTS])
+
+    async def switch(request: Request) -> Response:
+        name = request.path_params["name"]
+        try:
+            faults.switch(name, on=request.method == "PUT")
+        except UnknownFault as error:
+            raise HTTPException(404, str(error)) from None
+        return JSONResponse(describe(name))
+
+    return [Route("/faults", show), Route("/faults/{name}", switch, methods=["PUT", "DELETE"])]
 
 
 async def _error_as_json(request: Request, error: Exception) -> Response:

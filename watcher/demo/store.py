@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from watcher.demo.cache import Cache, CacheRead
 from watcher.demo.faults import Faults
@@ -57,8 +57,7 @@ class ArticleStore:
         ttl: float,
         clock: Callable[[], float],
     ) -> None:
-        self.faults = faults
-        self.ttl = ttl
+        self.faults, self.ttl = faults, ttl
         self._ids = itertools.count(1)
         self._articles: dict[int, Article] = {}
         self._cached_articles: Cache[tuple[int, str], Article] = Cache(ttl, clock)
@@ -68,11 +67,14 @@ class ArticleStore:
         for title, body, status in seeds:
             self.create(title, body, status)
 
-    def read_primary(self, id: int) -> CacheRead[Article]:
-        return CacheRead(self._find(id))
+    def find(self, id: int) -> Article:
+        """The article as it is now, whatever the cache holds."""
+        if id not in self._articles:
+            raise NotFound(id)
+        return self._articles[id]
 
     def read(self, id: int, url: str = "") -> CacheRead[Article]:
-        return self._cached_articles.read((id, url), lambda: self._find(id))
+        return self._cached_articles.read((id, url), lambda: self.find(id))
 
     def page(self, listing: Listing, url: str = "") -> CacheRead[ArticlePage]:
         return self._cached_pages.read((listing, url), lambda: self._select(listing))
@@ -88,22 +90,8 @@ class ArticleStore:
             status = "published" if "default-published" in self.faults else "draft"
         return self._save(Article(next(self._ids), title, body, status))
 
-    def update(
-        self,
-        id: int,
-        title: str | None = None,
-        body: str | None = None,
-        status: Status | None = None,
-    ) -> Article:
-        old = self._find(id)
-        return self._save(
-            Article(
-                id=id,
-                title=old.title if title is None else title,
-                body=old.body if body is None else body,
-                status=status or old.status,
-            )
-        )
+    def update(self, id: int, **changes: Any) -> Article:
+        return self._save(replace(self.find(id), **changes))
 
     def delete(self, id: int) -> None:
         if self._articles.pop(id, None) is None:
@@ -113,11 +101,6 @@ class ArticleStore:
     def empty_cache(self) -> None:
         self._cached_articles.clear()
         self._cached_pages.clear()
-
-    def _find(self, id: int) -> Article:
-        if id not in self._articles:
-            raise NotFound(id)
-        return self._articles[id]
 
     def _select(self, listing: Listing) -> ArticlePage:
         found = [article for article in self._articles.values() if listing.search in article.title]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 import tempfile
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +14,6 @@ import uvloop
 
 from watcher.base.time import parse_duration
 from watcher.cli.demo.narrator import Narrator
-from watcher.cli.demo.requirements import unrunnable_probes
 from watcher.cli.demo.switchboard import Switchboard
 from watcher.cli.demo.trials import Trials
 from watcher.cli.inputs import load_config, open_database
@@ -24,10 +23,15 @@ from watcher.cli.serve import access_for
 from watcher.demo.back_office import Office
 from watcher.demo.cases import CASES, TTL
 from watcher.demo.config_file import write_config
+from watcher.demo.models.media import video
 from watcher.demo.site import Site
 from watcher.model.run import Run
 from watcher.service.serve import on_stop_signal, running_daemon
 from watcher.store.database import Database
+from watcher.transports.browser.chromium import Chromium
+from watcher.transports.browser.settings import BrowserSettings
+from watcher.transports.failures import Stopped
+from watcher.transports.settings import Target
 from watcher.web.server import CannotListen, listen, parse_address, serving, url_of
 
 
@@ -64,6 +68,22 @@ def _listener(address: str | None) -> socket.socket:
         return listen("127.0.0.1", 0)
 
 
+async def _unrunnable_probes() -> dict[str, str]:
+    """The probes of the demo that this machine cannot run, and why."""
+    found = {}
+    try:
+        video()
+    except ImportError:
+        found["video"] = "PyAV was not found; install the `video` extra"
+    try:
+        # A Chromium that is there may still be unable to start.
+        async with aclosing(Chromium()) as chromium, chromium.page(BrowserSettings(), Target()):
+            pass
+    except Stopped as error:
+        found["chat"] = error.failure.message
+    return found
+
+
 async def _run_demo(
     folder: Path,
     database: Database,
@@ -77,7 +97,7 @@ async def _run_demo(
     say(styled("Open           ", "bold"), f"{url}/demo  to switch faults on and see them caught")
     say(styled("Metrics        ", "bold"), f"{url}/metrics")
     say(styled("Practice site  ", "bold"), site_url)
-    left_out = await unrunnable_probes()
+    left_out = await _unrunnable_probes()
     path = write_config(folder, site_url, without=left_out)
     say(styled("Config         ", "bold"), str(path))
     for case in (case for case in CASES if case.probe in left_out):

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from functools import partial
 
 from watcher.demo.cases import CASES, Case
 from watcher.demo.faults import Faults
@@ -32,6 +31,13 @@ class FaultTrial:
     passed_since: bool = False
     """Its probe has passed since it was switched off, so a failure now is some other fault's."""
 
+    def begin(self) -> None:
+        if not self.on:
+            self.on, self.since, self.catch, self.passed_since = True, time.time(), None, False
+
+    def end(self) -> None:
+        self.on = False
+
 
 class Trials:
     """A trial for each fault. It listens to the switches, which the site also offers over HTTP."""
@@ -40,8 +46,8 @@ class Trials:
         self.faults = faults
         self.by_fault = {case.fault: FaultTrial(case) for case in CASES}
         for name, trial in self.by_fault.items():
-            faults.when_switched_on(name, partial(_begin, trial))
-            faults.when_switched_off(name, partial(_end, trial))
+            faults.when_switched_on(name, trial.begin)
+            faults.when_switched_off(name, trial.end)
 
     def add_run(self, run: Run) -> None:
         for trial in self.by_fault.values():
@@ -54,12 +60,3 @@ class Trials:
                 if fault.fails and trial.case.words in fault.message:
                     trial.catch = Catch(run.id, fault, time.time() - trial.since)
                     break
-
-
-def _begin(trial: FaultTrial) -> None:
-    if not trial.on:
-        trial.on, trial.since, trial.catch, trial.passed_since = True, time.time(), None, False
-
-
-def _end(trial: FaultTrial) -> None:
-    trial.on = False

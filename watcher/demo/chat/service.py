@@ -73,12 +73,8 @@ class Chat:
         if self._is_walled(request):
             return HTMLResponse((_FOLDER / "login.html").read_text())
         key = request.path_params.get("id") or self._new_conversation()
-        state = {
-            "id": key,
-            "faults": [name for name in FAULTS if name in self._faults],
-            "draft": DRAFT,
-            **self._page_state(key),
-        }
+        faults = [name for name in FAULTS if name in self._faults]
+        state = {"id": key, "faults": faults, "draft": DRAFT, **self._page_state(key)}
         page = (_FOLDER / "page.html").read_text()
         page = page.replace("/*SCRIPT*/", (_FOLDER / "page.js").read_text())
         reply = HTMLResponse(page.replace("/*STATE*/", json.dumps(state).replace("<", "\\u003c")))

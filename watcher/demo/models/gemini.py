@@ -37,8 +37,7 @@ class _Conversation(BaseModel):
 
 class Gemini:
     def __init__(self, faults: Faults, clock: Callable[[], float]) -> None:
-        self._faults = faults
-        self._clock = clock
+        self._faults, self._clock = faults, clock
         self._ready_at: dict[str, float] = {}
 
     def routes(self) -> list[Route]:

@@ -71,9 +71,8 @@ class OpenAi:
                 message = "The account has no credit left."
                 return _error(429, message, "credit_balance_exhausted", "insufficient_quota")
             if "rate-limited" in self._faults:
-                reply = _error(
-                    429, "Too many requests a minute.", "rate_limit_exceeded", "requests"
-                )
+                message = "Too many requests a minute."
+                reply = _error(429, message, "rate_limit_exceeded", "requests")
                 reply.headers["Retry-After"] = "20"
                 return reply
             try:

@@ -169,15 +169,15 @@ class Conversation:
     ) -> Turn:
         context, page = self._context, self.page
         began, stalled = context.clock.elapsed(), context.clock.stalled()
-        progress = AnswerWait(self._probe, self._fetcher, self._values, inputs, old)
+        waiting = AnswerWait(self._probe, self._fetcher, self._values, inputs, old)
         try:
             if send:
                 await self.composer.send()
-            await progress.wait(self._reader, before, context.clock)
+            await waiting.wait(self._reader, before, context.clock)
         except Error as error:
-            progress.answer = replace(progress.answer, failure=browser_trouble(error))
+            waiting.answer = replace(waiting.answer, failure=browser_trouble(error))
         finally:
-            answer = progress.answer
+            answer = waiting.answer
             said = answer.text
             if not said and answer.failure and answer.failure.reason is Reason.UNCLASSIFIED:
                 said = answer.failure.message
@@ -185,9 +185,9 @@ class Conversation:
             exchange = Exchange(
                 Request("SEND", page.url, (), prompt) if send else Request("READ", page.url),
                 round(began, 6),
-                round(progress.finished or context.clock.elapsed(), 6),
-                Reached.ANSWERED if progress.answered else Reached.SENT,
-                Reply(body=said.encode(errors="replace")) if progress.answered or said else None,
+                round(waiting.finished or context.clock.elapsed(), 6),
+                Reached.ANSWERED if waiting.answered else Reached.SENT,
+                Reply(body=said.encode(errors="replace")) if waiting.answered or said else None,
                 stalled_seconds=round(max(0.0, context.clock.stalled() - stalled), 6),
             )
             visit = Visit("prompt", exchange.began, (exchange,), values={**self._values})
@@ -196,9 +196,9 @@ class Conversation:
                 visit=visit,
                 answer=answer,
                 place=before.place,
-                old_media=progress.old_media,
-                answered=progress.answered,
-                media_ready=progress.media_ready,
+                old_media=waiting.old_media,
+                answered=waiting.answered,
+                media_ready=waiting.media_ready,
             )
             turns = (*self.evidence.turns, turn)
             self.evidence = replace(self.evidence, turns=turns, conversation_url=page.url)

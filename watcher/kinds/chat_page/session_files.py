@@ -21,15 +21,15 @@ def read_session(file: Path | None) -> dict[str, Any] | None:
     if file is None:
         return None
     try:
-        state: object = parse_json(file.read_bytes())
+        state = parse_json(file.read_bytes())
     except FileNotFoundError:
         return None
     except OSError as error:
         message = f"cannot read the session {file}: {error.strerror}"
         raise Stopped(Reason.PROBE_ERROR, message) from None
-    match state:
-        case {"cookies": list(), **rest} if isinstance(rest.get("origins", []), list):
-            return dict(state)
+    is_session = isinstance(state, dict) and isinstance(state.get("cookies"), list)
+    if is_session and isinstance(state.get("origins", []), list):
+        return dict(state)
     raise Stopped(Reason.PROBE_ERROR, f"{file} is not a saved session; run `watcher login`")
 
 
