@@ -146,21 +146,20 @@ def advance(health: Health, run: Run, alert_after: int, resolve_after: int) -> T
     troubles, resolved = dict(health.troubles), []
     for layer, trouble in health.troubles.items():
         if layer in bad:
-            troubles[layer] = replace(
-                trouble, good_runs=0, sticky=trouble.sticky or layer in sticky
-            )
+            is_sticky = trouble.sticky or layer in sticky
+            troubles[layer] = replace(trouble, good_runs=0, sticky=is_sticky)
         elif run.complete and layer not in unproven:
-            troubles[layer] = replace(trouble, good_runs=trouble.good_runs + 1)
-            if not trouble.alerted or (
-                troubles[layer].good_runs >= resolve_after and not trouble.sticky
-            ):
-                resolved += [layer] if troubles.pop(layer).alerted else []
+            if not trouble.alerted:
+                del troubles[layer]
+            elif trouble.good_runs + 1 >= resolve_after and not trouble.sticky:
+                del troubles[layer]
+                resolved.append(layer)
+            else:
+                troubles[layer] = replace(trouble, good_runs=trouble.good_runs + 1)
     for layer, fault in bad.items():
         onset = run.started_at if fault.onset is None else fault.onset
-        good = _last_good(health, layer)
-        troubles.setdefault(
-            layer, Trouble(good, onset, fault.onset is not None, run.id, sticky=layer in sticky)
-        )
+        good, exact = _last_good(health, layer), fault.onset is not None
+        troubles.setdefault(layer, Trouble(good, onset, exact, run.id, sticky=layer in sticky))
     # Counting across layers keeps a target that fails in turns from never alerting at all.
     unalerted = [layer for layer in bad if not troubles[layer].alerted]
     in_a_row = health.unalerted_runs + 1 if unalerted else 0

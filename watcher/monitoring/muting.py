@@ -107,9 +107,8 @@ def _because_of_a_parent(
         if theirs.outcome is not Outcome.FAIL and since <= state.failed_at and began < until:
             return f"it has not run since {name}, on which it depends, recovered"
         if now - state.failed_at < PARENT_WAIT and not parent.listens:
-            undecided = (
-                theirs.last_run_at or 0.0
-            ) < state.failed_at or theirs.outcome is Outcome.FAIL
+            has_not_run = (theirs.last_run_at or 0.0) < state.failed_at
+            undecided = has_not_run or theirs.outcome is Outcome.FAIL
             soon = parent.schedule.next(state.failed_at) < state.failed_at + PARENT_WAIT
             if undecided and (soon or theirs.running or not theirs.last_run_at):
                 return f"{name}, on which it depends, is about to run"

@@ -109,10 +109,8 @@ def compose(
         for each in notices[:_IN_FULL]
         for name in [each.incident.probe or ""]
     ]
-    rest = "\n".join(
-        f"{_headline(each)}, incident {each.incident.id}" for each in notices[_IN_FULL:]
-    )
-    return title, "\n\n".join([*parts, rest]).strip()
+    rest = (f"{_headline(each)}, incident {each.incident.id}" for each in notices[_IN_FULL:])
+    return title, "\n\n".join([*parts, "\n".join(rest)]).strip()
 
 
 def unseen_for(incident: Incident) -> str:
@@ -123,13 +121,9 @@ def unseen_for(incident: Incident) -> str:
 
 
 def _headline(notice: Notice) -> str:
-    incident = notice.incident
-    state = {
-        News.OPENED: str(incident.severity).upper(),
-        News.STILL_OPEN: "STILL OPEN",
-        News.RESOLVED: "RESOLVED",
-    }[notice.news]
-    return f"{state} {incident.probe}: {incident.reason} ({incident.layer})"
+    incident, news = notice.incident, notice.news
+    state = str(incident.severity) if news is News.OPENED else news.value
+    return f"{state.upper()} {incident.probe}: {incident.reason} ({incident.layer})"
 
 
 def _described(

@@ -41,12 +41,10 @@ class ReaderTotals:
     windows: Histogram = field(default_factory=Histogram)
 
     def add(self, window: Window) -> "ReaderTotals":
-        windows = self.windows
+        windows, stale_reads = self.windows, self.stale_reads + window.stale_reads
         if window.stale_reads:
             windows = windows.observe(window.min_seconds, WINDOW_EDGES)
-        return ReaderTotals(
-            self.reads + window.reads, self.stale_reads + window.stale_reads, windows
-        )
+        return ReaderTotals(self.reads + window.reads, stale_reads, windows)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from watcher.base.text import clip, counted, printable
+from watcher.base.text import clip, counted, printable, storable
 from watcher.base.time import clock_time, spoken, timestamp
 from watcher.reports import formatting
 
@@ -44,8 +44,7 @@ def legible(document: str) -> str:
 
     A target's JSON may also hold half a surrogate pair.
     """
-    spelled = _CONTROLS.sub(lambda found: printable(found[0]), document)
-    return spelled.encode(errors="replace").decode()
+    return storable(_CONTROLS.sub(lambda found: printable(found[0]), document))
 
 
 def _utc(moment: float) -> str:

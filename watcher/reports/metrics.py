@@ -112,10 +112,8 @@ class Exposition:
     def _follow(self, snapshot: Snapshot) -> None:
         probes, muted, refused = snapshot.config.probes, snapshot.muted, snapshot.pings_refused
         for name, probe in probes.items():
-            now, was = (
-                (snapshot.state(probe), name in muted, refused.get(name)),
-                self._from.get(name),
-            )
+            now = snapshot.state(probe), name in muted, refused.get(name)
+            was = self._from.get(name)
             if not (was and was[0] is probe and was[1] is now[0] and was[2:] == now[1:]):
                 lines = _Lines(snapshot, name)
                 lines.probe(probe)
@@ -203,12 +201,8 @@ class _Lines:
         snapshot = self._snapshot
         for each in snapshot.incidents:
             if probe := snapshot.config.probes.get(each.probe or ""):
-                labels = {
-                    "reason": str(each.reason),
-                    "layer": each.layer,
-                    "severity": probe.severity,
-                }
-                self._add("incident_open", 1, probe=probe.name, **labels)
+                labels = {"reason": str(each.reason), "layer": each.layer}
+                self._add("incident_open", 1, probe=probe.name, severity=probe.severity, **labels)
         kinds = {probe.kind: Histogram() for probe in snapshot.config.probes.values()}
         for kind, histogram in {**kinds, **snapshot.detection}.items():
             self._add_histogram("detection_latency_seconds", histogram, kind=kind)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from watcher.model.evidence import Exchange, Purpose, Role, Visit, answer_in
 
-MOST_ENTRIES = 200
 _CACHE_HEADERS = (
     *("age", "etag", "expires", "last-modified"),
     *("vary", "via", "x-served-by", "x-varnish"),
@@ -50,15 +49,12 @@ def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[TimelineEntry]:
     for group in _groups_of_like_visits(visits):
         if fold and group[0].role is Role.POLL and len(group) > 3:
             first, *middle, last = group
-            entries.append(
-                TimelineEntry(first, middle[0].began, middle[-1].ended, folded=len(middle))
-            )
+            began, ended = middle[0].began, middle[-1].ended
+            entries.append(TimelineEntry(first, began, ended, folded=len(middle)))
             group = [first, last]
         for visit in group:
-            entries += [
-                TimelineEntry(visit, each.began, each.ended, each) for each in visit.exchanges
-            ]
-            entries += [] if visit.exchanges else [TimelineEntry(visit, visit.at, visit.at)]
+            sent = [TimelineEntry(visit, each.began, each.ended, each) for each in visit.exchanges]
+            entries += sent or [TimelineEntry(visit, visit.at, visit.at)]
     return sorted(entries, key=lambda entry: entry.began)
 
 

@@ -37,12 +37,6 @@ def proves_nothing(window: Window) -> bool:
     return not window.proven or (not window.stale_reads and window.max_seconds is None)
 
 
-def _longest_of_each(windows: Iterable[Window]) -> list[Window]:
-    """A cycle with two updates counts once, with its longer window."""
-    ordered = sorted(windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
-    return list({(each.after, each.reader): each for each in ordered}.values())
-
-
 def middle_and_longest(
     spans: Sequence[tuple[float, float | None]],
 ) -> tuple[Bounds | None, Bounds | None]:
@@ -61,8 +55,10 @@ def middle_and_longest(
 def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
     groups: defaultdict[tuple[str, str, str], list[Window]] = defaultdict(list)
     for run in runs:
-        for window in _longest_of_each(run.windows):
-            groups[run.probe, window.after, window.reader].append(window)
+        # A cycle with two updates counts once, with its longer window.
+        ordered = sorted(run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
+        for key, window in {(run.probe, w.after, w.reader): w for w in ordered}.items():
+            groups[key].append(window)
     order = {"create": 0, "update": 1, "delete": 2}
     keys = sorted(groups, key=lambda key: (key[0], order[key[1]], key[2]))
     return [_summary(*key, groups[key]) for key in keys]

@@ -48,6 +48,10 @@ def only_part(expect: Expect, part: Part) -> Expect:
     return Expect.model_construct(**kept)
 
 
+def part_holds(expect: Expect, part: Part, visit: Visit) -> bool:
+    return holds(only_part(expect, part), visit, any_status=True)
+
+
 def without_part(expect: Expect, part: Part) -> Expect:
     field, key = part
     rest = key and {k: v for k, v in getattr(expect, field).items() if k != key}
@@ -68,7 +72,7 @@ def blinded_parts(expect: Expect, visit: Visit) -> Iterator[Part]:
             return False
         # What is still there to be found was there before.
         sought = operators == {"contains"} and str(matcher.contains) not in REMOVED
-        return not (sought and holds(only_part(expect, part), visit, any_status=True))
+        return not (sought and part_holds(expect, part, visit))
 
     for name, matcher in expect.headers.items():
         if reads(matcher, ("headers", name), [reply.header(name) for reply in replies]):

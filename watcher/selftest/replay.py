@@ -51,7 +51,11 @@ class Replay:
 
     @property
     def changed(self) -> bool | None:
-        return None if self.verdict is None else _differs(self.run, self.verdict)
+        if (verdict := self.verdict) is None:
+            return None
+        run, cause, reasons = self.run, verdict.cause, {each.reason for each in verdict.faults}
+        now = (verdict.outcome, cause and cause.reason, cause and cause.layer, reasons)
+        return now != (run.outcome, run.reason, run.layer, set(run.reasons))
 
     def record(self) -> dict[str, Any]:
         run, verdict = self.run, self.verdict
@@ -64,7 +68,7 @@ class Replay:
             "outcome": verdict.outcome.value if verdict else NOT_REPLAYABLE,
             "reason": cause and cause.reason,
             "layer": cause and cause.layer.value,
-            "reasons": _reasons(verdict) if verdict else [],
+            "reasons": list(dict.fromkeys(f.reason for f in verdict.in_order)) if verdict else [],
             "summary": verdict.summary if verdict else self.why,
             "checks": [vars(each) for each in verdict.checks] if verdict else [],
             "changed": self.changed,
@@ -72,22 +76,13 @@ class Replay:
         }
 
 
-def _reasons(verdict: Verdict) -> list[str]:
-    return list(dict.fromkeys(each.reason for each in verdict.in_order))
-
-
-def _differs(run: Run, verdict: Verdict) -> bool:
-    cause = verdict.cause
-    now = (verdict.outcome, cause and cause.reason, cause and cause.layer, set(_reasons(verdict)))
-    return now != (run.outcome, run.reason, run.layer, set(run.reasons))
-
-
 def replay(config: Config, run: Run, stored: bytes | None) -> Replay:
     try:
         restored = restore(config, run, stored)
         probe = restored.probe
         for subject, part in blind_checks(restored):
-            if not _comes_out_as_before(config, restored, subject, part):
+            pairs = results_now_and_then(config, restored, subject, part)
+            if pairs is None or any(now != then for now, then in pairs):
                 raise NotReplayable(why_it_needs_a_secret(subject, part))
         controls = try_controls(probe, KINDS[probe.kind].judge_sample)
         verdict = verdict_on(config, probe, restored.evidence, controls)
@@ -168,13 +163,6 @@ def results_now_and_then(
             return None
         pairs.append((check.ok, old.ok))
     return pairs
-
-
-def _comes_out_as_before(
-    config: Config, restored: Restored, subject: Subject[Any], part: Part
-) -> bool:
-    pairs = results_now_and_then(config, restored, subject, part)
-    return pairs is not None and all(now == then for now, then in pairs)
 
 
 def _check_rules(config: Config, probe: Probe, verdict: Verdict) -> None:

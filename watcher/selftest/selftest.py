@@ -1,6 +1,5 @@
 """The self-test: defects injected into copies of passing evidence, and which check caught which."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -10,8 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from watcher.base.text import clip, counted, first_names
-from watcher.checks.expect import holds
-from watcher.checks.mutation.defect import Defect, Subject
+from watcher.checks.mutation.defect import Defect
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.evidence import Evidence
@@ -19,7 +17,7 @@ from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
 from watcher.model.verdict import Verdict
 from watcher.monitoring.promises import Proof
-from watcher.selftest.redacted_checks import Part, only_part, without_part
+from watcher.selftest.redacted_checks import part_holds, without_part
 from watcher.selftest.replay import (
     NotReplayable,
     Restored,
@@ -132,9 +130,8 @@ def positive_controls(connection: Connection, name: str) -> list[Candidate]:
 
 
 def selftest(config: Config, probe: Probe, candidates: list[Candidate], now: float) -> SelfTest:
-    test = SelfTest(
-        probe=probe.name, kind=probe.kind, fingerprint=config.fingerprint(probe), at=now
-    )
+    fingerprint = config.fingerprint(probe)
+    test = SelfTest(probe=probe.name, kind=probe.kind, fingerprint=fingerprint, at=now)
     try:
         test = _with_controls(config, probe, test, candidates)
         test = _with_defects(config, probe, test, candidates)
@@ -142,7 +139,7 @@ def selftest(config: Config, probe: Probe, candidates: list[Candidate], now: flo
         crash = f"the self-test crashed, which is a bug: {clip(repr(error), 300)}"
         test = replace(test, problems=(*test.problems, crash))
     hidden = config.redactor.data(test)
-    return replace(hidden, probe=test.probe, kind=test.kind, fingerprint=test.fingerprint)
+    return replace(hidden, probe=test.probe, kind=test.kind, fingerprint=fingerprint)
 
 
 def _with_controls(
@@ -191,7 +188,7 @@ def _without_blind_checks(config: Config, restored: Restored) -> tuple[Probe, tu
     gaps: list[str] = []
     while True:
         for subject, part in blind_checks(restored):
-            if not _holds(subject, part):
+            if not part_holds(subject.expect, part, subject.visit):
                 break
         else:
             return restored.probe, tuple(gaps)
@@ -201,10 +198,6 @@ def _without_blind_checks(config: Config, restored: Restored) -> tuple[Probe, tu
         gaps.append(f"{why_it_needs_a_secret(subject, part)}, so it was not tried")
         probe = _with_replaced(restored.probe, subject.expect, without_part(subject.expect, part))
         restored = replace(restored, probe=probe)
-
-
-def _holds(subject: Subject[Any], part: Part) -> bool:
-    return holds(only_part(subject.expect, part), subject.visit, any_status=True)
 
 
 def _with_replaced(settings: Any, old: object, new: object) -> Any:
@@ -238,29 +231,20 @@ def _with_trials(probe: Probe, evidence: Evidence, test: SelfTest) -> SelfTest:
         if trial.caught:
             continue
         if defect.basic:
-            problems.append(
-                f"nothing caught this: {defect.name}" if defect.evidence else defect.name
-            )
+            lead = "nothing caught this: " if defect.evidence else ""
+            problems.append(lead + defect.name)
         elif not defect.accepted:
             gaps.append(f"not caught: {defect.name}" if defect.evidence else defect.name)
     idle = [name for name, tripped in proven.items() if not tripped]
     advice = "tighten it, remove it, or add a bad control that it rejects"
     problems += [f"no defect trips the check {name}; {advice}" for name in idle]
-    return replace(
-        test,
-        trials=tuple(dict.fromkeys(trials)),
-        idle_checks=tuple(idle),
-        gaps=tuple(dict.fromkeys(gaps)),
-        problems=tuple(problems),
-    )
+    test = replace(test, trials=tuple(dict.fromkeys(trials)), gaps=tuple(dict.fromkeys(gaps)))
+    return replace(test, idle_checks=tuple(idle), problems=tuple(problems))
 
 
 def _trial(defect: Defect[Any], verdict: Verdict | None) -> Trial:
     if verdict is None or verdict.cause is None or not verdict.cause.fails:
         return Trial(defect.name, defect.aim, False, (), None)
-    return Trial(defect.name, defect.aim, True, tuple(_catchers(verdict)), verdict.cause.reason)
-
-
-def _catchers(verdict: Verdict) -> Iterator[str]:
-    failed = [each.name for each in verdict.checks if not each.ok]
-    yield from dict.fromkeys(failed or (each.reason for each in verdict.in_order if each.fails))
+    checks = [each.name for each in verdict.checks if not each.ok]
+    catchers = dict.fromkeys(checks or (each.reason for each in verdict.in_order if each.fails))
+    return Trial(defect.name, defect.aim, True, tuple(catchers), verdict.cause.reason)

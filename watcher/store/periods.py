@@ -1,21 +1,19 @@
 """The review's queries about a period, which includes its start and not its end."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, func, select, union
 
 from watcher.model.reasons import Cause
 from watcher.model.traits import Record
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
+from watcher.store import incidents as stored_incidents
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
 from watcher.store.totals import parse_record
 
-_INCIDENT = TypeAdapter(Incident)
 _HOUR = 3600
-_OWN_CAUSES = (Cause.DOWNTIME.value, Cause.OVERLAP.value, Cause.OVERLOAD.value)
+OWN_CAUSES = (Cause.DOWNTIME, Cause.OVERLAP, Cause.OVERLOAD)
 
 
 def _started(since: float, until: float) -> ColumnElement[bool]:
@@ -56,9 +54,7 @@ def incidents_since(connection: Connection, since: float) -> list[Incident]:
         incidents.c.resolved_at.is_(None),
     )
     numbers = union(*(select(incidents.c.id).where(each) for each in conditions))
-    query = select(incidents.c.id, incidents.c.incident).where(incidents.c.id.in_(numbers))
-    rows = connection.execute(query.order_by(incidents.c.id))
-    return [replace(_INCIDENT.validate_json(text), id=number) for number, text in rows]
+    return stored_incidents.where(connection, incidents.c.id.in_(numbers))[::-1]
 
 
 def silences_between(connection: Connection, since: float, until: float) -> list[Silence]:
@@ -74,13 +70,15 @@ def first_start(connection: Connection) -> float | None:
 
 def own_misses(
     connection: Connection, since: float, until: float, now: float
-) -> list[tuple[Cause, int, int]]:
+) -> dict[Cause, tuple[int, int]]:
     """Slots and probes by cause. An hour belongs to the period in which it ends, or is now."""
     first = int(since // _HOUR)
     last = int(until // _HOUR) - (until < now)
     query = (
         select(misses.c.cause, func.sum(misses.c.slots), func.count(misses.c.probe.distinct()))
-        .where(misses.c.hour.between(first, last), misses.c.cause.in_(_OWN_CAUSES))
+        .where(
+            misses.c.hour.between(first, last), misses.c.cause.in_([c.value for c in OWN_CAUSES])
+        )
         .group_by(misses.c.cause)
     )
-    return [(Cause(cause), int(slots), n) for cause, slots, n in connection.execute(query)]
+    return {Cause(cause): (int(slots), n) for cause, slots, n in connection.execute(query)}

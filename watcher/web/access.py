@@ -77,9 +77,8 @@ class Guard:
         if self._access.token:
             if hmac.compare_digest(_offered(headers), self._access.token.encode()):
                 return None
-            response = _refused(
-                401, "send WATCHER_TOKEN as a bearer token or a basic-auth password"
-            )
+            advice = "send WATCHER_TOKEN as a bearer token or a basic-auth password"
+            response = _refused(401, advice)
             response.headers["www-authenticate"] = 'Basic realm="watcher"'
             return response
         # With no token, a site that points its own name at this address would count as this site.

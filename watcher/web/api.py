@@ -36,18 +36,14 @@ def flag(request: Request, name: str) -> bool:
     return request.query_params.get(name, "false").lower() not in ("0", "false", "no")
 
 
-def _next_slot(snapshot: Snapshot, probe: Probe) -> float | None:
-    """A job on `every` has no slots ahead of its last signal."""
-    unknown = probe.paused or (probe.listens and probe.every)
-    return None if unknown else probe.schedule.next(snapshot.now)
-
-
 def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
     state = snapshot.state(probe)
+    # A job on `every` has no slots ahead of its last signal.
+    has_no_slots = probe.paused or (probe.listens and probe.every)
     times = {
         "last_run_at": state.last_run_at,
         "last_success_at": state.last_success_at,
-        "next_slot_at": _next_slot(snapshot, probe),
+        "next_slot_at": None if has_no_slots else probe.schedule.next(snapshot.now),
         "deadline_at": snapshot.deadline(probe),
     }
     return {
@@ -67,7 +63,7 @@ def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
     }
 
 
-def _named_probe(request: Request) -> Probe:
+def named_probe(request: Request) -> Probe:
     probe = backend_of(request).config.probes.get(request.path_params["name"])
     if probe is None:
         raise HTTPException(404, "there is no such probe")
@@ -76,32 +72,26 @@ def _named_probe(request: Request) -> Probe:
 
 async def _probes(request: Request) -> Response:
     snapshot = backend_of(request).snapshot()
-    return JSONResponse(
-        [_probe_record(snapshot, probe) for probe in snapshot.config.probes.values()]
-    )
+    return JSONResponse([_probe_record(snapshot, each) for each in snapshot.config.probes.values()])
 
 
 async def _probe(request: Request) -> Response:
-    return JSONResponse(_probe_record(backend_of(request).snapshot(), _named_probe(request)))
+    return JSONResponse(_probe_record(backend_of(request).snapshot(), named_probe(request)))
 
 
 async def _trigger(request: Request) -> Response:
-    probe = _named_probe(request)
+    probe, store = named_probe(request), backend_of(request).store
     if probe.paused:
         raise HTTPException(409, "the probe is paused")
-    run_id = await backend_of(request).store.write(
-        lambda c: triggers.ask(c, probe.name, time.time())
-    )
+    run_id = await store.write(lambda c: triggers.ask(c, probe.name, time.time()))
     return JSONResponse({"probe": probe.name, "run": run_id}, 202)
 
 
 async def _runs(request: Request) -> Response:
     query, limit, failed = request.query_params, page_size(request), flag(request, "failed")
-    probes = query.getlist("probe")[:MAX_PAGE] or None
+    probes, before = query.getlist("probe")[:MAX_PAGE] or None, query.get("before")
     found = await backend_of(request).store.read(
-        lambda c: runs.latest(
-            c, probes=probes, failed=failed, limit=limit, before=query.get("before")
-        )
+        lambda c: runs.latest(c, probes=probes, failed=failed, limit=limit, before=before)
     )
     return JSONResponse([run.record() for run in found])
 

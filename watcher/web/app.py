@@ -82,11 +82,7 @@ def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) 
             Middleware(Guard, access, backend),
             Middleware(GZipMiddleware, compresslevel=1),
         ],
-        exception_handlers={
-            HTTPException: _refusal,
-            StoreError: _refusal,
-            NoSuchIncident: _refusal,
-        },
+        exception_handlers=dict.fromkeys((HTTPException, StoreError, NoSuchIncident), _refusal),
     )
     app.state.backend, app.state.exposition = backend, Exposition()
     return app

@@ -54,10 +54,6 @@ def valid_entry(backend: Backend, model: type[S], fields: Mapping[str, Any]) -> 
         raise HTTPException(400, "; ".join(told)) from None
 
 
-async def _entry(request: Request, model: type[S]) -> S:
-    return valid_entry(backend_of(request), model, await _object(request))
-
-
 async def silence(backend: Backend, fields: Mapping[str, Any]) -> Silence:
     entry = valid_entry(backend, SilenceEntry, fields)
     try:
@@ -78,29 +74,33 @@ def _shown(request: Request, entry: Incident | Silence) -> dict[str, Any]:
 
 
 async def _incidents(request: Request) -> Response:
-    query, store = request.query_params, backend_of(request).store
+    query, backend = request.query_params, backend_of(request)
     if request.method == "POST":
-        entry = await _entry(request, FaultEntry)
-        return JSONResponse((await store.write(lambda c: incidents.record(c, entry))).record(), 201)
+        entry = valid_entry(backend, FaultEntry, await _object(request))
+        recorded = await backend.store.write(lambda c: incidents.record(c, entry))
+        return JSONResponse(recorded.record(), 201)
     probes, limit = query.getlist("probe")[:MAX_PAGE] or None, page_size(request)
     is_open = flag(request, "open") if "open" in query else None
     before = number(query["before"], "before") if "before" in query else None
-    found = await store.read(
+    found = await backend.store.read(
         lambda c: incidents.latest(c, probes=probes, is_open=is_open, before=before, limit=limit)
     )
     return JSONResponse([_shown(request, each) for each in found])
 
 
-async def _incident(request: Request) -> Response:
+async def named_incident(request: Request) -> Incident:
     wanted = _id(request)
-    found = await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
-    return JSONResponse(_shown(request, found))
+    return await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
+
+
+async def _incident(request: Request) -> Response:
+    return JSONResponse(_shown(request, await named_incident(request)))
 
 
 async def _act(request: Request) -> Response:
     wanted, action, store = _id(request), request.path_params["action"], backend_of(request).store
     if action == "note":
-        entry = await _entry(request, NoteEntry)
+        entry = valid_entry(backend_of(request), NoteEntry, await _object(request))
         done = store.write(lambda c: incidents.note(c, wanted, entry, time.time()))
     elif action == "ack":
         done = store.write(lambda c: incidents.acknowledge(c, wanted, time.time()))

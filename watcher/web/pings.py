@@ -45,18 +45,14 @@ def parse_address(config: Config, path: str) -> PingAddress | None:
     for name, asked in ((key, ""), (shorter, action)):
         probe = config.by_ping_path.get(name)
         if probe and (not asked or _ACTION.fullmatch(asked)):
-            return (
-                PingAddress(probe, asked)
-                if probe.ping_is_secret or path.startswith("/ping/")
-                else None
-            )
+            is_reachable = probe.ping_is_secret or path.startswith("/ping/")
+            return PingAddress(probe, asked) if is_reachable else None
     return None
 
 
 def _answer(text: str, status: int = 200, **headers: str) -> Response:
-    return PlainTextResponse(
-        text, status, {"ping-body-limit": str(MAX_BODY), "cache-control": "no-store"} | headers
-    )
+    usual = {"ping-body-limit": str(MAX_BODY), "cache-control": "no-store"}
+    return PlainTextResponse(text, status, usual | headers)
 
 
 async def _ping(request: Request) -> Response:
@@ -78,10 +74,8 @@ async def _ping(request: Request) -> Response:
         return _answer("too many pings", 429, **{"retry-after": "1"})
     body = await _body(request)
     body = backend.config.redactor.including(secrets_in_reply((), body)).data(body)
-    await backend.ping(
-        address.probe.name,
-        Signal(0.0, event, exit_status=status, rid=rid and rid.lower(), body=body),
-    )
+    signal = Signal(0.0, event, exit_status=status, rid=rid and rid.lower(), body=body)
+    await backend.ping(address.probe.name, signal)
     return _answer("OK")
 
 

@@ -33,9 +33,8 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()
-        raise CannotListen(
-            f"cannot listen on {host}:{port}: {cause}; choose another --listen"
-        ) from None
+        message = f"cannot listen on {host}:{port}: {cause}; choose another --listen"
+        raise CannotListen(message) from None
 
 
 def url_of(listener: socket.socket) -> str:

@@ -31,7 +31,7 @@ def test_runs_that_said_nothing_stand_beside_the_few_that_passed(project, crashe
 def test_a_promise_with_no_data_is_not_counted_among_the_kept(project):
     project.write({"probes": [HOME], "promises": [UP, {"name": "unwatched"}]})
     h.stored(project, [made_run(START - DAY), made_run(START)])
-    first = headlines(h.reviewed(project))[0]
+    first = next(headlines(h.reviewed(project)))
     assert (first.current, first.previous) == ("0 of 1", "0 of 1")
     assert first.aside == "1 more with no data"
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from watcher.base.text import counted
 from watcher.reports.formatting import minute, percent
 from watcher.reports.review.figures import Review
+from watcher.reports.review.period import Pair
 from watcher.reports.review.run_scan import Bucket
 from watcher.reports.windows import Bounds
 
@@ -41,8 +42,7 @@ class Column:
 @dataclass(frozen=True)
 class DaysChart:
     top: str
-    previous: list[Column]
-    current: list[Column]
+    columns: Pair[list[Column]]
 
 
 def days(review: Review) -> DaysChart | None:
@@ -52,11 +52,8 @@ def days(review: Review) -> DaysChart | None:
     if not worst.failed + worst.degraded or len(review.days.current) < 2:
         return None
     top = (worst.failed + worst.degraded) / worst.runs
-    return DaysChart(
-        percent(worst.failed + worst.degraded, worst.runs),
-        _columns(review.days.previous, top),
-        _columns(review.days.current, top),
-    )
+    columns = review.days.map(lambda each: _columns(each, top))
+    return DaysChart(percent(worst.failed + worst.degraded, worst.runs), columns)
 
 
 def _columns(buckets: list[Bucket], top: float) -> list[Column]:

@@ -48,10 +48,8 @@ def offer_rule(key: FailureKey, others: Collection[FailureKey], example: Fault |
     if key.reason == Reason.MEDIA_MISSING:
         return RuleOffer(None, False, "Add its words to the probe's `unavailable_phrases`.")
     if example:
-        advice = (
-            "No rule could tell this reply from others. Open the run, and look at its evidence."
-        )
-        return RuleOffer(None, False, advice)
+        look = "Open the run, and look at its evidence."
+        return RuleOffer(None, False, f"No rule could tell this reply from others. {look}")
     if key.status and key.status >= 300 and not rivals:
         untried = f"{paste} With no evidence to go by, it names the status alone, and is untried."
         return RuleOffer(_as_yaml(key, {"status": key.status}, []), False, untried)

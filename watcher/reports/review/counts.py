@@ -1,9 +1,7 @@
 """Runs added up, alike whether they are stored or have been pruned into totals."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from operator import attrgetter
 
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
@@ -36,7 +34,7 @@ class Counts:
 
     @property
     def is_often_blind(self) -> bool:
-        return self.probe_trouble > NOTABLE_SHARE * self.runs
+        return self.judged > 0 and self.probe_trouble > NOTABLE_SHARE * self.runs
 
     @property
     def good(self) -> int:
@@ -45,11 +43,6 @@ class Counts:
     def add(self, kind: str | None, outcome: str, traits: int, count: int) -> None:
         for name in _counts_added_to(kind, outcome, traits):
             setattr(self, name, getattr(self, name) + count)
-
-    @classmethod
-    def total(cls, parts: Iterable["Counts"]) -> "Counts":
-        parts = list(parts)
-        return cls(*(sum(map(attrgetter(name), parts)) for name in cls.__match_args__))
 
 
 @cache

@@ -73,9 +73,8 @@ def _promises(review: Review) -> Iterator[Decision]:
     if unheard := [each.name for each in review.promises if each.unheard]:
         seen = f"A breach may page no one: {first_names(unheard)}."
         yield Decision("unheard", False, seen, "Should their probes be more severe?", "promises")
-    silent = [
-        p.name for p in review.promises if p.probes and p.current.result is PromiseResult.NO_DATA
-    ]
+    without_data = (p for p in review.promises if p.current.result is PromiseResult.NO_DATA)
+    silent = [each.name for each in without_data if each.probes]
     if silent and review.runs.current.judged:
         seen = f"No data on {counted(len(silent), 'promise')}: {first_names(silent)}."
         yield Decision("promise_no_data", True, seen, "Why did their probes not run?", "promises")
@@ -87,9 +86,8 @@ def _how(promise: PromiseFigures, review: Review) -> str:
         good = percent_against(now.runs - now.failed, now.runs, promise.objective)
         return f"{good} good ({objective(promise.objective)} promised)"
     if now.failed:
-        parts.append(
-            f"{now.failed:,} of {now.runs:,} runs failed ({first_names(now.failing_probes)})"
-        )
+        failing = first_names(now.failing_probes)
+        parts.append(f"{now.failed:,} of {now.runs:,} runs failed ({failing})")
     if now.recorded_faults:
         listed = (*review.incidents.detected, *review.incidents.carried_over)
         first = next((each for each in listed if each.id in now.recorded_faults), None)
@@ -101,12 +99,8 @@ def _how(promise: PromiseFigures, review: Review) -> str:
 def _incidents(review: Review) -> Iterator[Decision]:
     broken = [each for each in review.promises if each.current.result is PromiseResult.BROKEN]
     told = {number for each in broken for number in each.current.recorded_faults}
-    by_person = [
-        each
-        for each in review.incidents.detected
-        if each.found_by is Finder.PERSON and each.id not in told
-    ]
-    if by_person:
+    untold = [each for each in review.incidents.detected if each.id not in told]
+    if by_person := [each for each in untold if each.found_by is Finder.PERSON]:
         first = by_person[0]
         seen = (
             f"A person, not a probe, found {counted(len(by_person), 'fault')}. "
@@ -160,9 +154,8 @@ def _watcher(review: Review) -> Iterator[Decision]:
         seen = f"Due, but gave no verdict on their target: {first_names(review.without_verdict)}."
         yield Decision("without_verdict", False, seen, "Mend them, or remove them?", "watcher")
     if review.often_blind:
-        seen = (
-            f"Over one run in ten said nothing about its target: {first_names(review.often_blind)}."
-        )
+        names = first_names(review.often_blind)
+        seen = f"Over one run in ten said nothing about its target: {names}."
         yield Decision("often_blind", False, seen, "Must that time be checked by hand?", "runs")
 
 

@@ -12,31 +12,22 @@ from watcher.monitoring.state import ProbeState
 from watcher.reports.coverage import coverage
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.incidents import IncidentFigures, incidents
-from watcher.reports.review.missed import Missed, missed
+from watcher.reports.review.missed import Missed, Uptime, missed, uptime
 from watcher.reports.review.period import Pair, Period
+from watcher.reports.review.probe_figures import (
+    LlmCounts,
+    ProbeFigures,
+    Staleness,
+    llm_usage,
+    stale_probes,
+)
 from watcher.reports.review.promises import PromiseFigures, promises
 from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
-from watcher.reports.review.staleness import StaleProbe, stale_probes
 from watcher.reports.review.unclassified import Unclassified, unclassified
-from watcher.reports.review.uptime import Uptime, uptime
 from watcher.store import debts, periods, selftests, states, uptimes
 
 
 @dataclass(frozen=True)
-class LlmCounts:
-    asked: int
-    retried: int
-    repaired: int
-
-
-@dataclass(frozen=True)
-class LlmUsage:
-    probe: str
-    current: LlmCounts
-    previous: LlmCounts
-
-
-@dataclass(frozen=True, kw_only=True)
 class Leftover:
     marker: str
     probe: str
@@ -57,10 +48,10 @@ class Review:
     days: Pair[list[Bucket]]
     promises: list[PromiseFigures]
     incidents: IncidentFigures
-    stale: list[StaleProbe]
+    stale: list[ProbeFigures[Staleness]]
     missed: Missed
     unclassified: list[Unclassified]
-    generation: list[LlmUsage]
+    generation: list[ProbeFigures[LlmCounts]]
     leftovers: list[Leftover]
     silences: list[Silence]
     previous_silences: int
@@ -77,50 +68,37 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
     rows = states.every(connection)
     kinds = {name: row.kind for name, row in rows.items() if row.kind}
     kinds |= {name: probe.kind for name, probe in config.probes.items()}
-    scans = Pair(RunScan(connection, period, kinds), RunScan(connection, before, kinds))
-    all_incidents = [
-        _redacted(each, config) for each in periods.incidents_since(connection, before.since)
-    ]
+    both = Pair(period, before)
+    scans = both.map(lambda each: RunScan(connection, each, kinds))
+    stored = periods.incidents_since(connection, before.since)
+    all_incidents = [_redacted(each, config) for each in stored]
     stretches = uptimes.stretches(connection, before.since, now)
     first_start = periods.first_start(connection)
     covered = coverage(config, rows, selftests.every(connection), now)
+    silences = both.map(lambda each: periods.silences_between(connection, each.since, each.until))
     return Review(
-        period=Pair(period, before),
+        period=both,
         built_at=now,
-        runs=Pair(scans.current.total, scans.previous.total),
-        pruned=Pair(scans.current.pruned, scans.previous.pruned),
-        days=Pair(scans.current.buckets(connection), scans.previous.buckets(connection)),
+        runs=scans.map(lambda scan: scan.total),
+        pruned=scans.map(lambda scan: scan.pruned),
+        days=scans.map(lambda scan: scan.buckets(connection)),
         promises=promises(config, covered, scans, all_incidents),
-        incidents=incidents(all_incidents, Pair(period, before)),
+        incidents=incidents(all_incidents, both),
         stale=stale_probes(scans),
         missed=missed(connection, scans, now),
-        unclassified=unclassified(
-            connection, config, Pair(scans.current.unclassified, scans.previous.unclassified)
-        ),
-        generation=_llm_usage(scans),
+        unclassified=unclassified(connection, config, scans.map(lambda scan: scan.unclassified)),
+        generation=llm_usage(scans),
         leftovers=[
-            Leftover(
-                marker=d.marker,
-                probe=d.probe,
-                created_at=d.created_at,
-                address=d.address,
-                note=d.note,
-                possible=d.possible,
-            )
+            Leftover(d.marker, d.probe, d.created_at, d.address, d.note, d.possible)
             for d in debts.leftovers(connection)
             if d.created_at < period.until
         ],
-        silences=[
-            replace(each, reason=hide(each.reason))
-            for each in periods.silences_between(connection, period.since, period.until)
-        ],
-        previous_silences=len(periods.silences_between(connection, before.since, before.until)),
+        silences=[replace(each, reason=hide(each.reason)) for each in silences.current],
+        previous_silences=len(silences.previous),
         paused=[name for name, probe in config.probes.items() if probe.paused],
         without_verdict=_without_verdict(config, rows, scans.current),
-        often_blind=sorted(
-            name for name, c in scans.current.by_probe.items() if c.judged and c.is_often_blind
-        ),
-        watch=Pair(uptime(period, stretches, first_start), uptime(before, stretches, first_start)),
+        often_blind=sorted(name for name, c in scans.current.by_probe.items() if c.is_often_blind),
+        watch=both.map(lambda each: uptime(each, stretches, first_start)),
     )
 
 
@@ -135,15 +113,6 @@ def _redacted(incident: Incident, config: Config) -> Incident:
         ticket=incident.ticket and hide(incident.ticket),
         notes=tuple(replace(each, text=hide(each.text)) for each in incident.notes),
     )
-
-
-def _llm_usage(scans: Pair[RunScan]) -> list[LlmUsage]:
-    both = (scans.current.by_probe, scans.previous.by_probe)
-    found = []
-    for name in sorted({name for each in both for name, counts in each.items() if counts.asked}):
-        counts = (each.get(name) or Counts() for each in both)
-        found.append(LlmUsage(name, *(LlmCounts(c.asked, c.retried, c.repaired) for c in counts)))
-    return sorted(found, key=lambda p: -(p.current.retried + p.current.repaired))
 
 
 def _without_verdict(config: Config, rows: Mapping[str, ProbeState], scan: RunScan) -> list[str]:

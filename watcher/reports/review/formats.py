@@ -52,10 +52,11 @@ def _laid_out(review: Review) -> dict[str, Any]:
         *(gap_sections.missed, sections.unclassified, sections.generation, gap_sections.watcher),
     )
     return {
-        "headlines": headlines(review),
+        "headlines": list(headlines(review)),
         "caveats": list(caveats(review)),
         "decisions": decisions(review),
         "sections": [part(review) for part in parts],
+        "wording": formatting,
         "rules": gap_sections.accounting_rules(review),
     }
 
@@ -63,27 +64,23 @@ def _laid_out(review: Review) -> dict[str, Any]:
 def as_html(review: Review | None, external_url: str | None, form: Form | None = None) -> str:
     """With a form, it is served, and may have nothing but the form's error to show."""
     page = markup.environment(_TEMPLATES).get_template("review.html")
-    return markup.legible(
-        page.render(
-            _laid_out(review) if review else {},
-            review=review,
-            form=form,
-            base="." if form else external_url and external_url.rstrip("/"),
-            style=_style(),
-            policy=content_security_policy(),
-            charts=charts,
-            wording=formatting,
-            split_code=_OUR_CODE.split,
-        )
+    document = page.render(
+        _laid_out(review) if review else {},
+        review=review,
+        form=form,
+        base="." if form else external_url and external_url.rstrip("/"),
+        style=_style(),
+        policy=content_security_policy(),
+        charts=charts,
+        split_code=_OUR_CODE.split,
     )
+    return markup.legible(document)
 
 
 def as_markdown(review: Review) -> str:
     page = markup.environment(_TEMPLATES).get_template("review.md")
-    laid_out = _laid_out(review)
-    return markup.legible(
-        page.render(laid_out, review=review, wording=formatting, text=_text, prose=_prose)
-    )
+    escapes = {"text": _text, "prose": _prose}
+    return markup.legible(page.render(_laid_out(review), review=review, **escapes))
 
 
 def _text(text: str) -> str:

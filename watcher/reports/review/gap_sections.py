@@ -3,13 +3,13 @@
 from watcher.base.text import clip, counted
 from watcher.base.time import spoken
 from watcher.model.reasons import Cause
+from watcher.monitoring.muting import Silence
 from watcher.reports.formatting import NO_DATA, minute
-from watcher.reports.review.figures import Review
+from watcher.reports.review.figures import Leftover, Review
 from watcher.reports.review.headlines import blind_time, slots_or_no_data
-from watcher.reports.review.missed import MissedDay, OwnMisses
+from watcher.reports.review.missed import MissedDay, MissedReview, OwnMisses, Uptime
 from watcher.reports.review.outline import Cell, Section, table
 from watcher.reports.review.sections import probe_cell
-from watcher.reports.review.uptime import Uptime
 
 _RULES = (
     "Times are UTC. A period includes its start and not its end. The previous one is as long.",
@@ -55,36 +55,21 @@ def missed(review: Review) -> Section:
         f"{slots_or_no_data(missed.unobserved.current, runs.current)} "
         f"(previous: {slots_or_no_data(missed.unobserved.previous, runs.previous)})."
     )
-    heads = ("Date", "Probe", "Slots", "Due at")
     own = [
-        item for item in missed.watcher.items() if item[1].current.slots + item[1].previous.slots
+        (cause, _own(each.current, uptime.current), _own(each.previous, uptime.previous))
+        for cause, each in missed.watcher.items()
+        if each.current.slots or each.previous.slots
     ]
     if uptime.current.gaps:
         lead += " What the watcher itself misses in an outage is counted when that ends."
     elif not own and uptime.current.started:
         lead += " The watcher missed none of its own."
+    heads = ("Date", "Probe", "Slots", "Due at")
     tables = [
         *table("By date", heads, missed.by_date, _missed_day),
         *table("Due earlier, and found in this period", heads, missed.found_late, _missed_day),
-        *table(
-            "The watcher's own slots",
-            ("Cause", "This period", "Previous"),
-            own,
-            lambda item: (
-                item[0],
-                _own(item[1].current, uptime.current),
-                _own(item[1].previous, uptime.previous),
-            ),
-        ),
-        *table(
-            "The review's own slots",
-            ("Due at", "What happened"),
-            missed.reviews,
-            lambda each: (
-                minute(each.slot_at),
-                "It did not arrive everywhere." if each.in_part else "It was not written.",
-            ),
-        ),
+        *table("The watcher's own slots", ("Cause", "This period", "Previous"), own),
+        *table("The review's own slots", ("Due at", "What happened"), missed.reviews, _unsent),
     ]
     return Section("missed", "Missed slots", lead, tables)
 
@@ -96,6 +81,11 @@ def _missed_day(day: MissedDay) -> list[Cell | str]:
     return [day.date, probe_cell(day.probe), count, " to ".join(times)]
 
 
+def _unsent(review: MissedReview) -> list[str]:
+    what = "It did not arrive everywhere." if review.in_part else "It was not written."
+    return [minute(review.slot_at), what]
+
+
 def _own(misses: OwnMisses, uptime: Uptime) -> str:
     if misses.slots:
         return f"{counted(misses.slots, 'slot')} of {counted(misses.probes, 'probe')}"
@@ -105,45 +95,31 @@ def _own(misses: OwnMisses, uptime: Uptime) -> str:
 def watcher(review: Review) -> Section:
     now, before = review.watch.current, review.watch.previous
     possible = sum(each.possible for each in review.leftovers)
-    left = f"{len(review.leftovers) - possible:,}" + (
-        f", and {possible:,} possible" if possible else ""
-    )
+    left = f"{len(review.leftovers) - possible:,}"
+    left += f", and {possible:,} possible" if possible else ""
     lead = (
         f"Blind time: {blind_time(now)} (previous: {blind_time(before)}). "
         f"Leftovers: {left}. Silences: {len(review.silences):,} "
         f"(previous: {review.previous_silences:,}). Paused probes: {len(review.paused):,}."
     )
-    idle = [(name, "paused") for name in review.paused]
-    idle += [(name, "no data") for name in review.without_verdict]
+    longest_first = sorted(now.gaps, key=lambda each: -each.seconds)
+    gaps = [(each.words, spoken(each.seconds)) for each in longest_first]
+    idle = [(probe_cell(name), Cell("paused", tone="warn")) for name in review.paused]
+    idle += [(probe_cell(name), Cell("no data", tone="warn")) for name in review.without_verdict]
     tables = [
-        *table(
-            "When the watcher was blind",
-            ("From and to", "For"),
-            sorted(now.gaps, key=lambda each: -each.seconds),
-            lambda each: (each.words, spoken(each.seconds)),
-        ),
-        *table(
-            "Leftovers",
-            ("Marker", "Probe", "Created", "Where"),
-            review.leftovers,
-            lambda each: (
-                Cell(each.marker, "possible" if each.possible else ""),
-                probe_cell(each.probe),
-                minute(each.created_at),
-                Cell(clip(each.address), clip(each.note)),
-            ),
-        ),
-        *table(
-            "Silences",
-            ("Probes", "From", "To", "Reason"),
-            review.silences,
-            lambda s: (clip(s.probe), minute(s.starts_at), minute(s.ends_at), clip(s.reason)),
-        ),
-        *table(
-            "Probes that are paused, or were due and gave no verdict",
-            ("Probe", "State"),
-            idle,
-            lambda row: (probe_cell(row[0]), Cell(row[1], tone="warn")),
-        ),
+        *table("When the watcher was blind", ("From and to", "For"), gaps),
+        *table("Leftovers", ("Marker", "Probe", "Created", "Where"), review.leftovers, _leftover),
+        *table("Silences", ("Probes", "From", "To", "Reason"), review.silences, _silence),
+        *table("Probes that are paused, or were due and gave no verdict", ("Probe", "State"), idle),
     ]
     return Section("watcher", "The watcher itself", lead, tables)
+
+
+def _leftover(left: Leftover) -> list[Cell | str]:
+    marker = Cell(left.marker, "possible" if left.possible else "")
+    where = Cell(clip(left.address), clip(left.note))
+    return [marker, probe_cell(left.probe), minute(left.created_at), where]
+
+
+def _silence(each: Silence) -> list[str]:
+    return [clip(each.probe), minute(each.starts_at), minute(each.ends_at), clip(each.reason)]

@@ -9,61 +9,39 @@ from watcher.reports.formatting import NO_DATA, percent, span
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import Detected
+from watcher.reports.review.missed import Uptime
 from watcher.reports.review.outline import Headline
 from watcher.reports.review.promises import PromiseResult, PromiseStanding
-from watcher.reports.review.uptime import Uptime
 
 
-def headlines(review: Review) -> list[Headline]:
-    runs, found, missed = review.runs, review.incidents, review.missed.job
-    now, before = runs.current, runs.previous
+def headlines(review: Review) -> Iterator[Headline]:
+    now, before = review.runs.current, review.runs.previous
+    found, missed, watch = review.incidents, review.missed.job, review.watch
+
     standings = [each.current for each in review.promises]
+    figures = _promises(standings), _promises([each.previous for each in review.promises])
     unknown = sum(each.result is PromiseResult.NO_DATA for each in standings)
+    aside = f"{unknown:,} more with no data" if 0 < unknown < len(standings) else ""
+    yield Headline("Promises not kept", *figures, "promises", aside)
+
+    figures = _longest(found.current, now), _longest(found.previous, before)
+    yield Headline("Longest unseen", *figures, "incidents", _about_the_longest(found.detected))
+
+    count = found.current.count
+    figures = count_or_no_data(count, now), count_or_no_data(found.previous.count, before)
+    aside = f"{found.current.by_person:,} found by a person" if count else ""
+    yield Headline("Incidents", *figures, "incidents", aside)
+
+    figures = percent(now.good, now.judged), percent(before.good, before.judged)
     silent = f"; {now.probe_trouble:,} more said nothing" if now.probe_trouble else ""
-    return [
-        Headline(
-            "Promises not kept",
-            _promises(standings),
-            _promises([each.previous for each in review.promises]),
-            f"{unknown:,} more with no data" if 0 < unknown < len(standings) else "",
-            "promises",
-        ),
-        Headline(
-            "Longest unseen",
-            _longest(found.current, now),
-            _longest(found.previous, before),
-            _about_the_longest(found.detected),
-            "incidents",
-        ),
-        Headline(
-            "Incidents",
-            count_or_no_data(found.current.count, now),
-            count_or_no_data(found.previous.count, before),
-            f"{found.current.by_person:,} found by a person" if found.current.count else "",
-            "incidents",
-        ),
-        Headline(
-            "Good runs",
-            percent(now.good, now.judged),
-            percent(before.good, before.judged),
-            f"of {now.judged:,}{silent}" if now.judged else "",
-            "runs",
-        ),
-        Headline(
-            "Slots missed by jobs",
-            slots_or_no_data(missed.current, now),
-            slots_or_no_data(missed.previous, before),
-            "",
-            "missed",
-        ),
-        Headline(
-            "Watcher blind",
-            blind_time(review.watch.current),
-            blind_time(review.watch.previous),
-            "",
-            "watcher",
-        ),
-    ]
+    aside = f"of {now.judged:,}{silent}" if now.judged else ""
+    yield Headline("Good runs", *figures, "runs", aside)
+
+    figures = slots_or_no_data(missed.current, now), slots_or_no_data(missed.previous, before)
+    yield Headline("Slots missed by jobs", *figures, "missed")
+
+    figures = blind_time(watch.current), blind_time(watch.previous)
+    yield Headline("Watcher blind", *figures, "watcher")
 
 
 def count_or_no_data(count: int, runs: Counts) -> str:

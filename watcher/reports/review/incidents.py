@@ -10,7 +10,7 @@ from watcher.reports.review.period import Pair, Period
 from watcher.reports.windows import Bounds, middle_and_longest
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Detected:
     """The figures of the incidents that were detected in one period."""
 
@@ -63,11 +63,5 @@ def _detected(found: Sequence[Incident]) -> Detected:
     unseen = [(each.detection_min_seconds, each.detection_max_seconds) for each in found]
     middle, longest = middle_and_longest(unseen)
     by_person = sum(each.found_by is Finder.PERSON for each in found)
-    return Detected(
-        count=len(found),
-        by_probe=len(found) - by_person,
-        by_person=by_person,
-        by_layer=dict(Counter(layer_of(each).value for each in found).most_common()),
-        median_unseen=middle,
-        longest_unseen=longest,
-    )
+    by_layer = dict(Counter(layer_of(each).value for each in found).most_common())
+    return Detected(len(found), len(found) - by_person, by_person, by_layer, middle, longest)

@@ -1,7 +1,8 @@
-"""Slots that were missed: by jobs, by the watcher itself, and by the review."""
+"""Slots that a job, the watcher or the review missed, and the time when the watcher was blind."""
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -9,12 +10,13 @@ from sqlalchemy import Connection
 from watcher.base.time import clock_time
 from watcher.model.reasons import Cause
 from watcher.model.run import Trigger
+from watcher.model.signals import Stretch
 from watcher.reports.review.period import Pair, Period
 from watcher.reports.review.run_scan import RunScan, Slot
 from watcher.store import periods, reviews, totals
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class MissedDay:
     date: str
     probe: str
@@ -56,31 +58,23 @@ def missed(connection: Connection, scans: Pair[RunScan], now: float) -> Missed:
     for at, record in periods.unusual_runs(connection, period.until, math.inf):
         if record["trigger"] != Trigger.MANUAL:
             slots.update((record["probe"], *each) for each in totals.slots_of(record, at))
+    own = scans.map(lambda s: periods.own_misses(connection, s.period.since, s.period.until, now))
 
     def count(cause: Cause) -> Pair[int]:
         times = [at for _, each, at in slots if each is cause]
         return Pair(sum(at in period for at in times), sum(at in before for at in times))
 
-    current, previous = (_own(connection, each, now) for each in (period, before))
-    none = OwnMisses(0, 0)
+    def own_misses(cause: Cause) -> Pair[OwnMisses]:
+        return own.map(lambda by_cause: OwnMisses(*by_cause.get(cause, (0, 0))))
+
     return Missed(
         job=count(Cause.JOB),
         unobserved=count(Cause.UNOBSERVED),
         by_date=_by_date({each for each in slots if each[2] in period}),
         found_late=_by_date({each for each in scans.current.slots if each[2] < period.since}),
-        watcher={
-            cause.value: Pair(current.get(cause, none), previous.get(cause, none))
-            for cause in (Cause.DOWNTIME, Cause.OVERLAP, Cause.OVERLOAD)
-        },
-        reviews=[
-            MissedReview(*each) for each in reviews.missed(connection, period.since, period.until)
-        ],
+        watcher={cause.value: own_misses(cause) for cause in periods.OWN_CAUSES},
+        reviews=[MissedReview(*r) for r in reviews.missed(connection, period.since, period.until)],
     )
-
-
-def _own(connection: Connection, period: Period, now: float) -> dict[Cause, OwnMisses]:
-    found = periods.own_misses(connection, period.since, period.until, now)
-    return {cause: OwnMisses(slots, probes) for cause, slots, probes in found}
 
 
 def _by_date(slots: set[Slot]) -> list[MissedDay]:
@@ -88,13 +82,36 @@ def _by_date(slots: set[Slot]) -> list[MissedDay]:
     for probe, cause, at in slots:
         days[int(at // totals.DAY), probe, cause].append(at)
     return [
-        MissedDay(
-            date=clock_time(times[0])[:10],
-            probe=probe,
-            cause=cause,
-            slots=len(times),
-            first_at=min(times),
-            last_at=max(times),
-        )
+        MissedDay(clock_time(times[0])[:10], probe, cause, len(times), min(times), max(times))
         for (_, probe, cause), times in sorted(days.items())
     ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Uptime:
+    watching_seconds: float
+    blind_seconds: float
+    not_yet_seconds: float
+    gaps: list[Period]
+
+    @property
+    def started(self) -> bool:
+        return bool(self.watching_seconds or self.blind_seconds)
+
+
+def uptime(period: Period, stretches: Sequence[Stretch], first_start: float | None) -> Uptime:
+    """The uptime in a period. Stretches come oldest first; those of two daemons may overlap."""
+    start = period.until if first_start is None else first_start
+    reached = start = min(max(period.since, start), period.until)
+    gaps = []
+    for each in (*stretches, Stretch(period.until, period.until)):
+        if (began := min(each.began_at, period.until)) > reached:
+            gaps.append(Period(reached, began))
+        reached = max(reached, each.ended_at)
+    blind = sum(each.seconds for each in gaps)
+    return Uptime(
+        watching_seconds=round(period.until - start - blind, 3),
+        blind_seconds=round(blind, 3),
+        not_yet_seconds=round(start - period.since, 3),
+        gaps=gaps,
+    )

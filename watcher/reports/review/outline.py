@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from watcher.reports.windows import Bounds
 
@@ -39,10 +39,10 @@ def table(
     title: str,
     heads: Sequence[str],
     items: Sequence[T],
-    row: Callable[[T], Sequence[Cell | str]],
+    row: Callable[[T], Sequence[Cell | str]] = lambda cells: cast(Sequence[Cell | str], cells),
     most: int = MOST_ROWS,
 ) -> list[Table]:
-    """A list of one table, or of none if there are no items."""
+    """A list of one table, or of none if there are no items. Without `row`, each item is one."""
     rows = [[c if isinstance(c, Cell) else Cell(c) for c in row(each)] for each in items[:most]]
     return [Table(title, heads, rows, len(items))] if items else []
 
@@ -71,5 +71,5 @@ class Headline:
     label: str
     current: str
     previous: str
-    aside: str
     section: str
+    aside: str = ""

@@ -1,6 +1,7 @@
 """The period of a review, as people write it, and the one before it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -14,6 +15,7 @@ _DEFAULT_LENGTH = 7 * DAY
 _MOST_BUCKETS = 31
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class BadPeriod(ValueError):
@@ -28,6 +30,9 @@ class Pair(Generic[T]):
 
     current: T
     previous: T
+
+    def map(self, figure_of: Callable[[T], U]) -> "Pair[U]":
+        return Pair(figure_of(self.current), figure_of(self.previous))
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def _standing(
     promise: Promise, names: list[str], scan: RunScan, faults: Sequence[Incident]
 ) -> PromiseStanding:
     period = scan.period
-    counts = {name: c for name in names if (c := scan.by_probe.get(name)) and c.judged}
+    counts = {name: c for name in names if (c := scan.counts_of(name)).judged}
     runs, failed = sum(c.judged for c in counts.values()), sum(c.failed for c in counts.values())
     recorded = [
         each.id
@@ -104,17 +104,16 @@ def _standing(
         result = PromiseResult.KEPT
     elif promise.objective is None:
         result = PromiseResult.NO_OBJECTIVE
+    elif Fraction(runs - failed, runs) >= Fraction(str(promise.objective)):
+        result = PromiseResult.MET
     else:
-        wanted = Fraction(str(promise.objective))
-        result = (
-            PromiseResult.MET if Fraction(runs - failed, runs) >= wanted else PromiseResult.MISSED
-        )
+        result = PromiseResult.MISSED
     failing = (name for name, each in counts.items() if each.failed)
     return PromiseStanding(
         result=result,
         runs=runs,
         failed=failed,
-        probe_trouble=sum(c.probe_trouble for name in names if (c := scan.by_probe.get(name))),
+        probe_trouble=sum(scan.counts_of(name).probe_trouble for name in names),
         failing_probes=sorted(failing, key=lambda name: -counts[name].failed),
         probes_without_data=[name for name in names if name not in counts],
         recorded_faults=recorded,

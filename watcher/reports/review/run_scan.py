@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from sqlalchemy import Connection
 
@@ -59,7 +59,11 @@ class RunScan:
         self._by_bucket: Counter[tuple[int, str | None]] = Counter()
         self._read_stored(connection)
         self.pruned = self._read_pruned(connection)
-        self.total = Counts.total(self.by_probe.values())
+        every = self.by_probe.values()
+        self.total = Counts(*(sum(getattr(c, f.name) for c in every) for f in fields(Counts)))
+
+    def counts_of(self, probe: str) -> Counts:
+        return self.by_probe.get(probe) or Counts()
 
     def _read_stored(self, connection: Connection) -> None:
         since, until = self.period.since, self.period.until
@@ -88,9 +92,8 @@ class RunScan:
 
     def _add_windows(self, record: Record) -> None:
         stale = [each for each in record["windows"] if each["stale_reads"]]
-        self.readers[record["probe"]] += sorted(
-            {f"{w['reader']} after {w['after']}" for w in stale}
-        )
+        readers = {f"{each['reader']} after {each['after']}" for each in stale}
+        self.readers[record["probe"]] += sorted(readers)
         lows, highs = [w["min_seconds"] for w in stale], [w["max_seconds"] for w in stale]
         self.longest[record["probe"]].append((max(lows), None if None in highs else max(highs)))
 

@@ -1,5 +1,7 @@
 """The sections on what was watched: promises, incidents, runs, windows and unnamed failures."""
 
+from functools import partial
+
 from watcher.base.text import clip, counted, first_names
 from watcher.base.time import spoken
 from watcher.monitoring.incidents import Incident
@@ -14,12 +16,12 @@ from watcher.reports.formatting import (
     unseen,
 )
 from watcher.reports.review.counts import NOTABLE_SHARE
-from watcher.reports.review.figures import LlmUsage, Review
+from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import count_or_no_data
 from watcher.reports.review.incidents import is_open, layer_of
 from watcher.reports.review.outline import Cell, FailureExample, Section, table
+from watcher.reports.review.probe_figures import LlmCounts, ProbeFigures, Staleness
 from watcher.reports.review.promises import PromiseFigures, PromiseResult, PromiseStanding
-from watcher.reports.review.staleness import Staleness, StaleProbe
 
 _MOST_PROMISES = 40
 _MOST_SAMPLES = 8
@@ -43,29 +45,21 @@ def promises(review: Review) -> Section:
         bare = [each.name for each in review.promises if each.coverage is CoverageState.NO_DETECTOR]
         lead = f"No detector: {first_names(bare)}." if bare else "Every promise has a detector."
     heads = ("Promise", "Objective", "This period", "Previous", "Would we notice now?")
-    return Section(
-        "promises",
-        "Promises",
-        lead,
-        table("", heads, review.promises, _promise_row, _MOST_PROMISES),
-    )
+    tables = table("", heads, review.promises, _promise_row, _MOST_PROMISES)
+    return Section("promises", "Promises", lead, tables)
 
 
 def _promise_row(promise: PromiseFigures) -> list[Cell | str]:
     covered = promise.coverage is CoverageState.COVERED
-    tone = _COVERAGE_TONES.get(promise.coverage, "bad")
     why = promise.coverage_warning if covered else promise.coverage_why
+    tone = "warn" if covered and why else _COVERAGE_TONES.get(promise.coverage, "bad")
+    aside = clip((why or "").replace("`", ""), 120)
     return [
         Cell(promise.name, clip(promise.text)),
         objective(promise.objective) if promise.objective else promise.tolerance.value,
         _standing_cell(promise.current, promise),
         _standing_cell(promise.previous, promise),
-        Cell(
-            promise.coverage.replace("_", " "),
-            clip((why or "").replace("`", ""), 120),
-            "warn" if covered and why else tone,
-            "/coverage",
-        ),
+        Cell(promise.coverage.replace("_", " "), aside, tone, "/coverage"),
     ]
 
 
@@ -90,7 +84,7 @@ def _standing_cell(standing: PromiseStanding, promise: PromiseFigures) -> Cell:
 
 
 def incidents(review: Review) -> Section:
-    found, runs, until = review.incidents, review.runs, review.period.current.until
+    found, runs = review.incidents, review.runs
     now, before = found.current, found.previous
     lead = "None was detected." if runs.current.judged else "No data."
     if now.count:
@@ -99,34 +93,23 @@ def incidents(review: Review) -> Section:
             f"Unseen for a median of {span(now.median_unseen)} "
             f"(previous: {span(before.median_unseen)})."
         )
+    heads = ("Incident", "Unseen for", "Layer", "Detected", "At the end")
+    row = partial(_incident_row, until=review.period.current.until)
+    earlier = "Open from earlier periods, and not counted again"
+    tables = table("By time unseen", heads, found.detected, row)
+    tables += table(earlier, heads, found.carried_over, row)
     split = [
         ("Found by a probe", now.by_probe, before.by_probe),
         ("Found by a person", now.by_person, before.by_person),
-        *(
-            (f"Layer {layer}", now.by_layer.get(layer, 0), before.by_layer.get(layer, 0))
-            for layer in now.by_layer | before.by_layer
-        ),
     ]
-    heads = ("Incident", "Unseen for", "Layer", "Detected", "At the end")
-    tables = [
-        *table("By time unseen", heads, found.detected, lambda each: _incident_row(each, until)),
-        *table(
-            "Open from earlier periods, and not counted again",
-            heads,
-            found.carried_over,
-            lambda each: _incident_row(each, until),
-        ),
-        *table(
-            "By finder and by layer",
-            ("Incidents", "This period", "Previous"),
-            split if now.count or before.count else [],
-            lambda row: (
-                row[0],
-                count_or_no_data(row[1], runs.current),
-                count_or_no_data(row[2], runs.previous),
-            ),
-        ),
-    ]
+    for layer in now.by_layer | before.by_layer:
+        split.append((f"Layer {layer}", now.by_layer.get(layer, 0), before.by_layer.get(layer, 0)))
+    if now.count or before.count:
+        cells = [
+            (name, count_or_no_data(count, runs.current), count_or_no_data(was, runs.previous))
+            for name, count, was in split
+        ]
+        tables += table("By finder and by layer", ("Incidents", "This period", "Previous"), cells)
     return Section("incidents", "Incidents", lead, tables)
 
 
@@ -134,12 +117,9 @@ def _incident_row(incident: Incident, until: float) -> list[Cell | str]:
     what = ": ".join(filter(None, (incident.probe, incident.reason))) or "recorded fault"
     ticket = f" Ticket: {clip(incident.ticket, 80)}" if incident.ticket else ""
     lasted = spoken(max(0.0, min(incident.resolved_at or until, until) - incident.detected_at))
+    summary = clip(incident.summary, 140) + ticket
     return [
-        Cell(
-            f"{incident.id}. {what}",
-            clip(incident.summary, 140) + ticket,
-            path=f"/incidents/{incident.id}",
-        ),
+        Cell(f"{incident.id}. {what}", summary, path=f"/incidents/{incident.id}"),
         Cell(span(unseen(incident)), bar=unseen(incident)),
         layer_of(incident).value,
         Cell(minute(incident.detected_at), f"by a {incident.found_by}"),
@@ -150,20 +130,19 @@ def _incident_row(incident: Incident, until: float) -> list[Cell | str]:
 
 
 def runs(review: Review) -> Section:
-    both = now, before = review.runs.current, review.runs.previous
-    rows = [
+    now, before = review.runs.current, review.runs.previous
+    counts = [
         ("Runs", now.runs, before.runs),
         ("Degraded", now.degraded, before.degraded),
         ("Failed", now.failed, before.failed),
         ("Failed in the layer probe alone", now.probe_trouble, before.probe_trouble),
     ]
-
-    def cells(row: tuple[str, int, int]) -> list[str]:
-        counts = zip(both, row[1:], strict=True)
-        return [row[0], *(f"{count:,}" if period.runs else NO_DATA for period, count in counts)]
-
+    rows = [
+        (name, f"{count:,}" if now.runs else NO_DATA, f"{was:,}" if before.runs else NO_DATA)
+        for name, count, was in counts
+    ]
     heads = ("Outcome", "This period", "Previous")
-    tables = table("", heads, rows if now.runs or before.runs else [], cells)
+    tables = table("", heads, rows) if now.runs or before.runs else []
     return Section("runs", "Runs", "" if now.runs else "No data.", tables)
 
 
@@ -184,7 +163,7 @@ def stale(review: Review) -> Section:
     return Section("stale", "Stale windows", lead, table("", heads, review.stale, _stale_row))
 
 
-def _stale_row(probe: StaleProbe) -> list[Cell]:
+def _stale_row(probe: ProbeFigures[Staleness]) -> list[Cell]:
     now, before = probe.current, probe.previous
     middle, longest = _windows(now)
     earlier = [f"previous: {each}" for each in _windows(before)]
@@ -242,7 +221,7 @@ def generation(review: Review) -> Section:
     return Section("generation", "Repairs and retries", lead, tables)
 
 
-def _llm_row(probe: LlmUsage) -> list[Cell]:
+def _llm_row(probe: ProbeFigures[LlmCounts]) -> list[Cell]:
     now, before = probe.current, probe.previous
     return [
         probe_cell(probe.probe),

@@ -12,9 +12,8 @@ from watcher.monitoring.entries import NoteEntry
 from watcher.monitoring.incidents import Incident
 from watcher.store import incidents
 from watcher.web.api import backend_of, number
-from watcher.web.incidents_api import valid_entry
-from watcher.web.pages import silence_forms
-from watcher.web.pages.forms import Refused, fields_of
+from watcher.web.incidents_api import named_incident, valid_entry
+from watcher.web.pages.forms import Refused, end_silence, fields_of, silences_of, start_silence
 from watcher.web.pages.rendering import page, redirect
 from watcher.web.pages.runbooks import anchor_for
 
@@ -28,25 +27,17 @@ async def _list(request: Request) -> Response:
     if state not in _STATES:
         raise HTTPException(400, "state must be open or resolved")
     before = number(query["before"], "before") if "before" in query else None
-    probes = [probe] if probe else None
+    probes, is_open = [probe] if probe else None, _STATES[state]
     found = await backend_of(request).store.read(
-        lambda c: incidents.latest(
-            c, probes=probes, is_open=_STATES[state], before=before, limit=PAGE + 1
-        )
+        lambda c: incidents.latest(c, probes=probes, is_open=is_open, before=before, limit=PAGE + 1)
     )
     older = found[PAGE - 1].id if len(found) > PAGE else None
-    return page(
-        request, "incidents.html", incidents=found[:PAGE], older=older, state=state, probe=probe
-    )
-
-
-async def _named(request: Request) -> Incident:
-    wanted = number(request.path_params["id"], "an id")
-    return await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
+    shown = found[:PAGE]
+    return page(request, "incidents.html", incidents=shown, older=older, state=state, probe=probe)
 
 
 async def _one(request: Request, refused: Refused | None = None) -> Response:
-    backend, incident = backend_of(request), await _named(request)
+    backend, incident = backend_of(request), await named_incident(request)
     probe = backend.config.probes.get(incident.probe or "")
     return page(
         request,
@@ -55,7 +46,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         incident=incident,
         probe=probe,
         promises=backend.config.promises_of(probe.name) if probe else [],
-        silences=await silence_forms.active_for(request, incident.probe),
+        silences=await silences_of(request, incident.probe),
         muted=probe and backend.snapshot().muted.get(probe.name),
         runbook_anchor=anchor_for(incident),
         layers=list(Layer),
@@ -74,7 +65,7 @@ async def _note(request: Request, incident: Incident) -> Refused | None:
 
 
 async def _act(request: Request) -> Response:
-    store, incident, refused = backend_of(request).store, await _named(request), None
+    store, incident, refused = backend_of(request).store, await named_incident(request), None
     match request.path_params["action"]:
         case "ack":
             await store.write(lambda c: incidents.acknowledge(c, incident.id, time.time()))
@@ -83,9 +74,9 @@ async def _act(request: Request) -> Response:
         case "note":
             refused = await _note(request, incident)
         case "silence":
-            refused = await silence_forms.start(request, incident.probe)
+            refused = await start_silence(request, incident.probe)
         case "unsilence":
-            await silence_forms.end(request)
+            await end_silence(request)
         case _:
             raise HTTPException(404, "an incident takes ack, resolve, note, silence or unsilence")
     if refused:

@@ -20,7 +20,7 @@ from watcher.reports.snapshot import Snapshot
 from watcher.store import debts, incidents, page_queries, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
-from watcher.web.pages import silence_forms
+from watcher.web.pages.forms import end_silence
 from watcher.web.pages.rendering import page, redirect
 from watcher.web.pages.status import ProbeRow, Status, headline, rows_of, severity_rank, tally
 
@@ -69,9 +69,8 @@ def _troubles(snapshot: Snapshot, rows: Sequence[ProbeRow], readable: bool) -> I
         waiting = counted(snapshot.notifications_refused, "notification is", "notifications are")
         yield _Trouble(f"{waiting} not delivered.", "Attempts have failed; the log says why.")
     if snapshot.review_deadline and snapshot.review_deadline < snapshot.now:
-        yield _Trouble(
-            "The scheduled review is overdue.", "The log says why.", "watcherreviewoverdue"
-        )
+        advice = "The log says why."
+        yield _Trouble("The scheduled review is overdue.", advice, "watcherreviewoverdue")
     config = snapshot.config
     if failed := [
         name
@@ -87,9 +86,8 @@ def _troubles(snapshot: Snapshot, rows: Sequence[ProbeRow], readable: bool) -> I
         if (state.last_missed_at or 0.0) > snapshot.now - _LATELY and not probe.listens
     ]:
         advice = "The watcher was down or overloaded, or a run outlasted its interval."
-        yield _Trouble(
-            f"{first_names(missed)} missed a slot in the last hour.", advice, present=False
-        )
+        seen = f"{first_names(missed)} missed a slot in the last hour."
+        yield _Trouble(seen, advice, present=False)
 
 
 def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Response:
@@ -139,7 +137,7 @@ async def _overview(request: Request) -> Response:
 
 
 async def _end_silence(request: Request) -> Response:
-    await silence_forms.end(request)
+    await end_silence(request)
     return redirect(request, "")
 
 

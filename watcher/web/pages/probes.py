@@ -13,9 +13,9 @@ from starlette.routing import Route
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.probe import Probe, Severity
 from watcher.store import debts, incidents, page_queries, runs, triggers
-from watcher.web.api import backend_of, flag
-from watcher.web.pages import charts, silence_forms
-from watcher.web.pages.forms import Refused
+from watcher.web.api import backend_of, flag, named_probe
+from watcher.web.pages import charts
+from watcher.web.pages.forms import Refused, end_silence, silences_of, start_silence
 from watcher.web.pages.rendering import page, page_number, redirect
 from watcher.web.pages.status import Status, row_of, rows_of, tally
 
@@ -82,7 +82,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         raise HTTPException(404, "there is no such probe")
     found = await read(lambda c: runs.starting_with(c, asked_id)) if asked_id else []
     asked = next((run for run in found if run.id == asked_id), None)
-    proof = snapshot.proofs.get(name)
+    proof, leftovers = snapshot.proofs.get(name), await read(lambda c: debts.leftovers(c, name))
     return page(
         request,
         "probe.html",
@@ -100,10 +100,8 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         durations=charts.durations(history.runs),
         windows=charts.windows(probe, history.runs),
         incidents=latest,
-        leftovers=sorted(
-            await read(lambda c: debts.leftovers(c, name)), key=lambda debt: debt.possible
-        )[:RUNS_A_PAGE],
-        silences=await silence_forms.active_for(request, name),
+        leftovers=sorted(leftovers, key=lambda debt: debt.possible)[:RUNS_A_PAGE],
+        silences=await silences_of(request, name),
         awaited=asked_id and not asked,
         asked=asked,
         refused=refused,
@@ -111,9 +109,8 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
 
 
 async def _act(request: Request) -> Response:
-    backend, name = backend_of(request), request.path_params["name"]
-    if (probe := backend.config.probes.get(name)) is None:
-        raise HTTPException(404, "there is no such probe")
+    backend, probe = backend_of(request), named_probe(request)
+    name = probe.name
     match request.path_params["action"]:
         case "run" if probe.paused:
             raise HTTPException(409, "the probe is paused; resume it in the config first")
@@ -121,10 +118,10 @@ async def _act(request: Request) -> Response:
             run_id = await backend.store.write(lambda c: triggers.ask(c, name, time.time()))
             return redirect(request, f"probes/{name}?asked={run_id}")
         case "silence":
-            if refused := await silence_forms.start(request, name):
+            if refused := await start_silence(request, name):
                 return await _one(request, refused)
         case "unsilence":
-            await silence_forms.end(request)
+            await end_silence(request)
         case _:
             raise HTTPException(404, "a probe takes run, silence or unsilence")
     return redirect(request, f"probes/{name}#silence")

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -52,7 +52,7 @@ def page(request: Request, template: str, *, status: int = 200, **context: Any) 
         "sections": {path: name for path, name in _SECTIONS.items() if f"/{path}" in paths},
         "section": "probes" if section == "runs" else section,
         "query": request.query_params,
-        "with_query": lambda **changes: _with_query(request, changes),
+        "with_query": partial(_with_query, request),
         "without_secrets": backend_of(request).config.redactor.data,
         "version": _version(),
     }
@@ -77,7 +77,7 @@ def redirect(request: Request, path: str) -> Response:
     return RedirectResponse(root_of(request) + path, 303, {"cache-control": "no-store"})
 
 
-def _with_query(request: Request, changes: dict[str, object]) -> str:
+def _with_query(request: Request, /, **changes: object) -> str:
     merged = {**request.query_params, **changes}
     return "?" + urlencode({name: value for name, value in merged.items() if value})
 
@@ -85,13 +85,8 @@ def _with_query(request: Request, changes: dict[str, object]) -> str:
 @cache
 def _templates() -> Environment:
     templates = environment(_HERE / "templates")
-    templates.filters |= {
-        "roughly": _roughly,
-        "plain": as_text,
-        "words": _words,
-        "coded": _coded,
-        "shown": shown,
-    }
+    templates.filters |= {"roughly": _roughly, "words": _words, "coded": _coded}
+    templates.filters |= {"plain": as_text, "shown": shown}
     templates.tests["web_address"] = _is_web_address
     return templates
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -21,6 +20,7 @@ from watcher.web.api import backend_of, flag
 from watcher.web.pages import charts, exhibits
 from watcher.web.pages.rendering import page, redirect
 
+_MOST_ENTRIES = 200
 _TEXT_BUDGET = 400_000
 _LONGEST_EXCERPT = 20_000
 _EXTENSIONS = {mime: name for name, mime in MIME_TYPES.items()}
@@ -56,29 +56,21 @@ def _stored(connection: Connection, wanted: str) -> tuple[Run, bytes | None]:
     return found[0], runs.evidence_of(connection, found[0].id)
 
 
-def _within_limit(
-    entries: Sequence[timeline.TimelineEntry],
-) -> tuple[Sequence[timeline.TimelineEntry], int]:
-    """The beginning and the end, which has the clean-up, and how many are left out between."""
-    half, left_out = timeline.MOST_ENTRIES // 2, len(entries) - timeline.MOST_ENTRIES
-    return ([*entries[:half], *entries[-half:]], left_out) if left_out > 0 else (entries, 0)
-
-
 async def _run(request: Request) -> Response:
     backend = backend_of(request)
-    run, stored = await backend.store.read(lambda c: _stored(c, request.path_params["id"]))
-    incidents = await backend.store.read(lambda c: page_queries.incidents_of(c, run))
-    nearest = (
-        () if stored else await backend.store.read(lambda c: page_queries.nearest_evidence(c, run))
-    )
+    read = backend.store.read
+    run, stored = await read(lambda c: _stored(c, request.path_params["id"]))
+    incidents = await read(lambda c: page_queries.incidents_of(c, run))
+    nearest = () if stored else await read(lambda c: page_queries.nearest_evidence(c, run))
     probe = backend.config.probes.get(run.probe)
 
     def render() -> Response:
         kept = exhibits.read(run.kind, stored) if stored else None
         fold = not flag(request, "polls")
-        entries, left_out = _within_limit(
-            timeline.entries_of(kept.evidence.visits, fold=fold) if kept else []
-        )
+        entries = timeline.entries_of(kept.evidence.visits, fold=fold) if kept else []
+        if left_out := max(0, len(entries) - _MOST_ENTRIES):
+            # The beginning stays, and the end, which has the clean-up.
+            del entries[_MOST_ENTRIES // 2 : -_MOST_ENTRIES // 2]
         limit = min(_LONGEST_EXCERPT, _TEXT_BUDGET // (2 * len(entries) + 20))
         allowances = [charts.allowance(probe, window.reader) for window in run.windows]
         return page(
@@ -118,9 +110,9 @@ async def _file(request: Request) -> Response:
         "cross-origin-resource-policy": "same-origin",
         "cache-control": "private, max-age=3600",
     }
-    return (
-        _ranged(request, found.data, headers) if found.mime else Response(found.data, 200, headers)
-    )
+    if found.mime:
+        return _ranged(request, found.data, headers)
+    return Response(found.data, 200, headers)
 
 
 def _ranged(request: Request, data: bytes, headers: dict[str, str]) -> Response:

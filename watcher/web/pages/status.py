@@ -87,12 +87,7 @@ def headline(
         ("warn", uncovered, "promise is not covered", "promises are not covered"),
         ("warn", leftovers, "test object is left over", "test objects are left over"),
         ("warn", counts[Status.DEGRADED], "probe is degraded", "probes are degraded"),
-        (
-            "idle",
-            counts[Status.WAITING],
-            "probe has no verdict yet",
-            "probes have no verdict yet",
-        ),
+        ("idle", counts[Status.WAITING], "probe has no verdict yet", "probes have no verdict yet"),
     ]
     found = [(tone, counted(count, one, many)) for tone, count, one, many in against if count]
     paused, passing = counts[Status.PAUSED], counts[Status.PASSING]
