@@ -58,10 +58,9 @@ async def test_hostile_and_unbreakable_text_stays_text_and_fits_a_phone(watch, c
     text = HOSTILE + "W" * 150
 
     def twist(seen, answer):
-        stale = seen.method == "GET" and "3" not in cms.things and len(cms.server.requests) > 1
-        return (
-            Answer(200, [text, cms.server.requests[0].json], {"age": text}) if stale else answer()
-        )
+        created = [each.json for each in cms.server.requests if each.method == "POST"]
+        stale = seen.method == "GET" and "3" not in cms.things and created
+        return Answer(200, [text, created[0]], {"age": text}) if stale else answer()
 
     cms.twist = twist
     name, link = "n" * 120, f"javascript:{RAN}"
@@ -74,8 +73,8 @@ async def test_hostile_and_unbreakable_text_stays_text_and_fits_a_phone(watch, c
         promises=[{"name": name, "text": text, "probes": "*", "detect_within": "1m"}],
     )
     await watched.http.post("/ping/job/1", content=text)
-    await watched.showing("/", "2 open incidents")
-    for number in (1, 2):
+    await watched.showing("/", "3 open incidents")  # the job, the stale reads and the clean-up
+    for number in (1, 2, 3):
         await watched.post(f"/incidents/{number}/note", text=text, ticket=link)
         await watched.post(f"/incidents/{number}/silence", reason=text, **{"for": "1h"})
     # Without the policy, so that the escaping is tested by itself.
