@@ -37,7 +37,7 @@ from watcher.store.pings import StoredInbox
 from watcher.store.runs import RunToStore
 from watcher.store.spending import StoredSpending
 from watcher.store.tool_lists import StoredToolLists
-from watcher.transports.network import Network
+from watcher.transports.session import Network
 
 _JUDGED_OFF_THE_LOOP = 200_000
 """Bytes of replies above which judging could hold up other probes."""

@@ -1,4 +1,4 @@
-"""Defaults that `--help` shows, and so must be cheap to import."""
+"""Defaults that several packages share."""
 
 DEFAULT_IN_FLIGHT = 200
 AT_ONCE = 4

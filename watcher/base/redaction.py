@@ -79,13 +79,22 @@ def secrets_in_reply(headers: Sequence[tuple[str, str]], body: bytes) -> Iterato
                 yield found.decode(errors="replace").rstrip("\\").replace("\\/", "/")
 
 
-def holds_removed(value: object) -> bool:
-    """Whether a secret was taken out of a text, or out of nested lists and mappings."""
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        return any(map(holds_removed, value))
-    return isinstance(value, str) and REMOVED in value
+def has_mark(value: object, mark: str = REMOVED) -> bool:
+    """Whether any text in a value holds the mark, by default that of a removed secret."""
+    pending = [value]  # a target's JSON may be too deep for recursion
+    while pending:
+        match item := pending.pop():
+            case str() if mark in item:
+                return True
+            case bytes() if mark.encode() in item:
+                return True
+            case dict():
+                pending += item.items()
+            case list() | tuple():
+                pending += item
+            case _ if dataclasses.is_dataclass(item):
+                pending += (getattr(item, each.name) for each in dataclasses.fields(item))
+    return False
 
 
 class _Secret:

@@ -37,19 +37,16 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 def printable(text: str) -> str:
     """One line, with control characters spelled out so that a terminal does not obey them."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def shown(value: object) -> str:
     """A value as it appears inside a message: JSON, on one line, of bounded length."""
     try:
-        return clip(
-            json.dumps(value[:400] if isinstance(value, str) else value, ensure_ascii=False)
-        )
+        start = value[:400] if isinstance(value, str) else value
+        return clip(json.dumps(start, ensure_ascii=False))
     except (RecursionError, ValueError):
         return "a value too large to show"
 

@@ -94,8 +94,6 @@ TextMatcher = Annotated[Matcher, BeforeValidator(_as_written)]
 
 @dataclass(frozen=True)
 class Match:
-    """The result of a matcher."""
-
     ok: bool
     expected: JsonValue
     observed: JsonValue

@@ -44,8 +44,6 @@ class Place:
 
 @dataclass(frozen=True, order=True)
 class Problem:
-    """One mistake in a config."""
-
     place: Place
     message: str
 

@@ -19,8 +19,7 @@ from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.clock import RunClock
 from watcher.transports.http.transport import HTTP
 from watcher.transports.mcp.transport import MCP
-from watcher.transports.network import Network
-from watcher.transports.session import Draft, Session
+from watcher.transports.session import Draft, Network, Session
 from watcher.transports.settings import NO_TARGET, Step, Target
 
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8

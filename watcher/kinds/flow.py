@@ -7,10 +7,8 @@ from pydantic import Field, model_validator
 
 from watcher.base.fields import Location, refuse
 from watcher.kinds import sequence
-from watcher.kinds.kind import Kind, longest_seconds
 from watcher.kinds.polling import done_of, polling_seconds, with_places
-from watcher.model.evidence import Evidence
-from watcher.settings.controls import OF_A_REPLY, Sampled, at_its_step
+from watcher.settings.controls import OF_A_REPLY, Sampled
 from watcher.settings.probe import Name, unknown_names
 from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.settings import Step
@@ -45,17 +43,4 @@ class FlowProbe(Sampled):
         return polling_seconds(step for _, step in self.all_steps())
 
 
-KIND: Kind[FlowProbe, Evidence] = Kind(
-    settings=FlowProbe,
-    evidence=Evidence,
-    observe=lambda probe, context: sequence.observe(probe, probe.steps, context),
-    judge=lambda probe, evidence: sequence.judge(probe.steps, evidence),
-    worst_case=lambda probe, targets: (
-        longest_seconds(probe, (step for _, step in probe.all_steps()), targets)
-        + probe.watch_seconds
-    ),
-    defects=lambda probe, evidence: sequence.defects(probe.steps, evidence),
-    subjects=lambda probe, evidence: sequence.subjects(probe.steps, evidence),
-    unobserved=lambda probe, evidence, changed: sequence.unobserved(probe.steps, evidence, changed),
-    judge_sample=at_its_step,
-)
+KIND = sequence.kind(FlowProbe, lambda probe: probe.steps)

@@ -7,9 +7,7 @@ from pydantic import model_validator
 
 from watcher.base.fields import Location, refuse
 from watcher.kinds import sequence
-from watcher.kinds.kind import Kind, longest_seconds
-from watcher.model.evidence import Evidence
-from watcher.settings.controls import OF_A_REPLY, Sampled, at_its_step
+from watcher.settings.controls import OF_A_REPLY, Sampled
 from watcher.settings.probe import unknown_names
 from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.settings import Step
@@ -31,13 +29,4 @@ class HttpProbe(Sampled, Step):
         yield (), self
 
 
-KIND: Kind[HttpProbe, Evidence] = Kind(
-    settings=HttpProbe,
-    evidence=Evidence,
-    observe=lambda probe, context: sequence.observe(probe, {"": probe}, context),
-    judge=lambda probe, evidence: sequence.judge({"": probe}, evidence),
-    worst_case=lambda probe, targets: longest_seconds(probe, [probe], targets),
-    defects=lambda probe, evidence: sequence.defects({"": probe}, evidence),
-    subjects=lambda probe, evidence: sequence.subjects({"": probe}, evidence),
-    judge_sample=at_its_step,
-)
+KIND = sequence.kind(HttpProbe, lambda probe: {"": probe})

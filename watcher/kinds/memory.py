@@ -1,9 +1,10 @@
 """Memory: what a kind hands from one run of a probe to the next, in the probe's row."""
 
-from functools import cache
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from pydantic import JsonValue, TypeAdapter, ValidationError
+from pydantic import JsonValue, ValidationError
+
+from watcher.model.codec import adapter
 
 
 class Memory:
@@ -14,19 +15,10 @@ class Memory:
         """None before the first run, and for what another kind left under the probe's name."""
         shape: type = cls
         try:
-            loaded: Self = _adapter(shape).validate_python(stored)
+            return cast(Self, adapter(shape).validate_python(stored))
         except ValidationError:
             return None
-        return loaded
 
-    def dump(self, *, exclude_defaults: bool = False) -> JsonValue:
+    def dump(self, *, exclude_defaults: bool = False) -> Any:
         shape: type = type(self)
-        stored: JsonValue = _adapter(shape).dump_python(
-            self, mode="json", exclude_defaults=exclude_defaults
-        )
-        return stored
-
-
-@cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
+        return adapter(shape).dump_python(self, mode="json", exclude_defaults=exclude_defaults)

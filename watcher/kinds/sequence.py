@@ -1,8 +1,9 @@
 """Steps run in order and judged one by one: all of `http` and `flow`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from pydantic import Field, JsonValue
 
@@ -12,6 +13,7 @@ from watcher.checks.expect import Finding, faults_in
 from watcher.checks.mutation.defect import Defect, Subject, with_visit
 from watcher.checks.mutation.from_expect import request_defects
 from watcher.kinds.context import Context, Interrupted, accepted, captures_of, fresh_values, unique
+from watcher.kinds.kind import Kind, longest_seconds
 from watcher.kinds.polling import (
     Polled,
     Progress,
@@ -25,9 +27,12 @@ from watcher.kinds.polling import (
 )
 from watcher.model.evidence import Evidence, Role, Visit, answer_in
 from watcher.model.verdict import Verdict, furthest
+from watcher.settings.controls import Sampled, at_its_step
 from watcher.settings.probe import Probe
 from watcher.settings.step import RESERVED_NAMES
-from watcher.transports.settings import Step
+from watcher.transports.settings import Step, Target
+
+P = TypeVar("P", bound=Sampled)
 
 
 class FlowStep(Polled, Write):
@@ -147,3 +152,21 @@ def _remark(evidence: Evidence) -> str:
         what = "status" if last.request.is_http else last.request.url
         return f"{what} {answer_in(last)} in {took}"
     return f"{counted(len(_listed(evidence)), 'step')} in {took}"
+
+
+def kind(settings: type[P], steps_of: Callable[[P], Mapping[str, Step]]) -> Kind[P, Evidence]:
+    def worst_case(probe: P, targets: Mapping[str, Target]) -> float:
+        steps = (step for _, step in with_done(steps_of(probe)))
+        return longest_seconds(probe, steps, targets) + probe.watch_seconds
+
+    return Kind(
+        settings=settings,
+        evidence=Evidence,
+        observe=lambda probe, context: observe(probe, steps_of(probe), context),
+        judge=lambda probe, evidence: judge(steps_of(probe), evidence),
+        worst_case=worst_case,
+        defects=lambda probe, evidence: defects(steps_of(probe), evidence),
+        subjects=lambda probe, evidence: subjects(steps_of(probe), evidence),
+        unobserved=lambda probe, evidence, changed: unobserved(steps_of(probe), evidence, changed),
+        judge_sample=at_its_step,
+    )

@@ -110,33 +110,25 @@ class Run:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Run":
         started_at = datetime.fromisoformat(record["started_at"]).timestamp()
+        faults = (RecordedFault(**f | {"layer": Layer(f["layer"])}) for f in record["faults"])
+        ends = (
+            (c["host"], datetime.fromisoformat(c["expires_at"])) for c in record["certificates"]
+        )
         return cls(
-            id=record["id"],
-            probe=record["probe"],
-            kind=record["kind"],
+            **{key: record[key] for key in _AS_RECORDED},
             trigger=Trigger(record["trigger"]),
             started_at=started_at,
-            duration_seconds=record["duration_seconds"],
             outcome=Outcome(record["outcome"]),
-            reason=record["reason"],
             layer=record["layer"] and Layer(record["layer"]),
             reached=Reached(record["reached"]),
-            summary=record["summary"],
             details={key: value for key, value in record.items() if key not in _COMMON},
-            complete=record["complete"],
-            conclusive=record["conclusive"],
-            faults=tuple(
-                RecordedFault(**each | {"layer": Layer(each["layer"])}) for each in record["faults"]
-            ),
+            faults=tuple(faults),
             windows=tuple(Window(**each) for each in record["windows"]),
             checks=tuple(Check(**each) for each in record["checks"]),
-            certificates=tuple(
-                Certificate(
-                    c["host"], datetime.fromisoformat(c["expires_at"]).timestamp(), started_at
-                )
-                for c in record["certificates"]
-            ),
+            certificates=tuple(Certificate(h, at.timestamp(), started_at) for h, at in ends),
         )
 
 
+_AS_RECORDED = ["id", "probe", "kind", "duration_seconds", "reason", "summary"]
+_AS_RECORDED += ["complete", "conclusive"]
 _COMMON = {"reasons", *(each.name for each in fields(Run))}

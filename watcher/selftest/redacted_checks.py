@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from typing import Any
 
-from watcher.base.redaction import REMOVED
+from watcher.base.redaction import REMOVED, has_mark
 from watcher.base.templates import Unusable, names_in
 from watcher.checks.expect import Expect, holds
 from watcher.checks.matchers import Operators
@@ -16,24 +15,6 @@ Part = tuple[str, str | None]
 """A field of `expect`, and for `headers` and `json` one of its keys."""
 
 _ABOUT_NODES = {"exists", "count", "allow_empty"}
-
-
-def has_mark(value: object, mark: str = REMOVED) -> bool:
-    """Whether any text in a value holds the mark, by default that of a removed secret."""
-    pending = [value]  # a target's JSON may be too deep for recursion
-    while pending:
-        match item := pending.pop():
-            case str() if mark in item:
-                return True
-            case bytes() if mark.encode() in item:
-                return True
-            case dict():
-                pending += item.items()
-            case list() | tuple():
-                pending += item
-            case _ if is_dataclass(item):
-                pending += (getattr(item, each.name) for each in fields(item))
-    return False
 
 
 def name_of(part: Part) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from watcher.base.redaction import has_mark
 from watcher.base.text import CUT, clip
 from watcher.base.time import timestamp
 from watcher.checks.expect import examine
@@ -18,7 +19,7 @@ from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
 from watcher.model.verdict import Verdict
 from watcher.runner import verdict_on
-from watcher.selftest.redacted_checks import Part, blinded_parts, has_mark, name_of, only_part
+from watcher.selftest.redacted_checks import Part, blinded_parts, name_of, only_part
 from watcher.settings import fingerprint
 from watcher.settings.controls import try_controls
 from watcher.settings.probe import Probe

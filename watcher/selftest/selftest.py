@@ -54,8 +54,6 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class SelfTest:
-    """The findings of one probe's self-test."""
-
     probe: str
     kind: str
     fingerprint: str

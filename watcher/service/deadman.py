@@ -8,8 +8,7 @@ from watcher.checks.expect import examine
 from watcher.config.loaded import Config
 from watcher.reports.snapshot import Snapshot
 from watcher.transports.clock import RunClock
-from watcher.transports.network import Network
-from watcher.transports.session import Draft, Session
+from watcher.transports.session import Draft, Network, Session
 from watcher.transports.settings import NO_TARGET, Step
 
 _TIMEOUT = 10.0

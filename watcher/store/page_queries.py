@@ -20,8 +20,6 @@ _NEWEST_FIRST = (runs.c.started_at.desc(), runs.c.id.desc())
 
 @dataclass(frozen=True)
 class History:
-    """One page of a probe's runs."""
-
     runs: list[Run]
     """Newest first."""
     with_evidence: Collection[str]

@@ -22,8 +22,6 @@ def spend(connection: Connection, probe: str, day: int, limit: int | None) -> bo
 
 
 class StoredSpending:
-    """The `SpendingStore` that kinds are given."""
-
     def __init__(self, store: AsyncStore) -> None:
         self._store = store
 

@@ -31,8 +31,6 @@ def accept(connection: Connection, probe: str) -> tuple[Tools, Tools]:
 
 
 class StoredToolLists:
-    """The `ToolListStore` that kinds are given."""
-
     def __init__(self, store: AsyncStore) -> None:
         self._store = store
 

@@ -32,8 +32,6 @@ class Stopped(Exception):
 
 
 class RequestPhase(Enum):
-    """How far an HTTP request has got."""
-
     CONNECTING = "connecting"
     HANDSHAKE = "handshake"
     SENT = "sent"

@@ -19,8 +19,6 @@ _POLL = 0.02
 
 
 class ProcessEnding(StrEnum):
-    """How a run of a program ended."""
-
     EXITED = "exited"
     NOT_STARTED = "not_started"
     TIMED_OUT = "timed_out"

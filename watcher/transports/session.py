@@ -1,20 +1,38 @@
-"""A session: what one run shares between its steps on one target."""
+"""What transports share: the network between runs, and a session between one run's steps."""
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
+from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.base.templates import Unusable, Values
-from watcher.model.evidence import Exchange, Failure, Visit
+from watcher.model.evidence import Exchange, Failure, Request, Visit
 from watcher.model.reasons import Reason
 from watcher.settings.target import BaseTarget
+from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
-from watcher.transports.clock import RunClock
+from watcher.transports.clock import RunClock, StallMeter
 from watcher.transports.failures import Stopped
-from watcher.transports.network import Network
+from watcher.transports.http.exchange import HttpSender
 
 T = TypeVar("T", bound=BaseTarget, covariant=True)
 K = TypeVar("K")
+
+
+class Network:
+    """What all runs share: connections, the browser and tokens. Make it inside the event loop."""
+
+    def __init__(self, max_in_flight: int = DEFAULT_IN_FLIGHT) -> None:
+        self.http = HttpSender(max_in_flight)
+        self.chromium = Chromium()
+        self.stalls = StallMeter()
+        self.tokens: dict[Request, Any] = {}
+        """By the request that obtains them."""
+
+    async def aclose(self) -> None:
+        self.stalls.close()
+        await self.http.close()
+        await self.chromium.aclose()
 
 
 @dataclass
@@ -30,6 +48,8 @@ class Draft:
 
 @dataclass(kw_only=True)
 class Session(Generic[T]):
+    """One run's dealings with one target."""
+
     network: Network
     target: T
     clock: RunClock

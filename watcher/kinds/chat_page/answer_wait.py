@@ -9,8 +9,13 @@ from watcher.base.templates import Values
 from watcher.base.text import shown
 from watcher.base.time import spoken
 from watcher.kinds.chat_page.downloads import MediaFetcher
-from watcher.kinds.chat_page.page_polling import PAUSE, is_navigating
-from watcher.kinds.chat_page.page_reader import PageBefore, PageNews, PageReader
+from watcher.kinds.chat_page.page_reader import (
+    PAUSE,
+    PageBefore,
+    PageNews,
+    PageReader,
+    is_navigating,
+)
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.llm.answer import Answer, Ending
 from watcher.kinds.llm.assessment import assess, output_visit

@@ -14,8 +14,7 @@ from watcher.kinds.chat_page.composer import Composer
 from watcher.kinds.chat_page.downloads import MediaFetcher
 from watcher.kinds.chat_page.evidence import ChatEvidence, Position, Turn
 from watcher.kinds.chat_page.menus import MenuChooser
-from watcher.kinds.chat_page.page_polling import poll_until
-from watcher.kinds.chat_page.page_reader import PageBefore, PageReader, shows
+from watcher.kinds.chat_page.page_reader import PageBefore, PageReader, poll_until, shows
 from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.llm.assessment import assess

@@ -6,8 +6,7 @@ from playwright.async_api import Dialog, Locator, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.base.text import shown
-from watcher.kinds.chat_page.page_polling import poll_until
-from watcher.kinds.chat_page.page_reader import shows, visible
+from watcher.kinds.chat_page.page_reader import poll_until, shows, visible
 from watcher.kinds.chat_page.settings import ChatProbe, Choice
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped

@@ -22,7 +22,7 @@ from watcher.kinds.chat_page.judge import judge
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context, Interrupted, unique
 from watcher.kinds.kind import NothingToRecheck
-from watcher.kinds.llm.attachments import read_inputs
+from watcher.kinds.llm.settings import read_inputs
 from watcher.model.evidence import Failure, File
 from watcher.model.reasons import Outcome, Reason
 from watcher.transports.browser.navigation import browser_trouble

@@ -1,14 +1,18 @@
 """What the page shows. Nothing here changes it."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from playwright.async_api import FloatRect, Locator, Page
+from playwright.async_api import Error, FloatRect, Locator, Page
 
 from watcher.kinds.chat_page.evidence import Position
 from watcher.kinds.chat_page.settings import Selectors
 
+T = TypeVar("T")
+PAUSE = 0.15
 _READING, _MEDIA = (
     Path(__file__).with_name(name).read_text() for name in ("reading.js", "media.js")
 )
@@ -110,3 +114,24 @@ class PageReader:
             return []
         texts = await visible(self._page, self._selectors.error).all_inner_texts()
         return [" ".join(text.split()) for text in texts if text.strip()]
+
+
+def is_navigating(error: Error) -> bool:
+    return "context was destroyed" in error.message or "navigat" in error.message.partition("\n")[0]
+
+
+async def poll_until(look: Callable[[], Awaitable[T]], seconds: float) -> T | None:
+    """The first true value. The last look begins after the time is up, so a stall hides nothing."""
+    clock = asyncio.get_running_loop().time
+    give_up = clock() + seconds
+    while True:
+        last = clock() >= give_up
+        try:
+            if value := await look():
+                return value
+        except Error as error:
+            if not is_navigating(error):
+                raise
+        if last:
+            return None
+        await asyncio.sleep(PAUSE)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import JsonValue, ValidationError
 
 from watcher.base.fields import Settings
-from watcher.base.redaction import holds_removed
+from watcher.base.redaction import has_mark
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.cleanup import remove
 from watcher.kinds.cycle.login import account_of, log_in
@@ -91,7 +91,7 @@ def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:
     if isinstance(current, CycleProbe) and _places(recipe(current, context)) == _places(stored):
         return current, context.targets
     targets = {name: _target(name, old, context) for name, old in stored["targets"].items()}
-    if holds_removed(stored["probe"]) or None in targets.values():
+    if has_mark(stored["probe"]) or None in targets.values():
         return None
     try:
         probe = CycleProbe.model_validate(stored["probe"])
@@ -115,14 +115,14 @@ def _system(target: dict[str, Any]) -> object:
 
 def _target(name: str, stored: dict[str, Any], context: Context) -> Target | None:
     """The target as it was, or, where that held secrets, today's for the same system."""
-    if not holds_removed(stored):
+    if not has_mark(stored):
         try:
             return Target.model_validate(stored)
         except ValidationError:
             pass
     today = {key: context.redactor.data(_written(each)) for key, each in context.targets.items()}
     alike = [key for key in today if _system(today[key]) == _system(stored)]
-    alike.sort(key=lambda key: (key != name, not holds_removed(today[key])))
+    alike.sort(key=lambda key: (key != name, not has_mark(today[key])))
     return context.targets[alike[0]] if alike else None
 
 

@@ -22,8 +22,8 @@ from watcher.kinds.generation.replies import (
 )
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
-from watcher.kinds.llm.attachments import read_inputs
 from watcher.kinds.llm.payment import Payment
+from watcher.kinds.llm.settings import read_inputs
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.evidence import Failure, Headers, Request, Role, Visit
 from watcher.model.reasons import Reached, Reason

@@ -19,8 +19,6 @@ class Want(StrEnum):
 
 
 class Ending(StrEnum):
-    """How an answer ended."""
-
     FINISHED = "finished"
     PENDING = "pending"
     """A job that has been accepted, and is not done."""

@@ -39,8 +39,6 @@ _INSTEAD_OF_OUTPUT = {
 
 @dataclass(frozen=True)
 class Assessment:
-    """What was found in one answer."""
-
     findings: tuple[Finding, ...] = ()
     repairs: tuple[AppliedRepair, ...] = ()
     output: str | None = None

@@ -34,8 +34,6 @@ class Repair(StrEnum):
 
 @dataclass(frozen=True)
 class AppliedRepair:
-    """One repair that was made, and where."""
-
     repair: Repair
     path: str
     detail: str
@@ -43,8 +41,6 @@ class AppliedRepair:
 
 @dataclass(frozen=True)
 class Repaired:
-    """A document after its repairs."""
-
     value: Any
     """The document, or NOT_JSON. It may still break the schema."""
     repairs: tuple[AppliedRepair, ...] = ()

@@ -10,8 +10,6 @@ from watcher.model.reasons import Reason
 
 
 class Payment:
-    """The count of one paid request."""
-
     def __init__(self, probe: LlmProbe, context: Context) -> None:
         self._probe, self._context, self._spending = probe, context, context.spending
         self._day = int(context.clock.now() // DAY)

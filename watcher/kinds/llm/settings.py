@@ -1,5 +1,6 @@
-"""The settings of any probe that sends a prompt."""
+"""The settings of any probe that sends a prompt, and reading the files that they attach."""
 
+import asyncio
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,9 +17,11 @@ from watcher.checks.expect import Expect
 from watcher.checks.media.formats import mime_type
 from watcher.kinds.llm.answer import Want
 from watcher.kinds.llm.json_repair import Repair
+from watcher.model.reasons import Reason
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
 from watcher.settings.schedule import Every, Schedule
+from watcher.transports.failures import Stopped
 
 DAY = 86400
 MAX_INPUT = 50_000_000
@@ -127,3 +130,12 @@ def _most_slots_in_a_day(schedule: Schedule, now: float) -> int:
     # Enough slots to cover a whole day of any five-field line, and a week of most.
     days = Counter(int(slot // DAY) for slot in islice(schedule.after(now // DAY * DAY - 1), 3000))
     return max(days.values(), default=0)
+
+
+async def read_inputs(probe: LlmProbe) -> tuple[bytes, ...]:
+    """The contents of `input_media`. Raises `Stopped` if a file cannot be read."""
+    try:
+        return await asyncio.to_thread(lambda: tuple(map(Path.read_bytes, probe.input_media)))
+    except OSError as error:
+        message = f"not sent: cannot read {error.filename}: {error.strerror}"
+        raise Stopped(Reason.PROBE_ERROR, message) from None

@@ -78,8 +78,6 @@ class LogMemory(Memory):
 
 @dataclass(frozen=True)
 class RowSample:
-    """One row as an example, with its file and line."""
-
     place: str
     text: str
     problem: str = ""

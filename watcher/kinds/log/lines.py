@@ -36,9 +36,8 @@ def encoding_of(stream: BinaryIO, stated: str | None) -> str:
     stream.seek(0)
     start = stream.read(8)
     if start.startswith(_NOT_TEXT):
-        raise Unreadable(
-            "is compressed, or a workbook; save it as CSV, or narrow `file` to leave it out"
-        )
+        advice = "save it as CSV, or narrow `file` to leave it out"
+        raise Unreadable(f"is compressed, or a workbook; {advice}")
     name = "utf-32" if start.startswith(UTF_32_MARKS) else stated or "utf-8"
     if name in ("utf-16", "utf-32"):  # reading from an offset needs the byte order
         name += "-be" if start.startswith(b"\0") else "-le"

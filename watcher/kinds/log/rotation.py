@@ -19,8 +19,6 @@ _FOLLOWED_FOR = 86400
 
 @dataclass(frozen=True)
 class FoundFile:
-    """A log file as it is now."""
-
     path: str
     inode: int
     size: int

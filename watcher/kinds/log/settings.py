@@ -143,7 +143,5 @@ class LogProbe(Sampled):
             if name not in targets:
                 yield ("tools_from",), f"unknown target {name!r}; {suggest(name, targets)}"
             elif (target := targets[name]) and not target.mcp:
-                yield (
-                    ("tools_from",),
-                    f"the target {name!r} has no `mcp`; add it, or list the tools",
-                )
+                advice = "add it, or list the tools"
+                yield ("tools_from",), f"the target {name!r} has no `mcp`; {advice}"

@@ -19,8 +19,6 @@ _SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 
 
 class TimeParser:
-    """Reads the times of one probe's rows."""
-
     def __init__(self, probe: LogProbe) -> None:
         self._zone = ZoneInfo(probe.timezone)
         self._order, self._format = probe.date_order, probe.time_format

@@ -34,8 +34,6 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
-    """One difference in one tool."""
-
     tool: str
     effect: Effect
     what: str

@@ -28,8 +28,6 @@ When = dict[str, Any]
 
 @dataclass(frozen=True)
 class RuleOffer:
-    """A rule, or none, and what to do next."""
-
     rule: str | None
     checked: bool
     """It was tried on stored evidence, and fitted."""

@@ -27,8 +27,6 @@ _COMPARED_IF_CUT = 120
 
 
 class FailureKey(NamedTuple):
-    """What like failures have in common."""
-
     reason: str
     status: int | None
     """As a failed check of the status recorded it. Not every kind has one."""
@@ -38,8 +36,6 @@ class FailureKey(NamedTuple):
 
 @dataclass
 class Group:
-    """The runs that failed alike."""
-
     first_at: float
     first_run: str
     last_at: float = 0.0

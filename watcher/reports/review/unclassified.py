@@ -20,8 +20,6 @@ MOST_RULES = 50
 
 @dataclass(frozen=True, kw_only=True)
 class Unclassified:
-    """One group, as the review lists it."""
-
     reason: str
     runs: Pair[int]
     probes: list[str]
