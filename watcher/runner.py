@@ -240,11 +240,9 @@ class Runner:
             crash = clip(repr(error), 300)
             message = f"the watcher crashed during this run, which is a bug: {crash}"
             log.error("%s crashed\n%s", probe.name, context.redactor.text(traceback.format_exc()))
-            verdict = Verdict(
-                faults=(fault(Reason.PROBE_ERROR, message),),
-                reached=furthest(context.visits, verified=False),
-                complete=False,
-            )
+            bug = fault(Reason.PROBE_ERROR, message)
+            reached = furthest(context.visits, verified=False)
+            verdict = Verdict(faults=(bug,), reached=reached, complete=False)
             return Evidence(visits=tuple(context.visits)), verdict, True
         finally:
             overdue.cancel()

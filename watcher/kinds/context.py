@@ -3,8 +3,9 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from itertools import product
 
 from watcher.base.redaction import Redactor
 from watcher.base.templates import Unusable, Values, as_text
@@ -121,8 +122,7 @@ class Context:
         role: Role = Role.LISTED,
         targets: Mapping[str, Target] | None = None,
     ) -> Visit:
-        target_name = step.target or probe.target
-        target = (targets or self.targets)[target_name] if target_name else NO_TARGET
+        target = target_of(probe, step, targets or self.targets)
         if not step.auth:
             target = self._as_a_visitor(target)
         visit = await step.perform(Draft(name, values, probe.links), self._session(probe, target))
@@ -180,14 +180,9 @@ class Context:
     def _note_secrets(self, step: Step, visit: Visit) -> None:
         """Also from a reply that was refused, or that gave more values than one."""
         replies = [exchange.reply for exchange in visit.exchanges if exchange.reply]
-        for source in step.capture.values():
-            for reply in replies if source.secret else ():
-                try:
-                    self._secrets.update(
-                        map(as_text, filter(None, read(source, reply, visit.values)))
-                    )
-                except Unusable:
-                    continue
+        for source, reply in product((s for s in step.capture.values() if s.secret), replies):
+            with suppress(Unusable):
+                self.hide(map(as_text, filter(None, read(source, reply, visit.values))))
 
     def _session(self, probe: Probe, target: Target) -> Session[Target]:
         if id(target) not in self._sessions:
@@ -215,3 +210,7 @@ def captures_of(step: Step, visit: Visit, *, owner: str | None = None) -> Captur
     if not accepted(step, visit):
         return Captured({}, [])
     return capture(step.capture, visit, owner=owner)
+
+
+def target_of(probe: Probe, step: Step, targets: Mapping[str, Target]) -> Target:
+    return targets[name] if (name := step.target or probe.target) else NO_TARGET

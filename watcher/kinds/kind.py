@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from watcher.checks.expect import Finding
 from watcher.checks.mutation.defect import Defect, Subject
-from watcher.kinds.context import Context
+from watcher.kinds.context import Context, target_of
 from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence
 from watcher.model.reasons import Cause
@@ -18,7 +18,7 @@ from watcher.model.verdict import Verdict
 from watcher.monitoring.state import Histogram, ProbeState
 from watcher.settings.controls import Sample
 from watcher.settings.probe import Probe
-from watcher.transports.settings import NO_TARGET, Step, Target
+from watcher.transports.settings import Step, Target
 
 P = TypeVar("P", bound=Probe)
 E = TypeVar("E", bound=Evidence)
@@ -113,9 +113,5 @@ class NothingToRecheck(Exception):
 
 def longest_seconds(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:
     """The seconds that these steps can take, one after another."""
-    return sum(
-        probe.timeout
-        * step.requests
-        * step.transport.deadlines(targets.get(step.target or probe.target or "", NO_TARGET))
-        for step in steps
-    )
+    deadlines = (s.requests * s.transport.deadlines(target_of(probe, s, targets)) for s in steps)
+    return sum(probe.timeout * each for each in deadlines)

@@ -122,7 +122,8 @@ async def poll(context: Context, step: Polled, read: Callable[[], Awaitable[Visi
             visit = await read()
         # Time in which the watcher stood still is not time in which it waited.
         left = give_up + clock.stalled() - visit.began
-        if progress(step, visit) is not Progress.PENDING or left <= 0 or _is_denied(step, visit):
+        denied = step.meaning(visit.reply) is Meaning.DENIED
+        if progress(step, visit) is not Progress.PENDING or left <= 0 or denied:
             return visit
         context.drop_bodies(visit)
         await context.pause(visit.began + min(step.poll, left) - clock.elapsed())
@@ -146,14 +147,10 @@ def examine_step(step: Step, visit: Visit) -> list[Finding]:
 
 def _given_up(step: Polled, finding: Finding, visit: Visit) -> Finding:
     """An error keeps its own reason. Any other reply has only not come to fit."""
-    if not (found := finding.fault) or _is_denied(step, visit):
+    if not (found := finding.fault) or step.meaning(visit.reply) is Meaning.DENIED:
         return finding
     found = replace(found, message=f"{found.message}, still after {spoken(step.for_)}")
     if not visit.failure and found.reason in (Reason.EXPECTATION_FAILED, Reason.UNEXPECTED_STATUS):
         reason = Reason.TIMEOUT if isinstance(step, Done) else Reason.EXPECTATION_FAILED
         found = replace(found, reason=reason.value, layer=reason.layer)
     return replace(finding, fault=found)
-
-
-def _is_denied(step: Step, visit: Visit) -> bool:
-    return step.meaning(visit.reply) is Meaning.DENIED

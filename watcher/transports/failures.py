@@ -65,14 +65,11 @@ def translate(error: Exception, phase: RequestPhase, peer: str) -> Failure:
         return Failure(Reason.TLS_FAILED, f"TLS with {peer} failed: {detail}")
     if phase is RequestPhase.CONNECTING:
         return Failure(Reason.CONNECT_FAILED, f"could not connect to {peer}: {detail}")
-    if isinstance(error, httpx.RemoteProtocolError) and not _is_hang_up(str(error)):
+    hung_up = "disconnected" in str(error) or "closed connection" in str(error)
+    if isinstance(error, httpx.RemoteProtocolError) and not hung_up:
         return Failure(Reason.UNCLASSIFIED, f"the reply from {peer} is not valid HTTP: {detail}")
     when = "before any reply" if phase is RequestPhase.SENT else "in the middle of its reply"
     return Failure(Reason.CONNECTION_LOST, f"{peer} dropped the connection {when}: {detail}")
-
-
-def _is_hang_up(message: str) -> bool:
-    return "disconnected" in message or "closed connection" in message
 
 
 def _is_tls_refusal(error: BaseException) -> bool:

@@ -19,7 +19,7 @@ from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.llm.assessment import assess
 from watcher.kinds.llm.payment import Payment
-from watcher.model.evidence import Exchange, Reply, Request, Visit
+from watcher.model.evidence import Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
 from watcher.transports.browser.navigation import browser_trouble, open_page
 from watcher.transports.clock import Stopwatch
@@ -167,7 +167,7 @@ class Conversation:
         self, before: PageBefore, inputs: tuple[bytes, ...], old: list[str], *, send: bool
     ) -> Turn:
         context, page = self._context, self.page
-        began, stalled = context.clock.elapsed(), context.clock.stalled()
+        watch = Stopwatch(context.clock)
         waiting = AnswerWait(self._probe, self._fetcher, self._values, inputs, old)
         try:
             if send:
@@ -181,14 +181,11 @@ class Conversation:
             if not said and answer.failure and answer.failure.reason is Reason.UNCLASSIFIED:
                 said = answer.failure.message
             prompt = self._prompt.encode(errors="replace")
-            exchange = Exchange(
-                Request("SEND", page.url, (), prompt) if send else Request("READ", page.url),
-                round(began, 6),
-                round(waiting.finished or context.clock.elapsed(), 6),
-                Reached.ANSWERED if waiting.answered else Reached.SENT,
-                Reply(body=said.encode(errors="replace")) if waiting.answered or said else None,
-                stalled_seconds=round(max(0.0, context.clock.stalled() - stalled), 6),
-            )
+            request = Request("SEND", page.url, (), prompt) if send else Request("READ", page.url)
+            reply = Reply(body=said.encode(errors="replace")) if waiting.answered or said else None
+            reached = Reached.ANSWERED if waiting.answered else Reached.SENT
+            exchange = watch.exchange(request, reached, reply=reply)
+            exchange = replace(exchange, ended=round(waiting.finished or exchange.ended, 6))
             visit = Visit("prompt", exchange.began, (exchange,), values={**self._values})
             context.visits.append(visit)
             turn = Turn(

@@ -36,10 +36,6 @@ def metrics(probe: CycleProbe, state: ProbeState) -> Iterator[Series]:
         yield Series("stale_window_seconds", totals.windows, labels)
 
 
-def allowed_staleness(probe: CycleProbe, reader: str) -> float | None:
-    return probe.stale_for(reader).allow if reader in probe.steps else None
-
-
 KIND = Kind(
     settings=CycleProbe,
     evidence=CycleEvidence,
@@ -53,6 +49,6 @@ KIND = Kind(
     judge_sample=at_its_step,
     doubts=doubts,
     metrics=metrics,
-    allowed_staleness=allowed_staleness,
+    allowed_staleness=lambda p, name: p.stale_for(name).allow if name in p.steps else None,
     pass_traits=Trait.MEASURED,
 )

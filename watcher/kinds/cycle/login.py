@@ -11,13 +11,13 @@ from watcher.base.redaction import is_credential_field
 from watcher.base.templates import names_in
 from watcher.checks.expect import holds
 from watcher.checks.login_pages import asks_for_a_password
-from watcher.kinds.context import accepted, captures_of
+from watcher.kinds.context import accepted, captures_of, target_of
 from watcher.kinds.cycle.contents import reports_an_error
 from watcher.kinds.cycle.readers import describe
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.tracker import Tracker
 from watcher.model.evidence import NOT_JSON, Visit, parse_json
-from watcher.transports.settings import NO_TARGET, Step, Target
+from watcher.transports.settings import Step, Target
 
 _PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
 
@@ -80,7 +80,7 @@ def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:
     to confirm a guess at the rest."""
     parts = [_fields_of(step) for step in probe.setup.values() if is_login(probe, step)]
     for _, step in probe.all_steps():
-        target = targets.get(step.target or probe.target or "", NO_TARGET)
+        target = target_of(probe, step, targets)
         parts += map(_taken_apart, step.transport.credentials(step, target))
     texts = {json.dumps(_less_passwords(p), sort_keys=True, default=str) for p in parts if p}
     return hashlib.sha256("\n".join(sorted(texts)).encode()).hexdigest()[:4]

@@ -4,7 +4,7 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
-from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, unique
+from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, target_of, unique
 from watcher.kinds.cycle import cleanup
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.login import account_of, is_login
@@ -21,7 +21,6 @@ from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt, Deletion, Existence
 from watcher.model.evidence import Failure, Role, Visit
 from watcher.model.reasons import Reason
-from watcher.transports.settings import NO_TARGET
 
 _POSSIBLE_A_RUN = 5
 """A long outage leaves a possible object for each run. The daemon's own sweeps see to the rest."""
@@ -82,12 +81,15 @@ def _at_the_limit(probe: CycleProbe, debts: list[Debt]) -> Failure | None:
 class _Cycle:
     def __init__(self, probe: CycleProbe, context: Context) -> None:
         self._probe, self._context = probe, context
-        values = fresh_values()
+        values, create = fresh_values(), probe.steps["create"]
+        target = target_of(probe, create, context.targets)
         debt = Debt(
             marker=values["marker"],
             probe=probe.name,
             created_at=context.clock.now(),
-            address=context.redactor.text(_address(probe, context, values)),
+            address=context.redactor.text(
+                create.transport.address(create, target, values, probe.links)
+            ),
             recipe=recipe(probe, context),
             values={**values},
             account=account_of(probe, context.targets),
@@ -238,9 +240,3 @@ class _Cycle:
         tracker.last_write = visit = await tracker.visit("update", step, Role.LISTED)
         tracker.take(step, visit)
         return visit if accepted(step, visit) else None
-
-
-def _address(probe: CycleProbe, context: Context, values: dict[str, str]) -> str:
-    create = probe.steps["create"]
-    target = context.targets.get(create.target or probe.target or "", NO_TARGET)
-    return create.transport.address(create, target, values, probe.links)

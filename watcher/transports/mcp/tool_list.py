@@ -34,10 +34,8 @@ def _flaw(tool: Mapping[str, Any]) -> str | None:
     if schema.get("type") != "object":
         return 'has an inputSchema without "type": "object"'
     errors = []
-    for draft in (
-        Draft202012Validator,
-        Draft7Validator,
-    ):  # servers write both, and often say neither
+    # Servers write both, and often say neither.
+    for draft in (Draft202012Validator, Draft7Validator):
         try:
             draft.check_schema(schema, format_checker=FormatChecker(formats=()))
         except SchemaError as error:
