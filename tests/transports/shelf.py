@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from watcher.base.templates import render
-from watcher.model.evidence import Exchange, Reply, Request
-from watcher.model.reasons import Reached
+from watcher.model.evidence import Reply, Request
+from watcher.model.reasons import Reached, Reason
 from watcher.settings.step import BaseStep
 from watcher.settings.target import BaseTarget
 from watcher.transports.base import Transport
+from watcher.transports.clock import Stopwatch
+from watcher.transports.failures import Stopped
 from watcher.transports.meaning import Meaning
 from watcher.transports.table import TRANSPORTS
 
@@ -41,11 +43,13 @@ class Shelf(Transport):
         return 1
 
     async def perform(self, step, draft, session):
-        item, began = render(step.item, draft.values), session.clock.elapsed()
+        item, watch = render(step.item, draft.values), Stopwatch(session.clock)
         folder = Path(session.target.shelf)
         if step.do == "put":
             number = len(list(folder.iterdir())) + 1
             (folder / str(number)).write_text(text := json.dumps({"id": number, "label": item}))
+            if (folder.parent / "silent").exists():
+                raise Stopped(Reason.TIMEOUT, "no reply in time")
             reply = Reply(body=text.encode())
         elif not (folder / item).exists():
             reply = Reply(body=b"no such item", is_error=True)
@@ -56,8 +60,7 @@ class Shelf(Transport):
         else:
             (folder / item).unlink()
             reply = Reply(body=b"dropped")
-        ended = session.clock.elapsed()
-        draft.seen.append(Exchange(Request(step.do, item), began, ended, Reached.ANSWERED, reply))
+        draft.seen.append(watch.exchange(Request(step.do, item), Reached.ANSWERED, reply=reply))
 
 
 if __name__ == "__main__":

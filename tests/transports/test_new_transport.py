@@ -96,3 +96,10 @@ def test_the_keys_of_other_transports_are_refused_and_so_is_a_repeated_write(she
     assert "read.auth: does not apply to a step with `do`" in refused
     shelf.write(STEPS | {"more": STEPS["create"]})
     assert "the default order would repeat more" in shelf.cli("validate").stderr
+
+
+def test_a_create_that_got_no_reply_stays_listed(shelf):
+    (shelf.project.folder / "silent").touch()
+    [run] = shelf.json("run")
+    assert (run["reason"], run["reached"], len(shelf.items)) == ("timeout", "sent", 2)
+    assert [debt["settled"] for debt in shelf.json("cleanup")] == [False]

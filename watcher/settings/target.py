@@ -12,5 +12,5 @@ class BaseTarget(Settings):
     max_body: Size = 10_000_000
 
     def anonymous(self, redactor: Redactor) -> Self:
-        """A copy without credentials, for a step with `auth: false`."""
+        """A copy without credentials, for `auth: false`, which only an override allows."""
         return self.model_copy()

@@ -41,7 +41,7 @@ class Transport(ABC, Generic[S, T]):
     target: type[T]
     """Its keys of a target, each with a default."""
     options: ClassVar[Collection[str]] = ()
-    """Those of `read_only`, `auth` and `paginate` that it obeys. The others are refused."""
+    """Those of `read_only` and `paginate` that it obeys. The others are refused."""
     envelope: ClassVar[Collection[str]] = ()
     """Its keys of a step that do not say which object is meant, such as `headers`."""
     error: ClassVar[Reply] = Reply(body=b"internal error", is_error=True)
@@ -71,10 +71,7 @@ class Transport(ABC, Generic[S, T]):
 
     @abstractmethod
     async def perform(self, step: S, draft: Draft, session: Session[T]) -> None:
-        """Send the step once, and add each exchange to `draft.seen`.
-
-        Raises Stopped if no whole reply comes.
-        """
+        """Send the step once, and add each exchange to `draft.seen`. No reply raises Stopped."""
 
     def mistakes(self, step: S) -> Iterable[tuple[Location, str]]:
         if step.expect.is_error is not None and not self.error.is_error:

@@ -7,16 +7,18 @@ from typing import Any, Generic, Self, TypeVar
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.base.templates import Unusable, Values
 from watcher.model.evidence import Exchange, Failure, Request, Visit
-from watcher.model.reasons import Reason
+from watcher.model.reasons import Reached, Reason
 from watcher.settings.target import BaseTarget
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
-from watcher.transports.clock import RunClock, StallMeter
+from watcher.transports.clock import RunClock, StallMeter, Stopwatch
 from watcher.transports.failures import Stopped
 from watcher.transports.http.exchange import HttpSender
 
 T = TypeVar("T", bound=BaseTarget, covariant=True)
 K = TypeVar("K")
+
+_BEFORE_SENDING = (Reason.PROBE_ERROR, Reason.DNS_FAILED, Reason.CONNECT_FAILED, Reason.TLS_FAILED)
 
 
 class Network:
@@ -73,7 +75,7 @@ class Session(Generic[T]):
 
     async def record(self, draft: Draft, work: Awaitable[object]) -> Visit:
         """The visit that `work` makes of a draft. Whatever goes wrong is in the result."""
-        at, failure = self.clock.elapsed(), None
+        watch, failure = Stopwatch(self.clock), None
         try:
             await work
         except Unusable as error:
@@ -82,4 +84,8 @@ class Session(Generic[T]):
             failure = Failure(Reason.PROBE_ERROR, "a captured value is nested too deeply to use")
         except Stopped as stop:
             failure = stop.failure
-        return Visit(draft.name, round(at, 6), tuple(draft.seen), failure, dict(draft.values))
+            if not draft.seen and failure.reason not in _BEFORE_SENDING:  # it may have arrived
+                draft.seen.append(watch.exchange(Request("", ""), Reached.SENT, failure=failure))
+        return Visit(
+            draft.name, round(watch.began, 6), tuple(draft.seen), failure, dict(draft.values)
+        )

@@ -1,7 +1,7 @@
 """A step and a target as users write them: the keys of all transports, in one flat mapping."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
@@ -10,6 +10,7 @@ from watcher.base.fields import Location, Settings, refuse
 from watcher.base.templates import interned, names_in
 from watcher.model.evidence import Reply, Visit
 from watcher.settings.step import BaseStep
+from watcher.settings.target import BaseTarget
 from watcher.transports.base import Keys, Transport, Verb
 from watcher.transports.http.auth.table import Auth
 from watcher.transports.mcp.settings import McpTarget
@@ -34,7 +35,15 @@ else:
     _TargetKeys = _joined(each.target for each in TRANSPORTS)
 
 _OWN_KEYS = {t: frozenset(t.step.model_fields.keys() - BaseStep.model_fields) for t in TRANSPORTS}
-_OPTIONAL_KEYS = frozenset({"read_only", "auth", "paginate"}).union(*_OWN_KEYS.values())
+
+
+@cache
+def _foreign_keys(transport: Transport[Any, Any]) -> set[str]:
+    """Those that its steps may not have. Another transport's `key` may be there as null."""
+    keys = {"read_only", "paginate"}.union(*_OWN_KEYS.values()) - {t.key for t in TRANSPORTS}
+    if transport.target.anonymous is BaseTarget.anonymous:  # it would keep its credentials
+        keys.add("auth")
+    return keys.difference(_OWN_KEYS[transport], transport.options)
 
 
 class Step(_StepKeys):
@@ -54,8 +63,7 @@ class Step(_StepKeys):
         elif len(given) > 1:
             yield (given[1],), f"a step is one thing; keep one of {' and '.join(given)}"
         else:
-            foreign = _OPTIONAL_KEYS.difference(_OWN_KEYS[self.transport], self.transport.options)
-            for key in sorted(self.model_fields_set & foreign):
+            for key in sorted(self.model_fields_set & _foreign_keys(self.transport)):
                 yield (key.rstrip("_"),), f"does not apply to a step with `{given[0]}`; remove it"
 
     @property

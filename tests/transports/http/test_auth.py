@@ -166,11 +166,15 @@ async def test_a_scheme_can_sign_each_request_to_its_own_origin(ask, server, mon
             return replace(request, headers=(*request.headers, ("x-signed", request.url)))
 
     async def obtain(*_):
-        return Signature()
+        return Signature({"x-ticket": "a-live-ticket"})
 
     monkeypatch.setattr(BearerScheme, "obtain", obtain)
-    other = server(Answer())
+    other = server(Answer(500, "a-live-ticket"))
     site = server(lambda s: Answer(302, headers={"location": "/b" if s.path == "/" else other.url}))
-    assert (await ask(site.url, {"auth": {"bearer": "unused"}})).outcome == "pass"
+    run = await ask(site.url, {"auth": {"bearer": "unused"}, "headers": {"X-Tenant": "t"}})
+    assert 'status 500 with "[removed]"' in run.summary
+    assert {(s.headers["x-ticket"], s.headers["x-tenant"]) for s in site.requests} == {
+        ("a-live-ticket", "t")
+    }
     signed = [seen.headers.get("x-signed") for seen in (*site.requests, *other.requests)]
     assert signed == [f"{site.url}/", f"{site.url}/b", None]

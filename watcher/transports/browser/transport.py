@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class BrowserTransport(WebTransport[PageStep]):
-    key, step, options = "page", PageStep, ("auth",)
+    key, step = "page", PageStep
 
     def is_safe(self, step: PageStep) -> bool:
         return all(action.wait_for for action in step.actions)

@@ -28,7 +28,10 @@ async def follow(
     """Send a request and its redirects, under one deadline."""
     start = len(seen)
     for _ in range(MAX_REDIRECTS + 1):
-        signed = credentials.sign(request) if client.target.owns(request.url) else request
+        signed = request
+        if client.target.owns(request.url):
+            headers = {**credentials.headers, **dict(request.headers)}
+            signed = credentials.sign(replace(request, headers=tuple(headers.items())))
         reply = await client.send(signed, seen, spent=sum(e.own_seconds for e in seen[start:]))
         if not client.target.follow_redirects or expect.accepts(reply.status):
             return reply

@@ -21,7 +21,7 @@ _VERBS = {"GET": Verb.FETCH, "PUT": Verb.CHANGE, "PATCH": Verb.CHANGE, "DELETE":
 
 
 class HttpTransport(WebTransport[HttpStep]):
-    key, step, options = "url", HttpStep, ("read_only", "auth", "paginate")
+    key, step, options = "url", HttpStep, ("read_only", "paginate")
 
     def is_safe(self, step: HttpStep) -> bool:
         return step.read_only or step.method in SAFE_METHODS

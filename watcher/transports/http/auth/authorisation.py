@@ -85,6 +85,7 @@ class Authorisation:
                     raise Stopped.by(stop.failure, "could not log in: ") from None
                 finally:
                     seen[start:] = [replace(each, purpose=Purpose.LOGIN) for each in seen[start:]]
+                self.client.secrets.update(v.split(" ", 1)[-1] for v in own.headers.values())
                 headers = {**own.headers, **render_headers(self._target.headers, own.values)}
                 self._credentials = replace(own, headers=headers)
             return self._credentials

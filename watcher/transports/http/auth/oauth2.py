@@ -85,7 +85,6 @@ class OAuth2Scheme(AuthScheme[OAuth2]):
             if first:
                 token.asking.release()
         assert token.value
-        client.secrets.add(token.value)
         return Credentials({"authorization": f"Bearer {token.value}"}, {"token": token.value})
 
 

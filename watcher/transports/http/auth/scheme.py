@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator
@@ -30,13 +30,13 @@ class Credentials:
     """What a scheme has obtained. One that signs each request overrides `sign` in a subclass."""
 
     headers: Mapping[str, str] = field(default_factory=dict)
-    """With names in lower case. A browser gets these alone."""
+    """With names in lower case. They are secrets, and all that a browser gets."""
     values: Values = field(default_factory=dict)
     """For `{{ name }}` in the target's `headers`."""
 
     def sign(self, request: Request) -> Request:
-        """Sees each request to the target's own origin, also after a redirect."""
-        return replace(request, headers=tuple({**self.headers, **dict(request.headers)}.items()))
+        """Sees each request to the target's own origin, with `headers`, also after a redirect."""
+        return request
 
 
 class AuthScheme(ABC, Generic[S]):

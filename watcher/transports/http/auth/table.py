@@ -15,11 +15,8 @@ SCHEMES: list[type[AuthScheme[Any]]] = [BearerScheme, BasicScheme, OAuth2Scheme,
 if TYPE_CHECKING:
     _Keys = Settings
 else:
-    _Keys = create_model(
-        "_Keys",
-        __base__=Settings,
-        **{s.key: (Optional[s.type_], Field(None, description=s.description)) for s in SCHEMES},  # noqa: UP045
-    )
+    _fields = {s.key: (Optional[s.type_], Field(None, description=s.description)) for s in SCHEMES}  # noqa: UP045
+    _Keys = create_model("_Keys", __base__=Settings, **_fields)
 
 
 class Auth(_Keys):
