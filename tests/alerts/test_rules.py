@@ -79,6 +79,7 @@ def test_the_runbooks_and_the_manual_list_exactly_the_alerts():
     assert sorted(runbooks()) == sorted(rows) == sorted(ALERTS)
 
 
+@pytest.mark.slow
 def test_the_commands_and_options_in_the_runbooks_exist(project):
     commands = {}
     for name, rest in re.findall(r"`watcher (\w+)([^`]*)`", (FOLDER / "runbooks.md").read_text()):

@@ -9,6 +9,7 @@ from tests.support.cms import THEIRS, cycle
 from tests.support.servers import Answer
 
 
+@pytest.mark.slow
 def test_init_gives_a_valid_config_and_overwrites_nothing(project):
     assert project.cli("init").returncode == 0
     [probe] = project.json("validate")
@@ -18,6 +19,7 @@ def test_init_gives_a_valid_config_and_overwrites_nothing(project):
     assert project.config_path.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_repeats_end_with_the_windows_and_show_gives_the_timeline(project, cms):
     copies = {}
 
@@ -115,6 +117,7 @@ def test_forty_cycles_do_not_overrun_a_small_server(project, cms, options, most)
     assert [run["outcome"] for run in runs] == ["pass"] * 40
 
 
+@pytest.mark.slow
 def test_a_terminal_that_lacks_a_letter_still_gets_the_verdict(project, server):
     site = server(Answer(500, "échec"))
     project.write({"probes": [{"name": "p", "kind": "http", "url": site.url}]})

@@ -1,6 +1,9 @@
 """What people type for `note`, `record` and `silence`."""
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_secret_is_not_stored_and_a_misspelt_promise_is_pointed_out(project):
     probe = {"name": "job", "kind": "heartbeat", "token": "the-ping-token"}
     project.write({"probes": [probe], "promises": [{"name": "backups"}]})

@@ -60,6 +60,7 @@ def test_with_one_copy_in_eight_stale_the_bounds_hold_the_window_in_95_of_100_ru
     assert all(each.max_seconds and each.max_seconds < truth + 10 for each in windows)
 
 
+@pytest.mark.slow
 def test_copies_reads_enough_to_meet_one_stale_copy_of_eight_in_99_of_100_runs():
     chance = random.Random(1)
     windows = [

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 import tracemalloc
 import zlib
 
@@ -170,3 +171,13 @@ async def test_an_odd_reply_is_judged_and_its_evidence_can_be_stored(project, se
     assert finished.run.reason == reason, finished.run.summary
     assert read_evidence(finished.evidence()).visits[0].step == "a"
     assert json.dumps(finished.run.record(), allow_nan=False, ensure_ascii=False).encode()
+
+
+async def test_every_byte_of_a_reply_in_many_pieces_has_a_time_of_arrival(project, server):
+    def script(seen):
+        seen.socket.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        time.sleep(0.2)
+        seen.socket.sendall(b"1\r\nx\r\n" * 200 + b"0\r\n\r\n")
+
+    finished = await project.finish({"url": server(script).url})
+    assert read_evidence(finished.evidence()).visits[0].exchanges[0].arrivals[-1][0] == 200

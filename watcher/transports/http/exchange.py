@@ -76,12 +76,10 @@ class _Progress(Stopwatch):
 
     def arrived(self, size: int) -> None:
         """Finely at first, where a stream's first token is, and then ever more coarsely."""
-        now = self.clock.elapsed()
-        if (
-            len(self.arrivals) < _FINE_ARRIVALS
-            or now - self.arrivals[-1][1] > (now - self.began) / 100
-        ):
-            self.arrivals.append((size, round(now, 6)))
+        now, fine = round(self.clock.elapsed(), 6), len(self.arrivals) < _FINE_ARRIVALS
+        if not fine and now - self.arrivals[-1][1] <= (now - self.began) / 100:
+            now = self.arrivals.pop()[1]  # it counts as part of the piece before
+        self.arrivals.append((size, now))
 
     def result(self, request: Request, reply: Reply | None, failure: Failure | None) -> Exchange:
         if reply is None and self.head and self.body is not None:
