@@ -29,6 +29,7 @@ def test_the_format_goes_by_the_option_then_the_file_then_is_markdown(project):
     ]:
         assert command(project, "-o", project.folder / name, *options) == ""
         assert (project.folder / name).read_text().startswith(opening)
+        assert (project.folder / name).stat().st_mode & 0o777 == 0o600
     assert not project.db.exists()
 
 

@@ -89,6 +89,12 @@ async def test_only_the_place_that_failed_is_tried_again_and_meanwhile_it_is_ove
     assert office.reviewer.deadline == END + WEEK + GRACE
 
 
+async def test_the_file_and_its_folder_are_for_their_owner_alone(office):
+    await office.at(END + WEEK)
+    [file] = office.files()
+    assert [each.stat().st_mode & 0o777 for each in (file, file.parent)] == [0o600, 0o700]
+
+
 async def test_a_folder_that_cannot_be_written_holds_up_no_message(office):
     (blocker := office.project.folder / "reviews").touch()
     await office.at(END)

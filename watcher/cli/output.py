@@ -1,8 +1,11 @@
 """Printing for people and as JSON. Text from a target is never markup or a terminal control."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -34,6 +37,13 @@ def emit(record: object) -> None:
 def remark(text: str) -> None:
     """Prints to stderr, so that people can read it beside output that may be JSON."""
     print(printable(text), file=sys.stderr)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Writes what a target showed: a new file or folder is for its owner alone."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with open(path, "wb", opener=partial(os.open, mode=0o600)) as stream:
+        stream.write(content)
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[Cell]], indent: str = "") -> None:

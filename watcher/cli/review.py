@@ -10,7 +10,7 @@ import typer
 
 from watcher.cli.inputs import load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, UsageError
-from watcher.cli.output import remark
+from watcher.cli.output import remark, write_file
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import FORMATS, render
 from watcher.reports.review.period import BadPeriod, period_of
@@ -49,8 +49,7 @@ def review(
         sys.stdout.buffer.flush()
         return
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(data)
+        write_file(output, data)
     except OSError as error:
         raise UsageError(f"-o: cannot write {output}: {error.strerror}; choose another") from None
     remark(f"Wrote {output}")

@@ -10,7 +10,7 @@ from watcher.base.text import clip, shown
 from watcher.base.time import spoken, spoken_bounds, timestamp
 from watcher.cli.inputs import RunArgument, find_run, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
-from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, table
+from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, table, write_file
 from watcher.model.codec import read_evidence
 from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in
 from watcher.model.run import Run
@@ -61,8 +61,7 @@ def _save(run: Run, evidence: Evidence | None, folder: Path) -> None:
     for file in evidence.files:
         path = folder / f"{run.id}-{file.name}"
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file.data)
+            write_file(path, file.data)
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
         remark(f"Wrote {path}")

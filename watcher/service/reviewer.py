@@ -146,14 +146,14 @@ def _log_failure(slot: float, what: str, why: str | None) -> None:
 
 def _write_once(folder: Path, name: str, html: str) -> Path:
     """Write a file whole or not at all, and never in place of one that holds something else."""
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)  # a review quotes the targets' replies
     data = html.encode()
     paths = (folder / (f"{name}-{n}.html" if n > 1 else f"{name}.html") for n in itertools.count(1))
     path = next(each for each in paths if not each.exists() or each.read_bytes() == data)
     if not path.exists():
         draft = folder / f".{name}.{secrets.token_hex(4)}.part"
         try:
-            with draft.open("xb") as stream:
+            with open(draft, "xb", opener=partial(os.open, mode=0o600)) as stream:
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
