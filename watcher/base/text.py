@@ -2,9 +2,11 @@
 
 import codecs
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+import regex
 import webencodings
 from pydantic import JsonValue
 
@@ -13,6 +15,27 @@ UTF_32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 """Libraries that follow browsers lack this encoding, and take one mark for that of UTF-16."""
 _NAMED = 3
 _SHORT = 200
+_UNUSUAL = re.compile(r"[^\t\n -~]")
+_ODD_SPACE = re.compile(r"[^\S ]")
+_UNSEEN = regex.compile(
+    r"""
+    (?: \U0001f3f4 [\U000e0061-\U000e007a]{5} \U000e007f  # the flag of Wales, and its like
+      | \r\n
+    ) (*SKIP)(*FAIL)
+    | [\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\ufff9-\ufffb--[\t\n]]
+    # What follows is how real scripts and emoji are written.
+    (?<! [[\p{L}\p{M}]--[\p{Latin}\p{Greek}\p{Cyrillic}\p{DI}]] [\u200c\u200d]
+      | [\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}] \u200b
+      | [\p{bc=R}\p{bc=AL}--\p{DI}] [\p{M}\p{N}\p{P}\ --\p{DI}]{0,12} [\u200e\u200f\u061c]
+      | [\p{Extended_Pictographic}\p{Han}\p{Mongolian}--\p{DI}] [\p{Variation_Selector}\u180e]
+    )
+    (?! (?<= [\u200e\u200f\u061c]) [\p{bc=R}\p{bc=AL}--\p{DI}]
+      | (?<= [\p{Extended_Pictographic}\p{Emoji_Modifier}] \ufe0f? \u200d) \p{Extended_Pictographic}
+      | (?<= [0-9\#*] \ufe0f) \u20e3
+    )
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
 
 
 def file_text(content: bytes) -> str:
@@ -35,11 +58,19 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def printable(text: str) -> str:
-    """One line, with control characters spelled out so that a terminal does not obey them."""
-    if text.isprintable():
+def legible(text: str) -> str:
+    """The text with control, bidirectional and invisible characters spelled out, as `\\u202e`.
+
+    Tabs and line ends stay, and so do the joiners and marks that a script or an emoji needs.
+    """
+    if not _UNUSUAL.search(text):
         return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def printable(text: str) -> str:
+    """The text legible and on one line, with every space but the ordinary one spelled out."""
+    return _ODD_SPACE.sub(lambda found: ascii(found[0])[1:-1], legible(text))
 
 
 def shown(value: object) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from watcher.base.templates import protect
-from watcher.base.text import CUT, shown
+from watcher.base.text import CUT, printable, shown
 from watcher.checks.classify import Rule, classify
 from watcher.config.variables import escaped
 from watcher.model.evidence import Reply
@@ -118,7 +118,7 @@ def _flow(value: object) -> str:
         return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
     if not isinstance(value, str):
         return json.dumps(value)
-    plain = value.isprintable()
+    plain = printable(value) == value
     style = "'" if plain else '"'
     return yaml.safe_dump(value, default_style=style, width=math.inf, allow_unicode=plain).strip()
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from watcher.base.text import counted, printable
+from watcher.base.text import counted, legible, printable
 from watcher.base.time import timestamp
 from watcher.monitoring.incidents import Incident
 from watcher.reports import formatting, markup
@@ -23,6 +23,7 @@ FORMATS = {"html": "html", "htm": "html", "md": "md", "markdown": "md", "json": 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ACTIVE = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 _OBEYED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|(?<=\bwww)(?=\.)", re.IGNORECASE)
+_NO_WIDTH = "\u200b"
 _OUR_CODE = re.compile(r"`([a-z_ ]+)`")
 
 
@@ -74,19 +75,20 @@ def as_html(review: Review | None, external_url: str | None, form: Form | None =
         charts=charts,
         split_code=_OUR_CODE.split,
     )
-    return markup.legible(document)
+    return legible(document)
 
 
 def as_markdown(review: Review) -> str:
     page = markup.environment(_TEMPLATES).get_template("review.md")
     escapes = {"text": _text, "prose": _prose}
-    return markup.legible(page.render(_laid_out(review), review=review, **escapes))
+    document = page.render(_laid_out(review), review=review, **escapes)
+    return _NO_WIDTH.join(map(legible, document.split(_NO_WIDTH)))
 
 
 def _text(text: str) -> str:
     """No markup, and a zero-width space in what a forge would link or a chat would page for."""
     escaped = _ACTIVE.sub(r"\\\g<0>", printable(text))
-    return _OBEYED.sub("\\g<0>\u200b", escaped)
+    return _OBEYED.sub(rf"\g<0>{_NO_WIDTH}", escaped)
 
 
 def _prose(text: str) -> str:
@@ -126,7 +128,7 @@ def as_message(review: Review, external_url: str | None) -> tuple[str, str]:
         query = f"since={timestamp(period.since)}&until={timestamp(period.until)}"
         lines += ["", f"{external_url.rstrip('/')}/review?{query}"]
     title = f"Review to {formatting.minute(period.until)} UTC"
-    return f"{title}: {counted(len(found), 'decision')}", "\n".join(lines)
+    return f"{title}: {counted(len(found), 'decision')}", legible("\n".join(lines))
 
 
 def render(review: Review, format_: str, external_url: str | None) -> str:

@@ -16,9 +16,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from watcher.base.templates import as_text
-from watcher.base.text import shown
+from watcher.base.text import legible, shown
 from watcher.base.time import spoken
-from watcher.reports.markup import THEME, environment, legible
+from watcher.reports.markup import THEME, environment
 from watcher.web.api import backend_of, number
 
 _HERE = Path(__file__).parent
