@@ -1,17 +1,25 @@
 """Child processes: starting one, running one under a deadline, and leaving none behind."""
 
 import asyncio
+import atexit
+import logging
 import os
 import shutil
 import signal
+import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import IO
+
+from watcher.transports import guardian
+
+log = logging.getLogger(__name__)
 
 INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR")
 MAX_OUTPUT = 1_000_000
@@ -50,18 +58,91 @@ def find(program: str, folder: Path, env: Mapping[str, str]) -> Path | None:
     return next((Path(place) for place in places if shutil.which(place)), None)
 
 
+class _Sessions:
+    """The sessions of the children that are running, and the guardian that is told of them."""
+
+    def __init__(self) -> None:
+        self._ids: set[int] = set()
+        self._guardian: Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def guard(self) -> None:
+        """Start a guardian, unless one is running."""
+        with self._lock:
+            if not self._guardian or self._guardian.poll() is not None:
+                self._replace_guardian()
+
+    def add(self, session: int) -> None:
+        with self._lock:
+            self._ids.add(session)
+            self._tell(session)
+
+    def remove(self, session: int) -> None:
+        with self._lock:
+            self._ids.discard(session)
+            self._tell(-session)
+
+    def _tell(self, number: int) -> None:
+        with suppress(BrokenPipeError):
+            pipe = self._guardian and self._guardian.stdin
+            if pipe and pipe.write(b"%d\n" % number):
+                return
+        self._replace_guardian()
+
+    def _replace_guardian(self) -> None:
+        if self._guardian:
+            log.warning("the process that ends children after a crash is lost; starting another")
+            self._guardian.kill()
+            self.close()
+        script = Path(guardian.__file__)
+        # Its command line avoids the watcher's folders, so that a kill by name spares it.
+        command = [os.path.realpath(sys.executable), "-I", "-S", script.name]
+        try:
+            self._guardian = Popen(
+                command,
+                bufsize=0,
+                cwd=script.parent,
+                stdin=PIPE,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+                start_new_session=True,
+            )
+            assert self._guardian.stdin
+            os.set_blocking(self._guardian.stdin.fileno(), False)
+            self._guardian.stdin.write(b"".join(b"%d\n" % each for each in self._ids))
+        except OSError as error:
+            log.warning("child processes would outlive a crash of the watcher: %s", error)
+
+    def close(self) -> None:
+        """End the guardian's input, and so the guardian."""
+        ending, self._guardian = self._guardian, None
+        if ending:
+            with suppress(TimeoutExpired):
+                ending.communicate(timeout=1)
+
+
+_sessions = _Sessions()
+atexit.register(_sessions.close)
+
+
 def start(
     command: Sequence[str | Path],
     folder: Path | None,
     env: Mapping[str, str],
     streams: Sequence[int],
 ) -> Popen[bytes]:
-    """Start a program in a process group of its own. The caller must `kill` it."""
+    """Start a program in a session of its own, which ends with the watcher at the latest.
+
+    The caller must `kill` it, even if it has exited.
+    """
+    _sessions.guard()
     # asyncio's own subprocesses wait for the pipes, which a forgotten child keeps open.
     stdin, out, err = streams
-    return Popen(
+    process = Popen(
         command, cwd=folder, env=env, stdin=stdin, stdout=out, stderr=err, start_new_session=True
     )
+    _sessions.add(process.pid)
+    return process
 
 
 def signal_group(process: Popen[bytes], number: signal.Signals) -> None:
@@ -80,8 +161,9 @@ async def exit_status(
 
 
 async def kill(process: Popen[bytes]) -> None:
-    """Kill its group. A process stuck in the kernel outlives that, so the wait is bounded."""
-    signal_group(process, signal.SIGKILL)
+    """Kill its session. A process stuck in the kernel outlives that, so the wait is bounded."""
+    guardian.kill_sessions({process.pid})
+    _sessions.remove(process.pid)
     await exit_status(process, 5.0)
 
 
@@ -115,7 +197,7 @@ class _Pipe:
 async def run(
     program: Path, arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float
 ) -> Ended:
-    """Run a program to its end. Whatever happens, cancellation included, its group is killed."""
+    """Run a program to its end. Whatever happens, cancellation included, it is killed."""
     try:
         process = start([program, *arguments], folder, env, (DEVNULL, PIPE, PIPE))
     except OSError as error:

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import pytest_asyncio
 
+from tests.support.processes import children, descendants, is_running
 from tests.support.programs import eventually, program
 from tests.support.servers import Answer
 from watcher.model.run import Trigger
@@ -27,26 +28,6 @@ CHAT = {"kind": "chat_page", "prompt": "Hello", "preset": "gradio"}
 @pytest.fixture(autouse=True)
 def _installed():
     program("chromium", "chromium")
-
-
-def children(pid):
-    found = []
-    for file in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            found += map(int, file.read_text().split())
-    return found
-
-
-def descendants(pid):
-    with suppress(OSError):
-        return {each for child in children(pid) for each in (child, *descendants(child))}
-    return set()
-
-
-def is_running(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
 
 
 def drivers():
