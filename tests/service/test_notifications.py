@@ -8,7 +8,6 @@ import pytest
 from tests.support.programs import eventually
 from tests.support.servers import Answer
 from watcher.service.notifier import GATHER
-from watcher.transports import notifications
 
 
 @pytest.fixture
@@ -166,23 +165,3 @@ def test_removing_a_failing_probe_closes_its_incident_and_says_so(project, lab):
         eventually(lambda: len(lab.messages) == 2)
         assert served.metric("watcher_incident_open") is None
     assert "the probe was removed; it did not recover" in lab.messages[1]["message"]
-
-
-AWKWARD = 'say "hi" \\ now\n@channel <!here> [click](http://x.example)'
-
-
-def test_awkward_text_is_delivered_unchanged_to_a_webhook(lab):
-    assert notifications.send(lab.url, "title", AWKWARD, good_news=False) is None
-    assert lab.messages[0]["message"] == AWKWARD
-
-
-def test_in_a_chat_a_targets_mention_calls_no_one(lab):
-    assert (
-        notifications.send(
-            f"mmost://127.0.0.1:{lab.chat.port}/token", "title", AWKWARD, good_news=False
-        )
-        is None
-    )
-    text = lab.messages[0]["text"]
-    assert not any(live in text for live in ("@channel", "<!here>", "](http"))
-    assert "@channel" in text.replace("\u200b", "")

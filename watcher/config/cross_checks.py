@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from watcher.base.fields import Location, suggest
 from watcher.config.loaded import Shared
 from watcher.settings.probe import Probe
-from watcher.transports.notifications import is_usable
+from watcher.transports.notifications import BadAddress, recipients
 
 
 def mistakes_between_probes(
@@ -38,9 +38,10 @@ def mistakes_in_shared(
     if shared.review:
         urls += [(("review", "notify", i), url) for i, url in enumerate(shared.review.notify)]
     for place, url in urls:
-        if not is_usable(url):
-            advice = "write an Apprise URL, such as slack://…, mailtos://… or jsons://host/path"
-            yield place, f"names no service that can be notified; {advice}"
+        try:
+            recipients(url)
+        except BadAddress as error:
+            yield place, str(error)
     for key in ("maintenance", "promises"):
         for index, entry in enumerate(getattr(shared, key)):
             for pattern in entry.probes:

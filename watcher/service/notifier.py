@@ -116,9 +116,10 @@ class Notifier:
         good_news = all(each.news is News.RESOLVED for each in notices)
         channel.send_at = time.monotonic() + channel.wait
         channel.wait = min(2 * channel.wait, _LONGEST_WAIT)
-        problem = await asyncio.to_thread(
-            notifications.send, destination.url, title, body, good_news=good_news
-        )
+        message = notifications.Message(title, body, good_news)
+        problem = None
+        for recipient in notifications.recipients(destination.url):
+            problem = await asyncio.to_thread(notifications.send, recipient, message) or problem
         channel.failing = problem is not None
         if problem is None:
             mark = partial(

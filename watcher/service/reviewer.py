@@ -1,6 +1,7 @@
 """The review, written and sent on its schedule."""
 
 import asyncio
+import hashlib
 import itertools
 import logging
 import os
@@ -15,7 +16,6 @@ from pathlib import Path
 
 from watcher.base.time import clock_time
 from watcher.config.loaded import Config
-from watcher.monitoring.notices import Destination
 from watcher.monitoring.promises import ReviewSchedule
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_html, as_message
@@ -24,7 +24,7 @@ from watcher.store import reviews, states
 from watcher.store.async_store import AsyncStore, until_stored
 from watcher.store.database import StoreError
 from watcher.store.reviews import PendingReview, ReviewSlot
-from watcher.transports import notifications
+from watcher.transports.notifications import HtmlAttachment, Message, Recipient, recipients, send
 
 GRACE = 900.0
 """A review that has not arrived everywhere this long after its slot is overdue."""
@@ -100,7 +100,7 @@ class Reviewer:
     async def _deliver(self, slot: float, made: PendingReview, settings: ReviewSchedule) -> bool:
         """Deliver to each place that lacks it. One that fails holds up no other."""
         name = f"review-{datetime.fromtimestamp(slot, UTC):%Y-%m-%dT%H%M%SZ}"
-        page = notifications.HtmlAttachment(f"{name}.html", made.html)
+        page = HtmlAttachment(f"{name}.html", made.html)
         if not await self._save(slot, made):
             return False
         if not made.written:
@@ -111,15 +111,12 @@ class Reviewer:
             else:
                 log.info("wrote the review to %s", path)
                 await self._save(slot, made := replace(made, written=True))
-        urls = {Destination.model_construct(url=url).key: url for url in settings.notify}
-        send = partial(notifications.send, good_news=None, page=page)
-        for key, url in urls.items():
-            if key in made.told:
-                continue
+        message = Message(made.title, made.body, good_news=None, page=page)
+        for recipient in _untold(settings, made):
             if not await self._claim(slot):
                 return False
-            sending = asyncio.ensure_future(asyncio.to_thread(send, url, made.title, made.body))
-            told = replace(made, told=(*made.told, key))
+            sending = asyncio.ensure_future(asyncio.to_thread(send, recipient, message))
+            told = replace(made, told=(*made.told, recipient.key))
             try:
                 problem = await asyncio.shield(sending)
             except asyncio.CancelledError:
@@ -131,13 +128,24 @@ class Reviewer:
             if problem is None:
                 await self._save(slot, made := told)
             else:
-                _log_failure(slot, f"sent to {url.partition(':')[0]}", problem)
-        return made.written and urls.keys() <= set(made.told)
+                _log_failure(slot, f"sent to {recipient.service}", problem)
+        return made.written and not _untold(settings, made)
 
     async def _save(self, slot: float, made: PendingReview) -> bool:
         """It waits for a store that is away, since a message would otherwise be sent again."""
         save = partial(reviews.save, slot=slot, holder=self._holder, made=made)
         return await until_stored(lambda: self._store.write(save))
+
+
+def _untold(settings: ReviewSchedule, made: PendingReview) -> list[Recipient]:
+    """Those who lack the review. Older databases note a whole `notify` string as told."""
+    texts = (
+        text
+        for text in settings.notify
+        if hashlib.sha256(text.encode()).hexdigest()[:16] not in made.told
+    )
+    everyone = dict.fromkeys(each for text in texts for each in recipients(text))
+    return [each for each in everyone if each.key not in made.told]
 
 
 def _log_failure(slot: float, what: str, why: str | None) -> None:
