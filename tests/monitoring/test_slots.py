@@ -27,7 +27,8 @@ class Launcher:
 
     def __init__(self):
         self.state, self.now, self.awake_since = started(), 0, 0
-        self.open, self.stands_for, self.ran = None, None, []
+        self.open, self.stands_for, self.ran = None, [], []
+        self.catching_up, self.ended_at = False, None
 
     def tick(self, seconds):
         self.now += seconds
@@ -37,39 +38,48 @@ class Launcher:
         assert (action is Action.NOTHING) == (self.state == before)
         if action is Action.RUN:
             assert self.open is None or (self.open.waiting and not self.open.triggered)
-            self.open, self.stands_for = OpenRun(off_schedule=False, waiting=True, slot=slot), slot
+            self.open = OpenRun(off_schedule=self.catching_up, waiting=True, slot=slot)
+            self.stands_for, self.catching_up = [slot], False
         elif action is Action.HAND_OVER:
-            self.open, self.stands_for = replace(self.open, off_schedule=False, slot=slot), slot
+            self.stands_for = [*self.stands_for, slot] if self.open.off_schedule else [slot]
+            self.open = replace(self.open, off_schedule=False, slot=slot)
 
     def trigger(self):
-        self.open = self.open or OpenRun(off_schedule=True, waiting=True, triggered=True)
+        if not self.open:
+            self.state = slots.after_lost_run(self.state)
+            self.open = OpenRun(off_schedule=True, waiting=True, triggered=True)
 
     def begin(self):
         self.open = self.open and replace(self.open, waiting=False)
 
+    def end(self):
+        """The run has its verdict, which is not stored yet."""
+        self.begin()
+        self.ended_at = self.open and (self.ended_at or self.now)
+
     def finish(self):
-        if self.stands_for is not None:
-            self.ran.append(self.stands_for)
+        self.end()
         if self.open:
-            self.state = replace(self.state, running=False)
-        self.open = self.stands_for = None
+            stored = replace(self.state, running=False, last_run_at=self.ended_at)
+            self.state = slots.after_result(stored, conclusive=True)
+            deadline = slots.verdict_deadline(self.state, PROBE.schedule, 0)
+            assert deadline == PROBE.schedule.next(max([self.ended_at, *self.stands_for]))
+        self.ran += self.stands_for
+        self.open, self.stands_for, self.ended_at = None, [], None
 
     def die(self, restarted):
-        """A daemon finds the lost run when it restarts; a fleet that takes over, at a slot."""
-        if self.open and self.open.triggered:  # the row does not know of such a run
-            self.finish()
-        self.open, self.stands_for, self.awake_since = None, None, math.inf
+        """A daemon finds the lost run when it restarts; a fleet, at a slot or a trigger."""
+        self.open, self.stands_for, self.ended_at = None, [], None
+        self.awake_since, self.catching_up = math.inf, True
         self.state = slots.adopt(self.state, PROBE, self.now, restarted=restarted)
-        if not restarted:
-            self.tick(60)
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_every_slot_is_run_once_or_missed_once(seed):
+def test_every_slot_is_run_stood_for_or_missed_once_and_the_deadline_agrees(seed):
     chance, launcher = random.Random(seed), Launcher()
-    for _ in range(500):
+    for _ in range(1000):
         launcher.tick(chance.choice([0, 1, 30, 60, 60, 200]))
-        event = chance.choice(["trigger", "begin", "finish", "finish", "die", None])
+        event = chance.choice(["trigger", "begin", "end", "finish", "finish", "die", None])
         if event == "die":
             launcher.die(restarted=chance.random() < 0.5)
         elif event:
@@ -79,6 +89,13 @@ def test_every_slot_is_run_once_or_missed_once(seed):
     ran, missed = launcher.ran, launcher.state.missed
     assert len(set(ran)) == len(ran) == launcher.now // 60 - sum(missed.values())
     assert missed.keys() == {Cause.OVERLAP, Cause.OVERLOAD, Cause.DOWNTIME}
+
+
+@pytest.mark.parametrize(("dropped", "missed"), [(False, {}), (True, {"overload": 1})])
+def test_a_run_without_a_verdict_moves_no_deadline_for_the_slot_it_stood_for(dropped, missed):
+    _, state = slots.decide(started(), PROBE.schedule, 60, 0, OpenRun(off_schedule=True))
+    state = slots.after_lost_run(slots.after_result(state, conclusive=False, dropped=dropped))
+    assert (slots.verdict_deadline(state, PROBE.schedule, 30), state.missed) == (90, missed)
 
 
 @pytest.mark.parametrize(

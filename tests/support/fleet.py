@@ -94,7 +94,8 @@ class Fleet(ExitStack):
         assert len({each.slot for each in begun}) == len(begun) == sum(state.runs.values())
         # A first or catch-up run that is still open at the next slot stands for that one too.
         ((first, shared),) = self.query(
-            "SELECT min(slot), count(*) FILTER (WHERE was_off_schedule AND NOT off_schedule) "
+            "SELECT min(slot), count(*) FILTER (WHERE was_off_schedule AND NOT off_schedule "
+            "AND run_id IN (SELECT run_id FROM accounts WHERE worker IS NOT NULL)) "
             f"FROM accounts WHERE probe = '{probe}'"
         )
         slots = 1 + self.project.load().probes[probe].schedule.count(first, state.last_slot)

@@ -1,4 +1,4 @@
-"""The account of a probe's slots: each one either runs once or is counted once as missed.
+"""The account of a probe's slots: each is run once, stood for, or counted once as missed.
 
 `decide` is the rule. The single process and the fleet both follow it, and differ only in how they
 know of an open run and how they start one.
@@ -47,7 +47,7 @@ class OpenRun:
 def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool) -> ProbeState:
     """Bring a row in line with the config. No slot is owed for time spent paused or removed."""
     if restarted:
-        state = _after_lost_run(state)
+        state = after_lost_run(state)
     if probe is None or probe.paused:
         return replace(state, configured=probe is not None, schedule=None)
     if state.kind != probe.kind:  # what another kind remembered means nothing to this one
@@ -59,9 +59,8 @@ def adopt(state: ProbeState, probe: Probe | None, now: float, *, restarted: bool
         return state
     # A probe that only got another schedule waits for it; any other is due at once.
     last_slot = probe.schedule.latest(now) if state.schedule and state.last_slot else None
-    return replace(
-        state, configured=True, schedule=probe.schedule.key, active_since=now, last_slot=last_slot
-    )
+    state = replace(state, last_slot=last_slot, stood_for=None)
+    return replace(state, configured=True, schedule=probe.schedule.key, active_since=now)
 
 
 def is_due(state: ProbeState, schedule: Schedule, now: float) -> bool:
@@ -84,17 +83,17 @@ def decide(
     if not is_new(state, schedule, slot):
         return Action.NOTHING, state
     if open_run is None:
-        state = _after_lost_run(state)
+        state = after_lost_run(state)
         return Action.RUN, replace(_reach(state, schedule, slot, awake_since), running=True)
     state = _reach(state, schedule, slot, awake_since)
     if open_run.off_schedule:
-        return Action.HAND_OVER, state
+        return Action.HAND_OVER, replace(state, handed_over=slot)
     if not open_run.waiting:
         return Action.MISS, after_misses(state, open_run.cause, 1, slot)
-    state = after_misses(state, Cause.OVERLOAD, 1, open_run.slot or slot)
+    state = after_misses(state, Cause.OVERLOAD, max(1, _awaited(state)), open_run.slot or slot)
     if open_run.triggered:
-        return Action.HAND_OVER, state
-    return Action.RUN, replace(state, running=True)
+        return Action.HAND_OVER, replace(state, running=False, handed_over=slot)
+    return Action.RUN, replace(state, running=True, handed_over=None)
 
 
 def _reach(state: ProbeState, schedule: Schedule, slot: float, awake_since: float) -> ProbeState:
@@ -105,15 +104,36 @@ def _reach(state: ProbeState, schedule: Schedule, slot: float, awake_since: floa
     return replace(state, last_slot=slot)
 
 
-def _after_lost_run(state: ProbeState) -> ProbeState:
+def _awaited(state: ProbeState) -> int:
+    """How many slots wait for the open run: its own, and one that was handed over to it."""
+    return sum((state.running, state.handed_over is not None))
+
+
+def after_lost_run(state: ProbeState) -> ProbeState:
     """With no run open, one that the row still awaits died with its daemon. It is not repeated."""
-    if not state.running or state.last_slot is None:
+    if not _awaited(state):
         return state
-    return replace(after_misses(state, Cause.DOWNTIME, 1, state.last_slot), running=False)
+    if state.last_slot is not None:
+        state = after_misses(state, Cause.DOWNTIME, _awaited(state), state.last_slot)
+    return replace(state, running=False, handed_over=None)
+
+
+def after_result(state: ProbeState, *, conclusive: bool, dropped: bool = False) -> ProbeState:
+    """The row once the open run has ended, which settles a slot that was handed over to it.
+
+    A run is `dropped` if it is counted as missed, for the watcher's overload, and not stored.
+    """
+    if (slot := state.handed_over) is None:
+        return state
+    if dropped:
+        state = after_misses(state, Cause.OVERLOAD, 1, slot)
+    return replace(state, handed_over=None, stood_for=slot if conclusive else state.stood_for)
 
 
 def verdict_deadline(state: ProbeState, schedule: Schedule, worst_case: float) -> float | None:
     """When the next verdict is overdue. A restart does not move it."""
     if state.schedule is None or state.active_since is None:
         return None
-    return schedule.next(max(state.last_run_at or 0.0, state.active_since)) + worst_case
+    # A run may have ended before the slot that it stood for, while on its way to disk.
+    answered = max(state.last_run_at or 0.0, state.stood_for or 0.0, state.active_since)
+    return schedule.next(answered) + worst_case

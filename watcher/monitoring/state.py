@@ -91,6 +91,10 @@ class ProbeState:
     last_slot: float | None = None
     running: bool = False
     """`last_slot` was claimed and has no result yet."""
+    handed_over: float | None = None
+    """The slot for which the open run stands, though it began before it."""
+    stood_for: float | None = None
+    """The latest slot that was handed over to a run which gave a verdict."""
 
     last_run_id: str | None = None
     last_run_at: float | None = None

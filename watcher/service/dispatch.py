@@ -61,6 +61,12 @@ def look_again_in(probe: Probe, finished: Finished | None) -> float | None:
     return AFTER_TROUBLE if finished.memory is None else None
 
 
+def settle_hand_over(state: ProbeState, finished: Finished, slot: float | None) -> ProbeState:
+    """The row after a run, for any slot that was handed over to it. `slot` is the run's own."""
+    dropped = finished.overloaded and slot is not None
+    return slots.after_result(state, conclusive=finished.run.conclusive, dropped=dropped)
+
+
 @dataclass
 class _Wait:
     """One probe's wait for its next look."""

@@ -1,7 +1,9 @@
 """The launcher of a single process, which runs every probe itself."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from watcher.config.loaded import Config
 from watcher.model.reasons import Cause, Outcome
@@ -10,7 +12,7 @@ from watcher.monitoring import slots
 from watcher.monitoring.slots import Action, OpenRun
 from watcher.monitoring.state import ProbeState
 from watcher.runner import Finished, Runner
-from watcher.service.dispatch import look_again_in
+from watcher.service.dispatch import look_again_in, settle_hand_over
 from watcher.service.recorder import Change, Recorder, record_quiet_look, record_run
 from watcher.service.tasks import Tasks
 from watcher.settings.probe import Probe
@@ -30,7 +32,8 @@ class _Busy:
     since: float
     stalled_before: float
     off_schedule: bool
-    storing: bool = False
+    settle: Callable[[ProbeState], ProbeState] | None = None
+    """Once it has ended and is being stored: what its result means for a slot handed over."""
     claim: Change | None = None
     """The change that takes its slot, if the run began without waiting for that to commit."""
 
@@ -60,14 +63,19 @@ class LocalLauncher:
         busy = self.busy[name]
         open_run = OpenRun(off_schedule=busy.off_schedule, cause=self._why_still(busy))
         busy.off_schedule = False
-        account = self._accounting(probe, slot, open_run)
-        self._recorder.change_later(
-            name, lambda batch, state: account(batch, busy.claimed(batch, state)), LINGER
-        )
+        account, settle = self._accounting(probe, slot, open_run), busy.settle
+
+        def change(batch: Batch, state: ProbeState) -> ProbeState | None:
+            after = account(batch, busy.claimed(batch, state))
+            return settle(after) if after and settle else after  # the result may be in already
+
+        self._recorder.change_later(name, change, LINGER)
 
     def trigger(self, config: Config, name: str, run_id: str) -> None:
         if name not in self.busy:
             self._begin(name, on_time=False)
+            if name in self._recorder.states:  # or this run would pass for one that was lost
+                self._recorder.change_later(name, lambda _, row: slots.after_lost_run(row), LINGER)
             self._tasks.start(self._triggered(config, name, run_id))
 
     async def look(self, config: Config, probe: Probe) -> float | None:
@@ -98,7 +106,7 @@ class LocalLauncher:
         if self._store.error:
             return Cause.DOWNTIME
         stalled = self._runner.network.stalls.seconds - busy.stalled_before
-        ours = busy.storing or stalled >= STALL_SHARE * (time.monotonic() - busy.since)
+        ours = busy.settle or stalled >= STALL_SHARE * (time.monotonic() - busy.since)
         return Cause.OVERLOAD if ours else Cause.OVERLAP
 
     def _accounting(self, probe: Probe, slot: float, open_run: OpenRun | None) -> Change:
@@ -142,13 +150,14 @@ class LocalLauncher:
         self, probe: Probe, finished: Finished, before: ProbeState, slot: float | None = None
     ) -> None:
         busy = self.busy[probe.name]
-        busy.storing, linger = True, 0.0
+        busy.settle = settle = partial(settle_hand_over, finished=finished, slot=slot)
+        linger = 0.0
         no_news = finished.run.outcome is before.outcome is Outcome.PASS
         urgent = probe.costly or before.health.troubles or self._runner.stopping
         if slot and no_news and not urgent:
             linger = min(LINGER, (probe.schedule.next(slot) - time.time()) / 2 - 0.1)
 
         def change(batch: Batch, state: ProbeState) -> ProbeState:
-            return record_run(batch, busy.claimed(batch, state), probe, finished, slot)
+            return settle(record_run(batch, busy.claimed(batch, state), probe, finished, slot))
 
         await self._recorder.record(finished.run, change, before, linger=linger)

@@ -111,6 +111,29 @@ async def test_a_slot_that_a_killed_daemon_had_begun_is_counted_by_the_fleet(sta
     assert replica.recorder.states["p"].missed == {"downtime": 1}
 
 
+async def test_a_trigger_after_a_takeover_does_not_pass_for_the_run_that_was_lost(start):
+    replica = await start(DAILY)
+    await replica.slot(1)
+    claim = await replica.claim()
+    await replica.store.write(lambda c: claims.close(c, claim))
+    await replica.trigger()
+    assert replica.recorder.states["p"].missed == {"downtime": 1}
+
+
+async def test_a_run_that_stands_for_a_slot_after_its_end_moves_the_deadline(start, project):
+    replica = await start(DAILY)
+    await replica.trigger()
+    slot = await replica.slot(2)
+    options = WorkerOptions("w", ("default",), 1)
+    await (worker := Worker(replica.runner, replica.recorder, project.folder, options)).start()
+    try:
+        await replica.until(runs.latest)
+    finally:
+        await worker.finish()
+    state, probe = replica.recorder.states["p"], replica.config.probes["p"]
+    assert state.last_run_at < slot < slot + probe.every < replica.config.deadline(probe, state, 0)
+
+
 async def test_pings_are_looked_at_again_when_the_worker_dies(start, postgres_url):
     replica = await start(JOB)
     await replica.launcher.look(replica.config, replica.config.probes["p"])

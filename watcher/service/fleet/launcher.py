@@ -83,15 +83,17 @@ class QueueLauncher:
         self._recorder.change_later(probe.name, change, 0.0).add_done_callback(owe_if_lost)
 
     def trigger(self, config: Config, name: str, run_id: str) -> None:
-        def change(batch: Batch, state: ProbeState) -> None:
+        def change(batch: Batch, state: ProbeState) -> ProbeState | None:
             connection, probe = batch.connection, config.probes.get(name)
             if state.schedule is None:  # paused or removed since
                 triggers.take(connection, run_id)
             elif not probe or probe.paused or claims.of(connection, name):
-                return  # it is for later, or for a replica that has loaded the probe
+                return None  # it is for later, or for a replica that has loaded the probe
             elif triggers.take(connection, run_id):
                 asked = {"run_id": run_id, "trigger": Trigger.TRIGGER, "off_schedule": True}
                 queue.enqueue(connection, _new_claim(config, probe, **asked))
+                return slots.after_lost_run(state)  # or this run would pass for that one
+            return None
 
         self._recorder.change_later(name, change, 0.0)
 
@@ -201,4 +203,4 @@ def _close_if_silent(connection: Connection, state: ProbeState, claim: Claim) ->
     log.warning("%s: %s [run %s]", claim.probe, why, run.id)
     claims.close(connection, claim)
     runs.add(connection, run)
-    return after_run(state, run)
+    return slots.after_result(after_run(state, run), conclusive=False)

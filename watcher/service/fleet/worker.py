@@ -15,10 +15,11 @@ from watcher.config.loaded import Config
 from watcher.config.problems import ConfigError
 from watcher.model.reasons import Reason
 from watcher.model.run import Trigger, new_id
+from watcher.monitoring import slots
 from watcher.monitoring.state import ProbeState, after_run
 from watcher.runner import Finished, Runner
 from watcher.service import log_output
-from watcher.service.dispatch import AFTER_TROUBLE, look_again_in
+from watcher.service.dispatch import AFTER_TROUBLE, look_again_in, settle_hand_over
 from watcher.service.fleet.options import WorkerOptions
 from watcher.service.recorder import Recorder, record_quiet_look, record_run
 from watcher.service.sweeper import Sweeper
@@ -169,7 +170,7 @@ class Worker:
             runs.add(batch.connection, run)
             if claim.slot is None and claim.trigger is Trigger.SCHEDULE:  # no slot will follow it
                 queue.enqueue(batch.connection, _another_look(claim), wait=AFTER_TROUBLE)
-            return after_run(row, run)
+            return slots.after_result(after_run(row, run), conclusive=False)
 
         await self._recorder.record(run, change, state)
 
@@ -191,7 +192,7 @@ class Worker:
             if quiet_look:
                 return record_quiet_look(state, finished)
             slot = claim.slot if claim.trigger is Trigger.SCHEDULE else None
-            return record_run(batch, state, probe, finished, slot)
+            return settle_hand_over(record_run(batch, state, probe, finished, slot), finished, slot)
 
         if quiet_look:
             await self._recorder.change(probe.name, change)
