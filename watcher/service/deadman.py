@@ -1,11 +1,12 @@
 """The outgoing ping that tells someone else that this watcher is doing its work."""
 
 import logging
+import re
 import time
 from collections.abc import Callable
 
-from watcher.checks.expect import examine
 from watcher.config.loaded import Config
+from watcher.model.evidence import Reply, Visit
 from watcher.reports.snapshot import Snapshot
 from watcher.transports.clock import RunClock
 from watcher.transports.session import Draft, Network, Session
@@ -13,6 +14,9 @@ from watcher.transports.settings import NO_TARGET, Step
 
 _TIMEOUT = 10.0
 _RETRY = 10.0
+_IGNORED = re.compile(r"OK \(([a-z ]{1,40})\)")
+"""Healthchecks answers 200 `OK (not found)` or `OK (rate limited)` to a ping that it drops."""
+_PAGE = re.compile(r"<(!doctype html|html|head|body|form)[\s>]", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -21,28 +25,67 @@ class DeadmanPinger:
     """Pings the deadman's URL for as long as the store works and no verdict is overdue."""
 
     def __init__(self, network: Network, snapshot: Callable[[], Snapshot]) -> None:
+        self.trouble: str | None = None
+        """Why the last ping that was sent failed or was not counted. It has no part of the URL."""
         self._network, self._snapshot = network, snapshot
+        self._url: str | None = None
         self._next = 0.0
-        self._trouble: str | None = None
+        self._logged: str | None = None
 
     async def tick(self, config: Config) -> None:
         deadman = config.shared.deadman
+        if (url := deadman.url if deadman else None) != self._url:
+            self._url, self._next, self.trouble = url, 0.0, None
         if deadman is None or time.monotonic() < self._next:
             return
-        trouble = _why_not(self._snapshot()) or await self._ping(deadman.url)
-        if trouble and trouble != self._trouble:
-            log.warning("the deadman was not pinged: %s", trouble)
-        self._trouble = trouble
-        self._next = time.monotonic() + (min(_RETRY, deadman.every) if trouble else deadman.every)
+        wait = min(_RETRY, deadman.every)
+        if held_back := _why_not(self._snapshot()):
+            self._log(held_back)
+        else:
+            visit = await self._ping(deadman.url)
+            self.trouble = _trouble_in(visit)
+            self._log(self.trouble)
+            # To ask again sooner would mend no refusal, and would keep a rate limit in force.
+            if not visit.failure and visit.replies[-1].status < 500:
+                wait = deadman.every
+        self._next = time.monotonic() + wait
 
-    async def _ping(self, url: str) -> str | None:
+    async def _ping(self, url: str) -> Visit:
         clock = RunClock(self._network.stalls)
         session = Session(
             network=self._network, target=NO_TARGET, clock=clock, timeout=_TIMEOUT, probe=""
         )
-        step = Step.model_validate({"url": url})
-        findings = examine(step.expect, await step.perform(Draft("", {}), session))
-        return next((each.fault.message for each in findings if each.fault), None)
+        return await Step.model_validate({"url": url}).perform(Draft("", {}), session)
+
+    def _log(self, problem: str | None) -> None:
+        if problem and problem != self._logged:
+            log.warning("the deadman was not pinged: %s", problem)
+        elif self._logged and not problem:
+            log.info("the deadman is pinged again")
+        self._logged = problem
+
+
+def _trouble_in(visit: Visit) -> str | None:
+    """Why a ping did not count. A reply is not quoted, since it may repeat the secret path."""
+    if visit.failure:
+        return f"the request failed ({visit.failure.reason.value}); check the URL and the network"
+    reply = visit.replies[-1]
+    if not reply.ok:
+        return f"it answered with status {reply.status}; check the URL"
+    if ignored := _IGNORED.fullmatch(reply.text.strip()):
+        return f"it answered `{ignored[0]}`, and did not count the ping; check the URL and `every`"
+    if _says_no(reply):
+        return "it answered that it did not count the ping; check the URL"
+    if _PAGE.search(reply.text[:2000]):
+        return "it answered with a web page, such as a login; give the URL that takes pings"
+    return None
+
+
+def _says_no(reply: Reply) -> bool:
+    """Whether it is JSON that reports an error in one of the usual ways."""
+    said = reply.json if isinstance(reply.json, dict) else {}
+    denied = any(said.get(key) is False for key in ("ok", "success"))
+    return denied or bool(said.get("error")) or said.get("status") in ("error", "fail", "failed")
 
 
 def _why_not(snapshot: Snapshot) -> str | None:
