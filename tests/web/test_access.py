@@ -10,8 +10,10 @@ from watcher.base.redaction import Redactor
 from watcher.config.loaded import Config, Shared
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.web.access import Access, Guard
+from watcher.web.refused_pings import RefusedPings
 
 BROWSER = {"user-agent": "Mozilla/5.0", "accept-language": "en"}
+LYNX = {"user-agent": "Lynx/2.9.0dev.12 libwww-FM/2.14", "accept-language": "en"}
 TYPED = BROWSER | {"sec-fetch-site": "none"}
 JOBS = [
     HeartbeatProbe(name="by-name", kind="heartbeat", every="1h"),
@@ -40,6 +42,12 @@ async def status(access, method, path, **options):
         ("/ping/by-name", {"auth": ("", "right")}, 200),
         ("/ping/s3cret", {"headers": BROWSER | {"sec-fetch-site": "cross-site"}}, 403),
         ("/ping/s3cret", {"headers": TYPED}, 200),
+        ("/ping/s3cret", {"headers": LYNX}, 200),
+        ("/s3cret/fail", {"headers": BROWSER}, 200),
+        ("/ping/s3cret", {"headers": {"referer": "http://other.example/"}}, 200),
+        ("/ping/s3cret", {"headers": BROWSER | {"referer": "http://127.0.0.1:9810/"}}, 200),
+        ("/ping/s3cret", {"headers": BROWSER | {"referer": "http://other.example/"}}, 403),
+        ("/ping/s3cret", {"headers": BROWSER | {"origin": "http://other.example"}}, 403),
         ("/ping/s3cret", {"headers": TYPED | {"sec-purpose": "prefetch"}}, 403),
         ("/ping/s3cret", {"headers": TYPED | {"sec-purpose": "prefetch;prerender"}}, 403),
         ("/ping/by-name", {"headers": BROWSER, "auth": ("", "right")}, 403),
@@ -91,3 +99,17 @@ async def test_another_site_changes_nothing_even_with_a_remembered_password(
 )
 async def test_without_a_token_a_foreign_host_name_is_refused(access, path, headers, expected):
     assert await status(access, "GET", path, headers=headers) == expected
+
+
+def test_refused_pings_are_logged_once_in_ten_minutes_with_a_count_and_no_token(caplog):
+    refused = RefusedPings()
+    for now in range(601):
+        for path, status in [(f"/ping/s3cret{now}", 404), ("/s3cret", 403), ("/nothing", 404)]:
+            refused.note(BACKEND.config, {"path": path, "client": ("127.0.0.1", 1)}, status, now)
+    assert [("by-token" in line, "599 more" in line) for line in caplog.messages] == [
+        (False, False),
+        (True, False),
+        (False, True),
+        (True, True),
+    ]
+    assert "s3cret" not in caplog.text

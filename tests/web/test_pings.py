@@ -1,5 +1,6 @@
 """Pings to a running daemon."""
 
+import re
 import sqlite3
 import subprocess
 import time
@@ -80,6 +81,27 @@ def test_a_crontab_line_works_and_a_long_body_is_cut_without_its_secrets(project
     [(_, _, body)] = stored(project)
     assert (99_000 < len(body) <= 100_000, body.startswith(b"pinging [removed]")) == (True, True)
     assert TOKEN not in evidence + str(incident) + served.log.read_text()
+
+
+def test_every_kind_of_refused_ping_is_logged_without_its_token(project):
+    project.write({"probes": [JOB, JOB | {"name": "by-name", "token": None}]})
+    project.env["WATCHER_TOKEN"] = "for-everything-else"
+    mistyped = TOKEN[:-1]
+    with project.serve() as served:
+        assert served.http.get(f"/{TOKEN}", headers={"accept-language": "en"}).text == "OK"
+        for _ in range(3):
+            served.http.get(f"/ping/{TOKEN}/256")
+            served.http.get("/ping/by-name", headers={"authorization": ""})
+            served.http.get(f"/ping/{TOKEN}", headers={"sec-fetch-site": "cross-site"})
+            served.http.get(f"/ping/{mistyped}")
+            served.http.delete(f"/ping/{TOKEN}")
+            served.http.get(f"/{mistyped}", headers={"authorization": ""})
+    log = served.log.read_text()
+    assert re.findall(r"a ping for (.+) from 127.0.0.1 was refused with (\d+)", log) == [
+        *[("job", "400"), ("by-name", "401"), ("job", "403"), ("no known probe", "404")],
+        *[("job", "405"), ("no known probe", "401")],
+    ]
+    assert mistyped not in log
 
 
 def test_a_flood_is_limited_for_its_own_probe_and_event_alone(project, server):

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from watcher.web.backend import Backend
 from watcher.web.pings import is_ping, parse_address
+from watcher.web.refused_pings import RefusedPings
 
 _OPEN = ("/healthz", "/readyz")
 _READING = ("GET", "HEAD")
@@ -59,21 +61,28 @@ class Guard:
 
     def __init__(self, app: ASGIApp, access: Access, backend: Backend) -> None:
         self._app, self._access, self._backend = app, access, backend
+        self._refused_pings = RefusedPings()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._refusal(scope) or self._app)(scope, receive, send)
+        async def send_and_note(message: Message) -> None:
+            if (status := message.get("status", 0)) >= 400:
+                self._refused_pings.note(self._backend.config, scope, status, time.monotonic())
+            await send(message)
+
+        await (self._refusal(scope) or self._app)(scope, receive, send_and_note)
 
     def _refusal(self, scope: Scope) -> Response | None:
         path, headers = scope["path"], Headers(scope=scope)
         if path in _OPEN:
             return None
         pinging = is_ping(self._backend.config, path)
-        if (pinging or scope["method"] not in _READING) and _from_another_site(headers):
+        address = parse_address(self._backend.config, path)
+        by_token = pinging and (address is None or address.probe.ping_is_secret)
+        changing = pinging or scope["method"] not in _READING
+        if changing and _from_another_site(headers, by_token=by_token):
             return _refused(403, "a page on another site may not change anything here")
-        if pinging:
-            address = parse_address(self._backend.config, path)
-            if address is None or address.probe.ping_is_secret:
-                return None
+        if by_token:
+            return None
         if self._access.token:
             if hmac.compare_digest(_offered(headers), self._access.token.encode()):
                 return None
@@ -120,7 +129,8 @@ def _is_browser(headers: Headers) -> bool:
     return language is not None and (language != "*" or mozilla)
 
 
-def _from_another_site(headers: Headers) -> bool:
+def _from_another_site(headers: Headers, *, by_token: bool) -> bool:
+    """A browser must show that it is not, unless it has a ping's token, which no page can guess."""
     # What a page has the browser load in advance is marked like an address that a person typed.
     if "sec-purpose" in headers:
         return True
@@ -128,4 +138,7 @@ def _from_another_site(headers: Headers) -> bool:
         return site not in ("same-origin", "none")
     if origin := headers.get("origin"):
         return origin.partition("://")[2] != headers.get("host")
+    if by_token:
+        referrer = headers.get("referer", "").partition("://")[2].partition("/")[0]
+        return _is_browser(headers) and referrer not in ("", headers.get("host"))
     return _is_browser(headers)
