@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import hashlib
 import threading
 from contextlib import closing
 
@@ -32,8 +33,8 @@ class Office:
         self.schedule()
         self.restart()
 
-    def schedule(self, cron="0 9 * * 1"):
-        urls = [self.inbox.url.replace("http", "json") + path for path in self.statuses]
+    def schedule(self, cron="0 9 * * 1", urls=None):
+        urls = urls or [self.inbox.url.replace("http", "json") + path for path in self.statuses]
         review = {"review": {"cron": cron, "notify": urls}} if cron else {}
         self.config = self.project.write({"probes": PROBES} | review).load()
 
@@ -93,6 +94,36 @@ async def test_the_file_and_its_folder_are_for_their_owner_alone(office):
     await office.at(END + WEEK)
     [file] = office.files()
     assert [each.stat().st_mode & 0o777 for each in (file, file.parent)] == [0o600, 0o700]
+
+
+async def test_each_recipient_of_one_string_gets_the_review_once(office, server):
+    ntfy = server(lambda seen: Answer(403 if seen.path == "/gone" else 200))
+    text = f"ntfy://127.0.0.1:{ntfy.port}/good/gone, json://127.0.0.1:{office.inbox.port}/a"
+    office.schedule(urls=text)
+    await office.at(END)
+    office.restart()
+    await office.at(END + 2 * GRACE)
+    assert sorted(seen.path for seen in ntfy.requests) == ["/gone", "/gone", "/good"]
+    assert (office.asked(), office.reviewer.deadline) == (["/a"], END + GRACE)
+
+
+async def test_a_url_that_an_older_release_noted_as_told_is_not_told_again(office, server):
+    ntfy = server(Answer())
+    url = f"ntfy://127.0.0.1:{ntfy.port}/one/two"
+    office.schedule(urls=[url, f"json://127.0.0.1:{office.inbox.port}/a"])
+    told = (hashlib.sha256(url.encode()).hexdigest()[:16],)
+    made = reviews.PendingReview("title", "body", "<p>", written=True, told=told)
+
+    def half_deliver(connection):
+        reviews.advance(connection, office.config.shared.review.schedule, END)
+        assert reviews.claim(connection, END, "old")
+        assert reviews.save(connection, slot=END, holder="old", made=made)
+        reviews.release(connection, slot=END, holder="old", finished=False)
+
+    await office.store.write(half_deliver)
+    await office.at(END + 600)
+    assert (ntfy.requests, office.asked()) == ([], ["/a"])
+    assert office.reviewer.deadline == END + WEEK + GRACE
 
 
 async def test_a_folder_that_cannot_be_written_holds_up_no_message(office):

@@ -7,7 +7,7 @@ import copy
 import hashlib
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -15,8 +15,28 @@ from typing import Any
 from watcher.transports.notifications.pagers import pager_of
 
 _BETWEEN_URLS = re.compile(r"(?<![\s,;])([\s,;]+)(?=[a-z0-9]+://)", re.IGNORECASE)
-_ONE_REQUEST = ("NotifyDingTalk", "NotifyOpsgenie", "NotifyJira")
+_ONE_REQUEST = {
+    "NotifyDingTalk",
+    "NotifyJira",
+    "NotifyMastodon",
+    "NotifyMSG91",
+    "NotifyOpsgenie",
+    "NotifySMSC",
+}
 """Plugins that count several targets, which are all named in one message or alert."""
+_ONLY_IN_MODE = {"NotifyMatrix": "off", "NotifyTwitter": "dm"}
+"""Plugins that in their other modes post once, whatever the targets."""
+_UNCOUNTED = {
+    "NotifyCUPS": ("printers",),
+    "NotifyHumHub": ("targets",),
+    "NotifyIRC": ("channels", "users"),
+    "NotifyPushplus": ("topics", "friends"),
+    "NotifySessionOGS": ("rooms",),
+    "NotifyXMPP": ("targets",),
+}
+"""The targets of plugins that send to each by itself, but count none or other ones."""
+_MANY = 100_000
+"""More targets than any plugin puts in one request."""
 
 
 class BadAddress(ValueError):
@@ -102,55 +122,71 @@ def _instantiate(url: str) -> Any:
 
 def _parts(url: str, service: Any) -> dict[str, dict[str, Any]]:
     """For each recipient's `part`, the attributes that narrow the plugin to it."""
-    service.retry = 0  # or it multiplies the length
-    plugin = type(service).__name__
-    copies = [*getattr(service, "cc", ()), *getattr(service, "bcc", ())]
-    # A mail server takes or refuses each address by itself, even of one message.
-    one_request = len(service) <= 1 and not (copies and plugin == "NotifyEmail")
-    if one_request or plugin in _ONE_REQUEST:
-        return {"": {}}
-    lists = _target_lists(service)
-    nobody = {name: _only(held, None, []) for name, held in lists.items()}
-    if copies and lists.get("targets"):
-        named, to = isinstance(service.targets[0], tuple), service.targets
-        direct = {each[1] if named else each for each in to}
-        lists["targets"] = to + [(False, a) if named else a for a in copies if a not in direct]
+    copies = [each for name in ("cc", "bcc") for each in _members(getattr(service, name, None))]
+    lists = {name: getattr(service, name) for name in _target_attributes(service)}
+    nobody = {name: _only(held, []) for name, held in lists.items()}
+    if copies and (to := lists.get("targets")):
+        direct = {each[1] for each in to if isinstance(each, tuple)}
+        lists["targets"] = to + [_addressee(a, like=to[0]) for a in copies if a not in direct]
         nobody |= {"cc": set(), "bcc": set()}
     parts = {
-        _digest(f"{url} {group} {name} {target!r}"): nobody | {name: _only(held, group, [target])}
+        _digest(f"{url} {name} {target!r}"): nobody | {name: _only(held, [target])}
         for name, held in lists.items()
-        for group, target in _members(held)
+        for target in _members(held)
     }
     return parts if len(parts) > 1 else {"": {}}
 
 
-def _target_lists(service: Any) -> dict[str, Any]:
-    """The attributes that hold targets, whatever their names.
-
-    A plugin's length is its number of requests, so they are those that make it longer.
-    """
-    found = {}
-    for name, held in vars(service).items():
-        for group, target in _members(held):
-            trial = copy.copy(service)
-            many = [target] * 100_000 if isinstance(held, list | dict) else range(100_000)
-            vars(trial)[name] = _only(held, group, many)
-            if len(trial) > len(service):
-                found[name] = held
-            break
-    return found
+def _addressee(address: str, like: Any) -> Any:
+    """A mail address, in the form in which the plugin keeps its targets."""
+    if isinstance(like, dict):
+        return {"email": address}
+    return (False, address) if isinstance(like, tuple) else address
 
 
-def _members(held: Any) -> Iterator[tuple[Any, Any]]:
-    """What a list, a set or a mapping of lists holds, each with its key in the mapping."""
-    if isinstance(held, list | set):
-        yield from ((None, each) for each in held)
-    elif isinstance(held, dict) and all(isinstance(each, list) for each in held.values()):
-        yield from ((group, each) for group, members in held.items() for each in members)
+def _target_attributes(service: Any) -> Sequence[str]:
+    """Where a plugin keeps the targets that can fail one by one."""
+    plugin = type(service).__name__
+    if plugin in _UNCOUNTED:
+        return _UNCOUNTED[plugin]
+    if plugin in _ONE_REQUEST or (
+        plugin in _ONLY_IN_MODE and service.mode != _ONLY_IN_MODE[plugin]
+    ):
+        return ()
+    service.retry = 0  # or it multiplies the length
+    # A mail server takes or refuses each address by itself, even the copies of one message.
+    if len(service) > 1 or hasattr(service, "smtp_host"):
+        return [name for name in vars(service) if _counts(service, name)]
+    return ()
 
 
-def _only(held: Any, group: Any, targets: Any) -> Any:
-    """A container of the same shape, with nothing but these targets."""
-    if isinstance(held, dict):
-        return {each: targets if each == group else [] for each in held}
-    return type(held)(targets)
+def _counts(service: Any, name: str) -> bool:
+    """Whether an attribute holds targets: more of them make a plugin's length, its requests."""
+    held = vars(service)[name]
+    if not (members := _members(held)):
+        return False
+    trial = copy.copy(service)
+    vars(trial)[name] = _only(held if isinstance(held, dict) else [], members[:1] * _MANY)
+    return len(trial) > len(service)
+
+
+def _members(held: Any) -> list[Any]:
+    """What a list or a set holds, a mapping's pairs, or each (key, member) of one of lists."""
+    if not isinstance(held, dict):
+        return list(held) if isinstance(held, list | set) else []
+    if _is_grouped(held):
+        return [(group, each) for group, members in held.items() for each in members]
+    return list(held.items())
+
+
+def _only(held: Any, members: list[Any]) -> Any:
+    """What stands in for a container, with nothing but these members."""
+    if not isinstance(held, dict):
+        return type(held)(members)
+    if _is_grouped(held):
+        return {group: [each for key, each in members if key == group] for group in held}
+    return dict(members)
+
+
+def _is_grouped(held: dict[Any, Any]) -> bool:
+    return all(isinstance(each, list) for each in held.values())

@@ -42,12 +42,7 @@ def _opsgenie(endpoints: str, service: Any, message: Message) -> Message:
 
 def _splunk(service: Any, message: Message) -> Message:
     """Its action is also its severity."""
-    from apprise import NotifyType
-
-    mapped = service.mapping[NotifyType.FAILURE].lower()
-    chosen = (service.action, None if mapped == "critical" else mapped, message.severity)
-    opening = next(each for each in chosen if each in _SEVERITIES)
-    service.action = "recovery" if message.good_news else opening
+    service.action = "recovery" if message.good_news else message.severity
     service.title_maxlen, service.body_maxlen = 250, 20_000  # Apprise's 60 and 400 lose the links
     return message
 
@@ -79,8 +74,6 @@ class Pager:
     """The attribute that takes the severity, which is also its name in the URL."""
     levels: tuple[object, ...] = _SEVERITIES
     adapt: Callable[[Any, Message], Message] = lambda _, message: message
-    action: str | None = "map"
-    """The plugin's action that opens on bad news and closes on good, unless `adapt` picks one."""
     merges_repeats: bool = True
     """Whether a second message with the key of an open alert opens none."""
 
@@ -91,13 +84,13 @@ class Pager:
         """
         usual = "info" if message.good_news is None else "critical"
         key = hashlib.sha256(f"{message.title}\n{message.body}".encode()).hexdigest()
-        message = replace(message, alert=message.alert or key, severity=message.severity or usual)
+        severity = _severity_as_action(service, in_url) or message.severity or usual
+        message = replace(message, alert=message.alert or key, severity=severity)
         if self.level and not in_url.get(self.level):
-            setattr(service, self.level, self.levels[_SEVERITIES.index(message.severity)])
+            setattr(service, self.level, self.levels[_SEVERITIES.index(severity)])
         if self.key:
             setattr(service, self.key, message.alert)
-        if self.action:
-            service.action = self.action
+        service.action = "map"  # bad news opens, and good news closes
         message = self.adapt(service, message)
         return replace(message, body=_shortened(message.body, service.body_maxlen))
 
@@ -108,7 +101,7 @@ _PAGERS = {
         "alias", "priority", (1, 3, 5), partial(_opsgenie, "OPSGENIE_API_LOOKUP")
     ),
     "NotifyJira": Pager("alias", "priority", (1, 3, 5), partial(_opsgenie, "JIRA_API_LOOKUP")),
-    "NotifySplunk": Pager("entity_id", adapt=_splunk, action=None),
+    "NotifySplunk": Pager("entity_id", adapt=_splunk),
     "NotifyPagerTree": Pager("thirdparty", "urgency", ("critical", "medium", "low"), _pagertree),
     "NotifySIGNL4": Pager("external_id", adapt=_signl4, merges_repeats=False),
     "NotifyFireHydrant": Pager("dedup", "level", ("error", "warn", "info")),
@@ -116,7 +109,7 @@ _PAGERS = {
     "NotifyILert": Pager("dedup", "priority", ("high", "low", "low")),
     "NotifyIncidentIO": Pager("dedup", adapt=_incidentio),
     "NotifyOpsiMate": Pager("dedup", "severity"),
-    "NotifySquadcast": Pager("dedup", "priority", ("P1", "P3", "P5")),
+    "NotifySquadcast": Pager("dedup", "priority", ("P1", "P3", "P5"), merges_repeats=False),
     "NotifyBetterStack": Pager(None, merges_repeats=False),
     "NotifySpike": Pager(None, merges_repeats=False),
     "NotifyXMatters": Pager(None, merges_repeats=False),
@@ -126,6 +119,14 @@ _PAGERS = {
 def pager_of(service: Any) -> Pager | None:
     """None for a plugin that only passes messages on, as Better Stack's does to its logs."""
     return None if getattr(service, "mode", None) == "logs" else _PAGERS.get(type(service).__name__)
+
+
+def _severity_as_action(service: Any, in_url: Mapping[str, Any]) -> str | None:
+    """The severity that a URL for Splunk sets, with `action=` or `:failure=`."""
+    chosen = [getattr(service, "action", None)]
+    if any("failure".startswith(mood.lower()) for mood in in_url.get("mapping", ())):
+        chosen.append(service.mapping["failure"].lower())
+    return next((each for each in chosen if each in _SEVERITIES), None)
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -79,7 +79,7 @@ def _deliver(recipient: Recipient, message: Message) -> str | None:
 
     service, in_url = service_for(recipient)
     title, body = (_harmless(text, recipient) for text in (message.title, message.body))
-    message = replace(message, title=title, body=body)
+    message = replace(message, title=title, body=body or title)
     if (pager := pager_of(service)) is None:
         if service.overflow_mode == OverflowMode.UPSTREAM:
             # A message that the service refuses for its length would block all that follow.
