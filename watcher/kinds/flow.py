@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from watcher.base.fields import Location, refuse
+from watcher.checks.mutation.narrowing import with_fields
 from watcher.kinds import sequence
 from watcher.kinds.polling import done_of, polling_seconds, with_places
 from watcher.settings.controls import OF_A_REPLY, Sampled
@@ -43,4 +44,8 @@ class FlowProbe(Sampled):
         return polling_seconds(step for _, step in self.all_steps())
 
 
-KIND = sequence.kind(FlowProbe, lambda probe: probe.steps)
+def _with_only(probe: FlowProbe, name: str, step: Step) -> FlowProbe:
+    return with_fields(probe, {"steps": {name: step}})
+
+
+KIND = sequence.kind(FlowProbe, lambda probe: probe.steps, _with_only)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -119,10 +120,16 @@ def subjects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Subject[
             yield Subject(expect, visit, partial(with_visit, evidence, visit))
 
 
-def defects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Defect[Evidence]]:
+def defects(
+    steps: Mapping[str, Step], evidence: Evidence, only: Callable[[str, Step], Probe]
+) -> Iterator[Defect[Evidence]]:
+    """No step's verdict rests on another's visit, so each is damaged and judged alone."""
     named = dict(with_done(steps))
     for subject in subjects(steps, evidence):
-        yield from request_defects(subject, named[subject.visit.step].transport.error)
+        visit, step = subject.visit, named[subject.visit.step]
+        put = partial(with_visit, replace(evidence, visits=(visit,)), visit)
+        alone = replace(subject, put=put, probe=only(visit.step, step))
+        yield from request_defects(alone, step.transport.error)
 
 
 def unobserved(
@@ -135,7 +142,8 @@ def unobserved(
         if visit := visits.get(name):
             if "steps" in changed and progress(step, visit) is Progress.PENDING:
                 return f"{name} was not polled as today's `until` asks"
-            known = known - step.capture.keys() | captures_of(step, visit).values.keys()
+            known.difference_update(step.capture)
+            known.update(captures_of(step, visit).values)
             stopped |= _stops(step, visit)
         elif "steps" in changed and step.names() <= known and (_is_clean_up(step) or not stopped):
             return f"the step {name} was not run"
@@ -154,7 +162,13 @@ def _remark(evidence: Evidence) -> str:
     return f"{counted(len(_listed(evidence)), 'step')} in {took}"
 
 
-def kind(settings: type[P], steps_of: Callable[[P], Mapping[str, Step]]) -> Kind[P, Evidence]:
+def kind(
+    settings: type[P],
+    steps_of: Callable[[P], Mapping[str, Step]],
+    with_only: Callable[[P, str, Step], P] = lambda probe, *_: probe,
+) -> Kind[P, Evidence]:
+    """`with_only` gives the probe with one of its steps and no other."""
+
     def worst_case(probe: P, targets: Mapping[str, Target]) -> float:
         steps = (step for _, step in with_done(steps_of(probe)))
         return longest_seconds(probe, steps, targets) + probe.watch_seconds
@@ -165,7 +179,9 @@ def kind(settings: type[P], steps_of: Callable[[P], Mapping[str, Step]]) -> Kind
         observe=lambda probe, context: observe(probe, steps_of(probe), context),
         judge=lambda probe, evidence: judge(steps_of(probe), evidence),
         worst_case=worst_case,
-        defects=lambda probe, evidence: defects(steps_of(probe), evidence),
+        defects=lambda probe, evidence: defects(
+            steps_of(probe), evidence, partial(with_only, probe)
+        ),
         subjects=lambda probe, evidence: subjects(steps_of(probe), evidence),
         unobserved=lambda probe, evidence, changed: unobserved(steps_of(probe), evidence, changed),
         judge_sample=at_its_step,

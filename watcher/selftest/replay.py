@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,7 +18,7 @@ from watcher.model.codec import read_evidence
 from watcher.model.evidence import VERSION, Evidence
 from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
-from watcher.model.verdict import Verdict
+from watcher.model.verdict import Check, Verdict
 from watcher.runner import verdict_on
 from watcher.selftest.redacted_checks import Part, blinded_parts, name_of, only_part
 from watcher.settings import fingerprint
@@ -39,6 +40,11 @@ class Restored:
     probe: Probe
     evidence: Evidence
     changed: frozenset[str]
+
+    @cached_property
+    def checks(self) -> dict[str, Check]:
+        """As they came out in the run, by name."""
+        return {each.name: each for each in self.run.checks}
 
 
 @dataclass(frozen=True)
@@ -153,11 +159,10 @@ def results_now_and_then(
     # These do not say in the record what they expected.
     if part[0] in ("schema_", "faithful") and restored.changed & {"expect", "steps"}:
         return None
-    then = {each.name: each for each in restored.run.checks}
     findings = examine(only_part(subject.expect, part), subject.visit, any_status=True)
     pairs = []
     for check in (config.redactor.data(each.check) for each in findings if each.check):
-        old = then.get(check.name)
+        old = restored.checks.get(check.name)
         edited = restored.changed & {"expect", "steps", "setup", "teardown"}
         hidden = has_mark(check.expected) or has_mark(check.expected, CUT)
         if old is None or (edited and (old.expected != check.expected or hidden)):

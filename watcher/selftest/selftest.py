@@ -5,11 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from watcher.base.text import clip, counted, first_names
+from watcher.checks.expect import Expect
 from watcher.checks.mutation.defect import Defect
+from watcher.checks.mutation.narrowing import with_replaced
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.evidence import Evidence
@@ -184,29 +185,17 @@ def _with_defects(
 def _without_blind_checks(config: Config, restored: Restored) -> tuple[Probe, tuple[str, ...]]:
     """A check that passed on a secret fails on what stands in its place, and cannot be tried."""
     gaps: list[str] = []
-    while True:
-        for subject, part in blind_checks(restored):
-            if not part_holds(subject.expect, part, subject.visit):
-                break
-        else:
-            return restored.probe, tuple(gaps)
+    seeing: dict[int, Expect] = {}
+    for subject, part in blind_checks(restored):
+        if part_holds(subject.expect, part, subject.visit):
+            continue
         pairs = results_now_and_then(config, restored, subject, part)
         if pairs is None or not all(then for _, then in pairs):
             raise NotReplayable(why_it_needs_a_secret(subject, part))
         gaps.append(f"{why_it_needs_a_secret(subject, part)}, so it was not tried")
-        probe = _with_replaced(restored.probe, subject.expect, without_part(subject.expect, part))
-        restored = replace(restored, probe=probe)
-
-
-def _with_replaced(settings: Any, old: object, new: object) -> Any:
-    if settings is old:
-        return new
-    if isinstance(settings, BaseModel):
-        inner = {key: getattr(settings, key) for key in settings.model_fields_set}
-        return settings.model_copy(update=_with_replaced(inner, old, new))
-    if isinstance(settings, dict):
-        return {key: _with_replaced(value, old, new) for key, value in settings.items()}
-    return settings
+        key = id(subject.expect)
+        seeing[key] = without_part(seeing.get(key, subject.expect), part)
+    return with_replaced(restored.probe, seeing), tuple(gaps)
 
 
 def _with_trials(probe: Probe, evidence: Evidence, test: SelfTest) -> SelfTest:
@@ -220,7 +209,8 @@ def _with_trials(probe: Probe, evidence: Evidence, test: SelfTest) -> SelfTest:
     proven: dict[str, bool] = {}
     by_controls = {name for each in test.controls if not each.good for name in each.tripped}
     for defect in kind.defects(probe, evidence):
-        trial = _trial(defect, defect.evidence and kind.judge(probe, defect.evidence))
+        settings = defect.probe or probe
+        trial = _trial(defect, defect.evidence and kind.judge(settings, defect.evidence))
         trials += [trial] if defect.evidence else []
         if aim := defect.aim:
             tripped = trial.caught and not defect.accepted

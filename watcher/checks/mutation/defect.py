@@ -1,10 +1,11 @@
 """A defect, and the places in evidence where one can be planted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from watcher.checks.expect import Expect
+from watcher.checks.mutation.narrowing import with_replaced
 from watcher.model.evidence import Evidence, Failure, Purpose, Reply, Visit
 from watcher.model.reasons import Reached, Reason
 
@@ -24,6 +25,8 @@ class Defect(Generic[E]):
     """Every probe of the kind must catch it."""
     accepted: bool = False
     """Its aim accepts it, like every other that was tried, whatever else may catch it."""
+    probe: Any = None
+    """The settings to judge it by, if a part of the probe's gives the same faults."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Subject(Generic[E]):
     """The evidence, with another visit in its place."""
     parts: frozenset[str] = frozenset(Expect.model_fields)
     """The fields of `expect` that read this visit."""
+    probe: Any = None
+    """Settings that are enough to judge what `put` gives. With them, `expect` may be narrowed
+    too, so it must have passed on any other visit that it judges there."""
 
     @property
     def label(self) -> str:
@@ -44,6 +50,17 @@ class Subject(Generic[E]):
 
     def stated(self, part: str) -> Any:
         return getattr(self.expect, part) if part in self.parts else None
+
+    def defect(self, what: str, visit: Visit, aim: str | None = None, **flags: bool) -> Defect[E]:
+        return Defect(self.label + what, self.put(visit), aim, probe=self.probe, **flags)
+
+    def with_only(self, part: str, keys: Iterable[str]) -> "Subject[E]":
+        """For defects that no other key of its `json_` or `headers` can notice."""
+        if self.probe is None:
+            return self
+        expect = self.expect.model_copy(update={part: {k: self.stated(part)[k] for k in keys}})
+        probe = with_replaced(self.probe, {id(self.expect): expect})
+        return replace(self, expect=expect, probe=probe)
 
 
 def with_visit(evidence: E, old: Visit, new: Visit) -> E:

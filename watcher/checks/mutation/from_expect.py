@@ -32,8 +32,10 @@ from watcher.checks.mutation.json_edits import (
     shortened,
     with_node,
     with_planted_node,
+    without_nodes,
 )
 from watcher.checks.mutation.media import flawed_media
+from watcher.checks.mutation.narrowing import PathTree
 from watcher.checks.selectors import select
 from watcher.model.evidence import NOT_JSON, Reply, Visit
 from watcher.model.reasons import Reason
@@ -58,18 +60,18 @@ def request_defects(
     subject: Subject[E], error: Reply, *, basic: bool = True
 ) -> Iterator[Defect[E]]:
     """What can go wrong with any request, and then what its `expect` is about."""
-    label, visit, expect = subject.label, subject.visit, subject.expect
-    yield Defect(f"{label}no reply", subject.put(without_reply(visit)), basic=True)
+    visit, expect = subject.visit, subject.expect
+    yield subject.defect("no reply", without_reply(visit), basic=True)
     if error.is_error:
-        erring = subject.put(with_reply(visit, error))
-        yield Defect(f"{label}a tool error", erring, basic=basic and not expect.is_error)
+        erring = with_reply(visit, error)
+        yield subject.defect("a tool error", erring, basic=basic and not expect.is_error)
     elif not expect.status or expect.accepts(500):
-        failed = subject.put(_with_status(visit, 500))
-        yield Defect(f"{label}status 500", failed, basic=basic and not expect.status)
+        failed = _with_status(visit, 500)
+        yield subject.defect("status 500", failed, basic=basic and not expect.status)
     yield from output_defects(subject)
     if visit.replies[-1].body.strip() and visit.replies[-1].ok:
         page = with_body(visit, "<html><body>Something went wrong</body></html>")
-        yield Defect(f"{label}an error page in place of the body", subject.put(page))
+        yield subject.defect("an error page in place of the body", page)
 
 
 def output_defects(subject: Subject[E], empty: str | None = "an empty body") -> Iterator[Defect[E]]:
@@ -90,8 +92,9 @@ def output_defects(subject: Subject[E], empty: str | None = "an empty body") -> 
         yield from _header(subject, name, matcher)
     if matcher := stated("text"):
         yield from _text(subject, matcher)
-    for path, matcher in (stated("json_") or {}).items():
-        yield from _json(subject, path, matcher)
+    tree = PathTree(paths := stated("json_") or {})
+    for path, matcher in paths.items():
+        yield from _json(subject, path, matcher, tree)
     if (schema := stated("schema_")) is not None:
         yield from _schema(subject, schema)
     if media := stated("media"):
@@ -101,7 +104,7 @@ def output_defects(subject: Subject[E], empty: str | None = "an empty body") -> 
     if faithful := stated("faithful"):
         yield from _faithful(subject, faithful)
     if empty and visit.replies[-1].body.strip() and visit.replies[-1].ok:
-        yield Defect(subject.label + empty, subject.put(with_body(visit, b"")))
+        yield subject.defect(empty, with_body(visit, b""))
 
 
 def _aimed(
@@ -114,10 +117,10 @@ def _aimed(
         first = first or (what, visit)
         findings = filter(is_rejection, examine(expect, visit, any_status=True))
         if any(not exact or (each.check and each.check.name == aim) for each in findings):
-            return Defect(subject.label + what, subject.put(visit), aim)
+            return subject.defect(what, visit, aim)
     if first is None:
         return Defect(f"{aim} gives nothing to damage", None, aim, accepted=True)
-    return Defect(subject.label + first[0], subject.put(first[1]), aim, accepted=True)
+    return subject.defect(*first, aim, accepted=True)
 
 
 def _with_status(visit: Visit, status: int) -> Visit:
@@ -161,12 +164,14 @@ def _matched(
     elif not matcher.allow_empty:
         for what, visit in list(other_nodes)[:1]:
             aim = subject.label + check if "count" in matcher.model_fields_set else None
-            yield Defect(subject.label + what, subject.put(visit), aim)
+            yield subject.defect(what, visit, aim)
 
 
 def _header(subject: Subject[E], name: str, matcher: Operators) -> Iterator[Defect[E]]:
     visit, check = subject.visit, f"header {name}"
     seen = visit.replies[-1].header(name)
+    spellings = [each for each in subject.expect.headers if each.lower() == name.lower()]
+    subject = subject.with_only("headers", spellings)
 
     def sent(value: str | None) -> tuple[str, Visit]:
         def change(reply: Reply) -> Reply:
@@ -219,10 +224,16 @@ def _edited(visit: Visit, edit: Callable[[Any], Any]) -> Visit:
     return each_page(visit, change)
 
 
-def _json(subject: Subject[E], path: str, matcher: Operators) -> Iterator[Defect[E]]:
+def _json(
+    subject: Subject[E], path: str, matcher: Operators, tree: PathTree
+) -> Iterator[Defect[E]]:
     visit, values = subject.visit, subject.visit.values
     check = render(path, values)
     found = [node for reply in visit.replies for _, node in select(path, reply.json, values)]
+    if found:
+        subject = subject.with_only("json_", tree.reached_by_editing(path))
+    elif len(visit.replies) == 1:
+        subject = subject.with_only("json_", tree.reached_by_planting(path, visit.replies[0].json))
 
     def put(value: Any, document: Any) -> Any:
         if not found:
@@ -231,11 +242,7 @@ def _json(subject: Subject[E], path: str, matcher: Operators) -> Iterator[Defect
         return with_node(document, places[0][0], value) if places else document
 
     def emptied(document: Any) -> Any:
-        places = {place for place, _ in select(path, document, values)}
-        # Deep ones and late ones first, so that no removal moves another node.
-        for place in sorted(places, key=lambda p: (len(p), [str(k).zfill(12) for k in p]))[::-1]:
-            document = with_node(document, place, GONE)
-        return document
+        return without_nodes(document, [place for place, _ in select(path, document, values)])
 
     def tries(one: Operators) -> Tries:
         for like in found[:1] or satisfying(one):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -35,6 +36,21 @@ def with_node(document: Any, place: Place, value: Any) -> Any:
     else:
         copy[key] = with_node(document[key], place[1:], value)
     return copy
+
+
+def without_nodes(document: Any, places: list[Place]) -> Any:
+    """A copy without these nodes, in one pass; GONE if the root is among them."""
+    if not places or () in places:
+        return GONE if places else document
+    below: dict[str | int, list[Place]] = defaultdict(list)
+    for place in places:
+        below[place[0]].append(place[1:])
+    copy = document.copy()
+    for key, rest in below.items():
+        copy[key] = without_nodes(document[key], rest)
+    if isinstance(copy, dict):
+        return {key: node for key, node in copy.items() if node is not GONE}
+    return [node for node in copy if node is not GONE]
 
 
 def nodes(document: Any, limit: int) -> list[tuple[Place, Any]]:

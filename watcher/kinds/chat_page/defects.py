@@ -38,7 +38,8 @@ def defects(probe: ChatProbe, evidence: ChatEvidence) -> Iterator[Defect[ChatEvi
     reason = Reason.NEEDS_HUMAN if probe.selectors.needs_human else Reason.COMPOSER_MISSING
     walled = replace(evidence, turns=(), held_back=Failure(reason, "the page asks for a login"))
     yield Defect("a login wall", walled, basic=True)
-    last, places = evidence.turns[-1], list(subjects(probe, evidence))
+    *retried, last = evidence.turns
+    places = [replace(each, probe=None if retried else probe) for each in subjects(probe, evidence)]
     put = partial(_answered, evidence)
     yield from answer_defects(probe, last.answer, last.old_media, places, put)
 

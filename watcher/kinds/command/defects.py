@@ -27,8 +27,10 @@ def defects(probe: CommandProbe, evidence: CommandEvidence) -> Iterator[Defect[C
     }
     for name, ended in endings.items():
         yield Defect(name, replace(evidence, executions=(*controls, ended)), basic=True)
-    for subject in subjects(probe, evidence):
-        yield from output_defects(subject, empty="it prints nothing")
+    # The controls were right, and no damage to the check's output changes that.
+    alone = replace(evidence, executions=(check,), visits=evidence.visits[-1:])
+    for subject in subjects(probe, alone):
+        yield from output_defects(replace(subject, probe=probe), empty="it prints nothing")
     if not probe.controls.bad:
         yield Defect("no bad control shows that the script itself can fail", None)
 

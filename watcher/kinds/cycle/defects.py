@@ -1,5 +1,6 @@
 """Broken copies of a cycle, and what a stored one cannot say about new settings."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from watcher.checks.mutation.defect import (
 from watcher.checks.mutation.from_expect import request_defects
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.excerpts import Excerpts
 from watcher.kinds.cycle.judge import judge
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
 from watcher.kinds.cycle.sightings import Seen, answered_gone, sight
@@ -34,9 +36,12 @@ def _is_reader(probe: CycleProbe, name: str) -> bool:
 
 def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[CycleEvidence]]:
     """Of each step, the first visit that its `expect` was held against."""
-    listed = [v for v in evidence.visits if v.role is Role.LISTED and v.replies and not v.failure]
+    listed = defaultdict(list)
+    for visit in evidence.visits:
+        if visit.role is Role.LISTED and visit.replies and not visit.failure:
+            listed[visit.step].append(visit)
     for name, step in probe.named_steps.items():
-        visits = [visit for visit in listed if visit.step == name]
+        visits = listed[name]
         if _is_reader(probe, name):
             sightings = [(sight(probe.steps[name], visit), visit) for visit in visits]
             showing = [visit for each, visit in sightings if each.shows_object]
@@ -49,23 +54,30 @@ def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[Cyc
 
 
 def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[CycleEvidence]]:
-    reads = list(_reads(probe, evidence))
+    excerpts = Excerpts(probe, evidence)
     for after, reader in probe.window_names():
-        yield _stale(probe, evidence, reads, after, reader)
+        part, seen = excerpts.around(reader)
+        yield replace(_stale(part, seen, list(_reads(part, seen)), after, reader), probe=part)
+    shown = _showing(probe, list(_reads(probe, evidence)), Seen.PRESENT, None)
     for name in (name for name in dict.fromkeys(probe.sequence) if _is_reader(probe, name)):
-        own = [(write, visit) for write, visit in reads if write and visit.step == name]
+        part, seen = excerpts.around(name)
+        own = [(write, v) for write, v in _reads(part, seen) if write and v.step == name]
         if own and probe.steps[name].shows == "never":
-            yield _leak(probe, evidence, reads, own[0][1])
+            assert shown, "a cycle passes only if a reader has seen the object"
+            yield _leak(part, seen, own[0][1], shown)
         if own and own[-1][0] and own[-1][0].step == "delete":
             visit = own[-1][1]
             erring = with_reply(visit, probe.steps[name].transport.error)
             what = f"{name}: an unrelated error after delete"
-            yield Defect(what, with_visit(evidence, visit, erring))
+            yield Defect(what, with_visit(seen, visit, erring), probe=part)
     left = replace(evidence, leftover="its delete was refused")
     yield Defect("the object is left behind", left, basic=True)
     steps, tried = probe.named_steps, set()
     for subject in subjects(probe, evidence):
         tried.add(name := subject.visit.step)
+        if name not in excerpts.erring:
+            part, seen = excerpts.around(name)
+            subject = replace(subject, put=partial(with_visit, seen, subject.visit), probe=part)
         # For a reader, `absent` may rightly take an error to mean that the object is gone.
         basic = not (_is_reader(probe, name) and probe.steps[name].absent)
         yield from request_defects(subject, steps[name].transport.error, basic=basic)
@@ -122,8 +134,9 @@ def _stale(
         for n, read in enumerate([_heard(fresh, old), *[fresh] * stale.confirm])
     ]
     visits: list[Visit] = []
+    ids = set(map(id, own))
     for visit in evidence.visits:
-        if not any(visit is each for each in own):
+        if id(visit) not in ids:
             visits.append(visit)
         elif visit.role is Role.LISTED:
             visits.append(_heard(visit, old))
@@ -139,14 +152,12 @@ def _without(revision: bytes, reply: Reply) -> Reply:
 
 
 def _leak(
-    probe: CycleProbe, evidence: CycleEvidence, reads: list[_Read], visit: Visit
+    probe: CycleProbe, evidence: CycleEvidence, visit: Visit, shown: Visit
 ) -> Defect[CycleEvidence]:
-    shown = _showing(probe, reads, Seen.PRESENT, None)
-    assert shown, "a cycle passes only if a reader has seen the object"
     leaked = with_visit(evidence, visit, _heard(visit, shown))
     # Another reader's reply need not fit this one's own description of the object.
     aim = None if probe.steps[visit.step].present else f"{visit.step}: shows"
-    return Defect(f"{visit.step} shows the object", leaked, aim)
+    return Defect(f"{visit.step} shows the object", leaked, aim, probe=probe)
 
 
 def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[str]) -> str | None:

@@ -53,7 +53,9 @@ def defects(
     ):
         yield Defect(name, replace(evidence, visits=(*earlier, visit)), basic=True)
     answer = answer_of(probe, attempts[-1], evidence.job)
-    places = list(subjects(probe, evidence))
+    # An answer that was retried has failed some check, and must go on failing it.
+    settings = probe if len(attempts) <= probe.samples else None
+    places = [replace(each, probe=settings) for each in subjects(probe, evidence)]
     yield from answer_defects(probe, answer, evidence.inputs, places, partial(_planting, evidence))
     if probe.max_distinct:
         varied = {n: _variant(probe, answer, n) for n in range(len(attempts))}

@@ -46,7 +46,7 @@ def subjects(
 
     signals = [each.signal for each in SlotTally(probe, evidence).finishes]
     for signal in [each for each in signals if each.event is Event.SUCCESS][-1:]:
-        yield Subject(probe.expect, as_visit(signal), partial(put, signal))
+        yield Subject(probe.expect, as_visit(signal), partial(put, signal), probe=probe)
 
 
 def defects(

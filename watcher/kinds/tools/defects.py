@@ -6,6 +6,7 @@ from functools import partial
 
 from watcher.checks.mutation.defect import Defect, with_reply, without_reply
 from watcher.checks.mutation.json_edits import as_body
+from watcher.checks.mutation.narrowing import with_fields
 from watcher.kinds.tools.observe import ToolsEvidence
 from watcher.kinds.tools.settings import ToolsProbe
 from watcher.model.evidence import Reply
@@ -19,7 +20,9 @@ def defects(probe: ToolsProbe, evidence: ToolsEvidence) -> Iterator[Defect[Tools
         return
     having = partial(_with_schema, evidence)
     for required in probe.require:
-        yield Defect(f"{required} is gone", having(required, None), f"require {required}")
+        gone = _with_schema(_with_only(evidence, required), required, None)
+        alone = with_fields(probe, {"require": [required]})
+        yield Defect(f"{required} is gone", gone, f"require {required}", probe=alone)
     if name not in probe.require:
         yield Defect(f"{name} is gone", having(name, None), basic=True)
     schema = seen[name]["inputSchema"]
@@ -30,6 +33,14 @@ def defects(probe: ToolsProbe, evidence: ToolsEvidence) -> Iterator[Defect[Tools
         "required": [*schema.get("required", []), "new_argument"],
     }
     yield Defect(f"{name} requires a new argument", having(name, stricter), basic=True)
+
+
+def _with_only(evidence: ToolsEvidence, name: str) -> ToolsEvidence:
+    seen, accepted = (
+        {name: tools[name]} if tools and name in tools else {}
+        for tools in (evidence.seen, evidence.accepted)
+    )
+    return replace(evidence, seen=seen, accepted=accepted)
 
 
 def _with_schema(evidence: ToolsEvidence, name: str, schema: object) -> ToolsEvidence:
