@@ -5,7 +5,7 @@
 #
 # In the backup's crontab, `$?` passes its exit status on:
 #
-#   30 2 * * *  backup.sh; curl -fsS -m 10 --retry 5 http://127.0.0.1:9810/ping/TOKEN/$?
+#   30 2 * * *  backup.sh; curl -fsS -m 10 --retry 5 --retry-connrefused http://127.0.0.1:9810/ping/TOKEN/$?
 
 probes:
   - name: nightly-backup

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -36,6 +37,10 @@ def add(connection, names):
 
 def stored(connection):
     return sorted(connection.scalars(select(horizons.c.name)))
+
+
+def gone(_):
+    raise StoreError("it is away")
 
 
 def no_room(connection):
@@ -99,6 +104,24 @@ async def test_nothing_is_acknowledged_into_a_file_that_was_deleted(project, sto
     with pytest.raises(StoreError, match="deleted or replaced"):
         await store.write_in_batch(add, "a")
     assert not project.db.exists()
+
+
+async def test_a_moment_in_which_the_store_fails_is_no_time_of_listening(project):
+    async with project.runner() as runner:
+
+        async def heard():
+            return await runner.inbox.heard("p", since=0, after_number=0, limit=None)
+
+        await (uptime := Uptime(runner.store)).pulse()
+        with pytest.raises(StoreError):
+            await runner.store.write(gone)
+        failed_at = time.time()
+        await runner.store.write(lambda _: None)
+        assert (await heard()).listened[-1].ended_at < failed_at
+        for _ in range(2):
+            await uptime.pulse()
+        before, after, *_ = (await heard()).listened
+        assert before.ended_at < failed_at < after.began_at
 
 
 async def test_a_slot_whose_claim_was_dropped_is_not_both_run_and_missed(project, server):

@@ -81,6 +81,14 @@ class Watch:
         self._put(slots.adopt(self.state, self.probe, self.now, restarted=True))
         await self.look()
 
+    async def restart(self, moment, seconds=3):
+        await self.until(moment)
+        await self.down_until(self.now + seconds)
+
+    def another_replica_listened(self, since, until):
+        with self._database.writing() as connection:
+            uptimes.extend(connection, "another", since, until)
+
     def listed(self, field="missed_slots"):
         return [slot for _, verdict in self.verdicts for slot in verdict.details[field]]
 

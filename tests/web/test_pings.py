@@ -1,14 +1,17 @@
 """Pings to a running daemon."""
 
+import os
 import re
 import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime
 
-from tests.support.programs import eventually, program
-from tests.support.servers import Answer
+from tests.support.programs import eventually, program, started
+from tests.support.project import ROOT
+from tests.support.servers import Answer, free_port
 from watcher.model.signals import Event
 from watcher.web.ping_limit import Limiter
 
@@ -144,6 +147,38 @@ def test_an_acknowledged_ping_survives_a_kill_and_restarts_move_no_deadline(proj
             served.kill()
     assert deadlines[0] == deadlines[1]
     assert before - 0.001 <= deadlines[0] - (3600 + 60 + 30 + 30) <= after + 0.001
+
+
+def test_in_a_restart_the_manuals_line_gets_through_and_a_lost_ping_pages_no_one(project):
+    [(line, options), (_, of_the_example)] = [
+        re.search(r"\* \* \*  (\S+; (curl .*) http\S+)", (ROOT / page).read_text()).groups()
+        for page in ("docs/heartbeats.md", "probes/heartbeats.yaml")
+    ]
+    assert options == of_the_example
+    (project.folder / "review.sh").symlink_to("/bin/true")
+    hasty = JOB | {"name": "hasty", "token": "hasty-token", "every": "2s", "grace": "3s"}
+    project.write({"probes": [JOB, hasty]})
+    url, said = f"http://127.0.0.1:{(port := free_port())}", project.folder / "curl.log"
+    line = line.replace("https://watcher.example.com", url).replace("TOKEN", TOKEN)
+    once = [program("curl", "curl"), "-fs", "--noproxy", "*", f"{url}/ping/hasty-token"]
+    with project.serve(port=port) as served:
+        times = []
+        for wait in (0, 2):
+            time.sleep(wait)
+            subprocess.run(once, check=True, capture_output=True)
+            times.append(time.time())
+        served.kill()
+    env = {"PATH": f"{project.folder}:{os.environ['PATH']}"}
+    with started(["sh", "-c", line], said, env=env) as crontab:
+        eventually(lambda: "(7)" in said.read_text())
+        time.sleep(max(0, 2 * times[1] - times[0] - time.time()))
+        assert subprocess.run(once).returncode == 7
+        with project.serve(port=port) as served:
+            assert crontab.wait(60) == 0
+            assert [run["outcome"] for run in eventually(lambda: served.runs("job"))] == ["pass"]
+            *_, first = eventually(lambda: [r for r in served.runs("hasty") if r["unobserved"]])
+    assert (first["outcome"], first["missed"]) == ("degraded", 0)
+    assert datetime.fromisoformat(first["unobserved_slots"][0]).timestamp() <= times[1] + 2.5
 
 
 def test_a_silent_job_opens_one_incident_and_a_late_ping_ends_it_and_leaves_the_count(project):

@@ -42,6 +42,8 @@ class AsyncStore:
         self.database = database
         self.error: str | None = None
         """Why commits fail, or cannot be relied on."""
+        self.failed_at = -math.inf
+        """When `error` was last set or cleared, by the wall clock."""
         self._doubted_until = 0.0
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(4, "store-reader")
@@ -151,6 +153,8 @@ class AsyncStore:
             log.error("the store cannot commit: %s", error)
         elif self.error and not error:
             log.info("the store commits again")
+        if error or self.error:
+            self.failed_at = time.time()
         self.error = error
 
     async def aclose(self) -> None:

@@ -1,6 +1,9 @@
 """Pings, from the moment that they are acknowledged until retention removes them."""
 
+import math
+import time
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Connection, delete, func, insert, select
 
@@ -26,7 +29,9 @@ def heard(
     since: float,
     after_number: int,
     limit: int | None,
+    unbroken: bool = True,
 ) -> Heard:
+    """`unbroken` is false if the watcher may have been away since its last pulse."""
     wanted = (signals.c.probe == probe, signals.c.number > after_number, signals.c.at >= since)
     query = select(signals).where(*wanted).order_by(signals.c.number).limit(limit)
     pings = tuple(
@@ -37,7 +42,9 @@ def heard(
     horizon = connection.scalar(select(horizons.c.at).where(_HORIZON)) or 0.0
     listened = tuple(
         replace(each, began_at=max(each.began_at, horizon))
-        for each in uptimes.stretches(connection, max(since, horizon), now)
+        for each in uptimes.stretches(
+            connection, max(since, horizon), now if unbroken else math.inf
+        )
     )
     cut_short = len(pings) == limit
     return Heard(pings[-1].at if cut_short else now, pings, listened, cut_short)
@@ -72,6 +79,7 @@ class StoredInbox:
     async def heard(
         self, probe: str, *, since: float, after_number: int, limit: int | None
     ) -> Heard:
-        return await self._store.write(
-            lambda c: heard(c, probe, clock(c), since=since, after_number=after_number, limit=limit)
-        )
+        just_failed = abs(time.time() - self._store.failed_at) <= uptimes.GAP
+        unbroken = not (self._store.error or just_failed)
+        read = partial(heard, since=since, after_number=after_number, limit=limit)
+        return await self._store.write(lambda c: read(c, probe, clock(c), unbroken=unbroken))

@@ -13,7 +13,7 @@ from watcher.store.tables import uptimes
 
 PULSE = 1.0
 GAP = 5.0
-"""A longer silence, whether from a stop, a suspend or the store, ends a stretch."""
+"""A longer silence ends a stretch. In a shorter one, pings wait and are not refused."""
 _EXTEND = update(uptimes).where(uptimes.c.id == bindparam("stretch"))
 
 
@@ -48,7 +48,8 @@ class Uptime:
     def since(self) -> float:
         """When the stretch began."""
         now = time.time()
-        return now if abs(now - self._seen) > GAP else self._began
+        refused_pings = self._seen < self._store.failed_at <= now
+        return now if refused_pings or abs(now - self._seen) > GAP else self._began
 
     async def pulse(self) -> None:
         """Make a small commit, which also tells whether the store works."""

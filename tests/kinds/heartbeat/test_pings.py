@@ -143,7 +143,7 @@ async def test_one_unobserved_slot_blames_no_one_and_two_fail_as_interrupted(wat
     assert (job.listed(), len(job.listed("unobserved_slots"))) == ([], 2)
 
 
-async def test_a_slot_half_observed_is_a_miss_that_says_how_long_the_watcher_was_down(watch):
+async def test_a_miss_says_how_long_the_watcher_was_down_at_another_time(watch):
     job = watch("2026-08-01T00:00Z", **NOON)
     await job.through("2026-08-01T12:05Z")
     await job.down_until("2026-08-01T12:15Z")

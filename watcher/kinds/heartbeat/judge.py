@@ -7,7 +7,8 @@ from pydantic import JsonValue
 
 from watcher.base.text import clip, shown
 from watcher.base.time import clock_time, spoken
-from watcher.kinds.heartbeat.memory import HeartbeatEvidence, slot_opens_at, slots_of
+from watcher.kinds.heartbeat.absences import Absences, seconds_away
+from watcher.kinds.heartbeat.memory import HeartbeatEvidence, slot_opens_at, slots_of, window_of
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.heartbeat.tally import Finish, SlotCount, SlotTally, as_visit
 from watcher.model.reasons import Cause, Reached, Reason
@@ -84,8 +85,11 @@ def _faults(
         ]
         yield _dated(missed.listed[0], fault(Reason.MISSED_RUN, "; ".join(filter(None, parts))))
     if unobserved.count:
-        why = "the file has been rewritten since" if probe.file else "no watcher was listening"
+        why = "no watcher was listening when the job's ping was expected"
+        why = "the file has been rewritten since" if probe.file else why
         message = f"{_named(unobserved)} could not be observed: {why}"
+        if tally.blind:
+            message += "; more than one slot has gone unseen, so check by hand that the job runs"
         yield _dated(unobserved.listed[0], fault(Reason.INTERRUPTED, message, fails=tally.blind))
     for start in tally.overruns:
         allowed = spoken(start.limit - start.at)
@@ -136,15 +140,11 @@ def _off_schedule(probe: HeartbeatProbe, at: float) -> bool:
 
 
 def _downtime_note(probe: HeartbeatProbe, evidence: HeartbeatEvidence, slot: float) -> str:
-    start = max(slot_opens_at(probe, slot), evidence.memory.began_at)
-    end = slot + probe.grace
-    heard = sum(
-        max(0.0, min(end, s.ended_at) - max(start, s.began_at)) for s in evidence.heard.listened
-    )
-    deaf = end - start - heard
-    if probe.file or deaf < _NOTICEABLE_GAP:
+    window = window_of(probe, evidence.memory, slot)
+    away = seconds_away(Absences(evidence.heard).within(window), window)
+    if probe.file or away < _NOTICEABLE_GAP:
         return ""
-    return f"the watcher was down for {spoken(deaf)} of that time, so a ping may have been lost"
+    return f"the watcher was down for {spoken(away)} of that time, but not when a ping was expected"
 
 
 def _zone_hint(probe: HeartbeatProbe, recent: tuple[float, ...]) -> str:

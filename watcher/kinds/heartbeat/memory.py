@@ -1,12 +1,13 @@
 """What a heartbeat remembers between looks, and the deadlines that follow from it."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Look
 from watcher.kinds.memory import Memory
 from watcher.model.evidence import Evidence
-from watcher.model.signals import Heard, Signal
+from watcher.model.signals import Heard, Signal, Stretch
 from watcher.monitoring.state import ProbeState
 from watcher.settings.schedule import Every, Schedule
 
@@ -23,6 +24,14 @@ class Started:
     slot: float
     limit: float
     overran: bool = False
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When the pings of a good run came: seconds from its slot, or with `every` the last finish."""
+
+    finish: float
+    start: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +51,12 @@ class HeartbeatMemory(Memory):
     last_number: int = 0
     recent: tuple[float, ...] = ()
     """When the job last finished, oldest first."""
+    timings: tuple[Timing, ...] = ()
+    """Of the latest runs that were in time, oldest first."""
     unobserved: int = 0
-    """How many slots, one after another, could not be observed."""
+    """Slots that could not be observed since the job last finished or missed one; 2 for more."""
+    away_since: float | None = None
+    """When the absence began that hid the first of those."""
     failing: bool = False
 
 
@@ -76,6 +89,45 @@ def slot_opens_at(probe: HeartbeatProbe, slot: float) -> float:
     return slot - min(probe.early, (slot - probe.schedule.latest(slot - _JUST)) / 2)
 
 
+def cron_slot_for(probe: HeartbeatProbe, moment: float) -> float:
+    """The latest slot whose window has opened."""
+    following = probe.schedule.next(moment)
+    has_opened = moment >= slot_opens_at(probe, following)
+    return following if has_opened else probe.schedule.latest(moment)
+
+
+def grace_of(probe: HeartbeatProbe, memory: HeartbeatMemory) -> float:
+    """The grace of the next slot. With `every`, a ping that was lost may itself have been late."""
+    if not probe.every or memory.unobserved != 1:
+        return probe.grace
+    late = max((each.finish - probe.every for each in timings_of(probe, memory)), default=0.0)
+    return probe.grace + min(max(0.0, late), probe.grace)
+
+
+def window_of(probe: HeartbeatProbe, memory: HeartbeatMemory, slot: float) -> Stretch:
+    """The time in which a job's first ping would meet a slot."""
+    end = slot + grace_of(probe, memory)
+    if not probe.every:
+        end = min(end, slot_opens_at(probe, probe.schedule.next(slot)))
+    return Stretch(max(slot_opens_at(probe, slot), memory.began_at + _JUST), end)
+
+
+def origin_of(probe: HeartbeatProbe, memory: HeartbeatMemory, slot: float) -> float:
+    """What a `Timing` counts from."""
+    return memory.anchor if probe.every else slot
+
+
+def timings_of(probe: HeartbeatProbe, memory: HeartbeatMemory) -> tuple[Timing, ...]:
+    """The job's timings. A memory that has none may still know of its last few finishes."""
+    if memory.timings or probe.file:
+        return memory.timings
+    if probe.every:
+        offsets = [later - earlier for earlier, later in pairwise(memory.recent)]
+    else:
+        offsets = [at - cron_slot_for(probe, at) for at in memory.recent]
+    return tuple(Timing(round(s, 3)) for s in offsets if s <= (probe.every or 0.0) + probe.grace)
+
+
 def first_memory(probe: HeartbeatProbe, at: float, epoch: float | None) -> HeartbeatMemory:
     at = round(at, 3)
     return HeartbeatMemory(
@@ -98,5 +150,6 @@ def next_look(probe: HeartbeatProbe, state: ProbeState, now: float) -> Look:
     memory = current_memory(probe, state, now)
     slots = slots_of(probe, memory.anchor).after(memory.judged)
     unmet = next((slot for slot in slots if slot not in memory.claimed), float("inf"))
-    due = min([unmet + probe.grace, *(each.limit for each in memory.started if not each.overran)])
+    limits = [each.limit for each in memory.started if not each.overran]
+    due = min([unmet + grace_of(probe, memory), *limits])
     return Look(due, poll=min(max(1.0, probe.grace / 10), 15.0) if probe.file else None)

@@ -14,6 +14,7 @@ from watcher.kinds.heartbeat.memory import (
     first_memory,
     slot_opens_at,
     slots_of,
+    timings_of,
 )
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.model.signals import Signal
@@ -28,9 +29,11 @@ async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
     now = context.clock.now()
     memory = current_memory(probe, context.state, now)
     if context.manual:
-        memory = _for_an_audit(probe, context.state.active_since, now)
+        timings = timings_of(probe, memory)
+        memory = replace(_for_an_audit(probe, context.state.active_since, now), timings=timings)
     schedule = slots_of(probe, memory.anchor)
-    since = min(now, slot_opens_at(probe, schedule.latest(memory.judged)))
+    under_way = (each.at for each in memory.started if not each.overran)
+    since = min(now, slot_opens_at(probe, schedule.latest(memory.judged)), *under_way)
     heard = await context.inbox.heard(
         probe.name,
         since=max(since, memory.began_at - (0.0 if probe.every else probe.early)),

@@ -1,26 +1,36 @@
 """Going through signals and deadlines in order of time, so that each slot is judged once."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from watcher.checks.expect import Finding, examine
+from watcher.kinds.heartbeat.absences import Absences, Excuse, excuse_for_overrun, excuse_for_slot
 from watcher.kinds.heartbeat.memory import (
     HeartbeatEvidence,
     HeartbeatMemory,
     Started,
-    slot_opens_at,
+    Timing,
+    cron_slot_for,
+    grace_of,
+    origin_of,
     slots_of,
+    timings_of,
 )
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.model.evidence import Visit, visit_with_body
 from watcher.model.reasons import Reason
-from watcher.model.signals import Event, Signal
+from watcher.model.signals import Event, Signal, Stretch
 from watcher.model.verdict import fault
 
 MAX_LISTED = 1000
 _MAX_SLOTS_IN_ONE_RUN = 1_000_000
 _MAX_STARTED = 100
 _MOMENT = 1e-6
+_TIMINGS_KEPT = 20
+_ALWAYS = Stretch(-math.inf, math.inf)
+_BRIEF_ABSENCE = 600.0
+"""The longest that a deploy is taken to last."""
 
 
 @dataclass
@@ -54,12 +64,13 @@ class SlotTally:
         self.memory: HeartbeatMemory = evidence.memory
         self.missed, self.unobserved = SlotCount(), SlotCount()
         self.blind = False
-        """Two slots in a row were unobserved."""
+        """More went unobserved, with no finish in between, than one restart explains."""
         self.finishes: list[Finish] = []
         self.overruns: list[Started] = []
         self.more = False
         """It stopped early, so that what follows gets a verdict of its own."""
         self._probe, self._evidence = probe, evidence
+        self._absences = Absences(evidence.heard)
         self._rejected: dict[float, Finish] = {}
         """Files that fail `expect`. They may be half written, so they count at the deadline."""
         self._go_through()
@@ -90,56 +101,77 @@ class SlotTally:
             self.more |= evidence.heard.more
 
     def _pass_time(self, until: float) -> None:
-        memory, probe = self.memory, self._probe
-        late = [each for each in memory.started if not each.overran and each.limit <= until]
-        self.overruns += late
-        started = tuple(replace(s, overran=True) if s in late else s for s in memory.started)
-        judged, in_a_row, recent = memory.judged, memory.unobserved, memory.recent
-        for slot in slots_of(probe, memory.anchor).between(judged, until - probe.grace):
+        probe = self._probe
+        for start in self.memory.started:
+            if not start.overran and start.limit <= until:
+                self._give_up_on(start)
+        judged = self.memory.judged
+        for slot in slots_of(probe, self.memory.anchor).between(judged, until - probe.grace):
             if self.missed.count + self.unobserved.count >= _MAX_SLOTS_IN_ONE_RUN:
                 self.more = True
                 break
+            if slot not in self.memory.claimed:
+                grace = grace_of(probe, self.memory)
+                if grace > probe.grace and until < slot + grace:
+                    break
+                self._judge_unmet(slot)
             judged = slot
-            if slot in memory.claimed:
-                in_a_row = 0
-            elif slot in self._rejected:
-                self.finishes.append(self._rejected.pop(slot))
-                # No longer new, so that it cannot stand for the next period too.
-                recent = tuple(sorted({*recent, self.finishes[-1].signal.at})[-3:])
-                in_a_row = 0
-            elif self._could_be_seen(slot):
-                self.missed.add(slot)
-                in_a_row = 0
-            else:
-                self.unobserved.add(slot)
-                in_a_row += 1
-                self.blind |= in_a_row >= 2
-        claimed = tuple(slot for slot in memory.claimed if slot > judged)
-        self._remember(
-            judged=judged, claimed=claimed, started=started, unobserved=in_a_row, recent=recent
-        )
+        self._remember(judged=judged, claimed=tuple(s for s in self.memory.claimed if s > judged))
 
-    def _could_be_seen(self, slot: float) -> bool:
-        probe, deadline = self._probe, slot + self._probe.grace
-        listened = self._evidence.heard.listened
+    def _give_up_on(self, start: Started) -> None:
+        memory = self.memory
+        if not (excuse := excuse_for_overrun(self._probe, memory, self._absences, start)):
+            self.overruns.append(start)
+        elif not any(each.overran and each.slot == start.slot for each in memory.started):
+            self._count_unobserved(start.slot, excuse)
+        started = tuple(replace(s, overran=True) if s is start else s for s in memory.started)
+        self._remember(started=started)
+
+    def _judge_unmet(self, slot: float) -> None:
+        probe, memory = self._probe, self.memory
+        if slot in self._rejected:
+            self.finishes.append(self._rejected.pop(slot))
+            # No longer new, so that it cannot stand for the next period too.
+            recent = tuple(sorted({*memory.recent, self.finishes[-1].signal.at})[-3:])
+            self._remember(recent=recent, unobserved=0)
+            return
         if probe.file:
-            rewritten = probe.single_file and any(f.at > deadline for f in self._evidence.written)
-            # A daemon that was up looked at the file when the deadline came.
-            watching = not self._evidence.audit and any(
-                s.began_at <= deadline <= s.ended_at for s in listened
-            )
-            return watching or not rewritten
-        earlier = [each.ended_at for each in listened if each.began_at < deadline]
-        return bool(earlier) and (max(earlier) >= slot or max(earlier) > slot_opens_at(probe, slot))
+            excuse = self._excuse_for_file(slot + probe.grace)
+        else:
+            excuse = excuse_for_slot(probe, memory, self._absences, slot)
+        if excuse:
+            self._count_unobserved(slot, excuse)
+        else:
+            self.missed.add(slot)
+            if memory.unobserved:
+                self._remember(unobserved=0)
+
+    def _excuse_for_file(self, deadline: float) -> Excuse | None:
+        """A daemon that was up looked at the file when the deadline came. An audit did not."""
+        if not (self._probe.single_file and any(f.at > deadline for f in self._evidence.written)):
+            return None
+        moment = Stretch(deadline, deadline)
+        absence = _ALWAYS if self._evidence.audit else self._absences.covering(moment)
+        return Excuse(moment, absence) if absence else None
+
+    def _count_unobserved(self, slot: float, excuse: Excuse) -> None:
+        """One such slot fails nothing, and nor do all those of one brief absence."""
+        memory, window, absence = self.memory, excuse.window, excuse.absence
+        self.unobserved.add(slot)
+        if max(memory.recent, default=0.0) > window.ended_at:  # the job has been heard since
+            return
+        if not memory.unobserved:
+            self._remember(unobserved=1, away_since=max(absence.began_at, window.began_at))
+            return
+        since = memory.away_since or -math.inf
+        self.blind |= absence.began_at > since or absence.ended_at - since > _BRIEF_ABSENCE
+        if memory.unobserved == 1:
+            self._remember(unobserved=2)
 
     def _slot_for(self, moment: float) -> float:
-        """The latest slot whose window has opened."""
-        probe, memory = self._probe, self.memory
-        if probe.every:
-            return slots_of(probe, memory.anchor).next(memory.judged)
-        following = probe.schedule.next(moment)
-        has_opened = moment >= slot_opens_at(probe, following)
-        return following if has_opened else probe.schedule.latest(moment)
+        if self._probe.every:
+            return slots_of(self._probe, self.memory.anchor).next(self.memory.judged)
+        return cron_slot_for(self._probe, moment)
 
     def _claim(self, slot: float) -> None:
         if slot > self.memory.judged and slot not in self.memory.claimed:
@@ -169,7 +201,22 @@ class SlotTally:
         if start and not start.overran:
             slot = start.slot
         findings = self._checked(ping) if ping.event is Event.SUCCESS else []
+        if ping.event is Event.SUCCESS:
+            self._learn(ping.at, slot, start if start and not start.overran else None)
         self._finish(Finish(ping, slot, findings, start))
+
+    def _learn(self, at: float, slot: float, start: Started | None) -> None:
+        """Remember when a run reported, if that is what met its slot."""
+        probe, memory = self._probe, self.memory
+        origin = origin_of(probe, memory, slot)
+        in_time = (start.at if start else at) <= origin + (probe.every or 0.0) + probe.grace
+        if probe.every:  # the first anchor is no finish, and a start may be from before the last
+            counts = bool(memory.recent) and (start is None or start.at >= origin)
+        else:
+            counts = bool(start) or slot not in memory.claimed
+        if in_time and counts:
+            timing = Timing(round(at - origin, 3), round(start.at - origin, 3) if start else None)
+            self._remember(timings=(*timings_of(probe, memory), timing)[-_TIMINGS_KEPT:])
 
     def _take_file(self, file: Signal) -> None:
         memory, probe = self.memory, self._probe
