@@ -5,16 +5,18 @@ import logging
 import math
 import traceback
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import JsonValue
 
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
+from watcher.base.redaction import Redactor
 from watcher.base.text import clip
 from watcher.base.time import spoken
-from watcher.checks.classify import classify
+from watcher.checks.bounds import LARGE, CheckStopped, size_of
+from watcher.checks.classify import Rule, classify
 from watcher.config.loaded import Config
 from watcher.kinds.context import Context
 from watcher.kinds.kind import NothingToRecheck
@@ -39,8 +41,6 @@ from watcher.store.spending import StoredSpending
 from watcher.store.tool_lists import StoredToolLists
 from watcher.transports.session import Network
 
-_JUDGED_OFF_THE_LOOP = 200_000
-"""Bytes of replies above which judging could hold up other probes."""
 _STALL = "the watcher itself stood still for too long to judge the target's speed"
 
 log = logging.getLogger(__name__)
@@ -62,8 +62,13 @@ def verdict_on(
     config: Config, probe: Probe, evidence: Evidence, controls: Sequence[Control] = ()
 ) -> Verdict:
     """The whole of judging: the kind's judge, the rules of `classify`, and wrong controls."""
-    rules = [*probe.classify, *config.shared.classify]
-    verdict = classify(KINDS[probe.kind].judge(probe, evidence), rules)
+    return _verdict(config.shared.classify, probe, evidence, controls)
+
+
+def _verdict(
+    shared: Sequence[Rule], probe: Probe, evidence: Evidence, controls: Sequence[Control]
+) -> Verdict:
+    verdict = classify(KINDS[probe.kind].judge(probe, evidence), [*probe.classify, *shared])
     if not (wrong := [each.as_fault() for each in controls if not each.ok]):
         return verdict
     reached = Reached.ANSWERED if verdict.reached is Reached.VERIFIED else verdict.reached
@@ -100,7 +105,9 @@ class Runner:
     @asynccontextmanager
     async def _context(self, config: Config) -> AsyncIterator[Context]:
         context = Context(self.network, config.targets, self._stores, config.redactor)
-        context.stopping, context.browser = self.stopping, config.shared.browser
+        context.browser = config.shared.browser
+        if self.stopping:
+            context.interrupt()
         self._contexts.add(context)
         try:
             yield context
@@ -111,7 +118,11 @@ class Runner:
     async def sweep(self, config: Config, debt: Debt) -> Debt | None:
         assert KIND_WITH_DEBTS.sweep
         async with self._context(config) as context:
-            return await KIND_WITH_DEBTS.sweep(debt, config.probes.get(debt.probe), context)
+            sweep = partial(KIND_WITH_DEBTS.sweep, debt, config.probes.get(debt.probe), context)
+            try:
+                return await context.offload.within(sweep)
+            except CheckStopped as error:
+                return replace(debt, note=f"a reply was not checked: {error}")
 
     async def run(
         self,
@@ -130,8 +141,8 @@ class Runner:
         async with self._context(config) as context:
             context.held = held or context.held
             context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
-            evidence, verdict, crashed = await self._observe_and_judge(
-                config, probe, context, recheck
+            evidence, verdict, crashed = await context.offload.within(
+                partial(self._observe_and_judge, config, probe, context, recheck)
             )
         overloaded = bool(verdict.cause and verdict.cause.excused)
         jump = context.clock.jump()
@@ -172,7 +183,12 @@ class Runner:
 
         def stored() -> bytes:
             settings = digests(probe, config.redactor)
-            return dump_evidence(replace(redactor.data(evidence), settings=settings, void=void))
+            return _as_stored(evidence, redactor, settings, void)
+
+        if (size := size_of(evidence.visits)) > LARGE:  # or it would hold up the store's one writer
+            work = partial(_as_stored, evidence, redactor, digests(probe, config.redactor), void)
+            with suppress(CheckStopped):
+                stored = partial(bytes, await context.offload.do(work, size))
 
         return Finished(
             run,
@@ -203,13 +219,12 @@ class Runner:
         seen = any(each.fails for each in faults)
         return replace(verdict, faults=(*faults, cut), complete=False, conclusive=seen)
 
-    async def _controls_of(self, probe: Probe) -> list[Control]:
+    async def _controls_of(self, probe: Probe, context: Context) -> list[Control]:
         """Tried once for each loading of the settings."""
         if not isinstance(probe, Sampled) or not any(probe.controls.all()):
             return []
         if (known := self._controls.get(probe.name)) is None or known[0] is not probe:
-            controls = await asyncio.to_thread(try_controls, probe, KINDS[probe.kind].judge_sample)
-            known = probe, controls
+            known = probe, await context.offload.do(partial(_controls, probe))
             self._controls[probe.name] = known
         return known[1]
 
@@ -229,23 +244,51 @@ class Runner:
             else:
                 raise NothingToRecheck(f"a {recheck.kind} run leaves nothing to read again")
             evidence = replace(observed, interrupted=context.interrupted)
-            judge = partial(verdict_on, config, probe, evidence, await self._controls_of(probe))
-            size = sum(len(reply.body) for visit in evidence.visits for reply in visit.replies)
-            if size > _JUDGED_OFF_THE_LOOP or kind.slow_to_judge:
-                return evidence, await asyncio.to_thread(judge), False
-            return evidence, judge(), False
+            controls = await self._controls_of(probe, context)
+            judge = partial(_verdict, config.shared.classify, probe, evidence, controls)
+            verdict = await context.offload.do(judge, size_of(evidence.visits))
+            if not context.offload.abandoned:
+                return evidence, _with_stop(verdict, context.offload.stopped), False
         except (StoreError, NothingToRecheck):
             raise
         except Exception as error:
-            crash = clip(repr(error), 300)
-            message = f"the watcher crashed during this run, which is a bug: {crash}"
-            log.error("%s crashed\n%s", probe.name, context.redactor.text(traceback.format_exc()))
-            bug = fault(Reason.PROBE_ERROR, message)
-            reached = furthest(context.visits, verified=False)
-            verdict = Verdict(faults=(bug,), reached=reached, complete=False)
-            return Evidence(visits=tuple(context.visits)), verdict, True
+            if not context.offload.abandoned:
+                return Evidence(visits=tuple(context.visits)), _crash(probe, context, error), True
         finally:
             overdue.cancel()
+        # What was not checked in time for a shutdown is no fault of the target or the probe. Its
+        # replies are not kept, since they may not have been searched for secrets.
+        unjudged = Verdict(reached=furthest(context.visits, verified=False), complete=False)
+        return Evidence(interrupted=True), unjudged, False
+
+
+def _controls(probe: Probe) -> list[Control]:
+    return try_controls(probe, KINDS[probe.kind].judge_sample)
+
+
+def _as_stored(
+    evidence: Evidence, redactor: Redactor, settings: dict[str, str], void: bool
+) -> bytes:
+    return dump_evidence(replace(redactor.data(evidence), settings=settings, void=void))
+
+
+def _crash(probe: Probe, context: Context, error: Exception) -> Verdict:
+    verdict = Verdict(reached=furthest(context.visits, verified=False), complete=False)
+    errors = error.exceptions if isinstance(error, ExceptionGroup) else [error]
+    if all(isinstance(each, CheckStopped) for each in errors):
+        return _with_stop(verdict, errors[0])
+    log.error("%s crashed\n%s", probe.name, context.redactor.text(traceback.format_exc()))
+    message = f"the watcher crashed during this run, which is a bug: {clip(repr(error), 300)}"
+    return replace(verdict, faults=(fault(Reason.PROBE_ERROR, message),))
+
+
+def _with_stop(verdict: Verdict, stop: Exception | None) -> Verdict:
+    """A run in which a check was stopped is no pass, even if that check ended a second time."""
+    if stop is None or any(each.reason == Reason.PROBE_ERROR for each in verdict.faults):
+        return verdict
+    unchecked = fault(Reason.PROBE_ERROR, f"a reply was not checked: {stop}")
+    reached = Reached.ANSWERED if verdict.reached is Reached.VERIFIED else verdict.reached
+    return replace(verdict, faults=(*verdict.faults, unchecked), reached=reached, complete=False)
 
 
 def _interruption(message: str) -> Fault:

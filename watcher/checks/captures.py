@@ -11,8 +11,9 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from watcher.base.fields import Settings
 from watcher.base.templates import Unusable, Values, names_in
 from watcher.base.text import brief, shown
+from watcher.checks.bounds import movable
 from watcher.checks.expect import Finding
-from watcher.checks.selectors import JsonPath, Pattern, search, select
+from watcher.checks.selectors import JsonPath, Pattern, search, select, values_at
 from watcher.model.evidence import NOT_JSON, Reply, Visit
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Check, fault
@@ -85,15 +86,18 @@ def capture(sources: Mapping[str, Source], visit: Visit, *, owner: str | None = 
     return captured
 
 
+@movable
 def read(source: Source, reply: Reply, values: Values, owner: str | None = None) -> list[Any]:
     """Every value that the source finds in one reply."""
     if source.json_:
         if reply.json is NOT_JSON:
             return []
+        if owner is None:
+            return values_at(source.json_, reply.json, values)
         return [
             value
             for location, value in select(source.json_, reply.json, values)
-            if owner is None or _belongs(reply.json, location, owner)
+            if _belongs(reply.json, location, owner)
         ]
     text = reply.header(source.header) if source.header else reply.text
     if text is None or (owner is not None and not reply.mentions(owner)):
@@ -106,6 +110,11 @@ def read(source: Source, reply: Reply, values: Values, owner: str | None = None)
     if (source.header or "").lower() == "link":
         return _NEXT_LINK.findall(text + ",")[:1]
     return [text]
+
+
+@movable
+def is_json(reply: Reply) -> bool:
+    return reply.json is not NOT_JSON
 
 
 def _resolved(location: str, visit: Visit) -> str:

@@ -1,7 +1,7 @@
 """`expect`: the settings, and the checks that they make of a visit."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -11,12 +11,14 @@ from watcher.base.fields import Mistakes, OneOrMore, PositiveDuration, Settings,
 from watcher.base.templates import Unusable, Values, names_in, render, render_json
 from watcher.base.text import brief, clip, shown
 from watcher.base.time import spoken
+from watcher.checks.bounds import CheckStopped, limited, movable
 from watcher.checks.faithful.compare import Faithful, compare
 from watcher.checks.login_pages import login_page, turned_away
 from watcher.checks.matchers import Matcher, Operators, TextMatcher, match
 from watcher.checks.media.decode import Undecodable, decode
 from watcher.checks.media.formats import MIME_TYPES
-from watcher.checks.selectors import JsonPath, JsonSchema, schema_violation, select
+from watcher.checks.schemas import JsonSchema, schema_violation
+from watcher.checks.selectors import JsonPath, values_at
 from watcher.model.evidence import NOT_JSON, Reply, Visit
 from watcher.model.reasons import Reason, reason_for_status
 from watcher.model.verdict import Check, Fault, fault, fault_of
@@ -135,7 +137,7 @@ def faults_in(findings: Iterable[Finding]) -> list[Fault]:
     return [each.fault for each in findings if each.fault]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Result:
     name: str
     ok: bool
@@ -154,10 +156,14 @@ def examine(expect: Expect, visit: Visit, *, any_status: bool = False) -> list[F
         return [Finding(None, fault_of(visit.failure, label, visit))]
     if not expect.reads_body and not any_status and turned_away(visit):
         return [at_a_login(visit)]
+    try:
+        results = _all_results(expect, visit, any_status)
+    except CheckStopped as error:
+        results = [_unusable("the reply", error)]
     findings = []
-    for result in _results(expect, visit, any_status):
+    for result in results:
         name = label + result.name
-        check = Check(name, result.ok, brief(result.expected), brief(result.observed))
+        check = Check(name, result.ok, result.expected, result.observed)
         found = None
         if not result.ok:
             found = fault(result.reason, label + result.message, visit, excused=result.excused)
@@ -178,6 +184,11 @@ def holds(expect: Expect, visit: Visit, *, any_status: bool = False) -> bool:
     return not any(each.fault for each in examine(expect, visit, any_status=any_status))
 
 
+def undecided(findings: Iterable[Finding]) -> bool:
+    """Whether a description failed only by checks that could not be made. It may yet fit."""
+    return {each.reason for each in faults_in(findings)} == {Reason.PROBE_ERROR}
+
+
 def describe_status(reply: Reply) -> str:
     """A status, with what else in the reply would explain it."""
     if reply.is_error:
@@ -188,6 +199,14 @@ def describe_status(reply: Reply) -> str:
     if wait := reply.header("retry-after"):
         text += f", retry after {clip(wait, 40)}"
     return f"{text} with {shown(reply.text.strip())}" if reply.body.strip() else text
+
+
+@movable
+def _all_results(expect: Expect, visit: Visit, any_status: bool) -> list[_Result]:
+    results = list(_results(expect, visit, any_status))
+    for each in results:
+        each.expected, each.observed = brief(each.expected), brief(each.observed)
+    return results
 
 
 def _results(expect: Expect, visit: Visit, any_status: bool) -> Iterator[_Result]:
@@ -270,32 +289,39 @@ def _not_json(name: str, replies: list[Reply]) -> _Result | None:
     return None
 
 
-def _selected(path: str, matcher: Operators, replies: list[Reply], values: Values) -> _Result:
+def _made(name: str, check: Callable[[], _Result]) -> _Result:
     try:
-        nodes = [node for reply in replies for _, node in select(path, reply.json, values)]
-        return _matched(render(path, values), matcher, nodes, values)
+        return limited(check)
     except Unusable as error:
-        return _unusable(path, error)
+        return _unusable(name, error)
+
+
+def _selected(path: str, matcher: Operators, replies: list[Reply], values: Values) -> _Result:
+    def check() -> _Result:
+        nodes = [node for reply in replies for node in values_at(path, reply.json, values)]
+        return _matched(render(path, values), matcher, nodes, values)
+
+    return _made(path, check)
 
 
 def _matched(
     name: str, matcher: Operators, nodes: list[Any], values: Values, *, text: bool = False
 ) -> _Result:
-    try:
-        result = match(matcher, nodes, values, text=text)
-    except Unusable as error:
-        return _unusable(name, error)
-    return _Result(name, result.ok, result.expected, result.observed, f"{name} {result.complaint}")
+    def check() -> _Result:
+        found = match(matcher, nodes, values, text=text)
+        return _Result(name, found.ok, found.expected, found.observed, f"{name} {found.complaint}")
+
+    return _made(name, check)
 
 
 def _schema(schema: dict[str, Any], replies: list[Reply], values: Values) -> _Result:
-    try:
+    def check() -> _Result:
         rendered = render_json(schema, values)
         broken = next(filter(None, (schema_violation(rendered, r.json) for r in replies)), None)
-    except Unusable as error:
-        return _unusable("schema", error)
-    message = f"the reply breaks the schema at {clip(broken or '')}"
-    return _Result("schema", broken is None, "valid", broken or "valid", message)
+        message = f"the reply breaks the schema at {clip(broken or '')}"
+        return _Result("schema", broken is None, "valid", broken or "valid", message)
+
+    return _made("schema", check)
 
 
 def _media(wanted: Media, body: bytes) -> Iterator[_Result]:
@@ -338,13 +364,13 @@ def _faithful(wanted: Faithful, replies: list[Reply], values: Values) -> Iterato
             if broken := _not_json("faithful", replies):
                 yield broken
                 return
-            texts = [node for reply in replies for _, node in select(path, reply.json, values)]
+            texts = [node for reply in replies for node in values_at(path, reply.json, values)]
             if len(texts) != 1 or not isinstance(texts[0], str):
                 seen = shown(texts[0]) if len(texts) == 1 else f"{len(texts)} nodes"
                 message = f"faithful: {path} selects {seen} (expected one string)"
                 yield _Result("faithful", False, "one string", seen, message)
                 return
-        for each in compare(wanted, "\n".join(texts), values):
+        for each in limited(lambda: list(compare(wanted, "\n".join(texts), values))):
             name = f"faithful {each.name}"
             yield _Result(name, each.ok, each.expected, each.observed, f"{name}: {each.complaint}")
     except Unusable as error:

@@ -3,12 +3,14 @@
 import re
 from urllib.parse import urlsplit
 
+from watcher.checks.bounds import movable
 from watcher.model.evidence import Purpose, Reply, Visit
 
 _PASSWORD_FIELD = re.compile(rb"<input\b[^<>]{0,2000}?\btype\s*=\s*[\"']?password", re.IGNORECASE)
 _LOGGING_OUT = re.compile(r"(log|sign)[-_]?(out|off)", re.IGNORECASE)
 
 
+@movable
 def asks_for_a_password(reply: Reply) -> bool:
     return reply.ok and bool(_PASSWORD_FIELD.search(reply.body))
 

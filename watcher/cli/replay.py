@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from watcher.base.text import clip
+from watcher.checks.bounds import FORKER
 from watcher.cli.inputs import find_run, load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, remark, say, styled, table
@@ -13,6 +14,7 @@ from watcher.model.reasons import Layer, Outcome
 from watcher.selftest.replay import NOT_REPLAYABLE, Replay
 from watcher.selftest.replay import replay as replay_run
 from watcher.store.runs import evidence_of, with_evidence
+from watcher.transports.fork_server import in_a_fork
 
 
 def replay(
@@ -28,6 +30,7 @@ def replay(
     as_json: JsonOption = False,
 ) -> int:
     config = load_config(path)
+    FORKER.set(in_a_fork)
     outcome, layer = (Outcome.FAIL, Layer.UNKNOWN) if unclassified else (None, None)
     rows: list[list[Cell]] = []
     changes: Counter[bool | None] = Counter()

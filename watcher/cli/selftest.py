@@ -4,12 +4,14 @@ import time
 from collections import Counter
 
 from watcher.base.text import clip
+from watcher.checks.bounds import FORKER
 from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, say, styled, table
 from watcher.selftest.selftest import SelfTest, SelfTestResult, positive_controls
 from watcher.selftest.selftest import selftest as selftest_probe
 from watcher.store import selftests
+from watcher.transports.fork_server import in_a_fork
 
 _STYLES = {
     SelfTestResult.PROVEN: "green",
@@ -25,6 +27,7 @@ def selftest(
     as_json: JsonOption = False,
 ) -> int:
     config = load_config(path)
+    FORKER.set(in_a_fork)
     names = choose(config.probes, patterns) if patterns else list(config.probes)
     results: Counter[SelfTestResult] = Counter()
     with open_database(db, create=True) as database:

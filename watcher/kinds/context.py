@@ -20,6 +20,7 @@ from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.clock import RunClock
 from watcher.transports.http.transport import HTTP
 from watcher.transports.mcp.transport import MCP
+from watcher.transports.offload import Offload
 from watcher.transports.session import Draft, Network, Session
 from watcher.transports.settings import NO_TARGET, Step, Target
 
@@ -59,6 +60,8 @@ class Context:
         self.stopping = False
         self.interrupted = False
         """Something was left undone because of `stopping`."""
+        self.offload = Offload(network.children)
+        self.log_readers = network.log_readers
         self._network = network
         self._redactor = redactor
         self._secrets: set[str] = set()
@@ -83,6 +86,7 @@ class Context:
 
     def interrupt(self) -> None:
         self.stopping = True
+        self.offload.hurry()
         for wait in self._waits:
             if not wait.expired():
                 wait.reschedule(0)

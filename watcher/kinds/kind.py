@@ -64,8 +64,6 @@ class Kind(Generic[P, E]):
     judge: Callable[[P, E], Verdict]
     worst_case: Callable[[P, Mapping[str, Target]], float]
     """The longest that a run can take, in seconds."""
-    slow_to_judge: bool = False
-    """Judging may take long enough to hold up other probes."""
     next_look: Callable[[P, ProbeState, float], Look] | None = None
     """For a kind whose probes listen."""
     recheck: Callable[[P, Context, Mapping[str, JsonValue]], Awaitable[E]] | None = None

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from watcher.base.fields import Location, PositiveDuration, refuse
 from watcher.base.text import shown
 from watcher.base.time import spoken
-from watcher.checks.expect import Expect, Finding, examine, holds
+from watcher.checks.expect import Expect, Finding, examine, faults_in, holds, undecided
 from watcher.kinds.context import Context
 from watcher.model.evidence import Visit
 from watcher.model.reasons import Reason
@@ -108,8 +108,10 @@ def expectations(step: Step) -> list[Expect]:
 def progress(step: Step, visit: Visit) -> Progress:
     if not isinstance(step, Polled) or step.until is None:
         return Progress.DONE
-    if step.failed and holds(step.failed, visit):
+    if step.failed and not faults_in(as_failed := examine(step.failed, visit)):
         return Progress.FAILED
+    if step.failed and undecided(as_failed):
+        return Progress.PENDING
     return Progress.DONE if holds(step.until, visit) else Progress.PENDING
 
 
@@ -142,6 +144,8 @@ def examine_step(step: Step, visit: Visit) -> list[Finding]:
         said = reply.json.get("error") if isinstance(reply.json, dict) else None
         message = f"{visit.step}: the reply fits `failed`: {shown(said or reply.text)}"
         return [Finding(None, fault(reason, message, visit))]
+    if step.failed and undecided(as_failed := examine(step.failed, visit)):
+        return as_failed
     return [_given_up(step, each, visit) for each in findings]
 
 

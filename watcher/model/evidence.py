@@ -3,7 +3,7 @@
 import base64
 import json
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -12,7 +12,15 @@ from pydantic import BeforeValidator, JsonValue, PlainSerializer
 from watcher.model.reasons import Reached, Reason
 
 VERSION = 1
-NOT_JSON: Any = object()
+
+
+class _Sentinel(Enum):
+    """Its members stay themselves when they pass to another process."""
+
+    NOT_JSON = "not JSON"
+
+
+NOT_JSON: Any = _Sentinel.NOT_JSON
 
 
 def _dump_body(body: bytes) -> str | dict[str, str]:
@@ -72,6 +80,10 @@ class Reply:
     """A tool's structured content, which stands for the body wherever JSON is read."""
     is_error: bool = False
     """A tool, or its server, answered with an error."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is cached is larger than the body, and may be too deep to pickle."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def mentions(self, word: str) -> bool:
         """Whether it holds a marker or a revision, which a server may put in any letter case."""

@@ -3,8 +3,11 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from watcher.checks.bounds import CheckStopped, TooSlow, trial
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome, Reason
@@ -15,6 +18,7 @@ from watcher.service.store_cache import StoreCache
 from watcher.settings.probe import Probe
 from watcher.store import selftests
 from watcher.store.async_store import AsyncStore
+from watcher.transports.offload import JOB_SECONDS, in_a_child
 
 SHARE = 0.04
 """How much of one core self-tests may take."""
@@ -70,7 +74,7 @@ class SelfTester:
         looking = time.thread_time() - began
         if not occasion or self._tried.get(probe.name) == occasion:
             return looking
-        test, seconds = await asyncio.to_thread(self._test, config, probe)
+        test, seconds = await self._test(config, probe)
         if proof := test.proof:
             before = self._cache.proofs.get(probe.name)
             await self._store.write(partial(selftests.put, proof=proof))
@@ -101,9 +105,20 @@ class SelfTester:
             return fingerprint, state.pass_kept_at, state.recovered_at
         return (fingerprint,) if KINDS[probe.kind].made_up else None
 
-    def _test(self, config: Config, probe: Probe) -> tuple[SelfTest, float]:
-        began = time.thread_time()
-        with self._store.database.reading() as connection:
-            candidates = positive_controls(connection, probe.name)
-        test = selftest(config, probe, candidates, time.time())
-        return test, time.thread_time() - began
+    async def _test(self, config: Config, probe: Probe) -> tuple[SelfTest, float]:
+        """With its seconds of CPU. All but a brief test is made in a child process."""
+        candidates = await self._store.read(partial(positive_controls, name=probe.name))
+        now, began = time.time(), time.thread_time()
+        with suppress(TooSlow):
+            size = sum(len(stored or b"") for _, stored in candidates)
+            test = trial(partial(selftest, config, probe, candidates, now), size)
+            return test, time.thread_time() - began
+        targets = {name: config.targets[name] for name in probe.target_names()}
+        own = Config({probe.name: probe}, targets, config.shared, config.redactor)
+        try:
+            answer = await in_a_child(partial(selftest, own, probe, candidates, now), JOB_SECONDS)
+        except CheckStopped as error:
+            fingerprint, problems = config.fingerprint(probe), (f"it did not end: {error}",)
+            test = SelfTest(probe=probe.name, kind=probe.kind, fingerprint=fingerprint, at=now)
+            return replace(test, problems=problems), 0.0
+        return answer.result, answer.seconds

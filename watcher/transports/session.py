@@ -1,5 +1,6 @@
 """What transports share: the network between runs, and a session between one run's steps."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
@@ -14,6 +15,7 @@ from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.clock import RunClock, StallMeter, Stopwatch
 from watcher.transports.failures import Stopped
 from watcher.transports.http.exchange import HttpSender
+from watcher.transports.offload import AT_ONCE, LOGS_AT_ONCE
 
 T = TypeVar("T", bound=BaseTarget, covariant=True)
 K = TypeVar("K")
@@ -28,6 +30,8 @@ class Network:
         self.http = HttpSender(max_in_flight)
         self.chromium = Chromium()
         self.stalls = StallMeter()
+        self.children = asyncio.Semaphore(AT_ONCE)
+        self.log_readers = asyncio.Semaphore(LOGS_AT_ONCE)
         self.tokens: dict[Request, Any] = {}
         """By the request that obtains them."""
 

@@ -3,6 +3,8 @@
 import asyncio
 import gzip
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http import HTTPStatus
 
 from prometheus_client.exposition import choose_encoder
@@ -23,13 +25,17 @@ from watcher.web.api import backend_of
 from watcher.web.backend import Backend
 from watcher.web.pages.rendering import page
 
+_SCRAPES = ThreadPoolExecutor(2, "metrics")
+"""Its own, so that a scrape waits for no page, reload or file."""
+
 
 async def _metrics(request: Request) -> Response:
     encode, content_type = choose_encoder(request.headers.get("accept", ""))
     snapshot, headers = backend_of(request).snapshot(), {"content-type": content_type}
-    text = await asyncio.to_thread(request.app.state.exposition.render, snapshot, encode)
+    apart = partial(asyncio.get_running_loop().run_in_executor, _SCRAPES)
+    text = await apart(request.app.state.exposition.render, snapshot, encode)
     if "gzip" in request.headers.get("accept-encoding", ""):  # the middleware would block the loop
-        text, headers["content-encoding"] = await asyncio.to_thread(gzip.compress, text, 1), "gzip"
+        text, headers["content-encoding"] = await apart(gzip.compress, text, 1), "gzip"
     return Response(text, headers=headers)
 
 

@@ -1,6 +1,7 @@
 """Decoding by content, refusing what is cut or vast, and telling a copy from an edit."""
 
 import io
+import os
 import random
 import struct
 import subprocess
@@ -282,14 +283,14 @@ async def test_a_probe_checks_the_media_in_a_reply(project, server, media, good,
     assert [each.name for each in failed.checks if not each.ok] == [check]
 
 
-async def test_a_video_without_pyav_is_the_probes_fault(project, server, monkeypatch):
+async def test_a_video_without_pyav_is_the_probes_fault(project, server):
     probe = {"url": server(Answer(200, mp4(77))).url, "expect": {"media": {}}}
-    with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "av", None)
-        run = await project.run(probe)
-    assert run.reason == "probe_error"
-    assert ".[video]" in run.summary
     assert (await project.run(probe)).outcome == "pass"
+    (project.folder / "av.py").write_text("raise ImportError")
+    project.env["PYTHONPATH"] = os.pathsep.join([str(project.folder), *sys.path])
+    (run,) = project.json("run")
+    assert run["reason"] == "probe_error"
+    assert ".[video]" in run["summary"]
 
 
 @pytest.mark.parametrize(

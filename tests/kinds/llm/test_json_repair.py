@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from watcher.checks.selectors import schema_violation
+from watcher.checks.schemas import schema_violation
 from watcher.kinds.llm.json_repair import Repair, repair
 from watcher.model.evidence import NOT_JSON
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from watcher.base.templates import Unusable
+from watcher.checks.bounds import give_up_trial
 from watcher.checks.media.formats import MIME_TYPES, format_of
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ MAX_FRAMES = 7_200
 MAX_ANIMATION_PIXELS = 250_000_000
 MAX_VIDEO_PIXELS = 2_500_000_000
 
+_BRIEF_PIXELS = 300_000
+"""Each step of decoding such a picture is over in a moment."""
 _CODECS = "h264,hevc,vp8,vp9,libvpx,libvpx-vp9,av1,libdav1d,libaom-av1,mpeg4,mjpeg,prores"
 _EBML_SEGMENT = b"\x18\x53\x80\x67"
 _FRAME_SIDE = 128
@@ -112,6 +115,7 @@ def _decode_image(data: bytes, name: str) -> Decoded:
 
 
 def _decode_video(data: bytes, name: str) -> Decoded:
+    give_up_trial()
     try:
         import av
     except ImportError:
@@ -279,6 +283,8 @@ def _segment_is_whole(data: bytes) -> bool:
 
 
 def _check_size(width: int, height: int) -> None:
+    if width * height > _BRIEF_PIXELS:
+        give_up_trial()
     if width * height > MAX_PIXELS:
         raise Undecodable(f"is {width}x{height}, over the limit of {MAX_PIXELS:,} pixels")
 

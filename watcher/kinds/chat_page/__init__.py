@@ -47,7 +47,6 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     unobserved=unobserved,
     judge_sample=judge_sample,
     recheck=_recheck,
-    slow_to_judge=True,
     metrics=metrics,
     paid_requests_a_day=ChatProbe.paid_requests_a_day,
     exhibits=_exhibits,

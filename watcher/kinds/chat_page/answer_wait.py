@@ -98,7 +98,7 @@ class AnswerWait:
             failure = None
         answer = Answer(ending=Ending.FINISHED, text=last.text, media=tuple(media), failure=failure)
         self.answer, visit = answer, output_visit("", self.values)
-        assessment = await asyncio.to_thread(assess, probe, answer, self.old_media, visit)
+        assessment = assess(probe, answer, self.old_media, visit)
         self.media_ready = self.finished if media and assessment.output else None
         return not any(each.reason in _MEDIA_MAY_FOLLOW for each in assessment.faults)
 

@@ -57,7 +57,7 @@ class Conversation:
         for _ in range(1 + probe.retries):
             turn = await self._take_turn(inputs)
             answer, old_media = turn.answer, turn.old_media
-            assessment = await asyncio.to_thread(assess, probe, answer, old_media, turn.visit)
+            assessment = assess(probe, answer, old_media, turn.visit)
             if not assessment.may_retry or answer.failure:
                 return
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -142,7 +143,7 @@ async def _wind_up(
             session_files.write_session(file, state)
 
     so_far = replace(evidence, interrupted=context.interrupted)
-    verdict = await asyncio.to_thread(judge, probe, so_far)
+    verdict = await context.offload.do(partial(judge, probe, so_far))
     walled = any(each.reason == Reason.NEEDS_HUMAN for each in verdict.faults)
     let_in = conversation.is_open and not walled
     failed = verdict.outcome is Outcome.FAIL

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any
 
 from watcher.base.templates import as_text
+from watcher.checks.bounds import movable
 from watcher.model.debt import Shape
 from watcher.model.evidence import NOT_JSON, Reply
 
@@ -49,10 +50,12 @@ def _form(reply: Reply) -> str:
     return "list" if isinstance(reply.json, list) else "text"
 
 
+@movable
 def is_page(reply: Reply) -> bool:
     return reply.json is NOT_JSON and bool(_PAGE.search(reply.body))
 
 
+@movable
 def reports_an_error(reply: Reply) -> bool:
     """As GraphQL, JSON-RPC and many others do, whatever the status."""
     if not isinstance(document := reply.json, dict):
@@ -61,6 +64,7 @@ def reports_an_error(reply: Reply) -> bool:
     return denied or bool(document.get("errors") or document.get("error"))
 
 
+@movable
 def size_of(reply: Reply) -> int:
     if reply.json is NOT_JSON:
         return len(reply.body.splitlines())
@@ -68,6 +72,7 @@ def size_of(reply: Reply) -> int:
     return max(map(len, lists), default=0)
 
 
+@movable
 def label_of(reply: Reply) -> str | None:
     """What a reply calls itself: a page's title, or the code of an envelope."""
     if isinstance(document := reply.json, dict):
@@ -76,6 +81,7 @@ def label_of(reply: Reply) -> str | None:
     return title[1].decode(errors="replace") if title else None
 
 
+@movable
 def shape_of(replies: list[Reply], marker: str) -> Shape:
     reply = next((each for each in replies if each.mentions(marker)), replies[0])
     size = size_of(reply)
@@ -89,6 +95,7 @@ def shape_of(replies: list[Reply], marker: str) -> Shape:
     return Shape("object", size, nested[0], beside, label_of(reply))
 
 
+@movable
 def likeness(reply: Reply, shape: Shape | None) -> Likeness:
     """`shape` is None for a reader that has not shown the object."""
     document = reply.json
@@ -115,6 +122,7 @@ def likeness(reply: Reply, shape: Shape | None) -> Likeness:
     return Likeness.BARE if by_key or document.keys() <= set(shape.beside) else Likeness.OTHER
 
 
+@movable
 def holds_an_object(reply: Reply) -> bool:
     """Whether it describes anything, unlike `{"data": null}` or an envelope with an empty list."""
     if not isinstance(reply.json, dict | list):
@@ -132,6 +140,7 @@ def _is_an_object(node: Any) -> bool:
     return flat and any(value and isinstance(value, str) for value in node.values())
 
 
+@movable
 def lists_others(reply: Reply, marker: str, *, echoed: bool) -> bool:
     """Whether JSON with the marker has objects beside ours. `echoed`: the request held it too."""
     pending = [reply.json]
@@ -173,12 +182,14 @@ def _has_id(node: Any, ids: Collection[str]) -> bool:
     return isinstance(node, dict) and any(as_text(node[key]) in ids for key in _IDS & node.keys())
 
 
+@movable
 def lists_another_as(reply: Reply, ids: Collection[str], marker: str) -> bool:
     """Whether a listing has one of these ids, and only on objects without the marker."""
     named = [item for item in _items(reply) if _has_id(item, ids) and item.keys() - _IDS]
     return bool(named) and not _holds(named, marker)
 
 
+@movable
 def lists_otherwise(listing: Reply, ours: Reply, ids: Collection[str], marker: str) -> bool:
     """Whether a listing has one of these ids on an object without the marker where ours has it."""
     described = (node for node in _nodes(ours.json) if _has_id(node, ids))
@@ -187,6 +198,7 @@ def lists_otherwise(listing: Reply, ours: Reply, ids: Collection[str], marker: s
     return any(not _holds(item, marker) for item in named)
 
 
+@movable
 def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) -> bool:
     """Whether the object with one of these ids has none of the words but in a neighbour."""
 
@@ -205,6 +217,7 @@ def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) ->
     return bool(named) and beside and not any(_holds(own, word) for word in words)
 
 
+@movable
 def may_hide(reply: Reply) -> bool:
     """Whether a search's hits could include ours unseen: a full page of them, or bare ids."""
     items = list(_items(reply))

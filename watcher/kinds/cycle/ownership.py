@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from watcher.base.templates import as_text, names_in
+from watcher.checks.captures import is_json
 from watcher.checks.expect import Expect, examine, faults_in
 from watcher.kinds.context import unique
 from watcher.kinds.cycle.caches import revalidating
@@ -19,7 +20,7 @@ from watcher.kinds.cycle.settings import CycleStep
 from watcher.kinds.cycle.sightings import Seen, answered_gone, shows_marker
 from watcher.kinds.cycle.tracker import Tracker, describe_values
 from watcher.model.debt import Deletion
-from watcher.model.evidence import NOT_JSON, Failure, Role, Visit
+from watcher.model.evidence import Failure, Role, Visit
 from watcher.model.reasons import Reason
 from watcher.transports.meaning import Meaning
 from watcher.transports.settings import Step
@@ -171,7 +172,7 @@ async def _shows_others(
     reply, echoed = visit.replies[-1], "marker" in own.url_names
     if not shows_marker(visit):
         return holds_an_object(reply)
-    if reply.json is not NOT_JSON and lists_others(reply, marker, echoed=echoed):
+    if is_json(reply) and lists_others(reply, marker, echoed=echoed):
         return True
     if not echoed:
         return False

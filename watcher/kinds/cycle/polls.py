@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 from watcher.kinds.context import Interrupted
 from watcher.kinds.cycle.evidence import CycleMemory
@@ -35,6 +36,8 @@ class _Reads:
         """By reader, the listed reads that wait for a capture, or for `allow` to pass."""
         self._started: set[str] = set()
         self._tasks = asyncio.TaskGroup()
+        self._hearing = asyncio.Lock()
+        """A slow check lets other readers go on, and the tracker takes one answer at a time."""
 
     async def run(self) -> None:
         for entry in self._phase.entries:
@@ -68,7 +71,7 @@ class _Reads:
         for name in [name for name in self._reads if name not in self._started]:
             if self._is_ready(name):
                 self._started.add(name)
-                self._tasks.create_task(self._watch(name))
+                self._tasks.create_task(self._context.offload.within(partial(self._watch, name)))
 
     def _now(self) -> float:
         return self._context.clock.elapsed() - self._zero
@@ -106,13 +109,14 @@ class _Reads:
         async with self._context.interruptible():
             visit = await tracker.visit(name, step, role)
         reader = tracker.readers.get(name) or Reader(name, step, None, frozenset())
-        answer, known = tracker.answer_in(reader, visit), dict(tracker.values)
         after = "" if step.shows == "never" else write
-        self._reads[name].append(answer.sighting.as_read(visit, after, self._zero))
-        if step.shows != "never":
-            tracker.hear(answer)
-        if name not in tracker.readers:  # the clean-up cannot ask it again, so it has no say
-            tracker.answers.pop(name, None)
+        async with self._hearing:
+            answer, known = tracker.answer_in(reader, visit), dict(tracker.values)
+            self._reads[name].append(answer.sighting.as_read(visit, after, self._zero))
+            if step.shows != "never":
+                tracker.hear(answer)
+            if name not in tracker.readers:  # the clean-up cannot ask it again, so it has no say
+                tracker.answers.pop(name, None)
         if write and tracker.values != known:
             await tracker.remember()
         return answer

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from watcher.base.templates import as_text, names_in
+from watcher.checks.captures import is_json
 from watcher.checks.expect import describe_status, holds
 from watcher.kinds.cycle.caches import is_cached, revalidating
 from watcher.kinds.cycle.contents import (
@@ -22,7 +23,7 @@ from watcher.kinds.cycle.sightings import (
     own_words,
     shows_marker,
 )
-from watcher.model.evidence import NOT_JSON, Visit
+from watcher.model.evidence import Visit
 from watcher.transports.base import Verb
 from watcher.transports.settings import Step
 
@@ -152,7 +153,7 @@ class ReaderAnswer:
     @property
     def proves_id_firmly(self) -> bool:
         """In text, the marker may stand in a box of the latest objects, beside another's."""
-        return self.proves_id and self.visit.replies[0].json is not NOT_JSON
+        return self.proves_id and is_json(self.visit.replies[0])
 
     def lists_another_as(self, ids: Iterable[str]) -> bool:
         values, marker = _texts(self.visit, ids), marker_of(self.visit)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from watcher.base.text import shown
-from watcher.checks.expect import Expect, Finding, at_a_login, examine, holds
+from watcher.checks.bounds import movable
+from watcher.checks.expect import Expect, Finding, at_a_login, examine, faults_in, undecided
 from watcher.checks.login_pages import login_page
 from watcher.kinds.cycle.contents import Likeness, label_of, likeness, shape_of
 from watcher.kinds.cycle.settings import CycleStep
@@ -80,9 +81,13 @@ def sight(
     """
     if visit.failure:
         return Sighting(Seen.ERROR, tuple(examine(reader.expect, visit)))
-    if reader.absent and holds(reader.absent, visit):
+    as_absent = examine(reader.absent, visit) if reader.absent else []
+    if reader.absent and not faults_in(as_absent):
         return Sighting(Seen.ABSENT, firm=reader.absent.reads_body)
-    present = reader.present is not None and holds(reader.present, visit)
+    as_present = examine(reader.present, visit) if reader.present else []
+    for unknown in filter(undecided, (as_absent, as_present)):
+        return Sighting(Seen.ERROR, tuple(each for each in unknown if each.fault))
+    present = reader.present is not None and not faults_in(as_present)
     if not present and answered_gone(reader, visit):
         return Sighting(Seen.ABSENT)
     if not present and not all(reply.ok for reply in visit.replies):
@@ -123,6 +128,7 @@ def _absence(
     return Sighting(Seen.ABSENT, findings, firm=like is Likeness.SAME)
 
 
+@movable
 def _echoes(read: Visit, write: Visit | None, shape: Shape | None) -> bool:
     """One page in answer to a write and to a read alike comes from neither, unless it is the
     very page that showed the object."""

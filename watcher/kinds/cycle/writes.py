@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from watcher.base.templates import Unusable, Values, as_text, is_identifier
 from watcher.base.text import brief, shown
+from watcher.checks.bounds import movable
 from watcher.checks.captures import Captured, Source
 from watcher.checks.expect import Finding
 from watcher.checks.login_pages import turned_away
@@ -80,6 +81,7 @@ def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
     return {name for name, value in values.items() if beside.get(name) == value}.union(alone)
 
 
+@movable
 def _is_alone(source: Source, visit: Visit) -> bool:
     """Whether a pattern finds just one id on a page, as on that of the new object itself."""
     if not source.regex or source.header or visit.replies[-1].json is not NOT_JSON:

@@ -28,7 +28,6 @@ KIND = Kind(
     observe=observe,
     judge=judge,
     worst_case=worst_case,
-    slow_to_judge=True,
     recheck=recheck,
     defects=defects,
     subjects=subjects,

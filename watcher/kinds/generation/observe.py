@@ -1,6 +1,5 @@
 """Sending the prompt, once for each attempt, and collecting what it made."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -17,11 +16,13 @@ from watcher.kinds.generation.replies import (
     MOST_DOWNLOADS,
     GenerationEvidence,
     attempt_of,
+    by_attempt,
     is_transient,
     read_answer,
 )
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
+from watcher.kinds.llm.answer import Answer
 from watcher.kinds.llm.payment import Payment
 from watcher.kinds.llm.settings import read_inputs
 from watcher.kinds.stores import StoreUnavailable
@@ -64,6 +65,7 @@ class _Prompter:
         self._target = probe.carrier(context.targets)
         self._values: dict[str, JsonValue] = {"marker": unique("watcher")}
         self._attachments: tuple[Attachment, ...] = ()
+        self._answers: dict[int, Answer] = {}
 
     async def run(self, work: Callable[[], Awaitable[Failure | None]]) -> GenerationEvidence:
         """Read the attachments, then do the work, which returns why a prompt was not sent."""
@@ -79,7 +81,9 @@ class _Prompter:
         with suppress(Interrupted):
             held_back = await work()
         visits = tuple(self._context.visits)
-        return GenerationEvidence(visits=visits, inputs=inputs, held_back=held_back)
+        return GenerationEvidence(
+            visits=visits, inputs=inputs, held_back=held_back, planted=self._answers
+        )
 
     async def reread(self, job: str) -> None:
         await self._download(await self._read_job(job))
@@ -98,7 +102,9 @@ class _Prompter:
                 start = len(visits)
                 if held_back := await self._attempt(request):
                     return held_back
-                attempt = await asyncio.to_thread(attempt_of, probe, visits[start:], inputs, sample)
+                attempt = attempt_of(probe, visits[start:], inputs, sample)
+                if not attempt.answer.media:  # a long stream is slow to read, and media is large
+                    self._answers[len(by_attempt(visits)) - 1] = attempt.answer
                 if not attempt.assessment.may_retry:
                     break
             if attempt.assessment.faults:
@@ -114,8 +120,8 @@ class _Prompter:
         visit = await self._send(ASK, request)
         if visit.reached is Reached.NOT_SENT:
             await payment.refund()
-        answer = await asyncio.to_thread(read_answer, self._probe, visit)
-        if answer.is_pending and answer.job and self._probe.dialect.job_path:
+        answer = read_answer(self._probe, visit) if self._probe.dialect.job_path else None
+        if answer and answer.is_pending and answer.job:
             visit = await self._await_job(answer.job, visit.began + self._probe.timeout)
         await self._download(visit)
         return None
@@ -140,7 +146,7 @@ class _Prompter:
     async def _download(self, visit: Visit) -> None:
         if not self._probe.want.is_media:
             return
-        answer = await asyncio.to_thread(read_answer, self._probe, visit)
+        answer = read_answer(self._probe, visit)
         for url in answer.media_urls[:MOST_DOWNLOADS]:
             async with self._context.interruptible():
                 await self._send(DOWNLOAD, Request("GET", url))

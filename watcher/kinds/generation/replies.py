@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from watcher.base.text import clip
+from watcher.checks.bounds import movable
 from watcher.checks.expect import Finding, describe_status
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.llm.answer import Answer, Ending
@@ -32,7 +33,8 @@ class GenerationEvidence(Evidence):
     job: str | None = None
     """The job that is being read again, in a run that sends no prompt."""
     planted: Annotated[dict[int, Answer], Field(exclude=True)] = field(default_factory=dict)
-    """The self-test's answers, by attempt, which take the place of what the replies say."""
+    """By attempt, answers that take the place of the replies: the self-test's, and those that
+    observing has read already."""
 
 
 def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
@@ -44,6 +46,7 @@ def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
     return groups
 
 
+@movable
 def read_answer(probe: GenerationProbe, visit: Visit) -> Answer:
     """The answer that one visit's reply holds."""
     streamed = probe.stream and visit.step == ASK
@@ -98,6 +101,7 @@ def _not_downloaded(visit: Visit) -> Failure:
     return replace(failure, message=f"the result could not be downloaded: {failure.message}")
 
 
+@movable
 def attempt_of(
     probe: GenerationProbe,
     visits: Sequence[Visit],

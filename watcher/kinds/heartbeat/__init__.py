@@ -32,7 +32,6 @@ KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     judge_sample=lambda probe, sample: as_reply(probe.expect, sample),
     made_up=made_up,
     next_look=next_look,
-    slow_to_judge=True,  # an audit can span a million slots
     signals=lambda evidence: (*evidence.heard.pings, *evidence.written),
     unmet_slots=_unmet_slots,
 )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from watcher.base.templates import Unusable, Values, render_json
 from watcher.base.text import shown
+from watcher.checks.bounds import movable
 from watcher.checks.expect import Expect, Finding, examine, faults_in
 from watcher.checks.media.compare import is_same
 from watcher.checks.media.decode import Decoded, Undecodable, decode
@@ -56,6 +57,7 @@ class Assessment:
         return bool(self.faults) and all(each.reason in invalid for each in self.faults)
 
 
+@movable
 def assess(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: Visit) -> Assessment:
     """Judge an answer. `old_media` cannot count as a result; faults are attached to `visit`."""
     if failure := answer.failure:

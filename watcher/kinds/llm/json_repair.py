@@ -11,7 +11,7 @@ from typing import Any
 
 from watcher.base.templates import Unusable
 from watcher.base.text import shown
-from watcher.checks.selectors import ref_target, schema_violation
+from watcher.checks.schemas import ref_target, schema_violation
 from watcher.kinds.llm.enum_match import nearest_choice
 from watcher.model.evidence import NOT_JSON, parse_json
 

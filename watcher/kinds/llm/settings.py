@@ -1,6 +1,5 @@
 """The settings of any probe that sends a prompt, and reading the files that they attach."""
 
-import asyncio
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -22,6 +21,7 @@ from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
 from watcher.settings.schedule import Every, Schedule
 from watcher.transports.failures import Stopped
+from watcher.transports.offload import in_a_thread
 
 DAY = 86400
 MAX_INPUT = 50_000_000
@@ -135,7 +135,7 @@ def _most_slots_in_a_day(schedule: Schedule, now: float) -> int:
 async def read_inputs(probe: LlmProbe) -> tuple[bytes, ...]:
     """The contents of `input_media`. Raises `Stopped` if a file cannot be read."""
     try:
-        return await asyncio.to_thread(lambda: tuple(map(Path.read_bytes, probe.input_media)))
+        return await in_a_thread(lambda: tuple(map(Path.read_bytes, probe.input_media)))
     except OSError as error:
         message = f"not sent: cannot read {error.filename}: {error.strerror}"
         raise Stopped(Reason.PROBE_ERROR, message) from None

@@ -5,9 +5,12 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from watcher.checks.selectors import select
+from watcher.checks.bounds import give_up_trial
+from watcher.checks.selectors import values_at
 
 _KEY = r"""\.([^\W\d]\w*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]"""
+_MAY_REVISIT = re.compile(r"[?,]|\.\.")
+"""Without filters, unions and descent, a path meets each node once at most."""
 
 
 @lru_cache(maxsize=1024)
@@ -36,7 +39,9 @@ class RowField:
 
     def values_in(self, row: dict[str, Any]) -> list[Any]:
         if not self._keys:
-            return [value for _, value in select(self.written, row, {})]
+            if _MAY_REVISIT.search(self.written):
+                give_up_trial()  # a log's trial is in a thread, which nothing can stop
+            return values_at(self.written, row, {})
         if self.column in row:
             return [row[self.column]]
         node: Any = row

@@ -4,18 +4,25 @@ import asyncio
 import math
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from watcher.checks.bounds import TooSlow, trial
 from watcher.kinds.context import Context, Interrupted
 from watcher.kinds.log.evidence import LogEvidence, LogMemory
+from watcher.kinds.log.lines import OutOfTime
 from watcher.kinds.log.scan import Scan
 from watcher.kinds.log.settings import LogProbe
+from watcher.transports.fork_server import hurried
 from watcher.transports.mcp.tool_list import listed_tools
 from watcher.transports.mcp.transport import MCP
+from watcher.transports.offload import in_a_thread
 from watcher.transports.settings import Target
 
 _TO_WIND_UP = 30.0
 """Seconds after `timeout` at which a read that has not returned is given up."""
+_BRIEF_BYTES, _BRIEF_SECONDS = 200_000, 0.05
 
 
 def worst_case(probe: LogProbe, targets: Mapping[str, Target]) -> float:
@@ -40,19 +47,20 @@ async def observe(probe: LogProbe, context: Context) -> LogEvidence:
 
 
 async def _scan(probe: LogProbe, context: Context, tools: Collection[str]) -> LogEvidence:
+    """A few new rows are read in a thread. More are read, from the same cursors, by a child."""
+    memory = LogMemory.load(context.state.memory) or LogMemory(pattern="")
+    scan = partial(Scan, probe, frozenset(tools), memory, context.clock.now(), context.manual)
     # No later run goes on where a manual one stops, so it reads to the end.
-    deadline = math.inf if context.manual else time.monotonic() + probe.timeout
-
-    def must_stop() -> bool:
-        return context.stopping or time.monotonic() > deadline
-
-    def scan() -> LogEvidence:
-        memory = LogMemory.load(context.state.memory) or LogMemory(pattern="")
-        return Scan(probe, tools, memory, context.clock.now(), context.manual, must_stop).run()
-
+    seconds = math.inf if context.manual else probe.timeout
+    patience = None if context.manual else seconds + _TO_WIND_UP
     try:
-        async with asyncio.timeout(None if context.manual else probe.timeout + _TO_WIND_UP):
-            evidence = await asyncio.to_thread(scan)
+        async with context.offload.waiting():
+            async with asyncio.timeout(patience):
+                evidence = await in_a_thread(partial(_briefly, scan))
+            if evidence is None:
+                async with context.log_readers, asyncio.timeout(patience):
+                    work = partial(_at_length, scan, seconds)
+                    evidence = await context.offload.in_a_child(work, patience or 0)
     except TimeoutError:
         trouble = f"reading {probe.file} hung for longer than `timeout`; check its file system"
         return LogEvidence(troubles=(trouble,))
@@ -60,3 +68,27 @@ async def _scan(probe: LogProbe, context: Context, tools: Collection[str]) -> Lo
         return LogEvidence(troubles=(f"{error.filename} cannot be read: {error.strerror}",))
     context.interrupted |= context.stopping and bool(evidence.behind)
     return evidence
+
+
+def _briefly(scan: partial[Scan]) -> LogEvidence | None:
+    """None if there is too much to do beside the event loop."""
+    deadline = time.thread_time() + _BRIEF_SECONDS
+
+    def pace(unread: int) -> None:
+        if unread > _BRIEF_BYTES or time.thread_time() > deadline:
+            raise TooSlow
+
+    with suppress(TooSlow):
+        return trial(scan(lambda: False, pace).run)
+    return None
+
+
+def _at_length(scan: partial[Scan], seconds: float) -> LogEvidence:
+    deadline = time.monotonic() + seconds
+
+    def pace(_: int) -> None:
+        # Rows that are slow to check would keep it from its next look at the time.
+        if time.monotonic() > deadline + _TO_WIND_UP / 3:
+            raise OutOfTime
+
+    return scan(lambda: hurried.is_set() or time.monotonic() > deadline, pace).run()

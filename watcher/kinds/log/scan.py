@@ -1,4 +1,4 @@
-"""One pass over a probe's files, from their cursors on. It blocks, so it runs in a thread."""
+"""One pass over a probe's files, from their cursors on. It blocks, and changes nothing."""
 
 import os
 from collections import deque
@@ -42,12 +42,14 @@ class Scan:
         now: float,
         manual: bool,
         must_stop: Callable[[], bool],
+        pace: Callable[[int], None] = lambda _: None,
     ) -> None:
+        """`pace` is told before each row how many bytes of its file are left, and may raise."""
         self._first = memory.pattern != probe.file
         if self._first:
             memory = LogMemory(pattern=probe.file, cursors=memory.cursors, ids=memory.ids)
         self._probe, self._memory, self._now, self._manual = probe, memory, now, manual
-        self._must_stop = must_stop
+        self._must_stop, self._pace = must_stop, pace
         self._by_path = {each.path: each for each in reversed(memory.cursors)}
         self._tally = RowTally(probe, tools, memory, now)
         self._troubles: list[str] = []
@@ -183,6 +185,8 @@ class Scan:
         first: list[Row] = []
         last: deque[Row] = deque(maxlen=5)
         taken = 0
+        with suppress(OutOfTime):  # the end is marked even so
+            self._pace(cursor.size - offset)
         with closing(Lines(stream, encoding, offset, cursor.size, lambda: False)) as lines:
             for row in rows_of(lines, layout, give_up_before=cursor.size - 10_000):
                 if row.values is not None:
@@ -208,6 +212,7 @@ class Scan:
 
         try:
             for row in rows_of(lines, layout, cursor.size if settled else int(waited)):
+                self._pace(cursor.size - offset)
                 # JSON shows where it ends, and a manual run has no next run to leave a row to.
                 whole = row.values is not None and (self._manual or not layout.separator)
                 if not (row.finished or settled or waited or whole):

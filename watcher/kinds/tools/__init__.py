@@ -12,6 +12,5 @@ KIND = Kind(
     observe=observe,
     judge=judge,
     worst_case=worst_case,
-    slow_to_judge=True,
     defects=defects,
 )

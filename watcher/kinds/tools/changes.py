@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from watcher.base.text import clip, shown
-from watcher.checks.selectors import ref_target
+from watcher.checks.schemas import ref_target
 from watcher.transports.mcp.tool_list import Tools
 
 _WORDS = {"title", "description", "examples", "$comment", "$schema", "$id", "deprecated"}

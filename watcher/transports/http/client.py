@@ -8,7 +8,8 @@ import httpx
 
 from watcher.base.redaction import secrets_in_header, secrets_in_reply
 from watcher.base.urls import Origin, origin
-from watcher.model.evidence import Exchange, Purpose, Reply, Request
+from watcher.checks.bounds import CheckStopped, movable
+from watcher.model.evidence import Exchange, Failure, Purpose, Reply, Request
 from watcher.model.reasons import Reached, Reason
 from watcher.transports.failures import Stopped
 from watcher.transports.http.body import ACCEPT_ENCODING
@@ -65,7 +66,12 @@ class HttpClient:
             spent += exchange.own_seconds
         seen.append(exchange)
         if exchange.reply:
-            self.secrets.update(secrets_in_reply(exchange.reply.headers, exchange.reply.body))
+            try:
+                self.secrets.update(_secrets_in(exchange.reply))
+            except CheckStopped as error:
+                unread = Failure(Reason.PROBE_ERROR, f"the reply was not read: {error}")
+                seen[-1] = replace(exchange, reply=None, failure=unread)
+                raise Stopped.by(unread) from None
             self._keep_cookies(request.url, exchange.reply)
         if failure := exchange.failure:
             raise Stopped.by(failure)
@@ -86,6 +92,11 @@ class HttpClient:
         ]:
             response = httpx.Response(200, headers=cookies, request=httpx.Request("GET", url))
             self._jars.setdefault(origin(url), httpx.Cookies()).extract_cookies(response)
+
+
+@movable
+def _secrets_in(reply: Reply) -> set[str]:
+    return set(secrets_in_reply(reply.headers, reply.body))
 
 
 def _lost_on_kept_connection(exchange: Exchange) -> bool:

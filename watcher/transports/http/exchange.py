@@ -27,6 +27,7 @@ Enough = Callable[[bytearray], bool]
 _IN_SHORT_STALLS = 1.0
 """The most that they can take from a request: it waits for the loop some ten times."""
 _FINE_ARRIVALS = 50
+_PIECES_AT_A_STRETCH = 50
 _KEPT_FOR, _KEPT_AT_MOST = 600.0, 4
 _REACHED = {RequestPhase.SENT: Reached.SENT, RequestPhase.ANSWERING: Reached.ANSWERED}
 _url = lru_cache(maxsize=URLS_REMEMBERED)(httpx.URL)
@@ -197,8 +198,11 @@ async def _converse(
         encoding, content_type = head.header("content-encoding"), head.header("content-type")
         progress.body = BodyReader(encoding or "", content_type or "", max_body)
         assert isinstance(response.stream, httpx.AsyncByteStream)
+        pieces = 0
         async for chunk in response.stream:
             progress.body.feed(chunk)
+            if (pieces := pieces + 1) % _PIECES_AT_A_STRETCH == 0:
+                await asyncio.sleep(0)  # those that have arrived already need no wait
             progress.arrived(len(progress.body))
             if enough and "event-stream" in (content_type or "") and enough(progress.body.so_far):
                 return Reply(head.status, head.headers, bytes(progress.body.so_far))

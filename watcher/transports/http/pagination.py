@@ -6,8 +6,8 @@ from urllib.parse import urljoin
 
 from watcher.base.templates import Unusable, Values, as_text, is_identifier
 from watcher.base.text import shown
-from watcher.checks.captures import read
-from watcher.model.evidence import NOT_JSON, Reply, Request
+from watcher.checks.captures import is_json, read
+from watcher.model.evidence import Reply, Request
 from watcher.model.reasons import Reason
 from watcher.settings.step import Paginate
 from watcher.transports.failures import Stopped
@@ -17,7 +17,7 @@ from watcher.transports.http.request import with_parameter
 
 def next_pages(paging: Paginate, reply: Reply, values: Values) -> list[Any]:
     """The URLs or cursors that a page names as the next one: none, if it is the last."""
-    if paging.next.json_ and reply.json is NOT_JSON:
+    if paging.next.json_ and not is_json(reply):
         raise Stopped(Reason.EXPECTATION_FAILED, f"a page is not JSON: {shown(reply.text)}")
     found = read(paging.next, reply, values)
     return found if any(each is not False and each not in (None, "") for each in found) else []

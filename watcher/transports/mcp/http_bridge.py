@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
+from greenback import with_portal_run
 from mcp.client.streamable_http import streamable_http_client
 
 from watcher.checks.expect import Expect, describe_status
@@ -70,7 +71,8 @@ class Bridge(httpx2.AsyncBaseTransport):
         if asks:
             self.failure, self.under_way = None, True
         try:
-            reply = await self._authorisation.send(own, _ANY_STATUS, seen)
+            # This is a task of the SDK's, in which a slow check could not wait for its child.
+            reply = await with_portal_run(self._authorisation.send, own, _ANY_STATUS, seen)
         except Stopped as stop:
             self.failure = stop.failure if asks else self.failure
             return httpx2.Response(502)

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from watcher.base.text import clip
+from watcher.checks.bounds import movable
+from watcher.checks.schemas import schema_flaw
 from watcher.model.evidence import Visit
 
 Tools = dict[str, dict[str, Any]]
 """Each tool's definition, by name."""
 
 
+@movable
 def listed_tools(visit: Visit) -> Tools | None:
     """None if the listing failed."""
     if visit.failure or not all(reply.ok for reply in visit.replies):
@@ -26,22 +28,10 @@ def hidden_tools(visit: Visit) -> dict[str, str]:
 
 
 def _flaw(tool: Mapping[str, Any]) -> str | None:
-    from jsonschema import Draft7Validator, Draft202012Validator, FormatChecker, SchemaError
-
     schema = tool.get("inputSchema")
     if not isinstance(schema, dict):
         return "has no inputSchema"
     if schema.get("type") != "object":
         return 'has an inputSchema without "type": "object"'
-    errors = []
-    # Servers write both, and often say neither.
-    for draft in (Draft202012Validator, Draft7Validator):
-        try:
-            draft.check_schema(schema, format_checker=FormatChecker(formats=()))
-        except SchemaError as error:
-            errors.append(f"at {error.json_path}, {clip(error.message)}")
-        except RecursionError:
-            errors.append("it is nested too deeply")
-        else:
-            return None
-    return f"has an inputSchema that is no JSON Schema: {errors[0]}"
+    flaw = schema_flaw(schema, "2020-12", "draft-07")  # servers write both, and often say neither
+    return flaw and f"has an inputSchema that is no JSON Schema: {flaw}"
