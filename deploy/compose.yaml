@@ -16,7 +16,8 @@ services:
     environment:
       WATCHER_TOKEN: ${WATCHER_TOKEN:?set it to a long random string}
     env_file:
-      - {path: config/watcher.env, required: false}
+      # Any other format would read the `$` in a password as the start of a variable.
+      - {path: config/watcher.env, required: false, format: raw}
     ports: ["127.0.0.1:9810:9810"]
     volumes: ["./config:/config:ro", "watcher:/data"]
     read_only: true

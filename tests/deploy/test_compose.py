@@ -74,6 +74,10 @@ def test_the_token_has_no_default():
     assert SERVICES["watcher"]["environment"]["WATCHER_TOKEN"].startswith("${WATCHER_TOKEN:?")
 
 
+def test_the_values_of_the_env_file_are_handed_over_unchanged():
+    assert [file["format"] for file in SERVICES["watcher"]["env_file"]] == ["raw"]
+
+
 def test_grafana_is_given_the_dashboards():
     paths = mounts("grafana")
     provisioning = paths["/etc/grafana/provisioning/dashboards/watcher.yml"]
