@@ -12,6 +12,7 @@ from watcher.settings.fingerprint import changed_keys, digests
 
 RELEASED = Path(__file__).with_name("released")
 STORED = json.loads((RELEASED / "fingerprints.json").read_text())
+WITH_SECRETS = json.loads((RELEASED / "secrets.json").read_text())
 PROBE = {"name": "p", "kind": "flow", "steps": {"a": {"url": "http://a"}, "b": {"url": "http://b"}}}
 
 
@@ -25,6 +26,15 @@ def test_what_the_release_stored_is_still_current(tmp_path, name):
     assert config.is_current(Proof(name, fingerprint, True, 0.0, ""))
     assert not config.is_current(Proof(name, "another", True, 0.0, ""))
     assert not changed_keys(then, config.probes[name], config.redactor)
+
+
+@pytest.mark.parametrize("name", WITH_SECRETS)
+def test_a_value_that_the_release_did_not_know_as_a_secret_voids_nothing(name):
+    config = load(RELEASED / "secrets.yaml", {})
+    probe, (fingerprint, then) = config.probes[name], WITH_SECRETS[name]
+    assert config.fingerprint(probe) != fingerprint
+    assert config.is_current(Proof(name, fingerprint, True, 0.0, ""))
+    assert not changed_keys(then, probe, config.redactor)
 
 
 def with_step(**keys):

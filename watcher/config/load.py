@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from watcher.base.fields import Location, Settings, suggest
 from watcher.base.redaction import Redactor
+from watcher.base.secret_shapes import lines_of
 from watcher.config import cross_checks, files, matrix, secrets
 from watcher.config.loaded import Config, Shared
 from watcher.config.problems import ConfigError, Part, Place, Problem, explain
@@ -43,6 +44,7 @@ class _Loading:
         self._reader = YamlReader(self._problems)
         self._variables = Variables(environment)
         self._secrets: set[str] = set()
+        self._recognised: set[str] = set()
         self._first: dict[tuple[str, str], Place] = {}
         self._targets: dict[str, Target | None] = {}
         self._parts: dict[str, Part] = {}
@@ -69,11 +71,17 @@ class _Loading:
         if not entries and not self._problems:
             message = "there are no probes; add some under `probes:`, or see `watcher init`"
             self._problems.append(Problem(Place(path, 0 if path.is_dir() else 1), message))
-        redactor = Redactor(self._secrets | self._variables.secrets)
+        redactor = self._redactor()
         if self._problems:
             raise ConfigError(Problem(p.place, redactor.text(p.message)) for p in self._problems)
         targets = {name: target for name, target in self._targets.items() if target}
         return Config(probes, targets, shared, redactor)
+
+    def _redactor(self) -> Redactor:
+        declared = self._secrets | self._variables.secrets
+        recognised = self._recognised | self._variables.recognised
+        recognised |= {line for each in declared | recognised for line in lines_of(each)}
+        return Redactor(declared, recognised - declared)
 
     def _report(self, part: Part, mistakes: Iterable[tuple[Location, str]]) -> bool:
         found = [part.problem(location, message) for location, message in mistakes]
@@ -134,6 +142,7 @@ class _Loading:
         except ExpansionTooLarge:
             raise _beyond(part, f"{_EXPANDED} with its variables") from None
         self._secrets.update(secrets.written_in(data))
+        self._recognised.update(secrets.recognised_in(data))
         self._report(part, unset)
         return data, [location for location, _ in unset]
 

@@ -10,10 +10,12 @@ from watcher.base.fields import Location, resolve_path, suggest
 from watcher.base.redaction import says_secret
 from watcher.base.templates import protect
 from watcher.base.text import file_text, storable
+from watcher.config import secrets
 from watcher.config.yaml_reader import MAX_EXPANDED
 
 MAX_FILE = 1_000_000
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:file:([^}]+)|([A-Za-z_]\w*)(?::-([^}]*))?)\}", re.ASCII)
+_GIVEN_TO_A_PROGRAM = frozenset({"command", "env"})
 
 
 class _Unset(Exception):
@@ -30,6 +32,8 @@ class Variables:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.room = MAX_EXPANDED
         self.secrets: set[str] = set()
+        self.recognised: set[str] = set()
+        self._inspected: set[tuple[str, str]] = set()
         self._environment = environment
 
     def resolve(
@@ -67,6 +71,11 @@ class Variables:
         in_user = is_url and bool(re.search(r"://[^/@]*$", before) and re.match(r"[^/]*@", after))
         if says_secret(path or name) or in_query or in_user or "query" in at[-3:-1]:
             self.secrets.add(text)
+        if path and _GIVEN_TO_A_PROGRAM.intersection(at):
+            self.recognised.add(text)
+        if (path or name, text) not in self._inspected:
+            self._inspected.add((path or name, text))
+            self.recognised.update(secrets.recognised_under(path or name, text))
         if in_user or (in_query and before.endswith("=")):
             return quote(text.strip(), safe="%" if ":" in before.partition("://")[2] else "%:")
         return protect(text)

@@ -1,19 +1,20 @@
 """What a kind is handed for one run: the clock, its sessions and what is stored."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from itertools import product
 
-from watcher.base.redaction import Redactor
+from watcher.base.redaction import Redactor, recognised_in
 from watcher.base.templates import Unusable, Values, as_text
 from watcher.checks.captures import Captured, capture, read
 from watcher.checks.expect import holds
 from watcher.checks.login_pages import turned_away
 from watcher.kinds.stores import Stores
-from watcher.model.evidence import File, Request, Role, Visit
+from watcher.model.evidence import File, Reply, Request, Role, Visit
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
 from watcher.transports.browser.settings import BrowserSettings
@@ -27,6 +28,10 @@ from watcher.transports.settings import NO_TARGET, Step, Target
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 """For each value of a byte."""
 _SMALL_BODY = 2000
+_MOST_RECOGNISED = 200
+"""Further secrets of a run's replies are removed only where they stand beside their names."""
+_DATA = re.compile(r"json|\bxml|yaml|urlencoded|text/plain|event-stream", re.I)
+"""Searching a page or a download would cost more than the rest of a run that passes."""
 _NO_STATE, _USUAL_BROWSER = ProbeState(), BrowserSettings()
 
 
@@ -65,6 +70,9 @@ class Context:
         self._network = network
         self._redactor = redactor
         self._secrets: set[str] = set()
+        self._recognised: set[str] = set()
+        self._searched = 0
+        """How many of the visits have been searched for secrets."""
         self._sessions: dict[int, Session[Target]] = {}
         """By the identity of their targets."""
         self._visitors: dict[int, tuple[Target, Target]] = {}
@@ -73,7 +81,26 @@ class Context:
     @property
     def redactor(self) -> Redactor:
         """Knows the config's secrets and those met during this run."""
-        return self._redactor.including(self._secrets)
+        unsearched, self._searched = self.visits[self._searched :], len(self.visits)
+        for reply in (each.reply for visit in unsearched for each in visit.exchanges if each.reply):
+            if not reply.ok or _is_data(reply):
+                self._recognise_in(reply)
+        if not self._secrets and not self._recognised:
+            return self._redactor
+        return self._redactor.including(self._secrets, self._recognised)
+
+    def recognise(self, text: str) -> None:
+        """Learn the secrets that a target's text shows by their shape."""
+        room = max(0, _MOST_RECOGNISED - len(self._recognised))
+        self._recognised.update(recognised_in(text)[:room])
+
+    def _recognise_in(self, reply: Reply) -> None:
+        for part in filter(None, (reply.body, reply.structured)):
+            self.recognise(part.decode(errors="replace"))
+
+    def suspect(self, secrets: Iterable[str]) -> None:
+        """Learn secrets that an earlier run recognised."""
+        self._recognised.update(secrets)
 
     def hide(self, secrets: Iterable[str]) -> None:
         self._secrets.update(secrets)
@@ -184,6 +211,8 @@ class Context:
     def _note_secrets(self, step: Step, visit: Visit) -> None:
         """Also from a reply that was refused, or that gave more values than one."""
         replies = [exchange.reply for exchange in visit.exchanges if exchange.reply]
+        for reply in (each for each in replies if step.capture and not _is_data(each)):
+            self._recognise_in(reply)
         for source, reply in product((s for s in step.capture.values() if s.secret), replies):
             with suppress(Unusable):
                 self.hide(map(as_text, filter(None, read(source, reply, visit.values))))
@@ -200,6 +229,11 @@ class Context:
                 browser=self.browser,
             )
         return self._sessions[id(target)]
+
+
+def _is_data(reply: Reply) -> bool:
+    sort = reply.header("content-type")
+    return not sort or len(reply.body) <= _SMALL_BODY or bool(_DATA.search(sort))
 
 
 def accepted(step: Step, visit: Visit) -> bool:

@@ -48,7 +48,7 @@ class Shape:
 
 @dataclass(frozen=True, kw_only=True)
 class Debt:
-    """What is known of one run's objects, without any secret."""
+    """What is known of one run's objects, without any declared secret."""
 
     marker: str
     probe: str
@@ -58,6 +58,8 @@ class Debt:
     recipe: dict[str, JsonValue]
     """The probe's settings and its targets', so that a renamed probe's debts are still paid."""
     values: dict[str, JsonValue] = field(default_factory=dict)
+    hidden: tuple[str, ...] = ()
+    """The values that look like secrets, and are kept because the clean-up cannot do without."""
     existence: Existence = Existence.NONE
     witnesses: tuple[str, ...] = ()
     """The readers that have shown the object, and can therefore prove that it is gone."""

@@ -1,7 +1,8 @@
 """Hashes of a probe's settings, by which stored self-tests and evidence are known to be current.
 
 They depend on no secret, no order of fields, and no key of a probe or a step that has its default.
-`as_written` counts such a key where the config gives it, as some stored hashes do.
+`as_written` makes them as some stored ones were made: it counts such a key where the config gives
+it, and leaves out only the declared secrets.
 """
 
 import hashlib
@@ -21,7 +22,8 @@ def fingerprint(
     models: Iterable[BaseModel], redactor: Redactor, *, as_written: bool = False
 ) -> str:
     """Of a probe and its targets."""
-    return _hash(json.dumps([_dump(each, as_written) for each in models]), redactor)[:16]
+    text = json.dumps([_dump(each, as_written) for each in models])
+    return _hash(text, redactor, as_written)[:16]
 
 
 def digests(probe: Probe, redactor: Redactor, *, as_written: bool = False) -> dict[str, str]:
@@ -30,11 +32,13 @@ def digests(probe: Probe, redactor: Redactor, *, as_written: bool = False) -> di
     for place, step in probe.all_steps():
         asked = step.model_dump(mode="json", include=set(step.request_keys), exclude_defaults=True)
         settings[request_of(step_name(place))] = asked
-    return {k: _hash(json.dumps(v, sort_keys=True), redactor)[:8] for k, v in settings.items()}
+    texts = {key: json.dumps(value, sort_keys=True) for key, value in settings.items()}
+    return {key: _hash(text, redactor, as_written)[:8] for key, text in texts.items()}
 
 
-def _hash(text: str, redactor: Redactor) -> str:
-    return hashlib.sha256(redactor.text(text).encode()).hexdigest()
+def _hash(text: str, redactor: Redactor, as_written: bool) -> str:
+    without = redactor.declared if as_written else redactor.known
+    return hashlib.sha256(without.text(text).encode()).hexdigest()
 
 
 def _dump(model: BaseModel, as_written: bool) -> Any:

@@ -50,7 +50,7 @@ def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
         "name": probe.name,
         "kind": probe.kind,
         "severity": probe.severity,
-        "labels": probe.labels,
+        "labels": snapshot.config.redactor.data(probe.labels),
         "description": snapshot.config.redactor.data(probe.description),
         "paused": probe.paused,
         "muted": snapshot.config.redactor.data(snapshot.muted.get(probe.name)),

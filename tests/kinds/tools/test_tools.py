@@ -1,6 +1,8 @@
 """Which tool is gone or has changed."""
 
 import itertools
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -70,6 +72,19 @@ async def test_a_listing_is_compared_with_the_first_one_seen(
         [],
         0,
     )
+
+
+async def test_a_list_that_was_accepted_with_a_secret_in_it_has_not_changed(project, agent):
+    source = {"type": "string", "default": "postgres://app:Zq7kP2mW@db/shop"}
+    agent.tools = with_get(inputSchema=NOTE | {"properties": {"source": source}})
+    await project.run(PROBE, targets=agent.targets)
+    with closing(sqlite3.connect(project.db)) as database, database:
+        [(accepted,)] = database.execute("SELECT accepted FROM tool_lists")
+        assert "app:[removed]@db" in accepted
+        plain = accepted.replace("[removed]", "Zq7kP2mW")
+        database.execute("UPDATE tool_lists SET accepted = ?", [plain])
+    run = await project.run()
+    assert (run.outcome, run.details["changes"]) == ("pass", [])
 
 
 async def test_a_required_tool_is_missed_from_the_first_run(project, agent):

@@ -40,7 +40,9 @@ async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
         return CommandEvidence(trouble=f"{missing[0]} is not a readable file; {advice}")
 
     settings = json.dumps(probe.model_dump(mode="json", include=_DECISIVE, exclude_unset=True))
-    current = CommandMemory(_digest(hashes), _digest([hashes, context.redactor.text(settings)]))
+    # What `${file:…}` gives may be the script itself, so a change to it makes the controls due.
+    settings = context.redactor.declared.text(settings)
+    current = CommandMemory(_digest(hashes), _digest([hashes, settings]))
     remembered = CommandMemory.load(context.state.memory) or CommandMemory()
     evidence = CommandEvidence(remembered=remembered, current=current, hashes=hashes)
     due = context.manual or remembered.proven != current.proven
@@ -54,6 +56,7 @@ async def observe(probe: CommandProbe, context: Context) -> CommandEvidence:
             line = shlex.join(map(context.redactor.text, [name, *words]))
             context.visits.append(_visit(step, line, ended, began, context.clock.elapsed()))
             stderr = _kept(ended.stderr).decode(errors="replace")
+            context.recognise(stderr)
             execution = Execution(good, ended.ending, ended.status, stderr)
             evidence = replace(evidence, executions=(*evidence.executions, execution))
             after = await asyncio.to_thread(_hashes, files)

@@ -32,7 +32,8 @@ async def remove(tracker: Tracker) -> None:
             unknown += ", and find gave no single one beside the marker"
         conclude(tracker, unknown)
         return
-    if tracker.debt.deleted not in (None, _address(tracker)):  # that one went somewhere else
+    redact = tracker.context.redactor.data  # more may be known as secret than was then
+    if redact(tracker.debt.deleted) not in (None, redact(_address(tracker))):  # it went elsewhere
         tracker.update(deletion=Deletion.NOT_SENT, deleted=None)
     absence = tracker.absence()
     by_id = unmarked(tracker, tracker.probe.ids_of("delete"))
@@ -143,5 +144,6 @@ def slash_advice(probe: CycleProbe, values: Values) -> str:
 def _address(tracker: Tracker) -> str:
     step, ids = tracker.probe.steps["delete"], sorted(tracker.probe.ids_of("delete"))
     place = step.path.replace(" ", "") or getattr(step, step.transport.key)
-    aim = [place, *(tracker.values[name] for name in ids)]
-    return tracker.context.redactor.text(json.dumps(aim))
+    redactor = tracker.context.redactor
+    aim = [redactor.text(place), *(tracker.values[name] for name in ids)]
+    return redactor.declared.text(json.dumps(aim))

@@ -9,14 +9,9 @@ from urllib.parse import parse_qsl
 
 from watcher.base.redaction import is_credential_field
 from watcher.base.templates import names_in
-from watcher.checks.expect import holds
-from watcher.checks.login_pages import asks_for_a_password
-from watcher.kinds.context import accepted, captures_of, target_of
-from watcher.kinds.cycle.contents import reports_an_error
-from watcher.kinds.cycle.readers import describe
+from watcher.kinds.context import target_of
 from watcher.kinds.cycle.settings import CycleProbe, SetupStep
-from watcher.kinds.cycle.tracker import Tracker
-from watcher.model.evidence import NOT_JSON, Visit, parse_json
+from watcher.model.evidence import NOT_JSON, parse_json
 from watcher.transports.settings import Step, Target
 
 _PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
@@ -46,33 +41,12 @@ def _sends_a_credential(value: Any) -> bool:
     )
 
 
-async def log_in(tracker: Tracker) -> str | None:
-    """Repeat the reads and logins of `setup`. Returns why a login failed, if one did."""
-    probe = tracker.probe
-    # The object is where it was put, even if a read in setup would choose another place today.
-    places = set(names_in([step.path for step in probe.steps.values()])) & tracker.values.keys()
-    for name, step in probe.setup.items():
-        login = is_login(probe, step)
-        if not login and not (step.is_safe and step.login is None and tracker.can_send(step)):
-            continue
-        if beside := tracker.beside:  # a new login could end that run's session
-            shared = (step.capture.keys() - places) & beside.values.keys()
-            tracker.values |= {key: beside.values[key] for key in shared}
-            continue
-        visit = await tracker.visit(f"setup.{name}", step)
-        found = captures_of(step, visit).values
-        tracker.values |= {key: value for key, value in found.items() if key not in places}
-        if login and not _let_in(step, visit):
-            return f"could not log in: setup.{name} gave {describe(visit)}"
-    return None
-
-
-def _let_in(login: SetupStep, visit: Visit) -> bool:
-    """Many sites answer a wrong password with a 200, and the form again or an error."""
-    if not (accepted(login, visit) and holds(login.expect, visit)):
-        return False
-    reply = visit.replies[-1]
-    return login.expect.reads_body or not (asks_for_a_password(reply) or reports_an_error(reply))
+def needed_later(probe: CycleProbe) -> set[str]:
+    """The names that steps use, less those that a sweep gets again by a login or a read."""
+    again = (step for step in probe.setup.values() if is_login(probe, step) or step.is_safe)
+    renewed = {name for step in again if step.login is not False for name in step.capture}
+    places = set(names_in([step.path for step in probe.steps.values()]))
+    return {name for _, step in probe.all_steps() for name in step.uses} - (renewed - places)
 
 
 def account_of(probe: CycleProbe, targets: Mapping[str, Target]) -> str:

@@ -8,19 +8,27 @@ from pydantic import JsonValue, ValidationError
 
 from watcher.base.fields import Settings
 from watcher.base.redaction import has_mark
-from watcher.kinds.context import Context
+from watcher.base.templates import names_in
+from watcher.checks.expect import holds
+from watcher.checks.login_pages import asks_for_a_password
+from watcher.kinds.context import Context, accepted, captures_of
 from watcher.kinds.cycle.cleanup import remove
-from watcher.kinds.cycle.login import account_of, log_in
-from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.contents import reports_an_error
+from watcher.kinds.cycle.login import account_of, is_login
+from watcher.kinds.cycle.readers import describe
+from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.teardown import tear_down
 from watcher.kinds.cycle.tracker import Tracker
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt
+from watcher.model.evidence import Visit
 from watcher.settings.probe import Probe
 from watcher.transports.settings import Target
 from watcher.transports.table import TRANSPORTS
 
 Plan = tuple[CycleProbe, Mapping[str, Target]]
+
+_UNSENT, _BODIES = ("create", "update"), ("json", "form", "body", "arguments")
 
 
 def recipe(probe: CycleProbe, context: Context) -> dict[str, JsonValue]:
@@ -67,7 +75,7 @@ async def sweep(
 
 
 async def _pay(tracker: Tracker, credentials: str) -> None:
-    if refused := await log_in(tracker):
+    if refused := await _log_in(tracker):
         tracker.update(note=refused)
         return
     if tracker.beside:  # what cannot see that run's object says nothing of this one
@@ -85,19 +93,58 @@ async def _pay(tracker: Tracker, credentials: str) -> None:
     await tear_down(tracker)
 
 
+async def _log_in(tracker: Tracker) -> str | None:
+    """Repeat the reads and logins of `setup`. Returns why a login failed, if one did."""
+    probe = tracker.probe
+    # The object is where it was put, even if a read in setup would choose another place today.
+    places = set(names_in([step.path for step in probe.steps.values()])) & tracker.values.keys()
+    for name, step in probe.setup.items():
+        login = is_login(probe, step)
+        if not login and not (step.is_safe and step.login is None and tracker.can_send(step)):
+            continue
+        if beside := tracker.beside:  # a new login could end that run's session
+            shared = (step.capture.keys() - places) & beside.values.keys()
+            tracker.values |= {key: beside.values[key] for key in shared}
+            continue
+        visit = await tracker.visit(f"setup.{name}", step)
+        found = captures_of(step, visit).values
+        tracker.values |= {key: value for key, value in found.items() if key not in places}
+        if login and not _let_in(step, visit):
+            return f"could not log in: setup.{name} gave {describe(visit)}"
+    return None
+
+
+def _let_in(login: SetupStep, visit: Visit) -> bool:
+    """Many sites answer a wrong password with a 200, and the form again or an error."""
+    if not (accepted(login, visit) and holds(login.expect, visit)):
+        return False
+    reply = visit.replies[-1]
+    return login.expect.reads_body or not (asks_for_a_password(reply) or reports_an_error(reply))
+
+
 def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:
     """Today's steps if they still create at the same place, so that a corrected delete helps."""
     stored: Any = debt.recipe
-    if isinstance(current, CycleProbe) and _places(recipe(current, context)) == _places(stored):
+    then = _places(context.redactor.data(stored))  # more may be known as secret than was then
+    if isinstance(current, CycleProbe) and _places(recipe(current, context)) == then:
         return current, context.targets
     targets = {name: _target(name, old, context) for name, old in stored["targets"].items()}
-    if has_mark(stored["probe"]) or None in targets.values():
+    if has_mark(_less_unsent(stored["probe"])) or None in targets.values():
         return None
     try:
         probe = CycleProbe.model_validate(stored["probe"])
     except ValidationError:
         return None
     return probe, {name: target for name, target in targets.items() if target}
+
+
+def _less_unsent(probe: dict[str, Any]) -> object:
+    """A probe's settings without the bodies of the writes that no sweep sends."""
+    steps = {
+        name: {k: v for k, v in step.items() if name not in _UNSENT or k not in _BODIES}
+        for name, step in probe["steps"].items()
+    }
+    return probe | {"steps": steps}
 
 
 def _places(settings: Any) -> object:
@@ -121,7 +168,8 @@ def _target(name: str, stored: dict[str, Any], context: Context) -> Target | Non
         except ValidationError:
             pass
     today = {key: context.redactor.data(_written(each)) for key, each in context.targets.items()}
-    alike = [key for key in today if _system(today[key]) == _system(stored)]
+    system = _system(context.redactor.data(stored))
+    alike = [key for key in today if _system(today[key]) == system]
     alike.sort(key=lambda key: (key != name, not has_mark(today[key])))
     return context.targets[alike[0]] if alike else None
 

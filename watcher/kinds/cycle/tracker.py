@@ -13,6 +13,7 @@ from watcher.base.text import shown
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.absence import Absence, Occasion
 from watcher.kinds.cycle.caches import is_cached, past_caches, revalidating
+from watcher.kinds.cycle.login import needed_later
 from watcher.kinds.cycle.readers import Reader, ReaderAnswer, collection_of, readers_of
 from watcher.kinds.cycle.settings import CycleProbe, CycleStep
 from watcher.kinds.cycle.sightings import shape_in, sight
@@ -41,6 +42,7 @@ class Tracker:
         self.probe, self.debt, self.context = probe, debt, context
         self.values: dict[str, JsonValue] = dict(debt.values)
         """Unlike the debt's, these include secret captures."""
+        context.suspect(as_text(debt.values[name]) for name in debt.hidden)
         self.occasion = Occasion()
         self.answers: dict[str, ReaderAnswer] = {}
         """The latest of each reader, oldest first."""
@@ -73,11 +75,17 @@ class Tracker:
     async def save(self) -> None:
         """Raises StoreUnavailable if the debt is not on disk afterwards."""
         redactor = self.context.redactor
-        plain = (name for name, value in self.values.items() if redactor.data(value) == value)
-        kept = {*RESERVED_NAMES, *plain}
-        storable = {name: value for name, value in self.values.items() if name in kept}
+        captures = self.values.keys() - RESERVED_NAMES
+        secret = {name for name in captures if redactor.data(v := self.values[name]) != v}
+        hidden = {
+            name
+            for name in (secret and secret & needed_later(self.probe))
+            if redactor.declared.data(self.values[name]) == self.values[name]
+        }
+        storable = {n: value for n, value in self.values.items() if n not in secret - hidden}
         vouched = tuple(sorted(self.probe.ids & {*self.debt.vouched, *self.vouched}))
-        self.update(values=storable, vouched=vouched, note=redactor.data(self.debt.note))
+        self.update(values=storable, hidden=tuple(sorted(hidden)), vouched=vouched)
+        self.update(note=redactor.data(self.debt.note))
         if self.debt != self._saved:
             await self.context.debts.save(self.debt)
             self._saved = self.debt

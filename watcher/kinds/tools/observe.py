@@ -36,7 +36,8 @@ async def observe(probe: ToolsProbe, context: Context) -> ToolsEvidence:
         accepted = await context.tool_lists.compare(probe.name, seen)
     except StoreUnavailable as error:
         return ToolsEvidence(visits=(visit,), trouble=f"the accepted list cannot be read: {error}")
-    return ToolsEvidence(visits=(visit,), seen=seen, accepted=accepted)
+    # The list may have been accepted before a value in it was known as a secret.
+    return ToolsEvidence(visits=(visit,), seen=seen, accepted=context.redactor.data(accepted))
 
 
 def worst_case(probe: ToolsProbe, targets: Mapping[str, Target]) -> float:
