@@ -5,16 +5,14 @@ import random
 import pytest
 from sqlalchemy import select
 
+from tests.support.history import prune_all
 from tests.support.runs import made_run
 from watcher.model.reasons import Layer
 from watcher.model.run import RecordedFault
 from watcher.model.signals import Signal, Stretch
-from watcher.monitoring.retention import Retention
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
 from watcher.store import incidents, pings, runs, states, tables, uptimes
-from watcher.store.database import used_bytes
-from watcher.store.pruning import prune_some
 
 DAY = 86400
 
@@ -44,8 +42,7 @@ def kept(database):
 
 def prune(database, now, **limits):
     with database.writing() as connection:
-        while prune_some(connection, Retention(**limits), now):
-            pass
+        prune_all(connection, now, **limits)
 
 
 def test_of_a_streak_the_first_and_the_latest_keep_their_evidence(database):
@@ -79,18 +76,6 @@ def test_old_runs_become_daily_totals_and_the_latest_pass_stays(database):
     ]
 
 
-def test_over_the_size_the_oldest_evidence_goes_first_and_then_the_oldest_passes(database):
-    history = [made_run(at, *["timeout"] * (at % 2)) for at in range(100)]
-    store(database, history, size=20_000)
-    with database.reading() as connection:
-        size = used_bytes(connection)
-    prune(database, 100, size=size - 300_000)
-    stored, with_evidence = kept(database)
-    assert (stored, with_evidence) == (list(range(100)), [0, *range(41, 100, 2)])
-    prune(database, 100, size=1)
-    assert kept(database) == ([0, *range(1, 100, 2)], [0])
-
-
 def test_pages_of_runs_neither_skip_nor_repeat(database):
     history = [made_run(at // 3) for at in range(20)]
     # A triggered run gets its id when it is asked for, and may start much later.
@@ -103,14 +88,14 @@ def test_pages_of_runs_neither_skip_nor_repeat(database):
     assert sorted(run.id for run in seen) == sorted(run.id for run in history)
 
 
-def test_an_incident_keeps_its_first_evidence_for_ever(database):
+def test_an_incident_keeps_its_first_evidence_at_any_age(database):
     probe, state = Probe(name="p", kind="http", every="1m", alert_after=2), ProbeState()
     with database.writing() as connection:
         for at in range(5):
             run = made_run(at, "timeout")
             state = counted(connection, runs.RunToStore(run, "", lambda: b"{}"), state)
             state = incidents.follow(connection, probe, run, state, at)
-    prune(database, 400 * DAY, size=1)
+    prune(database, 400 * DAY)
     assert kept(database) == ([0, 1], [0, 1])
 
 

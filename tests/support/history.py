@@ -19,7 +19,8 @@ from watcher.reports.review.formats import as_json
 from watcher.reports.review.period import Period
 from watcher.store import incidents, runs, selftests, silences, uptimes
 from watcher.store.connect import connect
-from watcher.store.pruning import prune_some
+from watcher.store.database import room_for_rows
+from watcher.store.pruning import Round, expire_some, is_too_large, shrink_some
 
 HOUR, DAY = 3600, 86400
 END = datetime.fromisoformat("2025-09-15T09:00Z").timestamp()
@@ -66,10 +67,27 @@ def stored(project, history):
             runs.add(connection, run)
 
 
+def size_with_room(connection, room):
+    """The `retention.size` that leaves so many bytes for rows."""
+    size = room
+    while (lacking := room - room_for_rows(connection, size)) > 0:
+        size += lacking
+    return size
+
+
+def prune_all(connection, now, **limits):
+    retention = Retention(**limits)
+    while expire_some(connection, retention.age, now):
+        pass
+    so_far = Round(fits=not is_too_large(connection, retention.size))
+    while not (so_far.fits or so_far.exhausted):
+        so_far = shrink_some(connection, retention.size, now, so_far)
+    return so_far
+
+
 def pruned(project, now, **limits):
     with writing(project) as connection:
-        while prune_some(connection, Retention(**limits), now):
-            pass
+        prune_all(connection, now, **limits)
 
 
 def reviewed(project, period=WEEK, now=None):

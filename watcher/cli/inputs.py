@@ -65,5 +65,5 @@ def find_run(connection: Connection, run_id: str) -> Run:
     found = runs.starting_with(connection, run_id)
     if len(found) != 1:
         problem = "more than one run begins with" if found else "no run has the id"
-        raise UsageError(f"{problem} {run_id!r}; `watcher runs` lists them")
+        raise UsageError(f"{problem} {run_id!r}; `watcher runs` lists those that retention keeps")
     return found[0]

@@ -21,6 +21,7 @@ from watcher.service.dispatch import TICK, Dispatcher, Launcher
 from watcher.service.fleet.options import WorkerOptions
 from watcher.service.local_launcher import LocalLauncher
 from watcher.service.notifier import Notifier
+from watcher.service.pruner import Pruner
 from watcher.service.recorder import Recorder
 from watcher.service.reviewer import Reviewer
 from watcher.service.selftests import SelfTester
@@ -29,7 +30,6 @@ from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
 from watcher.store import pings, triggers
 from watcher.store.database import StoreError
-from watcher.store.pruning import prune_some
 from watcher.store.uptimes import PULSE, Uptime
 from watcher.web.ping_limit import Limiter
 
@@ -73,6 +73,7 @@ class Daemon:
         self._notifier = Notifier(runner, self._cache)
         self._tester = SelfTester(self.store, self._recorder, self._cache)
         self._reviewer = Reviewer(self.store)
+        self._pruner = Pruner(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()
         self._pings_seen: int | None = None
@@ -98,6 +99,7 @@ class Daemon:
             self.tasks.repeat(1, lambda: self._tester.tick(self.config))
             self.tasks.repeat(1, lambda: self._reviewer.tick(self.config))
             self.tasks.repeat(60, self._prune)
+            self.tasks.repeat(1, lambda: self._pruner.keep_within(self.config.shared.retention))
             yield
         finally:
             await self.stop()
@@ -196,6 +198,4 @@ class Daemon:
     async def _prune(self) -> None:
         busy = (self._worker or self._launcher).busy
         await self._runner.network.http.close(keep={*self.config.probes, *busy})
-        retention = self.config.shared.retention
-        while await self.store.write(lambda c: prune_some(c, retention, time.time())):
-            await asyncio.sleep(0.05)
+        await self._pruner.expire(self.config.shared.retention)

@@ -11,6 +11,8 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 from watcher.kinds.stores import StoreUnavailable
 from watcher.store.tables import REVISION, metadata, state_version
 
+QUICK_TO_VACUUM = 64_000_000
+
 
 class StoreError(StoreUnavailable):
     """The database cannot be opened, read or written."""
@@ -50,6 +52,14 @@ class Database(ABC):
                 yield connection
         except (IntegrityError, DataError):
             raise
+        except DBAPIError as error:
+            raise self._trouble(error) from None
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
         except DBAPIError as error:
             raise self._trouble(error) from None
 
@@ -100,6 +110,14 @@ class Database(ABC):
     def used_bytes(self, connection: Connection) -> int:
         """What the rows take, which falls when some are deleted."""
 
+    def room_for_rows(self, connection: Connection, size: int) -> int:
+        """How much of a size is left for `used_bytes`."""
+        return size
+
+    @abstractmethod
+    def compact(self, size: int) -> None:
+        """Keep the files from growing beyond this size, as far as the rows allow."""
+
     @abstractmethod
     def serving(self) -> AbstractContextManager[None]:
         """Mark it as served by a daemon. A file refuses a second one."""
@@ -132,3 +150,7 @@ def clock(connection: Connection) -> float:
 
 def used_bytes(connection: Connection) -> int:
     return _of(connection).used_bytes(connection)
+
+
+def room_for_rows(connection: Connection, size: int) -> int:
+    return _of(connection).room_for_rows(connection, size)

@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import Connection, create_engine, event, func, select, text
+from sqlalchemy import Connection, Table, create_engine, event, func, select, text
 from sqlalchemy.exc import DBAPIError
 
-from watcher.store.database import Database, StoreError
-from watcher.store.tables import uptimes
+from watcher.store.database import QUICK_TO_VACUUM, Database, StoreError
+from watcher.store.tables import metadata, runs, uptimes
 from watcher.store.uptimes import GAP
 
 _UNLESS_GIVEN = {
@@ -47,14 +47,9 @@ _TRY_LOCK = text(
     "SELECT pg_try_advisory_xact_lock(hashtext(:name), hashtext(current_schema())),"
     " set_config('idle_in_transaction_session_timeout', '60s', true)"
 )
-# Files do not shrink when rows are deleted, so this adds up the rows; 200 is for a run's indexes.
-_USED = """
-SELECT (SELECT coalesce(sum(octet_length(data) + 200), 0) FROM evidence)
-  + (SELECT coalesce(sum(octet_length(body) + 200), 0) FROM signals)
-  + (SELECT count(*) FROM runs) * (
-      SELECT coalesce(avg(pg_column_size(recent.*)), 0) + 200
-      FROM (SELECT * FROM runs ORDER BY started_at DESC LIMIT 200) AS recent)
-"""
+_ON_DISK = "SELECT " + " + ".join(f"pg_total_relation_size('{name}')" for name in metadata.tables)
+_SAMPLED = 8_000_000
+"""How many bytes of the runs are read to estimate the size of them all."""
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +84,7 @@ class Postgres(Database):
 
     def __init__(self, parameters: dict[str, Any]) -> None:
         self.parameters = parameters
+        self._vacuumed_at_bytes = 0
         engine = create_engine(
             "postgresql+psycopg://",
             connect_args=parameters,
@@ -126,7 +122,22 @@ class Postgres(Database):
         return float(now.scalar_one())
 
     def used_bytes(self, connection: Connection) -> int:
-        return int(connection.exec_driver_sql(_USED).scalar_one())
+        """Files do not shrink when rows are deleted, so this adds up the rows."""
+        heap = connection.exec_driver_sql("SELECT pg_relation_size('runs')").scalar_one()
+        share = min(1.0, _SAMPLED / max(1, heap))
+        sample = f"{_bytes_of(runs)} TABLESAMPLE SYSTEM ({100 * share}) REPEATABLE (0)"
+        others = " + ".join(f"({_bytes_of(t)})" for t in metadata.sorted_tables if t is not runs)
+        sampled, exact = connection.exec_driver_sql(f"SELECT ({sample}), {others}").one()
+        return int(sampled / share + exact)
+
+    def compact(self, size: int) -> None:
+        """Have freed space used again. Autovacuum comes too seldom for a small database."""
+        with self._connected() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            on_disk = connection.exec_driver_sql(_ON_DISK).scalar_one()
+            if max(size, self._vacuumed_at_bytes) < on_disk <= QUICK_TO_VACUUM:
+                connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED) {', '.join(metadata.tables)}")
+                self._vacuumed_at_bytes = connection.exec_driver_sql(_ON_DISK).scalar_one()
 
     def serving(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -138,11 +149,15 @@ class Postgres(Database):
 
     @contextmanager
     def try_lock(self, name: str) -> Iterator[bool]:
-        try:
-            with self._engine.connect() as connection:
-                yield bool(connection.scalar(_TRY_LOCK, {"name": name}))
-        except DBAPIError as error:
-            raise self._trouble(error) from None
+        with self._connected() as connection:
+            yield bool(connection.scalar(_TRY_LOCK, {"name": name}))
+
+
+def _bytes_of(table: Table) -> str:
+    """A query for the size of its rows as stored, with about 50 bytes for a header or an index."""
+    columns = " + ".join(f'coalesce(pg_column_size("{each.name}"), 0)' for each in table.c)
+    overhead = 50 * (2 + len(table.indexes))
+    return f"SELECT coalesce(sum({columns} + {overhead}), 0) FROM {table.name}"
 
 
 @cache

@@ -25,14 +25,13 @@ class Hold(StrEnum):
     """Why a piece of evidence is treated unlike the rest."""
 
     PASS = "pass"
-    """The probe's one recent pass: replaced by the next, and never pruned."""
+    """The probe's one recent pass: replaced by the next. It does not age."""
     LATEST = "latest"
     """The latest of a streak of like failures: replaced by the next."""
     INCIDENT = "incident"
-    """What an incident began with: never pruned."""
-
-
-NEVER_PRUNED = (Hold.PASS, Hold.INCIDENT)
+    """What an incident began with. It does not age."""
+    PAST_INCIDENT = "past_incident"
+    """The same, once pruning for size has found the incident to be over."""
 
 
 @dataclass(frozen=True)

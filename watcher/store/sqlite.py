@@ -12,9 +12,14 @@ from typing import Any
 from sqlalchemy import URL, Connection, StaticPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from watcher.store.database import Damaged, Database, NoRoom, StoreError
+from watcher.store.database import QUICK_TO_VACUUM, Damaged, Database, NoRoom, StoreError
 
 _BUSY_SECONDS = 5
+_LARGEST_WAL = 16_000_000
+_WAL_INDEX = 32_768
+_PAGES_AT_ONCE = 2000
+_SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL"
+"""It takes effect on an empty file, or with the next VACUUM."""
 _TROUBLES: dict[int, tuple[type[StoreError], str]] = {
     sqlite3.SQLITE_CORRUPT: (Damaged, "restore a backup, or see `.recover` in the sqlite3 program"),
     sqlite3.SQLITE_NOTADB: (Damaged, "check --db; if this was the watcher's, restore a backup"),
@@ -40,6 +45,7 @@ class Sqlite(Database):
 
     def __init__(self, path: Path | None) -> None:
         self.path, self.exists = path, path is not None
+        self._wal_limit = _LARGEST_WAL
         pool: dict[str, Any] = {"max_overflow": -1} if path else {"poolclass": StaticPool}
         engine = create_engine(
             URL.create("sqlite", database=str(path) if path else None),
@@ -64,6 +70,11 @@ class Sqlite(Database):
     def _begin(self, connection: Connection, *, writing: bool) -> None:
         if writing:
             self._check_file()
+            if connection.info.get("wal_limit") != (limit := self._wal_limit):
+                connection.exec_driver_sql(f"PRAGMA journal_size_limit = {limit}").close()
+                pages = max(1, min(1000, limit // 2 // _pragma(connection, "page_size")))
+                connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint = {pages}").close()
+                connection.info["wal_limit"] = limit
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
     def _trouble(self, error: DBAPIError) -> StoreError:
@@ -75,11 +86,30 @@ class Sqlite(Database):
         return time.time()
 
     def used_bytes(self, connection: Connection) -> int:
-        pages, free, size = (
-            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * size)
+        pages = _pragma(connection, "page_count") - _pragma(connection, "freelist_count")
+        return pages * _pragma(connection, "page_size") - _empty_bytes(connection)
+
+    def room_for_rows(self, connection: Connection, size: int) -> int:
+        return _largest_file(size) - _empty_bytes(connection)
+
+    def compact(self, size: int) -> None:
+        """Hold the WAL to its share, and give back some of the free pages that exceed the rest."""
+        self._wal_limit = _wal_limit(size)
+        with self._connected() as connection:
+            pages, free, page = (
+                _pragma(connection, name) for name in ("page_count", "freelist_count", "page_size")
+            )
+            if (surplus := min(free, pages - _largest_file(size) // page)) <= 0:
+                return
+            self._check_file()
+            if _pragma(connection, "auto_vacuum"):
+                with self.writing() as writing:
+                    # Python's driver takes one step of the statement, which frees one page.
+                    for _ in range(min(surplus, _PAGES_AT_ONCE)):
+                        writing.exec_driver_sql("PRAGMA incremental_vacuum(1)").close()
+            elif (pages - free) * page <= QUICK_TO_VACUUM:
+                connection.exec_driver_sql(_SHRINKABLE)
+                connection.exec_driver_sql("VACUUM")
 
     @contextmanager
     def serving(self, patience: float = 1.0) -> Iterator[None]:
@@ -112,6 +142,24 @@ class Sqlite(Database):
         return nullcontext(True)
 
 
+def _pragma(connection: Connection, name: str) -> int:
+    return int(connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
+
+
+def _empty_bytes(connection: Connection) -> int:
+    """A page for each table and index, however few rows it has."""
+    trees = connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar_one()
+    return int(trees) * _pragma(connection, "page_size")
+
+
+def _wal_limit(size: int) -> int:
+    return min(_LARGEST_WAL, size // 10)
+
+
+def _largest_file(size: int) -> int:
+    return size - _wal_limit(size) - _WAL_INDEX
+
+
 def _locked(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -125,6 +173,8 @@ def _prepare(connection: sqlite3.Connection, _: object) -> None:
     # Changing the journal does not wait for locks, and two processes may open a new file at once.
     for attempts_left in reversed(range(50)):
         try:
+            if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
+                connection.execute(_SHRINKABLE)
             connection.execute("PRAGMA journal_mode = WAL")
             break
         except sqlite3.OperationalError as error:
@@ -132,4 +182,3 @@ def _prepare(connection: sqlite3.Connection, _: object) -> None:
                 raise
             time.sleep(0.02)
     connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA journal_size_limit = 16000000")

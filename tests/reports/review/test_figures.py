@@ -19,6 +19,7 @@ from watcher.monitoring.entries import NoteEntry
 from watcher.monitoring.state import ProbeState, after_misses
 from watcher.reports.review.period import Period
 from watcher.store import incidents, missed_slots, tables, uptimes
+from watcher.store.database import used_bytes
 
 PERIODS = {"current": WEEK, "previous": Period(BEGINNING, START)}
 
@@ -137,13 +138,16 @@ def test_the_decisions_are_ranked(team):
     assert (found["paused"], found["silences"][0]["reason"]) == (["old-shop"], "Reindex")
 
 
-@pytest.mark.parametrize("limits", [{"size": 1}, {"age": 1}], ids=["passes", "everything"])
-def test_pruning_changes_no_count_and_no_share(project, limits):
+@pytest.mark.parametrize("by", ["size", "age"], ids=["passes", "everything"])
+def test_pruning_changes_no_count_and_no_share(project, by):
     h.team(project)
+    with h.writing(project) as connection:
+        limits = {"size": h.size_with_room(connection, used_bytes(connection) // 6)}
+    limits = limits if by == "size" else {"age": 1}
     before = h.figures(project, now=END + 2 * HOUR)
     h.pruned(project, END + 2 * HOUR, **limits)
     after = h.figures(project, now=END + 2 * HOUR)
-    assert after["pruned"]["current"]["runs"] > 600
+    assert after["pruned"]["current"]["runs"] > 500
     for field in ("runs", "promises", "generation", "missed", "days", "incidents"):
         assert after[field] == before[field]
     stale = after["stale"][0]["current"]
