@@ -23,7 +23,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Outside CI: 21 faults, timed through real Prometheus and Alertmanager.
+# Outside CI: 24 faults, timed through real Prometheus and Alertmanager.
 drill: setup programs
 	$(BIN)/python -m tools.drill $(ARGS)
 

@@ -12,11 +12,11 @@ tests:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 0x27}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 stale _x26}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1x2 stale _x26}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: _ 1 1 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ 1 1 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x11 0x7 1x10}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x11 stale _x7 1x10}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1x11 stale _x7 1x10}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: _ _ 1x9 stale _x7 1x4 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ _ 1x9 stale _x7 1x4 stale}
     alert_rule_test:
       - eval_time: 2m
         alertname: WatcherStaleRead
@@ -27,6 +27,7 @@ tests:
               description: p read stale data for longer than it allows.
               evidence: http://f/probes/p/evidence?layer=read_path
               runbook: http://f/runbooks#watcherstaleread
+              runbook_url: http://f/runbooks#watcherstaleread
       - {eval_time: 7m, alertname: WatcherReplicaDown, exp_alerts: []}
       - eval_time: 8m
         alertname: WatcherReplicaDown
@@ -37,6 +38,7 @@ tests:
               description: x of f has given no watcher metrics for 5 minutes.
               page: http://f/
               runbook: http://f/runbooks#watcherreplicadown
+              runbook_url: http://f/runbooks#watcherreplicadown
       - {eval_time: 12m, alertname: WatcherDown, exp_alerts: []}
       - eval_time: 13m
         alertname: WatcherDown
@@ -46,6 +48,7 @@ tests:
               summary: The watcher does not answer, so nothing is being watched.
               description: f has given no watcher metrics for a minute.
               runbook: alerts/runbooks.md#watcherdown
+              runbook_url: alerts/runbooks.md#watcherdown
     promql_expr_test:
       - {eval_time: 0m, expr: &alerts 'count by (alertname, alertstate, instance) (ALERTS{severity!="none"})', exp_samples: []}
       - eval_time: 2m
@@ -96,19 +99,19 @@ tests:
       - {series: 'up{job="watcher", instance="a"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical", team="web"}', values: 1}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
       - {series: 'up{job="watcher", instance="b"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="b"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="b", probe="p", severity="critical", team="web"}', values: 1}
-      - {series: 'watcher_incident_open{job="watcher", instance="b", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="b", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
     promql_expr_test:
       - eval_time: 0m
         expr: *alerts
@@ -124,7 +127,7 @@ tests:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
     alert_rule_test:
       - eval_time: 0m
         alertname: WatcherStaleRead
@@ -135,6 +138,7 @@ tests:
               description: p read stale data for longer than it allows.
               evidence: https://watcher.example.com/probes/p/evidence?layer=read_path
               runbook: https://watcher.example.com/runbooks#watcherstaleread
+              runbook_url: https://watcher.example.com/runbooks#watcherstaleread
 
   - name: A replica that has not yet seen a muting pages for nothing, and one that has not seen it end hides nothing
     interval: 1m
@@ -143,9 +147,9 @@ tests:
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: _ 1 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ 1 1}
       - {series: 'watcher_probe_muted{job="watcher", instance="f", fleet_replica="x", probe="p"}', values: 0 1 0}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: _ _ 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ _ 1}
       - {series: 'watcher_probe_muted{job="watcher", instance="f", fleet_replica="y", probe="p"}', values: 0 0 1}
     promql_expr_test:
       - {eval_time: 1m, expr: *alerts, exp_samples: []}
@@ -159,7 +163,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 0x3}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 stale}
-      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1x2 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1x2 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x6}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x6}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1x6}
@@ -175,6 +179,7 @@ tests:
               description: y records no run, ping or incident until it can.
               page: http://f/
               runbook: http://f/runbooks#watcherstorefailing
+              runbook_url: http://f/runbooks#watcherstorefailing
     promql_expr_test:
       - eval_time: 2m
         expr: *alerts

@@ -26,12 +26,28 @@ tests:
               description: The promise gone has not been covered for an hour.
               page: http://a/coverage
               runbook: http://a/runbooks#watcherpromiseuncovered
+              runbook_url: http://a/runbooks#watcherpromiseuncovered
     promql_expr_test:
       - eval_time: 59m
         expr: &alerts 'count by (alertname, alertstate, instance) (ALERTS{severity!="none"})'
         exp_samples:
           - {labels: '{alertname="WatcherPromiseUncovered", alertstate="pending", instance="a"}', value: 1}
       - {eval_time: 62m, expr: *alerts, exp_samples: []}
+
+  - name: A muted promise is uncovered, unless its silence ends within a day
+    interval: 1m
+    input_series:
+      - {series: 'watcher_promise_state{job="watcher", instance="a", promise="hours", tolerance="never", state="muted"}', values: 1x70}
+      - {series: 'watcher_promise_silenced_until_timestamp_seconds{job="watcher", instance="a", promise="hours"}', values: 28800x70}
+      - {series: 'watcher_promise_state{job="watcher", instance="a", promise="days", tolerance="never", state="muted"}', values: 1x70}
+      - {series: 'watcher_promise_silenced_until_timestamp_seconds{job="watcher", instance="a", promise="days"}', values: 90300x70}
+      - {series: 'watcher_promise_state{job="watcher", instance="a", promise="info", tolerance="never", state="muted"}', values: 1x70}
+    promql_expr_test:
+      - eval_time: 70m
+        expr: count by (promise, alertstate) (ALERTS{alertname="WatcherPromiseUncovered"})
+        exp_samples:
+          - {labels: '{promise="days", alertstate="firing"}', value: 1}
+          - {labels: '{promise="info", alertstate="firing"}', value: 1}
 
   - name: A blind promise adds nothing to the incident that blinds it, on that watcher alone
     interval: 1m
@@ -148,6 +164,7 @@ tests:
               description: a is past the deadline of its review.
               page: http://a/review
               runbook: http://a/runbooks#watcherreviewoverdue
+              runbook_url: http://a/runbooks#watcherreviewoverdue
     promql_expr_test:
       - {eval_time: 1m, expr: *alerts, exp_samples: []}
       - eval_time: 16m

@@ -9,6 +9,7 @@
 # that label is dropped last.
 #
 # Links start with the external label `watcher_url`, or else with http:// and the instance.
+# Templates look for a runbook under either of two names, so each alert has both.
 
 groups:
   - name: watcher
@@ -36,7 +37,8 @@ groups:
         annotations:
           summary: The watcher does not answer, so nothing is being watched.
           description: "{{ $labels.instance }} has given no watcher metrics for a minute."
-          runbook: alerts/runbooks.md#watcherdown
+          runbook: &runbook_down alerts/runbooks.md#watcherdown
+          runbook_url: *runbook_down
 
       # When all are down WatcherDown says so, but a warning that was given is not taken back.
       - alert: WatcherReplicaDown
@@ -54,7 +56,8 @@ groups:
           summary: One replica of a fleet does not answer.
           description: "{{ $labels.fleet_replica }} of {{ $labels.instance }} has given no watcher metrics for 5 minutes."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreplicadown'
+          runbook: &runbook_replicadown '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreplicadown'
+          runbook_url: *runbook_replicadown
 
       - alert: WatcherMissing
         expr: absent(up{job="watcher"})
@@ -63,7 +66,8 @@ groups:
         annotations:
           summary: Prometheus knows of no watcher.
           description: "The job {{ $labels.job }} has had no target for 5 minutes."
-          runbook: alerts/runbooks.md#watchermissing
+          runbook: &runbook_missing alerts/runbooks.md#watchermissing
+          runbook_url: *runbook_missing
 
       - alert: WatcherStoreFailing
         expr: watcher_store_healthy == 0
@@ -72,7 +76,8 @@ groups:
           summary: The watcher cannot write to its database.
           description: "{{ or $labels.fleet_replica $labels.instance }} records no run, ping or incident until it can."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstorefailing'
+          runbook: &runbook_storefailing '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstorefailing'
+          runbook_url: *runbook_storefailing
 
       - alert: WatcherReloadFailed
         expr: watcher_config_last_reload_successful == 0
@@ -81,7 +86,8 @@ groups:
           summary: The watcher refused its new config.
           description: "{{ or $labels.fleet_replica $labels.instance }} runs on its old config, and would not start again."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreloadfailed'
+          runbook: &runbook_reloadfailed '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreloadfailed'
+          runbook_url: *runbook_reloadfailed
 
       # After downtime every deadline has passed, and each probe needs time for one run. A watcher
       # that keeps restarting gets no such time, or it could stay blind for ever.
@@ -99,56 +105,24 @@ groups:
             )
           )
 
-      # Incidents. The watcher has decided, so these have no `for`, and each incident fits one.
+      # Incidents. The watcher has decided, so these have no `for`, and each series fits one.
 
-      # After Prometheus restarts, a layer's previous incident lingers beside its present one.
-      - record: watcher:incident_open:latest
-        expr: |
-          topk by (job, instance, fleet_replica, probe, layer) (1, timestamp(watcher_incident_open))
-          > bool 0
-
-      # So that the joins below read the few probes that fail, and not every probe.
-      - record: watcher:failing_info
-        expr: watcher_probe_info and on (job, instance, probe) watcher:incident_open:latest
-
-      # To keep labels whose names are not known, the probe's info must be the "many" side of a
-      # join. The other side is unique only within a layer, hence one join for each. The last
-      # line passes on whatever they leave, without the probe's labels.
-      - record: watcher:incident_open:labelled
-        expr: |
-          watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="network"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="access"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="quota"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="service"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="contract"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="read_path"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="model"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="page"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="job"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="probe"}
-          or watcher:failing_info * on (job, instance, fleet_replica, probe)
-            group_left (reason, layer, severity) watcher:incident_open:latest{layer="unknown"}
-          or on (job, instance, fleet_replica, probe, layer) watcher:incident_open:latest
-
-      # Slots that a dead watcher could not see (`interrupted`) are news only if that lasts.
+      # Two things hold a new alert back, and take back none that is firing: a parent's fault, and
+      # catching up, since slots that a dead watcher could not see are news only if that lasts.
       - record: watcher:incident
         expr: |
           max without (fleet_replica) (
-            watcher:incident_open:labelled
-            unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
+            watcher_incident_open
+            unless on (job, instance, fleet_replica, probe) (
+              watcher_probe_muted == 1 unless watcher_probe_muted_by_parent
+            )
             unless (
-              watcher:incident_open:labelled{reason="interrupted"}
-              and on (job, instance, fleet_replica) watcher:catching_up
+              (
+                watcher_incident_open
+                  and on (job, instance, fleet_replica, probe) watcher_probe_muted_by_parent
+                or watcher_incident_open{reason="interrupted"}
+                  and on (job, instance, fleet_replica) watcher:catching_up
+              )
               unless ignoring (fleet_replica) watcher:incident
             )
           )
@@ -160,7 +134,8 @@ groups:
           summary: Reads return data from before an acknowledged write.
           description: "{{ $labels.probe }} read stale data for longer than it allows."
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstaleread'
+          runbook: &runbook_staleread '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstaleread'
+          runbook_url: *runbook_staleread
 
       - alert: WatcherMissedRun
         expr: watcher:incident{reason="missed_run", layer!="unknown"}
@@ -168,7 +143,8 @@ groups:
           summary: A scheduled job did not report.
           description: "{{ $labels.probe }} gave no signal before its grace ended."
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watchermissedrun'
+          runbook: &runbook_missedrun '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watchermissedrun'
+          runbook_url: *runbook_missedrun
 
       - alert: WatcherUnclassifiedFailure
         expr: watcher:incident{layer="unknown"}
@@ -176,7 +152,8 @@ groups:
           summary: A probe fails in a way that no rule explains.
           description: "{{ $labels.probe }} fails with {{ $labels.reason }}, in no known layer."
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherunclassifiedfailure'
+          runbook: &runbook_unclassifiedfailure '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherunclassifiedfailure'
+          runbook_url: *runbook_unclassifiedfailure
 
       - alert: WatcherIncident
         expr: watcher:incident{reason!~"stale_read|missed_run", layer!="unknown"}
@@ -184,7 +161,8 @@ groups:
           summary: A probe has an open incident.
           description: "{{ $labels.probe }} fails with {{ $labels.reason }} ({{ $labels.layer }})."
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherincident'
+          runbook: &runbook_incident '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherincident'
+          runbook_url: *runbook_incident
 
       # Leftovers. An incident in a layer that stops a delete already tells of them.
 
@@ -213,7 +191,8 @@ groups:
           summary: Test objects may be left on a target.
           description: "{{ $labels.probe }} could not remove {{ $value }} of its objects."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherleftovers'
+          runbook: &runbook_leftovers '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherleftovers'
+          runbook_url: *runbook_leftovers
 
       # Overdue probes
 
@@ -241,7 +220,8 @@ groups:
           summary: A probe has stopped giving verdicts.
           description: "{{ $labels.probe }} is past its deadline, so its last verdict is out of date."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherprobeoverdue'
+          runbook: &runbook_probeoverdue '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherprobeoverdue'
+          runbook_url: *runbook_probeoverdue
 
       # Degraded runs. The counters go back to a probe's first run, so even a slow drift shows.
 
@@ -258,12 +238,16 @@ groups:
           sum without (outcome) (watcher_runs_total{outcome="degraded"} - watcher:runs:increase1d)
           / clamp_min(sum without (outcome) (watcher_runs_total - watcher:runs:increase1d), 1)
 
+      # A probe that is always degraded stops rising after a day. Just before that, its time counts.
       - record: watcher:degraded_rising
         expr: |
           max without (fleet_replica) (
             max without (severity) (watcher_probe_info)
               * on (job, instance, fleet_replica, probe) group_left ()
-              ((watcher:degraded_share:1d > 0.1) > 2 * watcher:degraded_share:earlier)
+              (
+                (watcher:degraded_share:1d > 0.1) > 2 * watcher:degraded_share:earlier
+                or watcher_probe_degraded_seconds >= bool 23 * 3600 == 1
+              )
             unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
           )
           or (
@@ -276,25 +260,32 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: A rising share of runs is right only after a repair, a retry or a wait.
+          summary: All runs, or a rising share, are right only after a repair, a retry or a wait.
           description: "{{ $value | humanizePercentage }} of {{ $labels.probe }}'s good runs in a day were degraded."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherdegradedrising'
+          runbook: &runbook_degradedrising '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherdegradedrising'
+          runbook_url: *runbook_degradedrising
 
       # Promises and the review
 
       # Without `state`, so that going from one bad state to another is not a second alert.
-      # `blind` is no news while another alert says that probes cannot see, or is about to.
+      # `blind` is no news while another alert says that probes cannot see, or is about to, and
+      # neither is `muted` under a silence that ends within a day.
       - record: watcher:promise_uncovered
         expr: |
           max without (fleet_replica, state) (
             watcher_promise_state{tolerance="never", state!="covered"} == 1
             unless (
-              watcher_promise_state{state="blind"}
-              and on (job, instance) (
-                watcher:incident{layer="probe", severity!="info"}
-                or watcher:probe_overdue{severity!="info"}
-                or watcher:unavailable
+              (
+                watcher_promise_state{state="blind"}
+                and on (job, instance) (
+                  watcher:incident{layer="probe", severity!="info"}
+                  or watcher:probe_overdue{severity!="info"}
+                  or watcher:unavailable
+                )
+                or watcher_promise_state{state="muted"}
+                and on (job, instance, fleet_replica, promise)
+                  watcher_promise_silenced_until_timestamp_seconds <= time() + 86400
               )
               unless on (job, instance, promise)
                 ALERTS{alertname="WatcherPromiseUncovered", alertstate="firing"}
@@ -314,7 +305,8 @@ groups:
           summary: Something that must never happen could happen unseen.
           description: "The promise {{ $labels.promise }} has not been covered for an hour."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/coverage'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherpromiseuncovered'
+          runbook: &runbook_promiseuncovered '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherpromiseuncovered'
+          runbook_url: *runbook_promiseuncovered
 
       - record: watcher:review_overdue
         expr: |
@@ -337,9 +329,32 @@ groups:
           summary: The scheduled review has not been delivered.
           description: "{{ $labels.instance }} is past the deadline of its review."
           page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/review'
-          runbook: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreviewoverdue'
+          runbook: &runbook_reviewoverdue '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreviewoverdue'
+          runbook_url: *runbook_reviewoverdue
 
-      # The path from Prometheus to on-call
+      # The paths to on-call
+
+      - alert: WatcherDeadmanFailing
+        expr: max without (fleet_replica) (watcher_deadman_successful) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The deadman does not count the watcher's pings.
+          description: "If {{ $labels.instance }} died, its deadman might tell no one."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: &runbook_deadmanfailing '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherdeadmanfailing'
+          runbook_url: *runbook_deadmanfailing
+
+      - alert: WatcherNotificationsFailing
+        expr: max without (fleet_replica) (watcher_notifications_refused) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A recipient of direct notifications does not take them.
+          description: "{{ $labels.instance }} has failed to deliver notifications for 15 minutes."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: &runbook_notificationsfailing '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watchernotificationsfailing'
+          runbook_url: *runbook_notificationsfailing
 
       - alert: WatcherWatchdog
         expr: vector(1)
@@ -347,4 +362,5 @@ groups:
         annotations:
           summary: This alert always fires, to show that alerts get through.
           description: Send it to a service that pages when it stops coming.
-          runbook: alerts/runbooks.md#watcherwatchdog
+          runbook: &runbook_watchdog alerts/runbooks.md#watcherwatchdog
+          runbook_url: *runbook_watchdog

@@ -26,6 +26,7 @@ tests:
               summary: This alert always fires, to show that alerts get through.
               description: Send it to a service that pages when it stops coming.
               runbook: alerts/runbooks.md#watcherwatchdog
+              runbook_url: alerts/runbooks.md#watcherwatchdog
     promql_expr_test:
       - {eval_time: 30m, expr: &alerts 'count by (alertname, alertstate, instance) (ALERTS{severity!="none"})', exp_samples: []}
 
@@ -46,6 +47,7 @@ tests:
               summary: The watcher does not answer, so nothing is being watched.
               description: a has given no watcher metrics for a minute.
               runbook: alerts/runbooks.md#watcherdown
+              runbook_url: alerts/runbooks.md#watcherdown
     promql_expr_test:
       - eval_time: 1m
         expr: *alerts
@@ -82,6 +84,7 @@ tests:
               summary: Prometheus knows of no watcher.
               description: The job watcher has had no target for 5 minutes.
               runbook: alerts/runbooks.md#watchermissing
+              runbook_url: alerts/runbooks.md#watchermissing
     promql_expr_test:
       - eval_time: 5m
         expr: *alerts
@@ -108,6 +111,7 @@ tests:
               description: a records no run, ping or incident until it can.
               page: http://a/
               runbook: http://a/runbooks#watcherstorefailing
+              runbook_url: http://a/runbooks#watcherstorefailing
     promql_expr_test:
       - eval_time: 20m
         expr: *alerts
@@ -136,6 +140,7 @@ tests:
               description: a runs on its old config, and would not start again.
               page: http://a/
               runbook: http://a/runbooks#watcherreloadfailed
+              runbook_url: http://a/runbooks#watcherreloadfailed
       - {eval_time: 2m, alertname: WatcherReloadFailed, exp_alerts: []}
 
   - name: Incidents in four layers fire at once with the probe's labels, unless it is muted
@@ -144,10 +149,10 @@ tests:
       - *up
       - *build
       - *info
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: _ 1 1 1 stale}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="missed_run", layer="job", severity="critical"}', values: _ 1 1 1 stale}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="unclassified", layer="unknown", severity="info"}', values: _ 1 1 1 stale}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="warning"}', values: _ 1 1 1 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ 1 1 1 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="missed_run", layer="job", severity="critical", team="web"}', values: _ 1 1 1 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="unclassified", layer="unknown", severity="info", team="web"}', values: _ 1 1 1 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="warning", team="web"}', values: _ 1 1 1 stale}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0 0 1 0 0}
     alert_rule_test:
       - {eval_time: 0m, alertname: WatcherStaleRead, exp_alerts: []}
@@ -160,6 +165,7 @@ tests:
               description: p read stale data for longer than it allows.
               evidence: http://a/probes/p/evidence?layer=read_path
               runbook: http://a/runbooks#watcherstaleread
+              runbook_url: http://a/runbooks#watcherstaleread
       - {eval_time: 0m, alertname: WatcherMissedRun, exp_alerts: []}
       - eval_time: 1m
         alertname: WatcherMissedRun
@@ -170,6 +176,7 @@ tests:
               description: p gave no signal before its grace ended.
               evidence: http://a/probes/p/evidence?layer=job
               runbook: http://a/runbooks#watchermissedrun
+              runbook_url: http://a/runbooks#watchermissedrun
       - {eval_time: 0m, alertname: WatcherUnclassifiedFailure, exp_alerts: []}
       - eval_time: 1m
         alertname: WatcherUnclassifiedFailure
@@ -180,6 +187,7 @@ tests:
               description: p fails with unclassified, in no known layer.
               evidence: http://a/probes/p/evidence?layer=unknown
               runbook: http://a/runbooks#watcherunclassifiedfailure
+              runbook_url: http://a/runbooks#watcherunclassifiedfailure
       - {eval_time: 0m, alertname: WatcherIncident, exp_alerts: []}
       - eval_time: 1m
         alertname: WatcherIncident
@@ -190,6 +198,7 @@ tests:
               description: p fails with timeout (service).
               evidence: http://a/probes/p/evidence?layer=service
               runbook: http://a/runbooks#watcherincident
+              runbook_url: http://a/runbooks#watcherincident
     promql_expr_test:
       - {eval_time: 2m, expr: *alerts, exp_samples: []}
       - eval_time: 3m
@@ -206,10 +215,10 @@ tests:
     input_series:
       - *up
       - *build
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cdn_lag", layer="read_path", severity="critical"}', values: 1x60}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="unknown", severity="critical"}', values: 1x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cdn_lag", layer="read_path", severity="critical", team="web"}', values: 1x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="unknown", severity="critical", team="web"}', values: 1x60}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="missed_run", layer="unknown", severity="critical"}', values: 1x60}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="job_failed", layer="job", severity="critical"}', values: 1x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="job_failed", layer="job", severity="critical", team="web"}', values: 1x60}
     promql_expr_test:
       - eval_time: 0m
         expr: *alerts
@@ -223,29 +232,49 @@ tests:
       - *up
       - *build
       - *info
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical"}', values: 1x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", team="web"}', values: 1x60}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="b", probe="p", severity="critical", team="web"}', values: 1x60}
-      - {series: 'watcher_incident_open{job="watcher", instance="b", probe="p", reason="timeout", layer="service", severity="critical"}', values: 1x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="b", probe="p", reason="timeout", layer="service", severity="critical", team="web"}', values: 1x60}
     promql_expr_test:
       - eval_time: 0m
         expr: *alerts
         exp_samples:
           - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="b"}', value: 1}
 
-  - name: A layer's previous incident may linger after Prometheus restarts
+  - name: A new reason, and a second round of the same, each get an alert beside the first
     interval: 1m
     input_series:
       - *up
       - *build
-      - *info
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical"}', values: 1}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="missed_run", layer="service", severity="critical"}', values: _ 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="too_slow", layer="service", severity="critical"}', values: 1x2}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical"}', values: _ 1 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_round="2"}', values: _ _ 1}
     promql_expr_test:
-      - eval_time: 1m
+      - eval_time: 2m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherMissedRun", alertstate="firing", instance="a"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 3}
+
+  - name: A parent holds back a new alert, and takes back none that is firing
+    interval: 1m
+    input_series:
+      - *up
+      - *build
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1x3}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical"}', values: _ 1x2}
+      - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0 1 1 0}
+      - {series: 'watcher_probe_muted_by_parent{job="watcher", instance="a", probe="p"}', values: _ 1 1 stale}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: *alerts
+        exp_samples:
+          - {labels: '{alertname="WatcherStaleRead", alertstate="firing", instance="a"}', value: 1}
+      - eval_time: 3m
+        expr: *alerts
+        exp_samples:
+          - {labels: '{alertname="WatcherStaleRead", alertstate="firing", instance="a"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
 
   - name: A dead watcher resolves nothing and adds one alert, and its return repeats nothing
     interval: 1m
@@ -253,7 +282,7 @@ tests:
       - {series: 'up{job="watcher", instance="a"}', values: 1x20 0x29 1x4}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x20 stale _x29 1x3}
       - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical", team="web"}', values: 1x20 stale _x29 1x3}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical"}', values: 1x20 stale _x29 1 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1x20 stale _x29 1 stale}
       - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 1x20 stale _x29 1 0}
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: -9000x20 stale _x29 3050x3}
       - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: 60x20 stale _x29 60 9000}
@@ -294,6 +323,7 @@ tests:
               description: p could not remove 2 of its objects.
               page: http://a/
               runbook: http://a/runbooks#watcherleftovers
+              runbook_url: http://a/runbooks#watcherleftovers
       - {eval_time: 16m, alertname: WatcherLeftovers, exp_alerts: []}
     promql_expr_test:
       - eval_time: 14m
@@ -320,8 +350,8 @@ tests:
       - *build
       - *info
       - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 1x60}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cleanup_failed", layer="service", severity="critical"}', values: 1x20 stale}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="dns_failed", layer="network", severity="critical"}', values: _x40 1}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cleanup_failed", layer="service", severity="critical", team="web"}', values: 1x20 stale}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="dns_failed", layer="network", severity="critical", team="web"}', values: _x40 1}
     promql_expr_test:
       - eval_time: 20m
         expr: *alerts
@@ -357,6 +387,7 @@ tests:
               description: p is past its deadline, so its last verdict is out of date.
               page: http://a/probes/p
               runbook: http://a/runbooks#watcherprobeoverdue
+              runbook_url: http://a/runbooks#watcherprobeoverdue
       - {eval_time: 4m, alertname: WatcherProbeOverdue, exp_alerts: []}
 
   - name: After a restart, probes have ten minutes to catch up, once
@@ -432,7 +463,55 @@ tests:
         exp_alerts:
           - exp_labels: {job: watcher, instance: a, probe: p, severity: warning}
             exp_annotations:
-              summary: A rising share of runs is right only after a repair, a retry or a wait.
+              summary: All runs, or a rising share, are right only after a repair, a retry or a wait.
               description: 25% of p's good runs in a day were degraded.
               page: http://a/probes/p
               runbook: http://a/runbooks#watcherdegradedrising
+              runbook_url: http://a/runbooks#watcherdegradedrising
+
+  - name: A probe that is always degraded stays reported after its first day
+    interval: 5m
+    input_series:
+      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical"}', values: 1x310}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="pass"}', values: 0x310}
+      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="degraded"}', values: 1+1x310}
+      - {series: 'watcher_probe_degraded_seconds{job="watcher", instance="a", probe="p"}', values: 1+300x310}
+    promql_expr_test:
+      - eval_time: 25h30m
+        expr: count_over_time(ALERTS{alertname="WatcherDegradedRising", alertstate="firing"}[179m30s])
+        exp_samples:
+          - {labels: '{alertname="WatcherDegradedRising", alertstate="firing", instance="a", job="watcher", probe="p", severity="warning"}', value: 180}
+
+  - name: A deadman that counts no ping
+    interval: 1m
+    input_series:
+      - {series: 'watcher_deadman_successful{job="watcher", instance="a"}', values: 1 0x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: WatcherDeadmanFailing, exp_alerts: []}
+      - eval_time: 16m
+        alertname: WatcherDeadmanFailing
+        exp_alerts:
+          - exp_labels: {job: watcher, instance: a, severity: warning}
+            exp_annotations:
+              summary: The deadman does not count the watcher's pings.
+              description: If a died, its deadman might tell no one.
+              page: http://a/
+              runbook: http://a/runbooks#watcherdeadmanfailing
+              runbook_url: http://a/runbooks#watcherdeadmanfailing
+
+  - name: A recipient that keeps refusing
+    interval: 1m
+    input_series:
+      - {series: 'watcher_notifications_refused{job="watcher", instance="a"}', values: 0 2x20}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: WatcherNotificationsFailing, exp_alerts: []}
+      - eval_time: 16m
+        alertname: WatcherNotificationsFailing
+        exp_alerts:
+          - exp_labels: {job: watcher, instance: a, severity: warning}
+            exp_annotations:
+              summary: A recipient of direct notifications does not take them.
+              description: a has failed to deliver notifications for 15 minutes.
+              page: http://a/
+              runbook: http://a/runbooks#watchernotificationsfailing
+              runbook_url: http://a/runbooks#watchernotificationsfailing

@@ -12,7 +12,7 @@ from tests.support.postgres import postgres
 from tests.support.project import Project
 from tests.support.servers import serving
 
-pytest_plugins = ["tests.support.marking", "tests.support.pagers"]
+pytest_plugins = ["tests.support.marking", "tests.support.pagers", "tests.support.paging"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -15,6 +15,7 @@ from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.base.redaction import Redactor
 from watcher.base.text import clip
 from watcher.base.time import spoken
+from watcher.base.urls import server_of
 from watcher.checks.bounds import LARGE, CheckStopped, size_of
 from watcher.checks.classify import Rule, classify
 from watcher.config.loaded import Config
@@ -25,7 +26,7 @@ from watcher.kinds.table import KIND_WITH_DEBTS, KINDS
 from watcher.model.codec import dump_evidence
 from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence
-from watcher.model.reasons import Reached, Reason
+from watcher.model.reasons import Layer, Reached, Reason
 from watcher.model.run import RecordedFault, Run, Trigger, new_id
 from watcher.model.verdict import Fault, Misses, Verdict, fault, furthest
 from watcher.monitoring.state import ProbeState
@@ -151,10 +152,7 @@ class Runner:
         redactor, cause = context.redactor, verdict.cause
         exchanges = [each for visit in evidence.visits for each in visit.exchanges]
         certificates = {c.host: c for each in exchanges if (c := each.certificate)}
-        faults = (
-            RecordedFault(f.reason, f.layer, redactor.data(f.message), f.fails, f.onset, f.sticky)
-            for f in verdict.in_order
-        )
+        faults = (_recorded(each, redactor) for each in verdict.in_order)
         run = Run(
             id=run_id or new_id(context.clock.started_at),
             probe=probe.name,
@@ -289,6 +287,15 @@ def _with_stop(verdict: Verdict, stop: Exception | None) -> Verdict:
     unchecked = fault(Reason.PROBE_ERROR, f"a reply was not checked: {stop}")
     reached = Reached.ANSWERED if verdict.reached is Reached.VERIFIED else verdict.reached
     return replace(verdict, faults=(*verdict.faults, unchecked), reached=reached, complete=False)
+
+
+def _recorded(found: Fault, redactor: Redactor) -> RecordedFault:
+    message, origin = redactor.data(found.message), None
+    if found.layer is Layer.NETWORK and found.visit and found.visit.exchanges:
+        origin = server_of(redactor.text(found.visit.exchanges[-1].request.url))
+    return RecordedFault(
+        found.reason, found.layer, message, found.fails, found.onset, found.sticky, origin
+    )
 
 
 def _interruption(message: str) -> Fault:

@@ -8,7 +8,8 @@ import yaml
 
 from tests.support.project import ROOT
 from tests.support.prometheus import RULES, promtool, shipped_rules
-from watcher.model.reasons import Layer
+from watcher.base.time import parse_duration
+from watcher.reports.conditions import WAITS
 
 FOLDER = RULES.parent
 ALERTS = {rule["alert"]: rule for rule in shipped_rules() if "alert" in rule}
@@ -56,6 +57,7 @@ def test_an_alert_has_a_fixed_summary_and_names_a_runbook_that_says_what_to_do(n
     assert "{{" not in annotations["summary"]
     assert "{{" in annotations["description"] or name == "WatcherWatchdog"
     assert annotations["runbook"].endswith(f"#{name.lower()}")
+    assert annotations["runbook_url"] == annotations["runbook"]
     assert "**Confirm.**" in runbooks()[name]
     assert "**Do.**" in runbooks()[name]
 
@@ -68,9 +70,9 @@ def test_an_alert_links_to_the_watcher_unless_none_may_be_there(name):
     if name in ("WatcherDown", "WatcherMissing", "WatcherWatchdog"):
         assert not links
     elif ALERTS[name]["expr"].startswith("watcher:incident{"):
-        assert links.keys() == {"evidence", "runbook"}
+        assert links.keys() == {"evidence", "runbook", "runbook_url"}
     else:
-        assert links.keys() == {"page", "runbook"}
+        assert links.keys() == {"page", "runbook", "runbook_url"}
 
 
 def test_the_runbooks_and_the_manual_list_exactly_the_alerts():
@@ -93,10 +95,12 @@ def test_the_commands_and_options_in_the_runbooks_exist(project):
         assert options <= set(re.findall(r"--[\w-]+", result.stdout)), name
 
 
-def test_every_layer_gets_the_labels_of_its_probe():
-    joined = re.findall(r'watcher:incident_open:latest\{layer="(\w+)"\}', RULES.read_text())
+def test_notify_is_told_all_that_the_rules_tell_after_the_same_wait():
+    incidents = {name for name, r in ALERTS.items() if r["expr"].startswith("watcher:incident{")}
+    of_a_dead_watcher = {"WatcherDown", "WatcherMissing", "WatcherReplicaDown", "WatcherWatchdog"}
+    others = ALERTS.keys() - incidents - of_a_dead_watcher - {"WatcherStoreFailing"}
 
-    assert sorted(joined) == sorted(Layer)
+    assert {name: parse_duration(ALERTS[name].get("for", 0)) for name in others} == WAITS
 
 
 def test_the_sample_scrapes_the_job_that_the_rules_look_for():

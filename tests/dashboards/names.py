@@ -20,7 +20,7 @@ _CHOICES = {
 _CHOICES |= {"tolerance": Tolerance}
 _CHOICES["alertname"] = [rule["alert"] for rule in shipped_rules() if "alert" in rule]
 _SET_IN_PROMETHEUS = {"fleet_replica"}
-_NO_METRIC = {"watcher_url"}
+_NO_METRIC = {"watcher_url", "watcher_round"}
 
 
 class Names:

@@ -27,18 +27,36 @@ EMPTY = {"on-call: 10 Overdue probes": "a watcher that works has none"}
 
 
 def what_the_demo_lacks(stack, folder):
-    """A second watcher, with a certificate, a paused probe, labels and a review."""
+    """A second watcher, with a certificate, a paused probe, labels and a review.
+
+    It also has a deadman, a silenced promise, a script that warns, and a parent whose fault comes
+    and goes, and then stays.
+    """
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(folder / "ca.pem")
     site = stack.enter_context(serving(Answer(), tls=context))
     probe = {"kind": "http", "target": "site", "url": "/", "labels": {"team": "web"}}
+    statuses = iter([500, 200, 500, 200])
+    gateway = stack.enter_context(serving(lambda _: Answer(next(statuses, 500))))
+    parent = probe | {"name": "gateway", "url": gateway.url, "every": "500ms"}
+    others = [
+        {key: value for key, value in parent.items() if key != "target"},
+        probe | {"name": "behind", "depends_on": "gateway"},
+        {"name": "warns", "kind": "command", "command": ["false"], "every": "5s"},
+    ]
     config = {
         "targets": {"site": {"base_url": site.url, "tls": {"ca": "ca.pem"}}},
         "probes": [probe | {"name": "secure"}, probe | {"name": "resting", "paused": True}],
+        "promises": [{"name": "quiet", "probes": "warns"}],
+        "deadman": stack.enter_context(serving(Answer())).url,
         "review": {"cron": "0 9 * * 1", "folder": "reviews"},
     }
-    return stack.enter_context(Project(folder).write(config).serve()).url
+    config["probes"] += others
+    served = stack.enter_context(Project(folder).write(config).serve())
+    silence = {"probe": "warns", "for": "1h", "reason": "to be listed"}
+    served.http.post("/api/v1/silences", json=silence).raise_for_status()
+    return served.url
 
 
 def pattern(*urls):
@@ -76,6 +94,7 @@ def stage(tmp_path_factory):
         give_up = time.monotonic() + 150
         while (lacking := empty() - EMPTY.keys()) and time.monotonic() < give_up:
             time.sleep(1)
+        eventually(lambda: scraper.query('watcher_incident_open{watcher_round="2"}'), 60)
         copied[0] = http.get("/metrics").text
         eventually(lambda: scraper.value("count(watcher_build_info)") == 4)
         yield SimpleNamespace(

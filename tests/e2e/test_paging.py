@@ -10,11 +10,12 @@ import httpx
 import pytest
 import yaml
 
-from tests.support.alertmanager import alertmanager, delivered
+from tests.support.alertmanager import alertmanager, delivered, pages_in
 from tests.support.programs import eventually, started
 from tests.support.project import ROOT
 from tests.support.prometheus import RULES, prometheus
 from tests.support.servers import Answer, free_port
+from tests.support.unsteady import Unsteady
 
 TOKEN = "for-prometheus-and-alertmanager"
 PING = "the-nightly-job"
@@ -154,3 +155,40 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
         assert 0 < incident["detection_min_seconds"] <= incident["detection_max_seconds"]
         for kept in ("id", "detected_at", "notified_at"):
             assert incident[kept] == paged[reason][kept]
+
+
+@pytest.mark.timeout(300)
+def test_3_in_50_is_one_alert_and_an_outage_behind_an_ack_is_another(project, tmp_path, server):
+    pager, deadman, port, site = server(Answer()), server(Answer()), free_port(), Unsteady()
+    url = f"http://127.0.0.1:{port}"
+    site.flaky = site.slow = True
+    flaky, slow = site.probes(server(site).url)
+    project.write({"probes": [flaky, slow | {"labels": {"team": "web"}}]})
+
+    def paged(probe):
+        return [page for page in pages_in(pager.requests) if page.labels.get("probe") == probe]
+
+    hooks = {"pager": pager.url, "deadman": deadman.url, "watcher": url}
+    with (
+        alertmanager(tmp_path / "alertmanager", **hooks) as router,
+        prometheus(
+            tmp_path / "prometheus", url, rule_files=[RULES], alertmanagers=[str(router.base_url)]
+        ),
+        project.serve(port=port) as served,
+    ):
+        eventually(lambda: paged("slow"), 90)
+        acknowledged = f"/api/v1/incidents/{incidents(served)['too_slow']['id']}"
+        served.http.post(f"{acknowledged}/ack").raise_for_status()
+        site.down = True
+        eventually(lambda: len(paged("slow")) == 2, 60)
+        assert served.http.get(acknowledged).json()["acknowledged_at"] is None
+        eventually(lambda: site.requests >= 135 and paged("flaky"), 120)
+        [incident] = served.http.get("/api/v1/incidents?probe=flaky").json()
+
+    told = [(page.labels["reason"], page.labels["team"], page.resolved) for page in paged("slow")]
+    assert told == [("too_slow", "web", False), ("server_error", "web", False)]
+    assert incident["intermittent"]
+    assert incident["episode_count"] >= 9
+    # Its first episode may be seen to resolve, as any single fault does.
+    assert [page.resolved for page in paged("flaky")] in ([False], [True, False])
+    assert all(page.labels == paged("flaky")[0].labels for page in paged("flaky"))

@@ -9,9 +9,9 @@ from tests.support.runs import made_run
 from watcher.config.problems import ConfigError
 from watcher.model.reasons import Layer
 from watcher.model.run import RecordedFault
-from watcher.monitoring.incidents import Health, advance
-from watcher.monitoring.muting import Maintenance, Silence, muted
+from watcher.monitoring.muting import Maintenance, Muting, Silence
 from watcher.monitoring.state import ProbeState, after_run
+from watcher.monitoring.troubles import Health, advance
 from watcher.settings.probe import Probe
 
 PROBES = {
@@ -22,6 +22,11 @@ WEDNESDAYS = Maintenance.model_validate(
     {"probes": "cms-*", "cron": "0 2 * * 3", "timezone": "Australia/Perth", "for": "1h"}
 )
 T = at("2025-01-28T18:00Z")
+AT_ONCE = PROBES["gateway"].alerting
+
+
+def muted(*everything):
+    return Muting(*everything).reasons
 
 
 def after(*runs):
@@ -29,7 +34,7 @@ def after(*runs):
     state = ProbeState()
     for seconds, *reasons in runs:
         run = made_run(T + seconds, *reasons)
-        state = replace(after_run(state, run), health=advance(state.health, run, 1, 1).health)
+        state = replace(after_run(state, run), health=advance(state.health, run, AT_ONCE, 1).health)
     return state
 
 
@@ -59,7 +64,7 @@ def test_a_failure_during_maintenance_pages_only_if_a_later_run_agrees():
 def test_a_job_that_was_due_before_maintenance_pages_when_it_ends(due, muted_afterwards):
     missed = RecordedFault("missed_run", Layer.JOB, "no ping", onset=T + due)
     run = made_run(T + 1800, "missed_run", faults=(missed,))
-    state = replace(after_run(ProbeState(), run), health=advance(Health(), run, 1, 1).health)
+    state = replace(after_run(ProbeState(), run), health=advance(Health(), run, AT_ONCE, 1).health)
     assert muted(PROBES, {"cms-api": state}, [], [WEDNESDAYS], T + 3500)
     assert bool(muted(PROBES, {"cms-api": state}, [], [WEDNESDAYS], T + 3700)) == muted_afterwards
 
@@ -84,6 +89,30 @@ def test_a_silence_mutes_until_its_end():
 def test_a_child_is_muted_while_its_parent_may_be_the_cause(parent, child, now, why):
     found = muted(PROBES, {"gateway": after(*parent), "cms-api": after(*child)}, [], [], T + now)
     assert (why in found["cms-api"]) if why else found == {}
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "is_muted"),
+    [
+        ({}, {"severity": "warning"}, True),
+        ({"severity": "warning"}, {}, False),
+        ({"labels": {"team": "web", "tier": "edge"}}, {"labels": {"team": "web"}}, True),
+        ({"labels": {"team": "infra"}}, {"labels": {"team": "web"}}, False),
+    ],
+)
+def test_for_the_rules_a_parent_mutes_only_a_child_that_is_routed_like_it(parent, child, is_muted):
+    probes = {
+        "gateway": Probe(name="gateway", kind="http", every=60, **parent),
+        "api": Probe(name="api", kind="http", every=60, depends_on="gateway", **child),
+    }
+    muting = Muting(probes, dict.fromkeys(probes, after((0, "timeout"))), [], [], T + 500)
+    assert list(muting.reasons) == list(muting.by_parent) == ["api"] * is_muted
+
+
+def test_a_parent_that_failed_in_its_own_maintenance_has_told_no_one():
+    window = WEDNESDAYS.model_copy(update={"probes": ["gateway"]})
+    states = dict.fromkeys(PROBES, after((10, "timeout")))
+    assert list(muted(PROBES, states, [], [window], T + 500)) == ["gateway"]
 
 
 @pytest.mark.parametrize(

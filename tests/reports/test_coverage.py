@@ -1,6 +1,7 @@
 """Promises against probes: their states, and the worst case that the settings allow."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -11,16 +12,20 @@ from hypothesis import strategies as st
 from tests.support.history import writing
 from tests.support.programs import eventually
 from tests.support.proving import Bench
+from tests.support.runs import made_run
 from tests.support.servers import Answer
 from watcher.config.problems import ConfigError
-from watcher.model.reasons import Layer
+from watcher.model.reasons import Layer, Outcome
+from watcher.monitoring.chance import runs_to_alert
 from watcher.monitoring.detection_time import longest_wait
 from watcher.monitoring.entries import SilenceEntry
-from watcher.monitoring.incidents import Health, Trouble
+from watcher.monitoring.muting import Muting, Silence
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.slots import adopt
-from watcher.monitoring.state import ProbeState
+from watcher.monitoring.state import ProbeState, after_run
+from watcher.monitoring.troubles import Health, Trouble
 from watcher.reports.coverage import coverage
+from watcher.settings.probe import AlertAfter
 from watcher.settings.schedule import Cron, Every
 from watcher.store import selftests as stored_proofs
 from watcher.store import silences
@@ -30,17 +35,18 @@ HOUR, DAY = 3600, 86400
 HOME = {"name": "home", "kind": "http", "url": "http://127.0.0.1:1/", "every": "5m"}
 
 
-def promised(project, *probes, **promise):
+def promised(project, *probes, top=None, **promise):
     promise = {"name": "up", "probes": [probe["name"] for probe in probes]} | promise
-    return project.write({"probes": list(probes), "promises": [promise]}).load()
+    return project.write({"probes": list(probes), "promises": [promise]} | (top or {})).load()
 
 
-def judged(config, states=None, proofs=None, now=NOW, **options):
+def judged(config, states=None, proofs=None, now=NOW, silenced=(), scraped_at=0, **options):
     if proofs is None:
         proofs = {
             n: Proof(n, config.fingerprint(p), True, NOW, "") for n, p in config.probes.items()
         }
-    (found,) = coverage(config, states or {}, proofs, now, **options)
+    muting = Muting(config.probes, states or {}, silenced, config.shared.maintenance, now)
+    (found,) = coverage(config, muting, proofs, scraped_at, **options)
     return found
 
 
@@ -136,11 +142,92 @@ def test_a_probe_that_the_running_daemon_has_not_loaded_is_blind(project):
         assert judged(config, rows, served=True).state == state
 
 
-def test_a_promise_whose_probe_pages_no_one_says_so(project):
-    assert judged(promised(project, HOME)).warning is None
-    assert "severity, info" in judged(promised(project, HOME | {"severity": "info"})).warning
-    found = judged(promised(project, HOME), mutes={"home": "in maintenance"})
-    assert found.record()["warning"] == "home pages no one: in maintenance"
+CRITICAL_ONLY = {"notify": [{"url": "json://127.0.0.1:1/", "severity": "critical"}]}
+NIGHTS = {"maintenance": [{"cron": "0 2 * * *", "for": "1h"}]}
+HALF_DAYS = {"maintenance": [{"cron": f"0 {hour} * * *", "for": "12h"} for hour in (0, 12)]}
+NIGHTLY = {"every": None, "cron": "30 2 * * *"}
+JOB = {"name": "job", "kind": "heartbeat", "cron": "30 2 * * *"}
+A_YEAR = [Silence(probe="home", reason="later", starts_at=0, ends_at=NOW + 365 * DAY)]
+
+
+@pytest.mark.parametrize(
+    ("probe", "top", "options", "why"),
+    [
+        (HOME | {"severity": "info"}, {}, {}, "severity, info"),
+        (HOME | {"severity": "info"}, {"notify": "json://127.0.0.1:1/"}, {}, None),
+        (HOME, {}, {"silenced": A_YEAR}, "silenced until"),
+        (HOME | NIGHTLY, NIGHTS, {}, "all of its slots"),
+        (HOME, HALF_DAYS, {}, "all of its slots"),
+        (HOME, NIGHTS, {}, None),
+        (HOME, {"maintenance": [{"cron": "0 1 * * 0", "for": "167h"}]}, {}, None),
+        (JOB | {"grace": "10m"}, NIGHTS, {}, "all of its slots"),
+        (JOB | {"grace": "1h"}, NIGHTS, {}, None),
+        (HOME | {"severity": "warning"}, CRITICAL_ONLY, {}, "nothing scrapes"),
+        (
+            HOME | {"severity": "warning"},
+            CRITICAL_ONLY,
+            {"scraped_at": NOW - HOUR},
+            "nothing scrapes",
+        ),
+        (HOME | {"severity": "warning"}, CRITICAL_ONLY, {"scraped_at": NOW - 60}, None),
+        (HOME, CRITICAL_ONLY, {}, None),
+    ],
+)
+def test_a_promise_whose_breach_would_reach_no_one_is_muted(project, probe, top, options, why):
+    probe = {key: value for key, value in probe.items() if value}
+    found = judged(promised(project, probe, top=top), **options).record()
+    times = [each[f"{t}_seconds"] for each in (found, *found["probes"]) for t in TIMES]
+    if why:
+        assert (found["state"], times) == ("muted", [None] * 4)
+        assert why in found["why"]
+    else:
+        assert (found["state"], all(times)) == ("covered", True)
+
+
+TIMES = ("worst_case", "intermittent")
+
+
+def test_a_window_that_will_end_is_a_warning(project):
+    found = judged(promised(project, HOME, top=NIGHTS), now=NOW + 2.5 * HOUR)
+    assert (found.state, found.warning) == ("covered", "home pages no one: in maintenance")
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "state"),
+    [("d", "unproven"), ("pd", "covered"), ("p" + "d" * 26, "unproven"), ("ddp", "covered")],
+)
+def test_a_script_that_only_ever_warns_covers_nothing(project, outcomes, state):
+    config = promised(project, {"name": "p", "kind": "command", "command": ["true"], "every": "1h"})
+    row = ProbeState()
+    for hour, letter in enumerate(outcomes):
+        outcome = Outcome.PASS if letter == "p" else Outcome.DEGRADED
+        row = after_run(row, made_run(NOW + hour * HOUR, outcome=outcome))
+    assert judged(config, {"p": row}).state == state
+
+
+@pytest.mark.parametrize(
+    ("keys", "seconds"),
+    [
+        ({}, 59 * 300 + 30 + 90),
+        ({"every": None, "cron": "0 9 * * 1-5"}, 3 * DAY + 58 * 7 / 5 * DAY + 30 + 90),
+        ({"alert_after": 8}, None),
+    ],
+)
+def test_how_long_a_fault_in_one_run_of_20_would_live(project, keys, seconds):
+    probe = {key: value for key, value in (HOME | keys).items() if value}
+    assert judged(promised(project, probe)).intermittent_seconds == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(("failures", "of"), [(1, 1), (1, 99), (2, 2), (2, 60), (3, 12), (3, 50)])
+def test_the_runs_to_an_alert_are_those_that_following_every_history_gives(failures, of):
+    after, quiet, runs = AlertAfter(failures=failures, of=of), {(): 1.0}, 0
+    while sum(quiet.values()) > 0.05:
+        chances, runs = Counter(), runs + 1
+        for ages, chance in quiet.items():
+            chances[after.recent(ages, failed=False)] += chance * 0.95
+            chances[after.recent(ages, failed=True)] += chance * 0.05
+        quiet = {ages: chance for ages, chance in chances.items() if len(ages) < failures}
+    assert runs_to_alert(after, 0.05, 0.95) == pytest.approx(runs, abs=1)
 
 
 def test_a_worst_case_is_never_worded_as_less_than_it_is(project):
@@ -155,11 +242,16 @@ async def test_the_command_names_gaps_and_silences_and_no_secret(project):
     proof = (await bench.proven()).proof
     with writing(project) as connection:
         stored_proofs.put(connection, proof)
+    said = project.cli("coverage").stdout
+    assert "no bad control shows that the script itself can fail" in said
+    assert "A fault in 1 run of 20: a page within" in said
+    with writing(project) as connection:
         entry = SilenceEntry.model_validate({"probe": "p", "for": "30d", "reason": key})
         silences.add(connection, entry, time.time())
     said = project.cli("coverage").stdout
-    assert "no bad control shows that the script itself can fail" in said
-    assert "warning: p pages no one: silenced until" in said
+    assert "MUTED up" in said
+    assert "p: silenced until" in said
+    assert "from fault to page" not in said
     assert key not in said
 
 

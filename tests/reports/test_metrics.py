@@ -8,9 +8,10 @@ from prometheus_client.openmetrics import parser as open_parser
 
 from tests.support.cms import cycle
 from tests.support.runs import made_run
-from watcher.monitoring.state import Histogram, ProbeState, after_run
+from tests.support.snapshots import made_snapshot
+from watcher.monitoring.muting import Silence
+from watcher.monitoring.state import ProbeState, after_run
 from watcher.reports.metrics import Exposition
-from watcher.reports.snapshot import Snapshot
 
 HOSTILE = 'a"} 1\nwatcher_probe_success{probe="x\\n\\ é # \r\t\\'
 HOME = {"name": "home", "kind": "http", "url": "http://127.0.0.1:1/"}
@@ -22,20 +23,8 @@ PARSERS = {"text/plain": parser, "application/openmetrics-text; version=1.0.0": 
 def snapshot(project):
     probes = [HOME | {"labels": {"team": HOSTILE}}, JOB, cycle()]
     project.write({"targets": {"cms": {"base_url": HOME["url"]}}, "probes": probes})
-    return Snapshot(
-        config=project.load(),
-        states={probe["name"]: after_run(ProbeState(), made_run(100)) for probe in probes},
-        lateness=Histogram(),
-        reload_ok=True,
-        store_ok=True,
-        incidents=[],
-        review_deadline=None,
-        **dict.fromkeys(["now", "started_at", "reloaded_at", "stalled_seconds", "in_flight"], 200),
-        **dict.fromkeys(
-            ["notifications_pending", "notifications_refused", "notification_failures"], 0
-        ),
-        **{name: {} for name in ("leftovers", "muted", "detection", "pings_refused", "proofs")},
-    )
+    states = {probe["name"]: after_run(ProbeState(), made_run(100)) for probe in probes}
+    return made_snapshot(project.load(), 200, states)
 
 
 def scraped(kept, snapshot, accept="text/plain"):
@@ -54,10 +43,11 @@ def test_both_formats_parse_alike_and_a_hostile_label_survives(snapshot):
 
 def test_kept_lines_follow_each_change(project, snapshot):
     failed = after_run(snapshot.states["home"], made_run(150, "timeout"))
+    silence = Silence(probe="home", reason="work", starts_at=0, ends_at=999)
     changes = [
         {"states": snapshot.states | {"home": failed}},
-        {"muted": {"home": "silenced"}},
-        {"muted": {}},
+        {"muting": replace(snapshot.muting, silences=[silence])},
+        {"muting": snapshot.muting},
         {"pings_refused": {"job": 3}},
         {"config": project.write({"probes": [HOME | {"paused": True}, JOB]}).load()},
     ]

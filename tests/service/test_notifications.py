@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.programs import eventually
 from tests.support.servers import Answer
+from watcher.service import notifier, outboxes
 from watcher.service.notifier import GATHER
 
 
@@ -165,3 +166,71 @@ def test_removing_a_failing_probe_closes_its_incident_and_says_so(project, lab):
         eventually(lambda: len(lab.messages) == 2)
         assert served.metric("watcher_incident_open") is None
     assert "the probe was removed; it did not recover" in lab.messages[1]["message"]
+
+
+@pytest.mark.parametrize("service", ["pagerduty", "opsgenie"])
+def test_of_ten_faults_at_a_pager_one_recovery_closes_one(project, lab, server, pagers, service):
+    pager, mended = getattr(pagers, service), set()
+    site = server(lambda seen: Answer(200 if seen.path in mended else 500))
+    lab.configure(
+        *({"name": f"p{n}", "url": f"{site.url}/{n}"} for n in range(10)), notify=pager.url
+    )
+    with project.serve():
+        eventually(lambda: len(pager.open) == 10)
+    with project.serve():
+        mended.add("/3")
+        eventually(lambda: pager.closed)
+        settle()
+    assert [each.title for each in pager.closed] == ["CRITICAL p3: server_error (service)"]
+    assert (len(pager.opened), len(pager.open), pager.stray_closes) == (10, 9, [])
+    assert not any(each.repeats for each in pager.opened)
+
+
+def test_a_topic_that_is_gone_pages_no_other_twice_and_is_reported(project, lab, server):
+    ntfy = server(lambda seen: Answer(200 if seen.json["topic"] == "good" else 403, {}))
+    lab.configure(notify=f"ntfy://127.0.0.1:{ntfy.port}/good/gone")
+    lab.answer = Answer(500)
+    with project.serve() as served:
+        eventually(lambda: (served.metric("watcher_notification_failures_total") or 0) >= 3)
+        assert served.metric("watcher_notifications_refused") == 1
+    assert [each.json["topic"] for each in ntfy.requests].count("good") == 1
+    assert "could not notify ntfy" in served.log.read_text()
+
+
+def test_a_refused_reload_is_told_and_so_is_its_repair(project, lab):
+    lab.configure()
+    with project.serve() as served:
+        lab.configure({"every": "often"})
+        served.http.post("/-/reload")
+        eventually(lambda: lab.messages)
+        lab.configure()
+        served.http.post("/-/reload")
+        eventually(lambda: len(lab.messages) == 2)
+    assert lab.titles() == [
+        f"{each} the new config was refused" for each in ("WARNING", "RESOLVED")
+    ]
+
+
+def test_a_scrape_makes_a_promise_that_notify_does_not_take_covered_again(project, lab):
+    notify, promises = {"url": lab.url, "severity": "critical"}, [{"name": "up", "probes": "home"}]
+    lab.configure({"severity": "warning"}, notify=notify, promises=promises)
+    with project.serve() as served:
+        assert served.http.get("/api/v1/coverage").json()[0]["state"] == "muted"
+        served.http.get("/metrics")
+        eventually(lambda: project.cli("coverage").returncode == 0)
+
+
+async def test_a_store_that_cannot_commit_is_told_without_it(world, monkeypatch):
+    monkeypatch.setattr(outboxes, "time", notifier.time)
+    store = SimpleNamespace(error="the disk is full")
+    world.configure().notifier = notifier.Notifier(
+        outboxes.StoreAlarm(store), world.muting, lambda: False
+    )
+    for error in ["the disk is full"] * 3 + [None] * 2:
+        store.error, world.now = error, world.now + 20
+        await world.tell()
+    title = "the watcher cannot write to its database"
+    assert (world.titles(), world.pager_alerts()) == (
+        [f"CRITICAL {title}", f"RESOLVED {title}"],
+        {},
+    )

@@ -15,7 +15,11 @@ from alembic.migration import MigrationContext
 from tests.support.postgres import query
 from watcher.kinds.table import KINDS
 from watcher.model.codec import read_evidence
-from watcher.store import debts, incidents, pings, runs, selftests, silences, states, tables
+from watcher.monitoring.destinations import Destination
+from watcher.monitoring.muting import Muting
+from watcher.monitoring.notices import News, plan
+from watcher.service.notifier import audiences
+from watcher.store import debts, incidents, outbox, pings, runs, selftests, silences, states, tables
 from watcher.store.connect import connect
 
 FORMATS = Path(__file__).with_name("formats")
@@ -53,3 +57,31 @@ def test_a_released_format_opens_whole(tmp_path, dump):
         assert [each.reason for each in silences.active(c, 0)] == ["moving"]
         (ping,) = pings.heard(c, "job", 0, since=0, after_number=0, limit=None).pings
         assert ping.body == b"done"
+
+
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.program)])
+def test_what_format_0008_had_told_or_withheld_is_not_told_again(request, tmp_path, kind):
+    def incident(number, resolved_at, muted):
+        fields = {"probe": "home", "severity": "critical", "reason": "timeout", "layer": "service"}
+        fields |= {"summary": "", "first_bad_at": 1, "detected_at": 1, "resolved_at": resolved_at}
+        values = f"'home', 'service', 'probe', 1, {resolved_at or 'NULL'}, true, {muted}"
+        return f"INSERT INTO incidents VALUES ({number}, {values}, '{json.dumps(fields)}');"
+
+    entry = Destination(url="json://127.0.0.1:1/a json://127.0.0.1:1/b")
+    rows = "DELETE FROM incidents;" + incident(11, None, "false") + incident(12, 5, "false")
+    rows += incident(13, 5, "true") + incident(14, None, "false")
+    rows += "".join(
+        f"INSERT INTO deliveries VALUES ({n}, '{entry.key}', 2, false);" for n in (11, 12)
+    )
+    if kind == "sqlite":
+        location = str(tmp_path / "old.db")
+        with closing(sqlite3.connect(location)) as old:
+            old.executescript((FORMATS / "0008.sql").read_text() + rows)
+    else:
+        location = request.getfixturevalue("postgres_url")
+        query(location, (FORMATS / "postgresql/0008.sql").read_text())
+        query(location, rows)
+    with closing(connect(location)) as database, database.reading() as c:
+        planned = plan(outbox.read(c), [*audiences([entry]).values()], Muting({}, {}, [], [], 9))
+    owed = [[(each.topic.id, each.news) for each in due] for due in planned.due.values()]
+    assert owed == [[("12", News.RESOLVED), ("14", News.OPENED)]] * 2

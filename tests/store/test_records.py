@@ -6,7 +6,7 @@ from tests.support.runs import made_run
 from watcher.model.reasons import Cause
 from watcher.model.signals import Signal
 from watcher.monitoring.entries import SilenceEntry
-from watcher.monitoring.notices import Delivery, News, Notice
+from watcher.monitoring.notices import Delivery, News, Notice, Told
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import ProbeState, after_misses
 from watcher.settings.probe import Probe
@@ -96,8 +96,22 @@ def test_a_failure_is_found_from_pages_reviews_and_the_outbox(database):
         assert [at for at, _ in periods.unusual_runs(c, 0, 9)] == [2]
         assert periods.incidents_since(c, 0) == [incident]
 
-        outbox.mark_delivered(c, "pager", [Notice(incident, News.OPENED)], 4.0)
-        (told,) = outbox.unfinished(c)
-        assert (told.told, told.incident.notified_at) == ({"pager": Delivery(4.0, False)}, 4.0)
-        outbox.update_progress(c, {}, [incident.id])
-        assert outbox.unfinished(c) == []
+        (topic,) = outbox.read(c).topics
+        outbox.mark_delivered(c, "pager", [Notice(topic, News.OPENED)], 4.0)
+        outbox.mark_withheld(c, {(topic.id, "pager"): Delivery(Told.WITHHELD, 5.0)})
+        assert outbox.read(c).deliveries == {("1", "pager"): Delivery(Told.OPEN, 4.0, 3.0)}
+        assert incidents.get(c, 1).notified_at == 4.0
+
+
+def test_an_incident_that_reopens_while_it_is_being_forgotten_stays_in_the_outbox(database):
+    probe, state = Probe(name="p", kind="http", every=60), ProbeState()
+    with database.writing() as c:
+        state = incidents.follow(c, probe, made_run(1, "timeout"), state, 2.0)
+        state = incidents.follow(c, probe, made_run(3), state, 4.0)
+        ended = outbox.read(c).topics
+        incidents.follow(c, probe, made_run(5, "timeout"), state, 6.0)
+        outbox.forget(c, ended)
+        assert [each.closed_at for each in outbox.read(c).topics] == [None]
+        incidents.resolve(c, 1, 7.0)
+        outbox.forget(c, outbox.read(c).topics)
+        assert outbox.read(c).topics == []

@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import contextmanager
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import httpx
@@ -69,3 +70,26 @@ def delivered(receiver, status):
     """The labels of each alert with that status, as often as a webhook's server was sent it."""
     alerts = [alert for seen in list(receiver.requests) for alert in seen.json["alerts"]]
     return [alert["labels"] for alert in alerts if alert["status"] == status]
+
+
+@dataclass(frozen=True)
+class Page:
+    at: float
+    """When the pager first heard of it."""
+    labels: dict
+    resolved: bool
+
+    def __str__(self):
+        names = ("alertname", "probe", "promise", "reason")
+        return " ".join(self.labels[name] for name in names if name in self.labels)
+
+
+def pages_in(requests):
+    """Oldest first. Alertmanager sends a group's alerts again whenever the group changes."""
+    found = {}
+    for seen in list(requests):
+        for alert in seen.json["alerts"]:
+            key = (alert["fingerprint"], alert["startsAt"])
+            at = found[key].at if key in found else seen.at
+            found[key] = Page(at, alert["labels"], alert["status"] == "resolved")
+    return list(found.values())

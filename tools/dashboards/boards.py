@@ -64,7 +64,7 @@ def on_call():
     return board("on-call", "on call", "What is wrong now, and whether the watcher can see.", [
         watchers_down(1),
         stat(2, "Open incidents", "Muted ones too.",
-             count(once(incidents, INCIDENT), success), page="/incidents", bad="red"),
+             count(once(incidents, "probe, layer"), success), page="/incidents", bad="red"),
         stat(3, "Probes failing", "Their last verdict was a failure.",
              count(failing, success), page="/probes", bad="red"),
         stat(4, "Probes overdue", "Past their deadline, so their last verdict is out of date.",
@@ -77,7 +77,7 @@ def on_call():
         graph(8, "Probes failing", "A gap is a time in which nothing was scraped.",
               {"failing": count(failing, success)}, page="/probes", bad="red"),
         graph(9, "Open incidents by layer", "The layer says where to look.",
-              {"{{layer}}": f"count by (layer) ({once(incidents, INCIDENT)})"},
+              {"{{layer}}": f"count by (layer) ({once(incidents, 'probe, layer')})"},
               page="/incidents", bad="red"),
         table(10, "Overdue probes", f"The {ROWS} latest.",
               top(late), value="Overdue by", unit="s", page=PROBE_PAGE, width=8),
@@ -152,7 +152,8 @@ def generation():
     return board("generation", "generation", "Canary prompts to model APIs and chat pages.", [
         watchers_down(1),
         stat(2, "Open incidents", "Of the probes that send prompts.",
-             count(incidents, f"{probes('probe_success')} {theirs}"), page="/incidents", bad="red"),
+             count(once(incidents, "probe, layer"), f"{probes('probe_success')} {theirs}"),
+             page="/incidents", bad="red"),
         stat(3, "Runs that failed", "In this period.",
              outcome(FAILED), unit="percentunit", page="/review", bad="red"),
         stat(4, "Runs degraded", "Right only after a repair or a retry.",

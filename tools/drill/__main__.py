@@ -19,7 +19,8 @@ from watcher.monitoring.detection_time import total
 from watcher.reports.coverage import dead_watcher
 
 DEAD, DOWN = "dead-watcher", "WatcherDown"
-FAULTS = [*(case.fault for case in CASES), DEAD]
+INTERMITTENT, BEHIND_AN_ACK = "intermittent", "behind-an-ack"
+FAULTS = [*(case.fault for case in CASES), INTERMITTENT, BEHIND_AN_ACK, DEAD]
 BEYOND_THE_BOUND = 20
 """Seconds for which to go on waiting, to tell a late page from none."""
 
@@ -90,6 +91,38 @@ def try_fault(stage, case, bound):
     return replace(result, summary=latest[0]["summary"] if latest else "")
 
 
+def try_intermittent(stage):
+    def is_its_page(page):
+        return page.labels.get("probe") == "flaky"
+
+    site, bound = stage.unsteady, stage.watch_unsteady("flaky")["intermittent_seconds"]
+    result = Result("A fault in 3 runs of 50", "server_error", bound)
+    result = timed(stage, result, lambda: setattr(site, "flaky", True), is_its_page)
+    awaited(lambda: site.requests >= 250, 120)
+    site.flaky = False
+    pages, found = list(filter(is_its_page, stage.pages())), stage.incidents(probe="flaky")
+    # Its first episode may be seen to resolve, as any single fault does.
+    one_alert = [page.resolved for page in pages] in ([False], [True, False])
+    if one_alert and [each["intermittent"] for each in found] == [True]:
+        return result
+    return replace(result, flaw=f"{len(pages)} PAGES AND {len(found)} INCIDENTS")
+
+
+def try_behind_an_ack(stage):
+    def is_its_page(page):
+        return page.labels.get("probe") == "slow"
+
+    site, bound = stage.unsteady, stage.watch_unsteady("slow")["worst_case_seconds"]
+    slow = Result("A slow reply", "too_slow", bound)
+    slow = timed(stage, slow, lambda: setattr(site, "slow", True), is_its_page)
+    for incident in stage.incidents(probe="slow"):
+        stage.watcher.http.post(f"/api/v1/incidents/{incident['id']}/ack").raise_for_status()
+    down = Result("An outage behind its acknowledgement", "server_error", bound)
+    down = timed(stage, down, lambda: setattr(site, "down", True), is_its_page)
+    site.slow = site.down = False
+    return slow, down
+
+
 def recovery(stage):
     """The pages that do not resolve once every fault is off."""
 
@@ -102,7 +135,7 @@ def recovery(stage):
             stage.watcher.http.post(f"/api/v1/incidents/{incident['id']}/ack").raise_for_status()
         return not open_pages()
 
-    awaited(is_over, 60)
+    awaited(is_over, 400)  # a fault that has returned needs many good runs
     return [f"never resolved: {page}" for page in open_pages()]
 
 
@@ -130,6 +163,11 @@ def drill(stage, faults, runs):
     for case in (case for case in CASES if case.fault in faults):
         results.append(try_fault(stage, case, bounds[case.probe]))
         print(results[-1])
+    changing = [try_intermittent(stage)] if INTERMITTENT in faults else []
+    changing += try_behind_an_ack(stage) if BEHIND_AN_ACK in faults else []
+    for result in changing:
+        results.append(result)
+        print(result)
     problems += recovery(stage)
     if DEAD in faults:
         results.append(kill_the_watcher(stage))

@@ -17,6 +17,8 @@ class Result:
     """What the incident's summary must say, if it is about this fault."""
     summary: str = ""
     others: tuple[str, ...] = ()
+    flaw: str | None = None
+    """What else went wrong after its page."""
 
     @property
     def problem(self):
@@ -26,7 +28,7 @@ class Result:
             return "WRONG REASON"
         if self.words not in self.summary:
             return f"WRONG CAUSE: {self.summary}"
-        return "LATE" if self.seconds > self.bound else None
+        return "LATE" if self.seconds > self.bound else self.flaw
 
     def __str__(self):
         took = "-" if self.seconds is None else f"{self.seconds:.1f} s"

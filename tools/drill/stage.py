@@ -8,39 +8,17 @@ from dataclasses import dataclass
 import httpx
 import yaml
 
-from tests.support.alertmanager import alertmanager
+from tests.support.alertmanager import alertmanager, pages_in
 from tests.support.programs import eventually, started
 from tests.support.project import Project, Served
 from tests.support.prometheus import RULES, prometheus
 from tests.support.servers import Answer, Server, free_port, serving
+from tests.support.unsteady import Unsteady
 from watcher.demo.cases import TTL
 from watcher.demo.config_file import write_config
 
 EVERY = "2s"
 """For all but jobs and slow probes, so that the healthy runs take two minutes and not seven."""
-
-
-@dataclass(frozen=True)
-class Page:
-    at: float
-    """When the pager first heard of it."""
-    labels: dict
-    resolved: bool
-
-    def __str__(self):
-        names = ("alertname", "probe", "promise", "reason")
-        return " ".join(self.labels[name] for name in names if name in self.labels)
-
-
-def pages_in(requests):
-    """Oldest first. Alertmanager sends a group's alerts again whenever the group changes."""
-    found = {}
-    for seen in list(requests):
-        for alert in seen.json["alerts"]:
-            key = (alert["fingerprint"], alert["startsAt"])
-            at = found[key].at if key in found else seen.at
-            found[key] = Page(at, alert["labels"], alert["status"] == "resolved")
-    return list(found.values())
 
 
 @dataclass
@@ -50,6 +28,19 @@ class Stage:
     site: httpx.Client
     pager: Server
     deadman: Server
+    config: dict
+    unsteady: Unsteady
+    unsteady_url: str
+
+    def watch_unsteady(self, name):
+        """Add that probe of the unsteady site, and give its coverage."""
+        [probe] = [each for each in self.unsteady.probes(self.unsteady_url) if each["name"] == name]
+        self.config["probes"].append(probe)
+        self.config["promises"].append({"name": name, "probes": name})
+        self.project.write(self.config)
+        self.watcher.http.post("/-/reload").raise_for_status()
+        eventually(lambda: self.watcher.metric("watcher_probe_success", probe=name))
+        return next(each for each in self.project.json("coverage") if each["promise"] == name)
 
     def pages(self):
         return pages_in(self.pager.requests)
@@ -84,4 +75,6 @@ def staged(folder):
             if probe["kind"] not in ("heartbeat", "chat_page", "command"):
                 probe["every"] = EVERY
         watcher = stack.enter_context(project.write(config).serve(port=port))
-        yield Stage(project, watcher, site, pager, deadman)
+        unsteady = Unsteady()
+        unsteady_url = stack.enter_context(serving(unsteady)).url
+        yield Stage(project, watcher, site, pager, deadman, config, unsteady, unsteady_url)

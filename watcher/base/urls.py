@@ -38,4 +38,10 @@ def origin(url: str) -> Origin:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
+def server_of(url: str) -> str | None:
+    """The host and port as they are written, even in a URL that is not valid."""
+    found = re.match(r"[^/]*//(?:[^/?#]*@)?([^/?#]+)", url)
+    return found[1].lower() if found else None
+
+
 Url = Annotated[str, AfterValidator(check_url)]

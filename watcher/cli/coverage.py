@@ -9,7 +9,7 @@ from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import emit, remark, say, styled, table
 from watcher.monitoring.detection_time import Term, total
 from watcher.reports.coverage import Coverage, CoverageState, dead_watcher, stored_coverage
-from watcher.reports.formatting import at_most
+from watcher.reports.formatting import at_most, one_in_20
 
 _IN_FULL = 3
 """Of a promise's probes, the slowest are shown term by term."""
@@ -56,11 +56,14 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
         say(f"  {hide(found.why)}")
     if found.warning:
         say("  ", styled("warning: ", "yellow"), hide(found.warning))
-    slowest = sorted(found.detectors, key=lambda each: -each.seconds)
+    paging = (each for each in found.detectors if each.terms)
+    slowest = sorted(paging, key=lambda each: -total(each.terms))
     for each in slowest[:_IN_FULL]:
-        say(f"  {each.probe}: at most {at_most(each.seconds)} from fault to page")
+        say(f"  {each.probe}: at most {at_most(total(each.terms))} from fault to page")
         rows = [(spoken(t.seconds), t.name, styled(t.meaning, "dim")) for t in each.terms]
         table([], rows, indent="    ")
+        rarely = one_in_20(each.intermittent_seconds)
+        say(f"    A fault in 1 run of 20: {rarely}.")
         if each.state is CoverageState.COVERED:
             say("    ", styled(hide(each.why), "dim"))
     if rest := len(slowest[_IN_FULL:]):

@@ -10,7 +10,7 @@ from watcher.cli.inputs import open_database
 from watcher.cli.one_incident import say_incident, styled_state
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, remark, say, table
-from watcher.monitoring.notices import unseen_for
+from watcher.monitoring.messages import unseen_for
 from watcher.store import incidents as stored
 
 _RECENT = 20
@@ -38,11 +38,11 @@ def incidents(
             str(each.id),
             styled_state(each),
             each.probe or "-",
-            each.reason or "(recorded)",
+            (", ".join(each.reasons) or "(recorded)") + (f" ({each.share})" if each.share else ""),
             each.layer,
             clock_time(each.detected_at),
             unseen_for(each),
-            clip(each.summary, 80),
+            clip((each.latest_alert or each).summary, 80),
         ]
         for each in [*found, *ended[:_RECENT]]
     ]

@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection
 
+from watcher.base.text import counted
 from watcher.base.time import clock_time
 from watcher.cli.inputs import open_database
 from watcher.cli.options import UsageError
 from watcher.cli.output import Cell, emit, say, styled, table
 from watcher.monitoring.incidents import Incident
-from watcher.monitoring.notices import unseen_for
+from watcher.monitoring.messages import unseen_for
 from watcher.store import incidents
+
+_EPISODES = 10
+"""The latest that are shown; --json has more."""
 
 
 def styled_state(incident: Incident) -> Cell:
@@ -35,8 +39,16 @@ def say_incident(
         emit(record)
         return
     say(f"Incident {incident.id}: ", styled_state(incident), f"  {incident.summary}")
-    apart = ("id", "summary", "notes", "detection_min_seconds", "detection_max_seconds")
+    apart = {"id", "summary", "notes", "detection_min_seconds", "detection_max_seconds", "reasons"}
+    apart |= {"intermittent", "share", "failed_runs", "runs", "episode_count", "episodes", "alerts"}
     rows = [[k.replace("_", " "), str(v)] for k, v in record.items() if v and k not in apart]
     rows.append(["unseen for", unseen_for(incident)])
+    if incident.intermittent:
+        episodes = counted(incident.history.count, "episode")
+        rows.append(["intermittent", f"{incident.share} runs failed, in {episodes}"])
+    for each in incident.history.episodes[-_EPISODES:] if incident.history.count > 1 else ():
+        rows.append([f"episode {clock_time(each.began_at)}", counted(each.runs, "run")])
+    for alert in incident.later_alerts:
+        rows.append([f"alert {clock_time(alert.opened_at)}", f"{alert.reason}: {alert.summary}"])
     rows += [[f"note {clock_time(each.at)}", each.text] for each in incident.notes]
     table([], rows, indent="  ")

@@ -16,9 +16,9 @@ from watcher.base.urls import Url
 from watcher.checks.classify import Rule, unknown_rule_names
 from watcher.kinds.kind import Look
 from watcher.kinds.table import KINDS
-from watcher.monitoring.detection_time import Term, detection_bound
-from watcher.monitoring.muting import Maintenance
-from watcher.monitoring.notices import DeadmanOrUrl, DestinationOrUrl
+from watcher.monitoring.destinations import DeadmanOrUrl, DestinationOrUrl
+from watcher.monitoring.detection_time import Term, detection_bound, intermittent_bound
+from watcher.monitoring.muting import Maintenance, always_in_maintenance
 from watcher.monitoring.promises import Promise, Proof, ReviewSchedule
 from watcher.monitoring.retention import Retention
 from watcher.monitoring.slots import verdict_deadline
@@ -87,6 +87,8 @@ class Config:
         default_factory=dict, repr=False, compare=False
     )
     _bounds: dict[str, tuple[Term, ...]] = field(default_factory=dict, repr=False, compare=False)
+    _one_in_20: dict[str, float | None] = field(default_factory=dict, repr=False, compare=False)
+    _maintained: dict[str, bool] = field(default_factory=dict, repr=False, compare=False)
 
     def worst_case(self, probe: Probe) -> float:
         if probe.name not in self._longest:
@@ -120,6 +122,19 @@ class Config:
             longest, path = self.worst_case(probe), self.shared.alert_path
             self._bounds[probe.name] = detection_bound(probe, longest, path, time.time())
         return self._bounds[probe.name]
+
+    def intermittent_bound(self, probe: Probe) -> float | None:
+        """The time to a page for a fault in 1 run of 20, with 95% confidence."""
+        if probe.name not in self._one_in_20:
+            longest, terms = self.worst_case(probe), self.bound(probe)
+            self._one_in_20[probe.name] = intermittent_bound(probe, longest, terms, time.time())
+        return self._one_in_20[probe.name]
+
+    def always_in_maintenance(self, probe: Probe) -> bool:
+        if probe.name not in self._maintained:
+            always = always_in_maintenance(probe, self.shared.maintenance, time.time())
+            self._maintained[probe.name] = always
+        return self._maintained[probe.name]
 
     @cached_property
     def _promised(self) -> Mapping[str, Mapping[str, Probe]]:

@@ -39,6 +39,8 @@ class RecordedFault:
     """Not in the record: it dates an incident."""
     sticky: bool = False
     """Not in the record: its incident stays open until it is acknowledged."""
+    origin: str | None = None
+    """Not in the record: the server that could not be reached."""
 
 
 @dataclass(frozen=True, kw_only=True)

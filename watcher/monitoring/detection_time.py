@@ -1,20 +1,25 @@
 """The longest that a fault can live before its page arrives, from the settings alone."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
+from watcher.monitoring.chance import runs_to_alert
 from watcher.monitoring.muting import PARENT_WAIT
 from watcher.settings.probe import Probe
 from watcher.settings.schedule import Cron, Every, Schedule
 
 DOWN_FOR = 60.0
 """The `for` of the WatcherDown alert."""
+SHARE, CONFIDENCE = 0.05, 0.95
+"""Of the intermittent fault whose time to a page is given."""
 _DAY = 86400
+_NEVER = 10 * 365 * _DAY
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ def detection_bound(
     probe: Probe, longest_run: float, alert_path: float, now: float
 ) -> tuple[Term, ...]:
     """The terms of the worst case: a fault just after a good run, and every timeout used up."""
-    schedule, runs, watch = probe.schedule, probe.alert_after, probe.watch_seconds
+    schedule, runs, watch = probe.schedule, probe.alerting.failures, probe.watch_seconds
     year = datetime.fromtimestamp(now, UTC).year
     good, bad = (0.0, 0.0) if probe.listens else (longest_run - watch, longest_run)
     gap = longest_wait(schedule, 1, 0.0, 0.0, year)
@@ -56,6 +61,31 @@ def detection_bound(
         alert_term(alert_path),
     )
     return tuple(Term(t.name, round(t.seconds, 3), t.meaning) for t in terms if t.seconds > 1e-6)
+
+
+def intermittent_bound(
+    probe: Probe, longest_run: float, terms: tuple[Term, ...], now: float
+) -> float | None:
+    """The time to a page for a fault that each run sees by chance. None beyond ten years."""
+    runs = runs_to_alert(probe.alerting, SHARE, CONFIDENCE)
+    good = 0.0 if probe.listens else longest_run - probe.watch_seconds
+    further = runs - probe.alerting.failures
+    seconds = total(terms) + further * _mean_gap(probe.schedule, good, int(now // _DAY) * _DAY)
+    return round(seconds, 3) if seconds < _NEVER else None
+
+
+@lru_cache(maxsize=4096)
+def _mean_gap(schedule: Schedule, busy: float, since: float) -> float:
+    """Between runs that each take `busy` seconds. A slot during a run is skipped."""
+    if isinstance(schedule, Every):
+        return longest_wait(schedule, 1, busy, busy, 0)
+    # Whole weeks hold nights and weekends in proportion. A sparse line needs more of them.
+    weeks = math.ceil((max(islice(schedule.after(since), 24)) - since) / (7 * _DAY))
+    runs, free = 0, 0.0
+    for slot in schedule.between(since, since + weeks * 7 * _DAY):
+        if slot > free:
+            runs, free = runs + 1, slot + busy
+    return weeks * 7 * _DAY / runs
 
 
 def longest_wait(schedule: Schedule, runs: int, first: float, later: float, year: int) -> float:

@@ -1,12 +1,12 @@
-"""Incidents, and the rule by which a probe's runs open and resolve them."""
+"""Incidents and their alerts. `troubles.py` and `alerts.py` have the rules that runs follow."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from watcher.base.time import timestamp
-from watcher.model.reasons import Layer, Reason
-from watcher.model.run import RecordedFault, Run
+from watcher.model.reasons import Layer
+from watcher.monitoring.troubles import History
 
 DETECTION_EDGES = (
     *(10.0, 30.0, 60.0, 300.0, 900.0, 3600.0),
@@ -30,6 +30,61 @@ class Resolver(StrEnum):
 class Note:
     at: float
     text: str
+
+
+class Occasion(StrEnum):
+    """Why an alert was raised."""
+
+    OPENED = "opened"
+    NEW_REASON = "new_reason"
+    OUTAGE = "outage"
+    """A reason that came and went is now in every run."""
+    AGAIN = "again"
+    """What had been acknowledged has happened again."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    """One call for attention about an incident. Raised again once closed, it is the same alert."""
+
+    reason: str
+    round: int = 1
+    """Above 1 while an earlier alert for the same reason is open."""
+    occasion: Occasion = Occasion.OPENED
+    summary: str
+    run_id: str | None
+    origin: str | None = None
+    """The server that could not be reached."""
+    opened_at: float
+    closed_at: float | None = None
+    """If it closed before its incident last did."""
+    returned: bool = False
+    """It has been open before."""
+
+    @property
+    def lasting(self) -> bool:
+        """Whether it stays open for as long as its incident does."""
+        return self.occasion is Occasion.OPENED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Symptom:
+    """How one reason has shown in an open incident."""
+
+    stretch: int = 0
+    """Runs in a row with it."""
+    began_at: float = 0.0
+    """When the first of them was stored."""
+    seen_at: float = 0.0
+    absent: int = 0
+    """Runs in a row that would have shown it, and did not."""
+    longest: int = 0
+    """Of its stretches that were brief."""
+    steady: bool = False
+    """It is an outage, or has lately been one."""
+    sticky: bool = False
+    mentioned: bool = False
+    """The alert for another reason told of it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +114,48 @@ class Incident:
     ticket: str | None = None
     promise: str | None = None
     notes: tuple[Note, ...] = ()
+    intermittent: bool = False
+    history: History = field(default_factory=History)
+    alerts: tuple[Alert, ...] = ()
+    symptoms: dict[str, Symptom] = field(default_factory=dict)
+    """By reason."""
+    unannounced: tuple[int, ...] = ()
+    """How many runs ago it had reasons that no alert has told of."""
+
+    @property
+    def every_alert(self) -> tuple[Alert, ...]:
+        """One that was stored with no alerts has that with which it opened."""
+        if self.alerts or not self.reason:
+            return self.alerts
+        at, run = self.detected_at, self.run_id
+        return (Alert(reason=self.reason, summary=self.summary, run_id=run, opened_at=at),)
+
+    @property
+    def open_alerts(self) -> list[Alert]:
+        return [each for each in self.every_alert if self.closed_at(each) is None]
+
+    @property
+    def later_alerts(self) -> list[Alert]:
+        """Those that say more than the incident's own `reason` and `summary`, oldest first."""
+        later = (each for each in self.alerts if (each.reason, each.round) != (self.reason, 1))
+        return sorted(later, key=lambda each: each.opened_at)
+
+    @property
+    def latest_alert(self) -> Alert | None:
+        """Of those that are open."""
+        return max(self.open_alerts, key=lambda each: each.opened_at, default=None)
+
+    def closed_at(self, alert: Alert) -> float | None:
+        return self.resolved_at if alert.closed_at is None else alert.closed_at
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(each.reason for each in self.every_alert))
+
+    @property
+    def share(self) -> str | None:
+        """Of an intermittent fault: its failing runs among all, from the first to the latest."""
+        return f"{self.history.failures:,} of {self.history.runs:,}" if self.intermittent else None
 
     @property
     def detection_min_seconds(self) -> float:
@@ -81,14 +178,39 @@ class Incident:
             "probe": self.probe,
             "severity": self.severity,
             "reason": self.reason,
+            "reasons": self.reasons,
             "layer": self.layer,
             "summary": self.summary,
             "found_by": self.found_by,
             "run": self.run_id,
-            **{name: None if at is None else timestamp(at) for name, at in moments.items()},
+            **{name: _timestamp(at) for name, at in moments.items()},
             "resolved_by": self.resolved_by,
             "detection_min_seconds": self.detection_min_seconds,
             "detection_max_seconds": self.detection_max_seconds,
+            "intermittent": self.intermittent,
+            "share": self.share,
+            "failed_runs": self.history.failures or None,
+            "runs": self.history.runs or None,
+            "episode_count": self.history.count or None,
+            "episodes": [
+                {
+                    "began_at": timestamp(e.began_at),
+                    "ended_at": _timestamp(e.ended_at),
+                    "runs": e.runs,
+                }
+                for e in self.history.episodes
+            ],
+            "alerts": [
+                {
+                    "reason": each.reason,
+                    "occasion": each.occasion,
+                    "summary": each.summary,
+                    "run": each.run_id,
+                    "opened_at": timestamp(each.opened_at),
+                    "closed_at": _timestamp(self.closed_at(each)),
+                }
+                for each in self.every_alert
+            ],
             "cause_layer": self.cause_layer,
             "ticket": self.ticket,
             "promise": self.promise,
@@ -96,88 +218,5 @@ class Incident:
         }
 
 
-@dataclass(frozen=True)
-class Trouble:
-    """One layer's fault, from its first bad run until it is over."""
-
-    last_good_at: float | None
-    first_bad_at: float
-    exact: bool
-    first_run_id: str
-    alerted: bool = False
-    """It has an open incident."""
-    good_runs: int = 0
-    sticky: bool = False
-    """It is about something that happened, and waits for a person to acknowledge it."""
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    """What a probe's runs so far mean for its incidents."""
-
-    troubles: dict[Layer, Trouble] = field(default_factory=dict)
-    last_good_at: dict[Layer, float | None] = field(default_factory=dict)
-    """For layers that have not been found clean since `last_complete_at`."""
-    last_complete_at: float | None = None
-    unalerted_runs: int = 0
-    """Runs in a row with a fault that has no incident, whichever its layer."""
-
-
-@dataclass(frozen=True)
-class Transition:
-    """What one run changes: the new health, and the incidents to open and to resolve."""
-
-    health: Health
-    opened: tuple[RecordedFault, ...] = ()
-    resolved: tuple[Layer, ...] = ()
-
-
-def advance(health: Health, run: Run, alert_after: int, resolve_after: int) -> Transition:
-    if not run.conclusive:
-        return Transition(health)
-    bad: dict[Layer, RecordedFault] = {}
-    for fault in run.faults:
-        # The run that a shutdown cut short may have seen a fault, but the shutdown is none.
-        if fault.fails and not (fault.reason == Reason.INTERRUPTED and fault.onset is None):
-            bad.setdefault(fault.layer, fault)
-    # An error page says nothing of whether the real reply would have met its expectations.
-    unproven = {*bad, *([Layer.CONTRACT] if run.unchecked else [])}
-    sticky = {fault.layer for fault in run.faults if fault.fails and fault.sticky}
-    troubles, resolved = dict(health.troubles), []
-    for layer, trouble in health.troubles.items():
-        if layer in bad:
-            is_sticky = trouble.sticky or layer in sticky
-            troubles[layer] = replace(trouble, good_runs=0, sticky=is_sticky)
-        elif run.complete and layer not in unproven:
-            if not trouble.alerted:
-                del troubles[layer]
-            elif trouble.good_runs + 1 >= resolve_after and not trouble.sticky:
-                del troubles[layer]
-                resolved.append(layer)
-            else:
-                troubles[layer] = replace(trouble, good_runs=trouble.good_runs + 1)
-    for layer, fault in bad.items():
-        onset = run.started_at if fault.onset is None else fault.onset
-        good, exact = _last_good(health, layer), fault.onset is not None
-        troubles.setdefault(layer, Trouble(good, onset, exact, run.id, sticky=layer in sticky))
-    # Counting across layers keeps a target that fails in turns from never alerting at all.
-    unalerted = [layer for layer in bad if not troubles[layer].alerted]
-    in_a_row = health.unalerted_runs + 1 if unalerted else 0
-    # What has happened once may never be seen a second time.
-    opened = [layer for layer in unalerted if in_a_row >= alert_after or layer in sticky]
-    troubles |= {layer: replace(troubles[layer], alerted=True) for layer in opened}
-    health = replace(health, troubles=troubles, unalerted_runs=0 if opened else in_a_row)
-    if run.complete:
-        last_good = {layer: _last_good(health, layer) for layer in unproven}
-        health = replace(health, last_good_at=last_good, last_complete_at=run.started_at)
-    return Transition(health, tuple(bad[layer] for layer in opened), tuple(resolved))
-
-
-def _last_good(health: Health, layer: Layer) -> float | None:
-    return health.last_good_at.get(layer, health.last_complete_at)
-
-
-def dismiss(health: Health, layer: Layer) -> Health:
-    """The health after a person resolved a layer. If its fault goes on, its start is unknown."""
-    troubles = {other: each for other, each in health.troubles.items() if other is not layer}
-    return replace(health, troubles=troubles, last_good_at=health.last_good_at | {layer: None})
+def _timestamp(at: float | None) -> str | None:
+    return None if at is None else timestamp(at)

@@ -1,10 +1,11 @@
 """When a probe's faults page no one: a silence, maintenance, or a parent that is failing."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -12,7 +13,7 @@ from watcher.base.fields import OneOrMore, PositiveDuration, Settings, Text
 from watcher.base.time import clock_time, timestamp
 from watcher.model.reasons import Outcome
 from watcher.monitoring.state import ProbeState
-from watcher.settings.probe import Probe
+from watcher.settings.probe import Probe, Severity
 from watcher.settings.schedule import Cron, CronLine, Zone
 
 PARENT_WAIT = 60.0
@@ -49,29 +50,127 @@ class Maintenance(Settings):
         return Cron(self.cron, self.timezone).next(moment - self.for_) <= moment
 
 
-def muted(
-    probes: Mapping[str, Probe],
-    states: Mapping[str, ProbeState],
-    silences: Iterable[Silence],
-    maintenance: Iterable[Maintenance],
-    now: float,
-) -> dict[str, str]:
-    """The probes that are muted, each with why."""
-    active = [each for each in silences if each.starts_at <= now < each.ends_at]
-    windows = [(window, window.is_active(now)) for window in maintenance]
-    found = {}
-    for name, probe in probes.items():
-        state = states.get(name) or ProbeState()
-        why = "paused" if probe.paused else None
-        for silence in active:
-            if fnmatchcase(name, silence.probe):
-                why = f"silenced until {clock_time(silence.ends_at)}: {silence.reason}"
-        for window, is_active in windows:
-            if not why and window.covers(name) and (is_active or _failed_during(state, window)):
-                why = "in maintenance"
-        if why := why or _because_of_a_parent(probe, state, probes, states, now):
-            found[name] = why
-    return found
+class Mute(NamedTuple):
+    """Why a probe's faults are not to be told."""
+
+    why: str
+    final: bool = True
+    """False while that is still to be decided."""
+
+
+@dataclass(frozen=True)
+class Muting:
+    """Which probes are muted at one moment, and towards whom."""
+
+    probes: Mapping[str, Probe]
+    states: Mapping[str, ProbeState]
+    silences: Sequence[Silence]
+    maintenance: Sequence[Maintenance]
+    now: float
+
+    @cached_property
+    def reasons(self) -> dict[str, str]:
+        """Why each probe is muted, for the alert rules and the pages."""
+        anyone = bool(self.silences or self.maintenance)
+        return {
+            name: mute.why
+            for name, probe in self.probes.items()
+            if anyone or probe.paused or probe.depends_on
+            if (mute := self.towards(name, partial(_routed_like, probe)))
+        }
+
+    @cached_property
+    def by_parent(self) -> set[str]:
+        """The probes for which nothing but a parent is the reason."""
+        return {name for name in self.reasons if not self._own(name)}
+
+    def towards(self, name: str, hears: Callable[[Probe], bool]) -> Mute | None:
+        """Why a probe is muted for someone who `hears` of some probes and not of others."""
+        if (probe := self.probes.get(name)) is None:
+            return None
+        if why := self._own(name):
+            return Mute(why)
+        found = (self._because_of(self.probes[each], probe, hears) for each in probe.depends_on)
+        return max(filter(None, found), key=lambda each: each.final, default=None)
+
+    def silence_of(self, name: str) -> Silence | None:
+        """Of the probe's silences that are in force, the last to end."""
+        return max(self._silences(name), key=lambda each: each.ends_at, default=None)
+
+    def _silences(self, name: str) -> Iterator[Silence]:
+        active = (each for each in self.silences if each.starts_at <= self.now < each.ends_at)
+        return (each for each in active if fnmatchcase(name, each.probe))
+
+    @cached_property
+    def _windows(self) -> list[tuple[Maintenance, bool]]:
+        return [(window, window.is_active(self.now)) for window in self.maintenance]
+
+    def _windows_of(self, name: str) -> Iterator[Maintenance]:
+        for window, is_active in self._windows:
+            if window.covers(name) and (is_active or _failed_during(self._state(name), window)):
+                yield window
+
+    def _state(self, name: str) -> ProbeState:
+        return self.states.get(name) or ProbeState()
+
+    def _own(self, name: str) -> str | None:
+        if silence := self.silence_of(name):
+            return f"silenced until {clock_time(silence.ends_at)}: {silence.reason}"
+        if self.probes[name].paused:
+            return "paused"
+        return "in maintenance" if any(self._windows_of(name)) else None
+
+    def _unheard_since(self, name: str, moment: float) -> bool:
+        """Whether a fault that began at that moment has been muted from its start."""
+        silenced = any(each.starts_at <= moment for each in self._silences(name))
+        return silenced or any(each.is_active(moment) for each in self._windows_of(name))
+
+    def _because_of(
+        self, parent: Probe, probe: Probe, hears: Callable[[Probe], bool]
+    ) -> Mute | None:
+        """A parent stands in for its child only with those whom its own incident reaches."""
+        name, state, theirs = parent.name, self._state(probe.name), self._state(parent.name)
+        if parent.paused or not hears(parent):
+            return None
+        heard = not self._unheard_since(name, theirs.failed_at or self.now)
+        if heard and any(each.goes_on for each in theirs.health.troubles.values()):
+            return Mute(f"{name}, on which it depends, is failing")
+        if state.outcome is not Outcome.FAIL or not state.last_run_at or not state.failed_at:
+            return None
+        began = state.last_run_at - (state.last_duration or 0.0)
+        since, until = (theirs.failed_at or math.inf) - PARENT_WAIT, theirs.recovered_at or 0.0
+        if theirs.outcome is not Outcome.FAIL and since <= state.failed_at and began < until:
+            why = f"it has not run since {name}, on which it depends, recovered"
+            return Mute(why) if heard else None
+        if self.now - state.failed_at >= PARENT_WAIT or parent.listens:
+            return None
+        undecided = (theirs.last_run_at or 0.0) < state.failed_at or theirs.outcome is Outcome.FAIL
+        soon = parent.schedule.next(state.failed_at) < state.failed_at + PARENT_WAIT
+        due = soon or theirs.running or not theirs.last_run_at
+        if undecided and due and not self._unheard_since(name, self.now):
+            return Mute(f"{name}, on which it depends, is about to run", final=False)
+        return None
+
+
+def _routed_like(child: Probe, parent: Probe) -> bool:
+    """Whether Alertmanager's routes, which are unknown, take a parent to its child's people."""
+    order = list(Severity)
+    as_severe = order.index(parent.severity) <= order.index(child.severity)
+    return as_severe and child.labels.items() <= parent.labels.items()
+
+
+def always_in_maintenance(probe: Probe, maintenance: Iterable[Maintenance], now: float) -> bool:
+    """Whether no slot is outside a window. It tries one in each hour of the week, over a year."""
+    if not (windows := [each for each in maintenance if each.covers(probe.name)]):
+        return False
+    grace = sum(seconds for key, seconds, _ in probe.allowances() if key == "grace")
+    slots = (
+        probe.schedule.next(now + step * 53 * 3600 + step * 37 % 60 * 60) for step in range(168)
+    )
+    return all(
+        any(each.is_active(slot) and each.is_active(slot + grace) for each in windows)
+        for slot in slots
+    )
 
 
 def _failed_during(state: ProbeState, window: Maintenance) -> bool:
@@ -84,32 +183,3 @@ def _failed_during(state: ProbeState, window: Maintenance) -> bool:
         return False
     began = state.last_run_at - (state.last_duration or 0.0)
     return window.is_active(began) or window.is_active(state.last_run_at)
-
-
-def _because_of_a_parent(
-    probe: Probe,
-    state: ProbeState,
-    probes: Mapping[str, Probe],
-    states: Mapping[str, ProbeState],
-    now: float,
-) -> str | None:
-    for name in probe.depends_on:
-        parent, theirs = probes[name], states.get(name) or ProbeState()
-        if parent.paused:
-            continue
-        # Only a parent that has an incident can stand in for its children.
-        if any(trouble.alerted for trouble in theirs.health.troubles.values()):
-            return f"{name}, on which it depends, is failing"
-        if state.outcome is not Outcome.FAIL or not state.last_run_at or not state.failed_at:
-            continue
-        began = state.last_run_at - (state.last_duration or 0.0)
-        since, until = (theirs.failed_at or math.inf) - PARENT_WAIT, theirs.recovered_at or 0.0
-        if theirs.outcome is not Outcome.FAIL and since <= state.failed_at and began < until:
-            return f"it has not run since {name}, on which it depends, recovered"
-        if now - state.failed_at < PARENT_WAIT and not parent.listens:
-            has_not_run = (theirs.last_run_at or 0.0) < state.failed_at
-            undecided = has_not_run or theirs.outcome is Outcome.FAIL
-            soon = parent.schedule.next(state.failed_at) < state.failed_at + PARENT_WAIT
-            if undecided and (soon or theirs.running or not theirs.last_run_at):
-                return f"{name}, on which it depends, is about to run"
-    return None

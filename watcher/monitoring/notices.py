@@ -1,57 +1,18 @@
-"""Direct notifications: where they go, which are owed, and what they say."""
+"""Which notifications are owed: each alert's opening and closing, once to each recipient."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum
-from typing import Annotated, Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from watcher.monitoring.destinations import Destination
+from watcher.monitoring.incidents import Alert, Incident
+from watcher.monitoring.muting import Muting
+from watcher.monitoring.own_alerts import OwnAlert
+from watcher.settings.probe import Probe
 
-from watcher.base.fields import OneOrMore, PositiveDuration, Settings, Verbatim
-from watcher.base.text import clip
-from watcher.base.time import clock_time, spoken
-from watcher.base.urls import Url
-from watcher.monitoring.incidents import Incident, Resolver
-from watcher.monitoring.promises import Promise
-from watcher.settings.probe import Labels, Probe, Severity
-
-_IN_FULL = 10
-"""Incidents that one message describes; the rest get a line each."""
-
-
-class Destination(Settings):
-    """An Apprise URL, and which incidents go to it."""
-
-    url: Annotated[Verbatim, AfterValidator(str.strip)]
-    severity: OneOrMore[Severity] = Field(list(Severity), min_length=1)
-    labels: Labels = Field(default_factory=dict, description="A probe must have all of these.")
-    repeat: PositiveDuration | None = Field(None, description="Until it is acknowledged.")
-
-    @property
-    def key(self) -> str:
-        """Names it in the store, which must not hold the URL."""
-        return hashlib.sha256(self.url.encode()).hexdigest()[:16]
-
-    def wants(self, severity: str | None, labels: Mapping[str, str]) -> bool:
-        return severity in self.severity and self.labels.items() <= labels.items()
-
-
-class Deadman(Settings):
-    """A URL that is fetched for as long as the watcher is doing its work."""
-
-    url: Url
-    every: PositiveDuration = 60.0
-
-
-def _bare_url(value: Any) -> Any:
-    return {"url": value} if isinstance(value, str) else value
-
-
-DestinationOrUrl = Annotated[
-    Destination, BeforeValidator(_bare_url, json_schema_input_type=str | Destination)
-]
-DeadmanOrUrl = Annotated[Deadman, BeforeValidator(_bare_url, json_schema_input_type=str | Deadman)]
+GIVE_UP_AFTER = 7 * 86400.0
+"""How long a recipient that keeps failing is owed the news of an alert that has closed."""
 
 
 class News(Enum):
@@ -60,96 +21,175 @@ class News(Enum):
     RESOLVED = "resolved"
 
 
+class Told(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    WITHHELD = "withheld"
+    """It was muted, so its end is no news either."""
+
+
 @dataclass(frozen=True)
 class Delivery:
-    """What one destination has been told of one incident."""
+    """What one recipient has last been told of one topic."""
 
+    told: Told
     at: float
-    resolution: bool
+    opening: float | None = None
+    """The topic's `opened_at` then. None fits any."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Topic:
+    """An alert to tell of: one of an incident's, or one of the watcher's own."""
+
+    id: str
+    key: str
+    """Its name at a pager, which no other watcher's alert has."""
+    probe: str | None
+    severity: str | None
+    opened_at: float
+    closed_at: float | None
+    acknowledged: bool = False
+    past: bool = False
+    """It closed before its incident was reopened, so that it is news only where it is open."""
+    about: tuple[Incident, Alert] | OwnAlert
+
+    @property
+    def incident(self) -> Incident | None:
+        return None if isinstance(self.about, OwnAlert) else self.about[0]
+
+
+def topics_of(incident: Incident) -> Iterator[Topic]:
+    reopened_at = max(each.opened_at for each in incident.every_alert if each.lasting)
+    for alert in incident.every_alert:
+        first = (alert.reason, alert.round) == (incident.reason, 1)
+        name = str(incident.id) if first else f"{incident.id} {alert.reason} {alert.round}"
+        yield Topic(
+            id=name,
+            key=_key(name, incident.run_id),
+            probe=incident.probe,
+            severity=incident.severity,
+            opened_at=alert.opened_at,
+            closed_at=incident.closed_at(alert),
+            acknowledged=incident.acknowledged_at is not None,
+            past=alert.opened_at < reopened_at,
+            about=(incident, alert),
+        )
+
+
+def topic_of(alert: OwnAlert) -> Topic:
+    assert alert.opened_at is not None
+    condition = alert.condition
+    return Topic(
+        id=condition.name,
+        key=_key(condition.name, alert.created_at),
+        probe=condition.probe,
+        severity=condition.severity,
+        opened_at=alert.opened_at,
+        closed_at=alert.closed_at,
+        about=alert,
+    )
+
+
+def _key(name: str, salt: object) -> str:
+    return "watcher-" + hashlib.sha256(f"{name} {salt}".encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Outbox:
+    """The topics that may still be news to someone, and who has been told what."""
+
+    topics: Sequence[Topic] = ()
+    deliveries: Mapping[tuple[str, str], Delivery] = field(default_factory=dict)
+    """By the topic's id and the recipient's key."""
+
+
+@dataclass(frozen=True)
+class Audience:
+    """One recipient, with every entry of `notify` that names it."""
+
+    key: str
+    entries: Sequence[Destination]
+    keeps_alerts: bool = False
+    takes_strays: bool = False
+    """No entry without `labels` takes the alerts that are about no probe, so this one does."""
+
+    def hears(self, probe: Probe) -> bool:
+        return any(each.wants(probe.severity, probe.labels) for each in self.entries)
 
 
 @dataclass(frozen=True)
 class Notice:
-    """One piece of news about one incident."""
+    """One piece of news about one topic."""
 
-    incident: Incident
+    topic: Topic
     news: News
 
-
-def news_owed(
-    incident: Incident, told: Delivery | None, repeat: float | None, now: float, *, muted: bool
-) -> News | None:
-    """What a destination has yet to be told, even of an incident that ended before it was."""
-    if incident.resolved_at is not None:
-        return News.RESOLVED if (not told.resolution if told else not muted) else None
-    if muted:
-        return None
-    if told is None:
-        return News.OPENED
-    due = repeat is not None and now - told.at >= repeat
-    return News.STILL_OPEN if due and incident.acknowledged_at is None else None
+    def delivery(self, now: float) -> Delivery:
+        told = Told.CLOSED if self.news is News.RESOLVED else Told.OPEN
+        return Delivery(told, now, self.topic.opened_at)
 
 
-def compose(
-    notices: Sequence[Notice],
-    probes: Mapping[str, Probe],
-    promises_of: Callable[[str], Sequence[Promise]],
-    external_url: str | None,
-) -> tuple[str, str]:
-    """The title and body of one message."""
-    notices = sorted(notices, key=lambda each: (each.news is News.RESOLVED, each.incident.id))
-    title = _headline(notices[0])
-    if len(notices) > 1:
-        counts = {news: sum(each.news is news for each in notices) for news in News}
-        changes = ", ".join(f"{count} {news.value}" for news, count in counts.items() if count)
-        names = ", ".join(dict.fromkeys(str(each.incident.probe) for each in notices))
-        title = f"Incidents: {changes} ({clip(names, 100)})"
-    parts = [
-        _described(each, probes.get(name), promises_of(name), external_url)
-        for each in notices[:_IN_FULL]
-        for name in [each.incident.probe or ""]
+@dataclass
+class Plan:
+    due: dict[str, list[Notice]] = field(default_factory=dict)
+    """By recipient."""
+    withheld: dict[tuple[str, str], Delivery | None] = field(default_factory=dict)
+    """Marks to store, or with None to drop."""
+    finished: list[Topic] = field(default_factory=list)
+    """Those that have closed, and are news to no one."""
+
+
+def plan(outbox: Outbox, audiences: Sequence[Audience], muting: Muting) -> Plan:
+    found, now = Plan({each.key: [] for each in audiences}), muting.now
+    for topic in outbox.topics:
+        if topic.closed_at is not None and now - topic.closed_at > GIVE_UP_AFTER:
+            found.finished.append(topic)
+            continue
+        owed = [_follow(topic, audience, outbox, muting, found) for audience in audiences]
+        if topic.closed_at is not None and not any(owed):
+            found.finished.append(topic)
+    return found
+
+
+def _follow(topic: Topic, audience: Audience, outbox: Outbox, muting: Muting, plan: Plan) -> bool:
+    """Add to the plan what one recipient is owed of one topic. True if anything is, or may be."""
+    keys = (audience.key, *(each.key for each in audience.entries))
+    last = next(filter(None, (outbox.deliveries.get((topic.id, key)) for key in keys)), None)
+    wanting = _wanting(topic, audience, muting.probes.get(topic.probe or ""))
+    holds_open = last is not None and last.told is Told.OPEN
+    told = last.told if last and last.opening in (None, topic.opened_at) else None
+    mute = muting.towards(topic.probe or "", audience.hears) if wanting else None
+    if topic.closed_at is not None and holds_open:
+        news = News.RESOLVED
+    elif not wanting or topic.past or (topic.closed_at is not None and told):
+        return False
+    elif mute:
+        if mute.final and not holds_open and told is not Told.WITHHELD:
+            mark = Delivery(Told.WITHHELD, muting.now, topic.opened_at)
+            plan.withheld[topic.id, audience.key] = mark
+        return not mute.final
+    elif topic.closed_at is not None:
+        # It ended before it could be told. A pager can only close what it has opened.
+        news = News.OPENED if audience.keeps_alerts else News.RESOLVED
+    elif told is not Told.OPEN:
+        if told is Told.WITHHELD:  # it is owed from now on, even if it ends before it can be sent
+            plan.withheld[topic.id, audience.key] = None
+        news = News.OPENED
+    else:
+        assert last
+        waited = muting.now - last.at
+        if topic.acknowledged or not any(e.repeat and waited >= e.repeat for e in wanting):
+            return False
+        news = News.STILL_OPEN
+    plan.due[audience.key].append(Notice(topic, news))
+    return True
+
+
+def _wanting(topic: Topic, audience: Audience, probe: Probe | None) -> list[Destination]:
+    severity = probe.severity if probe and topic.incident else topic.severity
+    if probe is None and audience.takes_strays:
+        return [each for each in audience.entries if severity in each.severity]
+    return [
+        each for each in audience.entries if each.wants(severity, probe.labels if probe else {})
     ]
-    rest = (f"{_headline(each)}, incident {each.incident.id}" for each in notices[_IN_FULL:])
-    return title, "\n\n".join([*parts, "\n".join(rest)]).strip()
-
-
-def unseen_for(incident: Incident) -> str:
-    low, high = spoken(incident.detection_min_seconds), incident.detection_max_seconds
-    if high is None:
-        return f"at least {low}"
-    return low if spoken(high) == low else f"{low} to {spoken(high)}"
-
-
-def _headline(notice: Notice) -> str:
-    incident, news = notice.incident, notice.news
-    state = str(incident.severity) if news is News.OPENED else news.value
-    return f"{state.upper()} {incident.probe}: {incident.reason} ({incident.layer})"
-
-
-def _described(
-    notice: Notice, probe: Probe | None, promises: Sequence[Promise], external_url: str | None
-) -> str:
-    incident = notice.incident
-    since = clock_time(incident.first_bad_at)
-    if incident.last_good_at and not incident.exact:
-        since += f", last good at {clock_time(incident.last_good_at)}"
-    lines = [
-        _headline(notice),
-        f"Seen: {incident.summary}",
-        f"Since: {since} (unseen for {unseen_for(incident)})",
-        *(f"Promise: {p.name} ({p.text})" if p.text else f"Promise: {p.name}" for p in promises),
-    ]
-    if incident.resolved_at is not None:
-        how = {
-            Resolver.PERSON: "by a person",
-            Resolver.CONFIG: "because the probe was removed; it did not recover",
-        }.get(incident.resolved_by or Resolver.PROBE, "by good runs")
-        lines.append(f"Resolved: {clock_time(incident.resolved_at)}, {how}")
-    base = (external_url or "").rstrip("/")
-    run = f"{base}/runs/{incident.run_id}" if base else f"watcher show {incident.run_id}"
-    lines.append(f"Run: {run}")
-    if incident.resolved_at is None:
-        shipped = f"{base}/runbooks" if base else "alerts/runbooks.md"
-        lines.append(f"Runbook: {(probe and probe.runbook) or shipped}")
-        lines.append(f"Acknowledge: watcher ack {incident.id}")
-    return "\n".join(lines)

@@ -10,11 +10,12 @@ from pydantic import JsonValue
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.model.run import Run
 from watcher.model.verdict import Usage, Window
-from watcher.monitoring.incidents import Health
+from watcher.monitoring.troubles import Health
 
 WINDOW_EDGES = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 55.0, 60.0, 65.0, 120.0, 300.0, 900.0, 3600.0)
 FIRST_TOKEN_EDGES = (0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0)
 ANSWER_EDGES = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0)
+_TALLY_EVERY = 12 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +109,15 @@ class ProbeState:
     failed_at: float | None = None
     """When the latest stretch of failing runs began."""
     recovered_at: float | None = None
+    degraded_at: float | None = None
+    """When the first degraded run since the last pass began."""
     health: Health = field(default_factory=Health)
     memory: JsonValue = None
     """What its kind carries from one run to the next."""
 
     runs: dict[Outcome, int] = field(default_factory=dict)
+    tallies: tuple[tuple[float, int, int], ...] = ()
+    """The time, and the passed and degraded runs until then, about every 12 hours for a day."""
     failures: dict[Layer, dict[str, int]] = field(default_factory=dict)
     readers: dict[str, dict[str, ReaderTotals]] = field(default_factory=dict)
     """By write, then by reader."""
@@ -125,6 +130,11 @@ class ProbeState:
     """The fingerprint of the settings under which the kept pass ran."""
     streak: str | None = None
     """What the latest runs have had in common, unless they passed."""
+
+    @property
+    def degraded_seconds(self) -> float:
+        """From the first degraded run since the last pass to the latest good run."""
+        return (self.last_success_at or 0.0) - self.degraded_at if self.degraded_at else 0.0
 
     def memory_of(self, kind: str) -> JsonValue:
         """The memory, unless it is still that of the kind which the probe had before."""
@@ -145,11 +155,17 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
     usage = state.usage.add(run.usage) if run.usage else state.usage
     counted: dict[str, Any] = {"runs": runs, "failures": failures, "readers": readers}
     counted |= {"usage": usage, "running": False}
+    if not state.tallies or abs(run.started_at - state.tallies[-1][0]) >= _TALLY_EVERY:
+        good = state.runs.get(Outcome.PASS, 0), state.runs.get(Outcome.DEGRADED, 0)
+        counted["tallies"] = (*state.tallies[-2:], (round(run.started_at), *good))
     if not run.conclusive:
         return replace(state, **counted)
     fails = run.outcome is Outcome.FAIL
     if fails != (state.outcome is Outcome.FAIL):
         counted |= {"failed_at": run.started_at} if fails else {"recovered_at": run.ended_at}
+    if not fails:
+        degraded = run.outcome is Outcome.DEGRADED
+        counted["degraded_at"] = (state.degraded_at or run.started_at) if degraded else None
     return replace(
         state,
         **counted,

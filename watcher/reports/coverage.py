@@ -11,15 +11,16 @@ from watcher.base.time import spoken
 from watcher.config.loaded import Config
 from watcher.kinds.kind import Doubts
 from watcher.kinds.table import KINDS
-from watcher.model.reasons import Layer
+from watcher.model.reasons import Layer, Outcome
 from watcher.monitoring.detection_time import DOWN_FOR, Term, alert_term, total
-from watcher.monitoring.muting import muted
+from watcher.monitoring.muting import Muting
 from watcher.monitoring.promises import Promise, Proof, Tolerance
 from watcher.monitoring.state import ProbeState
+from watcher.monitoring.troubles import DAY
 from watcher.reports.formatting import at_most
 from watcher.settings.probe import Probe, Severity
+from watcher.store import scrapes, silences
 from watcher.store import selftests as stored_proofs
-from watcher.store import silences
 from watcher.store import states as stored_states
 
 
@@ -27,6 +28,7 @@ class CoverageState(StrEnum):
     """How well a promise is watched, the worst first."""
 
     NO_DETECTOR = "no_detector"
+    MUTED = "muted"
     TOO_SLOW = "too_slow"
     BLIND = "blind"
     UNPROVEN = "unproven"
@@ -34,23 +36,30 @@ class CoverageState(StrEnum):
 
 
 RANK = {state: rank for rank, state in enumerate(CoverageState)}
+SCRAPED_WITHIN = 600.0
+"""How lately /metrics must have been read, for alert rules to be counted on."""
 
 
 class Detector(NamedTuple):
     """One of a promise's probes, and how well it would notice a fault."""
 
     probe: str
-    terms: tuple[Term, ...]
     state: CoverageState
     why: str
-    unheard: str | None
-    """Why a fault that it notices would page no one. The state does not depend on it."""
+    terms: tuple[Term, ...] = ()
+    """None lead to a page if it is muted."""
+    intermittent_seconds: float | None = None
+    """The time to a page for a fault in 1 run of 20, with 95% confidence."""
+    muted_for_now: str | None = None
+    """By a maintenance window or a parent. The state does not depend on it."""
     warning: str | None = None
     """What its runs may be missing."""
+    silenced_until: float | None = None
+    """If nothing but a silence keeps it from paging."""
 
     @property
-    def seconds(self) -> float:
-        return total(self.terms)
+    def seconds(self) -> float | None:
+        return total(self.terms) if self.terms else None
 
 
 @dataclass(frozen=True)
@@ -62,13 +71,23 @@ class Coverage:
 
     @property
     def worst_case_seconds(self) -> float | None:
-        return max((each.seconds for each in self.detectors), default=None)
+        return _longest([each.seconds for each in self.detectors])
+
+    @property
+    def intermittent_seconds(self) -> float | None:
+        return _longest([each.intermittent_seconds for each in self.detectors])
+
+    @property
+    def silenced_until(self) -> float | None:
+        return _longest(
+            [d.silenced_until for d in self.detectors if d.state is CoverageState.MUTED]
+        )
 
     @property
     def warning(self) -> str | None:
-        unheard = [each for each in self.detectors if each.unheard]
+        muted = [each for each in self.detectors if each.muted_for_now]
         warned = [each for each in self.detectors if each.warning]
-        parts = [f"{_first_of(unheard)} pages no one: {unheard[0].unheard}"] if unheard else []
+        parts = [f"{_first_of(muted)} pages no one: {muted[0].muted_for_now}"] if muted else []
         parts += [f"{_first_of(warned)}: {warned[0].warning}"] if warned else []
         return "; ".join(parts) or None
 
@@ -88,12 +107,14 @@ class Coverage:
             "warning": self.warning,
             "detect_within_seconds": self.promise.detect_within,
             "worst_case_seconds": self.worst_case_seconds,
+            "intermittent_seconds": self.intermittent_seconds,
             "probes": [
                 {
                     "probe": each.probe,
                     "state": each.state,
                     "why": each.why,
                     "worst_case_seconds": each.seconds,
+                    "intermittent_seconds": each.intermittent_seconds,
                     "terms": [asdict(term) for term in each.terms],
                 }
                 for each in self.detectors
@@ -101,29 +122,28 @@ class Coverage:
         }
 
 
+def _longest(times: Sequence[float | None]) -> float | None:
+    """None stands for never."""
+    return None if None in times else max(filter(None, times), default=None)
+
+
 def coverage(
     config: Config,
-    states: Mapping[str, ProbeState],
+    muting: Muting,
     proofs: Mapping[str, Proof],
-    now: float,
+    scraped_at: float,
     *,
-    mutes: Mapping[str, str] | None = None,
     served: bool = False,
 ) -> list[Coverage]:
     """Each promise's coverage: that of its weakest probe, which alone may see some fault.
 
     `served` says that the rows are those of a running daemon, whose config may be another.
     """
-    found = []
+    found, scraped = [], muting.now - scraped_at < SCRAPED_WITHIN
     for promise in config.shared.promises:
         detectors = tuple(
-            Detector(
-                probe.name,
-                config.bound(probe),
-                *_state(promise, probe, config, states.get(probe.name), proofs, now, served),
-                _unheard(probe, mutes or {}),
-                _doubts(probe, states.get(probe.name)).warning,
-            )
+            _muted(probe, config, muting, scraped=scraped)
+            or _detector(promise, probe, config, muting, proofs.get(probe.name), served=served)
             for probe in config.probes_of(promise)
         )
         if weakest := min(detectors, key=lambda each: RANK[each.state], default=None):
@@ -145,9 +165,9 @@ def stored_coverage(
     connection: Connection, config: Config, now: float, *, served: bool
 ) -> list[Coverage]:
     states, active = stored_states.every(connection), silences.active(connection, now)
-    mutes = muted(config.probes, states, active, config.shared.maintenance, now)
+    muting = Muting(config.probes, states, active, config.shared.maintenance, now)
     proofs = stored_proofs.every(connection)
-    return coverage(config, states, proofs, now, mutes=mutes, served=served)
+    return coverage(config, muting, proofs, scrapes.latest(connection), served=served)
 
 
 def dead_watcher(config: Config) -> tuple[Term, ...]:
@@ -160,10 +180,49 @@ def _doubts(probe: Probe, row: ProbeState | None) -> Doubts:
     return doubts(probe, row.memory_of(probe.kind) if row else None) if doubts else Doubts()
 
 
-def _unheard(probe: Probe, mutes: Mapping[str, str]) -> str | None:
-    if probe.severity is Severity.INFO:
-        return "the shipped routes drop its severity, info"
-    return None if probe.paused else mutes.get(probe.name)
+def _muted(probe: Probe, config: Config, muting: Muting, *, scraped: bool) -> Detector | None:
+    """The probe as a detector, if a fault that it noticed would reach no one."""
+    notify, until = config.shared.notify, None
+    taken = any(each.wants(probe.severity, probe.labels) for each in notify)
+    if probe.paused:
+        return None
+    if not taken and probe.severity is Severity.INFO:
+        why = "the shipped routes drop its severity, info, and no `notify` takes it"
+    elif not taken and notify and not scraped:
+        why = "no `notify` takes its severity and labels, and nothing scrapes /metrics"
+    elif config.always_in_maintenance(probe):
+        why = "all of its slots are in `maintenance`"
+    elif silence := muting.silence_of(probe.name):
+        why, until = muting.reasons[probe.name], silence.ends_at
+    else:
+        return None
+    return Detector(probe.name, CoverageState.MUTED, why, silenced_until=until)
+
+
+def _detector(
+    promise: Promise,
+    probe: Probe,
+    config: Config,
+    muting: Muting,
+    proof: Proof | None,
+    *,
+    served: bool,
+) -> Detector:
+    row = muting.states.get(probe.name)
+    return Detector(
+        probe.name,
+        *_state(promise, probe, config, row, proof, muting.now, served),
+        config.bound(probe),
+        config.intermittent_bound(probe),
+        None if probe.paused else muting.reasons.get(probe.name),
+        _doubts(probe, row).warning,
+    )
+
+
+def _only_degraded(probe: Probe, row: ProbeState) -> bool:
+    """Whether its own script has never passed, or not for a day, and only ever warns."""
+    stuck = not row.runs.get(Outcome.PASS) or row.degraded_seconds >= DAY
+    return KINDS[probe.kind].degrades_itself and row.outcome is Outcome.DEGRADED and stuck
 
 
 def _state(
@@ -171,7 +230,7 @@ def _state(
     probe: Probe,
     config: Config,
     row: ProbeState | None,
-    proofs: Mapping[str, Proof],
+    proof: Proof | None,
     now: float,
     served: bool,
 ) -> tuple[CoverageState, str]:
@@ -188,7 +247,8 @@ def _state(
         return CoverageState.BLIND, f"the probe itself is failing: {row.summary}"
     if doubt := _doubts(probe, row).unproven:
         return CoverageState.UNPROVEN, doubt
-    proof = proofs.get(probe.name)
+    if row and _only_degraded(probe, row):
+        return CoverageState.UNPROVEN, f"its script only warns, which pages no one: {row.summary}"
     if not config.is_current(proof):
         why = "no self-test has passed for these settings; run `watcher selftest`"
         return CoverageState.UNPROVEN, why

@@ -50,6 +50,13 @@ def at_most(seconds: float) -> str:
     return _bound(seconds, math.ceil)
 
 
+def one_in_20(seconds: float | None) -> str:
+    """What becomes of a fault that shows in 1 run of 20."""
+    if seconds is None:
+        return "in practice never a page"
+    return f"a page within {at_most(seconds)}, with 95% confidence"
+
+
 def _bound(seconds: float, outwards: Callable[[float], int]) -> str:
     """A bound rounded outwards to the last unit shown, so that the words are still a bound."""
     unit = next(unit for below, unit in _UNITS if seconds < below)

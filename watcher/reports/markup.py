@@ -26,6 +26,7 @@ def environment(folder: Path) -> Environment:
         "spoken": spoken,
         "span": formatting.span,
         "at_most": formatting.at_most,
+        "one_in_20": formatting.one_in_20,
         "unseen": formatting.unseen,
         "objective": formatting.objective,
         "counted": counted,

@@ -13,7 +13,7 @@ from prometheus_client.utils import floatToGoString
 
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer, Outcome
-from watcher.monitoring.incidents import DETECTION_EDGES
+from watcher.monitoring.incidents import DETECTION_EDGES, Incident
 from watcher.monitoring.state import (
     ANSWER_EDGES,
     FIRST_TOKEN_EDGES,
@@ -51,12 +51,21 @@ FAMILIES = {
     "generation_duration_seconds": ("histogram", "From a prompt to its whole answer."),
     "generation_first_token_seconds": ("histogram", "From a prompt to its first streamed output."),
     "probe_muted": ("gauge", "1 while a probe's faults are to page no one."),
-    "incident_open": ("gauge", "1 for each open incident that a probe found."),
+    "probe_muted_by_parent": ("gauge", "1 while nothing but a parent mutes a probe."),
+    "probe_degraded_seconds": ("gauge", "For how long good runs have all been degraded."),
+    "incident_open": ("gauge", "1 for each alert of an open incident that a probe found."),
+    "incident_intermittent_ratio": (
+        "gauge",
+        "The share of runs with a fault that returns.",
+    ),
     "pings_refused": ("counter", "Pings refused for coming too fast, since this daemon started."),
     "detection_latency_seconds": ("histogram", "How long faults lived unseen, at most."),
     "promise_state": ("gauge", "1 for the state that a promise is in, 0 for the others."),
+    "promise_silenced_until_timestamp_seconds": ("gauge", "When its silences have all ended."),
+    "deadman_successful": ("gauge", "0 if the last ping of the deadman was not counted."),
     "review_deadline_timestamp_seconds": ("gauge", "When the scheduled review is overdue."),
     "notifications_pending": ("gauge", "Direct notifications that have not been delivered."),
+    "notifications_refused": ("gauge", "Of those, the ones whose recipient has just failed."),
     "notification_failures": ("counter", "Attempts to deliver a direct notification that failed."),
     "scheduler_lateness_seconds": ("histogram", "How long after its slot a run was started."),
     "stalled_seconds": ("counter", "Time for which the watcher's event loop stood still."),
@@ -175,6 +184,7 @@ class _Lines:
         add("probe_duration_seconds", state.last_duration)
         add("probe_last_run_timestamp_seconds", state.last_run_at)
         add("probe_last_success_timestamp_seconds", state.last_success_at)
+        add("probe_degraded_seconds", None if probe.paused else state.degraded_seconds or None)
         add("probe_deadline_timestamp_seconds", self._snapshot.deadline(probe))
         for outcome in Outcome:
             add("runs", state.runs.get(outcome, 0), outcome=outcome)
@@ -201,8 +211,9 @@ class _Lines:
         snapshot = self._snapshot
         for each in snapshot.incidents:
             if probe := snapshot.config.probes.get(each.probe or ""):
-                labels = {"reason": str(each.reason), "layer": each.layer}
-                self._add("incident_open", 1, probe=probe.name, severity=probe.severity, **labels)
+                self._incident(each, probe)
+        for name in sorted(snapshot.muting.by_parent):
+            self._add("probe_muted_by_parent", 1, probe=name)
         kinds = {probe.kind: Histogram() for probe in snapshot.config.probes.values()}
         for kind, histogram in {**kinds, **snapshot.detection}.items():
             self._add_histogram("detection_latency_seconds", histogram, kind=kind)
@@ -210,9 +221,25 @@ class _Lines:
             about = {"promise": found.promise.name, "tolerance": found.promise.tolerance}
             for state in CoverageState:
                 self._add("promise_state", int(state is found.state), **about, state=state)
+            until = found.silenced_until
+            self._add("promise_silenced_until_timestamp_seconds", until, promise=found.promise.name)
+        if snapshot.config.shared.deadman:
+            self._add("deadman_successful", int(snapshot.deadman_trouble is None))
         self._add("review_deadline_timestamp_seconds", snapshot.review_deadline)
         self._add("notifications_pending", snapshot.notifications_pending)
+        self._add("notifications_refused", snapshot.notifications_refused)
         self._add("notification_failures", snapshot.notification_failures)
+
+    def _incident(self, incident: Incident, probe: Probe) -> None:
+        about = {"probe": probe.name, "layer": incident.layer.value}
+        labels = {**probe.labels, **about, "kind": probe.kind, "severity": probe.severity}
+        for alert in incident.open_alerts:
+            # Alertmanager sends nothing for labels that are firing already.
+            again = {"watcher_round": str(alert.round)} if alert.round > 1 else {}
+            self._add("incident_open", 1, **labels | again, reason=alert.reason)
+        if incident.intermittent:
+            share = incident.history.failures / incident.history.runs
+            self._add("incident_intermittent_ratio", share, **about)
 
     def daemon(self) -> None:
         snapshot = self._snapshot

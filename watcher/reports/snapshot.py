@@ -6,6 +6,7 @@ from functools import cached_property
 
 from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.muting import Muting
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import Histogram, ProbeState
 from watcher.reports.coverage import Coverage, coverage
@@ -29,15 +30,23 @@ class Snapshot:
     in_flight: int
     incidents: Sequence[Incident]
     """The open ones that probes found."""
-    muted: Mapping[str, str]
+    muting: Muting
     detection: Mapping[str, Histogram]
     notifications_pending: int
     notifications_refused: int
     """Of those pending, the ones whose destination has just failed."""
     notification_failures: int
+    failing_recipients: Sequence[str]
+    """Each one's service, and why."""
+    deadman_trouble: str | None
+    scraped_at: float
     pings_refused: Mapping[str, int]
     proofs: Mapping[str, Proof]
     review_deadline: float | None
+
+    @property
+    def muted(self) -> Mapping[str, str]:
+        return self.muting.reasons
 
     def state(self, probe: Probe) -> ProbeState:
         return self.states.get(probe.name) or ProbeState()
@@ -47,4 +56,4 @@ class Snapshot:
 
     @cached_property
     def coverage(self) -> list[Coverage]:
-        return coverage(self.config, self.states, self.proofs, self.now, mutes=self.muted)
+        return coverage(self.config, self.muting, self.proofs, self.scraped_at)

@@ -21,6 +21,8 @@ from watcher.service.dispatch import TICK, Dispatcher, Launcher
 from watcher.service.fleet.options import WorkerOptions
 from watcher.service.local_launcher import LocalLauncher
 from watcher.service.notifier import Notifier
+from watcher.service.outboxes import StoreAlarm, StoredOutbox
+from watcher.service.own_alerts import OwnAlerts
 from watcher.service.pruner import Pruner
 from watcher.service.recorder import Recorder
 from watcher.service.reviewer import Reviewer
@@ -28,7 +30,7 @@ from watcher.service.selftests import SelfTester
 from watcher.service.store_cache import StoreCache
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
-from watcher.store import pings, triggers
+from watcher.store import pings, scrapes, triggers
 from watcher.store.database import StoreError
 from watcher.store.uptimes import PULSE, Uptime
 from watcher.web.ping_limit import Limiter
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from watcher.service.fleet.worker import Worker
 
 _PING_PATIENCE = 10.0
+_STORE_SCRAPES_EVERY = 60.0
 
 log = logging.getLogger(__name__)
 
@@ -70,13 +73,17 @@ class Daemon:
         sweeps = worker_options.sweeps if worker_options else lambda *_: not self._in_a_fleet
         self._sweeper = Sweeper(runner, sweeps)
         self._cache = StoreCache(self.store, self._recorder)
-        self._notifier = Notifier(runner, self._cache)
+        stored = StoredOutbox(self.store, self._cache, lambda: runner.stopping)
+        self._notifier = Notifier(stored, self._cache.muting, lambda: runner.stopping)
+        self._alarm = Notifier(StoreAlarm(self.store), self._cache.muting, lambda: runner.stopping)
+        self._own_alerts = OwnAlerts(self.store, self._uptime, self.snapshot)
         self._tester = SelfTester(self.store, self._recorder, self._cache)
         self._reviewer = Reviewer(self.store)
         self._pruner = Pruner(self.store)
         self._deadman = DeadmanPinger(runner.network, self.snapshot)
         self._started_at = self._reloaded_at = time.time()
         self._pings_seen: int | None = None
+        self._scrape_stored_at = 0.0
         self._reload_ok = True
         self._reloading = asyncio.Lock()
 
@@ -95,6 +102,8 @@ class Daemon:
             self.tasks.repeat(TICK, self._dispatcher.tick)
             self.tasks.repeat(0.5, self._follow_other_processes)
             self.tasks.repeat(0.5, lambda: self._notifier.tick(self.config))
+            self.tasks.repeat(1, lambda: self._alarm.tick(self.config))
+            self.tasks.repeat(1, lambda: self._own_alerts.tick(self.config))
             self.tasks.repeat(0.5, lambda: self._deadman.tick(self.config))
             self.tasks.repeat(1, lambda: self._tester.tick(self.config))
             self.tasks.repeat(1, lambda: self._reviewer.tick(self.config))
@@ -113,6 +122,7 @@ class Daemon:
             await self._launcher.finish()
             await self._sweeper.tasks.finish()
             await self._notifier.tasks.finish()
+            await self._alarm.tasks.finish()
             if self._worker:
                 await self._worker.finish()
             await self.tasks.cancel()
@@ -145,6 +155,15 @@ class Daemon:
             raise StoreError("the store does not answer") from None
         self._dispatcher.poke(probe)
 
+    def scraped(self) -> None:
+        now = self._cache.scraped_at = time.time()
+        if abs(now - self._scrape_stored_at) >= _STORE_SCRAPES_EVERY:
+            self._scrape_stored_at = now
+            self.tasks.start(self._store_scrape(now))
+
+    async def _store_scrape(self, now: float) -> None:
+        await self.store.write(lambda c: scrapes.note(c, now))
+
     def not_ready(self) -> str | None:
         """Why `/readyz` fails, if it does."""
         if self._runner.stopping:
@@ -153,10 +172,11 @@ class Daemon:
 
     def snapshot(self) -> Snapshot:
         network, now = self._runner.network, time.time()
+        muting, failing = self._cache.muting(now), self._notifier.failing
         return Snapshot(
             now=now,
             config=self.config,
-            states=dict(self._recorder.states),
+            states=muting.states,
             leftovers=self._sweeper.leftovers,
             started_at=self._started_at,
             reload_ok=self._reload_ok,
@@ -166,11 +186,14 @@ class Daemon:
             stalled_seconds=network.stalls.seconds,
             in_flight=network.http.gate.in_flight,
             incidents=self._cache.open,
-            muted=self._cache.muted(now),
+            muting=muting,
             detection=self._cache.detection,
             notifications_pending=self._notifier.pending,
             notifications_refused=self._notifier.refused,
             notification_failures=self._notifier.failures,
+            failing_recipients=[f"{who.service}: {why}" for who, why in failing.items()],
+            deadman_trouble=self._deadman.trouble,
+            scraped_at=self._cache.scraped_at,
             pings_refused=dict(self.limiter.refused),
             proofs=self._cache.proofs,
             review_deadline=self._reviewer.deadline,

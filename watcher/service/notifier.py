@@ -1,158 +1,179 @@
-"""Notifications of incidents: each is sent again and again until it has arrived."""
+"""Notifications: each is sent again and again until it has arrived."""
 
 import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from watcher.config.loaded import Config
-from watcher.monitoring.notices import Delivery, Destination, News, Notice, compose, news_owed
-from watcher.runner import Runner
-from watcher.service.store_cache import StoreCache
+from watcher.monitoring import own_network
+from watcher.monitoring.destinations import Destination
+from watcher.monitoring.messages import Composer
+from watcher.monitoring.muting import Muting
+from watcher.monitoring.notices import Audience, News, Notice, Outbox, plan
+from watcher.service.outboxes import OutboxStore
 from watcher.service.tasks import Tasks
-from watcher.store import outbox
-from watcher.store.async_store import until_stored
-from watcher.store.outbox import Announcement
 from watcher.transports import notifications
+from watcher.transports.notifications import Message, Recipient
 
 GATHER = 2.0
 """Faults that open within this long of each other arrive as one message."""
 _LONGEST_WAIT = 60.0
 _MOST_IN_A_MESSAGE = 200
+_FAILURES_IN_A_TURN = 3
+"""A pager may refuse one alert and take the next."""
+_THREADS = ThreadPoolExecutor(64, "notifier")
+"""Its own, so that no other work can hold up a page."""
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Channel:
-    """How sending to one destination stands."""
+    """How sending to one recipient stands."""
 
     sending: bool = False
-    failing: bool = False
+    problem: str | None = None
     send_at: float | None = None
     wait: float = 1.0
+    warned_at: float = 0.0
+    """When it was told that the watcher's own network is suspect."""
 
     def is_due(self, notices: list[Notice]) -> bool:
         now = time.monotonic()
         if not notices:
-            self.send_at = None
+            self.send_at, self.problem, self.wait = None, None, 1.0
         elif self.send_at is None:
             self.send_at = now + GATHER
         return self.send_at is not None and self.send_at <= now
 
 
-class Notifier:
-    """Sends each destination what it has not yet been told of the incidents."""
+def audiences(destinations: Sequence[Destination]) -> dict[Recipient, Audience]:
+    entries: defaultdict[Recipient, list[Destination]] = defaultdict(list)
+    for destination in destinations:
+        for recipient in notifications.recipients(destination.url):
+            entries[recipient].append(destination)
+    strays = all(each.labels for each in destinations)
+    return {who: Audience(who.key, its, who.keeps_alerts, strays) for who, its in entries.items()}
 
-    def __init__(self, runner: Runner, cache: StoreCache) -> None:
+
+class Notifier:
+    """Sends each recipient what it has not yet been told of the alerts in one outbox."""
+
+    def __init__(
+        self, outbox: OutboxStore, muting: Callable[[float], Muting], stopping: Callable[[], bool]
+    ) -> None:
         self.pending = self.refused = self.failures = 0
+        self.failing: dict[Recipient, str] = {}
+        """Why the last attempt failed, for each recipient that is still owed something."""
         self.tasks = Tasks()
-        self._runner, self._store, self._cache = runner, runner.store, cache
-        self._channels: defaultdict[str, _Channel] = defaultdict(_Channel)
+        self._outbox, self._muting, self._stopping = outbox, muting, stopping
+        self._channels: defaultdict[Recipient, _Channel] = defaultdict(_Channel)
 
     async def tick(self, config: Config) -> None:
         # What a send under way is about to mark as delivered would look owed in this read.
-        sending = {key for key, channel in self._channels.items() if channel.sending}
-        announcements = await self._store.read(outbox.unfinished)
-        if not announcements:
-            self.pending = self.refused = 0
+        sending = {who for who, channel in self._channels.items() if channel.sending}
+        outbox = await self._outbox.read()
+        if not outbox.topics:
+            self.pending, self.refused, self.failing = 0, 0, {}
+            for who in self._channels.keys() - sending:
+                del self._channels[who]
             return
-        await self._cache.refresh()  # a silence entered before the fault must be known by now
-        now = time.time()
-        muted = self._cache.muted(now)
-        entries: defaultdict[str, list[Destination]] = defaultdict(list)
-        for destination in config.shared.notify:
-            entries[destination.key].append(destination)
-        due = {
-            key: [n for each in announcements if (n := _notice(each, alike, config, muted, now))]
-            for key, alike in entries.items()
-        }
-        self.pending = sum(map(len, due.values()))
-        self.refused = sum(len(due[key]) for key in due if self._channels[key].failing)
-        for key in due.keys() - sending:
-            if self._channels[key].is_due(due[key]) and not self._runner.stopping:
-                self._channels[key].sending = True
-                seen = _told(announcements, key)
-                self.tasks.start(self._send_under_lock(entries[key][0], due[key], seen, config))
-        waiting = {notice.incident.id for notices in due.values() for notice in notices}
-        ended = {a.incident.id for a in announcements if a.incident.resolved_at is not None}
-        changed = {
-            each.incident.id: not each.was_muted
-            for each in announcements
-            if each.incident.id not in ended and each.was_muted != (each.incident.probe in muted)
-        }
-        finished = set() if sending else ended - waiting
-        if changed or finished:
-            await self._store.write(lambda c: outbox.update_progress(c, changed, finished))
+        await self._outbox.refresh()
+        everyone, muting = audiences(config.shared.notify), self._muting(time.time())
+        planned = plan(outbox, list(everyone.values()), muting)
+        scene = outbox.topics, muting.probes, muting.states, muting.now
+        suspicion = own_network.suspicion(*scene) if any(planned.due.values()) else None
+        recovering = any(planned.due.values()) and own_network.is_recovering(*scene)
+        for who in everyone.keys() - sending:
+            channel, notices = self._channels[who], planned.due[who.key]
+            warned = bool(suspicion and suspicion.growing and channel.warned_at >= suspicion.since)
+            held = (own_network.can_wait(n, warned=warned, recovering=recovering) for n in notices)
+            if not who.keeps_alerts and all(held):
+                notices = []
+            if channel.is_due(notices) and not self._stopping():
+                channel.sending = True
+                self.tasks.start(self._send_under_lock(who, notices, outbox, config, suspicion))
+        problems = ((who, self._channels[who].problem) for who in everyone)
+        self.failing = {who: problem for who, problem in problems if problem}
+        self.pending = sum(map(len, planned.due.values()))
+        self.refused = sum(len(planned.due[who.key]) for who in self.failing)
+        await self._outbox.tidy(planned.withheld, [] if sending else planned.finished)
 
     async def _send_under_lock(
         self,
-        destination: Destination,
+        who: Recipient,
         notices: list[Notice],
-        seen: Mapping[int, Delivery | None],
+        seen: Outbox,
         config: Config,
+        suspicion: own_network.Suspicion | None,
     ) -> None:
         """Of several replicas, one sends; and only what no other has sent since its read."""
-        channel, lock, key = self._channels[destination.key], ExitStack(), destination.key
+        channel, lock = self._channels[who], ExitStack()
         try:
-            if await asyncio.to_thread(lock.enter_context, self._store.database.try_lock(key)):
-                now = _told(await self._store.read(outbox.unfinished), key)
-                unsent = {number for number, _ in now.items() & seen.items()}
-                if notices := [each for each in notices if each.incident.id in unsent]:
-                    await self._send(destination, channel, notices[-_MOST_IN_A_MESSAGE:], config)
+            if await _in_a_thread(lambda: lock.enter_context(self._outbox.lock(who.key))):
+                now = await self._outbox.read()
+                there = {each.id for each in now.topics}
+                unsent = [
+                    each
+                    for each in notices
+                    for key in [(each.topic.id, who.key)]
+                    if key[0] in there and now.deliveries.get(key) == seen.deliveries.get(key)
+                ]
+                if unsent:
+                    await self._send(who, channel, unsent, config, suspicion)
         finally:
             channel.sending = False
-            await asyncio.to_thread(lock.close)
+            await _in_a_thread(lock.close)
 
     async def _send(
-        self, destination: Destination, channel: _Channel, notices: list[Notice], config: Config
+        self,
+        who: Recipient,
+        channel: _Channel,
+        notices: list[Notice],
+        config: Config,
+        suspicion: own_network.Suspicion | None,
     ) -> None:
-        texts = compose(notices, config.probes, config.promises_of, config.shared.external_url)
-        title, body = map(config.redactor.text, texts)
-        good_news = all(each.news is News.RESOLVED for each in notices)
+        # If it is cut short, by an error or a shutdown, the next turn still comes later.
         channel.send_at = time.monotonic() + channel.wait
-        channel.wait = min(2 * channel.wait, _LONGEST_WAIT)
-        message = notifications.Message(title, body, good_news)
-        problem = None
-        for recipient in notifications.recipients(destination.url):
-            problem = await asyncio.to_thread(notifications.send, recipient, message) or problem
-        channel.failing = problem is not None
-        if problem is None:
-            mark = partial(
-                outbox.mark_delivered, destination=destination.key, notices=notices, now=time.time()
-            )
-            # It waits for a store that is away, since the message would otherwise be sent again.
-            await until_stored(lambda: self._store.write(mark), lambda: self._runner.stopping)
-            channel.send_at, channel.wait = None, 1.0
+        ranked = sorted(notices, key=lambda n: (n.news is not News.OPENED, -n.topic.opened_at))
+        turn = ranked[:_MOST_IN_A_MESSAGE]
+        problems: list[str] = []
+        for batch in [[each] for each in turn] if who.keeps_alerts else [turn]:
+            lost = any(own_network.origin_of(n.topic) and n.news is News.OPENED for n in batch)
+            preface = suspicion.text if suspicion and lost else ""
+            message = _message(batch, preface, config, keyed=who.keeps_alerts)
+            if problem := await _in_a_thread(partial(notifications.send, who, message)):
+                self.failures += 1
+                problems.append(problem)
+            else:
+                channel.warned_at = time.time() if preface else channel.warned_at
+                await self._outbox.mark(who.key, batch, time.time())
+            if len(problems) >= _FAILURES_IN_A_TURN or self._stopping():
+                break
+        if problems:
+            log.warning("could not notify %s, and will try again: %s", who.service, problems[0])
+            channel.send_at = time.monotonic() + channel.wait
+            channel.problem, channel.wait = problems[0], min(2 * channel.wait, _LONGEST_WAIT)
         else:
-            self.failures += 1
-            service = destination.url.partition(":")[0]
-            log.warning("could not notify %s, and will try again: %s", service, problem)
+            channel.send_at, channel.problem, channel.wait = None, None, 1.0
 
 
-def _told(announcements: list[Announcement], destination: str) -> dict[int, Delivery | None]:
-    return {each.incident.id: each.told.get(destination) for each in announcements}
+def _message(notices: list[Notice], preface: str, config: Config, *, keyed: bool) -> Message:
+    composer = Composer(config.probes, config.promises_of, config.shared.external_url)
+    title, body = map(config.redactor.text, composer.compose(notices, preface))
+    good_news = all(each.news is News.RESOLVED for each in notices)
+    if not keyed:
+        return Message(title, body, good_news)
+    return Message(title, body, good_news, notices[0].topic.key, composer.severity(notices[0]))
 
 
-def _notice(
-    announcement: Announcement,
-    entries: list[Destination],
-    config: Config,
-    muted: Mapping[str, str],
-    now: float,
-) -> Notice | None:
-    """What a destination is owed of an incident. `entries` are the config's for its URL."""
-    incident, told = announcement.incident, announcement.told.get(entries[0].key)
-    probe = config.probes.get(incident.probe or "")
-    severity, labels = (probe.severity, probe.labels) if probe else (incident.severity, {})
-    wanting = [each for each in entries if each.wants(severity, labels)]
-    if not wanting and not told:
-        return None
-    ended_muted = incident.resolved_at is not None and announcement.was_muted
-    repeat = min((each.repeat for each in wanting if each.repeat), default=None)
-    news = news_owed(incident, told, repeat, now, muted=incident.probe in muted or ended_muted)
-    return Notice(incident, news) if news else None
+async def _in_a_thread(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, work)

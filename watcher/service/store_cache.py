@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from watcher.monitoring.incidents import Incident
-from watcher.monitoring.muting import Silence, muted
+from watcher.monitoring.muting import Muting, Silence
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import Histogram
 from watcher.service.recorder import Recorder
-from watcher.store import incidents, selftests, silences
+from watcher.store import incidents, scrapes, selftests, silences
 from watcher.store.async_store import AsyncStore
 
 
@@ -23,6 +23,8 @@ class StoreCache:
         """The open incidents that probes found."""
         self.detection: Mapping[str, Histogram] = {}
         self.proofs: Mapping[str, Proof] = {}
+        self.scraped_at = 0.0
+        """When /metrics was last read, here or at another replica."""
         self._proofs_read = 0
         self._silences: list[Silence] = []
         self._store, self._recorder = store, recorder
@@ -34,16 +36,15 @@ class StoreCache:
             current = incidents.found_open(c), silences.active(c, now), incidents.detection(c)
             latest = selftests.latest_number(c)
             newer = selftests.every(c, self._proofs_read) if latest != self._proofs_read else {}
-            return current, latest, newer, self._recorder.newer(c)
+            return current, latest, newer, self._recorder.newer(c), scrapes.latest(c)
 
         async with self._refreshing:  # or an older read could overwrite a newer one
-            current, self._proofs_read, newer, rows = await self._store.read(read)
+            current, self._proofs_read, newer, rows, scraped_at = await self._store.read(read)
+            self.scraped_at = max(scraped_at, self.scraped_at)
             self.open, self._silences, self.detection = current
             self.proofs = {**self.proofs, **newer} if newer else self.proofs
             self._recorder.learn(*rows, all_of_them=True)
 
-    def muted(self, now: float) -> dict[str, str]:
-        """Why each muted probe is muted."""
-        config = self._recorder.config
-        windows = config.shared.maintenance
-        return muted(config.probes, self._recorder.states, self._silences, windows, now)
+    def muting(self, now: float) -> Muting:
+        config, states = self._recorder.config, dict(self._recorder.states)
+        return Muting(config.probes, states, self._silences, config.shared.maintenance, now)

@@ -3,10 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from watcher.base.defaults import DEFAULT_QUEUE
 from watcher.base.fields import (
@@ -65,6 +72,41 @@ class Severity(StrEnum):
         return cls.__members__.get(str(value).upper())
 
 
+class AlertAfter(Settings):
+    """So many failing runs among the latest so many."""
+
+    failures: int = Field(ge=1)
+    of: int = Field(ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.failures > self.of:
+            raise Mistakes([(("failures",), "is more than `of`, so nothing would ever alert")])
+        return self
+
+    def recent(self, ages: tuple[int, ...], *, failed: bool) -> tuple[int, ...]:
+        """How many runs ago the failures that still count were, after one more run."""
+        older = tuple(age + 1 for age in ages if age + 1 < self.of)
+        if not failed and self.failures == self.of:
+            return ()
+        return (*older, 0) if failed else older
+
+
+_InARow = Annotated[int, Field(ge=1)]
+
+
+def _count_or_threshold(value: object, either: ValidatorFunctionWrapHandler) -> object:
+    """Only the form that was meant reports its mistakes."""
+    if isinstance(value, dict | AlertAfter):
+        return either(AlertAfter.model_validate(value))
+    return _in_a_row().validate_python(value)
+
+
+@cache
+def _in_a_row() -> TypeAdapter[int]:
+    return TypeAdapter(_InARow)
+
+
 class Defaults(Settings):
     """Settings for every probe that does not give its own."""
 
@@ -78,7 +120,9 @@ class Defaults(Settings):
     runbook: Verbatim | None = None
     paused: bool = False
     queue: Name = Field(DEFAULT_QUEUE, description="In a fleet: which workers run it.")
-    alert_after: int = Field(1, ge=1, description="Failing runs in a row that open an incident.")
+    alert_after: Annotated[_InARow | AlertAfter, WrapValidator(_count_or_threshold)] = Field(
+        1, description="Failing runs in a row that open an incident, or {failures: 3, of: 50}."
+    )
     resolve_after: int = Field(1, ge=1, description="Good runs in a row that resolve one.")
 
     @model_validator(mode="after")
@@ -117,6 +161,11 @@ class Probe(Defaults):
             return Cron(self.cron, self.timezone)
         assert self.every, "the loader refuses a probe with no schedule"
         return Every.spread(self.every, self.name)
+
+    @property
+    def alerting(self) -> AlertAfter:
+        after = self.alert_after
+        return after if isinstance(after, AlertAfter) else _all_of(after)
 
     def all_steps(self) -> Iterator[tuple[Location, BaseStep]]:
         """Each step, with its place in the probe's settings."""
@@ -167,6 +216,11 @@ class Probe(Defaults):
                 yield from (((*place, *below), why) for below, why in found)
             elif name not in targets and name != self.target:
                 yield (*place, "target"), f"unknown target {name!r}; {suggest(name, targets)}"
+
+
+@cache
+def _all_of(runs: int) -> AlertAfter:
+    return AlertAfter.model_construct(failures=runs, of=runs)
 
 
 def step_name(place: Location) -> str:

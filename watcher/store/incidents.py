@@ -6,18 +6,12 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, insert, select, true, update
 
-from watcher.model.run import Run
+from watcher.model.run import RecordedFault, Run
+from watcher.monitoring import alerts
 from watcher.monitoring.entries import FaultEntry, NoteEntry
-from watcher.monitoring.incidents import (
-    DETECTION_EDGES,
-    Finder,
-    Incident,
-    Note,
-    Resolver,
-    advance,
-    dismiss,
-)
+from watcher.monitoring.incidents import DETECTION_EDGES, Finder, Incident, Note, Resolver
 from watcher.monitoring.state import Histogram, ProbeState
+from watcher.monitoring.troubles import Trouble, advance, dismiss, faults_by_layer
 from watcher.settings.probe import Probe
 from watcher.store import runs, states
 from watcher.store.tables import detection_totals, incidents
@@ -76,6 +70,8 @@ def get(connection: Connection, number: int) -> Incident:
 
 def save(connection: Connection, incident: Incident) -> Incident:
     row = {"resolved_at": incident.resolved_at, "incident": _JSON.dump_json(incident).decode()}
+    if incident.resolved_at is None and incident.found_by is Finder.PROBE:
+        row["announcing"] = True  # it may have been reopened
     connection.execute(update(incidents).filter_by(id=incident.id), row)
     return incident
 
@@ -89,7 +85,6 @@ def _add(connection: Connection, incident: Incident) -> Incident:
         detected_at=incident.detected_at,
         resolved_at=incident.resolved_at,
         announcing=incident.found_by is Finder.PROBE,
-        muted=False,
         incident=_JSON.dump_json(incident).decode(),
     )
     number = connection.execute(added.returning(incidents.c.id)).scalar_one()
@@ -114,30 +109,54 @@ def detection(connection: Connection) -> dict[str, Histogram]:
 def follow(
     connection: Connection, probe: Probe, run: Run, state: ProbeState, now: float
 ) -> ProbeState:
-    """Open and resolve what a stored run calls for, in the same transaction."""
-    transition = advance(state.health, run, probe.alert_after, probe.resolve_after)
-    for layer in transition.resolved:
-        ours = (incidents.c.probe == probe.name, incidents.c.layer == layer.value)
-        for incident in where(connection, *ours, _OPEN, _BY_A_PROBE):
-            save(connection, replace(incident, resolved_at=now, resolved_by=Resolver.PROBE))
-    for fault in transition.opened:
-        trouble = transition.health.troubles[fault.layer]
-        runs.hold_for_incident(connection, {trouble.first_run_id, run.id})
-        incident = Incident(
-            probe=probe.name,
-            kind=probe.kind,
-            severity=probe.severity.value,
-            reason=fault.reason,
-            layer=fault.layer,
-            summary=fault.message,
-            run_id=run.id,
-            last_good_at=trouble.last_good_at,
-            first_bad_at=trouble.first_bad_at,
-            exact=trouble.exact,
-            detected_at=now,
+    """Open, update and resolve what a stored run calls for, in the same transaction."""
+    transition = advance(state.health, run, probe.alerting, probe.resolve_after)
+    troubles, bad = transition.health.troubles, faults_by_layer(run)
+    going_on = [layer for layer, each in troubles.items() if each.alerted and run.conclusive]
+    for layer in (*transition.resolved, *going_on):
+        faults, trouble = bad.get(layer, []), troubles.get(layer) or state.health.troubles[layer]
+        before = None if layer in transition.opened else _latest(connection, probe.name, layer)
+        if before is None and not faults:
+            continue
+        incident = replace(
+            before or _new(probe, faults[0], run, trouble, now),
+            history=trouble.history,
+            intermittent=trouble.intermittent,
         )
-        _add(connection, incident)
+        if layer in transition.resolved:
+            history = trouble.history.after_good_run(run.started_at)
+            incident = replace(
+                incident, history=history, resolved_at=now, resolved_by=Resolver.PROBE
+            )
+        elif before is None or layer in transition.reopened:
+            incident = alerts.opened(incident, faults, run, now)
+        else:
+            incident = alerts.after_run(incident, faults, run, probe.alerting, now)
+        if any(each.run_id == run.id for each in incident.alerts):
+            runs.hold_for_incident(connection, {trouble.first_run_id, run.id})
+        (save if before else _add)(connection, incident)
     return replace(state, health=transition.health)
+
+
+def _new(probe: Probe, fault: RecordedFault, run: Run, trouble: Trouble, now: float) -> Incident:
+    return Incident(
+        probe=probe.name,
+        kind=probe.kind,
+        severity=probe.severity.value,
+        reason=fault.reason,
+        layer=fault.layer,
+        summary=fault.message,
+        run_id=run.id,
+        last_good_at=trouble.last_good_at,
+        first_bad_at=trouble.first_bad_at,
+        exact=trouble.exact,
+        detected_at=now,
+    )
+
+
+def _latest(connection: Connection, probe: str, layer: str) -> Incident | None:
+    ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE)
+    return next(iter(where(connection, *ours, limit=1)), None)
 
 
 def resolve_orphans(connection: Connection, probes: Collection[str], now: float) -> None:
@@ -171,8 +190,8 @@ def acknowledge(connection: Connection, number: int, now: float) -> Incident:
     if trouble and trouble.sticky:
         if trouble.good_runs:
             return resolve(connection, number, now)
-        troubles = state.health.troubles | {incident.layer: replace(trouble, sticky=False)}
-        health = replace(state.health, troubles=troubles)
+        trouble = replace(trouble, sticky=False, acknowledged=True)
+        health = replace(state.health, troubles=state.health.troubles | {incident.layer: trouble})
         states.put(connection, incident.probe, replace(state, health=health))
     return incident
 
@@ -214,7 +233,7 @@ def mark_notified(connection: Connection, number: int, now: float) -> bool:
 
 def mark_alerted(connection: Connection, probe: str, layer: str, now: float) -> bool:
     """Note an alert's arrival. It names no incident, and may come just after one has ended."""
-    current = _OPEN | (incidents.c.resolved_at > now - _RECENTLY)
-    ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE, current)
-    found = where(connection, *ours, limit=1)
-    return bool(found) and mark_notified(connection, found[0].id, now)
+    found = _latest(connection, probe, layer)
+    if found is None or (found.resolved_at or now) <= now - _RECENTLY:
+        return False
+    return mark_notified(connection, found.id, now)

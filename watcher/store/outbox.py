@@ -1,56 +1,85 @@
-"""The incidents that may still need announcing, and who has been told what."""
+"""The alerts that may still need announcing, and who has been told what."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, insert, select, update
 
-from watcher.monitoring.incidents import Incident
-from watcher.monitoring.notices import Delivery, News, Notice
+from watcher.monitoring.notices import Delivery, Notice, Outbox, Told, Topic, topic_of, topics_of
+from watcher.monitoring.own_alerts import OwnAlert
 from watcher.store import incidents as stored
-from watcher.store.tables import deliveries, incidents
+from watcher.store.tables import deliveries, incidents, own_alerts
+
+_JSON = TypeAdapter(OwnAlert)
+_OWN, _DELIVERIES = select(own_alerts), select(deliveries)
 
 
-@dataclass(frozen=True)
-class Announcement:
-    """An incident, and what each destination has been told of it."""
-
-    incident: Incident
-    was_muted: bool
-    """When it was last seen open."""
-    told: dict[str, Delivery]
-    """By destination."""
+def read(connection: Connection) -> Outbox:
+    found = reversed(stored.where(connection, stored.ANNOUNCING))
+    topics = [topic for incident in found for topic in topics_of(incident)]
+    topics += [topic_of(each) for each in own(connection).values() if each.opened_at is not None]
+    rows = connection.execute(_DELIVERIES) if topics else ()
+    told = {(r.topic, r.recipient): Delivery(Told(r.told), r.at, r.opening) for r in rows}
+    return Outbox(topics, told)
 
 
-def unfinished(connection: Connection) -> list[Announcement]:
-    told: defaultdict[int, dict[str, Delivery]] = defaultdict(dict)
-    for row in connection.execute(select(deliveries)):
-        told[row.incident_id][row.destination] = Delivery(row.at, row.resolution)
-    query = select(incidents.c.id).where(stored.ANNOUNCING, incidents.c.muted)
-    muted = set(connection.scalars(query))
-    return [
-        Announcement(each, each.id in muted, told[each.id])
-        for each in stored.where(connection, stored.ANNOUNCING)
-    ]
+def own(connection: Connection) -> dict[str, OwnAlert]:
+    return {row.name: _JSON.validate_json(row.alert) for row in connection.execute(_OWN)}
+
+
+def put_own(connection: Connection, changes: Mapping[str, OwnAlert | None]) -> None:
+    for name, alert in changes.items():
+        connection.execute(delete(own_alerts).filter_by(name=name))
+        if alert:
+            row = {"name": name, "alert": _JSON.dump_json(alert).decode()}
+            connection.execute(insert(own_alerts), row)
 
 
 def mark_delivered(
-    connection: Connection, destination: str, notices: Iterable[Notice], now: float
+    connection: Connection, recipient: str, notices: Iterable[Notice], now: float
 ) -> None:
     for notice in notices:
-        key = {"incident_id": notice.incident.id, "destination": destination}
-        connection.execute(delete(deliveries).filter_by(**key))
-        resolution = notice.news is News.RESOLVED
-        connection.execute(insert(deliveries).values(**key, at=now, resolution=resolution))
-        stored.mark_notified(connection, notice.incident.id, now)
+        _put(connection, notice.topic.id, recipient, notice.delivery(now))
+        if incident := notice.topic.incident:
+            stored.mark_notified(connection, incident.id, now)
 
 
-def update_progress(
-    connection: Connection, muted: dict[int, bool], finished: Collection[int]
-) -> None:
-    for number, is_muted in muted.items():
-        connection.execute(update(incidents).filter_by(id=number).values(muted=is_muted))
-    for number in finished:
-        connection.execute(update(incidents).filter_by(id=number).values(announcing=False))
-        connection.execute(delete(deliveries).filter_by(incident_id=number))
+def mark_withheld(connection: Connection, marks: Mapping[tuple[str, str], Delivery | None]) -> None:
+    """What another replica has sent meanwhile must still be closed, and keeps its mark."""
+    for (topic, recipient), mark in marks.items():
+        told = select(deliveries.c.told).filter_by(topic=topic, recipient=recipient)
+        if connection.scalar(told) != Told.OPEN:
+            _put(connection, topic, recipient, mark)
+
+
+def _put(connection: Connection, topic: str, recipient: str, delivery: Delivery | None) -> None:
+    key = {"topic": topic, "recipient": recipient}
+    connection.execute(delete(deliveries).filter_by(**key))
+    if delivery:
+        row = {"told": delivery.told.value, "at": delivery.at, "opening": delivery.opening}
+        connection.execute(insert(deliveries), key | row)
+
+
+def to_forget(finished: Sequence[Topic]) -> list[Topic]:
+    """Of the topics that are finished, those that belong to no incident with more to tell."""
+    ids = {each.id for each in finished}
+    return [
+        each
+        for each in finished
+        if not each.incident or all(other.id in ids for other in topics_of(each.incident))
+    ]
+
+
+def forget(connection: Connection, topics: Iterable[Topic]) -> None:
+    """Take closed topics out of the outbox, unless they have opened again since they were read."""
+    for topic in topics:
+        if incident := topic.incident:
+            same = update(incidents).filter_by(id=incident.id, resolved_at=incident.resolved_at)
+            gone = connection.execute(same.values(announcing=False)).rowcount
+        else:
+            query = select(own_alerts.c.alert).filter_by(name=topic.id)
+            text = connection.scalar(query)
+            if gone := text is not None and _JSON.validate_json(text) == topic.about:
+                put_own(connection, {topic.id: None})
+        if gone:
+            connection.execute(delete(deliveries).filter_by(topic=topic.id))

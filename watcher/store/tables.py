@@ -17,7 +17,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0008"
+REVISION = "0009"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _key = partial(Column[Any], primary_key=True)
 _required = partial(Column[Any], nullable=False)
@@ -129,7 +129,6 @@ incidents = _table(
     _required("detected_at", Double),
     Column("resolved_at", Double),
     _required("announcing", Boolean),
-    _required("muted", Boolean),
     _required("incident", Text),
     Index("incidents_by_probe", "probe", "layer"),
     Index("incidents_to_announce", "announcing"),
@@ -140,11 +139,14 @@ incidents = _table(
 
 deliveries = _table(
     "deliveries",
-    _key("incident_id", BigInteger),
-    _key("destination", Text),
+    _key("topic", Text),
+    _key("recipient", Text),
+    _required("told", Text),
     _required("at", Double),
-    _required("resolution", Boolean),
+    Column("opening", Double),
 )
+
+own_alerts = _table("own_alerts", _key("name", Text), _required("alert", Text))
 
 detection_totals = _table("detection_totals", _key("kind", Text), _required("histogram", Text))
 

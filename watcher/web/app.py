@@ -30,6 +30,7 @@ _SCRAPES = ThreadPoolExecutor(2, "metrics")
 
 
 async def _metrics(request: Request) -> Response:
+    backend_of(request).scraped()
     encode, content_type = choose_encoder(request.headers.get("accept", ""))
     snapshot, headers = backend_of(request).snapshot(), {"content-type": content_type}
     apart = partial(asyncio.get_running_loop().run_in_executor, _SCRAPES)

@@ -16,6 +16,9 @@ class Backend(Protocol):
 
     def snapshot(self) -> Snapshot: ...
 
+    def scraped(self) -> None:
+        """Note that /metrics is being read."""
+
     def not_ready(self) -> str | None:
         """Why the daemon cannot do its work, if it cannot."""
 

@@ -33,7 +33,7 @@ async def test_what_was_typed_at_a_terminal_shows_no_secret_and_no_control(watch
         silences.add(connection, silence, now)
 
     await watched.daemon.store.write(enter)
-    await watched.showing("/coverage", "job pages no one: silenced")
+    await watched.showing("/coverage", "job: silenced")
     for path in ("/", "/incidents", "/incidents/1", "/probes/job", "/coverage", "/review"):
         html = (await watched.get(path)).html
         assert r"said [removed] \x1b[2J\u202e" in html, path

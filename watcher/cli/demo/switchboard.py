@@ -26,6 +26,7 @@ class Stage(StrEnum):
     LOOKING = "looking"
     CAUGHT = "caught"
     RECOVERING = "recovering"
+    INTERMITTENT = "intermittent"
     UNACKNOWLEDGED = "unacknowledged"
     RESOLVED = "resolved"
 
@@ -88,6 +89,8 @@ class Switchboard:
             stage = Stage.CAUGHT
         elif trouble and trouble.sticky and trouble.good_runs:
             stage = Stage.UNACKNOWLEDGED
+        elif trouble and trouble.alerted and trouble.intermittent and trial.passed_since:
+            stage = Stage.INTERMITTENT
         elif trouble and not trial.passed_since:
             stage = Stage.RECOVERING
         else:

@@ -13,6 +13,7 @@ KIND: Kind[CommandProbe, CommandEvidence] = Kind(
     observe=observe,
     judge=judge,
     worst_case=lambda probe, _: probe.timeout * (1 + len(probe.controls.all())),
+    degrades_itself=True,
     defects=defects,
     subjects=subjects,
     unobserved=unobserved,

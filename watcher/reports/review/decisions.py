@@ -72,7 +72,8 @@ def _promises(review: Review) -> Iterator[Decision]:
             yield Decision(state.value, False, seen, decide, "promises")
     if unheard := [each.name for each in review.promises if each.unheard]:
         seen = f"A breach may page no one: {first_names(unheard)}."
-        yield Decision("unheard", False, seen, "Should their probes be more severe?", "promises")
+        grave = any(each.unheard and each.tolerance is Tolerance.NEVER for each in review.promises)
+        yield Decision("unheard", grave, seen, "Who should hear of it?", "promises")
     without_data = (p for p in review.promises if p.current.result is PromiseResult.NO_DATA)
     silent = [each.name for each in without_data if each.probes]
     if silent and review.runs.current.judged:

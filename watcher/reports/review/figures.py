@@ -9,7 +9,7 @@ from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.monitoring.state import ProbeState
-from watcher.reports.coverage import coverage
+from watcher.reports.coverage import stored_coverage
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.incidents import IncidentFigures, incidents
 from watcher.reports.review.missed import Missed, Uptime, missed, uptime
@@ -24,7 +24,7 @@ from watcher.reports.review.probe_figures import (
 from watcher.reports.review.promises import PromiseFigures, promises
 from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
 from watcher.reports.review.unclassified import Unclassified, unclassified
-from watcher.store import debts, periods, selftests, states, uptimes
+from watcher.store import debts, periods, states, uptimes
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
     all_incidents = [_redacted(each, config) for each in stored]
     stretches = uptimes.stretches(connection, before.since, now)
     first_start = periods.first_start(connection)
-    covered = coverage(config, rows, selftests.every(connection), now)
+    covered = stored_coverage(connection, config, now, served=False)
     silences = both.map(lambda each: periods.silences_between(connection, each.since, each.until))
     return Review(
         period=both,

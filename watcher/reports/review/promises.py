@@ -75,7 +75,7 @@ def promises(
                 coverage=covered.state,
                 coverage_why=config.redactor.text(covered.why),
                 coverage_warning=covered.warning,
-                unheard=any(each.unheard for each in covered.detectors),
+                unheard=covered.state is CoverageState.MUTED,
                 current=_standing(promise, names, scans.current, faults),
                 previous=_standing(promise, names, scans.previous, faults),
             )

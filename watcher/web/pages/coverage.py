@@ -17,7 +17,7 @@ PAGE = 50
 
 
 def _weakest(coverage: Coverage, most: int) -> list[Detector]:
-    return heapq.nsmallest(most, coverage.detectors, lambda d: (RANK[d.state], -d.seconds))
+    return heapq.nsmallest(most, coverage.detectors, lambda d: (RANK[d.state], -(d.seconds or 0.0)))
 
 
 def _render(request: Request, snapshot: Snapshot) -> Response:

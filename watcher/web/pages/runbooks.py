@@ -24,7 +24,7 @@ def anchor_for(incident: Incident) -> str:
     """The runbook's anchor for the alert that the shipped rules fire for an incident."""
     if incident.layer is Layer.UNKNOWN:
         return "watcherunclassifiedfailure"
-    return _ANCHORS.get(incident.reason, "watcherincident")
+    return _ANCHORS.get((incident.latest_alert or incident).reason, "watcherincident")
 
 
 @cache

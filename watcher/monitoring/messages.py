@@ -1,0 +1,141 @@
+"""What a notification says."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from watcher.base.text import clip, counted
+from watcher.base.time import clock_time, spoken
+from watcher.monitoring.incidents import Alert, Incident, Occasion, Resolver
+from watcher.monitoring.notices import News, Notice
+from watcher.monitoring.own_alerts import OwnAlert
+from watcher.monitoring.promises import Promise
+from watcher.settings.probe import Probe
+
+_IN_FULL = 10
+"""Alerts that one message describes; the rest get a line each."""
+_OCCASIONS = {
+    Occasion.NEW_REASON: "this reason is new to incident {}",
+    Occasion.OUTAGE: "what came and went in incident {} is now in every run",
+    Occasion.AGAIN: "it has happened again since incident {} was acknowledged",
+}
+_HOW = {
+    Resolver.PROBE: "by good runs",
+    Resolver.PERSON: "by a person",
+    Resolver.CONFIG: "because the probe was removed; it did not recover",
+}
+
+
+def unseen_for(incident: Incident) -> str:
+    low, high = spoken(incident.detection_min_seconds), incident.detection_max_seconds
+    if high is None:
+        return f"at least {low}"
+    return low if spoken(high) == low else f"{low} to {spoken(high)}"
+
+
+@dataclass(frozen=True)
+class Composer:
+    """Writes messages, with what the config knows of their probes."""
+
+    probes: Mapping[str, Probe]
+    promises_of: Callable[[str], Sequence[Promise]]
+    external_url: str | None
+
+    def compose(self, notices: Sequence[Notice], preface: str = "") -> tuple[str, str]:
+        """The title and body of one message."""
+        # An incident that ends is one piece of news, however many alerts it had.
+        distinct = {_what(each): each for each in reversed(notices)}.values()
+        notices = sorted(distinct, key=lambda n: (n.news is News.RESOLVED, n.topic.opened_at))
+        title = self._headline(notices[0])
+        if len(notices) > 1:
+            counts = {news: sum(each.news is news for each in notices) for news in News}
+            changes = ", ".join(f"{count} {news.value}" for news, count in counts.items() if count)
+            names = ", ".join(dict.fromkeys(each.topic.probe or "watcher" for each in notices))
+            noun = "Incidents" if all(each.topic.incident for each in notices) else "Alerts"
+            title = f"{noun}: {changes} ({clip(names, 100)})"
+        rest = (
+            self._headline(each) + (f", incident {incident.id}" if incident else "")
+            for each in notices[_IN_FULL:]
+            for incident in [each.topic.incident]
+        )
+        parts = [preface, *map(self._described, notices[:_IN_FULL]), "\n".join(rest)]
+        return title, "\n\n".join(parts).strip()
+
+    def severity(self, notice: Notice) -> str:
+        topic = notice.topic
+        probe = self.probes.get(topic.probe or "") if topic.incident else None
+        return str(probe.severity if probe else topic.severity)
+
+    def _headline(self, notice: Notice) -> str:
+        about, news = notice.topic.about, notice.news
+        state = (self.severity(notice) if news is News.OPENED else news.value).upper()
+        if isinstance(about, OwnAlert):
+            return f"{state} {about.condition.title}"
+        incident, alert = about
+        reasons = alert.reason
+        if news is News.RESOLVED and incident.resolved_at is None:
+            what = "the outage" if alert.occasion is Occasion.OUTAGE else alert.reason
+            return f"STILL OPEN {incident.probe}: {what} has ended, the incident goes on"
+        if news is News.RESOLVED:
+            reasons = ", ".join(incident.reasons)
+        headline = f"{state} {incident.probe}: {reasons} ({incident.layer})"
+        if alert.occasion is Occasion.OUTAGE and incident.resolved_at is None:
+            return f"{headline} in every run"
+        return f"{headline}, intermittent" if incident.intermittent else headline
+
+    def _described(self, notice: Notice) -> str:
+        about = notice.topic.about
+        lines = self._of_own(about) if isinstance(about, OwnAlert) else self._of_incident(*about)
+        return "\n".join([self._headline(notice), *lines])
+
+    def _link(self, path: str, otherwise: str) -> str:
+        return f"{self.external_url.rstrip('/')}/{path}" if self.external_url else otherwise
+
+    def _of_own(self, alert: OwnAlert) -> list[str]:
+        condition, anchor = alert.condition, alert.condition.rule.lower()
+        lines = [f"Seen: {condition.seen}", f"Since: {clock_time(alert.since)}"]
+        if alert.closed_at is not None:
+            return [*lines, f"Resolved: {clock_time(alert.closed_at)}"]
+        if page := self._link(condition.page, ""):
+            lines.append(f"Page: {page}")
+        runbook = self._link(f"runbooks#{anchor}", f"alerts/runbooks.md#{anchor}")
+        return [*lines, f"Runbook: {runbook}"]
+
+    def _of_incident(self, incident: Incident, alert: Alert) -> list[str]:
+        name, history = incident.probe or "", incident.history
+        since = clock_time(incident.first_bad_at)
+        if incident.last_good_at and not incident.exact:
+            since += f", last good at {clock_time(incident.last_good_at)}"
+        lines = [f"Seen: {alert.summary}"]
+        if not alert.lasting and incident.closed_at(alert) is None:
+            news = _OCCASIONS[alert.occasion].format(incident.id)
+            lines.append(f"New: {news}, as of {clock_time(alert.opened_at)}")
+        if incident.intermittent:
+            episodes = counted(history.count, "episode")
+            lines.append(f"Intermittent: {incident.share} runs failed, in {episodes}")
+        elif history.count > 1:
+            lines.append(f"Returned: {clock_time(history.episodes[-1].began_at)}")
+        lines.append(f"Since: {since} (unseen for {unseen_for(incident)})")
+        for promise in self.promises_of(name):
+            text = f" ({promise.text})" if promise.text else ""
+            lines.append(f"Promise: {promise.name}{text}")
+        if incident.resolved_at is not None:
+            how = _HOW[incident.resolved_by or Resolver.PROBE]
+            lines.append(f"Resolved: {clock_time(incident.resolved_at)}, {how}")
+        elif alert.closed_at is not None:
+            going_on = ", ".join(dict.fromkeys(each.reason for each in incident.open_alerts))
+            lines.append(f"Ended: {clock_time(alert.closed_at)}. Still open for: {going_on}")
+        run = alert.run_id
+        lines.append(f"Run: {self._link(f'runs/{run}', f'watcher show {run}')}")
+        if incident.resolved_at is None:
+            own = self.probes[name].runbook if name in self.probes else None
+            lines.append(f"Runbook: {own or self._link('runbooks', 'alerts/runbooks.md')}")
+            acknowledged = incident.acknowledged_at and clock_time(incident.acknowledged_at)
+            ask = f"Acknowledge: watcher ack {incident.id}"
+            lines.append(f"Acknowledged: {acknowledged}" if acknowledged else ask)
+        return lines
+
+
+def _what(notice: Notice) -> object:
+    incident = notice.topic.incident
+    ended = incident and incident.resolved_at is not None
+    return incident.id if incident and ended else notice.topic.id
