@@ -119,6 +119,7 @@ class Runner:
     async def sweep(self, config: Config, debt: Debt) -> Debt | None:
         assert KIND_WITH_DEBTS.sweep
         async with self._context(config) as context:
+            context.probes = config.probes
             sweep = partial(KIND_WITH_DEBTS.sweep, debt, config.probes.get(debt.probe), context)
             try:
                 return await context.offload.within(sweep)

@@ -117,7 +117,7 @@ def planted_probes(site):
         "rows": {"kind": "log", "file": "rows.jsonl", "from": "start", "forbid": {"$.ok": False}},
         "cycle": readme({"create": create}),
     }
-    about = {"description": "Reads ${DATABASE_URL}."}
+    about = {"description": "Reads ${DATABASE_URL}.", "labels": {"db": "${DATABASE_URL}"}}
     return [probe | about | {"name": name} for name, probe in probes.items()]
 
 

@@ -58,6 +58,8 @@ class Context:
         self.chromium, self.browser = network.chromium, _USUAL_BROWSER
         self.clock = RunClock(network.stalls)
         self.targets = targets
+        self.probes: Mapping[str, Probe] = {}
+        """For a sweep, all of the config's."""
         self.visits: list[Visit] = []
         """Everything observed so far, which survives a crash of the kind."""
         self.held: Callable[[], bool] = lambda: True

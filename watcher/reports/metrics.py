@@ -11,6 +11,7 @@ from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from watcher.base.redaction import Redactor
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.monitoring.incidents import DETECTION_EDGES, Incident
@@ -25,6 +26,7 @@ from watcher.reports.coverage import CoverageState
 from watcher.reports.snapshot import LATENESS_EDGES, Snapshot
 from watcher.settings.probe import Probe
 
+_BY_SHAPE = Redactor()
 _VERSION = version("latency-watcher")
 FAMILIES = {
     "probe_info": ("gauge", "A configured probe, with its kind, severity and labels."),
@@ -176,7 +178,9 @@ class _Lines:
     def probe(self, probe: Probe) -> None:
         state, name = self._snapshot.state(probe), probe.name
         add = self._add
-        add("probe_info", 1, kind=probe.kind, severity=probe.severity, **probe.labels)
+        # By shape alone: a label that is spelled like some password must still route its alerts.
+        own = {key: _BY_SHAPE.text(value) for key, value in probe.labels.items()}
+        add("probe_info", 1, kind=probe.kind, severity=probe.severity, **own)
         add("probe_paused", 1 if probe.paused else None)
         # A paused probe's last verdict would pass for a present one.
         if state.outcome and not probe.paused:

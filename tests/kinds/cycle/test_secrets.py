@@ -79,3 +79,12 @@ async def test_a_debt_on_a_webhook_is_paid_even_if_its_path_was_stored(project, 
     project.write({"probes": [readme(name=name)], "targets": cms.targets})
     [debt] = await sweep(project)
     assert (debt.settled, cms.things) == (True, THEIRS)
+
+
+async def test_a_renamed_probe_pays_though_its_steps_hold_a_signature(project, cms):
+    probe = readme({"delete": {"url": f"/things/{{{{ id }}}}?sig={SECRET}"}})
+    await leave_one(project, cms, probe)
+    assert SECRET not in str(await leftovers(project))
+    project.write({"probes": [probe | {"name": "renamed"}], "targets": cms.targets})
+    [debt] = await sweep(project)
+    assert (debt.settled, cms.things) == (True, THEIRS)

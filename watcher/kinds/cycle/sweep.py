@@ -129,13 +129,22 @@ def _plan(debt: Debt, current: Probe | None, context: Context) -> Plan | None:
     if isinstance(current, CycleProbe) and _places(recipe(current, context)) == then:
         return current, context.targets
     targets = {name: _target(name, old, context) for name, old in stored["targets"].items()}
-    if has_mark(_less_unsent(stored["probe"])) or None in targets.values():
+    if has_mark(_less_unsent(stored["probe"])):  # under a new name, it still has their secrets
+        cycles = (each for each in context.probes.values() if isinstance(each, CycleProbe))
+        then = context.redactor.data(stored)
+        renamed = [each for each in cycles if _unnamed(recipe(each, context)) == _unnamed(then)]
+        return (renamed[0], context.targets) if len(renamed) == 1 else None
+    if None in targets.values():
         return None
     try:
         probe = CycleProbe.model_validate(stored["probe"])
     except ValidationError:
         return None
     return probe, {name: target for name, target in targets.items() if target}
+
+
+def _unnamed(settings: Any) -> object:
+    return settings["probe"] | {"name": ""}, settings["targets"]
 
 
 def _less_unsent(probe: dict[str, Any]) -> object:
