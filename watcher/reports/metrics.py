@@ -178,9 +178,7 @@ class _Lines:
     def probe(self, probe: Probe) -> None:
         state, name = self._snapshot.state(probe), probe.name
         add = self._add
-        # By shape alone: a label that is spelled like some password must still route its alerts.
-        own = {key: _BY_SHAPE.text(value) for key, value in probe.labels.items()}
-        add("probe_info", 1, kind=probe.kind, severity=probe.severity, **own)
+        add("probe_info", 1, **_labels_of(probe))
         add("probe_paused", 1 if probe.paused else None)
         # A paused probe's last verdict would pass for a present one.
         if state.outcome and not probe.paused:
@@ -236,7 +234,7 @@ class _Lines:
 
     def _incident(self, incident: Incident, probe: Probe) -> None:
         about = {"probe": probe.name, "layer": incident.layer.value}
-        labels = {**probe.labels, **about, "kind": probe.kind, "severity": probe.severity}
+        labels = _labels_of(probe) | about
         for alert in incident.open_alerts:
             # Alertmanager sends nothing for labels that are firing already.
             again = {"watcher_round": str(alert.round)} if alert.round > 1 else {}
@@ -259,6 +257,12 @@ class _Lines:
         self._add("store_healthy", int(snapshot.store_ok))
         self._add("start_timestamp_seconds", snapshot.started_at)
         self._add("build_info", 1, version=_VERSION, python=platform.python_version())
+
+
+def _labels_of(probe: Probe) -> dict[str, str]:
+    # By shape alone: a label that is spelled like some password must still route its alerts.
+    own = {key: _BY_SHAPE.text(value) for key, value in probe.labels.items()}
+    return own | {"kind": probe.kind, "severity": probe.severity}
 
 
 @lru_cache(maxsize=256)
