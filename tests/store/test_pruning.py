@@ -13,7 +13,7 @@ from watcher.model.signals import Signal
 from watcher.monitoring.entries import NoteEntry, SilenceEntry
 from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
-from watcher.store import incidents, pings, runs, silences, states, tables, totals
+from watcher.store import incidents, pings, runs, silences, states, tables, totals, uptimes
 from watcher.store.connect import connect
 from watcher.store.database import used_bytes
 from watcher.store.pruning import Round, is_too_large, shrink_some
@@ -153,7 +153,10 @@ def test_only_judged_pings_go_and_no_other_job_s_silence_is_excused(database):
         states.put(c, "job", ProbeState(memory={"last_number": 690}))
         prune_all(c, DAY, size=1)
         assert sorted(c.scalars(select(tables.signals.c.number))) == list(range(691, 701))
-        assert c.execute(select(tables.horizons)).all() == [("signals job", 689.0)]
+        uptimes.extend(c, "one", 0, DAY)
+        for probe, after, began in (("job", 0, 689), ("job", 690, 0), ("other", 0, 0)):
+            heard = pings.heard(c, probe, DAY, since=0, after_number=after, limit=None)
+            assert heard.listened[0].began_at == began
 
 
 def test_resolved_incidents_go_unless_untold_written_on_or_the_latest(database):

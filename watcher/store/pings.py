@@ -39,7 +39,9 @@ def heard(
         for row in connection.execute(query)
     )
     # Where the pings have been pruned, having listened is no proof that none came.
-    horizon = connection.scalar(select(horizons.c.at).where(_HORIZON)) or 0.0
+    # Those that went for size had been judged, so only a look from the beginning misses them.
+    pruned = _HORIZON if after_number else _HORIZON | (horizons.c.name == f"signals {probe}")
+    horizon = connection.scalar(select(func.max(horizons.c.at)).where(pruned)) or 0.0
     listened = tuple(
         replace(each, began_at=max(each.began_at, horizon))
         for each in uptimes.stretches(
