@@ -227,3 +227,13 @@ def test_kill_9_of_the_watcher_ends_a_check(project, server):
         family = eventually(lambda: len(found := heavy.descendants(process.pid)) == 3 and found)
         process.kill()
     eventually(lambda: not any(map(heavy.is_running, family)), 5)
+
+
+async def test_a_stream_of_tiny_events_gets_its_verdict(project, server):
+    ask = {"kind": "generation", "api": "openai-chat", "model": "m", "prompt": "?", "stream": True}
+    stream = heavy.chat_stream(120_000)
+    site = server(Answer(200, stream, {"content-type": "text/event-stream"}))
+    run = await project.run(ask | {"base_url": site.url, "expect": {"text": "Paris"}})
+    assert (run.outcome, len(site.requests)) == ("pass", 1)
+    site.script = lambda _: Answer(200, stream.removesuffix(b"data:[DONE]\n\n"))
+    assert "after 120,001 events" in (await project.run(ask | {"base_url": site.url})).summary

@@ -41,9 +41,10 @@ _BRIEF = 10_000_000
 _EXPLAINING = 50
 """How many times dearer it can be to say why a document is invalid."""
 _WEIGHTS = {"uniqueItems": 2000.0} | dict.fromkeys(
-    ("patternProperties", "unevaluatedItems", "unevaluatedProperties"), math.inf
+    ("$dynamicRef", "$recursiveRef", "unevaluatedItems", "unevaluatedProperties"), math.inf
 )
-_WEIGHTS |= {"$dynamicRef": math.inf, "$recursiveRef": math.inf}
+_MAY_BACKTRACK = re.compile(r"\(\?|\\[^dsw\W]|[+*?}]\+")
+"""A pattern without these is matched in one pass."""
 _unevaluated: ContextVar[list[Unusable]] = ContextVar("unevaluated")
 
 
@@ -191,6 +192,8 @@ def _weight(schema: dict[str, Any]) -> float:
                 known[id(part)] = len(part) / 10 + sum(map(weigh, part))
             else:
                 own = 1 + sum(_WEIGHTS.get(key, 0.0) for key in part)
+                if isinstance(patterns := part.get("patternProperties"), dict):
+                    own += sum(math.inf if _MAY_BACKTRACK.search(p) else len(p) for p in patterns)
                 if isinstance(part.get("$ref"), str):
                     target = ref_target(part, schema)
                     own += math.inf if target is None else weigh(target)

@@ -18,7 +18,7 @@ from watcher.service.store_cache import StoreCache
 from watcher.settings.probe import Probe
 from watcher.store import selftests
 from watcher.store.async_store import AsyncStore
-from watcher.transports.offload import JOB_SECONDS, in_a_child
+from watcher.transports.offload import in_a_child
 
 SHARE = 0.04
 """How much of one core self-tests may take."""
@@ -27,6 +27,8 @@ _UNPROMISED_COST = 4
 _STORING = 0.001
 """Seconds of work that are allowed for a commit and the changes of thread."""
 _MOST_IN_A_TICK = 500
+_LONGEST = 900.0
+"""Seconds of CPU for one self-test."""
 _AGAIN_AFTER = 3600.0
 """Seconds between tries for a probe that has no kept pass to be renewed."""
 
@@ -116,7 +118,7 @@ class SelfTester:
         targets = {name: config.targets[name] for name in probe.target_names()}
         own = Config({probe.name: probe}, targets, config.shared, config.redactor)
         try:
-            answer = await in_a_child(partial(selftest, own, probe, candidates, now), JOB_SECONDS)
+            answer = await in_a_child(partial(selftest, own, probe, candidates, now), _LONGEST)
         except CheckStopped as error:
             fingerprint, problems = config.fingerprint(probe), (f"it did not end: {error}",)
             test = SelfTest(probe=probe.name, kind=probe.kind, fingerprint=fingerprint, at=now)

@@ -1,16 +1,13 @@
 """Server-sent events, parsed from bytes as the HTML standard says."""
 
 import codecs
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-_LINE = re.compile(rb"(?!\Z)([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _FIELDS = (b"data:", b"event:", b"id:", b"retry:", b":")
 
 
-@dataclass(frozen=True)
-class ServerEvent:
+class ServerEvent(NamedTuple):
     """One event of a stream."""
 
     name: str
@@ -28,23 +25,20 @@ def is_stream(body: bytes) -> bool:
 
 
 def events(body: bytes) -> Iterator[ServerEvent]:
-    name = b""
+    name = "message"
     data: list[bytes] = []
-    start = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
-    for line in _LINE.finditer(body, start):
-        field, _, value = line[1].partition(b":")
-        if not line[1]:
+    end = len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0
+    for line in body[end:].splitlines(keepends=True):  # of bytes, it splits at CR and LF alone
+        end += len(line)
+        if line := line.rstrip(b"\r\n"):
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                name = value.removeprefix(b" ").decode("utf-8", "replace") or "message"
+        else:
             if data:
-                yield _event(name, data, line.end(), closed=True)
-            name, data = b"", []
-        elif field == b"data":
-            data.append(value.removeprefix(b" "))
-        elif field == b"event":
-            name = value.removeprefix(b" ")
+                yield ServerEvent(name, b"\n".join(data).decode("utf-8", "replace"), end)
+            name, data = "message", []
     if data:
-        yield _event(name, data, len(body), closed=False)
-
-
-def _event(name: bytes, data: list[bytes], end: int, *, closed: bool) -> ServerEvent:
-    text = b"\n".join(data).decode(errors="replace")
-    return ServerEvent(name.decode(errors="replace") or "message", text, end, closed)
+        yield ServerEvent(name, b"\n".join(data).decode("utf-8", "replace"), end, closed=False)

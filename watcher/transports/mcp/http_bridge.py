@@ -4,6 +4,7 @@ So they get the target's auth, TLS and proxy and the cap on bodies, and a 401, a
 their own reasons, which the SDK folds into one error.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -22,6 +23,7 @@ from watcher.transports.http.request import with_login
 
 _OF_THE_CONNECTION = ("host", "connection", "content-length", "accept-encoding", "user-agent")
 _OF_THE_ENCODING = ("content-encoding", "content-length", "transfer-encoding")
+_PIECE = 16_000
 _ANY_STATUS = Expect.model_validate({"status": ["2xx", "3xx"]})
 
 
@@ -30,10 +32,21 @@ def holds_an_answer(body: bytes | bytearray) -> bool:
     for blank_line in (b"\r\n\r\n", b"\n\n", b"\r\r"):
         if body.endswith(blank_line):
             # It is asked after each chunk, so only the latest events are parsed.
-            latest = blank_line.join(body[-20_000_000:].rsplit(blank_line, 4)[-4:])
+            start = len(body)
+            for _ in range(4):
+                start = max(0, body.rfind(blank_line, 0, start))
+            latest = bytes(body[start:])
             messages = (parse_json(event.data) for event in sse.events(latest))
             return any(isinstance(m, dict) and m.keys() & {"result", "error"} for m in messages)
     return False
+
+
+async def _in_pieces(body: bytes) -> AsyncIterator[bytes]:
+    """The SDK parses a stream on the event loop, and other probes go on between pieces."""
+    for start in range(0, len(body), _PIECE):
+        if start:
+            await asyncio.sleep(0)
+        yield body[start : start + _PIECE]
 
 
 class Bridge(httpx2.AsyncBaseTransport):
@@ -83,4 +96,4 @@ class Bridge(httpx2.AsyncBaseTransport):
         # The SDK would follow a redirect, and so send a call a second time.
         status = 502 if 300 <= reply.status < 400 else reply.status
         kept = [(k.encode(), v.encode()) for k, v in reply.headers if k not in _OF_THE_ENCODING]
-        return httpx2.Response(status, headers=kept, content=reply.body)
+        return httpx2.Response(status, headers=kept, content=_in_pieces(reply.body))

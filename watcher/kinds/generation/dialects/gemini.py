@@ -75,15 +75,16 @@ def _document(document: object) -> Answer:
 
 def _stream(events: parsing.Events) -> Answer:
     # There is no end marker but the reason, so output after the last reason is unfinished.
-    telling = [each for each in events if _has_ending(each) or _has_output(each)]
-    if telling and _has_ending(telling[-1]):
+    said = [each for each in events if at(each, "candidates") or at(each, "promptFeedback")]
+    if _has_ending(next((e for e in reversed(said) if _has_ending(e) or _has_output(e)), None)):
         return _answer(events)
     return parsing.broken_off(_answer(events), "finishReason", events)
 
 
 def _answer(documents: Sequence[object]) -> Answer:
-    parts = [part for each in documents for part in _parts(each)]
-    reasons = [found for each in documents if (found := at(_candidate(each), "finishReason"))]
+    answering = [each for each in documents if at(each, "candidates")]
+    parts = [part for each in answering for part in _parts(each)]
+    reasons = [found for each in answering if (found := at(_candidate(each), "finishReason"))]
     reason = min(reasons, key=lambda each: each == "STOP", default=None)
     ending, detail = parsing.ending_of("finishReason", reason, _ENDINGS)
     if block := parsing.last_at(documents, "promptFeedback", "blockReason"):

@@ -38,7 +38,7 @@ def _document(document: object) -> Answer:
 
 def _has_output(event: object) -> str:
     delta = at(_choice(event), "delta")
-    return text_at(delta, "content") or text_at(delta, "refusal")
+    return (text_at(delta, "content") or text_at(delta, "refusal")) if delta else ""
 
 
 def _stream(events: parsing.Events) -> Answer:
@@ -48,7 +48,7 @@ def _stream(events: parsing.Events) -> Answer:
 
 
 def _answer(documents: Sequence[object], key: str) -> Answer:
-    choices = [_choice(each) for each in documents]
+    choices = [_choice(each) for each in documents if at(each, "choices")]
     # The first that is not "stop" decides, so that a later chunk cannot undo it.
     reasons = [reason for each in choices if (reason := at(each, "finish_reason"))]
     reason = min(reasons, key=lambda each: each == "stop", default=None)

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from watcher.base.text import CUT, counted, shown
 from watcher.kinds.generation.dialects.errors import error_in, failure_of_error, failure_of_status
@@ -16,8 +17,12 @@ DONE = "[DONE]"
 _URL = re.compile(r"https?://[!-~]{1,8000}")
 _URL_SAFE = str.maketrans("-_", "+/", " \r\n=")
 
-Events = Sequence[object]
-"""The events of a stream: each is a JSON object, or DONE."""
+
+class Events(list[object]):
+    """The events of a stream: each is a JSON object, or DONE."""
+
+    repeats = 0
+    """How many are left out, because they only repeat the one before and carry no output."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def unknown_shape(expected: str, document: object) -> Answer:
 
 def broken_off(answer: Answer, marker: str, events: Events) -> Answer:
     """The answer of a stream that lacks its end marker."""
-    count = counted(len(events), "event")
+    count = counted(len(events) + events.repeats, "event")
     return replace(answer, ending=Ending.CUT, detail=f"no {marker} after {count}")
 
 
@@ -70,7 +75,10 @@ def last_at(documents: Sequence[object], *path: str) -> object:
 
 def first_of(alternatives: list[object]) -> object:
     """The choice or candidate numbered 0. In a stream, a chunk may carry only another one."""
-    return next((each for each in alternatives if not at(each, "index")), None)
+    for each in alternatives:
+        if not at(each, "index"):
+            return each
+    return None
 
 
 def ending_of(field: str, value: object, known: Mapping[str, Ending]) -> tuple[Ending, str]:
@@ -94,24 +102,30 @@ def is_url(text: str) -> bool:
 def _from_stream(
     reply: Reply, read: Callable[[Events], Answer], has_output: Callable[[object], object]
 ) -> Answer:
-    events: list[object] = []
+    @lru_cache(maxsize=1024)  # the smaller a stream's events are, the more often they recur
+    def understood(data: str) -> tuple[object, object, bool]:
+        value = DONE if data.strip() == DONE else parse_json(data)
+        return value, error_in(value), bool(has_output(value))
+
+    events = Events()
     error: object = None
     garbled, first_output, end = None, None, 0
-    for event in sse.events(reply.body):
-        value, end = DONE if event.data.strip() == DONE else parse_json(event.data), event.end
-        if value is NOT_JSON and not event.closed:
+    for name, data, end, closed in sse.events(reply.body):
+        value, error, is_output = understood(data)
+        if value is NOT_JSON and not closed:
             break  # half an event; a whole one counts without its blank line, as some servers end
-        error = error_in(value)
-        if event.name == "error":
-            error = error or (value is not NOT_JSON and value) or event.data or "error"
+        if name == "error":
+            error = error or (value is not NOT_JSON and value) or data or "error"
         if error:
             break
-        if isinstance(value, dict) or value is DONE:
+        if events and value is events[-1] and not is_output:
+            events.repeats += 1
+        elif isinstance(value, dict) or value is DONE:
             events.append(value)
-            if first_output is None and has_output(value):
-                first_output = event.end
-        elif event.data.strip() and event.name != "ping":
-            garbled = garbled or event.data
+            if first_output is None and is_output:
+                first_output = end
+        elif data.strip() and name != "ping":
+            garbled = garbled or data
     # Gemini may follow its events with an error that is bare JSON.
     error = error or error_in(parse_json(reply.body[end:].removesuffix(CUT.encode())))
     answer = replace(read(events), first_token_offset=first_output)
