@@ -121,9 +121,9 @@ def test_all_resumes_after_forty_seconds(project, database, fleet, cms, server, 
     assert cms.things == THEIRS
     assert fleet.state("p").missed["downtime"] >= 17
     fleet.check_accounts("p")
-    # A heartbeat's slot that was watched in part is a miss, which has to name the outage.
-    for (incident,) in fleet.query("SELECT incident FROM incidents WHERE layer <> 'probe'"):
-        assert "the watcher was down" in incident
+    assert fleet.query("SELECT incident FROM incidents WHERE layer <> 'probe'") == []
+    job = fleet.state("job")
+    assert (list(job.missed), job.runs.get("fail")) == (["unobserved"], None)
 
 
 @pytest.mark.parametrize("where", ["between statements", "in a pipeline"])
