@@ -27,8 +27,8 @@ from watcher.monitoring.troubles import Health, Trouble
 from watcher.reports.coverage import coverage
 from watcher.settings.probe import AlertAfter
 from watcher.settings.schedule import Cron, Every
+from watcher.store import scrapes, silences
 from watcher.store import selftests as stored_proofs
-from watcher.store import silences
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 HOUR, DAY = 3600, 86400
@@ -253,6 +253,21 @@ async def test_the_command_names_gaps_and_silences_and_no_secret(project):
     assert "p: silenced until" in said
     assert "from fault to page" not in said
     assert key not in said
+
+
+@pytest.mark.parametrize(
+    ("top", "scraped_ago", "said"),
+    [
+        ({}, 5, "A dead watcher is paged for within 2 min 30 s"),
+        ({}, 3600, "No one would hear of a dead watcher"),
+        ({"deadman": "http://127.0.0.1:1/"}, 3600, "only the `deadman` would tell"),
+    ],
+)
+def test_a_dead_watcher_has_a_time_to_a_page_only_if_it_is_scraped(project, top, scraped_ago, said):
+    project.write({"probes": [HOME], "promises": [{"name": "up", "probes": "home"}]} | top)
+    with writing(project) as connection:
+        scrapes.note(connection, time.time() - scraped_ago)
+    assert said in project.cli("coverage").stdout
 
 
 def test_a_proof_counts_only_if_it_passed_for_these_settings(project):

@@ -7,9 +7,17 @@ from watcher.base.time import spoken
 from watcher.cli.inputs import load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import emit, remark, say, styled, table
-from watcher.monitoring.detection_time import Term, total
-from watcher.reports.coverage import Coverage, CoverageState, dead_watcher, stored_coverage
+from watcher.config.loaded import Config
+from watcher.monitoring.detection_time import total
+from watcher.reports.coverage import (
+    SCRAPED_WITHIN,
+    Coverage,
+    CoverageState,
+    dead_watcher,
+    stored_coverage,
+)
 from watcher.reports.formatting import at_most, one_in_20
+from watcher.store import scrapes
 
 _IN_FULL = 3
 """Of a promise's probes, the slowest are shown term by term."""
@@ -21,6 +29,7 @@ def coverage(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
         served = database.is_served()
         with database.reading() as connection:
             found = stored_coverage(connection, config, time.time(), served=served)
+            scraped = time.time() - scrapes.latest(connection) < SCRAPED_WITHIN
     if not found:
         remark("There are no promises; write down what must never happen under `promises:`.")
     elif as_json:
@@ -29,8 +38,7 @@ def coverage(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
     else:
         for each in found:
             _describe(each, config.redactor.text)
-        terms = dead_watcher(config)
-        say(f"A dead watcher is paged for within {at_most(total(terms))}: {_sum(terms)}.")
+        say(_if_it_dies(config, scraped=scraped))
         covered = sum(each.state is CoverageState.COVERED for each in found)
         short = sum(each.falls_short for each in found)
         say(f"{covered} of {len(found)} covered. Not covered, and never to be broken: {short}.")
@@ -39,8 +47,14 @@ def coverage(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
     return int(any(each.falls_short for each in found))
 
 
-def _sum(terms: tuple[Term, ...]) -> str:
-    return " + ".join(f"{spoken(term.seconds)} {term.name}" for term in terms)
+def _if_it_dies(config: Config, *, scraped: bool) -> str:
+    if scraped:
+        terms = dead_watcher(config)
+        parts = " + ".join(f"{spoken(term.seconds)} {term.name}" for term in terms)
+        return f"A dead watcher is paged for within {at_most(total(terms))}: {parts}."
+    if config.shared.deadman:
+        return "Nothing scrapes /metrics, so only the `deadman` would tell of a dead watcher."
+    return "No one would hear of a dead watcher: have Prometheus scrape it, or set `deadman`."
 
 
 def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
