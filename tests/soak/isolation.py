@@ -184,7 +184,7 @@ def test_a_neighbour_a_scrape_a_page_and_a_stop_keep_their_times(project, server
         if load.ends:
             watch.until(lambda: len(first_runs()) == len(names), 90)
         if make is long_selftest:
-            proven = "SELECT ok FROM selftests WHERE probe = 'load-0'"
+            proven = "SELECT ok FROM proofs WHERE probe = 'load-0'"
             assert watch.until(lambda: rows(project, proven), 90) == [(1,)]
         verdicts, asked = first_runs(), time.time()
         served.process.terminate()

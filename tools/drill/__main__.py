@@ -87,8 +87,9 @@ def try_fault(stage, case, bound):
     result = Result(case.title, case.reason, bound, words=case.words)
     result = timed(stage, result, lambda: stage.switch(case.fault, on=True), is_its_page)
     stage.switch(case.fault, on=False)
-    latest = stage.incidents(probe=case.probe)[:1]
-    return replace(result, summary=latest[0]["summary"] if latest else "")
+    # A second fault of one probe may be a further episode of the first one's incident.
+    alerts = [alert for each in stage.incidents(probe=case.probe)[:1] for alert in each["alerts"]]
+    return replace(result, summary=alerts[-1]["summary"] if alerts else "")
 
 
 def try_intermittent(stage):

@@ -49,6 +49,10 @@ class Maintenance(Settings):
     def is_active(self, moment: float) -> bool:
         return Cron(self.cron, self.timezone).next(moment - self.for_) <= moment
 
+    def end_of(self, moment: float) -> float:
+        """Of the earliest window that is active at that moment."""
+        return Cron(self.cron, self.timezone).next(moment - self.for_) + self.for_
+
 
 class Mute(NamedTuple):
     """Why a probe's faults are not to be told."""
@@ -159,18 +163,25 @@ def _routed_like(child: Probe, parent: Probe) -> bool:
     return as_severe and child.labels.items() <= parent.labels.items()
 
 
+_TRIES = 168
+
+
 def always_in_maintenance(probe: Probe, maintenance: Iterable[Maintenance], now: float) -> bool:
-    """Whether no slot is outside a window. It tries one in each hour of the week, over a year."""
+    """Whether no slot is outside a window.
+
+    It tries the first slot after each of the next windows, and then one every 53 hours for a year.
+    """
     if not (windows := [each for each in maintenance if each.covers(probe.name)]):
         return False
     grace = sum(seconds for key, seconds, _ in probe.allowances() if key == "grace")
-    slots = (
-        probe.schedule.next(now + step * 53 * 3600 + step * 37 % 60 * 60) for step in range(168)
-    )
-    return all(
-        any(each.is_active(slot) and each.is_active(slot + grace) for each in windows)
-        for slot in slots
-    )
+    moment = now
+    for step in range(2 * _TRIES):
+        slot = probe.schedule.next(moment if step < _TRIES else now + (step - _TRIES) * 53 * 3600)
+        covering = [w for w in windows if w.is_active(slot) and w.is_active(slot + grace)]
+        if not covering:
+            return False
+        moment = max(slot, *(each.end_of(slot + grace) - grace - 0.001 for each in covering))
+    return True
 
 
 def _failed_during(state: ProbeState, window: Maintenance) -> bool:
