@@ -75,7 +75,7 @@ class Canary:
         for name in faults:
             self.site.faults.switch(f"chat-{name}", on)
 
-    async def run(self, *faults, path="/chat", selectors=None, **settings):
+    async def run(self, *faults, path="/chat", selectors=None, targets=None, **settings):
         """A selector that is None is left out."""
         self.switch(*faults)
         probe = {
@@ -88,7 +88,8 @@ class Canary:
             "selectors": {k: v for k, v in (SELECTORS | (selectors or {})).items() if v},
             "menus": MENUS,
         }
-        self.project.write({"browser": BROWSER, "probes": [probe | settings]})
+        top = {"browser": BROWSER, "targets": targets or {}}
+        self.project.write(top | {"probes": [probe | settings]})
         return await self.again()
 
     async def again(self, recheck=None):

@@ -18,10 +18,16 @@ from watcher.config.loaded import Config
 from watcher.kinds.chat_page import session_files
 from watcher.kinds.chat_page.page_reader import PageReader, shows
 from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.model.evidence import Request
 from watcher.service.serve import on_stop_signal
 from watcher.transports.browser.chromium import Chromium, error_message
+from watcher.transports.browser.tab import new_tab
+from watcher.transports.clock import RunClock
 from watcher.transports.failures import Stopped
+from watcher.transports.session import Network, Session
 from watcher.transports.settings import NO_TARGET
+
+_TO_OPEN = 30.0
 
 
 def login(
@@ -70,11 +76,21 @@ async def _let_a_person_log_in(config: Config, probe: ChatProbe) -> Any:
     earlier = None
     with suppress(Stopped):  # a damaged file is what a new login is for
         earlier = session_files.read_session(probe.session)
-    async with (
-        aclosing(Chromium(headless=False)) as chromium,
-        chromium.page(config.shared.browser, target, earlier) as page,
-    ):
-        await page.goto(probe.url, wait_until="domcontentloaded")
+    network = Network()
+    network.chromium = Chromium(headless=False)
+    session = Session(
+        network=network,
+        target=target,
+        clock=RunClock(network.stalls),
+        timeout=probe.page_timeout,
+        probe=probe.name,
+        browser=config.shared.browser,
+    )
+    async with aclosing(network), new_tab(session, earlier) as tab:
+        opened, _ = await tab.open(Request("PAGE", probe.url), _TO_OPEN, [])
+        if opened.failure and not opened.reply:
+            raise Stopped.by(opened.failure, "the page could not be opened: ")
+        page = tab.page
         say("Log in in the browser window. Then press Enter here, or close the window.")
         threading.Thread(target=wait_for_enter, daemon=True).start()
         state = None

@@ -55,7 +55,7 @@ class Context:
         self.state = _NO_STATE
         """The probe's row when the run began."""
         self.manual = False
-        self.chromium, self.browser = network.chromium, _USUAL_BROWSER
+        self.browser = _USUAL_BROWSER
         self.clock = RunClock(network.stalls)
         self.targets = targets
         self.probes: Mapping[str, Probe] = {}
@@ -158,7 +158,7 @@ class Context:
         target = target_of(probe, step, targets or self.targets)
         if not step.auth:
             target = self._as_a_visitor(target)
-        visit = await step.perform(Draft(name, values, probe.links), self._session(probe, target))
+        visit = await step.perform(Draft(name, values, probe.links), self.session(probe, target))
         visit = visit if role is Role.LISTED else replace(visit, role=role)
         self._note_secrets(step, visit)
         self.visits.append(visit)
@@ -174,12 +174,12 @@ class Context:
         *,
         role: Role,
     ) -> Visit:
-        visit = await HTTP.send(request, Draft(name, values), self._session(probe, target))
+        visit = await HTTP.send(request, Draft(name, values), self.session(probe, target))
         self.visits.append(visit := replace(visit, role=role))
         return visit
 
     async def list_tools(self, probe: Probe, target: Target) -> Visit:
-        self.visits.append(visit := await MCP.list_tools(self._session(probe, target)))
+        self.visits.append(visit := await MCP.list_tools(self.session(probe, target)))
         return visit
 
     async def aclose(self) -> None:
@@ -219,7 +219,7 @@ class Context:
             with suppress(Unusable):
                 self.hide(map(as_text, filter(None, read(source, reply, visit.values))))
 
-    def _session(self, probe: Probe, target: Target) -> Session[Target]:
+    def session(self, probe: Probe, target: Target) -> Session[Target]:
         if id(target) not in self._sessions:
             self._sessions[id(target)] = Session(
                 network=self._network,

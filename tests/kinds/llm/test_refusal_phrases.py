@@ -1,7 +1,6 @@
 """Known wording. The sentences are model-written."""
 
 import pytest
-
 from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
 
 

@@ -5,20 +5,17 @@ import os
 import signal
 import statistics
 import time
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import pytest
-import pytest_asyncio
 
 from tests.support.processes import children, descendants, is_running
 from tests.support.programs import eventually, program
 from tests.support.servers import Answer
 from watcher.model.run import Trigger
-from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
-from watcher.transports.settings import NO_TARGET
 
 BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
 SETTINGS = BrowserSettings(**BROWSER)
@@ -76,12 +73,6 @@ def test_runs_on_a_page_that_never_loads_leave_no_process(project, server):
     eventually(lambda: not any(map(is_running, seen)), 10)
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def chromium():
-    async with aclosing(Chromium()) as shared:
-        yield shared
-
-
 on_the_shared_one = pytest.mark.asyncio(loop_scope="module")
 
 
@@ -91,10 +82,10 @@ async def test_a_page_beyond_the_cap_waits_for_room(chromium):
     async with AsyncExitStack() as pages:
 
         def enter():
-            return pages.enter_async_context(chromium.page(settings, NO_TARGET))
+            return pages.enter_async_context(chromium.page(settings, {}))
 
         first = await enter()
-        async with chromium.page(settings, NO_TARGET):
+        async with chromium.page(settings, {}):
             third = asyncio.create_task(enter())
             # The browser takes orders in turn, so it would have had the third page's by now.
             await asyncio.sleep(0.2)
@@ -132,9 +123,9 @@ async def test_a_crash_is_the_watchers_trouble_and_the_next_run_passes(project, 
 
 @on_the_shared_one
 async def test_a_bad_session_does_not_cost_other_runs_their_page(chromium):
-    async with chromium.page(SETTINGS, NO_TARGET) as page:
+    async with chromium.page(SETTINGS, {}) as page:
         with pytest.raises(Stopped) as stop:
-            async with chromium.page(SETTINGS, NO_TARGET, {"cookies": [{"name": "a"}]}):
+            async with chromium.page(SETTINGS, {"storage_state": {"cookies": [{"name": "a"}]}}):
                 pass
 
         assert stop.value.failure.reason == "probe_error"
@@ -144,9 +135,9 @@ async def test_a_bad_session_does_not_cost_other_runs_their_page(chromium):
 @on_the_shared_one
 async def test_new_flags_take_effect_once_the_browser_is_idle(chromium):
     changed = BrowserSettings(args=[*SETTINGS.args, "--user-agent=changed"])
-    async with chromium.page(SETTINGS, NO_TARGET) as old, chromium.page(changed, NO_TARGET):
+    async with chromium.page(SETTINGS, {}) as old, chromium.page(changed, {}):
         assert await old.evaluate("navigator.userAgent") != "changed"
-    async with chromium.page(changed, NO_TARGET) as new:
+    async with chromium.page(changed, {}) as new:
         assert await new.evaluate("navigator.userAgent") == "changed"
 
 

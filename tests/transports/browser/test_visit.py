@@ -4,71 +4,15 @@ import json
 import time
 
 import pytest
-import pytest_asyncio
 
 from tests.support.cms import cycle
-from tests.support.programs import program
+from tests.support.pages import asked, html, lines, site
 from tests.support.servers import HANG_UP, Answer, free_port
 from watcher.model.codec import read_evidence
-from watcher.model.run import Trigger
-from watcher.transports.browser.chromium import Chromium
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-BROWSER = {"args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
 TOKEN = "token-of-the-target"
-
-
-def html(body, status=200, **headers):
-    page = f"<!doctype html><body>{body}"
-    return Answer(status, page, {"content-type": "text/html"} | headers)
-
-
-def asked(server):
-    """Chromium asks for an icon when it likes."""
-    return [seen for seen in server.requests if seen.path != "/favicon.ico"]
-
-
-def lines(server):
-    return [f"{seen.method} {seen.target}" for seen in asked(server)]
-
-
-def site(pages):
-    def answer(seen):
-        found = pages.get(seen.path, Answer(404))
-        return found(seen) if callable(found) else found
-
-    return answer
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def chromium():
-    """Starting one costs more than most of these tests."""
-    program("chromium", "chromium")
-    yield (shared := Chromium())
-    await shared.aclose()
-
-
-@pytest.fixture
-def finish(project, chromium):
-    async def run(probe, **top):
-        probes = [{"name": "p", "kind": "flow", "timeout": "60s"} | probe]
-        config = project.write({"browser": BROWSER, "probes": probes, **top}).load()
-        async with project.runner() as runner:
-            own, runner.network.chromium = runner.network.chromium, chromium
-            finished = await runner.run(config, config.probes["p"], Trigger.MANUAL)
-            runner.network.chromium = own
-        return finished
-
-    return run
-
-
-@pytest.fixture
-def visit(finish):
-    async def run(url, timeout="60s", **step):
-        return (await finish({"timeout": timeout, "steps": {"see": {"page": url} | step}})).run
-
-    return run
 
 
 async def test_the_text_is_what_the_page_shows_once_it_has_fetched_it(server, finish):
@@ -161,6 +105,69 @@ async def test_the_page_that_a_click_leads_to_is_the_one_judged(server, visit, t
     url = server(site({"/": html('<a href="/next">Next</a>'), "/next": then})).url
 
     assert (await visit(url, actions=[{"click": "a"}])).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("then", "reason"),
+    [(html("<h1>Failed</h1>"), "expectation_failed"), (HANG_UP, "connection_lost")],
+)
+async def test_a_navigation_is_awaited_though_the_old_page_has_what_is_waited_for(
+    server, visit, then, reason
+):
+    def slowly(_):
+        time.sleep(0.5)
+        return then
+
+    # The page is as slow to begin its navigation as a busy machine would make it.
+    busy = "setTimeout(() => { for (const end = Date.now() + 700; Date.now() < end; ); })"
+    form = f'<h1>Shop</h1><form method="post" action="/buy" onsubmit="{busy}"><input></form>'
+    shop = server(site({"/": html(form), "/buy": slowly}))
+    actions = [{"fill": {"input": "1"}}, {"press": "Enter"}, {"wait_for": "h1"}]
+
+    run = await visit(shop.url, actions=actions, expect={"text": {"not_contains": "Failed"}})
+
+    assert run.reason == reason, run.summary
+
+
+async def test_a_click_that_leads_to_no_document_leaves_the_page_to_be_judged(server, visit):
+    links = '<a id="a" href="/nothing">A</a> <a id="b" href="#end">B</a>'
+    url = server(site({"/": html(links), "/nothing": Answer(204)})).url
+
+    run = await visit(url, actions=[{"click": "#a"}, {"click": "#b"}], expect={"text": "A B"})
+
+    assert run.outcome == "pass", run.summary
+
+
+SHADOWS = """
+<h1>Shop</h1><x-card>Slotted <b>bold</b><i slot="none">Unslotted</i></x-card>
+<p>Price: <span id="closed"></span> each</p>
+<div><template shadowrootmode="open"><p>Declared</p><p hidden>Hidden</p></template></div>
+<iframe src="/frame"></iframe><iframe src="/frame" hidden></iframe><iframe src="OTHER"></iframe>
+<details><summary>More</summary>Folded<x-card>Folded</x-card></details>
+<script>
+customElements.define("x-card", class extends HTMLElement {
+  connectedCallback() {
+    const inner = "<style>p {}</style><p>Error: payment failed</p><div>(<slot></slot>)</div>";
+    this.attachShadow({mode: "open"}).innerHTML = inner;
+  }
+});
+document.getElementById("closed").attachShadow({mode: "closed"}).innerHTML = "<b>12</b> euros";
+</script>
+"""
+
+
+async def test_the_text_is_what_a_person_sees_in_shadow_roots_and_frames(server, finish):
+    page = html(SHADOWS.replace("OTHER", server(html("Advert")).url))
+    url = server(site({"/": page, "/frame": html("<p>Framed</p>")})).url
+    step = {"page": url, "expect": {"text": {"not_contains": "Error"}}}
+
+    finished = await finish({"steps": {"see": step}})
+
+    assert finished.run.reason == "expectation_failed"
+    assert read_evidence(finished.evidence()).visits[0].reply.text == (
+        "Shop\n\nError: payment failed\n\n(Slotted bold)\n\nPrice: 12 euros each\n\n"
+        "Declared\n\nFramed\nMore"
+    )
 
 
 async def test_a_page_that_still_waits_for_its_content_does_not_pass(server, visit):

@@ -23,12 +23,11 @@ _STORYBOARD = (
 )
 
 
-class _Instance(BaseModel):
-    prompt: str = Field(min_length=1)
-
-
-class _Job(BaseModel):
-    instances: list[_Instance] = Field(min_length=1)
+class _Interaction(BaseModel):
+    model: str
+    input: str | list[JsonValue] = Field(min_length=1)
+    response_format: dict[str, JsonValue]
+    background: bool = False
 
 
 class _Conversation(BaseModel):
@@ -38,14 +37,14 @@ class _Conversation(BaseModel):
 class Gemini:
     def __init__(self, faults: Faults, clock: Callable[[], float]) -> None:
         self._faults, self._clock = faults, clock
-        self._ready_at: dict[str, float] = {}
+        self._jobs: dict[str, tuple[str, float]] = {}
+        """The model of each, and when it is done."""
 
     def routes(self) -> list[Route]:
         return [
-            self._paid_route("/models/{model}:predictLongRunning", self._submit),
+            self._paid_route("/interactions", self._interact),
             self._paid_route("/models/{model}:generateContent", self._answer),
-            Route("/models/{model}/operations/{job}", self._poll),
-            Route("/files/{job}:download", self._download),
+            Route("/interactions/{job}", self._poll),
         ]
 
     def _paid_route(
@@ -58,7 +57,7 @@ class Gemini:
             if "rate-limited" in self._faults:
                 return _exhausted("GenerateRequestsPerMinutePerProjectPerModel")
             try:
-                return await endpoint(request.path_params["model"], body)
+                return await endpoint(request.path_params.get("model", ""), body)
             except ValidationError as error:
                 return _error(400, "INVALID_ARGUMENT", problems_in(error))
             except ImportError:
@@ -76,33 +75,30 @@ class Gemini:
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         return JSONResponse({"candidates": [candidate], "modelVersion": model})
 
-    async def _submit(self, model: str, body: bytes) -> Response:
-        _Job.model_validate_json(body)
+    async def _interact(self, _: str, body: bytes) -> Response:
+        asked = _Interaction.model_validate_json(body)
         await asyncio.to_thread(media.video)  # a job that could never finish is refused now
-        if len(self._ready_at) >= MAX_JOBS:
-            del self._ready_at[next(iter(self._ready_at))]
-        job = secrets.token_hex(6)
-        self._ready_at[job] = self._clock() + JOB_SECONDS
-        return JSONResponse({"name": f"models/{model}/operations/{job}"})
+        if len(self._jobs) >= MAX_JOBS:
+            del self._jobs[next(iter(self._jobs))]
+        job = f"v1_{secrets.token_hex(6)}"
+        self._jobs[job] = asked.model, self._clock() + (JOB_SECONDS if asked.background else 0)
+        return self._interaction(job)
 
     async def _poll(self, request: Request) -> Response:
-        model, job = request.path_params["model"], request.path_params["job"]
-        if job not in self._ready_at:
-            return _error(404, "NOT_FOUND", "there is no such job")
-        name = f"models/{model}/operations/{job}"
-        if not self._is_done(job):
-            return JSONResponse({"name": name})
-        uri = f"{request.base_url}v1beta/files/{job}:download?alt=media"
-        result = {"generateVideoResponse": {"generatedSamples": [{"video": {"uri": uri}}]}}
-        return JSONResponse({"name": name, "done": True, "response": result})
+        if (job := request.path_params["job"]) not in self._jobs:
+            return _error(404, "NOT_FOUND", "there is no such interaction")
+        return self._interaction(job)
 
-    async def _download(self, request: Request) -> Response:
-        if not self._is_done(request.path_params["job"]):
-            return _error(404, "NOT_FOUND", "no finished job has made that file")
-        return Response(media.video(), media_type="video/mp4")
-
-    def _is_done(self, job: str) -> bool:
-        return job in self._ready_at and self._clock() >= self._ready_at[job]
+    def _interaction(self, job: str) -> Response:
+        model, done_at = self._jobs[job]
+        if self._clock() < done_at:
+            return JSONResponse({"id": job, "model": model, "status": "in_progress"})
+        content = [{"type": "text", "text": _STORYBOARD}]
+        if "video-as-words" not in self._faults:
+            data = base64.b64encode(media.video()).decode()
+            content.append({"type": "video", "mime_type": "video/mp4", "data": data})
+        steps = [{"type": "model_output", "content": content}]
+        return JSONResponse({"id": job, "model": model, "status": "completed", "steps": steps})
 
 
 def _exhausted(quota: str) -> Response:

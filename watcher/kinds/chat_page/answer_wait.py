@@ -19,7 +19,8 @@ from watcher.kinds.chat_page.page_reader import (
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.llm.answer import Answer, Ending
 from watcher.kinds.llm.assessment import assess, output_visit
-from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
+from watcher.kinds.llm.refusals.recognise import says_limit, says_unavailable
+from watcher.kinds.llm.thinking import without_thinking
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
 from watcher.transports.clock import RunClock
@@ -96,7 +97,8 @@ class AnswerWait:
             sources = [*self.old_sources[-MOST_MEDIA:], *again[-MOST_MEDIA:]]
             self.old_media = self.inputs + await self.fetcher.still_available(sources)
             failure = None
-        answer = Answer(ending=Ending.FINISHED, text=last.text, media=tuple(media), failure=failure)
+        text = without_thinking(last.text)
+        answer = Answer(ending=Ending.FINISHED, text=text, media=tuple(media), failure=failure)
         self.answer, visit = answer, output_visit("", self.values)
         assessment = assess(probe, answer, self.old_media, visit)
         self.media_ready = self.finished if media and assessment.output else None

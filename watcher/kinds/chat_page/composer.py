@@ -1,12 +1,14 @@
 """The text box: finding it, leaving someone's draft alone, typing, and sending once."""
 
+import re
+import unicodedata
 from collections.abc import Collection
 
 from playwright.async_api import Locator, Page
 from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.base.text import counted
-from watcher.kinds.chat_page.page_reader import visible
+from watcher.kinds.chat_page.page_reader import poll_until, visible
 from watcher.kinds.chat_page.settings import Selectors
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
@@ -15,16 +17,38 @@ _IS_A_TEXT_BOX = """elements => elements.map(each => each.isContentEditable
     ? !each.parentElement?.isContentEditable && each.tagName !== "CANVAS"
     : each.matches("textarea, input:not([type]), input[type=text], input[type=search]")
         && each.matches(":read-write"))"""
-_CONTENT = """each => each.isContentEditable
-    ? each.innerText + (each.querySelector("img[src]") ? "[image]" : "") : each.value"""
+_CONTENT = """each => {
+    if (!each.isContentEditable) return each.value;
+    // Some editors keep their placeholder among the text.
+    const hints = [...each.querySelectorAll("[contenteditable=false]")]
+        .filter(one => getComputedStyle(one).pointerEvents === "none");
+    return hints.reduce((text, hint) => text.replace(hint.innerText, ""), each.innerText)
+        + (each.querySelector("img[src]") ? "[image]" : "");
+}"""
 _CARET_TO_THE_END = """each => {
     each.focus();
-    if (each.isContentEditable) {
-        getSelection().selectAllChildren(each);
-        getSelection().collapseToEnd();
-    } else each.setSelectionRange(each.value.length, each.value.length);
+    if (each.isContentEditable) getSelection().collapse(each, each.childNodes.length);
+    else each.setSelectionRange(each.value.length, each.value.length);
     return each.getRootNode().activeElement === each;
 }"""
+_MARKUP = re.compile(
+    r"(^ *\d+[.)] |^ *```\w+|\[[xX]\]|\]\([^)]*\)|:\w+:|\((?i:c|r|tm)\)|(?<=\d) ?x ?(?=\d))", re.M
+)
+"""What an editor may turn into a list, a block of code, a tick, a link or a sign."""
+_TO_TAKE_IT = 3.0
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _shows_whole(text: str, prompt: str) -> bool:
+    """Whether all the prompt's words are there, however an editor has formatted them."""
+    parts = [_letters(each) for each in _MARKUP.split(prompt)]
+    if not any(parts[::2]):
+        return _plain(prompt) in text
+    pattern = "".join(f"(?:{each})?" if n % 2 else each for n, each in enumerate(parts))
+    return bool(re.search(pattern, _letters(text)))
 
 
 def _plain(text: str) -> str:
@@ -87,10 +111,15 @@ class Composer:
         self._ours.add(expected := _plain(held + typed))
         if await box.evaluate(_CARET_TO_THE_END):
             await self._page.keyboard.insert_text(typed)  # a line break must not press Enter
-        now = await self.text()
-        if _plain(prompt) in now or expected.startswith(now):  # anything else is not ours to erase
-            self._ours.add(now)
-        if _plain(prompt) not in now:
+
+        async def took_it() -> bool:  # an editor may draw its text a moment later
+            now = await self.text()
+            whole = _shows_whole(now, prompt)
+            if whole or expected.startswith(now):  # anything else is not ours to erase
+                self._ours.add(now)
+            return whole
+
+        if not await poll_until(took_it, _TO_TAKE_IT):
             message = f"the composer {self._selectors.composer} did not take the prompt"
             raise Stopped(Reason.COMPOSER_MISSING, message)
 

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from playwright.async_api import Error, Page
+from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PageTimeout
 
 from watcher.base.templates import render
@@ -19,24 +19,26 @@ from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.llm.assessment import assess
 from watcher.kinds.llm.payment import Payment
-from watcher.model.evidence import Reply, Request, Visit
+from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
-from watcher.transports.browser.navigation import browser_trouble, open_page
+from watcher.transports.browser.navigation import browser_trouble
+from watcher.transports.browser.scripts import page_text
+from watcher.transports.browser.tab import Tab
 from watcher.transports.clock import Stopwatch
 from watcher.transports.failures import Stopped
 from watcher.transports.settings import Target
 
 _SETTLING = 5.0
-_PAGE_TEXT = "document.body?.innerText.slice(0, 20000) ?? ''"
+_MOST_OF_AN_ERROR_PAGE = 20_000
 
 
 class Conversation:
     """One run's use of the page. Whatever stops it before a prompt is sent raises Stopped."""
 
     def __init__(
-        self, page: Page, probe: ChatProbe, target: Target, context: Context, evidence: ChatEvidence
+        self, tab: Tab, probe: ChatProbe, target: Target, context: Context, evidence: ChatEvidence
     ) -> None:
-        self.evidence = evidence
+        self.evidence, self._tab, page = evidence, tab, tab.page
         self.composer = Composer(page, probe.selectors)
         self.is_open = False
         """The page loaded, and let the watcher in."""
@@ -70,13 +72,18 @@ class Conversation:
         await self._await_answer(before, inputs, old, send=False)
 
     async def _open(self, url: str) -> None:
-        page, context = self.page, self._context
-        exchange = await open_page(page, url, Stopwatch(context.clock), self._probe.page_timeout)
+        page, context, began = self.page, self._context, self._context.clock.elapsed()
+        seen: list[Exchange] = []
+        try:
+            exchange, _ = await self._tab.open(Request("PAGE", url), self._probe.page_timeout, seen)
+        except Stopped as stop:
+            context.visits.append(Visit("open", began, tuple(seen), stop.failure))
+            raise
         if exchange.reply and not exchange.failure and not exchange.reply.ok:
             with suppress(Error):
-                body = (await page.evaluate(_PAGE_TEXT)).encode(errors="replace")
+                body = (await page_text(page, _MOST_OF_AN_ERROR_PAGE)).encode(errors="replace")
                 exchange = replace(exchange, reply=replace(exchange.reply, body=body))
-        context.visits.append(Visit("open", exchange.began, (exchange,), exchange.failure))
+        context.visits.append(Visit("open", began, (*seen, exchange), exchange.failure))
         if failure := exchange.failure:
             raise Stopped.by(failure)
         assert exchange.reply

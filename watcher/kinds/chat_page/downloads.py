@@ -13,13 +13,14 @@ from watcher.kinds.context import Context
 from watcher.kinds.llm.settings import MEDIA_BODY
 from watcher.model.evidence import Request, Role
 from watcher.model.reasons import Reason
+from watcher.transports.browser.scripts import with_dom
 from watcher.transports.failures import Stopped
 from watcher.transports.settings import Target
 
 # A page may have revoked its blob, or may forbid fetching it, while the picture is still shown.
-_BLOB = """async ([source, limit]) => {
+_BLOB = with_dom("""async ([source, limit]) => {
     let blob = await fetch(source).then(reply => reply.blob(), () => null);
-    const image = [...document.images]
+    const image = [...drawn(document.body)]
         .find(each => each.currentSrc === source && each.naturalWidth);
     if (!blob && image) {
         const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalHeight);
@@ -30,7 +31,7 @@ _BLOB = """async ([source, limit]) => {
     const reader = new FileReader();
     await new Promise(done => { reader.onloadend = done; reader.readAsDataURL(blob); });
     return reader.result;
-}"""
+}""")
 
 
 class MediaFetcher:

@@ -2,12 +2,12 @@
 (elements, { anywhere }) => {
   const memory = window[Symbol.for("watcher")] ?? {};
   const LARGEST_ICON = 48;
-  const all = new Set(elements.flatMap((each) => (each.matches("img, video") ? [each] : [...each.querySelectorAll("img, video")])));
+  const all = new Set(elements.flatMap((each) => [...drawn(each)].filter((node) => node.matches?.("img, video"))));
   return [...all].flatMap((each) => {
     const isVideo = each.tagName === "VIDEO";
     const source = each.currentSrc || each.src || each.querySelector("source")?.src || "";
     if (!source || /^data:image\/svg|\.svg([?#]|$)/i.test(source)) return [];
-    const names = [each, each.parentElement].map((one) => `${one.className} ${one.dataset.testid ?? ""}`).join(" ");
+    const names = [each, each.parentElement ?? each.parentNode.host].map((one) => `${one.className} ${one.dataset.testid ?? ""}`).join(" ");
     if (/avatar|emoji|\b(icon|logo|spinner)\b/i.test(names) || /^(\w+ )?(avatar|icon|logo)$/i.test(each.alt ?? "")) return [];
     if (!each.checkVisibility()) return [];
     const box = each.getBoundingClientRect();

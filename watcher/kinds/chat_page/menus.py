@@ -9,16 +9,17 @@ from watcher.base.text import shown
 from watcher.kinds.chat_page.page_reader import poll_until, shows, visible
 from watcher.kinds.chat_page.settings import ChatProbe, Choice
 from watcher.model.reasons import Reason
+from watcher.transports.browser.scripts import with_dom
 from watcher.transports.failures import Stopped
 
 _BY_ARIA = (
     '[aria-checked="true"], [aria-selected="true"], [aria-pressed="true"], [aria-current="true"]'
 )
-_NAMES = """elements => elements.map(each => {
+_NAMES = with_dom("""elements => elements.map(each => {
     const plain = text => (text ?? "").replace(/\\s+/g, " ").trim();
     // An option often has a line of description under its name.
-    return [each.innerText.trim().split("\\n")[0], each.innerText, each.ariaLabel].map(plain);
-})"""
+    return [textOf(each).trim().split("\\n")[0], textOf(each), each.ariaLabel].map(plain);
+})""")
 _REACTION = 2.0
 """Seconds for a menu to open, or for a page to show what was chosen."""
 

@@ -27,6 +27,7 @@ from watcher.kinds.llm.settings import read_inputs
 from watcher.model.evidence import Failure, File
 from watcher.model.reasons import Outcome, Reason
 from watcher.transports.browser.navigation import browser_trouble
+from watcher.transports.browser.tab import new_tab
 from watcher.transports.failures import Stopped
 from watcher.transports.settings import NO_TARGET
 
@@ -74,10 +75,10 @@ async def _on_a_page(
                 inputs = await read_inputs(probe)
                 session = session_files.read_session(probe.session)
                 context.hide(session_files.secrets_in(session or {}))
-                opening = context.chromium.page(context.browser, target, session)
-                page = await held.enter_async_context(opening)
-            conversation = Conversation(page, probe, target, context, evidence)
-            held_back = await _talk(probe, context, page, lambda: talk(conversation, inputs))
+                opening = new_tab(context.session(probe, target), session)
+                tab = await held.enter_async_context(opening)
+            conversation = Conversation(tab, probe, target, context, evidence)
+            held_back = await _talk(probe, context, tab.page, lambda: talk(conversation, inputs))
             visits = tuple(context.visits)
             evidence = replace(conversation.evidence, held_back=held_back, visits=visits)
             evidence = await _wind_up(probe, context, conversation, evidence, session)

@@ -2,27 +2,31 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from playwright.async_api import Error, FloatRect, Locator, Page
+from playwright.async_api import Error, FloatRect, Frame, Locator, Page
 
 from watcher.kinds.chat_page.evidence import Position
 from watcher.kinds.chat_page.settings import Selectors
+from watcher.transports.browser.navigation import same_origin
+from watcher.transports.browser.scripts import with_dom
 
 T = TypeVar("T")
 PAUSE = 0.15
 _READING, _MEDIA = (
-    Path(__file__).with_name(name).read_text() for name in ("reading.js", "media.js")
+    with_dom(Path(__file__).with_name(name).read_text()) for name in ("reading.js", "media.js")
 )
+_TEXTS = with_dom("elements => elements.map(each => textOf(each))")
 _A_WALL = (
     'input[type="password"], iframe[src*="captcha"]:not([src*="size=invisible"]), '
     'iframe[src*="challenges.cloudflare.com"], #challenge-form'
 )
 
 
-def visible(page: Page, selector: str) -> Locator:
+def visible(page: Page | Frame, selector: str) -> Locator:
     return page.locator(selector).filter(visible=True)
 
 
@@ -112,7 +116,13 @@ class PageReader:
     async def _errors(self) -> list[str]:
         if self._selectors.error is None:
             return []
-        texts = await visible(self._page, self._selectors.error).all_inner_texts()
+        page = self._page
+        texts = await visible(page, self._selectors.error).evaluate_all(_TEXTS)
+        for frame in page.main_frame.child_frames:
+            if frame.url == "about:srcdoc" or same_origin(frame.url, page.url):
+                with suppress(Error):  # it may be gone by now
+                    if await (await frame.frame_element()).is_visible():
+                        texts += await visible(frame, self._selectors.error).evaluate_all(_TEXTS)
         return [" ".join(text.split()) for text in texts if text.strip()]
 
 

@@ -1,6 +1,6 @@
 """A chat page canary's settings, and the presets for well-known pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -15,7 +15,9 @@ from watcher.base.fields import (
     refuse,
 )
 from watcher.base.urls import Url
+from watcher.kinds.llm.answer import Want
 from watcher.kinds.llm.settings import LlmProbe
+from watcher.transports.settings import Target
 
 PRESETS = {
     "gradio": {
@@ -116,6 +118,8 @@ class ChatProbe(LlmProbe):
         for choice in self.choose.keys() - self.menus.keys():
             advice = f"add `menus: {{{choice}: {{open, option}}}}`"
             yield ("choose", choice), f"there is no way to choose it; {advice}"
+        if self.want is Want.TOOL_CALL:
+            yield ("want",), "a page cannot be offered tools; use a `generation` probe"
         selectors = self.selectors
         if self.input_media and not selectors.upload:
             yield ("input_media",), "there is nowhere to put it; add `upload` to the selectors"
@@ -127,6 +131,16 @@ class ChatProbe(LlmProbe):
             yield ("stable_for",), f"no answer could stand still that long; {advice}"
         for key in self.expect.model_fields_set & {"headers", "tls_valid_for"}:
             yield ("expect", key), "an answer on a page has none; check it with an `http` probe"
+
+    def target_mistakes(
+        self, targets: Mapping[str, Target | None]
+    ) -> Iterator[tuple[Location, str]]:
+        yield from super().target_mistakes(targets)
+        target = targets.get(self.target or "")
+        logs_in = target and (target.auth or target.headers or target.tls.cert)
+        if target and logs_in and not target.owns(self.url):
+            problem = f"the credentials of {self.target} go to its own origin only"
+            yield ("target",), f"{problem}; name a target whose `base_url` is this page's"
 
     @property
     def page_timeout(self) -> float:

@@ -12,6 +12,7 @@ from watcher.kinds.llm.defects import judge_sample
 from watcher.kinds.llm.reporting import metrics, traits
 from watcher.model.traits import Trait
 from watcher.transports.http.transport import HTTP
+from watcher.transports.mcp.transport import MCP
 from watcher.transports.settings import Target
 
 
@@ -19,7 +20,8 @@ def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
     # A job is polled until `timeout`, and its last poll can take as long again.
     requests = (2 if probe.dialect.job_path else 1) + (MOST_DOWNLOADS if probe.want.is_media else 0)
     deadlines = HTTP.deadlines(probe.carrier(targets))
-    return probe.requests_in_a_run * requests * probe.timeout * deadlines
+    listing = MCP.deadlines(targets[probe.tools_from]) if probe.tools_from else 0
+    return (probe.requests_in_a_run * requests * deadlines + listing) * probe.timeout
 
 
 KIND = Kind(

@@ -10,6 +10,7 @@ from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.llm.answer import Answer, Want
 from watcher.kinds.llm.assessment import OF_THE_REPLY
 from watcher.kinds.llm.defects import ASKED, answer_defects, answer_subjects
+from watcher.kinds.llm.tool_calls import with_calls_as_output
 from watcher.model.evidence import Reply, Visit
 from watcher.settings.fingerprint import changed_since_run
 
@@ -21,10 +22,10 @@ def _planting(evidence: GenerationEvidence, answer: Answer) -> GenerationEvidenc
 def subjects(
     probe: GenerationProbe, evidence: GenerationEvidence
 ) -> Iterator[Subject[GenerationEvidence]]:
-    if not evidence.visits:
+    if not (attempts := by_attempt(evidence.visits)):
         return
-    visits = by_attempt(evidence.visits)[-1]
-    answer, first = answer_of(probe, visits, evidence.job), visits[0]
+    visits = attempts[-1]
+    answer, first = answer_of(probe, visits, evidence), visits[0]
     if answer.failure or first.failure:
         return
 
@@ -52,7 +53,7 @@ def defects(
         ("an empty body", with_body(first, b"")),
     ):
         yield Defect(name, replace(evidence, visits=(*earlier, visit)), basic=True)
-    answer = answer_of(probe, attempts[-1], evidence.job)
+    answer = answer_of(probe, attempts[-1], evidence)
     # An answer that was retried has failed some check, and must go on failing it.
     settings = probe if len(attempts) <= probe.samples else None
     places = [replace(each, probe=settings) for each in subjects(probe, evidence)]
@@ -65,6 +66,10 @@ def defects(
 def _variant(probe: GenerationProbe, answer: Answer, number: int) -> Answer:
     if probe.want.is_media:
         return replace(answer, media=tuple(each + b"\0" * number for each in answer.media))
+    if probe.want is Want.TOOL_CALL:
+        return with_calls_as_output(
+            replace(answer, calls=answer.calls * (1 + number)), answer.offered
+        )
     if probe.want is not Want.JSON:
         return replace(answer, text=answer.text.strip() + "." * number)
     start, brace, end = answer.text.rpartition("}")
@@ -74,14 +79,16 @@ def _variant(probe: GenerationProbe, answer: Answer, number: int) -> Answer:
 def unobserved(
     probe: GenerationProbe, evidence: GenerationEvidence, changed: Collection[str]
 ) -> str | None:
-    if why := changed_since_run(changed, *ASKED, "system", "api", "stream", "samples"):
+    if why := changed_since_run(
+        changed, *ASKED, "system", "api", "stream", "samples", "tools", "tools_from"
+    ):
         return why
     attempts = by_attempt(evidence.visits)
     if len(attempts) < 2 or not (why := changed_since_run(changed, "expect", "repair", "retries")):
         return None
     # Which answers were retries, and which further samples, was decided by the checks of the time.
     tries = 0
-    valid = [not attempt_of(probe, v, evidence.inputs, 1).assessment.faults for v in attempts]
+    valid = [not attempt_of(probe, v, evidence, 1).assessment.faults for v in attempts]
     for each in valid:
         if (tries := 0 if each else tries + 1) > probe.retries:
             return why if valid[-1] else None

@@ -16,10 +16,10 @@ from watcher.model.verdict import Check, Verdict, fault
 
 def judge(probe: GenerationProbe, evidence: GenerationEvidence) -> Verdict:
     attempts: list[Attempt] = []
-    sample = 1
+    sample, asked = 1, replace(evidence, visits=(), planted={})  # it may be sent to a child
     for visits in by_attempt(evidence.visits):
         planted = evidence.planted.get(len(attempts))
-        attempts.append(attempt_of(probe, visits, evidence.inputs, sample, evidence.job, planted))
+        attempts.append(attempt_of(probe, visits, asked, sample, planted))
         sample += not attempts[-1].assessment.faults
     samples = 1 if evidence.job else probe.samples
     verdict = verdict_of(attempts, samples, evidence.held_back, interrupted=evidence.interrupted)

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
+from watcher.base.text import shown
 from watcher.checks.media.formats import mime_type
 from watcher.kinds.context import Context, Interrupted, unique
-from watcher.kinds.generation.dialects.dialect import Attachment
+from watcher.kinds.generation.dialects.dialect import Attachment, Tool
 from watcher.kinds.generation.replies import (
     ASK,
     DOWNLOAD,
@@ -25,11 +26,13 @@ from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.llm.answer import Answer
 from watcher.kinds.llm.payment import Payment
 from watcher.kinds.llm.settings import read_inputs
+from watcher.kinds.llm.tool_calls import Schemas
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.evidence import Failure, Headers, Request, Role, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.transports.failures import Stopped
 from watcher.transports.http.request import join_url, with_login
+from watcher.transports.mcp.tool_list import hidden_tools, listed_tools
 
 _FIRST_POLL, _LONGEST_POLL = 0.5, 10.0
 
@@ -66,6 +69,7 @@ class _Prompter:
         self._values: dict[str, JsonValue] = {"marker": unique("watcher")}
         self._attachments: tuple[Attachment, ...] = ()
         self._answers: dict[int, Answer] = {}
+        self._offered: Schemas | None = None
 
     async def run(self, work: Callable[[], Awaitable[Failure | None]]) -> GenerationEvidence:
         """Read the attachments, then do the work, which returns why a prompt was not sent."""
@@ -82,27 +86,38 @@ class _Prompter:
             held_back = await work()
         visits = tuple(self._context.visits)
         return GenerationEvidence(
-            visits=visits, inputs=inputs, held_back=held_back, planted=self._answers
+            visits=visits,
+            inputs=inputs,
+            offered=self._offered,
+            held_back=held_back,
+            planted=self._answers,
         )
 
     async def reread(self, job: str) -> None:
-        await self._download(await self._read_job(job))
+        visit = await self._read_job(job)
+        if (answer := read_answer(self._probe, visit)).is_pending and answer.job not in (None, job):
+            visit = await self._read_job(answer.job or job)
+        await self._download(visit)
 
     async def take_samples(self) -> Failure | None:
         """Take samples until one fails, after which the rest could not change the verdict."""
         probe, visits = self._probe, self._context.visits
         try:
-            call = probe.dialect.build(probe.worded(self._values, self._attachments))
+            tools = await self._tools()
+            call = probe.dialect.build(probe.worded(self._values, self._attachments, tools))
+        except Stopped as stop:
+            return stop.failure
         except ValueError as error:
             return Failure(Reason.PROBE_ERROR, f"not sent: {error}")
         request = self._request("POST", call.path, call.headers, call.body)
-        inputs = [each.data for each in self._attachments]
+        inputs = tuple(each.data for each in self._attachments)
+        asked = GenerationEvidence(inputs=inputs, offered=self._offered)
         for sample in range(1, probe.samples + 1):
             for _ in range(1 + probe.retries):
                 start = len(visits)
                 if held_back := await self._attempt(request):
                     return held_back
-                attempt = attempt_of(probe, visits[start:], inputs, sample)
+                attempt = attempt_of(probe, visits[start:], asked, sample)
                 if not attempt.answer.media:  # a long stream is slow to read, and media is large
                     self._answers[len(by_attempt(visits)) - 1] = attempt.answer
                 if not attempt.assessment.may_retry:
@@ -110,6 +125,24 @@ class _Prompter:
             if attempt.assessment.faults:
                 break
         return None
+
+    async def _tools(self) -> tuple[Tool, ...]:
+        probe, context = self._probe, self._context
+        if not probe.tools_from:
+            return tuple(Tool(each.name, each.description, each.parameters) for each in probe.tools)
+        async with context.interruptible():
+            visit = await context.list_tools(probe, context.targets[probe.tools_from])
+        prefix = f"not sent, because {probe.tools_from} gave no tools: "
+        if (listed := listed_tools(visit)) is None:
+            refusal = Failure(Reason.UNCLASSIFIED, shown(visit.reply and visit.reply.text))
+            raise Stopped.by(visit.failure or refusal, prefix)
+        hidden = hidden_tools(visit)
+        # They go to a third party.
+        usable = context.redactor.data({k: v for k, v in listed.items() if k not in hidden})
+        if not usable:
+            raise Stopped(Reason.TOOL_MISSING, f"{prefix}it lists none that a client would take")
+        self._offered = {name: tool["inputSchema"] for name, tool in usable.items()}
+        return tuple(Tool(k, v.get("description"), v["inputSchema"]) for k, v in usable.items())
 
     async def _attempt(self, request: Request) -> Failure | None:
         self._context.proceed()
@@ -135,7 +168,7 @@ class _Prompter:
             waiting = answer.is_pending or is_transient(answer, visit)
             if not waiting or visit.began >= deadline or clock.elapsed() >= deadline + 1:
                 return visit
-            pause = min(1.5 * pause, _LONGEST_POLL)
+            job, pause = answer.job or job, min(1.5 * pause, _LONGEST_POLL)
 
     async def _read_job(self, job: str) -> Visit:
         assert self._probe.dialect.job_path

@@ -10,9 +10,10 @@ from watcher.base.text import clip
 from watcher.checks.bounds import movable
 from watcher.checks.expect import Finding, describe_status
 from watcher.kinds.generation.settings import GenerationProbe
-from watcher.kinds.llm.answer import Answer, Ending
+from watcher.kinds.llm.answer import Answer, Ending, Want
 from watcher.kinds.llm.assessment import OF_THE_REPLY, assess, examine_parts
 from watcher.kinds.llm.attempts import Attempt
+from watcher.kinds.llm.tool_calls import Schemas, with_calls_as_output
 from watcher.model.evidence import Body, Evidence, Failure, Role, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
 
@@ -26,6 +27,8 @@ class GenerationEvidence(Evidence):
     """The visits of a run's attempts, and what is needed to judge their answers."""
 
     inputs: tuple[Body, ...] = ()
+    offered: Schemas | None = None
+    """The tools that `tools_from` gave."""
     held_back: Failure | None = None
     """Why a prompt was not sent."""
     earlier_model: str | None = None
@@ -39,7 +42,7 @@ class GenerationEvidence(Evidence):
 
 def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
     groups: list[list[Visit]] = []
-    for visit in visits:
+    for visit in (each for each in visits if each.step in (ASK, JOB, DOWNLOAD)):
         if visit.step == ASK or not groups:
             groups.append([])
         groups[-1].append(visit)
@@ -50,13 +53,14 @@ def by_attempt(visits: Sequence[Visit]) -> list[list[Visit]]:
 def read_answer(probe: GenerationProbe, visit: Visit) -> Answer:
     """The answer that one visit's reply holds."""
     streamed = probe.stream and visit.step == ASK
+    sent = probe.options | ({"tools": None} if probe.want is Want.TOOL_CALL else {})
     if visit.failure is None:
-        return probe.dialect.read(visit.replies[-1], streamed)
+        return probe.dialect.read(visit.replies[-1], streamed, sent)
     lost = visit.failure.reason is Reason.CONNECTION_LOST
     if not (streamed and visit.replies and visit.replies[-1].ok):
         return Answer(failure=visit.failure)
     # What a stream said before it stopped may explain why, or may even be the whole answer.
-    partial = probe.dialect.read(visit.replies[-1], streamed)
+    partial = probe.dialect.read(visit.replies[-1], streamed, sent)
     if lost and (partial.failure or partial.ending not in (Ending.CUT, Ending.UNKNOWN)):
         return partial
     if lost:
@@ -71,20 +75,27 @@ def is_transient(answer: Answer, visit: Visit) -> bool:
     return reason is not None and (reason in _PASSING or reason.layer == "network")
 
 
-def answer_of(probe: GenerationProbe, visits: Sequence[Visit], job: str | None = None) -> Answer:
+def answer_of(
+    probe: GenerationProbe, visits: Sequence[Visit], evidence: GenerationEvidence
+) -> Answer:
     """The answer of one attempt, from its prompt, polls and downloads."""
     talk = [visit for visit in visits if visit.step != DOWNLOAD]
     answer = read_answer(probe, talk[-1])
     accepted = answer if len(talk) == 1 else read_answer(probe, talk[0])
-    answer = replace(answer, job=job or accepted.job)
+    # A file that is read again says nothing of who made it.
+    answer = replace(
+        answer,
+        job=evidence.job or answer.job or accepted.job,
+        text=answer.text or accepted.text,
+        model=answer.model or accepted.model,
+        input_tokens=answer.input_tokens or accepted.input_tokens,
+        output_tokens=answer.output_tokens or accepted.output_tokens,
+    )
     if answer.is_pending:
         detail = f"job {clip(answer.job or '')} is still running; `watcher recheck` reads it again"
         return replace(answer, detail=detail)
-    cap = probe.options.get("max_output_tokens")
-    used_up = isinstance(cap, int) and (answer.output_tokens or 0) >= cap
-    if used_up and answer.ending is Ending.FINISHED:  # llama.cpp calls such an answer completed
-        detail = f"it used all {cap} of max_output_tokens"
-        answer = replace(answer, ending=Ending.TRUNCATED, detail=detail)
+    if probe.want is Want.TOOL_CALL:
+        return with_calls_as_output(answer, probe.tool_schemas or evidence.offered)
     downloads = [visit for visit in visits if visit.step == DOWNLOAD]
     fetched = [v.replies[-1].body for v in downloads if not v.failure and v.replies[-1].ok]
     if downloads and not fetched and not answer.media:
@@ -105,12 +116,11 @@ def _not_downloaded(visit: Visit) -> Failure:
 def attempt_of(
     probe: GenerationProbe,
     visits: Sequence[Visit],
-    inputs: Sequence[bytes],
+    evidence: GenerationEvidence,
     sample: int,
-    job: str | None = None,
     planted: Answer | None = None,
 ) -> Attempt:
-    answer, first, last = planted or answer_of(probe, visits, job), visits[0], visits[-1]
+    answer, first, last = planted or answer_of(probe, visits, evidence), visits[0], visits[-1]
     # Rules of `classify` see the reply that decided; a poll that failed does not unsend the prompt.
     decisive = last if last.reached is not Reached.NOT_SENT else first
     reply_findings: tuple[Finding, ...] = ()
@@ -122,7 +132,7 @@ def attempt_of(
         sample=sample,
         visit=decisive,
         answer=answer,
-        assessment=assess(probe, answer, inputs, decisive),
+        assessment=assess(probe, answer, evidence.inputs, decisive),
         seconds=last.ended - first.began,
         first_token_seconds=_first_token(answer, first),
         reply_findings=reply_findings,

@@ -5,21 +5,35 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from watcher.base.fields import Location, Size, Text, Verbatim, refuse
+from watcher.base.fields import Location, OneOrMore, Settings, Size, Text, Verbatim, refuse
 from watcher.base.templates import Values, names_in, protect, render, render_json
 from watcher.base.urls import Url
+from watcher.checks.schemas import JsonSchema
 from watcher.kinds.generation.dialects import DIALECTS
-from watcher.kinds.generation.dialects.dialect import Attachment, Dialect, Prompt
+from watcher.kinds.generation.dialects.dialect import Attachment, Dialect, Prompt, Tool
+from watcher.kinds.llm.answer import Want
 from watcher.kinds.llm.settings import MEDIA_BODY, LlmProbe
+from watcher.kinds.llm.tool_calls import Schemas
 from watcher.settings.probe import unknown_names
 from watcher.transports.http.auth.scheme import Credential
 from watcher.transports.http.step import HeaderMap
+from watcher.transports.mcp.settings import source_mistakes
 from watcher.transports.settings import NO_TARGET, Target
 
 Api = Literal[
-    "openai-chat", "openai-responses", "openai-images", "anthropic", "gemini", "gemini-video"
+    "openai-chat", "openai-responses", "openai-images", "anthropic", "gemini", "gemini-interactions"
 ]
-_WANTED_BY_DEFAULT = {"openai-images": "image", "gemini-video": "video"}
+_WANTED_BY_DEFAULT = {"openai-images": "image", "gemini-interactions": "video"}
+
+
+class OfferedTool(Settings):
+    """A function that the model may call. The call is judged, and never made."""
+
+    name: Verbatim = Field(min_length=1)
+    description: Verbatim | None = None
+    parameters: JsonSchema = Field(
+        {"type": "object", "properties": {}}, description="The schema of its arguments."
+    )
 
 
 class GenerationProbe(LlmProbe):
@@ -34,6 +48,8 @@ class GenerationProbe(LlmProbe):
     system: Text | None = None
     stream: bool = False
     options: dict[str, JsonValue] = Field(default_factory=dict, description="Passed through.")
+    tools: OneOrMore[OfferedTool] = Field(default_factory=list)
+    tools_from: Verbatim | None = Field(None, description="An MCP target whose tools are offered.")
     samples: int = Field(1, ge=1, le=100)
     max_distinct: int | None = Field(None, ge=1, description="Different outputs among the samples.")
     max_body: Size | None = Field(None, description="Default: 10MB, and 100MB for media.")
@@ -53,18 +69,37 @@ class GenerationProbe(LlmProbe):
             known = ["marker"] if key in ("system", "options") else []
             unknown += unknown_names((key,), names_in(getattr(self, key)), known)
         yield from unknown
+        yield from self._tool_mistakes()
         if self.want not in self.dialect.wants:
             wants = " or ".join(sorted(self.dialect.wants))
             yield ("want",), f"{self.api} cannot make that; use {wants}"
         elif not unknown:
             examples = tuple(Attachment(file.name, "image/png", b"") for file in self.input_media)
+            tools = (Tool("a", None, {}),) if self.want is Want.TOOL_CALL else ()
             try:
-                self.dialect.build(self.worded({"marker": "watcher"}, examples))
+                self.dialect.build(self.worded({"marker": "watcher"}, examples, tools))
             except ValueError as error:
                 yield (), str(error)
         if self.max_distinct and self.max_distinct >= self.samples:
             message = f"could never fail with {self.samples} in `samples`; take more samples"
             yield ("max_distinct",), message
+
+    def _tool_mistakes(self) -> Iterator[tuple[Location, str]]:
+        given = [key for key in ("tools", "tools_from") if getattr(self, key)]
+        if self.want is not Want.TOOL_CALL:
+            yield from (((key,), "add `want: tool_call`, or remove it") for key in given)
+        elif len(given) != 1:
+            yield ("want",), "say what may be called; give either `tools` or `tools_from`"
+        names = [each.name for each in self.tools]
+        for number, tool in enumerate(self.tools):
+            if tool.name in names[:number]:
+                yield ("tools", number, "name"), f"{tool.name} is offered twice; keep one"
+            if tool.parameters.get("type") != "object":
+                yield ("tools", number, "parameters"), "arguments are an object; add `type: object`"
+
+    @property
+    def tool_schemas(self) -> Schemas | None:
+        return {each.name: each.parameters for each in self.tools} or None
 
     @property
     def dialect(self) -> Dialect:
@@ -74,16 +109,22 @@ class GenerationProbe(LlmProbe):
     def requests_in_a_run(self) -> int:
         return self.samples * (1 + self.retries)
 
-    def worded(self, values: Values, attachments: tuple[Attachment, ...]) -> Prompt:
+    def worded(
+        self, values: Values, attachments: tuple[Attachment, ...], tools: tuple[Tool, ...]
+    ) -> Prompt:
         return Prompt(
             model=self.model,
             text=render(self.prompt, values),
             want=self.want,
             system=self.system and render(self.system, values),
             attachments=attachments,
+            tools=tools,
             stream=self.stream,
             options=render_json(self.options, values),
         )
+
+    def target_names(self) -> set[str]:
+        return super().target_names() | ({self.tools_from} if self.tools_from else set())
 
     def target_mistakes(
         self, targets: Mapping[str, Target | None]
@@ -92,6 +133,8 @@ class GenerationProbe(LlmProbe):
         target = targets.get(self.target or "")
         if target and target.base_url and self.base_url:
             yield ("base_url",), f"the target {self.target} has its own; remove one of them"
+        if self.tools_from:
+            yield from ((("tools_from",), why) for why in source_mistakes(self.tools_from, targets))
 
     def carrier(self, targets: Mapping[str, Target]) -> Target:
         """The key is one of the target's headers, so that it goes to that origin only."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from watcher.model.evidence import Body, Failure
 
@@ -12,6 +13,7 @@ class Want(StrEnum):
     JSON = "json"
     IMAGE = "image"
     VIDEO = "video"
+    TOOL_CALL = "tool_call"
 
     @property
     def is_media(self) -> bool:
@@ -30,8 +32,19 @@ class Ending(StrEnum):
     """The provider's own policy signal, not a guess from the words."""
     NO_MEDIA = "no_media"
     """The provider's own signal that it made no media."""
+    INVALID = "invalid"
+    """The provider's own signal that what the model wrote is malformed."""
     UNKNOWN = "unknown"
     """A shape or an ending that is not recognised."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that a model asks its client to make. The watcher never makes it."""
+
+    name: str
+    arguments: Any = None
+    """As JSON, or as the text that came if that is none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +57,11 @@ class Answer:
     failure: Failure | None = None
     """An error in place of an answer. When it is set, `ending` is not looked at."""
     text: str = ""
-    """Without the model's thinking."""
+    """Without the model's thinking. Where calls were wanted and came, their list in JSON."""
+    calls: tuple[ToolCall, ...] = ()
+    """Those that wait for a result, unlike the ones that the provider has run itself."""
+    offered: dict[str, dict[str, Any]] | None = None
+    """The schema of each tool that the prompt offered, if that is known."""
     media: tuple[Body, ...] = ()
     """Final results only, not previews. Bytes that will not decode belong here too."""
     media_urls: tuple[str, ...] = ()

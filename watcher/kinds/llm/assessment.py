@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from watcher.base.templates import Unusable, Values, render_json
 from watcher.base.text import shown
@@ -14,8 +15,14 @@ from watcher.checks.media.compare import is_same
 from watcher.checks.media.decode import Decoded, Undecodable, decode
 from watcher.kinds.llm.answer import Answer, Ending, Want
 from watcher.kinds.llm.json_repair import AppliedRepair, repair
-from watcher.kinds.llm.refusal_phrases import says_limit, says_unavailable
+from watcher.kinds.llm.refusals.recognise import (
+    is_a_limit_notice,
+    is_a_refusal,
+    says_limit,
+    says_unavailable,
+)
 from watcher.kinds.llm.settings import LlmProbe
+from watcher.kinds.llm.tool_calls import flaw_in, is_a_list_of_calls, repair_arguments
 from watcher.model.evidence import NOT_JSON, Visit, parse_json, visit_with_body
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Fault, fault, fault_of
@@ -35,6 +42,7 @@ _INSTEAD_OF_OUTPUT = {
     Ending.REFUSED: (Reason.REFUSED, "the provider refused"),
     Ending.NO_MEDIA: (Reason.MEDIA_UNAVAILABLE, "the provider made no media"),
     Ending.TRUNCATED: (Reason.TRUNCATED, "the answer was cut short by a limit"),
+    Ending.INVALID: (Reason.INVALID_OUTPUT, "the provider found the output malformed"),
 }
 
 
@@ -65,17 +73,29 @@ def assess(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: V
         return Assessment((Finding(None, replace(found, hides=True)),))
     if answer.ending in _UNFINISHED:
         return _ended(*_UNFINISHED[answer.ending], answer, visit)
+    if answer.calls and answer.ending is Ending.FINISHED and probe.want is not Want.TOOL_CALL:
+        waits = (
+            f"the answer is not finished: it waits for a result of {shown(answer.calls[0].name)}"
+        )
+        return _ended(Reason.UNCLASSIFIED, waits, answer, visit)
     if probe.want.is_media and answer.media:
         return _media(probe, answer, old_media, visit)
     if answer.ending in _INSTEAD_OF_OUTPUT:
         return _ended(*_INSTEAD_OF_OUTPUT[answer.ending], answer, visit)
     if probe.want.is_media:
         return _ended(*_words_alone(probe, answer.text), answer, visit)
+    if probe.want is Want.TOOL_CALL:
+        return _calls(probe, answer, visit)
     if not answer.text.strip():
         return _failed(Reason.INVALID_OUTPUT, "the answer has no text", visit)
     if probe.want is Want.JSON:
         return _json(probe, answer.text, visit)
     findings = _checked(probe.expect, OF_THE_WORDS, answer.text, visit)
+    # Whoever says what to expect may expect a refusal.
+    if not findings and is_a_limit_notice(answer.text, probe.quota_phrases):
+        return _ended(Reason.QUOTA_EXHAUSTED, "the answer speaks of a limit", answer, visit)
+    if not findings and is_a_refusal(answer.text, probe.unavailable_phrases):
+        return _ended(Reason.REFUSED, "the model declined", answer, visit)
     return Assessment(findings, output=answer.text.strip(), described=shown(answer.text.strip()))
 
 
@@ -135,6 +155,25 @@ def _json(probe: LlmProbe, text: str, visit: Visit) -> Assessment:
     if not repaired.repairs:
         return as_written
     return replace(_validated(probe, text, repaired.value, visit), repairs=repaired.repairs)
+
+
+def _calls(probe: LlmProbe, answer: Answer, visit: Visit) -> Assessment:
+    def validated(calls: list[dict[str, Any]]) -> Assessment:
+        try:
+            if flaw := flaw_in(calls, answer.offered):
+                return _failed(flaw.reason, flaw.message, visit)
+        except Unusable as error:
+            return _failed(Reason.PROBE_ERROR, f"a tool's schema cannot be used: {error}", visit)
+        return _validated(probe, json.dumps(calls, ensure_ascii=False), calls, visit)
+
+    calls = parse_json(answer.text)
+    if not answer.calls or not is_a_list_of_calls(calls):
+        return _ended(Reason.INVALID_OUTPUT, "no tool was called", answer, visit)
+    as_written = validated(calls)
+    if not as_written.may_retry or not probe.repair:
+        return as_written
+    mended = repair_arguments(calls, answer.offered or {}, probe.repair)
+    return replace(validated(mended.value), repairs=mended.repairs)
 
 
 def _validated(probe: LlmProbe, text: str, value: object, visit: Visit) -> Assessment:

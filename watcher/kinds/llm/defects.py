@@ -7,10 +7,12 @@ from watcher.checks.expect import Finding
 from watcher.checks.media.formats import mime_type
 from watcher.checks.mutation.defect import Defect, E, Subject
 from watcher.checks.mutation.from_expect import output_defects
-from watcher.kinds.llm.answer import Answer, Ending, Want
+from watcher.kinds.llm.answer import Answer, Ending, ToolCall, Want
 from watcher.kinds.llm.assessment import OF_THE_WORDS, assess, output_visit
 from watcher.kinds.llm.settings import LlmProbe
-from watcher.model.evidence import Visit
+from watcher.kinds.llm.thinking import without_thinking
+from watcher.kinds.llm.tool_calls import is_a_list_of_calls, with_calls_as_output
+from watcher.model.evidence import Visit, parse_json
 from watcher.settings.controls import Sample
 
 ASKED = ("prompt", "want", "input_media")
@@ -48,8 +50,10 @@ def answer_defects(
     subjects: Sequence[Subject[E]],
     put: Callable[[Answer], E],
 ) -> Iterator[Defect[E]]:
+    plain = replace(answer, media=(), calls=())
+
     def instead(name: str, text: str, ending: Ending = Ending.FINISHED) -> Defect[E]:
-        return Defect(name, put(replace(answer, ending=ending, text=text, media=())), basic=True)
+        return Defect(name, put(replace(plain, ending=ending, text=text)), basic=True)
 
     yield instead("the provider refuses", "", Ending.REFUSED)
     yield instead("the answer is cut short by a limit", answer.text[:20], Ending.TRUNCATED)
@@ -66,6 +70,14 @@ def answer_defects(
             yield Defect(f"the {probe.want} is not new", same, basic=True)
     elif probe.want is Want.JSON:
         yield replace(instead("the JSON is an empty object", "{}"), basic=False)
+    elif probe.want is Want.TOOL_CALL:
+        yield instead("the calls are written out as words", answer.text)
+        for name, call in (
+            ("a tool that was not offered is called", replace(answer.calls[0], name="not offered")),
+            ("the arguments are not JSON", replace(answer.calls[0], arguments="{")),
+        ):
+            calling = with_calls_as_output(replace(answer, calls=(call,)), answer.offered)
+            yield Defect(name, put(calling), basic=True)
     for subject in subjects:
         yield from output_defects(subject, empty=None)
 
@@ -79,5 +91,9 @@ def judge_sample(probe: LlmProbe, sample: Sample) -> Sequence[Finding]:
         probe = probe.model_copy(update={"expect": unworded})
         answer = Answer(ending=Ending.FINISHED, media=(body,))
     else:
-        answer = Answer(ending=Ending.FINISHED, text=body.decode("utf-8-sig", "replace"))
+        text = without_thinking(body.decode("utf-8-sig", "replace"))
+        answer = Answer(ending=Ending.FINISHED, text=text)
+        if probe.want is Want.TOOL_CALL and is_a_list_of_calls(written := parse_json(text)):
+            calls = tuple(ToolCall(each["name"], each.get("arguments", {})) for each in written)
+            answer = with_calls_as_output(replace(answer, calls=calls), probe.tool_schemas)
     return assess(probe, answer, (), output_visit(body, values)).findings

@@ -16,6 +16,7 @@ from watcher.checks.expect import Expect
 from watcher.checks.media.formats import mime_type
 from watcher.kinds.llm.answer import Want
 from watcher.kinds.llm.json_repair import Repair
+from watcher.kinds.llm.tool_calls import Schemas
 from watcher.model.reasons import Reason
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
@@ -33,6 +34,10 @@ def _repairs(value: Any) -> Any:
     if isinstance(value, bool) or str(value).lower() in ("true", "false", "yes", "no"):
         return list(Repair) if str(value).lower() in ("true", "yes") else []
     return value if isinstance(value, list) else [value]
+
+
+def _want(value: Any) -> str:
+    return str(value).lower().replace("-", "_")
 
 
 def _input(file: Path) -> Path:
@@ -65,7 +70,7 @@ class LlmProbe(Sampled):
     takes_default_target: ClassVar[bool] = False
 
     prompt: Annotated[Text, AfterValidator(_filled)]
-    want: Annotated[Want, BeforeValidator(lambda value: str(value).lower())] = Want.TEXT
+    want: Annotated[Want, BeforeValidator(_want)] = Want.TEXT
     input_media: OneOrMore[Annotated[ConfigPath, AfterValidator(_input)]] = Field(
         default_factory=list
     )
@@ -105,8 +110,13 @@ class LlmProbe(Sampled):
             yield ("expect", "media"), message
         for key in given & {"status", "is_error"}:
             yield ("expect", key), "only an answer can pass; remove it, or use `classify`"
-        if self.repair and self.want is not Want.JSON:
+        if self.repair and self.want not in (Want.JSON, Want.TOOL_CALL):
             yield ("repair",), "only JSON is repaired; add `want: json`, or remove it"
+
+    @property
+    def tool_schemas(self) -> Schemas | None:
+        """Of the tools that it offers, if its settings say."""
+        return None
 
     @cached_property
     def costly(self) -> bool:

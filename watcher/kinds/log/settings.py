@@ -22,13 +22,13 @@ from watcher.base.fields import (
     Text,
     glob_like,
     refuse,
-    suggest,
 )
 from watcher.base.templates import as_text, names_in
 from watcher.checks.matchers import TextMatcher
 from watcher.checks.selectors import JsonPath
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
+from watcher.transports.mcp.settings import source_mistakes
 from watcher.transports.settings import Target
 
 
@@ -140,8 +140,4 @@ class LogProbe(Sampled):
         self, targets: Mapping[str, Target | None]
     ) -> Iterator[tuple[Location, str]]:
         for name in self.target_names():
-            if name not in targets:
-                yield ("tools_from",), f"unknown target {name!r}; {suggest(name, targets)}"
-            elif (target := targets[name]) and not target.mcp:
-                advice = "add it, or list the tools"
-                yield ("tools_from",), f"the target {name!r} has no `mcp`; {advice}"
+            yield from ((("tools_from",), why) for why in source_mistakes(name, targets))

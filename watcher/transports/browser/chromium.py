@@ -9,19 +9,19 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urlsplit
 
 from watcher.base.text import clip
 from watcher.model.reasons import Reason
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
-from watcher.transports.http.connection import HttpConnection
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Page, Playwright
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_NO_RELOAD = "--disable-auto-reload"
+"""Chromium would ask again, by itself, for a page that failed to load."""
 _TO_INSTALL = (
     "install it (`apt-get install chromium`, or `playwright install chromium`), "
     "or set browser.executable"
@@ -61,16 +61,13 @@ class Chromium:
         self.open_pages = 0
 
     @asynccontextmanager
-    async def page(
-        self, settings: BrowserSettings, target: HttpConnection, storage: Any = None
-    ) -> AsyncIterator[Page]:
+    async def page(self, settings: BrowserSettings, options: dict[str, Any]) -> AsyncIterator[Page]:
         """A page in a fresh context, once there is room for one. Raises Stopped if none comes."""
         async with self._room:
             await self._room.wait_for(lambda: self.open_pages < settings.max_pages)
             self.open_pages += 1
         try:
-            options = {"storage_state": storage, "accept_downloads": False, **_carriage(target)}
-            page = await self._new_page(settings, options)
+            page = await self._new_page(settings, options | {"accept_downloads": False})
             try:
                 yield page
             finally:
@@ -128,7 +125,7 @@ class Chromium:
             self._browser = await self._playwright.chromium.launch(
                 executable_path=_executable(settings, self._playwright),
                 headless=self._headless,
-                args=[*_QUIET, *settings.args],
+                args=[*_QUIET, _NO_RELOAD, *settings.args],
                 timeout=_OPEN_SECONDS * 1000,
                 # The watcher closes it, after runs have finished with it.
                 handle_sigint=False,
@@ -165,15 +162,3 @@ async def _done(call: Awaitable[object]) -> bool:
 
 async def _greet(browser: Browser) -> None:
     await (await browser.new_browser_cdp_session()).detach()
-
-
-def _carriage(target: HttpConnection) -> dict[str, Any]:
-    options: dict[str, Any] = {"ignore_https_errors": not target.tls.verify}
-    if target.proxy:
-        proxy = urlsplit(target.proxy)
-        options["proxy"] = {
-            "server": f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}",
-            "username": unquote(proxy.username or ""),
-            "password": unquote(proxy.password or ""),
-        }
-    return options

@@ -1,19 +1,15 @@
-"""Opening a page. The browser's errors become reasons here."""
+"""A page's navigations. The browser's errors become reasons here."""
 
-import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from urllib.parse import urlsplit
+from contextlib import contextmanager
 
-from playwright.async_api import Error, Page, Response
-from playwright.async_api import TimeoutError as PageTimeout
+from playwright.async_api import Page, Response
 
-from watcher.model.evidence import Exchange, Failure, Reply, Request
+from watcher.base.urls import origin
+from watcher.model.evidence import Failure
 from watcher.model.reasons import Reached, Reason
 from watcher.transports.browser.chromium import error_message
-from watcher.transports.clock import Stopwatch
-from watcher.transports.failures import RequestPhase, timed_out
 
 _NO_CONNECTION = "REFUSED|UNREACHABLE|CONNECTION_TIMED_OUT|PROXY|TUNNEL|DISCONNECTED"
 _HUNG_UP = "EMPTY_RESPONSE|CONNECTION_(RESET|CLOSED|ABORTED)|INCOMPLETE|LENGTH_MISMATCH"
@@ -29,7 +25,6 @@ _NETWORK = (
 )
 EMPTY_ERROR = "HTTP_RESPONSE_CODE_FAILURE"
 """An error status with no body is reported as an error of the network."""
-_STOPPING = 2.0
 
 
 def not_loaded(code: str) -> tuple[Failure, Reached]:
@@ -58,29 +53,5 @@ def navigation_replies(page: Page) -> Iterator[list[Response]]:
         page.remove_listener("response", listen)
 
 
-async def open_page(page: Page, url: str, watch: Stopwatch, timeout: float) -> Exchange:
-    """The reply has the document's status and headers, and no body."""
-    reply, failure, reached = None, None, Reached.ANSWERED
-    try:
-        with navigation_replies(page) as heard:
-            await page.goto(url, wait_until="domcontentloaded", timeout=timeout * 1000)
-    except PageTimeout:
-        phase = RequestPhase.ANSWERING if heard else RequestPhase.SENT
-        reached = reached if heard else Reached.SENT
-        failure = timed_out(phase, urlsplit(url).netloc.rpartition("@")[2], timeout, watch.stalled)
-    except Error as error:
-        if not (code := re.search(r"net::ERR_\w+", str(error))):
-            failure, reached = browser_trouble(error), Reached.NOT_SENT
-        elif EMPTY_ERROR not in code[0] or not heard:
-            failure, reached = not_loaded(code[0])
-    if heard:
-        reply = Reply(heard[-1].status, tuple(heard[-1].headers.items()))
-    elif not failure:
-        failure = Failure(Reason.UNCLASSIFIED, "the page loaded without any reply")
-    exchange = watch.exchange(Request("PAGE", url), reached, reply=reply, failure=failure)
-    if failure and failure.reason is Reason.TIMEOUT:
-        # While a navigation is pending, every look at the page waits for it.
-        with suppress(Error, TimeoutError):
-            async with asyncio.timeout(_STOPPING):
-                await (await page.context.new_cdp_session(page)).send("Page.stopLoading")
-    return exchange
+def same_origin(url: str, other: str) -> bool:
+    return url.startswith("http") and origin(url) == origin(other)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from watcher.model.evidence import Request
 from watcher.transports.browser.settings import PageStep
 from watcher.transports.failures import Stopped
-from watcher.transports.http.auth.authorisation import Authorisation
 from watcher.transports.http.request import bare_request
 from watcher.transports.http.target import HttpTarget
 from watcher.transports.http.web import WebTransport
@@ -26,10 +25,8 @@ class BrowserTransport(WebTransport[PageStep]):
 
     async def perform(self, step: PageStep, draft: Draft, session: Session[HttpTarget]) -> None:
         request = self.request(step, session.target, draft)
-        credentials = await session.open(Authorisation).headers_for(request.url, draft.seen)
-        exchange, session.screenshots[draft.name] = await session.open(_visitor).visit(
-            request, credentials, step.actions, draft.values
-        )
+        visitor = session.open(_visitor)
+        exchange, session.screenshots[draft.name] = await visitor.visit(step, request, draft)
         draft.seen.append(exchange)
         if exchange.failure:
             raise Stopped.by(exchange.failure)

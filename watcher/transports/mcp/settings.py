@@ -1,10 +1,11 @@
 """The keys of a step with `tool`, and of a target with `mcp`."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from watcher.base.fields import ConfigPath, Settings, Verbatim
+from watcher.base.fields import ConfigPath, Settings, Verbatim, suggest
 from watcher.base.urls import Url
 from watcher.settings.step import BaseStep
 from watcher.transports.http.target import HttpTarget
@@ -41,3 +42,11 @@ class McpTarget(HttpTarget):
     @property
     def homes(self) -> list[str]:
         return [*super().homes, self.mcp.url] if self.mcp and self.mcp.url else super().homes
+
+
+def source_mistakes(name: str, targets: Mapping[str, McpTarget | None]) -> Iterator[str]:
+    """Why `tools_from` cannot name that target."""
+    if name not in targets:
+        yield f"unknown target {name!r}; {suggest(name, targets)}"
+    elif (target := targets[name]) and not target.mcp:
+        yield f"the target {name!r} has no `mcp`; add it, or list the tools"

@@ -3,7 +3,7 @@
 from watcher.kinds.generation.dialects import (
     anthropic,
     gemini,
-    gemini_video,
+    gemini_interactions,
     openai_chat,
     openai_images,
     openai_responses,
@@ -16,5 +16,5 @@ DIALECTS: dict[str, Dialect] = {
     "openai-images": openai_images.DIALECT,
     "anthropic": anthropic.DIALECT,
     "gemini": gemini.DIALECT,
-    "gemini-video": gemini_video.DIALECT,
+    "gemini-interactions": gemini_interactions.DIALECT,
 }

@@ -1,10 +1,19 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Sequence
+
 from watcher.base.text import shown
 from watcher.kinds.generation.dialects import building, parsing
 from watcher.kinds.generation.dialects.dialect import PDF, Attachment, Call, Dialect, Prompt
-from watcher.kinds.generation.dialects.json_access import at, list_at, name_at, text_at, tokens
-from watcher.kinds.llm.answer import Answer, Ending, Want
+from watcher.kinds.generation.dialects.json_access import (
+    at,
+    index_at,
+    list_at,
+    name_at,
+    text_at,
+    tokens,
+)
+from watcher.kinds.llm.answer import Answer, Ending, ToolCall, Want
 
 MAX_TOKENS = 1024
 _VERSION, _VERSION_WITH_SAMPLING = "2026-10-21", "2023-06-01"
@@ -14,9 +23,11 @@ _INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 _ENDINGS = {
     "end_turn": Ending.FINISHED,
     "stop_sequence": Ending.FINISHED,
+    "tool_use": Ending.FINISHED,
     "max_tokens": Ending.TRUNCATED,
     "model_context_window_exceeded": Ending.TRUNCATED,
     "refusal": Ending.REFUSED,
+    "schema_enforcement_failed": Ending.INVALID,
 }
 
 
@@ -27,6 +38,7 @@ def _build(prompt: Prompt) -> Call:
         "model": prompt.model,
         "messages": [{"role": "user", "content": content}],
         "system": prompt.system or None,
+        "tools": [each.declared("input_schema") for each in prompt.tools] or None,
         "stream": prompt.stream or None,
     }
     body = {"max_tokens": MAX_TOKENS} | building.with_options(own, prompt.options)
@@ -46,12 +58,35 @@ def _text(block: object) -> str:
 def _document(message: object) -> Answer:
     if not isinstance(at(message, "content"), list):
         return parsing.unknown_shape("content", message)
-    text = "".join(_text(block) for block in list_at(message, "content"))
-    return _answer(text, name_at(message, "model"), message, at(message, "usage"))
+    blocks = list_at(message, "content")
+    uses = [each for each in blocks if at(each, "type") == "tool_use"]
+    calls = tuple(parsing.call_of(text_at(each, "name"), at(each, "input")) for each in uses)
+    return _answer(
+        "".join(map(_text, blocks)), calls, name_at(message, "model"), message, at(message, "usage")
+    )
 
 
 def _output(event: object) -> str:
     return _text(at(event, "delta")) or _text(at(event, "content_block"))
+
+
+def _has_output(event: object) -> object:
+    return _output(event) or at(event, "content_block", "type") == "tool_use"
+
+
+def _streamed_calls(events: Sequence[object]) -> tuple[ToolCall, ...]:
+    started: list[tuple[object, list[str]]] = []
+    by_index: dict[float | None, list[str]] = {}
+    for event in events:
+        if at(event, "content_block", "type") == "tool_use":
+            by_index[index_at(event)] = pieces = []
+            started.append((at(event, "content_block"), pieces))
+        elif piece := text_at(event, "delta", "partial_json"):
+            by_index.get(index_at(event), []).append(piece)
+    return tuple(
+        parsing.call_of(text_at(block, "name"), "".join(pieces) or at(block, "input"))
+        for block, pieces in started
+    )
 
 
 def _stream(events: parsing.Events) -> Answer:
@@ -65,18 +100,24 @@ def _stream(events: parsing.Events) -> Answer:
         counts = at(event, "usage") or at(event, "message", "usage")
         if isinstance(counts, dict):
             usage |= {key: count for key, count in counts.items() if count is not None}
-    answer = _answer("".join(map(_output, events[:end])), model, stop, usage)
+    text, calls = "".join(map(_output, events[:end])), _streamed_calls(events[:end])
+    answer = _answer(text, calls, model, stop, usage)
     return parsing.broken_off(answer, "message_stop", events) if end is None else answer
 
 
-def _answer(text: str, model: str | None, stop: object, usage: object) -> Answer:
+def _answer(
+    text: str, calls: tuple[ToolCall, ...], model: str | None, stop: object, usage: object
+) -> Answer:
     ending, detail = parsing.ending_of("stop_reason", at(stop, "stop_reason"), _ENDINGS)
     if ending is Ending.REFUSED and (category := at(stop, "stop_details", "category")):
         detail += f", category {shown(category)}"
+    if at(stop, "stop_reason") == "tool_use" and not calls:
+        ending, detail = Ending.UNKNOWN, 'stop_reason is "tool_use", and there is no call'
     return Answer(
         ending=ending,
         detail=detail,
         text=text,
+        calls=calls,
         model=model,
         input_tokens=tokens(usage, *_INPUT_TOKENS),
         output_tokens=tokens(usage, "output_tokens"),
@@ -85,8 +126,8 @@ def _answer(text: str, model: str | None, stop: object, usage: object) -> Answer
 
 DIALECT = Dialect(
     base_url="https://api.anthropic.com/v1",
-    wants=frozenset({Want.TEXT, Want.JSON}),
+    wants=frozenset({Want.TEXT, Want.JSON, Want.TOOL_CALL}),
     credentials=lambda key: {"x-api-key": key},
     build=_build,
-    read=parsing.ReplyParser(_document, _stream, _output),
+    read=parsing.ReplyParser(_document, _stream, _has_output),
 )

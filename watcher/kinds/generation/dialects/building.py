@@ -21,7 +21,7 @@ def with_options(own: Mapping[str, object], options: Mapping[str, object]) -> di
     body = {key: value for key, value in own.items() if value is not None}
     for key in options:
         if key in body or key in _OWN_SETTINGS:
-            own_keys = "`model`, `prompt`, `system`, `input_media` and `stream`"
+            own_keys = "`model`, `prompt`, `system`, `input_media`, `tools` and `stream`"
             raise ValueError(f"`options` may not set `{key}`; use the probe's own {own_keys}")
     return body | dict(options)
 

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -10,6 +11,7 @@ from watcher.kinds.llm.answer import Answer, Want
 from watcher.model.evidence import Headers, Reply
 
 PDF = "application/pdf"
+Options = Mapping[str, JsonValue]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,19 @@ class Attachment:
         return f"data:{self.mime_type};base64,{self.in_base64}"
 
 
+@dataclass(frozen=True)
+class Tool:
+    """A function that a model is offered."""
+
+    name: str
+    description: str | None
+    parameters: dict[str, Any]
+
+    def declared(self, schema_key: str) -> dict[str, object]:
+        described = {"description": self.description} if self.description else {}
+        return {"name": self.name, **described, schema_key: self.parameters}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
     """What is asked of a model, in no API's own form."""
@@ -38,8 +53,9 @@ class Prompt:
     want: Want = Want.TEXT
     system: str | None = None
     attachments: tuple[Attachment, ...] = ()
+    tools: tuple[Tool, ...] = ()
     stream: bool = False
-    options: Mapping[str, JsonValue] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
     """Passed through. Nothing is added that the user did not ask for."""
 
     def files(self, *types: str) -> tuple[Attachment, ...]:
@@ -73,7 +89,7 @@ class Dialect:
     """The headers that carry an API key."""
     build: Callable[[Prompt], Call]
     """Raises ValueError, with advice, for a prompt that this API cannot take."""
-    read: Callable[[Reply, bool], Answer]
-    """Any reply at all, error statuses too, and whether a stream was asked for. Never raises."""
+    read: Callable[[Reply, bool, Options], Answer]
+    """Any reply at all, whether a stream was asked for, and the options sent. Never raises."""
     job_path: Callable[[str], str] | None = None
     """For an API that answers with a job: where to GET it. `read` reads that reply too."""

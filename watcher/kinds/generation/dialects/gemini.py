@@ -1,14 +1,17 @@
-"""Gemini's generateContent: text and images."""
+"""Gemini's generateContent: text, images and calls of tools."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
-from watcher.kinds.generation.dialects import building, google, parsing
+from watcher.kinds.generation.dialects import building, parsing
 from watcher.kinds.generation.dialects.dialect import PDF, Call, Dialect, Prompt
 from watcher.kinds.generation.dialects.json_access import at, list_at, name_at, text_at, tokens
 from watcher.kinds.llm.answer import Answer, Ending, Want
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
 
+_SECTION = "generationConfig"
 _ON_TOP = (
     "cacheControl",
     "cachedContent",
@@ -30,6 +33,7 @@ _ENDINGS = {
     **dict.fromkeys((*_FILTERS, "RECITATION", "LANGUAGE", "SPII", "ESCALATION"), Ending.REFUSED),
     **dict.fromkeys(("IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"), Ending.REFUSED),
     **dict.fromkeys(("NO_IMAGE", "IMAGE_OTHER"), Ending.NO_MEDIA),
+    **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE"), Ending.INVALID),
 }
 
 
@@ -38,14 +42,48 @@ def _build(prompt: Prompt) -> Call:
         {"inlineData": {"mimeType": each.mime_type, "data": each.in_base64}}
         for each in prompt.files("image/", "video/", "audio/", PDF)
     ]
+    functions = [each.declared("parametersJsonSchema") for each in prompt.tools]
     own = {
+        "tools": [{"functionDeclarations": functions}] if functions else None,
         "contents": [{"role": "user", "parts": [*files, {"text": prompt.text}]}],
         "systemInstruction": {"parts": [{"text": prompt.system}]} if prompt.system else None,
     }
-    options = google.nest_options(prompt.options, "generationConfig", _ON_TOP)
+    options = _nested(prompt.options)
     body = building.with_options(own, options)
     method = "streamGenerateContent?alt=sse" if prompt.stream else "generateContent"
-    return building.json_call(google.model_path(prompt.model, method), body)
+    return building.json_call(_model_path(prompt.model, method), body)
+
+
+def _model_path(model: str, method: str) -> str:
+    collection, _, name = model.partition("/")
+    if collection not in ("models", "tunedModels") or not name:
+        collection, name = "models", model
+    return f"/{collection}/{quote(name, safe='')}:{method}"
+
+
+def _nested(options: Mapping[str, object]) -> dict[str, object]:
+    """The options, with all but the top-level ones in their section. Either spelling works."""
+    top: dict[str, object] = {}
+    inner: list[tuple[str, object]] = []
+    for key, value in options.items():
+        if _camel(key) in (*_ON_TOP, "model", "prompt", "stream"):
+            top[_camel(key)] = value
+        elif _camel(key) != _SECTION:
+            inner.append((key, value))
+        elif isinstance(value, dict):
+            inner += value.items()
+        else:
+            raise ValueError(f"`{key}` in `options` must be a mapping")
+    section: dict[str, object] = {}
+    for key, value in inner:
+        if _camel(key) in section:
+            raise ValueError(f"`options` sets `{key}` twice; keep one")
+        section[_camel(key)] = value
+    return top | ({_SECTION: section} if section else {})
+
+
+def _camel(key: str) -> str:
+    return re.sub(r"_([a-z])", lambda found: found[1].upper(), key)
 
 
 def _candidate(document: object) -> object:
@@ -57,9 +95,10 @@ def _parts(document: object) -> list[object]:
     return [part for part in parts if not at(part, "thought")]
 
 
-def _has_output(document: object) -> bool:
+def _has_output(document: object) -> object:
     parts = _parts(document)
-    return any(text_at(part, "text") or text_at(part, "inlineData", "data") for part in parts)
+    others = (text_at(part, "inlineData", "data") or at(part, "functionCall") for part in parts)
+    return any(others) or "".join(text_at(part, "text") for part in parts)
 
 
 def _has_ending(document: object) -> bool:
@@ -89,8 +128,7 @@ def _answer(documents: Sequence[object]) -> Answer:
     ending, detail = parsing.ending_of("finishReason", reason, _ENDINGS)
     if block := parsing.last_at(documents, "promptFeedback", "blockReason"):
         ending, detail = parsing.ending_of("promptFeedback.blockReason", block, _BLOCKS)
-    elif ending is Ending.FINISHED and any(at(part, "functionCall") for part in parts):
-        ending, detail = Ending.UNKNOWN, "the model called a tool, and waits for its result"
+    called = [found for part in parts if (found := at(part, "functionCall"))]
     barred = Failure(Reason.AUTH_REJECTED, f"{detail}: the provider has limited this account")
     inline = [text_at(part, "inlineData", "data") for part in parts]
     usage = parsing.last_at(documents, "usageMetadata")
@@ -99,6 +137,7 @@ def _answer(documents: Sequence[object]) -> Answer:
         detail=detail,
         failure=barred if reason == "PUP_LIMITED_DISABLED" else None,
         text="".join(text_at(part, "text") for part in parts),
+        calls=tuple(parsing.call_of(text_at(each, "name"), at(each, "args")) for each in called),
         media=tuple(parsing.from_base64(each) for each in inline if each),
         model=name_at(parsing.last_at(documents, "modelVersion")),
         input_tokens=tokens(usage, "promptTokenCount"),
@@ -107,9 +146,9 @@ def _answer(documents: Sequence[object]) -> Answer:
 
 
 DIALECT = Dialect(
-    base_url=google.BASE_URL,
+    base_url="https://generativelanguage.googleapis.com/v1beta",
     wants=frozenset(Want),
-    credentials=google.credentials,
+    credentials=lambda key: {"x-goog-api-key": key},
     build=_build,
     read=parsing.ReplyParser(_document, _stream, _has_output),
 )

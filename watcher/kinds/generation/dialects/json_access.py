@@ -30,3 +30,8 @@ def tokens(usage: object, *keys: str) -> int | None:
     found = [at(usage, key) for key in keys]
     counts = [each for each in found if type(each) is int and 0 <= each <= _MOST_TOKENS]
     return sum(counts) if counts else None
+
+
+def index_at(value: object) -> float | None:
+    found = at(value, "index")
+    return found if isinstance(found, int | float) else None

@@ -57,5 +57,5 @@ DIALECT = Dialect(
     wants=frozenset({Want.IMAGE}),
     credentials=building.bearer,
     build=_build,
-    read=parsing.ReplyParser(_document, _stream, lambda event: text_at(event, "b64_json")),
+    read=parsing.ReplyParser(_document, _stream, lambda event: bool(at(event, "b64_json"))),
 )

@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from watcher.kinds.generation.dialects import building, parsing
-from watcher.kinds.generation.dialects.dialect import PDF, Attachment, Call, Dialect, Prompt
+from watcher.kinds.generation.dialects.dialect import (
+    PDF,
+    Attachment,
+    Call,
+    Dialect,
+    Options,
+    Prompt,
+)
 from watcher.kinds.generation.dialects.errors import failure_of_error
 from watcher.kinds.generation.dialects.json_access import at, list_at, name_at, text_at, tokens
-from watcher.kinds.llm.answer import Answer, Ending, Want
+from watcher.kinds.llm.answer import Answer, Ending, ToolCall, Want
+from watcher.model.evidence import Reply
 
 _INCOMPLETE = {
     "max_output_tokens": Ending.TRUNCATED,
@@ -17,6 +25,7 @@ _INCOMPLETE = {
 }
 _COMPLETED = "response.completed"
 _LAST_EVENTS = (_COMPLETED, "response.incomplete", "response.failed")
+_FOR_THE_CLIENT = ("function_call", "custom_tool_call")
 _DELTAS = ("response.output_text.delta", "response.refusal.delta")
 
 
@@ -29,6 +38,8 @@ def _build(prompt: Prompt) -> Call:
         "model": prompt.model,
         "input": [message] if parts else prompt.text,
         "instructions": prompt.system or None,
+        "tools": [{"type": "function"} | each.declared("parameters") for each in prompt.tools]
+        or None,
         "stream": prompt.stream or None,
     }
     body = building.with_options(own, prompt.options)
@@ -59,7 +70,7 @@ def _document(response: object) -> Answer:
     # A preview is never in `result`, so only "failed" rules one out.
     results = [text_at(each, "result") for each in calls if at(each, "status") != "failed"]
     media = tuple(parsing.from_base64(each) for each in results if each)
-    ending, detail = _ending(response, messages)
+    ending, detail = _ending(response, messages + _of_type(output, "function_call"))
     if ending is Ending.FINISHED and refusals:
         ending, detail = Ending.REFUSED, "the message is a refusal"
     elif ending is Ending.FINISHED and calls and not media:
@@ -75,6 +86,7 @@ def _document(response: object) -> Answer:
         detail=detail,
         failure=failure,
         text="".join(words + [text_at(each, "refusal") for each in refusals]),
+        calls=_unanswered(output),
         media=media,
         model=name_at(response, "model"),
         input_tokens=tokens(at(response, "usage"), "input_tokens"),
@@ -82,23 +94,36 @@ def _document(response: object) -> Answer:
     )
 
 
-def _ending(response: object, messages: Sequence[object]) -> tuple[Ending, str]:
+def _unanswered(output: Sequence[object]) -> tuple[ToolCall, ...]:
+    """What waits for the client: an approval, or a call of any sort that has no output here."""
+    results = [each for each in output if text_at(each, "type").endswith("_output")]
+    answered = {text_at(each, "call_id") for each in results} - {""}
+    calls = []
+    for item in output:
+        sort, call_id = text_at(item, "type"), text_at(item, "call_id")
+        is_call = sort in _FOR_THE_CLIENT or (sort.endswith("_call") and call_id)
+        if sort.endswith("_request") or (is_call and call_id not in answered):
+            name = text_at(item, "name") if sort == "function_call" else sort
+            calls.append(parsing.call_of(name, at(item, "arguments")))
+    return tuple(calls)
+
+
+def _ending(response: object, items: Sequence[object]) -> tuple[Ending, str]:
     status = at(response, "status")
     if status == "incomplete":
         reason = at(response, "incomplete_details", "reason")
         return parsing.ending_of("incomplete_details.reason", reason, _INCOMPLETE)
     if status != "completed":
         return parsing.ending_of("status", status, {})
-    if _of_type(list_at(response, "output"), "function_call", "custom_tool_call"):
-        return Ending.UNKNOWN, "the model called a tool, and waits for its result"
-    if odd := [each for each in messages if at(each, "status") not in (None, "completed")]:
-        return parsing.ending_of("the message's status", at(odd[0], "status"), {})
+    if odd := [each for each in items if at(each, "status") not in (None, "completed")]:
+        return parsing.ending_of("an item's status", at(odd[0], "status"), {})
     return Ending.FINISHED, ""
 
 
-def _has_output(event: object) -> str:
+def _has_output(event: object) -> object:
     delta = text_at(event, "delta") if at(event, "type") in _DELTAS else ""
-    return delta or text_at(event, "partial_image_b64") or text_at(event, "item", "result")
+    image = text_at(event, "partial_image_b64") or text_at(event, "item", "result")
+    return delta or bool(image) or at(event, "item", "type") == "function_call"
 
 
 def _stream(events: parsing.Events) -> Answer:
@@ -110,13 +135,28 @@ def _stream(events: parsing.Events) -> Answer:
     answer = _document(at(last, "response"))
     if answer.ending is Ending.FINISHED and at(last, "type") != _COMPLETED:
         return replace(answer, ending=Ending.UNKNOWN, detail=f"it ends with {at(last, 'type')}")
-    return answer if list_at(last, "response", "output") else replace(answer, text=said)
+    if list_at(last, "response", "output"):
+        return answer
+    items = [at(each, "item") for each in _of_type(events, "response.output_item.done")]
+    return replace(answer, text=said, calls=_unanswered(items))
+
+
+_PARSER = parsing.ReplyParser(_document, _stream, _has_output)
+
+
+def _read(reply: Reply, streamed: bool, options: Options) -> Answer:
+    answer, cap = _PARSER(reply, streamed, options), options.get("max_output_tokens")
+    used_up = isinstance(cap, int) and (answer.output_tokens or 0) >= cap
+    if used_up and answer.ending is Ending.FINISHED:  # llama.cpp calls such an answer completed
+        detail = f"it used all {cap} of max_output_tokens"
+        return replace(answer, ending=Ending.TRUNCATED, detail=detail)
+    return answer
 
 
 DIALECT = Dialect(
     base_url=building.OPENAI_URL,
-    wants=frozenset({Want.TEXT, Want.JSON, Want.IMAGE}),
+    wants=frozenset({Want.TEXT, Want.JSON, Want.IMAGE, Want.TOOL_CALL}),
     credentials=building.bearer,
     build=_build,
-    read=parsing.ReplyParser(_document, _stream, _has_output),
+    read=_read,
 )

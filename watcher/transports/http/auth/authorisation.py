@@ -59,6 +59,15 @@ class Authorisation:
         self.client.secrets.update(s for pair in headers.items() for s in secrets_in_header(*pair))
         return headers
 
+    async def renew(self, request: Request, seen: list[Exchange]) -> bool:
+        """For a browser whose request got a 401: whether there are new credentials to try."""
+        own = self._target.owns(request.url) and "authorization" not in dict(request.headers)
+        if not (own and self._scheme and self._scheme.renews) or self._renewal_is_futile:
+            return False
+        await self._obtain(seen, refused=self._credentials)
+        self._renewal_is_futile = True  # once in a run, or each poll would log in
+        return True
+
     def _renews(self, request: Request, exchanges: list[Exchange]) -> bool:
         """Whether the 401 that ends these exchanges is about credentials that can be renewed."""
         if not (self._scheme and self._scheme.renews):
