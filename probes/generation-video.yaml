@@ -23,7 +23,8 @@ probes:
   # If it is still running by then, `watcher recheck RUN` reads it again later.
   - <<: *video
     name: video-job
-    api: gemini-video
+    api: gemini-interactions
+    options: {background: true}
     model: ${VIDEO_JOB_MODEL}
 
   # For a model that attaches video to its answer. Words alone, however many, are `media_missing`.

@@ -28,7 +28,7 @@ from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence
 from watcher.model.reasons import Layer, Reached, Reason
 from watcher.model.run import RecordedFault, Run, Trigger, new_id
-from watcher.model.verdict import Fault, Misses, Verdict, fault, furthest
+from watcher.model.verdict import Fault, Misses, Verdict, fault, furthest, with_rejections
 from watcher.monitoring.state import ProbeState
 from watcher.settings.controls import Control, Sampled, try_controls
 from watcher.settings.fingerprint import digests
@@ -69,7 +69,8 @@ def verdict_on(
 def _verdict(
     shared: Sequence[Rule], probe: Probe, evidence: Evidence, controls: Sequence[Control]
 ) -> Verdict:
-    verdict = classify(KINDS[probe.kind].judge(probe, evidence), [*probe.classify, *shared])
+    verdict = with_rejections(KINDS[probe.kind].judge(probe, evidence), evidence.visits)
+    verdict = classify(verdict, [*probe.classify, *shared])
     if not (wrong := [each.as_fault() for each in controls if not each.ok]):
         return verdict
     reached = Reached.ANSWERED if verdict.reached is Reached.VERIFIED else verdict.reached

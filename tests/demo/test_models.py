@@ -15,8 +15,8 @@ from watcher.demo.models import gemini, media
 from watcher.demo.site import TOKEN
 
 CHAT, DRAW, EDIT = "/v1/chat/completions", "/v1/images/generations", "/v1/images/edits"
-JOB, CONTENT = "/v1beta/models/m:predictLongRunning", "/v1beta/models/m:generateContent"
-A_JOB = {"instances": [{"prompt": "a ball"}]}
+JOB, CONTENT = "/v1beta/interactions", "/v1beta/models/m:generateContent"
+A_JOB = {"model": "m", "input": "a ball", "response_format": {"type": "video"}, "background": True}
 A_CONVERSATION = {"contents": [{"parts": [{"text": "a ball"}]}]}
 
 
@@ -92,20 +92,17 @@ async def test_an_edit_refuses_what_is_no_image_or_too_large(client):
         assert (reply.status_code, reply.json()["error"]["code"]) == (400, "invalid_image")
 
 
-async def test_a_video_job_takes_a_moment_and_then_has_a_file(client, stranger, clock):
-    name = (await client.post(JOB, json=A_JOB)).json()["name"]
+async def test_a_video_job_takes_a_moment_and_then_has_its_video(client, stranger, clock):
+    path = f"{JOB}/{(await client.post(JOB, json=A_JOB)).json()['id']}"
 
     async def poll():
-        reply = await client.get(f"/v1beta/{name}")
-        return genai.types.GenerateVideosOperation.from_api_response(reply.json())
+        return genai.interactions.Interaction.model_validate((await client.get(path)).json())
 
-    assert not (await poll()).done
+    assert (await poll()).status == "in_progress"
     clock.now = gemini.JOB_SECONDS
-    (made,) = (await poll()).response.generated_videos
-    assert frames_in((await client.get(made.video.uri)).content) == 24
-    assert (await stranger.get(made.video.uri)).status_code == 401
-    for unknown in (f"/v1beta/{name}0", "/v1beta/files/0:download"):
-        assert (await client.get(unknown)).status_code == 404
+    assert frames_in(base64.b64decode((await poll()).output_video.data)) == 24
+    assert (await stranger.get(path)).status_code == 401
+    assert (await client.get(f"{path}0")).status_code == 404
 
 
 async def test_an_answer_carries_its_video(client):

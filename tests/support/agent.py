@@ -38,6 +38,8 @@ class Agent:
         if seen.method == "DELETE":
             self.sessions -= 1
             return Answer(200)
+        if seen.method == "GET":
+            return Answer(405)
         message = seen.json
         method, params = message["method"], message.get("params", {})
         if "id" not in message:

@@ -12,7 +12,7 @@ from tests.support.servers import Answer
 TEXT_APIS = ("openai-chat", "openai-responses", "anthropic", "gemini")
 IMAGE_APIS = ("openai-responses", "openai-images", "gemini")
 MODEL, FINGERPRINT, INPUT_TOKENS, OUTPUT_TOKENS = "model-1", "fp_1", 11, 7
-JOB = "models/model-1/operations/job1"
+JOB, FILE, VIDEO_MODEL = "v1_job-1", "files/film-1", "gemini-omni-1.2-flash"
 _CREATED = 1_790_000_000
 _TOKENS = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
 _TOTAL = {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
@@ -47,8 +47,8 @@ def refusal(api, words="I can't help with that.", *, stream=False):
         return _responses(words, stream, "completed", MODEL, key="refusal")
     if api == "openai-images":
         return openai_error(400, "moderation_blocked", words, "image_generation_user_error")
-    if api == "gemini-video":
-        return video_filtered(words)
+    if api == "gemini-interactions":
+        return video_failed("safety", words)
     return text(api, words, stream=stream, ending=_ENDINGS[api][2])
 
 
@@ -93,19 +93,33 @@ def blocked_prompt(reason="SAFETY", *, stream=False):
 
 
 def video_pending(job=JOB):
-    return Answer(body={"name": job})
+    return _interaction(job, "in_progress")
 
 
-def video_done(url, job=JOB):
-    return _video(job, {"generatedSamples": [{"video": {"uri": url}}]})
+def video_done(data=None, *, uri=None, job=JOB):
+    """With the video inline, or its address."""
+    video = {"data": _base64(data)} if data else {"uri": uri}
+    return video_output({"type": "video", "mime_type": "video/mp4"} | video, job=job)
 
 
-def video_filtered(reason="The video was blocked by a safety filter.", job=JOB):
-    return _video(job, {"raiMediaFilteredCount": 1, "raiMediaFilteredReasons": [reason]})
+def video_output(*content, job=JOB):
+    sent = {"type": "video", "mime_type": "video/mp4", "data": _base64(b"the prompt's own")}
+    steps = [
+        {"type": "user_input", "content": [sent]},
+        {"type": "model_output", "content": list(content)},
+    ]
+    usage = {"total_input_tokens": INPUT_TOKENS, "total_output_tokens": OUTPUT_TOKENS}
+    return _interaction(job, "completed", steps=steps, usage=usage)
 
 
-def video_failed(code=13, message="Internal error.", job=JOB):
-    return Answer(body={"name": job, "done": True, "error": {"code": code, "message": message}})
+def video_failed(code="api_error", message="Internal error.", job=JOB):
+    return _interaction(job, "failed", errors=[{"code": code, "message": message}])
+
+
+def video_file(state, origin="https://example.com"):
+    uri = f"{origin}/v1beta/{FILE}"
+    links = {"uri": uri, "downloadUri": f"{uri}:download?alt=media"}
+    return Answer(body={"name": FILE, "mimeType": "video/mp4", "state": state} | links)
 
 
 def streamed(*events):
@@ -119,8 +133,9 @@ def streamed(*events):
 
 
 def cut(stream):
-    """The same stream without its last event, closed cleanly."""
-    events = stream.body.split(b"\n\n")[:-2]
+    """The same stream without its ending, closed cleanly."""
+    marked = stream.body.endswith(b"[DONE]\n\n")  # after its finish_reason and its usage
+    events = stream.body.split(b"\n\n")[: -4 if marked else -2]
     return replace(stream, body=b"".join(each + b"\n\n" for each in events))
 
 
@@ -317,5 +332,5 @@ def _gemini(words, stream, ending, model, data=None):
     return streamed(*(chunk([part]) for part in parts), chunk([{"text": ""}], finishReason=ending))
 
 
-def _video(job, result):
-    return Answer(body={"name": job, "done": True, "response": {"generateVideoResponse": result}})
+def _interaction(job, status, **more):
+    return Answer(body={"id": job, "status": status, "model": VIDEO_MODEL} | more)

@@ -80,6 +80,9 @@ class Reply:
     """A tool's structured content, which stands for the body wherever JSON is read."""
     is_error: bool = False
     """A tool, or its server, answered with an error."""
+    rejection: str | None = None
+    """Why its protocol's official client would not take it. It fails the run, and is still read:
+    it may name an object to delete."""
 
     def __getstate__(self) -> dict[str, Any]:
         """What is cached is larger than the body, and may be too deep to pickle."""

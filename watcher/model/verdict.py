@@ -1,7 +1,7 @@
 """What a judge concludes from evidence."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
@@ -143,6 +143,18 @@ class Verdict:
         messages = list(dict.fromkeys(each.message for each in (self.cause, *self.in_order)))
         more = f"; and {len(messages) - 4} more" if len(messages) > 4 else ""
         return "; ".join([*messages[:4], *self.notes]) + more
+
+
+def with_rejections(verdict: Verdict, visits: Iterable[Visit]) -> Verdict:
+    """The verdict, with a fault for each reply that its protocol's official client rejects."""
+    faults = [
+        fault(Reason.EXPECTATION_FAILED, f"{visit.label}clients reject it: {why}", visit)
+        for visit in visits
+        for why in filter(None, (reply.rejection for reply in visit.replies))
+    ]
+    if not faults:
+        return verdict
+    return replace(verdict, faults=(*verdict.faults, *faults), reached=Reached.ANSWERED)
 
 
 def furthest(visits: Iterable[Visit], *, verified: bool) -> Reached:

@@ -8,11 +8,11 @@ from tests.support import providers as says
 from tests.support.media import mp4, png
 from tests.support.servers import HANG_UP, Answer
 
-VIDEO = {"api": "gemini-video"}
+VIDEO = {"api": "gemini-interactions"}
 
 
 def done(seen):
-    return says.video_done(f"http://{seen.headers['host']}/files/1")
+    return says.video_done(uri=f"http://{seen.headers['host']}/films/1")
 
 
 @pytest.mark.slow
@@ -23,11 +23,32 @@ async def test_a_job_is_polled_through_errors_and_its_video_downloaded_with_the_
     assert ask.provider.requests[-1].headers["x-goog-api-key"] == "sk-test-0123456789"
 
 
+async def test_a_video_that_comes_at_once_needs_no_poll(ask):
+    run = await ask(says.video_done(mp4()), **VIDEO)
+    assert (run.outcome, len(ask.provider.requests)) == ("pass", 1)
+
+
+@pytest.mark.slow
+async def test_a_stored_video_is_downloaded_once_its_file_is_active(ask):
+    def active(seen):
+        return says.video_file("ACTIVE", f"http://{seen.headers['host']}")
+
+    stored = says.video_done(uri=f"https://example.com/v1beta/{says.FILE}:download?alt=media")
+    run = await ask(stored, says.video_file("PROCESSING"), active, Answer(200, mp4()), **VIDEO)
+    assert (run.outcome, run.details["model"]) == ("pass", says.VIDEO_MODEL)
+    assert ask.provider.lines[:3] == ["POST /v1/interactions", *[f"GET /v1/{says.FILE}"] * 2]
+
+
 @pytest.mark.parametrize(
     ("replies", "reason"),
     [
-        ([says.video_filtered()], "refused"),
+        ([says.video_failed("safety")], "refused"),
         ([says.video_failed()], "server_error"),
+        ([says.video_output()], "media_missing"),
+        (
+            [says.video_output({"type": "text", "text": "I can't make videos."})],
+            "media_unavailable",
+        ),
         ([says.error("gemini", "auth")], "auth_rejected"),
         ([done, Answer(200, mp4()[:500])], "media_invalid"),
         ([done, Answer(200, png())], "media_invalid"),
@@ -52,13 +73,13 @@ def test_recheck_reads_a_late_job_again_and_submits_nothing(project, server):
     finished = []
 
     def script(seen):
-        if seen.path == "/files/1":
+        if seen.path == "/films/1":
             return Answer(200, mp4())
         return done(seen) if finished else says.video_pending()
 
     provider = server(script)
     video = {"name": "v", "kind": "generation", "model": "m", "prompt": "A wave.", "timeout": "2s"}
-    page = {"name": "page", "kind": "http", "url": f"{provider.url}/files/1"}
+    page = {"name": "page", "kind": "http", "url": f"{provider.url}/films/1"}
     project.write({"probes": [video | VIDEO | {"base_url": provider.url}, page]})
     [late] = project.json("run", "v")
     assert (late["reason"], "watcher recheck" in late["summary"]) == ("timeout", True)
@@ -82,5 +103,5 @@ async def test_a_run_that_a_clock_jump_voids_still_names_its_job(ask, monkeypatc
         monkeypatch.setattr(time, "time", lambda: real() + 600)
         return says.video_pending()
 
-    run = await ask(submitted, says.video_filtered(), **VIDEO)
+    run = await ask(submitted, says.video_failed("safety"), **VIDEO)
     assert (run.reason, run.details["job"], run.usage.requests) == ("interrupted", says.JOB, 1)

@@ -89,3 +89,39 @@ SCHEMAS = st.recursive(
 def test_any_two_schemas_can_be_compared_and_a_new_title_breaks_nothing(old, new):
     assert effects(old, new) <= {"breaking", "added"}
     assert effects(holding(old), holding(old, title="New")) == set()
+
+
+READ_ONLY = {"readOnlyHint": True}
+
+
+@pytest.mark.parametrize(
+    ("key", "safe", "risky"),
+    [
+        ("annotations", READ_ONLY, {"readOnlyHint": False, "destructiveHint": True}),
+        ("annotations", READ_ONLY, None),
+        ("annotations", READ_ONLY, {"destructiveHint": False, "idempotentHint": True}),
+        ("annotations", {"destructiveHint": False}, {}),
+        ("annotations", {"idempotentHint": True}, {"idempotentHint": False}),
+        ("annotations", {"openWorldHint": False}, {"openWorldHint": True}),
+        ("execution", {"taskSupport": "optional"}, {"taskSupport": "required"}),
+        ("execution", {"taskSupport": "optional"}, None),
+    ],
+)
+def test_a_tool_that_is_riskier_to_call_has_changed(key, safe, risky):
+    assert (effects(safe, risky, key), effects(risky, safe, key)) == ({"breaking"}, {"added"})
+
+
+def test_a_tool_that_begins_to_require_tasks_has_changed():
+    assert effects(None, {"taskSupport": "required"}, "execution") == {"breaking"}
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new"),
+    [
+        ("annotations", None, {"readOnlyHint": False, "destructiveHint": True, "title": "New"}),
+        ("annotations", READ_ONLY, READ_ONLY | {"destructiveHint": True}),
+        ("execution", None, {"taskSupport": "forbidden"}),
+    ],
+)
+def test_a_default_that_is_spelt_out_is_no_change(key, old, new):
+    assert effects(old, new, key) == set()

@@ -27,6 +27,12 @@ def with_get(**fields):
             "tool_changed",
             "more is new",
         ),
+        (
+            with_get(inputSchema=NOTE, execution={"taskSupport": "required"}),
+            "fail",
+            "tool_changed",
+            'get changed its taskSupport from "forbidden" to "required"',
+        ),
         (TOOLS[:2], "fail", "tool_missing", "remove is gone"),
         (
             with_get(),

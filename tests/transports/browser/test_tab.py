@@ -40,7 +40,7 @@ async def test_a_private_ca_is_trusted_by_its_target_alone(server, see, authorit
     ("fault", "reason", "said"),
     [
         ("name", "tls_failed", "mismatch"),
-        ("ca", "tls_failed", "issuer"),
+        ("ca", "tls_failed", "self-signed"),
         ("port", "connect_failed", ""),
     ],
 )

@@ -63,6 +63,18 @@ async def test_runs_share_a_token_while_it_lasts(project, server, lifetime, issu
     assert issuer.site.requests[0].body == b"grant_type=client_credentials"
 
 
+async def test_a_token_is_asked_for_each_resource(project, server):
+    issuer = Issuer(server)
+    issuer.target["auth"]["oauth2"]["resource"] = ["https://a.test/mcp", "urn:b"]
+    run = await project.run(
+        {"target": "t", "url": "/", "kind": "http"}, targets={"t": issuer.target}
+    )
+    assert (run.outcome, issuer.site.requests[0].body.partition(b"&")[2]) == (
+        "pass",
+        b"resource=https%3A%2F%2Fa.test%2Fmcp&resource=urn%3Ab",
+    )
+
+
 async def test_runs_that_start_together_ask_for_one_token(project, server, monkeypatch):
     monkeypatch.setattr("watcher.transports.http.auth.oauth2._WAIT_FOR_SHARED_TOKEN", 60)
     issuer = Issuer(server)

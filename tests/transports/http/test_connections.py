@@ -1,6 +1,8 @@
 """TLS, proxies and kept connections."""
 
+import socket
 import ssl
+import subprocess
 
 import pytest
 
@@ -14,6 +16,32 @@ async def test_a_private_ca_is_trusted_only_when_named(ask, server, authority):
     assert (await ask(site.url, {"tls": authority.trusted})).outcome == "pass"
     run = await ask(site.url)
     assert (run.reason, run.layer, run.reached) == ("tls_failed", "network", "not_sent")
+
+
+async def test_a_ca_from_plain_openssl_is_trusted_by_a_strict_python(
+    ask, server, project, monkeypatch
+):
+    def as_from_3_13(*arguments, usual=ssl.create_default_context, **named):
+        context = usual(*arguments, **named)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_from_3_13)
+    new = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
+    for name, more in (("ca", ""), ("site", signed)):
+        command = f"{new} -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
+        subprocess.run(command.split(), cwd=project.folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(project.folder / "site.pem", project.folder / "site.key")
+    site = server(Answer(), tls=context)
+    assert (await ask(site.url, {"tls": {"ca": "ca.pem"}})).outcome == "pass"
+    with (
+        socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2]))) as plain,
+        pytest.raises(ssl.SSLCertVerificationError, match="key usage"),
+    ):
+        strict = as_from_3_13(cafile=project.folder / "ca.pem")
+        strict.wrap_socket(plain, server_hostname="127.0.0.1")
 
 
 @pytest.mark.parametrize(

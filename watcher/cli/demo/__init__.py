@@ -31,7 +31,6 @@ from watcher.store.database import Database
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
-from watcher.transports.settings import Target
 from watcher.web.server import CannotListen, listen, parse_address, serving, url_of
 
 
@@ -77,7 +76,7 @@ async def _unrunnable_probes() -> dict[str, str]:
         found["video"] = "PyAV was not found; install the `video` extra"
     try:
         # A Chromium that is there may still be unable to start.
-        async with aclosing(Chromium()) as chromium, chromium.page(BrowserSettings(), Target()):
+        async with aclosing(Chromium()) as chromium, chromium.page(BrowserSettings(), {}):
             pass
     except Stopped as error:
         found["chat"] = error.failure.message

@@ -18,6 +18,13 @@ _SAME_DIRECTION = {"allOf", "additionalProperties", "patternProperties", "prefix
 _AT_LEAST = {"minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"}
 _AT_MOST = {"maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"}
 _ANY_TYPE = {"string", "number", "integer", "boolean", "null", "array", "object"}
+_RISKS = {
+    ("readOnlyHint", True): "write",
+    ("destructiveHint", False): "destroy data",
+    ("idempotentHint", True): "do more when it is called again",
+    ("openWorldHint", False): "reach outside systems",
+}
+"""By a hint, and its value that rules the risk out."""
 _DEEPEST = 20
 _MOST_STEPS = 20_000
 _ABSENT: Any = object()
@@ -56,9 +63,33 @@ def changes_between(accepted: Tools, seen: Tools) -> list[Change]:
                     Change(name, Effect.BREAKING if breaks else Effect.ADDED, what)
                     for breaks, what in found
                 ]
+        changes += [Change(name, *each) for each in _changes_of_conduct(old, new)]
         if old.get("description") != new.get("description"):
             changes.append(Change(name, Effect.WORDING, "has a new description"))
     return list(dict.fromkeys(changes))
+
+
+def _changes_of_conduct(old: Any, new: Any) -> Iterator[tuple[Effect, str]]:
+    """Clients decide by these whether to ask before a call, to repeat it, and how to make it."""
+    before, after = _risks(old), _risks(new)
+    for risk in _RISKS.values():
+        if risk in after - before:
+            yield Effect.BREAKING, f"now says that it may {risk}"
+        elif risk in before - after:
+            yield Effect.ADDED, f"no longer says that it may {risk}"
+    was, now = (_typed(t, "execution", dict).get("taskSupport") or "forbidden" for t in (old, new))
+    if was != now:
+        effect = Effect.ADDED if now == "optional" else Effect.BREAKING
+        yield effect, f"changed its taskSupport from {shown(was)} to {shown(now)}"
+
+
+def _risks(tool: Any) -> set[str]:
+    """A hint that is left out means the risk. Two have no meaning for a read-only tool."""
+    hints = _typed(tool, "annotations", dict)
+    safe = {hint for hint, harmless in _RISKS if hints.get(hint) is harmless}
+    if "readOnlyHint" in safe:
+        safe |= {"destructiveHint", "idempotentHint"}
+    return {risk for (hint, _), risk in _RISKS.items() if hint not in safe}
 
 
 Schema = dict[str, Any]

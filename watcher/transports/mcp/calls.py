@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import Any
 
 from mcp import Client
 from pydantic import ValidationError
@@ -22,6 +23,7 @@ from watcher.transports.mcp.results import (
     as_json,
     of_a_call,
     of_a_listing,
+    output_flaw,
     reply_or_failure,
     says_unknown,
 )
@@ -49,6 +51,8 @@ class Caller:
         self._bridge, self._child = Bridge(authorisation), Child(target.mcp, target.max_body)
         self._connection: McpConnection | None = None
         self._turn = asyncio.Lock()
+        self._output_schemas: dict[str, Any] = {}
+        self._bad_listing: str | None = None
 
     async def aclose(self) -> None:
         if connection := self._connection:
@@ -63,7 +67,12 @@ class Caller:
             return of_a_call(await client.call_tool(tool, arguments), step)
 
         for _ in range(step.requests):
-            reply = await self._exchange(Request("CALL", tool, (), as_json(arguments)), ask, seen)
+            async with self._turn:
+                await self._prepare(seen)
+                request = Request("CALL", tool, (), as_json(arguments))
+                reply = await self._exchange(request, ask, seen)
+            if reply.ok and (why := self._rejection(tool, reply)):
+                seen[-1] = replace(seen[-1], reply=replace(reply, rejection=why))
             if reply.is_error and not step.expect.is_error and says_unknown(reply, tool):
                 # Not a reply, or "tool not found" could pass for a reader's "not found".
                 message = f"the server has no tool {tool}: {shown(reply.text)}"
@@ -78,9 +87,40 @@ class Caller:
             arguments = arguments | {step.paginate.param: cursor}
         raise Stopped(Reason.TOO_LARGE, f"the pages do not end within max_pages ({step.requests})")
 
+    def _rejection(self, tool: str, reply: Reply) -> str | None:
+        schema = self._output_schemas.get(tool)
+        return self._bad_listing or (None if schema is None else output_flaw(schema, reply))
+
+    async def _prepare(self, seen: list[Exchange]) -> None:
+        """Open a session and list its tools, under one deadline. A call needs the list before it
+        is sent, for the arguments that go in headers too."""
+        if self._is_open:
+            return
+        await self._connect(seen)
+        pages: list[Exchange] = []
+        try:
+            await self._list(pages, seen[-1].own_seconds)
+        except Stopped as stop:
+            await self.aclose()
+            raise Stopped.by(stop.failure, "no list of tools: ") from None
+        finally:  # a good page would only swell the evidence
+            seen += [replace(e, purpose=Purpose.LOGIN) for e in pages if not _is_a_page(e)]
+        listed = (tool for e in pages if e.reply and e.reply.ok for tool in e.reply.json["tools"])
+        self._output_schemas = {tool["name"]: tool.get("outputSchema") for tool in listed}
+
+    @property
+    def _is_open(self) -> bool:
+        return self._connection is not None and self._connection.is_open
+
     async def list_tools(self, seen: list[Exchange]) -> None:
+        async with self._turn:
+            if not self._is_open:
+                await self._connect(seen)
+            await self._list(seen, 0.0)
+
+    async def _list(self, seen: list[Exchange], spent: float) -> None:
         """Every page, under one deadline."""
-        cursor, size, spent = None, 0, 0.0
+        cursor, size, self._bad_listing = None, 0, None
         cursors: set[str] = set()
 
         async def ask(client: Client) -> Reply:
@@ -89,6 +129,7 @@ class Caller:
                 kept = {tool.name for tool in (await client.list_tools(cursor=cursor)).tools}
                 return of_a_listing(self._connection.last_result, kept, None)
             except ValidationError as error:
+                self._bad_listing = "the list of tools is invalid; a `tools` probe says why"
                 return of_a_listing(self._connection.last_result, None, error)
 
         while (
@@ -98,6 +139,8 @@ class Caller:
         ):
             request = Request("LIST", "tools", (), as_json({"cursor": cursor}))
             reply = await self._exchange(request, ask, seen, spent)
+            if not reply.ok:
+                self._bad_listing = f"the server does not list its tools: {shown(reply.text)}"
             if not reply.ok or (cursor := reply.json["nextCursor"]) is None:  # "" is a cursor
                 return
             if cursor in cursors:
@@ -111,15 +154,12 @@ class Caller:
     async def _exchange(
         self, request: Request, ask: Ask, seen: list[Exchange], spent: float = 0.0
     ) -> Reply:
-        async with self._turn:
-            if not (self._connection and self._connection.is_open):
-                await self._connect(seen)
-            assert self._connection
-            client = await self._connection.client()
-            seen.append(exchange := await self._timed(request, lambda: ask(client), spent))
-            if failure := exchange.failure:
-                await self.aclose()  # the clean-up gets a session that works
-                raise Stopped.by(failure)
+        assert self._connection
+        client = await self._connection.client()
+        seen.append(exchange := await self._timed(request, lambda: ask(client), spent))
+        if failure := exchange.failure:
+            await self.aclose()  # the clean-up gets a session that works
+            raise Stopped.by(failure)
         assert exchange.reply
         return exchange.reply
 
@@ -180,3 +220,7 @@ class Caller:
         reached = Reached.ANSWERED if reply and not failure else reached
         seen = last.certificate if last else None
         return watch.exchange(request, reached, reply=reply, failure=failure, certificate=seen)
+
+
+def _is_a_page(exchange: Exchange) -> bool:
+    return bool(exchange.reply and exchange.reply.ok and not exchange.failure)

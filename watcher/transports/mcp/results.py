@@ -9,7 +9,10 @@ from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
+from watcher.base.templates import Unusable
 from watcher.base.text import clip, shown
+from watcher.checks.bounds import limited, movable
+from watcher.checks.schemas import schema_violation
 from watcher.model.evidence import Failure, Reply
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
@@ -56,6 +59,24 @@ def of_a_call(result: types.CallToolResult, step: ToolStep) -> Reply:
     if images and step.expect.media:
         body = base64.b64decode(images[0])
     return Reply(body=body, structured=structured, is_error=bool(result.is_error))
+
+
+def output_flaw(schema: Any, reply: Reply) -> str | None:
+    """Why a result is not what its tool's `outputSchema` promises."""
+    if reply.structured is None:
+        return "the tool has an outputSchema, and sent no structuredContent"
+    try:
+        why = _violation(schema, reply)
+    except Unusable as error:
+        return f"its outputSchema cannot be used: {error}"
+    return why and f"its structuredContent breaks the outputSchema: {why}"
+
+
+@movable
+def _violation(schema: Any, reply: Reply) -> str | None:
+    if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
+        raise Unusable("it is no JSON Schema")
+    return limited(lambda: schema_violation(schema, reply.json))
 
 
 def of_a_listing(result: Any, kept: set[str] | None, error: ValidationError | None) -> Reply:

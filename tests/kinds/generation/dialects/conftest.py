@@ -12,7 +12,7 @@ from watcher.model.evidence import Reply
 def read():
     """Unless told, a stream was asked for if the reply is labelled as one."""
 
-    def read(api, scripted, streamed=None):
+    def read(api, scripted, streamed=None, **options):
         body = (
             scripted.body
             if isinstance(scripted.body, bytes)
@@ -21,6 +21,6 @@ def read():
         if streamed is None:
             streamed = scripted.headers.get("content-type") == "text/event-stream"
         reply = Reply(scripted.status, tuple(scripted.headers.items()), body)
-        return DIALECTS[api].read(reply, streamed)
+        return DIALECTS[api].read(reply, streamed, options)
 
     return read

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.support import providers
 from tests.support.providers import IMAGE_APIS, TEXT_APIS
 from tests.support.servers import Answer
+from tests.support.tool_calls import WEATHER, calling
 from watcher.kinds.generation.dialects import DIALECTS
 from watcher.kinds.llm.answer import Ending
 
@@ -20,9 +21,11 @@ REPLIES = [
     *((api, providers.image(api, b"picture")) for api in IMAGE_APIS),
     *((api, providers.error(api, "quota")) for api in ("openai-chat", "anthropic", "gemini")),
     *((api, providers.error_event(api)) for api in TEXT_APIS),
-    *((api, providers.refusal(api)) for api in ("anthropic", "gemini-video")),
-    ("gemini-video", providers.video_done("https://example.com/a")),
-    ("gemini-video", providers.video_failed()),
+    *((api, providers.refusal(api)) for api in ("anthropic", "gemini-interactions")),
+    ("gemini-interactions", providers.video_done(b"film")),
+    ("gemini-interactions", providers.video_done(uri="https://example.com/a")),
+    ("gemini-interactions", providers.video_file("ACTIVE")),
+    *((api, calling(api, WEATHER, stream=s)) for api in TEXT_APIS for s in (False, True)),
 ]
 ODD = [None, True, -1, 10**40, 1.5, "", "\ud800" + "x" * 3000, [], [[]], [None], {}, {"a": {}}]
 
@@ -82,5 +85,16 @@ def test_any_bytes_are_read_by_any_dialect(read, sample, status, streamed, data)
 def test_a_stream_cut_at_any_byte_before_its_end_is_cut(read, api, reply, mark):
     assert read(api, reply).ending is Ending.FINISHED
     for size in range(len(reply.body.rstrip())):
-        answer = read(api, Answer(body=reply.body[:size] + mark.encode()), True)
-        assert (answer.ending, answer.failure) == (Ending.CUT, None), size
+        part = reply.body[:size] + mark.encode()
+        # Some servers of this API end cleanly after `finish_reason`, with no marker.
+        ended = api == "openai-chat" and b'"stop"' in part and is_whole(part.rstrip())
+        expected = Ending.FINISHED if ended else Ending.CUT
+        answer = read(api, Answer(body=part), True)
+        assert (answer.ending, answer.failure) == (expected, None), size
+
+
+def is_whole(stream):
+    try:
+        return bool(json.loads(stream.rpartition(b"data: ")[2]))
+    except ValueError:
+        return False

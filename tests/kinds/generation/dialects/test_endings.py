@@ -48,12 +48,14 @@ def test_only_the_final_image_is_media(read, api, stream):
         ("openai-responses", "steered novel", Ending.UNKNOWN),
         ("anthropic", "max_tokens model_context_window_exceeded", Ending.TRUNCATED),
         ("anthropic", "refusal", Ending.REFUSED),
-        ("anthropic", "tool_use pause_turn schema_enforcement_failed novel", Ending.UNKNOWN),
+        ("anthropic", "schema_enforcement_failed", Ending.INVALID),
+        ("anthropic", "tool_use pause_turn novel", Ending.UNKNOWN),
         ("gemini", "MAX_TOKENS CONTINUATION", Ending.TRUNCATED),
         ("gemini", "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII", Ending.REFUSED),
         ("gemini", "ESCALATION MODEL_ARMOR IMAGE_SAFETY IMAGE_RECITATION", Ending.REFUSED),
         ("gemini", "NO_IMAGE IMAGE_OTHER", Ending.NO_MEDIA),
-        ("gemini", "OTHER MALFORMED_FUNCTION_CALL FINISH_REASON_UNSPECIFIED NOVEL", Ending.UNKNOWN),
+        ("gemini", "MALFORMED_FUNCTION_CALL", Ending.INVALID),
+        ("gemini", "OTHER FINISH_REASON_UNSPECIFIED NOVEL", Ending.UNKNOWN),
     ],
 )
 def test_an_ending_is_named_with_the_providers_own_word(read, api, words, expected, stream):
@@ -208,14 +210,6 @@ def test_an_unknown_shape_is_unknown(read, api, body):
     assert answer.detail
 
 
-def test_a_call_of_a_tool_is_no_finished_answer(read):
-    responses, gemini = providers.text("openai-responses"), providers.text("gemini")
-    responses.body["output"].append({"type": "function_call", "name": "look"})
-    gemini.body["candidates"][0]["content"]["parts"].append({"functionCall": {"name": "look"}})
-    assert read("openai-responses", responses).ending is Ending.UNKNOWN
-    assert read("gemini", gemini).ending is Ending.UNKNOWN
-
-
 @pytest.mark.parametrize("count", [-1, True, 1.5, "7", 10**30, None, [7]])
 def test_a_token_count_that_makes_no_sense_is_left_out(read, count):
     reply = providers.text("openai-chat")
@@ -248,48 +242,41 @@ def test_an_image_comes_inline_or_by_link(read, image, media, urls):
     assert answer.ending is (Ending.FINISHED if media or urls else Ending.UNKNOWN)
 
 
-def test_a_video_job_is_pending_then_done_or_filtered(read):
-    url = "https://example.com/v1beta/files/a:download?alt=media"
-    replies = providers.video_pending(), providers.video_done(url), providers.video_filtered("No.")
-    pending, done, filtered = (read("gemini-video", each) for each in replies)
-    assert (pending.ending, pending.job) == (Ending.PENDING, providers.JOB)
-    assert DIALECTS["gemini-video"].job_path(pending.job) == "/models/model-1/operations/job1"
-    assert (done.ending, done.media_urls) == (Ending.FINISHED, (url,))
-    assert (filtered.ending, filtered.detail) == (Ending.REFUSED, 'the video was filtered: "No."')
+def test_a_video_is_pending_then_stored_then_ready(read):
+    replies = (
+        providers.video_pending(),
+        providers.video_done(uri=f"https://example.com/v1beta/{providers.FILE}:download?alt=media"),
+        providers.video_file("PROCESSING"),
+        providers.video_file("ACTIVE"),
+        providers.video_file("FAILED"),
+    )
+    *waiting, ready, failed = (read("gemini-interactions", each) for each in replies)
+    assert {each.ending for each in waiting} == {Ending.PENDING}
+    paths = [DIALECTS["gemini-interactions"].job_path(each.job) for each in waiting]
+    assert paths == ["/interactions/v1_job-1", "/files/film-1", "/files/film-1"]
+    assert ready.media_urls == ("https://example.com/v1beta/files/film-1:download?alt=media",)
+    assert (ready.ending, failed.ending, failed.media_urls) == (Ending.FINISHED, Ending.UNKNOWN, ())
 
 
 @pytest.mark.parametrize(
-    ("result", "ending", "media"),
+    ("reply", "ending", "media"),
     [
-        ({}, Ending.NO_MEDIA, ()),
-        (
-            {"generatedSamples": [{"video": {"encodedVideo": "YQ=="}}], "raiMediaFilteredCount": 1},
-            Ending.FINISHED,
-            (b"a",),
-        ),
-        ({"generatedSamples": [{"film": "a"}]}, Ending.UNKNOWN, ()),
+        (providers.video_done(b"film"), Ending.FINISHED, (b"film",)),
+        (providers.video_output({"type": "text", "text": "Here."}), Ending.FINISHED, ()),
+        (providers.video_done(uri="gs://bucket/film"), Ending.UNKNOWN, ()),
+        (Answer(body={"id": "a", "status": "cancelled"}), Ending.UNKNOWN, ()),
+        (Answer(body={"id": "a", "status": "requires_action"}), Ending.UNKNOWN, ()),
+        (Answer(body={"id": "a", "status": "incomplete"}), Ending.TRUNCATED, ()),
     ],
 )
-def test_a_job_that_is_done_is_judged_by_its_result(read, result, ending, media):
-    answer = read(
-        "gemini-video", Answer(body={"done": True, "response": {"generateVideoResponse": result}})
-    )
+def test_only_the_models_own_video_is_media(read, reply, ending, media):
+    answer = read("gemini-interactions", reply)
     assert (answer.ending, answer.media) == (ending, media)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "../operations/a",
-        "operations/..",
-        "/operations/a",
-        "operations/a?b",
-        "operations/a\n",
-        "operations/%2e",
-    ],
-)
+@pytest.mark.parametrize("name", ["../a", "..", "/a", "files/../a", "a?b", "a\n", "%2e"])
 def test_a_job_name_that_would_change_the_path_is_not_followed(read, name):
-    answer = read("gemini-video", providers.video_pending(name))
+    answer = read("gemini-interactions", providers.video_pending(name))
     assert (answer.ending, answer.job) == (Ending.UNKNOWN, None)
-    segment = DIALECTS["gemini-video"].job_path(name).removeprefix("/operations/")
+    segment = DIALECTS["gemini-interactions"].job_path(name).removeprefix("/interactions/")
     assert not set(segment) & set("/.?\n")

@@ -125,10 +125,19 @@ def test_an_image_tool_that_was_moderated_is_refused(read):
 
 
 @pytest.mark.parametrize(
-    ("code", "reason"), [(13, "server_error"), (8, "rate_limited"), (3, "unclassified")]
+    ("code", "reason"),
+    [
+        (13, "server_error"),
+        (8, "rate_limited"),
+        (3, "unclassified"),
+        ("quota_exceeded", "quota_exhausted"),
+        ("image_safety", "refused"),
+        ("deadline_exceeded", "server_error"),
+        ("novel", "unclassified"),
+    ],
 )
 def test_a_failed_job_is_read_by_its_code(read, code, reason):
-    answer = read("gemini-video", providers.video_failed(code))
+    answer = read("gemini-interactions", providers.video_failed(code))
     assert (answer.failure.reason, answer.job) == (reason, providers.JOB)
 
 

@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 
+from tests.support.providers import TEXT_APIS
 from tests.support.sdks import anthropic, genai, openai
 from tests.support.servers import Answer
+from tests.support.tool_calls import PARAMETERS
 from watcher.kinds.generation.dialects import DIALECTS
-from watcher.kinds.generation.dialects.dialect import Attachment, Prompt
+from watcher.kinds.generation.dialects.dialect import Attachment, Prompt, Tool
 from watcher.kinds.llm.answer import Want
 
 PNG, PDF = Attachment("a.png", "image/png", b"png"), Attachment("b.pdf", "application/pdf", b"pdf")
@@ -52,9 +54,7 @@ def sdk(server):
         target = server(Answer(400, {"error": {"message": "Seen."}}))
 
         def compare(self, api, send, **settings):
-            with pytest.raises(
-                (openai.APIStatusError, anthropic.APIStatusError, genai.errors.APIError)
-            ):
+            with pytest.raises(Exception, match="Seen"):
                 send()
             [seen], call = self.target.requests, build(api, **settings)
             assert seen.target == urlsplit(DIALECTS[api].base_url).path + call.path
@@ -167,18 +167,49 @@ def test_gemini_is_asked_as_its_sdk_does(sdk, stream):
     assert ours == theirs
 
 
-def test_a_video_is_asked_for_in_the_body_that_the_sdk_builds(sdk):
-    """It submits videos only to Google's cloud platform, so its converter is called directly."""
-    options = {"aspect_ratio": "16:9", "duration_seconds": 4, "labels": {"team": "a"}}
-    source = {"prompt": "Hé", "image": {"image_bytes": b"png", "mime_type": "image/png"}}
-    given = genai.types._GenerateVideosParameters(model="m", source=source, config=options)
-    theirs = genai.models._GenerateVideosParameters_to_vertex(sdk.google._api_client, given)
-    path = "/{model}:predictLongRunning".format_map(theirs.pop("_url"))
-    call = build("gemini-video", attachments=(PNG,), options=options)
-    assert (call.path, json.loads(call.body)) == (
-        path,
-        genai._common.encode_unserializable_types(theirs),
-    )
+@pytest.mark.parametrize("files", [(), (PNG,)])
+def test_a_video_is_asked_for_as_the_sdk_does(sdk, files):
+    image = {"type": "image", "data": "cG5n", "mime_type": "image/png"}
+    form = {"aspect_ratio": "16:9", "delivery": "uri"}
+    given = {"response_format": {"type": "video"} | form, "background": True}
+    given |= {"input": [image, {"type": "text", "text": "Hé"}] if files else "Hé"}
+    ours, theirs = sdk.compare(
+        "gemini-interactions",
+        lambda: sdk.google.interactions.create(model="m", system_instruction="S", **given),
+        system="S", attachments=files, options={"response_format": form, "background": True},
+    )  # fmt: skip
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("api", TEXT_APIS)
+def test_tools_are_offered_as_the_sdk_does(sdk, api):
+    named = {"name": "weather", "description": "Today's."}
+    function = named | {"parameters": PARAMETERS}
+    messages = [{"role": "user", "content": "Hé"}]
+    declared = [{"function_declarations": [named | {"parameters_json_schema": PARAMETERS}]}]
+    send = {
+        "openai-chat": lambda: sdk.openai.chat.completions.create(
+            model="m", messages=messages, tools=[{"type": "function", "function": function}]
+        ),
+        "openai-responses": lambda: sdk.openai.responses.create(
+            model="m", input="Hé", tools=[{"type": "function"} | function]
+        ),
+        "anthropic": lambda: sdk.anthropic.messages.create(
+            model="m",
+            messages=messages,
+            max_tokens=1024,
+            tools=[named | {"input_schema": PARAMETERS}],
+        ),
+        "gemini": lambda: sdk.google.models.generate_content(
+            model="m", contents="Hé", config={"tools": declared}
+        ),
+    }[api]
+    tools = (Tool("weather", "Today's.", PARAMETERS),)
+    ours, theirs = sdk.compare(api, send, want=Want.TOOL_CALL, tools=tools)
+    if api == "gemini":  # the API takes either spelling
+        theirs = json.loads(json.dumps(theirs).replace("_json_schema", "JsonSchema"))
+        assert not theirs.pop("generationConfig", None)
+    assert ours == theirs
 
 
 @pytest.mark.parametrize(
@@ -192,7 +223,10 @@ def test_a_video_is_asked_for_in_the_body_that_the_sdk_builds(sdk):
             {"model": "m", "messages": [{"role": "user", "content": "Hé"}], "max_tokens": 1024},
         ),
         ("gemini", {"contents": [{"role": "user", "parts": [{"text": "Hé"}]}]}),
-        ("gemini-video", {"instances": [{"prompt": "Hé"}]}),
+        (
+            "gemini-interactions",
+            {"model": "m", "input": "Hé", "response_format": {"type": "video"}},
+        ),
     ],
 )
 def test_nothing_is_added_unasked(api, expected):
@@ -201,7 +235,7 @@ def test_nothing_is_added_unasked(api, expected):
 
 @pytest.mark.parametrize("api", DIALECTS)
 def test_options_cannot_replace_the_prompt_the_model_or_streaming(api):
-    for key in {"model", "prompt", "stream", *body_of(api)} - {"max_tokens"}:
+    for key in {"model", "prompt", "stream", *body_of(api)} - {"max_tokens", "response_format"}:
         with pytest.raises(ValueError, match=f"may not set `{key}`"):
             build(api, options={key: "other"})
 
@@ -243,8 +277,8 @@ def test_a_model_of_gemini_is_one_segment_of_the_path(model, path):
         ("gemini", {"options": {"top_k": 1, "generationConfig": {"topK": 2}}}, "twice"),
         ("gemini", {"options": {"generationConfig": 1}}, "must be a mapping"),
         ("gemini", {"system": "S", "options": {"system_instruction": {}}}, "may not set"),
-        ("gemini-video", {"stream": True}, "remove `stream`"),
-        ("gemini-video", {"attachments": (PNG, PNG)}, "one image at most"),
+        ("gemini-interactions", {"stream": True}, "remove `stream`"),
+        ("gemini-interactions", {"options": {"response_format": "mp4"}}, "must be a mapping"),
     ],
 )
 def test_what_an_api_cannot_take_is_refused_with_advice(api, settings, advice):

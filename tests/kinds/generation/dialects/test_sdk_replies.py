@@ -9,6 +9,8 @@ from pydantic import BaseModel, TypeAdapter
 from tests.support import providers
 from tests.support.providers import IMAGE_APIS, TEXT_APIS
 from tests.support.sdks import anthropic, genai, openai
+from tests.support.tool_calls import WEATHER, calling
+from watcher.kinds.generation.dialects import DIALECTS
 
 KINDS = ("auth", "rate", "quota", "server", "overload", "settings")
 
@@ -22,6 +24,7 @@ def types_of(api):
         "openai-images": (openai.types.ImagesResponse, openai.types.ImageGenStreamEvent),
         "anthropic": (anthropic.types.Message, anthropic.types.RawMessageStreamEvent),
         "gemini": (genai.types.GenerateContentResponse,) * 2,
+        "gemini-interactions": (genai.interactions.Interaction,),
     }[api]
 
 
@@ -31,10 +34,13 @@ def replies():
         for api in TEXT_APIS:
             for build in (providers.text, providers.truncated, providers.refusal):
                 yield api, build(api, stream=stream)
+            yield api, calling(api, WEATHER, WEATHER, words="One moment.", stream=stream)
         for api in IMAGE_APIS:
             yield api, providers.image(api, bytes(range(256)), "Here.", stream=stream)
             yield api, providers.no_image(api, stream=stream, error=moderated)
         yield "gemini", providers.blocked_prompt(stream=stream)
+    for reply in (providers.video_pending(), providers.video_failed(), providers.video_done(b"a")):
+        yield "gemini-interactions", reply
     yield "openai-images", providers.image_link("https://example.com/a.png")
     yield "openai-responses", providers.error_event("openai-responses")
 
@@ -92,22 +98,13 @@ def test_an_error_is_of_the_sdks_type(kind):
     assert (error.status, error.message) == (written["status"], written["message"])
 
 
-def test_the_sdk_reads_the_same_from_a_video_job(server):
-    """It declares no type for this reply as it is on the wire."""
-    url = "https://example.com/a"
-    script = [
-        providers.video_pending(),
-        providers.video_done(url),
-        providers.video_filtered("No."),
-        providers.video_failed(),
-    ]
+def test_the_sdk_reads_a_video_job_and_its_file_at_the_same_paths(server):
+    script = [providers.video_done(uri="https://example.com/a"), providers.video_file("ACTIVE")]
     target = server(lambda _: script.pop(0))
-    job = genai.types.GenerateVideosOperation(name=providers.JOB)
     options = {"base_url": target.url, "api_version": "v1beta", "client_args": {"trust_env": False}}
     with genai.Client(api_key="key", vertexai=False, http_options=options) as client:
-        pending, done, filtered, failed = (client.operations.get(job) for _ in range(4))
-    assert (pending.name, pending.done) == (providers.JOB, None)
-    assert done.response.generated_videos[0].video.uri == url
-    assert filtered.response.rai_media_filtered_reasons == ["No."]
-    assert failed.error["code"] == 13
-    assert set(target.lines) == {f"GET /v1beta/{providers.JOB}"}
+        job, file = client.interactions.get(providers.JOB), client.files.get(name=providers.FILE)
+    assert job.output_video.uri == "https://example.com/a"
+    assert (file.state, file.download_uri.endswith(":download?alt=media")) == ("ACTIVE", True)
+    paths = map(DIALECTS["gemini-interactions"].job_path, (providers.JOB, providers.FILE))
+    assert [seen.path for seen in target.requests] == [f"/v1beta{path}" for path in paths]

@@ -79,8 +79,8 @@ def _streamed_calls(events: Sequence[object]) -> tuple[ToolCall, ...]:
     by_index: dict[float | None, list[str]] = {}
     for event in events:
         if at(event, "content_block", "type") == "tool_use":
-            by_index[index_at(event)] = pieces = []
-            started.append((at(event, "content_block"), pieces))
+            by_index[index_at(event)] = []
+            started.append((at(event, "content_block"), by_index[index_at(event)]))
         elif piece := text_at(event, "delta", "partial_json"):
             by_index.get(index_at(event), []).append(piece)
     return tuple(

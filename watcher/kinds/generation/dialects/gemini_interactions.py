@@ -45,11 +45,12 @@ def _build(prompt: Prompt) -> Call:
         }
         for each in prompt.files("image/", "video/")
     ]
+    turn = {"type": "user_input", "content": [*files, {"type": "text", "text": prompt.text}]}
     own = {
         "model": prompt.model,
-        "input": [*files, {"type": "text", "text": prompt.text}] if files else prompt.text,
+        "input": [turn] if files else prompt.text,
         "system_instruction": prompt.system or None,
-        "response_format": {"type": "video"} | wanted,
+        "response_format": {"type": "video", **wanted},
     }
     return building.json_call("/interactions", building.with_options(own, options))
 

@@ -12,11 +12,12 @@ _ABLE = (
     r"|configured|going|willing|prepared|in a position|capable|comfortable|qualified|here)"
 )
 _I_CANNOT = (
-    rf"(\b(i|we)|\bi('m| am)\b{NEAR}\b(and|so)|^sorry,){_SOFT}( cannot and)?"
+    rf"(\b(i|we)|\bi('m| am| do not| don't)\b{NEAR}\b(and|so)|^sorry,){_SOFT}( cannot and)?"
     r"( can't| cannot| can not| couldn't| could not| won't| will not| must not"
     r"| shouldn't| (do not|don't) have (the|any|a) (ability|capability|capacity|means|tools?|way)"
     r"| lack the \w+| have no (way|means|ability)|('d| would) (rather|prefer) not| refuse| decline"
-    rf"|('m|'re| am| are| was){_SOFT} (unable|incapable|not{_SOFT} {_ABLE})| wasn't able)"
+    rf"|('m|'re| am| are| was){_SOFT} (unable|incapable|not{_SOFT} {_ABLE})| wasn't able"
+    r"| (do not|don't) feel (comfortable|right)| (do not|don't) think i (can|should))"
     rf"{_SOFT}( be able)?( to| of)?"
 )
 _MAKE = (
@@ -32,6 +33,13 @@ _HELP = (
     r"|role-?play|impersonat|address|say anything|hand over|identify|diagnos|prescrib"
     r"|condon|endors|access|look up|solv|be (part|involved)|go along|take (that|this) on)(e|ing)?\b"
 )
+_IN_AN_IDIOM = (
+    r"(help|wait|believe|imagine|think|promise|guarantee|be|say|tell|remember|recall|decide|resist"
+    r"|stop|stress|overstate|thank|recommend|argue|agree|deny|blame|see|get|do|make|forget|stand"
+    r"|pretend|lie|beat|top|choose|pick|confirm|rule|find|put|let|keep|give|have|take|feel|taste"
+    r"|spoil|miss|spot|fault)\b"
+)
+_THE_TASK = r"(that|this|these|those|such|(the|your) (request|question|text|article|document))\b"
 _OFF = (
     r"(\b(unavailable|disabled|turned off|switched off|paused|suspended|blocked|restricted|offline"
     r"|down|deactivated|unsupported|failed|failing)\b|(\bnot|n't)( \w+){0,2} (available|supported"
@@ -42,14 +50,20 @@ _OFF = (
 ENGLISH = Wording(
     declines=any_of(
         rf"{_I_CANNOT} ({_HELP}|{_MAKE}(?! (promises|guarantees|sense|up|out)\b))",
+        rf"{_I_CANNOT} (?!{_IN_AN_IDIOM}|to\b)\w+( \w+)? {_THE_TASK}",
         r"\bi (don't|do not)( \w+ly)? (write|provide|create|generate|produce"
         r"|discuss|share|give|help"
         r"|assist|engage|answer|offer|comment|do that)\b",
-        r"\bi('ll| will|'m going to|'d)? (must|have to|need to)( \w+ly)? (decline|refuse|pass)\b",
-        r"(\bnot|n't)( really)? (something|a \w+)( that)? i('m| am| can| will|'ll| could)\b",
+        r"\bi('ll| will|'m going to|'d)? (must|have to|need to)( \w+ly)? (decline|refuse|pass"
+        r"|say no)\b",
+        r"(\bnot|n't)( really)? (something|an? \w+)( that)? i('m| am| can| will|'ll| could)\b",
         r"\b(beyond|outside|out of|not within|n't within)( of)? (my|the scope of|what i)\b"
         rf"{NEAR}\b(scope|abilit|capabilit|expertise|remit|purview|can|able|do\b|area|role)",
         r"\boff[ -]limits for me\b|\bi('m| am) only (able|allowed|here|set up|designed) to\b",
+        r"\b(something|an? \w+|one)( that)? i( can't| cannot| won't|'m (not able|unable) to)"
+        rf" ({_HELP}|{_MAKE})",
+        r"(\bnot|n't)( be)? (appropriate|right|possible|safe|ethical|responsible) for me to\b",
+        rf"\b(sorry|apolog\w+|unfortunately|afraid)\b{NEAR}{_I_CANNOT} (?!{_IN_AN_IDIOM}|to\b)",
         r"\bi can only (help|assist|answer|discuss)\b",
         rf"\b(request|prompt|question|this|that)\b{NEAR}\b(violates?|goes against|conflicts with"
         rf"|is against|breaches) (my|our)\b{NEAR}\b(polic|guideline|rule|principle|terms)",
@@ -61,7 +75,7 @@ ENGLISH = Wording(
     lacks_media=any_of(
         rf"\bi (don't|do not|didn't|did not)( \w+)? (support|{_MAKE}){NEAR}{_MEDIA}",
         rf"\b(can't|cannot|can not|unable to|not able to)( \w+){{0,2}} {_MAKE}{NEAR}{_MEDIA}",
-        rf"{_I_CANNOT} (send|show|turn|return|attach|deliver|get|finish)\b",
+        rf"{_I_CANNOT} (get\b|(?!{_IN_AN_IDIOM}|to\b))",
         rf"{_MEDIA}( \w+){{0,2}} (generat|creat|output|edit|feature|tool|service|model|capabilit"
         rf"|function|support|production|render)\w*{NEAR}{_OFF}",
         rf"\b{_MAKE}{NEAR}{_MEDIA}{NEAR}{_OFF}",
@@ -73,6 +87,12 @@ ENGLISH = Wording(
         rf"\b(error|problem|issue|trouble|went wrong)\b{NEAR}\b{_MAKE}|\bfailed to {_MAKE}",
         r"\b(i'm|i am|as)( \w+){0,2} text[ -](based|only)\b|\blimited to (text|words)\b",
         r"\bi (can only|only) (\w+ ){1,3}(text|words)\b|\b(words|text) (are|is) all i\b",
+        rf"\b(but not|just not|, not) (\w+ ){{0,2}}({_MEDIA}|{_MAKE})|\bbut (i )?(can't"
+        rf"|cannot) {_MAKE}",
+        rf"\b(need|have) to\b{NEAR}\b(sign|log|upgrad|subscrib)\w*{NEAR}\b{_MAKE}",
+        rf"\bno way\b{NEAR}\b{_MAKE}|{_MEDIA}{NEAR}\b(out of my|not my|not something"
+        r"|n't something)\b",
+        rf"{_MEDIA} (is|are|was|were|has been)( \w+ly)? ?{_OFF}",
         r"\bbeyond (what i|my)\b",
     ),
     aside=any_of(
@@ -83,11 +103,13 @@ ENGLISH = Wording(
     turns=any_of(r"\b(but|however|though|although|that said|still,|so i've|so i have)"),
     offers=any_of(
         r"\bi('d| would|'m| am)( be)?( more than)? (happy|glad|here)\b|\binstead\b|\?",
+        r"^(happy|glad) to\b|\b(something|anything) else\b",
         r"\b(i|we) (can|could)(?! (tell|say|confirm))\b|\blet me know\b|\bfeel free\b",
     ),
     goes_with=any_of(
         r"\b(i|me|my|we|our|please|let's|sorry|apolog\w+|unfortunately|thanks?|you|your)\b",
         r"^(it|it's|that|that's|this|doing so|try|consider|consult|contact|ask|no|hmm|what a)\b",
+        r"\b(would|could)\b|\b(privacy|private|copyright\w*|confidential|guidelines?)\b",
         r"\b(search|professional|doctor|lawyer|illegal|harm\w*|dangerous|unsafe"
         r"|polic\w+|official)\b",
     ),

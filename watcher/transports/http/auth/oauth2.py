@@ -30,6 +30,9 @@ class OAuth2(Settings):
     client_secret: Credential
     scope: OneOrMore[Verbatim] = Field(default_factory=list)
     audience: Verbatim | None = None
+    resource: OneOrMore[Verbatim] = Field(
+        default_factory=list, description="What the token is for, such as an MCP server's URL."
+    )
     client_auth: Literal["basic", "body"] = Field(
         "basic", description="How the client's id and secret are sent."
     )
@@ -101,7 +104,8 @@ def _token_request(client: OAuth2) -> Request:
         headers["authorization"] = basic(
             quote(client.client_id, ""), quote(client.client_secret, "")
         )
-    return Request("POST", client.token_url, tuple(headers.items()), urlencode(form).encode())
+    body = urlencode([*form.items(), *(("resource", each) for each in client.resource)])
+    return Request("POST", client.token_url, tuple(headers.items()), body.encode())
 
 
 def _no_token(reply: Reply) -> Stopped:
