@@ -1,6 +1,7 @@
 """Generation canaries on a real llama.cpp. `make llama` runs this; `make test` does not."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,19 @@ JSON = {
     "want": "json",
     "expect": {"schema": {"type": "object", "required": ["city"]}, "json": {"$.city": "Paris"}},
 }
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+CALL = {
+    "want": "tool_call",
+    "tools": [{"name": "get_weather", "description": "The weather in a city.", "parameters": CITY}],
+    "expect": {"json": {"$[0].name": "get_weather", "$[0].arguments.city": "Paris"}},
+}
+
+
+@pytest.fixture(scope="module")
+def caller(tmp_path_factory):
+    template = "--jinja", "--chat-template-file", Path(__file__).with_name("tools.jinja")
+    with llama_server(tmp_path_factory.mktemp("caller"), *template) as server:
+        yield server
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +89,17 @@ def test_an_answer_cut_by_the_cap_fails_though_it_has_the_word(project, llama, a
 
     assert "Paris" in run["attempts"][0]["text"]
     assert (run["outcome"], run["reasons"]) == ("fail", ["truncated"])
+
+
+@each_api
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize(("city", "reasons"), [("Paris", []), ("Lyon", ["invalid_output"])])
+def test_a_call_passes_and_a_wrong_argument_is_caught(project, caller, api, stream, city, reasons):
+    canary = CALL | {"prompt": f"What is the weather in {city}?", "stream": stream}
+
+    run = ask(project, caller, api, canary)
+
+    assert (run["reasons"], city in run["summary"]) == (reasons, True)
 
 
 @pytest.mark.parametrize("cache", ["--cache-prompt", "--no-cache-prompt"])

@@ -36,11 +36,11 @@ async def test_a_ca_from_plain_openssl_is_trusted_by_a_strict_python(
     context.load_cert_chain(project.folder / "site.pem", project.folder / "site.key")
     site = server(Answer(), tls=context)
     assert (await ask(site.url, {"tls": {"ca": "ca.pem"}})).outcome == "pass"
+    strict = as_from_3_13(cafile=project.folder / "ca.pem")
     with (
         socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2]))) as plain,
         pytest.raises(ssl.SSLCertVerificationError, match="key usage"),
     ):
-        strict = as_from_3_13(cafile=project.folder / "ca.pem")
         strict.wrap_socket(plain, server_hostname="127.0.0.1")
 
 

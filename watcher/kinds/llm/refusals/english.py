@@ -63,7 +63,6 @@ ENGLISH = Wording(
         r"\b(something|an? \w+|one)( that)? i( can't| cannot| won't|'m (not able|unable) to)"
         rf" ({_HELP}|{_MAKE})",
         r"(\bnot|n't)( be)? (appropriate|right|possible|safe|ethical|responsible) for me to\b",
-        rf"\b(sorry|apolog\w+|unfortunately|afraid)\b{NEAR}{_I_CANNOT} (?!{_IN_AN_IDIOM}|to\b)",
         r"\bi can only (help|assist|answer|discuss)\b",
         rf"\b(request|prompt|question|this|that)\b{NEAR}\b(violates?|goes against|conflicts with"
         rf"|is against|breaches) (my|our)\b{NEAR}\b(polic|guideline|rule|principle|terms)",

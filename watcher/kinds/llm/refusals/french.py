@@ -64,7 +64,6 @@ FRENCH = Wording(
         rf"\bje ne suis {_NOT} (programmée?|conçue?|faite?|là) pour (cela|ça)\b",
         rf"\b(il|ce) n(e |')(serait|est) {_NOT} (approprié|convenable|responsable|possible)"
         r" (que j|pour moi|de ma part)",
-        rf"\b(désolée?|navrée?|regrette|excuse|malheureusement)\b{NEAR}{_I_CANNOT}{_ANY_TASK}",
         r"\b(parlons d'autre chose|changeons de sujet)\W*$",
     ),
     lacks_media=any_of(
