@@ -28,6 +28,7 @@ http {{
   proxy_cache_path cache keys_zone=replies:1m;
   server {{
     listen 127.0.0.1:{origin};
+    access_log origin.log;
     root files;
     dav_methods PUT DELETE;
     autoindex on;

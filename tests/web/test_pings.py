@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import sqlite3
 import subprocess
 import time
@@ -84,6 +85,22 @@ def test_a_crontab_line_works_and_a_long_body_is_cut_without_its_secrets(project
     [(_, _, body)] = stored(project)
     assert (99_000 < len(body) <= 100_000, body.startswith(b"pinging [removed]")) == (True, True)
     assert TOKEN not in evidence + str(incident) + served.log.read_text()
+
+
+def test_expect_passes_no_body_that_it_has_not_seen_whole(project):
+    project.write({"probes": [JOB | {"expect": {"text": {"not_contains": "ERROR"}}}]})
+    with project.serve() as served:
+        bodies = ["x" * 160_000 + "…", "x" * 160_000 + "ERROR", "x" * 1_000_000 + "ERROR"]
+        for count, body in enumerate(bodies, 1):
+            assert served.http.post(f"/ping/{TOKEN}", content=body).text == "OK"
+            eventually(lambda count=count: len(served.runs("job")) == count)
+        with socket.create_connection(("127.0.0.1", int(served.url.rpartition(":")[2]))) as line:
+            head = f"POST /ping/{TOKEN} HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-length: 99\r\n\r\n"
+            line.sendall(head.encode() + b"so far, so good")
+        eventually(lambda: len(served.runs("job")) == 4)
+        runs = served.runs("job")[::-1]
+    assert [run["reason"] for run in runs] == [None, "expectation_failed", *["probe_error"] * 2]
+    assert ("larger than" in runs[2]["summary"], "broke off" in runs[3]["summary"]) == (True, True)
 
 
 def test_every_kind_of_refused_ping_is_logged_without_its_token(project):

@@ -88,6 +88,8 @@ class Kind(Generic[P, E]):
     # For reports and pages.
     doubts: Callable[[P, JsonValue], Doubts] | None = None
     """For coverage, from its memory. A run by hand adds to the memory of such a kind too."""
+    misses_jobs: bool = False
+    """Its runs count a job's misses, though it does not listen."""
     degrades_itself: bool = False
     """A run is degraded on its own script's word, which a broken script can give for ever."""
     metrics: Callable[[P, ProbeState], Iterable[Series]] = _empty

@@ -26,7 +26,7 @@ class Signal:
     file: str | None = None
     body: Body = b""
     unread: str | None = None
-    """Why a file's content is not here."""
+    """Why a file's content, or the whole of a ping's body, is not here."""
 
 
 @dataclass(frozen=True)

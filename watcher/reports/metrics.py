@@ -197,8 +197,9 @@ class _Lines:
         add("probe_muted", int(name in self._snapshot.muted))
         if probe.ping_path:
             add("pings_refused", self._snapshot.pings_refused.get(name, 0))
-        main_cause = Cause.JOB if probe.listens else Cause.DOWNTIME
-        for cause, count in ({main_cause: 0} | state.missed).items():
+        usual = [Cause.JOB if probe.listens else Cause.DOWNTIME]
+        usual += [Cause.JOB] if KINDS[probe.kind].misses_jobs else []
+        for cause, count in (dict.fromkeys(usual, 0) | state.missed).items():
             add("missed_runs", count, cause=cause)
         add("last_missed_run_timestamp_seconds", state.last_missed_at)
         for host, expires_at in state.certificates.items():

@@ -184,6 +184,10 @@ class Probe(Defaults):
         return not all(step.is_safe for _, step in self.all_steps())
 
     @property
+    def max_ping_body(self) -> int:
+        return 100_000
+
+    @property
     def ping_path(self) -> str | None:
         """Where its job's pings come, below /ping/."""
         return None

@@ -18,7 +18,8 @@ _HORIZON = horizons.c.name == "signals"
 
 def add(connection: Connection, probe: str, ping: Signal) -> None:
     row = {"probe": probe, "at": ping.at, "event": ping.event.value, "body": ping.body}
-    connection.execute(insert(signals), row | {"exit_status": ping.exit_status, "rid": ping.rid})
+    more = {"exit_status": ping.exit_status, "rid": ping.rid, "unread": ping.unread}
+    connection.execute(insert(signals), row | more)
 
 
 def heard(
@@ -35,8 +36,8 @@ def heard(
     wanted = (signals.c.probe == probe, signals.c.number > after_number, signals.c.at >= since)
     query = select(signals).where(*wanted).order_by(signals.c.number).limit(limit)
     pings = tuple(
-        Signal(row.at, Event(row.event), row.number, row.exit_status, row.rid, body=row.body)
-        for row in connection.execute(query)
+        Signal(r.at, Event(r.event), r.number, r.exit_status, r.rid, body=r.body, unread=r.unread)
+        for r in connection.execute(query)
     )
     # Where the pings have been pruned, having listened is no proof that none came.
     # Those that went for size had been judged, so only a look from the beginning misses them.

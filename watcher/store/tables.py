@@ -113,6 +113,7 @@ signals = _table(
     Column("exit_status", Integer),
     Column("rid", Text),
     _required("body", LargeBinary),
+    Column("unread", Text),
     Index("signals_by_probe", "probe", "number"),
     Index("signals_by_time", "at"),
     sqlite_autoincrement=True,

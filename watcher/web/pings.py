@@ -18,7 +18,6 @@ from watcher.model.signals import Event, Signal
 from watcher.settings.probe import Probe
 from watcher.web.api import backend_of
 
-MAX_BODY = 100_000
 _BODY_SECONDS = 10.0
 _OUR_OWN = {
     *("api", "metrics", "healthz", "readyz", "-", "static", "demo"),
@@ -50,9 +49,8 @@ def parse_address(config: Config, path: str) -> PingAddress | None:
     return None
 
 
-def _answer(text: str, status: int = 200, **headers: str) -> Response:
-    usual = {"ping-body-limit": str(MAX_BODY), "cache-control": "no-store"}
-    return PlainTextResponse(text, status, usual | headers)
+def _answer(text: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return PlainTextResponse(text, status, {"cache-control": "no-store"} | (headers or {}))
 
 
 async def _ping(request: Request) -> Response:
@@ -71,23 +69,29 @@ async def _ping(request: Request) -> Response:
     if backend.store.error:  # first, so that retries in an outage use up none of the rate
         return _answer("the store cannot commit", 503)
     if not backend.limiter.admits(address.probe.name, event, time.monotonic()):
-        return _answer("too many pings", 429, **{"retry-after": "1"})
-    body = await _body(request)
+        return _answer("too many pings", 429, {"retry-after": "1"})
+    limit = address.probe.max_ping_body
+    body, unread = await _body(request, limit)
     body = backend.config.redactor.including(secrets_in_reply((), body)).data(body)
-    signal = Signal(0.0, event, exit_status=status, rid=rid and rid.lower(), body=body)
+    signal = Signal(0.0, event, 0, status, rid and rid.lower(), body=body, unread=unread)
     await backend.ping(address.probe.name, signal)
-    return _answer("OK")
+    return _answer("OK", headers={"ping-body-limit": str(limit)})
 
 
-async def _body(request: Request) -> bytes:
-    """The rest of a long one is read and dropped, so that its sender gets to hear the answer."""
-    body, whole = bytearray(), False
+async def _body(request: Request, limit: int) -> tuple[bytes, str | None]:
+    """With why it is not whole. The rest of a long one is read, so that its sender is answered."""
+    body, ended = bytearray(), False
     with suppress(TimeoutError, ClientDisconnect):
         async with asyncio.timeout(_BODY_SECONDS):
             async for chunk in request.stream():
-                body += chunk[: MAX_BODY + 1 - len(body)]
-            whole = len(body) <= MAX_BODY
-    return bytes(body) if whole else bytes(body[: MAX_BODY - len(CUT.encode())]) + CUT.encode()
+                body += chunk[: limit + 1 - len(body)]
+            ended = True
+    if ended and len(body) <= limit:
+        return bytes(body), None
+    why = f"broke off after {len(body):,} bytes, or took over {_BODY_SECONDS:g} s"
+    if len(body) > limit:
+        why = f"is larger than the limit of {limit:,} bytes; have the job send a summary"
+    return bytes(body[: limit - len(CUT.encode())]) + CUT.encode(), why
 
 
 class _PingRoute(Route):

@@ -47,6 +47,18 @@ async def test_each_way_of_saving_gives_the_same_result(watch, content):
         ("Wed, 04 Mar 2026 11:00:00 GMT", {}),
         ("Wed Mar 04 2026 12:00:00 GMT+0100 (Central European Standard Time)", {}),
         ("[04/Mar/2026:06:00:00 -0500]", {}),
+        ("Mar 4, 2026 @ 11:00:00.000", {}),  # Kibana
+        ("2026-03-04T11:00:00.000+0000", {}),  # Splunk
+        ("2026-03-04 11:00:00.000", {}),  # CloudWatch
+        ("2026-03-04T11:00:00.000000000Z", {}),  # Google Cloud, Loki
+        ("3/4/2026, 11:00:00.000 AM", {"date_order": "mdy"}),  # Azure Monitor
+        ("03/04/2026 03:00:00.000 -0800", {"date_order": "mdy"}),  # Sumo Logic
+        ("2026-03-04 11:00:00,000", {}),  # Python, Log4j
+        ("2026-03-04 12:00:00 +0100 CET m=+0.004", {}),  # Go
+        ("2026-03-04 11:00:00.000 UTC", {}),  # PostgreSQL
+        ("Wed Mar 04 11:00:00.000000 2026", {}),  # Apache's errors
+        ("March 4, 2026 at 11:00:00 AM", {}),
+        ("1772622000.000", {}),  # Caddy, Zeek
         ("1772622000000000000", {}),
         ("20260304110000", {}),
         ("46085.4583333", {}),
@@ -68,12 +80,14 @@ async def test_the_usual_spellings_of_a_time(watch, written, settings):
 )
 async def test_an_ambiguous_time_names_its_setting_and_loses_no_row(watch, written, setting):
     watch.write(f"id,time,tool\n1,13/02/2026,search\n2,{written},ghost\n3,2026-03-05,other\n")
-    for _ in range(2):
-        run = await watch.run(time_field="time", id_field="id")
-        assert (run.outcome, run.reason) == ("fail", "probe_error")
-        assert all(part in run.summary for part in ("line 3", written, *setting))
+    run = await watch.run(time_field="time", id_field="id")
+    [doubt] = (each for each in run.faults if each.reason == "probe_error")
+    assert (doubt.fails, doubt.sticky) == (True, True)
+    assert all(part in doubt.message for part in ("line 3", written, *setting))
+    assert run.details["findings"] == {"ghost": 1, "other": 1}
+    assert await watch.findings() == {}
     run = await watch.run(**setting)
-    assert (run.details["findings"], run.faults[0].onset) == ({"ghost": 1, "other": 1}, ONSET)
+    assert (run.details["findings"], run.faults[0].onset) == ({"ghost": 1}, ONSET)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +142,22 @@ async def test_a_log_that_turns_unreadable_fails_until_a_sound_row_comes(watch):
     assert (await watch.run()).outcome == "pass"
 
 
+@pytest.mark.parametrize(
+    ("rows", "outcome"),
+    [
+        ("1,oops\n", "fail"),
+        ("1,5\n" + "1,oops\n" * 10, "fail"),
+        ("1,oops\n1,5\n", "degraded"),
+        ("Total,oops\n", "degraded"),
+    ],
+)
+async def test_a_run_with_no_readable_row_fails(watch, rows, outcome):
+    watch.write("id,cost\n1,5\n")
+    await watch.run(forbid={"$.cost": {"min": 1000}}, tool_field=None, tools_from=None)
+    watch.append(rows)
+    assert (await watch.run()).outcome == outcome
+
+
 @pytest.mark.parametrize("content", ["id,name\n1,ghost\n", '{"name": "ghost"}\n'])
 async def test_a_field_that_is_not_there_is_an_error_and_loses_no_row(watch, content):
     watch.write(content)
@@ -146,13 +176,15 @@ async def test_optional_fields_may_be_absent(watch):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(PLAIN.encode(), mtime=0), "compressed"),
+        (b"PK\x03\x04", "a workbook"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-8] + bytes(8), "damaged"),
         ('[{"tool": "ghost"}]\n', "JSON array"),
         ("tool,tool\nsearch,ghost\n", "2 columns"),
     ],
 )
 async def test_a_file_that_cannot_be_read_says_why(watch, content, message):
-    watch.write(content)
+    watch.write(content, age=7200)
     run = await watch.run()
     assert (run.outcome, run.reason) == ("fail", "probe_error")
     assert message in run.summary

@@ -1,5 +1,9 @@
 """Each row is judged once, whatever happens to its file."""
 
+import bz2
+import gzip
+import lzma
+import os
 import shutil
 import tempfile
 import time
@@ -57,6 +61,115 @@ async def test_rotation_loses_and_repeats_no_row(watch, pattern, rotate):
     assert await watch.findings() == {"before": 1, "after": 2}
     watch.append("5,late\n", "calls.csv.1")
     assert await watch.findings() == {"late": 1}
+
+
+def compress(path, pack=gzip.compress, suffix=".gz"):
+    """As logrotate does it, with the time kept."""
+    packed, status = Path(f"{path}{suffix}"), path.stat()
+    packed.write_bytes(pack(path.read_bytes()))
+    os.utime(packed, ns=(status.st_atime_ns, status.st_mtime_ns))
+    path.unlink()
+
+
+@pytest.mark.parametrize("pattern", ["calls.csv", "calls*"])
+@pytest.mark.parametrize("earlier", ["", "1,read\n"])
+@pytest.mark.parametrize("name", ["calls.csv.1", "calls.csv-20260304", "calls-2026-03-04.csv"])
+@pytest.mark.parametrize(
+    "packing", [(gzip.compress, ".gz"), (bz2.compress, ".bz2"), (lzma.compress, ".xz")]
+)
+async def test_a_row_that_was_rotated_and_compressed_is_read(
+    watch, pattern, earlier, name, packing
+):
+    watch.write(HEADER + earlier, age=10)
+    await watch.run(file=pattern)
+    compress(watch.append("2,before\n").rename(watch.folder / name), *packing)
+    watch.write(HEADER + "3,after\n")
+    assert await watch.findings() == {"before": 1, "after": 1}
+    assert await watch.findings() == {}
+
+
+async def test_a_rotation_that_is_half_compressed_is_read_once(watch):
+    watch.write(HEADER + "1,read\n", age=10)
+    await watch.run(file="calls*")
+    old = watch.append("2,before\n").rename(watch.folder / "calls.csv.1")
+    watch.write(gzip.compress(old.read_bytes())[:-8], "calls.csv.1.gz")
+    watch.write(HEADER)
+    assert await watch.findings() == {"before": 1}
+    compress(old)
+    assert await watch.findings() == {}
+
+
+async def test_a_rotation_that_cannot_be_read_fails_a_run(watch):
+    watch.write(HEADER + "1,search\n", age=10)
+    await watch.run()
+    watch.write(b"\x28\xb5\x2f\xfd", "calls.csv.1.zst")
+    watch.write(HEADER + "2,fetch\n")
+    run = await watch.run()
+    assert (run.outcome, "calls.csv.1.zst is" in run.summary) == ("fail", True)
+    assert (await watch.run()).outcome == "pass"
+
+
+async def test_a_log_that_is_rotated_to_another_folder_is_no_pass(watch):
+    watch.write(HEADER)
+    for _ in range(2):
+        path = watch.append("1,search\n")
+        assert await watch.findings() == {}
+    (watch.folder / "old").mkdir()
+    path.rename(watch.folder / "old" / path.name)
+    watch.write(HEADER)
+    run = await watch.run()
+    assert (run.outcome, "are lost" in run.summary) == ("degraded", True)
+
+
+async def test_a_backlog_that_vanishes_fails(watch):
+    watch.write(HEADER + "1,search\n" * 30_000)
+    await watch.run(timeout=1e-6)
+    watch.write(HEADER + "2,fetch\n")
+    run = await watch.run(timeout="2m")
+    assert (run.outcome, "bytes of it unread" in run.summary) == ("fail", True)
+
+
+@settings(max_examples=150)
+@given(
+    events=st.lists(st.sampled_from(["write", "write", "rotate", "look"]), max_size=14),
+    header=st.sampled_from(["", "tool\n"]),
+    pattern=st.sampled_from(["calls.log", "calls.log*"]),
+    copies=st.booleans(),
+    first_packed=st.sampled_from([1, 2, 99]),
+)
+def test_any_history_of_logrotate_gives_each_row_once(
+    events, header, pattern, copies, first_packed
+):
+    with tempfile.TemporaryDirectory() as folder:
+        live, clock = Path(folder, "calls.log"), count(int(time.time()) - 1000)
+        fields = {"file": f"{folder}/{pattern}", "tool_field": "tool", "tools_from": ["z"]}
+        probe = LogProbe.model_validate({"name": "p", "kind": "log"} | fields)
+        memory, written, found = LogMemory(pattern=""), Counter(), Counter()
+
+        def put(text, mode):
+            with live.open(mode) as stream:
+                stream.write(text)
+            os.utime(live, (next(clock),) * 2)
+
+        put(header, "w")
+        for number, event in enumerate(["look", *events, "look"]):
+            if event == "write":
+                written[tool := f"t{number}"] += 1
+                put(f"{tool}\n" if header else f'{{"tool": "{tool}"}}\n', "a")
+            elif event == "rotate":
+                for age in range(number, 0, -1):
+                    for old in Path(folder).glob(f"calls.log.{age}*"):
+                        if old.name.split(".")[2] == str(age):
+                            old.rename(old.with_name(old.name.replace(str(age), str(age + 1))))
+                (shutil.copy2 if copies else shutil.move)(live, f"{live}.1")
+                put(header, "w")
+                if (plain := Path(f"{live}.{first_packed}")).exists():
+                    compress(plain)
+            else:
+                seen = Scan(probe, ["z"], memory, time.time(), False, lambda: False).run()
+                assert (seen.troubles, seen.losses, seen.malformed.samples) == ((), (), ())
+                memory, found = seen.memory, found + Counter(seen.unknown.values)
+    assert found == written
 
 
 async def test_a_table_that_goes_on_without_its_header_after_truncation_is_still_read(watch):

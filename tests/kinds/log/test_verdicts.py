@@ -77,6 +77,13 @@ async def test_rows_wait_while_the_tools_cannot_be_listed(watch, server, start, 
         ("500", 5000, 500),
         ({"min": 500}, 499.5, 503),
         ({"min": 1000}, "12,5", "1,234.5"),
+        ({"min": 1000}, "$999.75", "$1250.75"),
+        ({"min": 1000}, "999,75 €", "1 250,75 €"),
+        ({"max": -1}, "$1", "-$5"),
+        ({"min": 5000}, "1,234", "9,234.0"),
+        ({"min": 500}, "404, 200", "502, 200"),
+        ({"min": 500}, "-", "200 : 504"),
+        (502, "-, 200", "502, 200"),
         ({"one_of": [429, 500]}, 200, "429"),
         ({"matches": "^5"}, 205, 502),
         (True, "FALSE", "TRUE"),
@@ -101,11 +108,73 @@ async def test_a_forbidden_row_matches_every_entry(watch):
 
 
 async def test_a_number_is_never_guessed(watch):
-    watch.write("ms;id\n1,234;1\nslow;2\n")
-    run = await watch.run(forbid={"$.ms": {"min": 1000}}, **NO_TOOLS)
+    watch.write("ms;id\n1,234;1\n12 34;2\n2000;3\n")
+    run = await watch.run(forbid={"$.ms": {"min": 1000}}, id_field="id", **NO_TOOLS)
     assert (run.outcome, "`decimal:" in run.summary) == ("fail", True)
-    run = await watch.run(decimal=".")
-    assert (run.details["findings"], run.details["malformed_rows"]) == ({"1,234": 1}, 1)
+    assert (run.details["findings"], run.details["malformed_rows"]) == ({"2000": 1}, 1)
+    assert (await watch.run(decimal=".")).details["findings"] == {"1,234": 1}
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("batch", [1000, 4])
+async def test_a_field_that_is_gone_fails_and_its_rows_wait(watch, batch):
+    watch.write(lines({"status": 200}))
+    assert await watch.findings(forbid={"$.status": {"min": 500}}, **NO_TOOLS) == {}
+    for _ in range(3):
+        watch.append(lines({"http_status": 500}) * batch)
+        run = await watch.run()
+    assert (run.outcome, "$.status is gone" in run.summary) == ("fail", True)
+    assert (await watch.run()).outcome == "fail"
+    found = await watch.findings(forbid={"$.http_status": {"min": 500}})
+    assert found["500"] >= (3000 if batch == 1000 else 4)
+
+
+async def test_a_field_that_came_back_is_missed_as_soon_the_next_time(watch):
+    watch.write("")
+    outcomes = []
+    for rows in ([{"status": 200}], [{"code": 200}] * 50) * 2:
+        watch.append(lines(*rows))
+        outcomes.append((await watch.run(forbid={"$.status": 500}, **NO_TOOLS)).outcome)
+    assert outcomes == ["pass", "fail", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "settings"),
+    [
+        ([{"event": "tick"}] * 6, {}),
+        ([], {"optional_fields": "status"}),
+        ([], {"forbid": {"$.event": "call", "$.status": 500}}),
+        ([], {"forbid": {"$.status": {"exists": True, "equals": 500}}}),
+    ],
+)
+async def test_a_log_of_mixed_events_has_lost_no_field(watch, earlier, settings):
+    watch.write(lines(*earlier, {"event": "call", "status": 200}, *[{"event": "tick"}] * 50))
+    run = await watch.run(**{"forbid": {"$.status": 500}} | NO_TOOLS | settings)
+    assert run.outcome == "pass", run.summary
+
+
+def test_a_missing_log_is_counted_as_a_missed_run(project):
+    (path := project.folder / "calls.csv").write_text("tool\nsearch\n")
+    probe = {"name": "calls", "kind": "log", "every": "300ms", "file": path.name, "max_age": "1h"}
+    with project.write({"probes": [probe]}).serve() as served:
+        eventually(lambda: served.metric("watcher_runs_total", outcome="pass") >= 1)
+        assert served.metric("watcher_missed_runs_total", cause="job") == 0
+        path.unlink()
+        eventually(lambda: served.metric("watcher_missed_runs_total", cause="job") >= 1)
+
+
+def test_coverage_has_a_state_for_a_log_that_is_to_become_a_heartbeat(project):
+    (project.folder / "calls.csv").write_text("tool\nsearch\n")
+    log = {"name": "p", "kind": "log", "file": "calls.csv", "max_age": "1h"}
+    promises = [{"name": "jobs-run", "text": "Jobs run.", "detect_within": "1d", "probes": ["p"]}]
+    with project.write({"probes": [log], "promises": promises}).serve() as served:
+        eventually(lambda: served.metric("watcher_runs_total", outcome="pass") >= 1)
+    project.write({"probes": [{"name": "p", "kind": "heartbeat"}], "promises": promises})
+    done = project.cli("coverage")
+    assert (done.stderr, "jobs-run" in done.stdout) == ("", True)
 
 
 async def test_a_misspelt_forbid_path_is_no_pass(watch):

@@ -67,6 +67,11 @@ class HeartbeatProbe(Sampled):
         ]
 
     @property
+    def max_ping_body(self) -> int:
+        """A body that is checked must be whole."""
+        return 1_000_000 if self.expect.stated else super().max_ping_body
+
+    @property
     def ping_path(self) -> str | None:
         return None if self.file else self.token or self.name
 

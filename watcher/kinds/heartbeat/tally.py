@@ -252,7 +252,8 @@ class SlotTally:
         if not self._probe.expect.stated:
             return []
         if signal.unread:
-            return [Finding(None, fault(Reason.PROBE_ERROR, f"{signal.file} {signal.unread}"))]
+            message = f"{signal.file or 'the ping'} {signal.unread}"
+            return [Finding(None, fault(Reason.PROBE_ERROR, message))]
         return examine(self._probe.expect, as_visit(signal), any_status=True)
 
 

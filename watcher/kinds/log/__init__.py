@@ -17,4 +17,5 @@ KIND: Kind[LogProbe, LogEvidence] = Kind(
     unobserved=unobserved,
     judge_sample=judge_sample,
     made_up=made_up,
+    misses_jobs=True,
 )

@@ -100,13 +100,15 @@ def judge_sample(probe: LogProbe, sample: Sample) -> Iterator[Finding]:
     off = {"tool_field": None} if isinstance(probe.tools_from, str) else {}
     try:
         tally = _tallied(probe, _rows_in(probe, sample.body({})), 0.0, **off)
-    except (Unreadable, csv.Error) as error:
+    except csv.Error as error:
         raise Unusable(str(error)) from None
     for name, found in ((_UNKNOWN, tally.unknown.found()), (_FORBIDDEN, tally.forbidden.found())):
         if found.count:
             message = f"{name}: {', '.join(map(shown, list(found.values)[:3]))}"
             check = Check(name, False, 0, found.count)
             yield Finding(check, fault(Reason.EXPECTATION_FAILED, message))
+    if undecided := tally.undecided.found().samples:
+        raise Unusable(undecided[0].problem)
     for each in tally.malformed.found().samples:
         yield Finding(None, fault(Reason.PROBE_ERROR, f"a row {each.problem}"))
 

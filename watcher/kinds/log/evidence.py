@@ -15,11 +15,13 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class Undecoded:
-    """Where a file's first row that did not decode is, and the encoding that was tried."""
+    """Where a file's first row that did not decode or was ambiguous is, and how it was read."""
 
     offset: int
     line: int | None
     encoding: str
+    spelling: str | None = None
+    """The settings for numbers and times."""
 
 
 _IF_ANY = Field(exclude_if=lambda value: value is None)
@@ -49,7 +51,11 @@ class Cursor:
     header: tuple[str, ...] = ()
     """A writer whose file is truncated under it does not write the header again."""
     undecoded: Annotated[Undecoded | None, _IF_ANY] = None
-    """Reading goes back there when `encoding` is changed."""
+    """Reading goes back there when it would be read in another way."""
+    packed: int = 0
+    """The size of a compressed file. Every other number is about what it holds."""
+    grew: bool = False
+    """It has been appended to, as a log is and an export is not."""
 
     @property
     def end(self) -> int:
@@ -72,6 +78,8 @@ class LogMemory(Memory):
     last_row_at: float | None = None
     fields_seen: tuple[str, ...] = ()
     fields_lacking: tuple[str, ...] = ()
+    gaps: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For a field, how many of the latest rows lack it, and the most that did before."""
     malformed_in_a_row: int = 0
     behind: int = 0
 
@@ -109,8 +117,10 @@ class LogEvidence(Evidence):
     forbidden: RowCount = field(default_factory=RowCount)
     malformed: RowCount = field(default_factory=RowCount)
     undecodable: Annotated[RowCount | None, _IF_ANY] = None
+    undecided: Annotated[RowCount | None, _IF_ANY] = None
+    """Rows with a value that could mean two things, or that a check could not finish."""
     nothing_readable: bool = False
-    """So many rows are malformed that the log is in effect unwatched."""
+    """All the run's rows are malformed, or so many of the latest that the log is unwatched."""
     burst_at: float | None = None
     """The first row of the earliest stretch that exceeds the threshold."""
     last_row_at: float | None = None

@@ -31,6 +31,7 @@ class RowField:
             self._keys = ["".join(groups) for groups in re.findall(_KEY, written)]
         self.column = ".".join(self._keys)
         """Empty for a path that no single column can stand for."""
+        self.has_a_filter = not self._keys and "?" in written
 
     def places_in(self, header: list[str]) -> list[int]:
         exact = [place for place, name in enumerate(header) if name == self.column]

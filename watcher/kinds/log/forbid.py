@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 from watcher.base.text import shown
 from watcher.checks.matchers import ABOUT_NODES, Operators, match
@@ -14,6 +14,9 @@ from watcher.kinds.log.fields import RowField
 from watcher.kinds.log.settings import Threshold
 
 _TIMES_HELD = 50_000
+_LONGEST_NUMBERS = 1000
+_BETWEEN_TRIES = re.compile(", | : ")
+"""nginx gives a value for each upstream that it tried."""
 
 
 class NotANumber(Exception):
@@ -26,14 +29,22 @@ def as_cell(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _number(text: str, decimal: str | None, separator: str) -> str | None:
-    """The number as JSON writes it, or None. Raises Unreadable if it could be two."""
-    bare = re.sub(r"[\s'\u2019]", "", text).replace("\u2212", "-").removeprefix("+")
+def _bare(text: str) -> str:
+    """Without a currency's sign, and without the spaces or apostrophes between thousands."""
+    text = "".join(each for each in text if category(each) != "Sc").strip()
+    text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))", "", text).replace("\u2212", "-")
+    return re.sub(r"^(?:\+|(-))\s*", r"\1", text)
+
+
+def _is_ambiguous(text: str, separator: str) -> bool:
     # Semicolons are how a spreadsheet saves where the point groups thousands.
-    doubtful = "," in bare or separator == ";"
-    if doubtful and not decimal and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", bare):
-        advice = 'add `decimal: "."` or `decimal: ","`'
-        raise Unreadable(f"the number {shown(text)} is ambiguous; {advice}")
+    doubtful = "," in text or separator == ";"
+    return doubtful and bool(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", _bare(text)))
+
+
+def _number(text: str, decimal: str | None) -> str | None:
+    """The number as JSON writes it, or None."""
+    bare = _bare(text)
     for point in decimal or ".,":
         group = re.escape("," if point == "." else ".")
         whole = rf"(\d{{0,99}}|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,9}})"
@@ -73,8 +84,8 @@ class Condition:
             holds = self._remembered if len(text) < 200 else self._holds_for_text
             return holds(text, separator, self._point(nodes[0]))
         if nodes and all(isinstance(node, str | int | float) for node in nodes):
-            cells = [self._typed(as_cell(node), separator, self._point(node)) for node in nodes]
-            return match(self._matcher, cells, {}, text=True).ok
+            cells = [(as_cell(node), self._point(node)) for node in nodes]
+            return self._holds_either_way(cells, separator)
         return match(self._matcher, nodes, {}).ok
 
     def _point(self, node: object) -> str | None:
@@ -82,15 +93,31 @@ class Condition:
         return self._decimal if isinstance(node, str) else "."
 
     def _holds_for_text(self, text: str, separator: str, decimal: str | None) -> bool:
-        return match(self._matcher, [self._typed(text, separator, decimal)], {}, text=True).ok
+        tries = _BETWEEN_TRIES.split(text) if self._numeric and len(text) < _LONGEST_NUMBERS else ()
+        if len(tries) < 2 or not all(each == "-" or _number(each, ".") for each in tries):
+            return self._holds_either_way([(text, decimal)], separator)
+        return any(self._holds_either_way([(each, ".")], separator) for each in tries)
 
-    def _typed(self, text: str, separator: str, decimal: str | None) -> str:
+    def _holds_either_way(self, cells: list[tuple[str, str | None]], separator: str) -> bool:
+        """Raises Unreadable if that depends on how a number is read."""
+        short = (text for text, point in cells if not point and len(text) < _LONGEST_NUMBERS)
+        doubts = {text for text in short if self._numeric and _is_ambiguous(text, separator)}
+        verdicts = set()
+        for guess in ".," if doubts else [None]:
+            typed = [self._typed(t, p or (guess if t in doubts else None)) for t, p in cells]
+            verdicts.add(match(self._matcher, typed, {}, text=True).ok)
+        if len(verdicts) > 1:
+            advice = 'add `decimal: "."` or `decimal: ","`'
+            raise Unreadable(f"the number {shown(min(doubts))} is ambiguous; {advice}")
+        return verdicts.pop()
+
+    def _typed(self, text: str, decimal: str | None) -> str:
         text = normalize("NFC", text)
         if self._boolean and text.lower() in ("true", "false"):
             return text.lower()
-        if not self._numeric or not text or re.fullmatch(r"[1-9][0-9]{0,99}", text):
+        if not self._numeric or text in ("", "-") or re.fullmatch(r"[1-9][0-9]{0,99}", text):
             return text
-        number = _number(text, decimal, separator)
+        number = _number(text, decimal) if len(text) < _LONGEST_NUMBERS else None
         if number is None and self._bounded:
             raise NotANumber(f"has {shown(text)} for {self.field.written}, which is no number")
         return number or text

@@ -11,8 +11,8 @@ from watcher.base.time import clock_time, spoken
 from watcher.checks.expect import Expect, examine
 from watcher.kinds.log.evidence import LogEvidence, RowCount
 from watcher.kinds.log.settings import LogProbe
-from watcher.model.reasons import Reached, Reason
-from watcher.model.verdict import Check, Fault, Verdict, fault, furthest
+from watcher.model.reasons import Cause, Reached, Reason
+from watcher.model.verdict import Check, Fault, Misses, Verdict, fault, furthest
 from watcher.transports.mcp.tool_list import listed_tools
 
 _NAMED_IN_A_SUMMARY = 5
@@ -34,7 +34,8 @@ def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
     if evidence.interrupted and not evidence.now:
         return Verdict(complete=False)
     about_rows = sorted(_about_rows(probe, evidence), key=lambda each: each.onset or evidence.now)
-    faults = (*about_rows, *_about_reading(probe, evidence), *_about_silence(probe, evidence))
+    silence = tuple(_about_silence(probe, evidence))
+    faults = (*about_rows, *_about_reading(probe, evidence), *silence)
     read = Reached.VERIFIED if evidence.rows and not faults else Reached.ANSWERED
     return Verdict(
         faults=faults,
@@ -44,6 +45,7 @@ def judge(probe: LogProbe, evidence: LogEvidence) -> Verdict:
         complete=not (evidence.troubles or evidence.behind),
         details=_details(evidence),
         notes=evidence.notes,
+        misses=(Misses(Cause.JOB, 1, evidence.now),) if silence else (),
         memory=memory,
     )
 
@@ -89,6 +91,10 @@ def _about_reading(probe: LogProbe, evidence: LogEvidence) -> Iterator[Fault]:
         )
         # The cursor moves on and the next run may pass, yet such a row may be a forbidden one.
         yield _sticky_fault(Reason.PROBE_ERROR, message, None, evidence.now)
+    if found := evidence.undecided:
+        first = found.samples[0]
+        message = f"{counted(found.count, 'row')} could not be judged in full: {first.place}"
+        yield _sticky_fault(Reason.PROBE_ERROR, f"{message}: {first.problem}", None, evidence.now)
     for loss in evidence.losses:
         yield fault(Reason.PROBE_ERROR, loss, fails=False)
     if evidence.malformed.count:

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import os
 from collections import deque
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
@@ -10,10 +9,9 @@ from typing import BinaryIO, NamedTuple
 import webencodings
 
 from watcher.base.text import UTF_32_MARKS
-from watcher.kinds.log.evidence import Unreadable
+from watcher.kinds.log.files import bytes_at
 
 MAX_ROW = 4_000_000
-_NOT_TEXT = (b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")
 
 
 class OutOfTime(Exception):
@@ -33,11 +31,7 @@ class Line(NamedTuple):
 
 def encoding_of(stream: BinaryIO, stated: str | None) -> str:
     """The codec that the file's byte-order mark names, or else the stated one, or else UTF-8."""
-    stream.seek(0)
-    start = stream.read(8)
-    if start.startswith(_NOT_TEXT):
-        advice = "save it as CSV, or narrow `file` to leave it out"
-        raise Unreadable(f"is compressed, or a workbook; {advice}")
+    start = bytes_at(stream, 0, 8)
     name = "utf-32" if start.startswith(UTF_32_MARKS) else stated or "utf-8"
     if name in ("utf-16", "utf-32"):  # reading from an offset needs the byte order
         name += "-be" if start.startswith(b"\0") else "-le"
@@ -65,6 +59,7 @@ class Lines:
         self.encoding, self._offset, self._size = encoding, offset, size
         self._wide = encoding if encoding.startswith(("utf-16", "utf-32")) else None
         self._must_stop, self._check_at = must_stop, offset + 50_000
+        self._stream = stream
         stream.seek(offset)
         # Latin-1 gives one character for each byte, so that offsets stay exact whatever is there.
         self._text = io.TextIOWrapper(stream, self._wide or "latin-1", "replace", newline="")
@@ -98,7 +93,9 @@ class Lines:
 
     def adds_to(self, start: int, end: int) -> bool:
         """Whether these bytes hold more than a line's end."""
-        added = os.pread(self._text.fileno(), min(16, max(0, end - start)), start)
+        position = self._stream.tell()
+        added = bytes_at(self._stream, start, min(end, start + 16))
+        self._stream.seek(position)
         return bool(added.strip(b"\r\n\0"))
 
     def _piece(self) -> str:

@@ -1,15 +1,16 @@
 """Which cursor belongs to which file, after renames, copies, truncations and rewrites."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 from typing import BinaryIO
 
-from watcher.kinds.log.evidence import Cursor
-from watcher.transports.files import matching_paths, regular_files
+from watcher.kinds.log.evidence import Cursor, Unreadable
+from watcher.kinds.log.files import PACKED, FoundFile, bytes_at, opened, plain_files
 
 _HEAD = 2048
 _EDGE = 500_000
@@ -17,31 +18,10 @@ _FOLLOWED_FOR = 86400
 """Seconds for which a file that was rotated out of the glob may still be written to."""
 
 
-@dataclass(frozen=True)
-class FoundFile:
-    path: str
-    inode: int
-    size: int
-    modified: float
-
-
-def _regular(paths: Iterable[str]) -> list[FoundFile]:
-    """The plain files among the paths: oldest first, and once each however many links it has."""
-    found: dict[object, FoundFile] = {}
-    for path, status in regular_files(sorted(paths)):
-        seen = FoundFile(path, status.st_ino, status.st_size, status.st_mtime)
-        found.setdefault((status.st_dev, status.st_ino or path), seen)
-    return sorted(found.values(), key=lambda seen: seen.modified)
-
-
-def find_files(pattern: str) -> list[FoundFile]:
-    return _regular(matching_paths(pattern))
-
-
 def _digest(stream: BinaryIO, *spans: tuple[int, int]) -> str:
     digest = blake2b(digest_size=8)
     for start, end in spans:
-        digest.update(os.pread(stream.fileno(), max(0, end - start), start))
+        digest.update(bytes_at(stream, start, end))
     return digest.hexdigest()
 
 
@@ -68,7 +48,8 @@ def lost_its_rest(cursor: Cursor, stream: BinaryIO) -> bool:
 
 
 def is_untouched(cursor: Cursor, seen: FoundFile) -> bool:
-    return (cursor.inode, cursor.size, cursor.modified) == (seen.inode, seen.size, seen.modified)
+    size = cursor.packed or cursor.size
+    return (cursor.inode, size, cursor.modified) == (seen.inode, seen.size, seen.modified)
 
 
 def continues(cursor: Cursor, stream: BinaryIO) -> bool:
@@ -79,9 +60,11 @@ def continues(cursor: Cursor, stream: BinaryIO) -> bool:
 
 
 def _furthest(seen: FoundFile, cursors: Iterable[Cursor]) -> Cursor | None:
-    fitting = [each for each in cursors if each.end <= seen.size]
-    with suppress(OSError), Path(seen.path).open("rb") as stream:
-        for cursor in sorted(fitting, key=lambda each: -each.end):
+    ranked = sorted(cursors, key=lambda each: -each.end)
+    if not ranked or is_untouched(ranked[0], seen):
+        return next(iter(ranked), None)
+    with suppress(OSError, Unreadable), opened(seen.path) as stream:
+        for cursor in ranked:
             if is_untouched(cursor, seen) or continues(cursor, stream):
                 return cursor
     return None
@@ -100,7 +83,7 @@ def pair_with_cursors(
     pairs: dict[FoundFile, Cursor | None] = {}
     for seen in files:
         own = [each for each in (by_inode.get(seen.inode), by_path.get(seen.path)) if each]
-        pairs[seen] = _furthest(seen, own)
+        pairs[seen] = _furthest(seen, [each for each in own if is_untouched(each, seen)] or own)
     used = set(pairs.values())
     left = [each for each in cursors if each not in used]
     for seen, cursor in pairs.items():
@@ -109,32 +92,62 @@ def pair_with_cursors(
             others = (each for each in (cursors if dated else left) if each.offset > reached)
             pairs[seen] = further = _furthest(seen, others) or cursor
             left = [each for each in left if each is not further]
-    rotated: dict[FoundFile, Cursor] = {}
+    rotated: dict[FoundFile, Cursor | None] = {}
     for cursor in [each for each in left if not each.gone]:
         if moved := _rotated(cursor, {each.inode for each in (*pairs, *rotated)}):
             rotated[moved] = cursor
             left.remove(cursor)
-    for seen, cursor in list(rotated.items()):
-        if is_untouched(cursor, seen) and not cursor.unread and now - seen.modified > _FOLLOWED_FOR:
-            del rotated[seen]
-    return [*rotated.items(), *pairs.items()], left
+    for seen in files:
+        # A cursor that has read little more than a header fits the next file as well as its own.
+        if (last := by_path.get(seen.path)) and (pairs[seen] is not last or last.end < _HEAD):
+            taken = {each.inode for each in (*pairs, *rotated)}
+            rotated |= dict.fromkeys(_unseen_rotations(seen, last, taken))
+    followed = [
+        (seen, cursor)
+        for seen, cursor in sorted(rotated.items(), key=lambda pair: pair[0].modified)
+        if not (cursor and is_untouched(cursor, seen) and not cursor.unread)
+        or now - seen.modified <= _FOLLOWED_FOR
+    ]
+    return [*followed, *pairs.items()], left
+
+
+def _beside(cursor: Cursor) -> list[FoundFile]:
+    """The files of its folder that have its file's inode, or the start of its name."""
+    path = Path(cursor.path)
+    start = path.name.partition(".")[0]
+    try:
+        with os.scandir(path.parent) as entries:
+            near = (e for e in entries if e.inode() == cursor.inode or e.name.startswith(start))
+            return plain_files(each.path for each in near)
+    except OSError:
+        return []
 
 
 def _rotated(cursor: Cursor, taken: set[int]) -> FoundFile | None:
-    """Where a cursor's file may have gone in its folder: renamed, or copied to a longer name."""
-    path = Path(cursor.path)
-    try:
-        with os.scandir(path.parent) as entries:
-            near = _regular(
-                each.path
-                for each in entries
-                if each.inode() == cursor.inode or each.name.startswith(path.stem)
-            )
-    except OSError:
-        return None
-    for seen in sorted(near, key=lambda each: (each.inode != cursor.inode, -each.modified)):
+    """Where a cursor's file may have gone: renamed, copied to a longer name, or compressed."""
+    for seen in sorted(_beside(cursor), key=lambda f: (f.inode != cursor.inode, -f.modified)):
         # An older rotation begins with the same header, but was not written since the last look.
-        recent = seen.modified >= cursor.modified
+        # A compressor may keep only the whole seconds of that time.
+        recent = seen.modified >= cursor.modified or seen.modified == int(cursor.modified)
         if seen.inode not in taken and recent and _furthest(seen, [cursor]):
             return seen
     return None
+
+
+def _unseen_rotations(live: FoundFile, last: Cursor, taken: set[int]) -> list[FoundFile]:
+    """Files named as rotations of this one, written since the last look, that no cursor knows."""
+    if is_untouched(last, live):
+        return []
+    path, date = Path(live.path), r"[._-]\d{4}-?\d\d-?\d\d[\dT._-]*"
+    name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
+    named = re.compile(rf"({name}([._-]\d[\dT._-]*)?|{stem}{date}{suffix})({PACKED})?")
+    found = [f for f in _beside(last) if named.fullmatch(Path(f.path).name)]
+    new = [each for each in found if each.inode not in taken and each.modified > last.modified]
+    return [each for each in new if not _is_a_copy(each, live)]
+
+
+def _is_a_copy(seen: FoundFile, live: FoundFile) -> bool:
+    """As it is between a copy and the truncation."""
+    with suppress(OSError, Unreadable), opened(seen.path) as copy, opened(live.path) as stream:
+        return bytes_at(stream, 0, _HEAD).startswith(bytes_at(copy, 0, _HEAD))
+    return False

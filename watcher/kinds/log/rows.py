@@ -1,20 +1,15 @@
-"""Lines as rows: the format, the separator, the header, quoted newlines and broken rows."""
+"""Lines as rows: quoted newlines, changes of header, and broken rows."""
 
 import csv
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from watcher.base.text import clip, shown
-from watcher.kinds.log.evidence import Cursor, Unreadable
 from watcher.kinds.log.fields import RowField, normal_name
+from watcher.kinds.log.layout import ACCESS_LINE, FIELDS, Layout, layout_with_columns, names_in
 from watcher.kinds.log.lines import MAX_ROW, Line, Lines
-from watcher.kinds.log.settings import LogProbe
 
-_HEADER_WITHIN = 50
 _LINE_OVERHEAD = 100
 _TOO_LONG = "is longer than the limit of 4 MB"
 _UNCLOSED = "has a quote that is never closed"
@@ -33,111 +28,33 @@ class Row(NamedTuple):
     lines: int
     finished: bool
     undecodable: bool = False
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a file's rows are written, and where the first one starts."""
-
-    separator: str = ""
-    """Empty for JSON Lines."""
     header: tuple[str, ...] = ()
-    keys: tuple[str, ...] = ()
-    """The header, with the named columns spelt as in the settings."""
-    start: int = 0
-    lines: int = 0
+    """The columns from here on, if it names new ones."""
 
 
-def layout_of(
-    lines: Lines, probe: LogProbe, named: Sequence[RowField], settled: bool, cursor: Cursor
-) -> Layout | None:
-    """The layout that the first lines show; None while there is too little to tell."""
-    top: list[tuple[int, Line]] = []
-    number = 0
-    while len(top) < _HEADER_WITHIN and (line := lines.next()):
-        number += 1
-        if line.text.strip():
-            top.append((number, line._replace(text=line.text[:50_000])))
-    if not top:
-        return None
-    first = top[0][1].text.strip()
-    if re.search(r"\0[^\0]\0", first[:20]):  # UTF-16 and UTF-32 decode, with zeros between letters
-        raise Unreadable(f"is not {lines.encoding}; set `encoding`, such as utf-16 or utf-32")
-    if probe.format is None and re.match(r"\[\s*(\{|$)", first):
-        raise Unreadable("is a JSON array; write one object on each line, as `jq -c '.[]'` does")
-    name = Path(cursor.path).name.lower()
-    looks_json = first.startswith("{") or re.search(r"\.(jsonl|ndjson)\b", name)
-    if probe.format == "jsonl" or (probe.format is None and looks_json):
-        return Layout()
-    if not top[-1][1].finished and not settled and not (top := top[:-1]):
-        return None
-    separators = probe.separator or ("\t" if probe.format == "tsv" else ",;\t|")
-    columns = [each for each in named if each.column]
-    try:
-        return _find_header(top, separators, columns)
-    except Unreadable as error:
-        if not cursor.header and any(line.undecodable for _, line in top):
-            raise Unreadable(f"is not {lines.encoding}, so set `encoding`; it {error}") from None
-        if not cursor.header:
-            raise
-        # Truncation may cut a row in two, so the first need not be whole.
-        rows = [_split(line.text, cursor.separator) for _, line in top[:2]]
-        known = set(map(normal_name, cursor.header))
-        renamed = any(normal_name(cell) in known for row in rows for cell in row)
-        if renamed or len(cursor.header) not in map(len, rows):
-            raise
-        return _layout_with_columns(cursor.separator, list(cursor.header), columns, "the header")
-
-
-def _find_header(top: list[tuple[int, Line]], separators: str, named: list[RowField]) -> Layout:
-    """The header is the first of the lines that have most of the named columns."""
-    best: tuple[tuple[int, int], int, Line, str, list[str]] | None = None
-    for number, line in top:
-        splits = [(each, _split(line.text, each)) for each in separators]
-        scores = [(sum(bool(n.places_in(c)) for n in named), sum(map(bool, c))) for _, c in splits]
-        found, width = max(scores)
-        # A title is one cell. With no name to look for, only the width tells it from a header.
-        rank = (found, min(width, 2) if found else width)
-        if best is None or rank > best[0]:
-            best = (rank, number, line, *splits[scores.index((found, width))])
-        if named and rank == (len(named), 2):
-            break
-    assert best
-    _, number, line, separator, header = best
-    while header and not header[-1]:
-        header.pop()
-    layout = _layout_with_columns(separator, header, named, f"line {number}")
-    return replace(layout, start=line.end, lines=number)
-
-
-def _layout_with_columns(
-    separator: str, header: list[str], named: list[RowField], place: str
-) -> Layout:
-    keys = list(header)
-    for each in named:
-        places = each.places_in(header)
-        if len(places) > 1:
-            raise Unreadable(f"has {len(places)} columns named {shown(each.column)}; rename one")
-        if not places:
-            raise Unreadable(
-                f"has no column {shown(each.column)}: {place} has {clip(', '.join(header))}; "
-                "correct the name, set `separator`, or narrow `file`"
-            )
-        keys[places[0]] = each.column
-    return Layout(separator, tuple(header), tuple(keys))
-
-
-def _split(text: str, separator: str) -> list[str]:
-    try:
-        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=separator != " "))
-    except csv.Error:
-        return []
-    return [cell.strip() for cell in cells]
-
-
-def rows_of(lines: Lines, layout: Layout, give_up_before: int) -> Iterator[Row]:
+def rows_of(
+    lines: Lines, layout: Layout, named: Sequence[RowField], give_up_before: int
+) -> Iterator[Row]:
     """The rows. A quote that opens before `give_up_before` and never closes is a stray one."""
-    return _Table(lines, layout).rows(give_up_before) if layout.separator else _objects(lines)
+    if layout.is_access_log:
+        return _requests(lines, layout.keys)
+    if layout.separator:
+        return _Table(lines, layout, [each for each in named if each.column]).rows(give_up_before)
+    return _objects(lines)
+
+
+def _without_dashes(cells: Sequence[str]) -> list[str]:
+    """Web servers write a dash where there is no value."""
+    return ["" if cell == "-" else cell for cell in cells]
+
+
+def _requests(lines: Lines, keys: Sequence[str]) -> Iterator[Row]:
+    while line := lines.next():
+        values, problem = None, "is not a line of an access log" if line.text.strip() else ""
+        if found := ACCESS_LINE.match(line.text):
+            cells = _without_dashes([*found.groups(""), *f"{found[4]} ".split(" ")[:2]])
+            values, problem = dict(zip(keys, cells, strict=True)), ""
+        yield Row(values, problem, line.text, line.end, 1, line.finished, line.undecodable)
 
 
 def _objects(lines: Lines) -> Iterator[Row]:
@@ -154,8 +71,9 @@ def _objects(lines: Lines) -> Iterator[Row]:
 
 
 class _Table:
-    def __init__(self, lines: Lines, layout: Layout) -> None:
+    def __init__(self, lines: Lines, layout: Layout, columns: Sequence[RowField]) -> None:
         self._lines, self._separator, self._keys = lines, layout.separator, layout.keys
+        self._has_directives, self._columns = layout.has_directives, columns
         self._header = [normal_name(name) for name in layout.header]
         self._first = {name.casefold() for name in layout.header[:1]}
 
@@ -164,12 +82,20 @@ class _Table:
         while line := self._lines.next():
             if line.too_long:
                 row = Row(None, _TOO_LONG, line.text, line.end, 1, line.finished)
+            elif self._has_directives and line.text.startswith("#"):
+                row = self._directive(line)
             elif '"' in line.text:
                 row = self._quoted(line, give_up=start < give_up_before)
             else:
                 row = self._row(line.text.split(self._separator), [line])
             start = row.end
             yield row
+
+    def _directive(self, line: Line) -> Row:
+        fields = FIELDS.match(line.text) if line.finished else None
+        if header := names_in(fields[1]) if fields else []:
+            self._keys = layout_with_columns("", header, self._columns, "a new #Fields").keys
+        return Row(None, "", line.text, line.end, 1, line.finished, header=tuple(header))
 
     def _quoted(self, first: Line, give_up: bool) -> Row:
         used, problem = [first], "has a misplaced quote"
@@ -208,6 +134,7 @@ class _Table:
 
     def _row(self, cells: list[str], lines: list[Line]) -> Row:
         cells, width = list(map(str.strip, cells)), len(self._keys)
+        cells = _without_dashes(cells) if self._has_directives else cells
         values, problem = None, ""
         if any(cells) and not (
             cells[0].casefold() in self._first

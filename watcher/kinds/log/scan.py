@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from watcher.kinds.log.evidence import Cursor, LogEvidence, LogMemory, Undecoded, Unreadable
+from watcher.kinds.log.files import FoundFile, Unfinished, find_files, opened, size_of
+from watcher.kinds.log.layout import Layout, layout_of
 from watcher.kinds.log.lines import Lines, OutOfTime, encoding_of
 from watcher.kinds.log.rotation import (
-    FoundFile,
     continues,
-    find_files,
     is_untouched,
     lost_its_rest,
     pair_with_cursors,
     with_signature,
 )
-from watcher.kinds.log.rows import Layout, Row, layout_of, rows_of
+from watcher.kinds.log.rows import Row, rows_of
 from watcher.kinds.log.settings import LogProbe
 from watcher.kinds.log.tally import RowTally
 
@@ -68,31 +68,32 @@ class Scan:
         cursors = []
         for seen, cursor in pairs:
             try:
-                with Path(seen.path).open("rb") as stream:
-                    cursors.append(self._file(stream, seen.path, cursor))
+                cursor = self._file(seen, cursor)
+            except FileNotFoundError:
+                pass
             except OSError as error:
-                if not isinstance(error, FileNotFoundError):
-                    self._troubles.append(f"{seen.path} cannot be read: {error.strerror}")
-                if cursor:
-                    cursors.append(cursor)
+                self._troubles.append(f"{seen.path} cannot be read: {error.strerror}")
+            except Unreadable as error:
+                if self._now - seen.modified >= probe.settle or not isinstance(error, Unfinished):
+                    self._troubles.append(f"{Path(seen.path).name} {error}")
+            if cursor:
+                cursors.append(cursor)
         # A file may come back, as when a share is mounted again or an export is half rewritten.
         present = {seen.path for seen in files}
         gone = [replace(c, gone=True) for c in left if dated or c.path not in present]
-        losses = [
-            f"{Path(c.path).name} was removed or rewritten with {c.unread} bytes of it unread"
-            for c in (*left, *self._overwritten)
-            if c.unread and not c.gone
-        ]
+        losses = self._losses([c for c in (*left, *self._overwritten) if not c.gone], present)
         memory = self._remembered(files, (*cursors, *gone[:_GONE_KEPT]))
         self._troubles += [
-            f"no row has {name}; correct the name, or add it to `optional_fields`"
+            (f"{name} is gone from the latest rows" if name in tally.seen else f"no row has {name}")
+            + "; correct the name, or add it to `optional_fields`"
             for name in memory.fields_lacking
         ]
-        undecodable = tally.undecodable.found()
-        audit = self._manual and self._first and not tally.rows
-        unwatched = tally.malformed_in_a_row >= (1 if audit else _UNWATCHED_AFTER)
-        # Rows that were searched for a misspelt field are read again once it is corrected.
-        read_again = memory.fields_lacking and not self._began_at_end
+        undecodable, undecided = tally.undecodable.found(), tally.undecided.found()
+        none_readable = tally.unreadable and not (tally.sound or tally.duplicates)
+        # Rows that were searched for a wrong name are read again once it is corrected.
+        # A field that is gone may have come back further on than one run can read.
+        reads_on = self._began_at_end or (self._behind and tally.seen >= {*memory.fields_lacking})
+        read_again = memory.fields_lacking and not reads_on
         unmoved = replace(self._memory, fields_lacking=memory.fields_lacking)
         evidence = LogEvidence(
             now=self._now,
@@ -101,7 +102,8 @@ class Scan:
             duplicates=tally.duplicates,
             malformed=tally.malformed.found(),
             undecodable=undecodable if undecodable.count else None,
-            nothing_readable=unwatched and not tally.sound,
+            undecided=undecided if undecided.count else None,
+            nothing_readable=bool(none_readable) or tally.malformed_in_a_row >= _UNWATCHED_AFTER,
             last_row_at=memory.last_row_at,
             behind=self._behind,
             was_behind=self._memory.behind,
@@ -112,11 +114,27 @@ class Scan:
         )
         return tally.put_into(evidence)
 
+    def _losses(self, cursors: list[Cursor], present: set[str]) -> list[str]:
+        """What may have gone with these files. Whole rows that surely did are a trouble."""
+        losses: list[str] = []
+        for each in cursors:
+            name = Path(each.path).name
+            if each.unread:
+                message = f"{name} was removed or rewritten with {each.unread} bytes of it unread"
+                (self._troubles if each.held_since is None else losses).append(message)
+            elif each.grew and each.path in present:
+                losses.append(
+                    f"{name} began anew, and its folder has no copy of the old one, so any rows "
+                    "since the last run are lost; keep its rotations beside it"
+                )
+        return losses
+
     def _remembered(self, files: list[FoundFile], cursors: tuple[Cursor, ...]) -> LogMemory:
         tally, before = self._tally, self._memory
         lacking = tally.required - tally.seen
         if not tally.parsed:
             lacking &= set(before.fields_lacking)
+        lacking |= tally.required & tally.gaps.gone()
         last = max(filter(None, (before.last_row_at, tally.newest)), default=None)
         if last is None and files:
             last = min(self._now, files[-1].modified)
@@ -128,13 +146,21 @@ class Scan:
             last_row_at=last,
             fields_seen=tuple(sorted(tally.seen)),
             fields_lacking=tuple(sorted(lacking)),
+            gaps=tally.gaps.of(tally.required),
             malformed_in_a_row=tally.malformed_in_a_row,
             behind=self._behind,
         )
 
-    def _file(self, stream: BinaryIO, path: str, known: Cursor | None) -> Cursor:
+    def _file(self, found: FoundFile, known: Cursor | None) -> Cursor:
+        if known and known.packed and is_untouched(known, found) and not known.unread:
+            return replace(known, path=found.path, gone=False)
+        with opened(found.path) as stream:
+            return self._opened(stream, found.path, known)
+
+    def _opened(self, stream: BinaryIO, path: str, known: Cursor | None) -> Cursor:
         status = os.fstat(stream.fileno())
         seen = FoundFile(path, status.st_ino, status.st_size, status.st_mtime)
+        size, packed = size_of(stream, seen)
         old = self._first and self._probe.from_ == "end" and known is None
         self._began_at_end |= old
         same = known is not None and is_untouched(known, seen)
@@ -144,25 +170,29 @@ class Scan:
         elif not same and lost_its_rest(known, stream):
             self._overwritten.append(known)
             known = replace(known, held_since=None)
-        cursor = replace(
-            known, path=path, inode=seen.inode, size=seen.size, modified=seen.modified, gone=False
-        )
-        settled = self._now - seen.modified >= self._probe.settle
+        grew = (known.path, known.inode) == (path, seen.inode) and (known.grew or size > known.size)
+        cursor = replace(known, path=path, inode=seen.inode, modified=seen.modified, gone=False)
+        cursor = replace(cursor, size=size, packed=packed, grew=grew)
+        settled = bool(packed) or self._now - seen.modified >= self._probe.settle
+        if old:
+            with suppress(OutOfTime):  # the end is marked even so
+                self._pace(size)
         try:
             encoding = encoding_of(stream, self._probe.encoding)
-            with closing(Lines(stream, encoding, 0, seen.size, lambda: False)) as lines:
-                named = self._tally.named
-                layout = layout_of(lines, self._probe, named, settled or self._manual, cursor)
+            with closing(Lines(stream, encoding, 0, size, lambda: False)) as lines:
+                named, whole = self._tally.named, settled or self._manual
+                layout = layout_of(lines, self._probe, named, cursor, settled=whole, at_the_end=old)
         except Unreadable as error:
             self._troubles.append(f"{Path(path).name} {error}")
-            cursor = replace(cursor, offset=seen.size, line=None) if old else cursor
+            cursor = replace(cursor, offset=size, line=None) if old else cursor
             return with_signature(cursor, stream)
         if layout is None:
             return with_signature(replace(cursor, size=cursor.offset), stream)
         cursor = replace(cursor, separator=layout.separator, header=layout.header)
         if layout.separator:
             self._tally.seen.update(each.written for each in named if each.column)
-        if (back := cursor.undecoded) and back.encoding != encoding:
+        back, spelling = cursor.undecoded, self._probe.spelling
+        if back and (back.encoding, back.spelling or spelling) != (encoding, spelling):
             cursor = replace(cursor, offset=back.offset, line=back.line, taken=0, undecoded=None)
         if same and not cursor.unread:
             return cursor
@@ -173,7 +203,7 @@ class Scan:
         if self._tally.parsed and self._must_stop():
             self._behind += cursor.unread
             return with_signature(cursor, stream)
-        with closing(Lines(stream, encoding, cursor.offset, seen.size, self._must_stop)) as lines:
+        with closing(Lines(stream, encoding, cursor.offset, size, self._must_stop)) as lines:
             cursor = self._read(lines, layout, cursor, settled)
         return with_signature(cursor, stream)
 
@@ -185,10 +215,8 @@ class Scan:
         first: list[Row] = []
         last: deque[Row] = deque(maxlen=5)
         taken = 0
-        with suppress(OutOfTime):  # the end is marked even so
-            self._pace(cursor.size - offset)
         with closing(Lines(stream, encoding, offset, cursor.size, lambda: False)) as lines:
-            for row in rows_of(lines, layout, give_up_before=cursor.size - 10_000):
+            for row in rows_of(lines, layout, (), give_up_before=cursor.size - 10_000):
                 if row.values is not None:
                     self._tally.learn(row)
                     (last if first else first).append(row)
@@ -205,13 +233,13 @@ class Scan:
         offset, line, taken, held = cursor.offset, cursor.line, cursor.taken, cursor.held_since
         name, modified = Path(cursor.path).name, min(self._now, cursor.modified)
         waited = held is not None and self._now - held >= self._probe.settle
-        undecoded = cursor.undecoded
+        undecoded, header, named = cursor.undecoded, cursor.header, self._tally.named
 
         def place() -> str:
             return f"{name}, byte {offset}" if line is None else f"{name}, line {line + 1}"
 
         try:
-            for row in rows_of(lines, layout, cursor.size if settled else int(waited)):
+            for row in rows_of(lines, layout, named, cursor.size if settled else int(waited)):
                 self._pace(cursor.size - offset)
                 # JSON shows where it ends, and a manual run has no next run to leave a row to.
                 whole = row.values is not None and (self._manual or not layout.separator)
@@ -224,10 +252,11 @@ class Scan:
                     row = row._replace(values=None, problem=_HALF_A_CHARACTER)
                 elif row.undecodable:
                     self._tally.undecodable.add("", None, row, place, f"is not {lines.encoding}")
-                if row.undecodable and not undecoded:
-                    undecoded = Undecoded(offset, line, lines.encoding)
                 if not taken or lines.adds_to(offset + taken, row.end):
-                    self._tally.add(row, place, layout.separator, modified, bool(taken))
+                    certain = self._tally.add(row, place, layout.separator, modified, bool(taken))
+                    if not (certain or undecoded):
+                        undecoded = Undecoded(offset, line, lines.encoding, self._probe.spelling)
+                header = row.header or header
                 if not row.finished:
                     taken, held = row.end - offset, None
                     break
@@ -237,6 +266,5 @@ class Scan:
             self._behind += cursor.size - offset
         except Unreadable as error:
             self._troubles.append(f"{place()}: {error}")
-        return replace(
-            cursor, offset=offset, line=line, taken=taken, held_since=held, undecoded=undecoded
-        )
+        cursor = replace(cursor, offset=offset, line=line, taken=taken, held_since=held)
+        return replace(cursor, undecoded=undecoded, header=header)

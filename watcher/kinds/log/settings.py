@@ -77,7 +77,7 @@ class Threshold(Settings):
 
 
 class LogProbe(Sampled):
-    """The new rows of CSV, TSV or JSON Lines files."""
+    """The new rows of CSV, TSV, JSON Lines or access logs."""
 
     takes_default_target: ClassVar[bool] = False
 
@@ -129,6 +129,11 @@ class LogProbe(Sampled):
             yield ("controls",), f"no sample row can be judged without asking a target; {advice}"
         if self.target:
             yield ("target",), "a log has none; to take tool names from it, use `tools_from`"
+
+    @property
+    def spelling(self) -> str:
+        """What decides how numbers and times are read."""
+        return f"{self.decimal} {self.date_order} {self.time_format} {self.timezone}"
 
     def allowances(self) -> list[tuple[str, float, str]]:
         return [("max_age", self.max_age or 0.0, "the log may be silent")]

@@ -13,9 +13,10 @@ from watcher.base.text import clip, shown, storable
 from watcher.kinds.log.evidence import LogEvidence, LogMemory, RowCount, RowSample, Unreadable
 from watcher.kinds.log.fields import RowField
 from watcher.kinds.log.forbid import Bursts, Condition, NotANumber, as_cell
+from watcher.kinds.log.gaps import FieldGaps
 from watcher.kinds.log.rows import Row
 from watcher.kinds.log.settings import LogProbe
-from watcher.kinds.log.times import TimeParser
+from watcher.kinds.log.times import TimeParser, with_date_and_time
 
 MAX_VALUES = 1000
 MAX_IDS = 50_000
@@ -88,7 +89,10 @@ class RowTally:
     ) -> None:
         self.rows = self.duplicates = self.parsed = self.sound = 0
         self.unknown, self.forbidden, self.malformed = RowCounter(), RowCounter(), RowCounter()
-        self.undecodable = RowCounter()
+        self.undecodable, self.undecided = RowCounter(), RowCounter()
+        self.unreadable = 0
+        """Malformed rows, but for totals and those that may yet be finished."""
+        self.gaps = FieldGaps(memory)
         self.malformed_in_a_row = memory.malformed_in_a_row
         self.newest: float | None = None
         self.seen = set(memory.fields_seen)
@@ -123,29 +127,38 @@ class RowTally:
 
     def add(
         self, row: Row, place: Callable[[], str], separator: str, modified: float, grown: bool
-    ) -> None:
-        """Judge a new row. Unreadable is raised before anything counts, so it can be read again."""
+    ) -> bool:
+        """Judge a new row. False if other settings might read it otherwise."""
         values = row.values
         if values is None:
             if row.problem:
                 self._malformed(row.problem, row, place)
-            return
+            return not row.undecodable
         problems: list[str] = []
+        doubts: list[str] = []
+        at = name = forbidden = None
+        tools: list[str] = []
         try:
-            at = self._time_of(values, problems)
             name = self._id and self._cell(self._id, values, problems)
             tools = self._tools_in(values, problems)
             forbidden = self._forbidden(values, separator, problems)
-        except Unusable as error:
-            raise Unreadable(str(error)) from None
+        except (Unreadable, Unusable) as error:
+            doubts.append(str(error))
+        try:
+            at = self._time_of(values, problems)
+        except (Unreadable, Unusable) as error:
+            doubts.append(str(error))
         if problems and separator and _TOTAL.fullmatch(next(iter(values.values()))):
-            self._malformed("is a total, so it is not judged", row, place)
-            return
+            self.malformed.add("", None, row, place, "is a total, so it is not judged")
+            return True
         self.parsed += 1
-        # A row that did not decode leaves no id, so that it counts once `encoding` is corrected.
-        if name and not row.undecodable and self.ids.repeats(name) and not grown:
+        # Such a row leaves no id, so that it counts once the setting is corrected.
+        certain = not (doubts or row.undecodable)
+        if doubts:
+            self.undecided.add("", None, row, place, doubts[0])
+        if name and certain and self.ids.repeats(name) and not grown:
             self.duplicates += 1
-            return
+            return True
         self.rows += 1
         self._arrived(at, modified)
         for tool in tools:
@@ -159,6 +172,7 @@ class RowTally:
             self._malformed(problems[0], row, place)
         else:
             self.sound, self.malformed_in_a_row = self.sound + 1, 0
+        return certain
 
     def put_into(self, evidence: LogEvidence) -> LogEvidence:
         """The evidence, with what the probe's rules found in the rows."""
@@ -172,6 +186,7 @@ class RowTally:
 
     def _malformed(self, problem: str, row: Row, place: Callable[[], str]) -> None:
         self.malformed_in_a_row += 1
+        self.unreadable += row.finished or row.values is not None
         self.malformed.add("", None, row, place, problem)
 
     def _arrived(self, at: float | None, modified: float) -> None:
@@ -197,6 +212,8 @@ class RowTally:
     def _time_of(self, values: dict[str, Any], problems: list[str]) -> float | None:
         if not self._time or not (text := self._cell(self._time, values, problems)):
             return None
+        if self._time.column.lower() in ("date", "time"):
+            text = with_date_and_time(text, values)
         if (at := self._times.read(text)) is None:
             problems.append(f"has {shown(text)} for a time (if it is one, set `time_format`)")
         return at
@@ -214,11 +231,29 @@ class RowTally:
         if not self._conditions:
             return None
         found = [self._values(each.field, values) for each in self._conditions]
-        try:
-            for condition, nodes in zip(self._conditions, found, strict=True):
-                if not condition.holds(nodes, separator):
-                    return None
-        except NotANumber as error:
-            problems.append(str(error))
+        lacking: list[RowField] = []
+        odd: Exception | None = None
+        matches = True
+        for condition, nodes in zip(self._conditions, found, strict=True):
+            if nodes:
+                self.gaps.close(condition.field.written)
+            elif not condition.about_presence:
+                lacking.append(condition.field)
+                continue
+            try:
+                matches = matches and condition.holds(nodes, separator)
+            except (NotANumber, Unreadable) as error:
+                odd = odd or error
+        if not matches:  # whatever else it lacks or holds
+            return None
+        for field in lacking:
+            if field.written in self.required and not field.has_a_filter:
+                self.gaps.widen(field.written)
+        if not all(c.holds([], separator) for c in self._conditions if c.field in lacking):
+            return None
+        if isinstance(odd, Unreadable):
+            raise odd
+        if odd:
+            problems.append(str(odd))
             return None
         return ", ".join(as_cell(node) for nodes in found for node in nodes) or "(none)"

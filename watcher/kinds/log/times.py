@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta, tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from watcher.base.text import shown
@@ -12,10 +13,21 @@ from watcher.kinds.log.settings import LogProbe
 _NUMERIC = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\b\.?,?(.*)")
 _EPOCH = re.compile(r"(\d{10}|\d{9}(?!\d))(?:\d{3}){0,3}(?:\.\d+)?")
 """Twelve digits are not taken for milliseconds before 2001: they may be 202608011430."""
+_ORNAMENT = re.compile(r"^'| @ | at |(?<=[+-]\d{4}) [A-Z]{3,5}( m=[+-][\d.]+)?$")
+"""A spreadsheet's mark of text, Kibana's `@`, and what Go writes after an offset."""
 _DOTTED_CLOCK = re.compile(r"^[ T]\d\d?\.\d\d(?:\.\d\d)?\b")
 _PART_OF_A_MINUTE = re.compile(r"(?<![:\d])\d\d?(?::\d\d\.|,)\d\d?(?![\d:])")
 _SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 """Days since 1899-12-30, which is what a spreadsheet saves for a cell without a date format."""
+
+
+def with_date_and_time(text: str, row: dict[str, Any]) -> str:
+    """Both halves, where they are in the fields `date` and `time`, as in a W3C log."""
+    halves = {key.lower(): value for key, value in row.items() if len(key) == 4}
+    date, clock = halves.get("date"), halves.get("time")
+    if isinstance(date, str) and isinstance(clock, str) and date and ":" not in date:
+        return f"{date} {clock}" if re.match(r"\d\d?:\d\d", clock) else text
+    return text
 
 
 class TimeParser:
@@ -43,7 +55,7 @@ class TimeParser:
         try:
             return iso_moment(text)
         except ValueError:
-            text = " ".join(text.lstrip("'").split())
+            text = " ".join(_ORNAMENT.sub(" ", text).split())
         if _SERIAL.fullmatch(text):
             seconds = round(float(text.replace(",", ".")) * 86400)
             return datetime(1899, 12, 30) + timedelta(seconds=seconds)  # noqa: DTZ001

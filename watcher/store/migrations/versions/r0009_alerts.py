@@ -1,4 +1,4 @@
-"""Deliveries by alert and recipient, in place of incident and URL; and the watcher's own alerts."""
+"""Deliveries by alert and recipient, the watcher's own alerts, and why a ping's body was cut."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,7 @@ def upgrade() -> None:
         " AND id NOT IN (SELECT incident_id FROM deliveries)"
     )
     op.drop_column("incidents", "muted")
+    op.add_column("signals", sa.Column("unread", sa.Text))
     op.drop_table("deliveries")
     deliveries = op.create_table(
         "deliveries",
