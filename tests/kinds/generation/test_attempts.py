@@ -182,7 +182,7 @@ def test_a_default_target_does_not_get_a_providers_key(project):
         ({"max_distinct": 1}, "could never fail"),
         ({"repair": True}, "only JSON is repaired"),
         ({"expect": {"media": {}}}, "there would be none to check"),
-        ({"input_media": "watcher.yaml"}, "is not an image or a video"),
+        ({"input_media": "watcher.yaml"}, "is not an image, a video or a PDF"),
         ({"prompt": "{{ nope }}"}, "has no value"),
         ({"options": {"stream": True}}, "stream"),
     ],

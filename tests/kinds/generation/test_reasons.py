@@ -113,6 +113,13 @@ async def test_media_is_decoded_and_must_be_new(ask, project, reply, settings, r
     assert (run.reason, ask.posts) == (reason, 1)
 
 
+async def test_a_pdf_is_attached_as_a_document(ask, project):
+    (project.folder / "invoice.pdf").write_bytes(b"%PDF-1.7\n")
+    run = await ask(says.text("anthropic"), api="anthropic", input_media="invoice.pdf")
+    block = ask.provider.requests[0].json["messages"][0]["content"][0]
+    assert (run.outcome, block["type"]) == ("pass", "document")
+
+
 async def test_an_input_that_has_gone_since_the_load_sends_no_prompt(ask, project):
     (file := project.folder / "input.png").write_bytes(png(1))
     assert (await ask(says.image("gemini", png(2)), input_media=file.name, **IMAGE)).reason is None

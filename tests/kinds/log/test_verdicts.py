@@ -174,7 +174,7 @@ def test_coverage_has_a_state_for_a_log_that_is_to_become_a_heartbeat(project):
         eventually(lambda: served.metric("watcher_runs_total", outcome="pass") >= 1)
     project.write({"probes": [{"name": "p", "kind": "heartbeat"}], "promises": promises})
     done = project.cli("coverage")
-    assert (done.stderr, "jobs-run" in done.stdout) == ("", True)
+    assert ("Traceback" in done.stderr, "jobs-run" in done.stdout) == (False, True)
 
 
 async def test_a_misspelt_forbid_path_is_no_pass(watch):

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from watcher.base.text import shown
-from watcher.checks.media.formats import mime_type
 from watcher.kinds.context import Context, Interrupted, unique
 from watcher.kinds.generation.dialects.dialect import Attachment, Tool
 from watcher.kinds.generation.replies import (
@@ -25,7 +24,7 @@ from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.llm.answer import Answer
 from watcher.kinds.llm.payment import Payment
-from watcher.kinds.llm.settings import read_inputs
+from watcher.kinds.llm.settings import input_type, read_inputs
 from watcher.kinds.llm.tool_calls import Schemas
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.evidence import Failure, Headers, Request, Role, Visit
@@ -78,7 +77,7 @@ class _Prompter:
         except Stopped as stop:
             return GenerationEvidence(held_back=stop.failure)
         self._attachments = tuple(
-            Attachment(file.name, mime_type(data) or "application/octet-stream", data)
+            Attachment(file.name, input_type(data) or "application/octet-stream", data)
             for file, data in zip(self._probe.input_media, inputs, strict=True)
         )
         held_back = None

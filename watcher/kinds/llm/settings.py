@@ -40,14 +40,18 @@ def _want(value: Any) -> str:
     return str(value).lower().replace("-", "_")
 
 
+def input_type(data: bytes) -> str | None:
+    return "application/pdf" if data.startswith(b"%PDF-") else mime_type(data)
+
+
 def _input(file: Path) -> Path:
     try:
         if not file.is_file():
             raise ValueError(f"{file} is not a file; check the path")
         if file.stat().st_size > MAX_INPUT:
             raise ValueError(f"{file} is larger than the limit of 50 MB; use a smaller file")
-        if mime_type(file.read_bytes()) is None:
-            raise ValueError(f"{file} is not an image or a video; use one, such as a PNG")
+        if input_type(file.read_bytes()) is None:
+            raise ValueError(f"{file} is not an image, a video or a PDF; use one, such as a PNG")
     except OSError as error:
         raise ValueError(f"cannot read {file}: {error.strerror}; check its permissions") from None
     return file
