@@ -44,6 +44,7 @@ async def test_a_stored_video_is_downloaded_once_its_file_is_active(ask):
     [
         ([says.video_failed("safety")], "refused"),
         ([says.video_failed()], "server_error"),
+        ([Answer(body={"id": "a", "status": "cancelled"})], "unclassified"),
         ([says.video_output()], "media_missing"),
         (
             [says.video_output({"type": "text", "text": "I can't make videos."})],

@@ -5,6 +5,7 @@ import pytest
 from tests.support import providers as says
 from tests.support.media import png
 from tests.support.providers import TEXT_APIS
+from tests.support.tool_calls import TOOL
 from watcher.kinds.llm.thinking import without_thinking
 
 PARIS = {"expect": {"text": {"contains": "Paris"}}}
@@ -37,6 +38,8 @@ async def test_thinking_is_not_the_answer(ask, api, stream, words, settings, rea
         ("[THINK]Paris?[/THINK]Lyon", "Lyon"),
         ("<seed:think>Paris?</seed:think>Lyon", "Lyon"),
         ("<|channel|>analysis<|message|>Paris?<|end|><|channel|>final<|message|>Lyon", "Lyon"),
+        ('Is it "Paris"</think>"Lyon"', '"Lyon"'),
+        ("<think>Use `</think>`Lyon`", "`Lyon`"),
         ("Models write `<think>` first.", None),
         ('{"tag": "a <think> b"}', None),
         ("  I think so.", None),
@@ -52,7 +55,7 @@ def test_each_servers_marks_of_thinking(text, answer):
         (says.text("gemini", UNABLE), {"want": "image"}, "media_unavailable"),
         (says.image("gemini", png(), UNABLE), {"want": "image"}, None),
         (says.text("gemini", DECLINED), {}, "refused"),
-        (says.text("gemini", DECLINED), {"expect": {"within": "1h"}}, "refused"),
+        (says.text("gemini", DECLINED), {"expect": {"text": {"not_contains": "error"}}}, "refused"),
         (says.text("gemini", DECLINED), {"expect": {"text": {"contains": "sorry"}}}, None),
         (says.text("gemini", DECLINED), PARIS, "invalid_output"),
         (says.text("gemini", "No comment."), {"unavailable_phrases": "no comment"}, "refused"),
@@ -62,3 +65,10 @@ def test_each_servers_marks_of_thinking(text, answer):
 )
 async def test_a_refusal_in_words(ask, reply, settings, reason):
     assert (await ask(reply, api="gemini", **settings)).reason == reason
+
+
+@pytest.mark.parametrize("settings", [{}, {"want": "json"}, {"want": "tool_call", "tools": [TOOL]}])
+async def test_a_notice_of_a_limit_is_not_paid_for_again(ask, settings):
+    notice = says.text("openai-chat", "You've reached your usage limit. Try again later.")
+    run = await ask(notice, retries=2, **settings)
+    assert (run.reason, ask.posts) == ("quota_exhausted", 1)

@@ -73,7 +73,9 @@ def compress(path, pack=gzip.compress, suffix=".gz"):
 
 @pytest.mark.parametrize("pattern", ["calls.csv", "calls*"])
 @pytest.mark.parametrize("earlier", ["", "1,read\n"])
-@pytest.mark.parametrize("name", ["calls.csv.1", "calls.csv-20260304", "calls-2026-03-04.csv"])
+@pytest.mark.parametrize(
+    "name", ["calls.csv.1", "calls.1.csv", "calls.csv-20260304", "calls-2026-03-04.csv"]
+)
 @pytest.mark.parametrize(
     "packing", [(gzip.compress, ".gz"), (bz2.compress, ".bz2"), (lzma.compress, ".xz")]
 )
@@ -109,10 +111,10 @@ async def test_a_rotation_that_cannot_be_read_fails_a_run(watch):
     assert (await watch.run()).outcome == "pass"
 
 
-async def test_a_log_that_is_rotated_to_another_folder_is_no_pass(watch):
-    watch.write(HEADER)
-    for _ in range(2):
-        path = watch.append("1,search\n")
+@pytest.mark.parametrize("rows", [[""], [HEADER, "1,search\n"]])
+async def test_a_log_that_is_rotated_to_another_folder_is_no_pass(watch, rows):
+    for row in rows:
+        path = watch.append(row)
         assert await watch.findings() == {}
     (watch.folder / "old").mkdir()
     path.rename(watch.folder / "old" / path.name)

@@ -84,6 +84,8 @@ async def test_rows_wait_while_the_tools_cannot_be_listed(watch, server, start, 
         ({"min": 500}, "404, 200", "502, 200"),
         ({"min": 500}, "-", "200 : 504"),
         (502, "-, 200", "502, 200"),
+        ({"one_of": ["502", "504"]}, "404, 200", "502, 200"),
+        ("1, 2", "1, 3", "1, 2"),
         ({"one_of": [429, 500]}, 200, "429"),
         ({"matches": "^5"}, 205, 502),
         (True, "FALSE", "TRUE"),
@@ -100,6 +102,37 @@ async def test_forbid_treats_cells_and_json_alike(watch, as_json, matcher, good,
     watch.append(row(bad))
     run = await watch.run()
     assert (run.reasons, run.details["findings"]) == (["expectation_failed"], {str(bad): 1})
+
+
+@pytest.mark.parametrize(
+    ("path", "matcher", "value", "outcome"),
+    [
+        ("$.a[*].name", "rm", [{"name": "ls"}, {"name": "rm"}], "fail"),
+        ("$.a[*].name", "rm", [{"name": "ls"}, {"name": "cat"}], "pass"),
+        ("$.a[*]", {"min": 500}, ["oops", 200, 500], "fail"),
+        ("$.a[*]", {"count": 3}, [1, 2], "pass"),
+        ("$.a", 502, ["200", "502"], "fail"),
+        ("$.a", {"min": 500}, [200], "pass"),
+        ("$.a", {"min_length": 2}, [1, 2], "fail"),
+        ("$.a", {"min": 500}, {"code": 200}, "fail"),
+    ],
+)
+async def test_one_good_value_hides_no_other(watch, path, matcher, value, outcome):
+    watch.write(lines({"a": value}))
+    assert (await watch.run(forbid={path: matcher}, **NO_TOOLS)).outcome == outcome
+
+
+async def test_a_dash_is_no_id(watch):
+    watch.write("id,tool\n-,search\n-,ghost\n")
+    assert await watch.findings(id_field="id") == {"ghost": 1}
+
+
+@pytest.mark.parametrize("start", ["start", "end"])
+async def test_a_header_that_comes_again_in_another_order_holds_from_there(watch, start):
+    watch.write("id,Tool\n1,search\nTool,id\nfetch,2\n")
+    assert await watch.findings(**{"from": start}) == {}
+    watch.append("ghost,3\n")
+    assert await watch.findings() == {"ghost": 1}
 
 
 async def test_a_forbidden_row_matches_every_entry(watch):

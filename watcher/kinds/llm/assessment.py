@@ -84,19 +84,33 @@ def assess(probe: LlmProbe, answer: Answer, old_media: Sequence[bytes], visit: V
         return _ended(*_INSTEAD_OF_OUTPUT[answer.ending], answer, visit)
     if probe.want.is_media:
         return _ended(*_words_alone(probe, answer.text), answer, visit)
+    # Whoever says which words to expect may expect a refusal.
+    in_words = not answer.calls and not (probe.want is Want.TEXT and _names_words(probe.expect))
+    if in_words and _is_only_a_limit(probe, answer.text):
+        return _ended(Reason.QUOTA_EXHAUSTED, "the answer speaks of a limit", answer, visit)
     if probe.want is Want.TOOL_CALL:
         return _calls(probe, answer, visit)
     if not answer.text.strip():
         return _failed(Reason.INVALID_OUTPUT, "the answer has no text", visit)
     if probe.want is Want.JSON:
         return _json(probe, answer.text, visit)
-    findings = _checked(probe.expect, OF_THE_WORDS, answer.text, visit)
-    # Whoever says what to expect may expect a refusal.
-    if not findings and is_a_limit_notice(answer.text, probe.quota_phrases):
-        return _ended(Reason.QUOTA_EXHAUSTED, "the answer speaks of a limit", answer, visit)
-    if not findings and is_a_refusal(answer.text, probe.unavailable_phrases):
+    if in_words and is_a_refusal(answer.text, probe.unavailable_phrases):
         return _ended(Reason.REFUSED, "the model declined", answer, visit)
+    findings = _checked(probe.expect, OF_THE_WORDS, answer.text, visit)
     return Assessment(findings, output=answer.text.strip(), described=shown(answer.text.strip()))
+
+
+def _names_words(expect: Expect) -> bool:
+    """Whether it says what an answer holds, and not only what it lacks or how long it is."""
+    operators = {name for name, _ in expect.text.given()} if expect.text else set()
+    positive = operators & {"equals", "contains", "matches", "one_of"}
+    return bool(positive or expect.json_ or expect.schema_ or expect.faithful)
+
+
+def _is_only_a_limit(probe: LlmProbe, text: str) -> bool:
+    """JSON that speaks of a limit is an output."""
+    may_be_output = probe.want is Want.JSON and any(mark in text for mark in "{[")
+    return not may_be_output and is_a_limit_notice(text, probe.quota_phrases)
 
 
 def _failed(reason: Reason, message: str, visit: Visit) -> Assessment:

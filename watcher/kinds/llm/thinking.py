@@ -13,7 +13,6 @@ _CLOSES = (
     rf"</{_TAG}>|\[/THINK\]|<\|END_THINKING\|>|◁/think▷|<channel\|>|<\|close\|>think<\|sep\|>"
     r"|<\|channel\|>final(?: ?<\|constrain\|>\w{1,20})?<\|message\|>"
 )
-# One between backticks or quotes is spoken of, not used.
 _MARK = re.compile(rf"""(?:(?P<opens>{_OPENS})|{_CLOSES})(?P<quote>[`"']?)""")
 
 
@@ -25,7 +24,7 @@ def without_thinking(text: str) -> str:
     kept: list[str] = []
     start: int | None = 0
     for mark in _MARK.finditer(text):
-        if mark["quote"] and text[mark.start() - 1 : mark.start()] == mark["quote"]:
+        if start is not None and _is_spoken_of(text, mark):
             continue
         if not mark["opens"]:
             kept, start = kept if start is None else [], mark.start("quote")
@@ -34,3 +33,9 @@ def without_thinking(text: str) -> str:
             start = None
     rest = "".join(kept) + ("" if start is None else text[start:])
     return text if start == 0 else rest.lstrip()
+
+
+def _is_spoken_of(text: str, mark: re.Match[str]) -> bool:
+    """Whether it stands alone between backticks or quotes."""
+    before = text[max(0, mark.start() - 2) : mark.start()]
+    return bool(mark["quote"] and re.fullmatch(rf"[\s(\[*]?{mark['quote']}", before))

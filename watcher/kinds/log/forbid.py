@@ -71,14 +71,28 @@ class Condition:
         self._matcher = matcher.model_copy(update=given)
         operands = [given.get("equals"), given.get("not_equals"), *given.get("one_of", ())]
         self.about_presence = bool(given.keys() & set(ABOUT_NODES))
+        self._counts = "count" in given
         self._bounded = "min" in given or "max" in given
         self._numeric = self._bounded or any(type(each) in (int, float) for each in operands)
         self._boolean = any(isinstance(each, bool) for each in operands)
+        plain = given.keys() <= {"equals", "one_of", "min", "max", "matches"}
+        self._of_scalars = plain and not any(isinstance(each, list | dict) for each in operands)
+        compares = self._numeric or given.keys() <= {"equals", "not_equals", "one_of"}
+        self._splits_lists = compares and not any(_BETWEEN_TRIES.search(str(o)) for o in operands)
         self._remembered = lru_cache(maxsize=4096)(self._holds_for_text)
 
     def holds(self, nodes: list[Any], separator: str) -> bool:
+        """Of several values, one that matches is enough, unless the entry counts them."""
         if self.about_presence:
             nodes = [node for node in nodes if node is not None and node != ""]
+        if len(nodes) > 1 and not self._counts:
+            return self._holds_for_any(nodes, separator)
+        if self._of_scalars and nodes and isinstance(nodes[0], list):
+            return self._holds_for_any(
+                [each for each in nodes[0] if not isinstance(each, list)], separator
+            )
+        if self._of_scalars and self._numeric and nodes and isinstance(nodes[0], dict):
+            raise NotANumber(f"has {shown(nodes[0])} for {self.field.written}, which is no number")
         if len(nodes) == 1 and isinstance(nodes[0], str | int | float):
             text = as_cell(nodes[0])
             holds = self._remembered if len(text) < 200 else self._holds_for_text
@@ -88,12 +102,26 @@ class Condition:
             return self._holds_either_way(cells, separator)
         return match(self._matcher, nodes, {}).ok
 
+    def _holds_for_any(self, nodes: list[Any], separator: str) -> bool:
+        """An odd value hides no other."""
+        odd = None
+        for node in nodes:
+            try:
+                if self.holds([node], separator):
+                    return True
+            except (NotANumber, Unreadable) as error:
+                odd = error
+        if odd:
+            raise odd
+        return False
+
     def _point(self, node: object) -> str | None:
         """`decimal` is about text; a JSON number has its own spelling."""
         return self._decimal if isinstance(node, str) else "."
 
     def _holds_for_text(self, text: str, separator: str, decimal: str | None) -> bool:
-        tries = _BETWEEN_TRIES.split(text) if self._numeric and len(text) < _LONGEST_NUMBERS else ()
+        splits = self._splits_lists and len(text) < _LONGEST_NUMBERS
+        tries = _BETWEEN_TRIES.split(text) if splits else ()
         if len(tries) < 2 or not all(each == "-" or _number(each, ".") for each in tries):
             return self._holds_either_way([(text, decimal)], separator)
         return any(self._holds_either_way([(each, ".")], separator) for each in tries)

@@ -83,7 +83,7 @@ def layout_of(
         layout = layout_with_columns(" ", _ACCESS_COLUMNS.split(), columns, "an access log")
         return replace(layout, is_access_log=True)
     try:
-        return _find_header(top, separators, columns)
+        layout = _find_header(top, separators, columns)
     except Unreadable as error:
         if not cursor.header and any(line.undecodable for _, line in top):
             raise Unreadable(f"is not {lines.encoding}, so set `encoding`; it {error}") from None
@@ -96,6 +96,15 @@ def layout_of(
         if renamed or len(cursor.header) not in map(len, rows):
             raise
         return layout_with_columns(cursor.separator, list(cursor.header), columns, "the header")
+    if cursor.offset and are_the_same_columns(cursor.header, layout.header):
+        keys = layout_with_columns("", list(cursor.header), columns, "the header").keys
+        return replace(layout, header=cursor.header, keys=keys)
+    return layout
+
+
+def are_the_same_columns(names: Iterable[str], others: Iterable[str]) -> bool:
+    """In any order: exports that were joined may differ in that."""
+    return sorted(map(normal_name, names)) == sorted(map(normal_name, others))
 
 
 def _with_directives(

@@ -134,14 +134,25 @@ def _rotated(cursor: Cursor, taken: set[int]) -> FoundFile | None:
     return None
 
 
+def rotates_in_place(cursor: Cursor) -> bool:
+    """Whether its folder holds rotations of its file, or its file is one."""
+    others = [each.path for each in _beside(cursor) if each.path != cursor.path]
+    return any(_is_a_rotation(p, cursor.path) or _is_a_rotation(cursor.path, p) for p in others)
+
+
+def _is_a_rotation(found: str, of: str) -> bool:
+    """By its name, such as `a.log.2.gz`, `a.log-20260304`, `a.2.log` or `a-2026-03-04.log`."""
+    path, between = Path(of), r"([._-]\d{4}-?\d\d-?\d\d[\dT._-]*|\.\d+)"
+    name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
+    pattern = rf"({name}([._-]\d[\dT._-]*)?|{stem}{between}{suffix})({PACKED})?"
+    return bool(re.fullmatch(pattern, Path(found).name))
+
+
 def _unseen_rotations(live: FoundFile, last: Cursor, taken: set[int]) -> list[FoundFile]:
     """Files named as rotations of this one, written since the last look, that no cursor knows."""
     if is_untouched(last, live):
         return []
-    path, date = Path(live.path), r"[._-]\d{4}-?\d\d-?\d\d[\dT._-]*"
-    name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
-    named = re.compile(rf"({name}([._-]\d[\dT._-]*)?|{stem}{date}{suffix})({PACKED})?")
-    found = [f for f in _beside(last) if named.fullmatch(Path(f.path).name)]
+    found = [each for each in _beside(last) if _is_a_rotation(each.path, live.path)]
     new = [each for each in found if each.inode not in taken and each.modified > last.modified]
     return [each for each in new if not _is_a_copy(each, live)]
 

@@ -6,8 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from watcher.kinds.log.fields import RowField, normal_name
-from watcher.kinds.log.layout import ACCESS_LINE, FIELDS, Layout, layout_with_columns, names_in
+from watcher.kinds.log.fields import RowField
+from watcher.kinds.log.layout import (
+    ACCESS_LINE,
+    FIELDS,
+    Layout,
+    are_the_same_columns,
+    layout_with_columns,
+    names_in,
+)
 from watcher.kinds.log.lines import MAX_ROW, Line, Lines
 
 _LINE_OVERHEAD = 100
@@ -74,8 +81,7 @@ class _Table:
     def __init__(self, lines: Lines, layout: Layout, columns: Sequence[RowField]) -> None:
         self._lines, self._separator, self._keys = lines, layout.separator, layout.keys
         self._has_directives, self._columns = layout.has_directives, columns
-        self._header = [normal_name(name) for name in layout.header]
-        self._first = {name.casefold() for name in layout.header[:1]}
+        self._header, self._names = layout.header, {name.casefold() for name in layout.header}
 
     def rows(self, give_up_before: int) -> Iterator[Row]:
         start = 0
@@ -135,11 +141,17 @@ class _Table:
     def _row(self, cells: list[str], lines: list[Line]) -> Row:
         cells, width = list(map(str.strip, cells)), len(self._keys)
         cells = _without_dashes(cells) if self._has_directives else cells
-        values, problem = None, ""
-        if any(cells) and not (
-            cells[0].casefold() in self._first
-            and list(map(normal_name, cells[:width])) == self._header
+        values, problem, header = None, "", cells[:width]
+        if (
+            cells
+            and cells[0].casefold() in self._names
+            and are_the_same_columns(header, self._header)
         ):
+            self._keys = layout_with_columns("", header, self._columns, "the header").keys
+            return Row(
+                None, "", "", lines[-1].end, len(lines), lines[-1].finished, header=(*header,)
+            )
+        if any(cells):
             if len(cells) == width or (len(cells) > width and not any(cells[width:])):
                 values = dict(zip(self._keys, cells, strict=False))
             else:

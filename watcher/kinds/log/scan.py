@@ -17,6 +17,7 @@ from watcher.kinds.log.rotation import (
     is_untouched,
     lost_its_rest,
     pair_with_cursors,
+    rotates_in_place,
     with_signature,
 )
 from watcher.kinds.log.rows import Row, rows_of
@@ -122,7 +123,7 @@ class Scan:
             if each.unread:
                 message = f"{name} was removed or rewritten with {each.unread} bytes of it unread"
                 (self._troubles if each.held_since is None else losses).append(message)
-            elif each.grew and each.path in present:
+            elif each.path in present and (each.grew or not (each.size or rotates_in_place(each))):
                 losses.append(
                     f"{name} began anew, and its folder has no copy of the old one, so any rows "
                     "since the last run are lost; keep its rotations beside it"
@@ -214,9 +215,10 @@ class Scan:
         offset, line = (start, None) if start > cursor.offset else (cursor.offset, cursor.line)
         first: list[Row] = []
         last: deque[Row] = deque(maxlen=5)
-        taken = 0
+        taken, header = 0, cursor.header
         with closing(Lines(stream, encoding, offset, cursor.size, lambda: False)) as lines:
             for row in rows_of(lines, layout, (), give_up_before=cursor.size - 10_000):
+                header = row.header or header
                 if row.values is not None:
                     self._tally.learn(row)
                     (last if first else first).append(row)
@@ -227,7 +229,7 @@ class Scan:
         for row in (*first, *last):
             with suppress(Unreadable):  # the first new row will say so
                 self._tally.dated(row, min(self._now, cursor.modified))
-        return replace(cursor, offset=offset, line=line, taken=taken)
+        return replace(cursor, offset=offset, line=line, taken=taken, header=header)
 
     def _read(self, lines: Lines, layout: Layout, cursor: Cursor, settled: bool) -> Cursor:
         offset, line, taken, held = cursor.offset, cursor.line, cursor.taken, cursor.held_since

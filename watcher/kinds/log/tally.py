@@ -156,7 +156,7 @@ class RowTally:
         certain = not (doubts or row.undecodable)
         if doubts:
             self.undecided.add("", None, row, place, doubts[0])
-        if name and certain and self.ids.repeats(name) and not grown:
+        if name and name != "-" and certain and self.ids.repeats(name) and not grown:
             self.duplicates += 1
             return True
         self.rows += 1

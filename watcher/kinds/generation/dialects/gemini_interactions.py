@@ -76,6 +76,8 @@ def _document(document: object) -> Answer:
     inline = [text_at(each, "data") for each in videos]
     links = [text_at(each, "uri") for each in videos if not text_at(each, "data")]
     errors = [error for step in steps if (error := at(step, "error"))] + list_at(document, "errors")
+    if status in ("failed", "cancelled"):
+        errors.append(f"its status is {status}, and no cause is given")
     failed = errors and ending is not Ending.PENDING and not (videos and status == "completed")
     answer = Answer(
         ending=ending,
