@@ -11,6 +11,7 @@ from tests.support.cms import Cms
 from tests.support.postgres import postgres
 from tests.support.project import Project
 from tests.support.servers import serving
+from watcher.transports.clock import StallMeter
 
 pytest_plugins = ["tests.support.marking", "tests.support.pagers", "tests.support.paging"]
 
@@ -39,6 +40,12 @@ def server():
     """Call it with a script to start a server that lasts as long as the test."""
     with ExitStack() as servers:
         yield lambda script, **options: servers.enter_context(serving(script, **options))
+
+
+@pytest.fixture
+def steady(monkeypatch):
+    """No stall is measured, so that a loaded machine excuses no timeout."""
+    monkeypatch.setattr(StallMeter, "seconds", 0.0)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import socket
 import pytest
 
 from tests.support.wire import Authority
-from watcher.transports.clock import StallMeter
 
 
 @pytest.fixture(autouse=True)
@@ -20,12 +19,6 @@ def resolver(monkeypatch):
         return real("127.0.0.1", *arguments, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
-
-
-@pytest.fixture
-def steady(monkeypatch):
-    """No stall is measured, so that a loaded machine excuses no timeout."""
-    monkeypatch.setattr(StallMeter, "seconds", 0.0)
 
 
 @pytest.fixture

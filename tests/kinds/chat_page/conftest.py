@@ -13,6 +13,6 @@ async def module_runner(tmp_path_factory):
 
 
 @pytest.fixture
-def chat(module_runner, project):
+def chat(module_runner, project, steady):
     with practice_chat(module_runner, project) as canary:
         yield canary

@@ -18,7 +18,7 @@ async def chromium():
 
 
 @pytest.fixture
-def finish(project, chromium):
+def finish(project, chromium, steady):
     async def run(probe, **top):
         probes = [{"name": "p", "kind": "flow", "timeout": "60s"} | probe]
         config = project.write({"browser": BROWSER, "probes": probes, **top}).load()
