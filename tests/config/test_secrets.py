@@ -46,6 +46,8 @@ def test_a_value_is_known_by_its_shape_in_a_variable_or_written_out(project, val
         ["mysql", "-p§"],
         ["redis-cli", "-a", "§"],
         ["curl", "-u", "me:§"],
+        ["curl", "-H", "Cookie: lang=en; session=§"],
+        ["curl", "-b", "session=§"],
         ["curl", "-H", "Authorization: Bearer §"],
         ["sh", "-c", "exec curl -u 'me:§' https://example.com"],
         ["--webhook", "https://example.com/in/§"],

@@ -153,6 +153,50 @@ async def test_a_parent_that_was_silenced_before_it_could_page_mutes_no_one(worl
     assert [title.split()[1] for title in world.titles()] == ["p:" if in_time else "parent:"]
 
 
+async def test_a_parent_whose_silence_was_extended_has_still_told_no_one(world):
+    world.configure({"name": "parent"}, {"depends_on": "parent"})
+    world.silence("parent", 100)
+    await world.play("5", "parent")
+    world.silence("par*", 3600)
+    await world.play("55", "parent")
+    await both_fail(world)
+    assert world.titles() == [f"CRITICAL {DOWN}"]
+
+
+async def test_a_parent_that_was_silenced_before_its_incident_has_told_no_one(world):
+    world.configure({"name": "parent", "alert_after": 3}, {"depends_on": "parent"})
+    await world.play("5", "parent")
+    world.silence("parent", 3600)
+    await world.play("55", "parent")
+    await both_fail(world)
+    assert world.titles() == [f"CRITICAL {DOWN}"]
+
+
+@pytest.mark.parametrize(
+    ("after", "child", "told"),
+    [(5, {}, True), (1, {}, False), (1, {"kind": "heartbeat", "url": None}, True)],
+)
+async def test_a_child_is_told_of_once_its_parent_is_well_unless_its_next_run_will_say(
+    world, after, child, told
+):
+    world.configure({"name": "parent", "alert_after": after}, {"depends_on": "parent"} | child)
+    await world.play("5", "parent")
+    await world.play("5", every=10)
+    await world.play("..", "parent")
+    assert (world.incidents[0].probe, bool(world.incidents[0].notified_at)) == ("p", told)
+
+
+async def test_a_later_silence_only_delays_what_was_owed(world):
+    world.configure().down = {CHAT}
+    await world.play("5.")
+    world.now += 1
+    world.silence("p", 150)
+    await world.play(".")
+    world.down = set()
+    await world.play("." * 10)
+    assert world.titles() == [f"RESOLVED {DOWN}"]
+
+
 async def test_an_intermittent_parent_hides_no_outage_of_its_child(world):
     world.configure({"name": "parent", "every": "1h"}, {"depends_on": "parent"})
     await world.play("5.5....", "parent")

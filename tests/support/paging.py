@@ -41,7 +41,10 @@ class World:
 
     def configure(self, *probes, **top):
         usual = {"name": "p", "kind": "http", "url": "http://127.0.0.1:1/", "every": "1m"}
-        probes = [usual | each for each in probes or [{}]]
+        merged = (usual | each for each in probes or [{}])
+        probes = [
+            {key: value for key, value in each.items() if value is not None} for each in merged
+        ]
         self.config = self.project.write({"probes": probes, "notify": [CHAT, PAGER]} | top).load()
         return self
 
@@ -114,7 +117,7 @@ class World:
         return None
 
     def muting(self, now):
-        config, active = self.config, silences.active(self.c, now)
+        config, active = self.config, silences.with_predecessors(self.c, now)
         return Muting(config.probes, states.every(self.c), active, config.shared.maintenance, now)
 
     async def read(self):

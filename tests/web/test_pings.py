@@ -103,6 +103,14 @@ def test_expect_passes_no_body_that_it_has_not_seen_whole(project):
     assert ("larger than" in runs[2]["summary"], "broke off" in runs[3]["summary"]) == (True, True)
 
 
+def test_a_value_that_was_removed_from_a_ping_passes_no_check(project):
+    expect = {"json": {"$.rotate_secret": {"not_contains": "ERROR"}}}
+    with project.write({"probes": [JOB | {"expect": expect}]}).serve() as served:
+        served.http.post(f"/ping/{TOKEN}", json={"rotate_secret": "ERROR: timeout"})
+        [run] = eventually(lambda: served.runs("job"))
+    assert (run["reason"], "$.rotate_secret" in run["summary"]) == ("probe_error", True)
+
+
 def test_every_kind_of_refused_ping_is_logged_without_its_token(project):
     project.write({"probes": [JOB, JOB | {"name": "by-name", "token": None}]})
     project.env["WATCHER_TOKEN"] = "for-everything-else"

@@ -64,11 +64,14 @@ _WORDS = {
 }
 """How the names that may hold a secret end: a word to search for, and what may follow it."""
 _QUOTE = r"""(?:\\{0,7}+["']|&quot;)"""
+_BLANK = r"(?:\s|\\{1,7}+[nrt]){0,40}+"
+_ATTRIBUTES = r"""(?:\ [\w:-]{1,40}+=\\{0,7}+["'][^"'<>]{0,200}+["']){0,5}+"""
 _AFTER_A_NAME = (
     r"(?P<end>)(?:"
     rf"{_QUOTE},?\s{{0,40}}+{_QUOTE}?(?:value|content){_QUOTE}?\s?[=:]\s?(?={_QUOTE})"
-    rf"|(?P<closed>{_QUOTE}\]?)?\ ?(?P<sign>=>|=(?!=)|:|%3d|\\u003d)\ {{0,8}}+(?<!=\ )"
-    rf"|\ =\ |(?P<tag>>)|(?P<space>\ |{_QUOTE},\ ?(?={_QUOTE})))"
+    rf"|(?P<closed>{_QUOTE}\]?{_BLANK})?\ ?(?P<sign>=>|=(?!=)|:|%3d|\\u003d)"
+    rf"(?(closed){_BLANK}|\ {{0,8}}+)(?<!=\ )|\ =\ |(?P<tag>{_ATTRIBUTES}>(?:<!\[cdata\[)?)"
+    rf"|(?P<space>\ |{_QUOTE},\ ?(?={_QUOTE})))"
 )
 _NAME = re.compile(
     r"(?:(?P<query>[?&]|&amp;|\\u0026|%26|%3F)|\\[nrt]|(?<![\w-]))(?P<name>[\w-]*+)$", re.I
@@ -206,7 +209,7 @@ def _value(text: str, before: re.Match[str], after: re.Match[str]) -> Span | Non
         return None
     if after["tag"]:
         found = lead.endswith(("<", ":")) and _IN_A_TAG.match(text, start)
-        return found.span() if found else None
+        return (start, start + len(found[0].removesuffix("]]>"))) if found else None
     opening = _OPENING.match(text, start)
     if opening and (opening[0] != "{" or sign == "="):
         start = opening.end()

@@ -144,6 +144,10 @@ def _in_command(words: Sequence[str]) -> Iterator[str]:
             elif programs & {*_USER_OPTIONS.get(option, ())}:
                 yield value.partition(":")[2]
             yield from _in_webhook(option, value)
+        if word[:7].lower() == "cookie:":
+            yield from secrets_in_header("cookie", word[7:])
+        if word in ("-b", "--cookie") and "curl" in programs:
+            yield from secrets_in_header("cookie", following)
         if word.startswith("-p") and is_mysql:
             yield word[2:]
         if re.fullmatch(r"-[a-z]*c", word) and len(following) <= secret_shapes.LONGEST:

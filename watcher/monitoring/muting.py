@@ -60,6 +60,8 @@ class Mute(NamedTuple):
     why: str
     final: bool = True
     """False while that is still to be decided."""
+    since: float = -math.inf
+    """What had ended by then is only held back."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Muting:
     @cached_property
     def reasons(self) -> dict[str, str]:
         """Why each probe is muted, for the alert rules and the pages."""
-        anyone = bool(self.silences or self.maintenance)
+        anyone = bool(self._in_force or self.maintenance)
         return {
             name: mute.why
             for name, probe in self.probes.items()
@@ -92,8 +94,8 @@ class Muting:
         """Why a probe is muted for someone who `hears` of some probes and not of others."""
         if (probe := self.probes.get(name)) is None:
             return None
-        if why := self._own(name):
-            return Mute(why)
+        if mute := self._own(name):
+            return mute
         found = (self._because_of(self.probes[each], probe, hears) for each in probe.depends_on)
         return max(filter(None, found), key=lambda each: each.final, default=None)
 
@@ -102,8 +104,19 @@ class Muting:
         return max(self._silences(name), key=lambda each: each.ends_at, default=None)
 
     def _silences(self, name: str) -> Iterator[Silence]:
-        active = (each for each in self.silences if each.starts_at <= self.now < each.ends_at)
-        return (each for each in active if fnmatchcase(name, each.probe))
+        return (each for each in self._in_force if fnmatchcase(name, each.probe))
+
+    @cached_property
+    def _in_force(self) -> list[Silence]:
+        return [each for each in self.silences if each.starts_at <= self.now < each.ends_at]
+
+    def _silenced_since(self, name: str) -> float:
+        """The start of the unbroken run of silences that is in force, or infinity."""
+        since = min((each.starts_at for each in self._silences(name)), default=math.inf)
+        for each in sorted(self.silences, key=lambda each: -each.ends_at):
+            if each.ends_at >= since and fnmatchcase(name, each.probe):
+                since = min(since, each.starts_at)
+        return since
 
     @cached_property
     def _windows(self) -> list[tuple[Maintenance, bool]]:
@@ -117,16 +130,19 @@ class Muting:
     def _state(self, name: str) -> ProbeState:
         return self.states.get(name) or ProbeState()
 
-    def _own(self, name: str) -> str | None:
+    def _own(self, name: str) -> Mute | None:
         if silence := self.silence_of(name):
-            return f"silenced until {clock_time(silence.ends_at)}: {silence.reason}"
+            why = f"silenced until {clock_time(silence.ends_at)}: {silence.reason}"
+            return Mute(why, since=self._silenced_since(name))
         if self.probes[name].paused:
-            return "paused"
-        return "in maintenance" if any(self._windows_of(name)) else None
+            return Mute("paused")
+        ran_at = min(self.now, self._state(name).last_run_at or self.now)
+        starts = [each.end_of(ran_at) - each.for_ for each in self._windows_of(name)]
+        return Mute("in maintenance", since=min(starts)) if starts else None
 
     def _unheard_since(self, name: str, moment: float) -> bool:
-        """Whether a fault that began at that moment has been muted from its start."""
-        silenced = any(each.starts_at <= moment for each in self._silences(name))
+        """Whether an incident that opened at that moment has been muted from its start."""
+        silenced = self.silence_of(name) and self._silenced_since(name) <= moment
         return silenced or any(each.is_active(moment) for each in self._windows_of(name))
 
     def _because_of(
@@ -136,16 +152,22 @@ class Muting:
         name, state, theirs = parent.name, self._state(probe.name), self._state(parent.name)
         if parent.paused or not hears(parent):
             return None
-        heard = not self._unheard_since(name, theirs.failed_at or self.now)
-        if heard and any(each.goes_on for each in theirs.health.troubles.values()):
-            return Mute(f"{name}, on which it depends, is failing")
+        troubles, failed_at = theirs.health.troubles.values(), theirs.failed_at or self.now
+        alerted_at = theirs.health.alerted_at or -math.inf
+        heard = not self._unheard_since(name, max(failed_at, alerted_at))
+        if heard and any(each.goes_on for each in troubles):
+            return Mute(f"{name}, on which it depends, is failing", since=failed_at)
         if state.outcome is not Outcome.FAIL or not state.last_run_at or not state.failed_at:
             return None
         began = state.last_run_at - (state.last_duration or 0.0)
         since, until = (theirs.failed_at or math.inf) - PARENT_WAIT, theirs.recovered_at or 0.0
         if theirs.outcome is not Outcome.FAIL and since <= state.failed_at and began < until:
-            why = f"it has not run since {name}, on which it depends, recovered"
-            return Mute(why) if heard else None
+            had_an_incident = alerted_at >= failed_at or any(each.alerted for each in troubles)
+            # A job that failed stays failed, and may not run again for weeks.
+            if heard and had_an_incident and not probe.listens:
+                why = f"it has not run since {name}, on which it depends, recovered"
+                return Mute(why, since=failed_at)
+            return None
         if self.now - state.failed_at >= PARENT_WAIT or parent.listens:
             return None
         undecided = (theirs.last_run_at or 0.0) < state.failed_at or theirs.outcome is Outcome.FAIL

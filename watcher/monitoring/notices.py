@@ -164,6 +164,8 @@ def _follow(topic: Topic, audience: Audience, outbox: Outbox, muting: Muting, pl
         news = News.RESOLVED
     elif not wanting or topic.past or (topic.closed_at is not None and told):
         return False
+    elif mute and topic.closed_at is not None and topic.closed_at < mute.since:
+        return True
     elif mute:
         if mute.final and not holds_open and told is not Told.WITHHELD:
             mark = Delivery(Told.WITHHELD, muting.now, topic.opened_at)

@@ -116,6 +116,8 @@ class Health:
     last_complete_at: float | None = None
     unalerted: tuple[int, ...] = ()
     """How many runs ago there were faults with no incident, whichever their layers."""
+    alerted_at: float | None = None
+    """When an incident was last opened or reopened."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,7 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
     opened = tuple(layer for layer in due if layer not in reopened)
     troubles |= {layer: replace(troubles[layer], alerted=True) for layer in due}
     health = replace(health, troubles=troubles, unalerted=() if due else recent)
+    health = replace(health, alerted_at=run.ended_at) if due else health
     if run.complete:
         last_good = {layer: _last_good(health, layer) for layer in unproven}
         health = replace(health, last_good_at=last_good, last_complete_at=run.started_at)

@@ -164,8 +164,8 @@ def _first_of(detectors: Sequence[Detector]) -> str:
 def stored_coverage(
     connection: Connection, config: Config, now: float, *, served: bool
 ) -> list[Coverage]:
-    states, active = stored_states.every(connection), silences.active(connection, now)
-    muting = Muting(config.probes, states, active, config.shared.maintenance, now)
+    states, silenced = stored_states.every(connection), silences.with_predecessors(connection, now)
+    muting = Muting(config.probes, states, silenced, config.shared.maintenance, now)
     proofs = stored_proofs.every(connection)
     return coverage(config, muting, proofs, scrapes.latest(connection), served=served)
 

@@ -12,6 +12,7 @@ from watcher.base.text import CUT, clip
 from watcher.base.time import timestamp
 from watcher.checks.expect import examine
 from watcher.checks.mutation.defect import Subject
+from watcher.checks.redacted import Part, blinded_parts, name_of, only_part
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.codec import read_evidence
@@ -20,7 +21,6 @@ from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
 from watcher.model.verdict import Check, Verdict
 from watcher.runner import verdict_on
-from watcher.selftest.redacted_checks import Part, blinded_parts, name_of, only_part
 from watcher.settings import fingerprint
 from watcher.settings.controls import try_controls
 from watcher.settings.probe import Probe

@@ -11,6 +11,7 @@ from watcher.base.text import clip, counted, first_names
 from watcher.checks.expect import Expect
 from watcher.checks.mutation.defect import Defect
 from watcher.checks.mutation.narrowing import with_replaced
+from watcher.checks.redacted import part_holds, without_part
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.evidence import Evidence
@@ -18,7 +19,6 @@ from watcher.model.reasons import Outcome, Reason
 from watcher.model.run import Run
 from watcher.model.verdict import Verdict
 from watcher.monitoring.promises import Proof
-from watcher.selftest.redacted_checks import part_holds, without_part
 from watcher.selftest.replay import (
     NotReplayable,
     Restored,

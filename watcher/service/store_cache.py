@@ -33,7 +33,8 @@ class StoreCache:
     async def refresh(self) -> None:
         def read(c: Connection):  # type: ignore[no-untyped-def]
             now = time.time()
-            current = incidents.found_open(c), silences.active(c, now), incidents.detection(c)
+            silenced = silences.with_predecessors(c, now)
+            current = incidents.found_open(c), silenced, incidents.detection(c)
             latest = selftests.latest_number(c)
             newer = selftests.every(c, self._proofs_read) if latest != self._proofs_read else {}
             return current, latest, newer, self._recorder.newer(c), scrapes.latest(c)

@@ -23,6 +23,14 @@ def active(connection: Connection, now: float) -> list[Silence]:
     return [Silence(**row) for row in connection.execute(query).mappings()]
 
 
+def with_predecessors(connection: Connection, now: float) -> list[Silence]:
+    """The active ones, and those that have ended but may have led into them without a break."""
+    found = active(connection, now)
+    while found and len(more := active(connection, min(s.starts_at for s in found))) > len(found):
+        found = more
+    return found
+
+
 def end(connection: Connection, number: int, now: float) -> Silence | None:
     """None if there is no such silence, or it has ended already."""
     silence = next((each for each in active(connection, now) if each.id == number), None)

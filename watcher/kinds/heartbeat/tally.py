@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from watcher.checks.expect import Finding, examine
+from watcher.checks.redacted import removed_path
 from watcher.kinds.heartbeat.absences import Absences, Excuse, excuse_for_overrun, excuse_for_slot
 from watcher.kinds.heartbeat.memory import (
     HeartbeatEvidence,
@@ -254,7 +255,12 @@ class SlotTally:
         if signal.unread:
             message = f"{signal.file or 'the ping'} {signal.unread}"
             return [Finding(None, fault(Reason.PROBE_ERROR, message))]
-        return examine(self._probe.expect, as_visit(signal), any_status=True)
+        visit, expect = as_visit(signal), self._probe.expect
+        # A ping is stored before it is judged, and so has lost its secrets.
+        if not signal.file and (path := removed_path(expect, visit)):
+            message = f"{path} cannot be checked: a ping's secrets are removed; rename the field"
+            return [Finding(None, fault(Reason.PROBE_ERROR, message))]
+        return examine(expect, visit, any_status=True)
 
 
 def as_visit(signal: Signal) -> Visit:

@@ -6,6 +6,7 @@ from typing import Any
 
 from watcher.base.redaction import REMOVED, has_mark
 from watcher.base.templates import Unusable, names_in
+from watcher.checks.bounds import movable
 from watcher.checks.expect import Expect, holds
 from watcher.checks.matchers import Operators
 from watcher.checks.selectors import select
@@ -37,6 +38,15 @@ def without_part(expect: Expect, part: Part) -> Expect:
     field, key = part
     rest = key and {k: v for k, v in getattr(expect, field).items() if k != key}
     return expect.model_copy(update={field: rest})
+
+
+@movable
+def removed_path(expect: Expect, visit: Visit) -> str | None:
+    """The first path of `expect.json` that plainly reads what was removed."""
+    if not has_mark(visit.replies):
+        return None
+    paths = (key for field, key in blinded_parts(expect, visit) if field == "json_")
+    return next((each for each in paths if each and "?" not in each), None)
 
 
 def blinded_parts(expect: Expect, visit: Visit) -> Iterator[Part]:
