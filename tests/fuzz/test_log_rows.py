@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from tests.fuzz.depth import examples, soup
 from tests.kinds.log.conftest import Watch
+from watcher.kinds.log.layout import Layout
 from watcher.kinds.log.lines import Lines, encoding_of
-from watcher.kinds.log.rows import Layout, rows_of
+from watcher.kinds.log.rows import rows_of
 
 KEYS = ("tool", "note")
 CELLS = soup(*"ab,;\t \"'\né😀\x85\u2028", "\r\n", most=4)
@@ -42,7 +43,7 @@ def written(rows, separator, end):
 def read(content, separator):
     stream = io.BytesIO(content)
     lines = Lines(stream, encoding_of(stream, None), 0, len(content), lambda: False)
-    return list(rows_of(lines, Layout(separator, KEYS, KEYS), len(content)))
+    return list(rows_of(lines, Layout(separator, KEYS, KEYS), (), len(content)))
 
 
 @examples(80)

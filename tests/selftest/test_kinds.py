@@ -67,9 +67,9 @@ async def test_a_run_that_was_repaired_is_a_positive_control(model):
     assert catchers(test)["output: $.total is 43"] == ["output: $.total"]
 
 
-async def test_a_text_canary_with_no_check_does_not_notice_a_refusal_in_words(model):
+async def test_a_text_canary_with_no_check_notices_a_refusal_in_words(model):
     test = await model(providers.text("openai-chat", "Hi"), samples=3, max_distinct=2).proven()
-    assert test.gaps == ("not caught: a refusal in words",)
+    assert (test.gaps, catchers(test)["a refusal in words"]) == ((), ["refused"])
     assert catchers(test)["the provider refuses"] == ["refused"]
     assert catchers(test)["every sample differs"] == ["max_distinct"]
 
