@@ -85,7 +85,7 @@ async def test_the_tool_list_names_the_tool_that_broke(project, site, fault, rea
 async def test_a_tool_that_is_hidden_does_not_keep_a_cycle_from_cleaning_up(project, site):
     site.put("/faults/hidden-tool").raise_for_status()
     run = await run_of(project, "agent-articles")
-    assert run.outcome == "pass", run.summary
+    assert (run.reasons, "list of tools" in run.summary) == (["expectation_failed"], True)
     assert canaries(site) == []
 
 

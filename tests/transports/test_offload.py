@@ -235,5 +235,5 @@ async def test_a_stream_of_tiny_events_gets_its_verdict(project, server):
     site = server(Answer(200, stream, {"content-type": "text/event-stream"}))
     run = await project.run(ask | {"base_url": site.url, "expect": {"text": "Paris"}})
     assert (run.outcome, len(site.requests)) == ("pass", 1)
-    site.script = lambda _: Answer(200, stream.removesuffix(b"data:[DONE]\n\n"))
+    site.script = lambda _: Answer(200, stream.removesuffix(b"NE]\n\n"))
     assert "after 120,001 events" in (await project.run(ask | {"base_url": site.url})).summary
