@@ -1,10 +1,9 @@
-"""Time and peak memory of `watcher run` on logs of growing size.
+"""The time of `watcher run` on logs of growing size.
 
 python tools/benchmarks/log_rows.py [ROWS...]
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -50,18 +49,14 @@ def measure(suffix, rows):
         command = [sys.executable, "-m", "watcher", "run", "--json"]
         command += ["-c", "watcher.yaml", "--db", "watcher.db"]
         began = time.monotonic()
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
-            record = json.loads(process.stdout.read())
-            _, _, usage = os.wait4(process.pid, 0)
+        record = json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE).stdout)
         took = time.monotonic() - began
     assert (record["rows"], record["unknown_tool_calls"]) == (rows, -(-rows // 100)), record
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    processor = usage.ru_utime + usage.ru_stime
-    print(f"| {suffix} | {rows:,} | {took:.1f} s | {processor:.1f} s | {peak:.0f} MB |", flush=True)
+    print(f"| {suffix} | {rows:,} | {took:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":
-    print("| Format | Rows | Elapsed | Processor | Peak RSS |\n|---|---|---|---|---|")
+    print("| Format | Rows | Elapsed |\n|---|---|---|")
     for suffix in ("csv", "jsonl"):
         for rows in map(int, sys.argv[1:] or (1, 100_000, 1_000_000)):
             measure(suffix, rows)
