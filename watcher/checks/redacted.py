@@ -8,14 +8,12 @@ from watcher.base.redaction import REMOVED, has_mark
 from watcher.base.templates import Unusable, names_in
 from watcher.checks.bounds import movable
 from watcher.checks.expect import Expect, holds
-from watcher.checks.matchers import Operators
+from watcher.checks.matchers import ABOUT_NODES, Operators
 from watcher.checks.selectors import select
 from watcher.model.evidence import NOT_JSON, Visit
 
 Part = tuple[str, str | None]
 """A field of `expect`, and for `headers` and `json` one of its keys."""
-
-_ABOUT_NODES = {"exists", "count", "allow_empty"}
 
 
 def name_of(part: Part) -> str:
@@ -58,7 +56,7 @@ def blinded_parts(expect: Expect, visit: Visit) -> Iterator[Part]:
     def reads(matcher: Operators, part: Part, found: list[Any]) -> bool:
         if secret_names.intersection(names_in([part[1], dict(matcher.given())])):
             return True
-        operators = matcher.model_fields_set - _ABOUT_NODES
+        operators = matcher.model_fields_set.difference(ABOUT_NODES)
         if not operators or not has_mark(found):
             return False
         # What is still there to be found was there before.

@@ -46,12 +46,12 @@ class Maintenance(Settings):
     def covers(self, probe: str) -> bool:
         return any(fnmatchcase(probe, pattern) for pattern in self.probes)
 
-    def is_active(self, moment: float) -> bool:
-        return Cron(self.cron, self.timezone).next(moment - self.for_) <= moment
+    def start_of(self, moment: float) -> float:
+        """Of the earliest window that has not ended by that moment."""
+        return Cron(self.cron, self.timezone).next(moment - self.for_)
 
-    def end_of(self, moment: float) -> float:
-        """Of the earliest window that is active at that moment."""
-        return Cron(self.cron, self.timezone).next(moment - self.for_) + self.for_
+    def is_active(self, moment: float) -> bool:
+        return self.start_of(moment) <= moment
 
 
 class Mute(NamedTuple):
@@ -137,7 +137,7 @@ class Muting:
         if self.probes[name].paused:
             return Mute("paused")
         ran_at = min(self.now, self._state(name).last_run_at or self.now)
-        starts = [each.end_of(ran_at) - each.for_ for each in self._windows_of(name)]
+        starts = [each.start_of(ran_at) for each in self._windows_of(name)]
         return Mute("in maintenance", since=min(starts)) if starts else None
 
     def _unheard_since(self, name: str, moment: float) -> bool:
@@ -202,7 +202,7 @@ def always_in_maintenance(probe: Probe, maintenance: Iterable[Maintenance], now:
         covering = [w for w in windows if w.is_active(slot) and w.is_active(slot + grace)]
         if not covering:
             return False
-        moment = max(slot, *(each.end_of(slot + grace) - grace - 0.001 for each in covering))
+        moment = max(slot, *(w.start_of(slot + grace) + w.for_ - grace - 0.001 for w in covering))
     return True
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -33,7 +34,7 @@ class RowField:
         """Empty for a path that no single column can stand for."""
         self.has_a_filter = not self._keys and "?" in written
 
-    def places_in(self, header: list[str]) -> list[int]:
+    def places_in(self, header: Sequence[str]) -> list[int]:
         exact = [place for place, name in enumerate(header) if name == self.column]
         wanted = normal_name(self.column)
         return exact or [place for place, name in enumerate(header) if normal_name(name) == wanted]

@@ -80,7 +80,7 @@ def layout_of(
     if all(text.startswith("#") for text in texts) and not settled:
         return None
     if not probe.format and any(map(ACCESS_LINE.match, texts[:2])):  # the first may be cut
-        layout = layout_with_columns(" ", _ACCESS_COLUMNS.split(), columns, "an access log")
+        layout = _layout_with_columns(" ", _ACCESS_COLUMNS.split(), columns, "an access log")
         return replace(layout, is_access_log=True)
     try:
         layout = _find_header(top, separators, columns)
@@ -95,9 +95,9 @@ def layout_of(
         renamed = any(normal_name(cell) in known for row in rows for cell in row)
         if renamed or len(cursor.header) not in map(len, rows):
             raise
-        return layout_with_columns(cursor.separator, list(cursor.header), columns, "the header")
+        return _layout_with_columns(cursor.separator, list(cursor.header), columns, "the header")
     if cursor.offset and are_the_same_columns(cursor.header, layout.header):
-        keys = layout_with_columns("", list(cursor.header), columns, "the header").keys
+        keys = keys_of(cursor.header, columns, "the header")
         return replace(layout, header=cursor.header, keys=keys)
     return layout
 
@@ -125,7 +125,7 @@ def _with_directives(
     start = line.end
     if cursor.header and (cursor.offset or not texts[0].startswith("#")):
         header, number, start = list(cursor.header), 0, 0
-    layout = layout_with_columns(separator, header, named, "#Fields")
+    layout = _layout_with_columns(separator, header, named, "#Fields")
     return replace(layout, start=start, lines=number, has_directives=True)
 
 
@@ -154,13 +154,18 @@ def _find_header(top: list[tuple[int, Line]], separators: str, named: list[RowFi
     _, number, line, separator, header = best
     while header and not header[-1]:
         header.pop()
-    layout = layout_with_columns(separator, header, named, f"line {number}")
+    layout = _layout_with_columns(separator, header, named, f"line {number}")
     return replace(layout, start=line.end, lines=number)
 
 
-def layout_with_columns(
+def _layout_with_columns(
     separator: str, header: list[str], named: Sequence[RowField], place: str
 ) -> Layout:
+    return Layout(separator, tuple(header), keys_of(header, named, place))
+
+
+def keys_of(header: Sequence[str], named: Sequence[RowField], place: str) -> tuple[str, ...]:
+    """The header, with the named columns spelt as in the settings. Each must be there once."""
     keys = list(header)
     for each in named:
         places = each.places_in(header)
@@ -172,7 +177,7 @@ def layout_with_columns(
                 "correct the name, set `separator`, or narrow `file`"
             )
         keys[places[0]] = each.column
-    return Layout(separator, tuple(header), tuple(keys))
+    return tuple(keys)
 
 
 def _split(text: str, separator: str) -> list[str]:

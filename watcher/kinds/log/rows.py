@@ -12,7 +12,7 @@ from watcher.kinds.log.layout import (
     FIELDS,
     Layout,
     are_the_same_columns,
-    layout_with_columns,
+    keys_of,
     names_in,
 )
 from watcher.kinds.log.lines import MAX_ROW, Line, Lines
@@ -100,7 +100,7 @@ class _Table:
     def _directive(self, line: Line) -> Row:
         fields = FIELDS.match(line.text) if line.finished else None
         if header := names_in(fields[1]) if fields else []:
-            self._keys = layout_with_columns("", header, self._columns, "a new #Fields").keys
+            self._keys = keys_of(header, self._columns, "a new #Fields")
         return Row(None, "", line.text, line.end, 1, line.finished, header=tuple(header))
 
     def _quoted(self, first: Line, give_up: bool) -> Row:
@@ -147,7 +147,7 @@ class _Table:
             and cells[0].casefold() in self._names
             and are_the_same_columns(header, self._header)
         ):
-            self._keys = layout_with_columns("", header, self._columns, "the header").keys
+            self._keys = keys_of(header, self._columns, "the header")
             return Row(
                 None, "", "", lines[-1].end, len(lines), lines[-1].finished, header=(*header,)
             )
