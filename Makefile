@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint setup programs lock wordpress meilisearch replicas llama chat-pages mcp-servers drill bench soak dashboards
+.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 replicas llama chat-pages mcp-servers drill bench soak dashboards
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -49,6 +49,10 @@ wordpress: setup
 # Outside CI: 50 cycles with `done` on a real Meilisearch, kept in ~/.cache/watcher-tests.
 meilisearch: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/meilisearch.py
+
+# Outside CI: 20 cycles with SigV4 on a real SeaweedFS, kept in ~/.cache/watcher-tests.
+s3: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/seaweedfs.py
 
 # Outside CI: how often one stale replica in eight is seen, and its window held.
 replicas: setup

@@ -25,7 +25,7 @@ from watcher.kinds.stores import DebtStore, Stores
 from watcher.kinds.table import KIND_WITH_DEBTS, KINDS
 from watcher.model.codec import dump_evidence
 from watcher.model.debt import Debt
-from watcher.model.evidence import Evidence
+from watcher.model.evidence import Evidence, seconds_by_phase
 from watcher.model.reasons import Layer, Reached, Reason
 from watcher.model.run import RecordedFault, Run, Trigger, new_id
 from watcher.model.verdict import Fault, Misses, Verdict, fault, furthest, with_rejections
@@ -177,6 +177,7 @@ class Runner:
             details=redactor.data(verdict.details)
             | ({"recheck_of": recheck.id} if recheck else {}),
             usage=verdict.usage,
+            phases=seconds_by_phase(exchanges),
         )
         if verdict.faults:
             evidence = replace(evidence, files=evidence.files + context.screenshots)

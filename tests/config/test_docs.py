@@ -6,7 +6,7 @@ import textwrap
 import pytest
 import yaml
 
-from tests.support.project import ROOT
+from tests.support.project import ROOT, stand_in
 
 _BLOCK = re.compile(r"^ *```yaml\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
@@ -23,5 +23,5 @@ def test_an_example_loads(project, block):
         assert any(yaml.safe_load_all(block))
         return
     for name in re.findall(r"\$\{(\w+)\}", block):
-        project.env[name] = "https://example.com" if name.endswith("URL") else "dummy-value"
+        project.env[name] = stand_in(name, "http://example.com")
     assert project.write(block).load().probes

@@ -12,7 +12,7 @@ import yaml
 
 from tests.support.nginx import nginx
 from tests.support.programs import eventually, started
-from tests.support.project import ROOT
+from tests.support.project import ROOT, stand_in
 from tests.support.servers import HANG_UP, Answer
 from watcher.config.load import load
 from watcher.demo.access import CLIENT_ID, CLIENT_SECRET
@@ -20,13 +20,15 @@ from watcher.demo.site import TOKEN
 from watcher.model.run import Trigger
 
 EXAMPLES = sorted((ROOT / "probes").glob("*.yaml"))
-SENDING = [path for path in EXAMPLES if path.stem not in ("heartbeats", "tool-calls")]
+SENDING = [
+    path for path in EXAMPLES if path.stem not in ("heartbeats", "tool-calls", "dns-updates")
+]
 each_example = pytest.mark.parametrize("example", SENDING, ids=lambda path: path.stem)
 
 
 def variables(example, url):
     names = re.findall(r"\$\{(\w+)", example.read_text())
-    return {name: url if name.endswith("_URL") else "some-value" for name in names}
+    return {name: stand_in(name, url) for name in names}
 
 
 async def run_example(project, file, probe=None, **env):

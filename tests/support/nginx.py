@@ -1,31 +1,34 @@
 """Real nginx on loopback: a WebDAV store, a cache in front of it, and the cache's access log."""
 
-import socket
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.programs import eventually, program, started
+from tests.support.programs import listening, program
 from tests.support.servers import free_port
 
 LONG = ["create", "read", "read", "delete", "list", "read"]
 SHORT = ["create", "read", "delete", "read"]
 
 # One process, so that it runs as whoever started it and ends with one signal.
-_CONFIG = """
+_FRAME = """
 daemon off;
 master_process off;
 pid nginx.pid;
 events {{}}
 http {{
   access_log off;
-  log_format timed '$msec $request_method $uri $status $upstream_cache_status';
   client_body_temp_path bodies;
   proxy_temp_path proxied;
   fastcgi_temp_path unused;
   uwsgi_temp_path unused;
   scgi_temp_path unused;
   proxy_cache_path cache keys_zone=replies:1m;
+  {servers}
+}}
+"""
+_STORE_AND_CACHE = """
+  log_format timed '$msec $request_method $uri $status $upstream_cache_status';
   server {{
     listen 127.0.0.1:{origin};
     access_log origin.log;
@@ -46,7 +49,6 @@ http {{
       proxy_ignore_headers Cache-Control Expires;
     }}
   }}
-}}
 """
 
 
@@ -103,7 +105,6 @@ def nginx(folder, *, ttl, upstream=None, login=None):
 
     It stands before `upstream`, or else the WebDAV store, which `login` (user, password) guards.
     """
-    command = [program("nginx", "nginx-light"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
     (folder / "files").mkdir(parents=True)
     origin = cache = free_port()
     while cache == origin:
@@ -114,15 +115,18 @@ def nginx(folder, *, ttl, upstream=None, login=None):
         (folder / "users").write_text(":{PLAIN}".join(login) + "\n")
         guard = "auth_basic files; auth_basic_user_file users;"
     upstream = upstream or server.origin_url
-    (folder / "nginx.conf").write_text(
-        _CONFIG.format(origin=origin, cache=cache, ttl=ttl, upstream=upstream, guard=guard)
+    both = _STORE_AND_CACHE.format(
+        origin=origin, cache=cache, ttl=ttl, upstream=upstream, guard=guard
     )
-    with started(command, folder / "nginx.log") as process:
-
-        def listening():
-            assert process.poll() is None, (folder / "nginx.log").read_text()
-            with socket.socket() as client:
-                return client.connect_ex(("127.0.0.1", cache)) == 0
-
-        eventually(listening)
+    with running(folder, both, ("127.0.0.1", cache)):
         yield server
+
+
+@contextmanager
+def running(folder, servers, address):
+    """nginx with this in its `http` block, once it listens at the address."""
+    command = [program("nginx", "nginx-light"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    folder.mkdir(exist_ok=True)
+    (folder / "nginx.conf").write_text(_FRAME.format(servers=servers))
+    with listening(command, folder / "nginx.log", address):
+        yield

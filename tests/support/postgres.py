@@ -24,7 +24,7 @@ def binary(name):
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, primary=None):
         self.folder, self.port, self.process = folder, free_port(), None
         self._numbers = itertools.count()
         # It refuses to run as root.
@@ -34,6 +34,9 @@ class Postgres:
         (folder / "password").write_text(PASSWORD)
         options = ["-U", "watcher", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8"]
         command = [binary("initdb"), "-D", "data", "--no-sync", "--locale=C", *options]
+        if primary:
+            command = [binary("pg_basebackup"), "-D", "data", "-R", "-N", "-c", "fast"]
+            command += ["-d", primary.url()]
         subprocess.run(command, check=True, capture_output=True, cwd=folder, **self._user)
 
     def url(self, name="postgres"):
@@ -45,8 +48,9 @@ class Postgres:
         query(self.url(), f"CREATE DATABASE {name}")
         return self.url(name)
 
-    def start(self):
+    def start(self, *settings):
         command = [binary("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", "", "-p", self.port]
+        command += [f"--{each}" for each in settings]
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 list(map(str, command)), cwd=self.folder, stdout=log, stderr=log, **self._user
@@ -100,10 +104,11 @@ def query(url, sql):
 
 
 @contextmanager
-def postgres():
+def postgres(*settings, primary=None):
+    """With a `primary`, it is a standby of that."""
     with tempfile.TemporaryDirectory(prefix="watcher-postgres-") as folder:
-        server = Postgres(Path(folder))
-        server.start()
+        server = Postgres(Path(folder), primary)
+        server.start(*settings)
         try:
             yield server
         finally:

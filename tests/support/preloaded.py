@@ -13,7 +13,7 @@ from watcher.settings.probe import Defaults
 from watcher.transports.settings import Target
 
 # What a child would import only when it needs it.
-_LATE = ["anyio._backends._asyncio", "httpcore", "mcp", "procrastinate", "psycopg", "pytest"]
+_LATE = ["anyio._backends._asyncio", "mcp", "procrastinate", "psycopg", "pytest"]
 _LATE += ["sqlalchemy.dialects.sqlite", "tests.support.forked"]
 
 gc.disable()

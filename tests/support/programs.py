@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -45,6 +46,20 @@ def started(command, log, **options):
             **options,
         )
     with ending(process):
+        yield process
+
+
+@contextmanager
+def listening(command, log, address, **options):
+    """Like `started`, once it takes connections at the address."""
+    with started(command, log, **options) as process:
+
+        def answers():
+            assert process.poll() is None, log.read_text()
+            with socket.socket() as client:
+                return client.connect_ex(address) == 0
+
+        eventually(answers, 60)
         yield process
 
 

@@ -36,6 +36,14 @@ def _empty_database():
         return Path(folder, "empty.db").read_bytes()
 
 
+def stand_in(variable, url):
+    """A value that suits a variable of an example."""
+    for suffix, scheme in (("SQL_URL", "postgresql"), ("REDIS_URL", "redis"), ("_URL", "http")):
+        if variable.endswith(suffix):
+            return url.replace("http", scheme, 1)
+    return "some-value"
+
+
 class Project:
     def __init__(self, folder, *, forking=False):
         self.folder, self.forking = folder, forking

@@ -50,6 +50,10 @@ class Authority:
         self.trusted = {"ca": "ca.pem"}
         self.identified = self.trusted | {"cert": "client.pem", "key": "client.key"}
 
+    def write_server(self, file, host="127.0.0.1"):
+        """A key and its certificate, for a program."""
+        self._ca.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(file)
+
     def context(self, host="127.0.0.1", *, days=90, clients=ssl.CERT_NONE):
         """For a server."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -14,7 +14,9 @@ def resolver(monkeypatch):
 
     def resolve(host, *arguments, **options):
         name = host.decode() if isinstance(host, bytes) else host
-        if name != "127.0.0.1" and not name.endswith(".test"):
+        if name.startswith("127."):
+            return real(name, *arguments, **options)
+        if not name.rstrip(".").endswith(".test"):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
         return real("127.0.0.1", *arguments, **options)
 

@@ -23,5 +23,6 @@ def test_no_key_of_a_step_is_also_one_of_the_probe_that_is_a_step():
 @pytest.mark.parametrize("transport", TRANSPORTS, ids=lambda each: each.key)
 def test_a_step_is_of_the_transport_whose_key_is_not_null(transport):
     assert Step.model_fields[transport.key].default is None
-    keys = {each.key: None for each in TRANSPORTS} | {transport.key: "x"}
+    value = {"sql": "select 1", "redis": ["x"], "command": ["x"]}.get(transport.key, "x")
+    keys = {each.key: None for each in TRANSPORTS} | {transport.key: value}
     assert Step.model_validate(keys).transport is transport

@@ -117,6 +117,23 @@ def glob_like(example: str) -> BeforeValidator:
     return BeforeValidator(resolve)
 
 
+def passable(word: str) -> str:
+    if "\0" in word:
+        raise ValueError("holds a NUL character, which no program can be given; remove it")
+    return word
+
+
+def words_like(example: str) -> BeforeValidator:
+    """Refuses a line where a list of words belongs."""
+
+    def check(value: object) -> object:
+        if isinstance(value, str):
+            raise ValueError(f"no shell splits it; write a list of words, like {example}")
+        return value
+
+    return BeforeValidator(check)
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -137,6 +154,7 @@ Text = Annotated[
 ]
 Verbatim = Annotated[Text, AfterValidator(unprotect)]
 """Text in which `{{ name }}` means nothing."""
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 ConfigPath = Annotated[Path, BeforeValidator(_path)]
 """Relative paths start at the file that names them."""
 

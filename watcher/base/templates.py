@@ -70,6 +70,16 @@ def render(text: str, values: Values, escape: Callable[[str], str] = str) -> str
     )
 
 
+def pieces(text: str, values: Values) -> Iterator[tuple[str | None, JsonValue]]:
+    """The text in order: each placeholder's name and value, and None with what lies between."""
+    end = 0
+    for match in _PLACEHOLDER.finditer(text):
+        yield None, text[end : match.start()]
+        yield match[1], _value(match[1], values) if match[1] else "{{"
+        end = match.end()
+    yield None, text[end:]
+
+
 def render_json(value: Any, values: Values) -> Any:
     """Nested data with its placeholders replaced. One that is a whole value keeps its JSON type."""
     if isinstance(value, str):

@@ -1,13 +1,12 @@
 """`expect`: the settings, and the checks that they make of a visit."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator
 
-from watcher.base.fields import Mistakes, OneOrMore, PositiveDuration, Settings, suggest
+from watcher.base.fields import OneOrMore, PositiveDuration, Settings, suggest
 from watcher.base.templates import Unusable, Values, names_in, render, render_json
 from watcher.base.text import brief, clip, shown
 from watcher.base.time import spoken
@@ -19,48 +18,13 @@ from watcher.checks.media.decode import Undecodable, decode
 from watcher.checks.media.formats import MIME_TYPES
 from watcher.checks.schemas import JsonSchema, schema_violation
 from watcher.checks.selectors import JsonPath, values_at
+from watcher.checks.statuses import Status, describe_status
 from watcher.model.evidence import NOT_JSON, Reply, Visit
 from watcher.model.reasons import Reason, reason_for_status
 from watcher.model.verdict import Check, Fault, fault, fault_of
 
-_FOR_STATUS = ("equals", "not_equals", "one_of", "min", "max")
 _ROUNDING = 0.002
 """WebM keeps times in whole milliseconds, so 24 frames at 24 a second last 0.999 s."""
-
-
-def _statuses(value: object) -> object:
-    if isinstance(value, Operators):
-        return value
-    if isinstance(value, dict):
-        return {name: _status_operand(name, operand) for name, operand in value.items()}
-    codes = _codes(value)
-    return {"equals": codes[0]} if len(codes) == 1 else {"one_of": codes}
-
-
-def _status_operand(name: str, operand: object) -> object:
-    if name not in _FOR_STATUS:
-        raise Mistakes([((name,), f"does not apply to a status; {suggest(name, _FOR_STATUS)}")])
-    codes = _codes(operand)
-    if name != "one_of" and len(codes) != 1:
-        raise Mistakes([((name,), "takes one status; write it like 404")])
-    return codes if name == "one_of" else codes[0]
-
-
-def _codes(value: object) -> list[int]:
-    codes: list[int] = []
-    for item in value if isinstance(value, list) else [value]:
-        text = str(item).strip().lower()
-        if not re.fullmatch(r"[1-9]([0-9][0-9]|xx)", text):
-            raise ValueError(f"{item!r} is not a status; write it like 200, 2xx or [200, 404]")
-        first = int(text.replace("x", "0"))
-        codes += range(first, first + (100 if "x" in text else 1))
-    if not codes:
-        raise ValueError("lists no status; write it like [200, 404]")
-    return codes
-
-
-_Written = int | str | list[int | str] | Operators
-Status = Annotated[Operators, BeforeValidator(_statuses, json_schema_input_type=_Written)]
 
 
 def _format(text: str) -> str:
@@ -86,7 +50,7 @@ class Expect(Settings):
     """What a reply must look like."""
 
     status: Status | None = Field(None, description="Default: any 2xx.")
-    is_error: bool | None = Field(None, description="Of a tool's result. Default: false.")
+    is_error: bool | None = Field(None, description="Of a reply with no status. Default: false.")
     within: PositiveDuration | None = None
     headers: dict[str, TextMatcher] = Field(default_factory=dict)
     text: TextMatcher | None = None
@@ -189,18 +153,6 @@ def undecided(findings: Iterable[Finding]) -> bool:
     return {each.reason for each in faults_in(findings)} == {Reason.PROBE_ERROR}
 
 
-def describe_status(reply: Reply) -> str:
-    """A status, with what else in the reply would explain it."""
-    if reply.is_error:
-        return f"an error from the tool: {shown(reply.text.strip())}"
-    text = f"status {reply.status}"
-    if 300 <= reply.status < 400 and (location := reply.header("location")):
-        return f"{text} to {clip(location)}"
-    if wait := reply.header("retry-after"):
-        text += f", retry after {clip(wait, 40)}"
-    return f"{text} with {shown(reply.text.strip())}" if reply.body.strip() else text
-
-
 @movable
 def _all_results(expect: Expect, visit: Visit, any_status: bool) -> list[_Result]:
     results = list(_results(expect, visit, any_status))
@@ -256,8 +208,8 @@ def _status(expect: Expect, reply: Reply) -> _Result:
 
 def _error_or_not(wanted: bool, erring: Reply | None) -> _Result:
     if erring:
-        message = describe_status(erring)
-        return _Result("is_error", wanted, wanted, True, message, Reason.UNCLASSIFIED)
+        reason = erring.reason or Reason.UNCLASSIFIED
+        return _Result("is_error", wanted, wanted, True, describe_status(erring), reason)
     return _Result("is_error", not wanted, wanted, False, "the call succeeded (expected an error)")
 
 

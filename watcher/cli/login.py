@@ -83,7 +83,6 @@ async def _let_a_person_log_in(config: Config, probe: ChatProbe) -> Any:
         target=target,
         clock=RunClock(network.stalls),
         timeout=probe.page_timeout,
-        probe=probe.name,
         browser=config.shared.browser,
     )
     async with aclosing(network), new_tab(session, earlier) as tab:

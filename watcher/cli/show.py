@@ -12,7 +12,7 @@ from watcher.cli.inputs import RunArgument, find_run, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, table, write_file
 from watcher.model.codec import read_evidence
-from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in
+from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in, at_address
 from watcher.model.run import Run
 from watcher.model.verdict import Check
 from watcher.reports.timeline import TimelineEntry, entries_of
@@ -80,7 +80,7 @@ def _say_timeline(evidence: Evidence, full: bool) -> None:
 
 
 def _request_row(entry: TimelineEntry) -> list[Cell]:
-    step, exchange = entry.visit.step, entry.exchange
+    step, exchange = at_address(entry.visit.step, entry.visit.address), entry.exchange
     if entry.folded:
         skipped = styled(f"… {entry.folded} more polls with the same answer", "dim")
         return ["", step, skipped, "", "", ""]
@@ -148,7 +148,7 @@ def _say_findings(run: Run) -> None:
         rows = [
             [
                 each.after,
-                each.reader,
+                at_address(each.reader, each.address),
                 f"{each.stale_reads} of {each.reads}",
                 spoken_bounds(each.min_seconds, each.max_seconds) if each.stale_reads else "-",
                 str(each.reversals),

@@ -17,6 +17,8 @@ from watcher.base.text import CUT, clip
 # YAML reads `{bearer:abc}` as one key, whose second half must not be shown.
 _GLUED = re.compile(r"([\w.\[\]-]*\.[\w-]+):\S")
 _QUOTED_FIRST = re.compile(r"""[a-zA-Z $]*(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")""")
+_NO_PLACES = ("[key]", "[one]", "[list]", "[named]")
+"""What pydantic puts into a location for a key itself, and for the form that a value has."""
 _WANTED = {
     "dict_type": "a mapping; write `key: value` pairs",
     "model_type": "a mapping; write `key: value` pairs",
@@ -109,7 +111,7 @@ class ConfigError(Exception):
 def explain(error: ValidationError) -> Iterator[tuple[Location, str]]:
     """Each of pydantic's errors in the config's words. No value is repeated: it may be secret."""
     for each in error.errors():
-        location = tuple(part for part in each["loc"] if part != "[key]")
+        location = tuple(part for part in each["loc"] if part not in _NO_PLACES)
         cause = each.get("ctx", {}).get("error")
         if isinstance(cause, Mistakes):
             yield from (((*location, *below), message) for below, message in cause.found)

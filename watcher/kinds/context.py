@@ -3,10 +3,12 @@
 import asyncio
 import re
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
+from typing import TypeVar, cast
 
 from watcher.base.redaction import Redactor, recognised_in
 from watcher.base.templates import Unusable, Values, as_text
@@ -19,11 +21,14 @@ from watcher.monitoring.state import ProbeState
 from watcher.settings.probe import Probe
 from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.clock import RunClock
+from watcher.transports.failures import Stopped
 from watcher.transports.http.transport import HTTP
 from watcher.transports.mcp.transport import MCP
 from watcher.transports.offload import Offload
 from watcher.transports.session import Draft, Network, Session
 from watcher.transports.settings import NO_TARGET, Step, Target
+
+T = TypeVar("T")
 
 _ALPHABET = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 """For each value of a byte."""
@@ -154,15 +159,41 @@ class Context:
         *,
         role: Role = Role.LISTED,
         targets: Mapping[str, Target] | None = None,
+        address: str | None = None,
     ) -> Visit:
-        target = target_of(probe, step, targets or self.targets)
-        if not step.auth:
-            target = self._as_a_visitor(target)
-        visit = await step.perform(Draft(name, values, probe.links), self.session(probe, target))
+        draft = Draft(name, values, probe.links, address)
+        visit = await step.perform(draft, self._session_of(probe, step, targets or self.targets))
         visit = visit if role is Role.LISTED else replace(visit, role=role)
         self._note_secrets(step, visit)
         self.visits.append(visit)
         return visit
+
+    async def at_each_address(
+        self, probe: Probe, step: Step, values: Values, work: Callable[[str | None], Awaitable[T]]
+    ) -> list[T]:
+        """The work for each of a step's `addresses`, side by side, or else once with None."""
+        addresses: list[str] = []
+        if step.is_spread:
+            draft, session = (
+                Draft("", values, probe.links),
+                self._session_of(probe, step, self.targets),
+            )
+            with suppress(Stopped, Unusable):  # the step itself then fails in the same way
+                async with self.interruptible():
+                    addresses = await step.transport.servers(step, draft, session)
+        if not addresses:
+            return [await work(None)]
+        tasks = (self.offload.within(partial(work, each)) for each in addresses)
+        results = await asyncio.gather(*tasks, return_exceptions=True)
+        for error in (each for each in results if isinstance(each, BaseException)):
+            raise error
+        return cast(list[T], results)
+
+    def _session_of(
+        self, probe: Probe, step: Step, targets: Mapping[str, Target]
+    ) -> Session[Target]:
+        target = target_of(probe, step, targets)
+        return self.session(probe, target if step.auth else self._as_a_visitor(target))
 
     async def send(
         self,
@@ -226,7 +257,6 @@ class Context:
                 target=target,
                 clock=self.clock,
                 timeout=probe.timeout,
-                probe=probe.name,
                 secrets=self._secrets,
                 browser=self.browser,
             )

@@ -115,5 +115,7 @@ class NothingToRecheck(Exception):
 
 def longest_seconds(probe: Probe, steps: Iterable[Step], targets: Mapping[str, Target]) -> float:
     """The seconds that these steps can take, one after another."""
+    steps = list(steps)
     deadlines = (s.requests * s.transport.deadlines(target_of(probe, s, targets)) for s in steps)
-    return sum(probe.timeout * each for each in deadlines)
+    lookups = sum(step.is_spread for step in steps)
+    return probe.timeout * (sum(deadlines) + lookups)

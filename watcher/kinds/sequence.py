@@ -1,5 +1,6 @@
 """Steps run in order and judged one by one: all of `http` and `flow`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -73,8 +74,14 @@ async def _perform(
     """Whether the flow stops here."""
     if not step.is_safe and "revision" in step.needs:
         values["revision"] = unique("rev")
-    send = partial(context.visit, probe, name, step, values)
-    visit = await (poll(context, step, send) if isinstance(step, Polled) and step.until else send())
+
+    async def ask(address: str | None) -> Visit:
+        send = partial(context.visit, probe, name, step, values, address=address)
+        polled = isinstance(step, Polled) and step.until and step
+        return await (poll(context, polled, send) if polled else send())
+
+    visits = await context.at_each_address(probe, step, values, ask)
+    visit = _leading(step, visits)
     for stale_name in step.capture:
         values.pop(stale_name, None)
     values |= captures_of(step, visit).values
@@ -82,6 +89,20 @@ async def _perform(
     if done and accepted(step, visit) and done.uses <= values.keys():
         return await _perform(probe, done_of(name), done, values, context)
     return _stops(step, visit)
+
+
+def _leading(step: Step, visits: list[Visit]) -> Visit:
+    """Of a step's visits at its addresses, the one by which the flow goes on: the best."""
+    if len(visits) == 1:
+        return visits[0]
+    return min(visits, key=lambda v: (_stops(step, v), not accepted(step, v), v.address))
+
+
+def _by_step(evidence: Evidence) -> dict[str, list[Visit]]:
+    found = defaultdict(list)
+    for visit in _listed(evidence):
+        found[visit.step].append(visit)
+    return found
 
 
 def _stops(step: Step, visit: Visit) -> bool:
@@ -102,7 +123,7 @@ def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
         if progress(step, visit) is Progress.DONE:
             findings += captures_of(step, visit).findings
     faults = tuple(faults_in(findings))
-    complete = len(visits) == len(steps) and not any(visit.failure for visit in visits)
+    complete = len({v.step for v in visits}) == len(steps) and not any(v.failure for v in visits)
     stated = any(each.stated for step in steps.values() for each in expectations(step))
     return Verdict(
         faults=faults,
@@ -115,8 +136,9 @@ def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
 
 def subjects(steps: Mapping[str, Step], evidence: Evidence) -> Iterator[Subject[Evidence]]:
     steps = dict(with_done(steps))
-    for visit in (each for each in _listed(evidence) if not each.failure):
-        for expect in expectations(steps[visit.step]):
+    for name, visits in _by_step(evidence).items():
+        visit = _leading(steps[name], visits)
+        for expect in () if visit.failure else expectations(steps[name]):
             yield Subject(expect, visit, partial(with_visit, evidence, visit))
 
 
@@ -136,11 +158,14 @@ def unobserved(
     steps: Mapping[str, Step], evidence: Evidence, changed: Collection[str]
 ) -> str | None:
     """A step that was not run, unless today's run would have left it out too."""
-    visits = {visit.step: visit for visit in _listed(evidence)}
+    visits = _by_step(evidence)
     known, stopped = set(RESERVED_NAMES), False
     for name, step in with_done(steps):
-        if visit := visits.get(name):
-            if "steps" in changed and progress(step, visit) is Progress.PENDING:
+        if name in visits:
+            visit = _leading(step, visits[name])
+            if "steps" in changed and any(
+                progress(step, v) is Progress.PENDING for v in visits[name]
+            ):
                 return f"{name} was not polled as today's `until` asks"
             known.difference_update(step.capture)
             known.update(captures_of(step, visit).values)
@@ -153,13 +178,15 @@ def unobserved(
 def _remark(evidence: Evidence) -> str:
     visits = evidence.visits
     took = spoken(sum(visit.ended - visit.began for visit in visits))
-    if any(visit.role is Role.POLL for visit in visits):
-        took = spoken(visits[-1].ended - visits[0].began)
+    if any(visit.role is Role.POLL or visit.address for visit in visits):
+        took = spoken(max(each.ended for each in visits) - min(each.began for each in visits))
+    if addresses := {each.address for each in visits if each.address}:
+        took += f", at {counted(len(addresses), 'address', 'addresses')}"
     if len(evidence.visits) == 1 and evidence.visits[0].reply:
         last = evidence.visits[0].exchanges[-1]
         what = "status" if last.request.is_http else last.request.url
         return f"{what} {answer_in(last)} in {took}"
-    return f"{counted(len(_listed(evidence)), 'step')} in {took}"
+    return f"{counted(len(_by_step(evidence)), 'step')} in {took}"
 
 
 def kind(

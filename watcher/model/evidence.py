@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from functools import cached_property
@@ -79,7 +80,9 @@ class Reply:
     structured: Body | None = None
     """A tool's structured content, which stands for the body wherever JSON is read."""
     is_error: bool = False
-    """A tool, or its server, answered with an error."""
+    """A server or a program that has no statuses answered with an error."""
+    reason: Reason | None = None
+    """Of that error, unless it is a tool's."""
     rejection: str | None = None
     """Why its protocol's official client would not take it. It fails the run, and is still read:
     it may name an object to delete."""
@@ -149,6 +152,9 @@ class Exchange:
     failure: Failure | None = None
     purpose: Purpose = Purpose.ANSWER
     certificate: Certificate | None = None
+    protocol: str | None = None
+    """The version of HTTP, if it is not 1.1."""
+    dns_seconds: float | None = None
     connect_seconds: float | None = None
     tls_seconds: float | None = None
     first_byte_seconds: float | None = None
@@ -163,6 +169,17 @@ class Exchange:
         return max(0.0, self.ended - self.began - self.stalled_seconds)
 
 
+def seconds_by_phase(exchanges: Iterable[Exchange]) -> dict[str, float]:
+    """The sum for each phase that any of them got through."""
+    sums: dict[str, float] = {}
+    for each in exchanges:
+        laps = each.dns_seconds, each.connect_seconds, each.tls_seconds, each.first_byte_seconds
+        for phase, seconds in zip(("dns", "connect", "tls", "first_byte"), laps, strict=True):
+            if seconds is not None:
+                sums[phase] = round(sums.get(phase, 0.0) + seconds, 6)
+    return sums
+
+
 def answer_in(exchange: Exchange) -> str:
     """Its status, or a word for an answer that has none."""
     if (reply := exchange.reply) is None:
@@ -170,6 +187,10 @@ def answer_in(exchange: Exchange) -> str:
     if exchange.request.is_http or reply.status != 200:
         return str(reply.status)
     return "error" if reply.is_error else "answered"
+
+
+def at_address(step: str, address: str | None) -> str:
+    return f"{step} at {address}".strip() if address else step
 
 
 class Role(StrEnum):
@@ -195,11 +216,14 @@ class Visit:
     """A poll that showed the same as an earlier one, kept without its large bodies."""
     showed: str | None = None
     """For such a poll, its kind's word for what it showed, unless the poll before did too."""
+    address: str | None = None
+    """For a step with `addresses`, the one that was asked."""
 
     @property
     def label(self) -> str:
         """What a message about it begins with."""
-        return f"{self.step}: " if self.step else ""
+        whom = at_address(self.step, self.address)
+        return f"{whom}: " if whom else ""
 
     @property
     def own(self) -> list[Exchange]:

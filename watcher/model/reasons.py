@@ -64,9 +64,11 @@ class Reason(StrEnum):
     TOO_SLOW = "too_slow", Layer.SERVICE
     TOO_LARGE = "too_large", Layer.SERVICE
     STREAM_CUT = "stream_cut", Layer.SERVICE
+    READ_ONLY = "read_only", Layer.SERVICE
     WRITE_LOST = "write_lost", Layer.SERVICE
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
+    BAD_STATEMENT = "bad_statement", Layer.CONTRACT
     TOOL_MISSING = "tool_missing", Layer.CONTRACT
     TOOL_CHANGED = "tool_changed", Layer.CONTRACT
     STALE_READ = "stale_read", Layer.READ_PATH

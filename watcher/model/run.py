@@ -68,6 +68,8 @@ class Run:
     """The kind's own fields, which stand beside the others in the record."""
     usage: Usage | None = None
     """Not in the record, whose attempts say the same."""
+    phases: dict[str, float] = field(default_factory=dict)
+    """Not in the record: the seconds that its requests spent in each phase."""
     unchecked: bool = False
     """Not in the record: an error kept some expectations from being checked."""
 
@@ -101,7 +103,10 @@ class Run:
                 {"reason": f.reason, "layer": f.layer, "message": f.message, "fails": f.fails}
                 for f in self.faults
             ],
-            "windows": [vars(each) for each in self.windows],
+            "windows": [
+                {key: value for key, value in vars(each).items() if key != "address" or value}
+                for each in self.windows
+            ],
             "checks": [vars(each) for each in self.checks],
             "certificates": [
                 {"host": each.host, "expires_at": timestamp(each.expires_at)}

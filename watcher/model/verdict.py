@@ -72,6 +72,8 @@ class Window:
     max_seconds: float | None
     reversals: int
     proven: bool
+    address: str | None = None
+    """For a reader with `addresses`, whose window it is."""
 
 
 @dataclass(frozen=True)

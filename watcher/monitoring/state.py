@@ -105,6 +105,7 @@ class ProbeState:
     reason: str | None = None
     summary: str = ""
     certificates: dict[str, float] = field(default_factory=dict)
+    phases: dict[str, float] = field(default_factory=dict)
 
     failed_at: float | None = None
     """When the latest stretch of failing runs began."""
@@ -177,6 +178,7 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
         reason=run.reason,
         summary=run.summary,
         certificates={each.host: each.expires_at for each in run.certificates},
+        phases=run.phases,
     )
 
 

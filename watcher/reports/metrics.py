@@ -33,6 +33,7 @@ FAMILIES = {
     "probe_paused": ("gauge", "1 for a probe that is paused in the config."),
     "probe_success": ("gauge", "1 if the last verdict was pass or degraded, 0 if it was fail."),
     "probe_duration_seconds": ("gauge", "How long the last run took."),
+    "probe_phase_seconds": ("gauge", "What the last run's requests spent in each phase."),
     "probe_last_run_timestamp_seconds": ("gauge", "When the last verdict was reached."),
     "probe_last_success_timestamp_seconds": ("gauge", "When the last successful run ended."),
     "probe_deadline_timestamp_seconds": ("gauge", "When the next verdict is overdue."),
@@ -184,6 +185,8 @@ class _Lines:
         if state.outcome and not probe.paused:
             add("probe_success", int(state.outcome is not Outcome.FAIL))
         add("probe_duration_seconds", state.last_duration)
+        for phase, seconds in state.phases.items():
+            add("probe_phase_seconds", seconds, phase=phase)
         add("probe_last_run_timestamp_seconds", state.last_run_at)
         add("probe_last_success_timestamp_seconds", state.last_success_at)
         add("probe_degraded_seconds", None if probe.paused else state.degraded_seconds or None)

@@ -60,7 +60,7 @@ def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[TimelineEntry]:
 
 def _groups_of_like_visits(visits: Sequence[Visit]) -> Iterator[list[Visit]]:
     group: list[Visit] = []
-    for visit in sorted(visits, key=lambda each: (each.step, each.at)):
+    for visit in sorted(visits, key=lambda each: (each.step, each.address or "", each.at)):
         if group and not _are_alike(group[0], visit):
             yield group
             group = []
@@ -81,7 +81,8 @@ def _are_alike(first: Visit, later: Visit) -> bool:
 def _outline(visit: Visit) -> object:
     reply = visit.reply
     caches = reply and [v for k, v in reply.headers if "cache" in k and k != "cache-control"]
-    return visit.step, visit.role, visit.failure, reply and (reply.status, reply.is_error), caches
+    answer = reply and (reply.status, reply.is_error)
+    return visit.step, visit.address, visit.role, visit.failure, answer, caches
 
 
 def _marks_shown(visit: Visit) -> list[bool]:

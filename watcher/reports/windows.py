@@ -52,13 +52,17 @@ def middle_and_longest(
     return middle, longest
 
 
+def longest_windows(run: Run) -> list[Window]:
+    """One for each write and reader, though it has two updates or several addresses."""
+    ordered = sorted(run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
+    return list({(each.after, each.reader): each for each in ordered}.values())
+
+
 def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
     groups: defaultdict[tuple[str, str, str], list[Window]] = defaultdict(list)
     for run in runs:
-        # A cycle with two updates counts once, with its longer window.
-        ordered = sorted(run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
-        for key, window in {(run.probe, w.after, w.reader): w for w in ordered}.items():
-            groups[key].append(window)
+        for window in longest_windows(run):
+            groups[run.probe, window.after, window.reader].append(window)
     order = {"create": 0, "update": 1, "delete": 2}
     keys = sorted(groups, key=lambda key: (key[0], order[key[1]], key[2]))
     return [_summary(*key, groups[key]) for key in keys]

@@ -219,6 +219,4 @@ class Daemon:
             await self._sweeper.tick(self.config)
 
     async def _prune(self) -> None:
-        busy = (self._worker or self._launcher).busy
-        await self._runner.network.http.close(keep={*self.config.probes, *busy})
         await self._pruner.expire(self.config.shared.retention)

@@ -52,9 +52,7 @@ class DeadmanPinger:
 
     async def _ping(self, url: str) -> Visit:
         clock = RunClock(self._network.stalls)
-        session = Session(
-            network=self._network, target=NO_TARGET, clock=clock, timeout=_TIMEOUT, probe=""
-        )
+        session = Session(network=self._network, target=NO_TARGET, clock=clock, timeout=_TIMEOUT)
         return await Step.model_validate({"url": url}).perform(Draft("", {}), session)
 
     def _log(self, problem: str | None) -> None:

@@ -13,7 +13,6 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import sniffio
 from starlette.routing import Route
 
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
@@ -86,7 +85,6 @@ def tune_process() -> None:
     gc.set_threshold(20_000)
     # Names are looked up on these threads; with the usual four, one dead domain holds up all.
     os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
-    sniffio.thread_local.name = "asyncio"  # or httpx works that out a dozen times a request
     # After each call on a socket, the loop waits this long for a thread that is computing.
     sys.setswitchinterval(0.00025)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

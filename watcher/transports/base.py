@@ -29,7 +29,7 @@ class Verb(Enum):
 
 
 class Transport(ABC, Generic[S, T]):
-    """One row of `table.TRANSPORTS`. Only `perform` does I/O.
+    """One row of `table.TRANSPORTS`. Only `perform` and `servers` do I/O.
 
     What is abstract here has no default that is safe for every transport.
     """
@@ -48,6 +48,14 @@ class Transport(ABC, Generic[S, T]):
     """A reply with an unrelated error, for the self-test."""
     not_found: ClassVar[Reply | None] = None
     """One that means NOT_FOUND, for the same."""
+    place: ClassVar[Collection[str]] = ()
+    """Its keys of a step, besides `key`, that say where a write goes."""
+    logs_in: ClassVar[bool] = False
+    """A write of its own that looks like a login is one, which a sweep sends again."""
+    has_no_proxy: ClassVar[bool] = False
+    """A reply that is no error is the system's own, and no page from in front of it."""
+    is_filled_by_reads: ClassVar[bool] = False
+    """Behind another system, it is often a cache that reads of that system fill."""
 
     @property
     @abstractmethod
@@ -75,15 +83,23 @@ class Transport(ABC, Generic[S, T]):
 
     def mistakes(self, step: S) -> Iterable[tuple[Location, str]]:
         if step.expect.is_error is not None and not self.error.is_error:
-            yield ("expect", "is_error"), "is for a step with `tool`; use `status`"
+            yield ("expect", "is_error"), "is for a step that has no statuses; use `status`"
 
     def target_mistakes(self, step: S, target: T, links: Collection[str]) -> Iterable[str]:
         if not any(getattr(target, key) for key in self.system):
             yield f"there is no server to call; name a `target` that has `{min(self.system)}`"
 
-    def write_mistakes(self, step: S) -> Iterable[str]:
-        """Why a step that is declared as a write would not be one."""
+    def write_mistakes(self, step: S, name: str) -> Iterable[str]:
+        """Why a step cannot be a cycle's `create`, `update` or `delete`."""
         return ()
+
+    def is_spread(self, step: S) -> bool:
+        """Whether it is a read that goes to each of several `servers`."""
+        return False
+
+    async def servers(self, step: S, draft: Draft, session: Session[T]) -> list[str]:
+        """Each becomes the `server` of a draft. It raises what `perform` would."""
+        return []
 
     def address(self, step: S, target: T, values: Values, links: Collection[str]) -> str:
         """Where a step goes, for a person who has to look."""
@@ -94,8 +110,8 @@ class Transport(ABC, Generic[S, T]):
         """What says whose account a step uses. Fields named like passwords are left out later."""
         return self.secrets(target)
 
-    # The rest is for transports whose steps name an object by a URL. With it, a cycle can read a
-    # write's own address, and past caches.
+    # The rest is for transports whose steps name an object by a URL, or by the like of one. With
+    # it, a cycle can read a write's own address, and past caches.
 
     def path(self, step: S) -> str:
         """Its URL as written, less any query."""

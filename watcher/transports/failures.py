@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Self
 
-import httpx
-
 from watcher.base.text import clip
 from watcher.base.time import spoken
 from watcher.model.evidence import Failure
-from watcher.model.reasons import Reason, reason_for_status
+from watcher.model.reasons import Reached, Reason, reason_for_status
 
-_OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
+OUR_OWN = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 STALL_SHARE = 0.2
 """A stall that took this much of a deadline explains a timeout."""
 
@@ -37,6 +35,12 @@ class RequestPhase(Enum):
     SENT = "sent"
     ANSWERING = "answering"
 
+    @property
+    def reached(self) -> Reached:
+        if self is RequestPhase.ANSWERING:
+            return Reached.ANSWERED
+        return Reached.SENT if self is RequestPhase.SENT else Reached.NOT_SENT
+
 
 def timed_out(phase: RequestPhase, peer: str, timeout: float, stalled: float) -> Failure:
     reason, seen = {
@@ -48,33 +52,35 @@ def timed_out(phase: RequestPhase, peer: str, timeout: float, stalled: float) ->
     return Failure(reason, f"{seen} within {spoken(timeout)}", stalled >= STALL_SHARE * timeout)
 
 
-def translate(error: Exception, phase: RequestPhase, peer: str) -> Failure:
-    chain = list(_chain(error))
-    detail = clip(next((text for each in reversed(chain) if (text := _said(each))), repr(error)))
-    if any(isinstance(each, OSError) and each.errno in _OUR_OWN for each in chain):
-        return Failure(Reason.PROBE_ERROR, f"the watcher ran out of resources: {detail}")
-    if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol):
-        return Failure(Reason.PROBE_ERROR, f"the request cannot be sent as it is: {detail}")
-    if any(isinstance(each, socket.gaierror) for each in chain):
-        return Failure(Reason.DNS_FAILED, f"the name in {peer} did not resolve: {detail}")
-    if isinstance(error, httpx.ProxyError):
-        refused = str(error).startswith("407")
-        reason = reason_for_status(407) if refused else Reason.CONNECT_FAILED
-        return Failure(reason, f"the proxy gave no tunnel to {peer}: {detail}")
-    if phase is RequestPhase.HANDSHAKE or any(map(_is_tls_refusal, chain)):
+def broken_off(phase: RequestPhase, peer: str, detail: str) -> Failure:
+    detail = clip(detail)
+    if phase is RequestPhase.HANDSHAKE:
         return Failure(Reason.TLS_FAILED, f"TLS with {peer} failed: {detail}")
     if phase is RequestPhase.CONNECTING:
         return Failure(Reason.CONNECT_FAILED, f"could not connect to {peer}: {detail}")
-    hung_up = "disconnected" in str(error) or "closed connection" in str(error)
-    if isinstance(error, httpx.RemoteProtocolError) and not hung_up:
-        return Failure(Reason.UNCLASSIFIED, f"the reply from {peer} is not valid HTTP: {detail}")
     when = "before any reply" if phase is RequestPhase.SENT else "in the middle of its reply"
     return Failure(Reason.CONNECTION_LOST, f"{peer} dropped the connection {when}: {detail}")
 
 
-def _is_tls_refusal(error: BaseException) -> bool:
-    """Under TLS 1.3, a client certificate is refused only after the request has left."""
-    return isinstance(error, ssl.SSLError) and "ALERT" in str(error).upper()
+def no_tunnel(peer: str, status: int) -> Failure:
+    reason = reason_for_status(status) if status == 407 else Reason.CONNECT_FAILED
+    return Failure(reason, f"the proxy gave no tunnel to {peer}: status {status}")
+
+
+def out_of_resources(detail: str) -> Failure:
+    return Failure(Reason.PROBE_ERROR, f"the watcher ran out of resources: {clip(detail)}")
+
+
+def translate(error: Exception, phase: RequestPhase, peer: str) -> Failure:
+    """For an error of Python's own sockets, or one that a driver raised because of such."""
+    chain = list(_chain(error))
+    detail = next((text for each in reversed(chain) if (text := _said(each))), repr(error))
+    if any(isinstance(each, OSError) and each.errno in OUR_OWN for each in chain):
+        return out_of_resources(detail)
+    if any(isinstance(each, socket.gaierror | UnicodeError) for each in chain):
+        return Failure(Reason.DNS_FAILED, f"the name in {peer} did not resolve: {clip(detail)}")
+    in_tls = phase is RequestPhase.CONNECTING and any(isinstance(e, ssl.SSLError) for e in chain)
+    return broken_off(RequestPhase.HANDSHAKE if in_tls else phase, peer, detail)
 
 
 def _said(error: BaseException) -> str:

@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from tempfile import TemporaryFile
 from typing import IO
 
 from watcher.transports import guardian
@@ -195,13 +196,23 @@ class _Pipe:
 
 
 async def run(
-    program: Path, arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float
+    program: Path,
+    arguments: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    given: bytes = b"",
 ) -> Ended:
-    """Run a program to its end. Whatever happens, cancellation included, it is killed."""
+    """Run a program to its end, with `given` as its input. Whatever happens, it is killed."""
     try:
-        process = start([program, *arguments], folder, env, (DEVNULL, PIPE, PIPE))
-    except OSError as error:
-        return Ended(ProcessEnding.NOT_STARTED, stderr=str(error.strerror).encode())
+        with ExitStack() as opened:
+            stdin = DEVNULL
+            if given:  # from a file, which cannot fill up as a pipe does
+                os.pwrite(stdin := opened.enter_context(TemporaryFile()).fileno(), given, 0)
+            process = start([program, *arguments], folder, env, (stdin, PIPE, PIPE))
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", None) or error
+        return Ended(ProcessEnding.NOT_STARTED, stderr=str(why).encode())
     out, err = _Pipe(process.stdout), _Pipe(process.stderr)
     try:
         status = await exit_status(process, timeout, lambda: out.full or err.full)

@@ -49,6 +49,8 @@ class Draft:
     values: Values
     links: Collection[str] = ()
     """The names among `values` that hold a `Location`."""
+    server: str | None = None
+    """Of a step that is spread over several, the one that is to be asked."""
     seen: list[Exchange] = field(default_factory=list)
 
 
@@ -61,7 +63,6 @@ class Session(Generic[T]):
     clock: RunClock
     timeout: float
     """Of each request."""
-    probe: str
     secrets: set[str] = field(default_factory=set)
     """Those met during the run. A transport adds to them."""
     browser: BrowserSettings | None = None
@@ -90,6 +91,5 @@ class Session(Generic[T]):
             failure = stop.failure
             if not draft.seen and failure.reason not in _BEFORE_SENDING:  # it may have arrived
                 draft.seen.append(watch.exchange(Request("", ""), Reached.SENT, failure=failure))
-        return Visit(
-            draft.name, round(watch.began, 6), tuple(draft.seen), failure, dict(draft.values)
-        )
+        began, seen, values = round(watch.began, 6), tuple(draft.seen), dict(draft.values)
+        return Visit(draft.name, began, seen, failure, values, address=draft.server)

@@ -47,7 +47,7 @@ def _foreign_keys(transport: Transport[Any, Any]) -> set[str]:
 
 
 class Step(_StepKeys):
-    """An HTTP request, a browser's visit, or a call of an MCP tool."""
+    """An HTTP request, a browser's visit, an MCP call, SQL, a Redis command or a program."""
 
     @model_validator(mode="after")
     def _is_of_one_transport(self) -> Self:
@@ -59,7 +59,7 @@ class Step(_StepKeys):
         first, *others = keys = [each.key for each in TRANSPORTS]
         given = [key for key in keys if getattr(self, key) is not None]
         if not given:
-            yield (first,), f"is missing; add it, or {' or '.join(others)}"
+            yield (first,), f"is missing; add it, or one of {', '.join(others)}"
         elif len(given) > 1:
             yield (given[1],), f"a step is one thing; keep one of {' and '.join(given)}"
         else:
@@ -79,6 +79,10 @@ class Step(_StepKeys):
     @property
     def is_safe(self) -> bool:
         return self.transport.is_safe(self)
+
+    @property
+    def is_spread(self) -> bool:
+        return self.transport.is_spread(self)
 
     @property
     def path(self) -> str:
@@ -104,7 +108,7 @@ class Step(_StepKeys):
         return interned(frozenset(self.transport.url_names(self)))
 
     @cached_property
-    def addresses(self) -> frozenset[str]:
+    def content_names(self) -> frozenset[str]:
         """The names that say which object the request is about."""
         return interned(frozenset(names_in(self.content)))
 
@@ -115,7 +119,7 @@ class Step(_StepKeys):
     @cached_property
     def needs(self) -> frozenset[str]:
         """The names without which the request cannot be built."""
-        return interned(self.addresses.union(self.envelope_names))
+        return interned(self.content_names.union(self.envelope_names))
 
     def names(self) -> set[str]:
         """Every name that the step uses."""

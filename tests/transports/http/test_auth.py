@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.servers import Answer
+from watcher.config.problems import ConfigError
 from watcher.model.run import Trigger
 from watcher.transports.http.auth.fixed import BearerScheme
 from watcher.transports.http.auth.scheme import Credentials
@@ -190,3 +191,41 @@ async def test_a_scheme_can_sign_each_request_to_its_own_origin(ask, server, mon
     }
     signed = [seen.headers.get("x-signed") for seen in (*site.requests, *other.requests)]
     assert signed == [f"{site.url}/", f"{site.url}/b", None]
+
+
+FORM = '<form><input name="csrf" value="abc123token"><input type="password"></form>'
+TWO_STEPS = {
+    "form": {"url": "/login", "capture": {"csrf": {"regex": 'value="(\\w+)"'}}},
+    "post": {"method": "POST", "url": "/login", "form": {"csrf": "{{ csrf }}", "password": "pw-1"}},
+}
+
+
+@pytest.mark.parametrize("login", [TWO_STEPS, list(TWO_STEPS.values())], ids=["named", "list"])
+@pytest.mark.parametrize(("password", "reason"), [(b"pw-1", None), (b"other", "auth_rejected")])
+async def test_a_login_of_several_steps(ask, server, login, password, reason):
+    def script(seen):
+        if seen.path != "/login":
+            return Answer(200 if "session=in" in seen.headers["cookie"] else 500)
+        sent = seen.headers.get("cookie"), seen.headers.get("x-csrf"), seen.body
+        if sent == ("visit=1", "abc123token", b"csrf=abc123token&password=" + password):
+            return Answer(200, "welcome", {"set-cookie": "session=in"})
+        return Answer(200, FORM, {"set-cookie": "visit=1", "content-type": "text/html"})
+
+    site = server(script)
+    run = await ask(site.url, {"auth": {"login": login}, "headers": {"X-CSRF": "{{ csrf }}"}})
+    assert (run.reason, site.lines[:2]) == (reason, ["GET /login", "POST /login"])
+
+
+@pytest.mark.parametrize(
+    ("login", "said"),
+    [
+        ([], "lists no step"),
+        (list(TWO_STEPS.values())[::-1], "csrf }} has no value yet"),
+        ([{"url": "/", "metod": "POST"}], r"auth.login\[0\].metod: unknown key"),
+        ({"url": "/", "metod": "POST"}, "auth.login.metod: unknown key"),
+        ({"form": {"url": "/", "metod": "POST"}}, "auth.login.form.metod: unknown key"),
+    ],
+)
+async def test_a_mistake_in_a_login_is_told_at_its_place(ask, login, said):
+    with pytest.raises(ConfigError, match=said):
+        await ask("http://a.test", {"auth": {"login": login}})

@@ -5,7 +5,9 @@ import json
 import time
 import tracemalloc
 import zlib
+from functools import partial
 
+import brotli
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,6 +23,7 @@ PACKERS = [
     ("", bytes),
     ("gzip", gzip.compress),
     ("gzip", lambda data: gzip.compress(data[:3]) + gzip.compress(data[3:])),
+    ("br", brotli.compress),
     ("deflate", zlib.compress),
     ("deflate", lambda data: zlib.compress(data, wbits=-15)),
 ]
@@ -39,12 +42,15 @@ def test_a_body_is_the_same_however_it_is_packed_and_split(text, packer, size):
     assert reader.whole() == body
 
 
-def test_a_bomb_is_refused_in_bounded_memory():
-    bomb = gzip.compress(bytes(50_000_000))
+@pytest.mark.parametrize(
+    ("encoding", "pack"), [("gzip", gzip.compress), ("br", partial(brotli.compress, quality=2))]
+)
+def test_a_bomb_is_refused_in_bounded_memory(encoding, pack):
+    bomb = pack(bytes(50_000_000))
     tracemalloc.start()
     try:
         with pytest.raises(Stopped):
-            BodyReader("gzip", "", 1_000_000).feed(bomb)
+            BodyReader(encoding, "", 1_000_000).feed(bomb)
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
@@ -142,7 +148,16 @@ ODD = {
     ),
     "bad gzip": (encoded("gzip", b"plain text"), "unclassified"),
     "short gzip": (encoded("gzip", gzip.compress(b'{"v":1}')[:-6]), "connection_lost"),
-    "brotli": (encoded("br", b"\x0b"), "unclassified"),
+    "brotli": (encoded("br", brotli.compress(b'{"v":1}')), None),
+    "bad brotli": (encoded("br", b"\xff" * 20), "unclassified"),
+    "short brotli": (encoded("br", brotli.compress(b'{"v":1}')[:-2]), "connection_lost"),
+    "zstd": (encoded("zstd", b"\x28"), "unclassified"),
+    "half a head": (raw(b"HTTP/1.1 200 OK\r\nx: 1\r\n"), "connection_lost"),
+    "early hints": (
+        raw(b'HTTP/1.1 103 Hints\r\nlink: </a>\r\n\r\nHTTP/1.1 200 OK\r\n\r\n{"v":1}'),
+        None,
+    ),
+    "only hints": (raw(b"HTTP/1.1 103 Hints\r\n\r\n"), "connection_lost"),
     "binary": (Answer(200, b"\xff\xfe\x00\xd8\x80"), "expectation_failed"),
     "huge header": (Answer(200, {"v": 1}, {"x": "y" * 500_000}), "unclassified"),
     "large header": (Answer(200, {"v": 1}, {"x": "y" * 50_000}), None),

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 import uvloop
 
-from tests.support.servers import Answer, free_port
+from tests.support.servers import Answer
 from watcher.model.run import Trigger
 
 
@@ -16,8 +16,8 @@ def silent():
     """The port of a server that never answers; with `full`, it takes no connection either."""
     with ExitStack() as opened:
 
-        def port(*, full=False):
-            listener = socket.create_server(("127.0.0.1", 0), backlog=0 if full else 50)
+        def port(*, full=False, at=("127.0.0.1", 0)):
+            listener = socket.create_server(at, backlog=0 if full else 50)
             address = opened.enter_context(listener).getsockname()
             if full:
                 opened.enter_context(socket.create_connection(address))
@@ -29,10 +29,14 @@ def silent():
 @pytest.mark.parametrize("dead", ["refuses", "is silent"])
 def test_a_dead_address_beside_live_ones_costs_nothing(project, server, silent, monkeypatch, dead):
     site = server(Answer())
-    ports = [free_port() if dead == "refuses" else silent(full=True), site.port, site.port]
-    found = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port)) for port in ports]
-    monkeypatch.setattr("watcher.transports.http.sockets._numeric", lambda *_: found)
-    run = uvloop.run(project.run({"url": "http://several.test/", "method": "POST"}))
+    if dead == "is silent":
+        silent(full=True, at=("127.0.0.2", site.port))
+
+    async def look_up(_):
+        return ["127.0.0.2", "127.0.0.1"]
+
+    monkeypatch.setattr("watcher.transports.http.exchange.look_up", look_up)
+    run = uvloop.run(project.run({"url": f"http://several.test:{site.port}/", "method": "POST"}))
     assert (run.outcome, site.lines) == ("pass", ["POST /"])
 
 

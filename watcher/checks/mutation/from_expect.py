@@ -64,7 +64,7 @@ def request_defects(
     yield subject.defect("no reply", without_reply(visit), basic=True)
     if error.is_error:
         erring = with_reply(visit, error)
-        yield subject.defect("a tool error", erring, basic=basic and not expect.is_error)
+        yield subject.defect("an error in reply", erring, basic=basic and not expect.is_error)
     elif not expect.status or expect.accepts(500):
         failed = _with_status(visit, 500)
         yield subject.defect("status 500", failed, basic=basic and not expect.status)

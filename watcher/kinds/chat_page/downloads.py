@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from playwright.async_api import Page
 
-from watcher.checks.expect import describe_status
+from watcher.checks.statuses import describe_status
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.llm.settings import MEDIA_BODY

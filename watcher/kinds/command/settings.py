@@ -6,14 +6,22 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     PrivateAttr,
     ValidationInfo,
     model_validator,
 )
 
-from watcher.base.fields import Location, OneOrMore, Settings, Verbatim, refuse
+from watcher.base.fields import (
+    Location,
+    OneOrMore,
+    Settings,
+    Variable,
+    Verbatim,
+    passable,
+    refuse,
+    words_like,
+)
 from watcher.checks.expect import Expect
 from watcher.kinds.command.scripts import Checker, checker_in
 from watcher.settings.probe import Probe, unknown_names
@@ -21,20 +29,7 @@ from watcher.settings.probe import Probe, unknown_names
 _OF_A_REQUEST = ("status", "headers", "tls_valid_for", "is_error")
 
 
-def _passable(word: str) -> str:
-    if "\0" in word:
-        raise ValueError("holds a NUL character, which no program can be given; remove it")
-    return word
-
-
-def _words(value: object) -> object:
-    if isinstance(value, str):
-        raise ValueError("no shell splits it; write a list of words, like [python3, check.py]")
-    return value
-
-
-Word = Annotated[Verbatim, AfterValidator(_passable)]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Word = Annotated[Verbatim, AfterValidator(passable)]
 
 
 class Controls(Settings):
@@ -58,7 +53,7 @@ class CommandProbe(Probe):
     takes_default_target: ClassVar[bool] = False
 
     kind: Literal["command"]
-    command: Annotated[list[Word], Field(min_length=1), BeforeValidator(_words)]
+    command: Annotated[list[Word], Field(min_length=1), words_like("[python3, check.py]")]
     env: dict[Variable, Word] = Field(default_factory=dict)
     script: Word | None = Field(None, description="The word of `command` that is the script.")
     sources: OneOrMore[Word] = Field(

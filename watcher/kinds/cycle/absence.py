@@ -50,6 +50,22 @@ class Absence:
         absent = (each for each in self._answers if each.absent and each.name not in debt.blind)
         self._missing = [each for each in absent if self._would_show(each)]
         self._sure = [each for each in self._missing if self._target_worked(each)]
+        if not self._copies_count():
+            self._sure = [each for each in self._sure if not each.reader.elsewhere]
+
+    def _copies_count(self) -> bool:
+        """A cache or a replica may lack the object for reasons of its own, such as an eviction.
+
+        So the system that was written to is asked as well, and must not speak against them.
+        """
+        asked = {each.name: each for each in self._answers}
+        home = [asked.get(each.name) for each in self._readers if not each.elsewhere]
+        if any(
+            each is None or not (each.absent or each.cached or _has_no_word(each)) for each in home
+        ):
+            return False
+        agrees = any(not each.reader.elsewhere for each in self._sure)
+        return agrees or self._debt.deletion is Deletion.ACCEPTED
 
     def _resolved(self, answer: ReaderAnswer, answers: Sequence[ReaderAnswer]) -> ReaderAnswer:
         """A 404 past caches may also be a server's reply to a parameter that it does not know."""
@@ -139,6 +155,9 @@ class Absence:
             return debt.possible, f"{errors[0].name} gave {describe(errors[0].visit)}"
         if any(each.is_search or each.reader.step.source for each in self._sure):
             return True, "no read shows it so far; it is looked for again"
+        if self._missing and all(each.reader.elsewhere for each in self._missing):
+            why = f"{self._missing[0].name} does not show it, but is not the `source`"
+            return debt.possible or (occasion.late and debt.deletion is not Deletion.REFUSED), why
         if unsure := [e for e in self._missing if e.name in debt.witnesses or e.reader.lookup]:
             why = f"{unsure[0].name} gave {describe(unsure[0].visit)}"
             seen = bool(debt.witnesses) or debt.existence is Existence.MAYBE
@@ -160,6 +179,13 @@ class Absence:
             return self._debt.possible, f"{still}, though not on every read"
         waiting = occasion.deletion is Deletion.ACCEPTED and not occasion.watched
         return self._debt.possible and waiting, still
+
+
+def _has_no_word(answer: ReaderAnswer) -> bool:
+    """It is a read of a write's own URL, which the target does not offer."""
+    return (
+        not answer.reader.declared and answer.reader.step.meaning(answer.visit.reply).is_rejection
+    )
 
 
 def _is_an_answer(answer: ReaderAnswer) -> bool:

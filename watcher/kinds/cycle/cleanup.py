@@ -9,10 +9,11 @@ from watcher.kinds.cycle.ownership import objection, unmarked
 from watcher.kinds.cycle.readers import describe
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.tracker import Tracker
-from watcher.kinds.cycle.writes import is_carried_out, is_refused
+from watcher.kinds.cycle.writes import is_carried_out, is_refused, met_nothing
 from watcher.kinds.polling import Progress
 from watcher.model.debt import Deletion, Existence
 from watcher.model.evidence import Role, Visit
+from watcher.transports.http.web import WebTransport
 
 
 async def remove(tracker: Tracker) -> None:
@@ -73,13 +74,14 @@ async def send_delete(tracker: Tracker, role: Role) -> Visit:
     tracker.answers.clear()
     tracker.last_write = visit = await tracker.visit("delete", step, role)
     tracker.occasion.deletion = Deletion.IN_DOUBT
-    if is_carried_out(step, visit, speaks_json=tracker.speaks_json):
+    missed = met_nothing(step, visit) and bool(tracker.occasion.showed)
+    if not missed and is_carried_out(step, visit, speaks_json=tracker.speaks_json):
         tracker.occasion.deletion = Deletion.ACCEPTED
         if debt.deletion is not Deletion.ACCEPTED:
             tracker.update(deletion=Deletion.ACCEPTED, possible=True)
         tracker.take(step, visit)
         await tracker.remember()
-    elif tracker.first_delete and is_refused(step, visit):
+    elif tracker.first_delete and (missed or is_refused(step, visit)):
         tracker.update(deletion=Deletion.REFUSED)
     return visit
 
@@ -87,7 +89,7 @@ async def send_delete(tracker: Tracker, role: Role) -> Visit:
 async def finish_delete(tracker: Tracker, role: Role) -> Visit | None:
     """The reply from which its windows are timed, if the delete was carried out."""
     step, visit = tracker.probe.steps["delete"], tracker.last_write
-    if visit is None or not accepted(step, visit):
+    if visit is None or not accepted(step, visit) or met_nothing(step, visit):
         return None
     state, last = await tracker.finish("delete", step, role)
     if state is Progress.FAILED:
@@ -132,7 +134,8 @@ def conclude(tracker: Tracker, *notes: str) -> None:
 
 def slash_advice(probe: CycleProbe, values: Values) -> str:
     """For an id like `shelves/a/notes/7`, which few servers take with its slashes encoded."""
-    path = probe.steps["delete"].path
+    delete = probe.steps["delete"]
+    path = delete.path if isinstance(delete.transport, WebTransport) else ""
     for name in sorted(probe.ids.intersection(names_in(path)) - probe.links):
         plain = not whole_name(path) and f"{name}|path" not in path.replace(" ", "")
         if plain and "/" in as_text(values.get(name, "")):
@@ -143,7 +146,7 @@ def slash_advice(probe: CycleProbe, values: Values) -> str:
 
 def _address(tracker: Tracker) -> str:
     step, ids = tracker.probe.steps["delete"], sorted(tracker.probe.ids_of("delete"))
-    place = step.path.replace(" ", "") or getattr(step, step.transport.key)
+    place = step.path.replace(" ", "") or as_text(getattr(step, step.transport.key))
     redactor = tracker.context.redactor
     aim = [redactor.text(place), *(tracker.values[name] for name in ids)]
     return redactor.declared.text(json.dumps(aim))

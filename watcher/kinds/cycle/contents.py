@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from watcher.base.templates import as_text
@@ -131,6 +132,15 @@ def holds_an_object(reply: Reply) -> bool:
     return (named or not reports_an_error(reply)) and any(map(_is_an_object, _nodes(reply.json)))
 
 
+@movable
+def is_a_count(reply: Reply) -> bool:
+    """Whether it is one number with no id, as from `count(*)`, which says nothing of whose."""
+    nodes = list(islice(_nodes(reply.json), 4))
+    named = any(isinstance(node, dict) and node.keys() & _IDS for node in nodes)
+    leaves = [node for node in nodes if not isinstance(node, dict | list)]
+    return len(nodes) < 4 and not named and len(leaves) == 1 and isinstance(leaves[0], int)
+
+
 def _is_an_object(node: Any) -> bool:
     if not isinstance(node, dict):
         return isinstance(node, list) and bool(node)
@@ -141,15 +151,15 @@ def _is_an_object(node: Any) -> bool:
 
 
 @movable
-def lists_others(reply: Reply, marker: str, *, echoed: bool) -> bool:
-    """Whether JSON with the marker has objects beside ours. `echoed`: the request held it too."""
+def lists_others(reply: Reply, words: Collection[str], *, echoed: bool) -> bool:
+    """Whether JSON with our words has objects beside ours. `echoed`: the request held them too."""
     pending = [reply.json]
     while pending:
         node = pending.pop()
         if not isinstance(node, dict | list):
             continue
         children = list(node.values() if isinstance(node, dict) else node)
-        marked = [_holds(child, marker) for child in children]
+        marked = [any(_holds(child, word) for word in words) for child in children]
         if isinstance(node, list):
             if not all(marked):
                 return True

@@ -112,6 +112,7 @@ def _stale(
     stale = probe.stale_for(reader)
     write = next(w for w, v in reads if w and w.step == after and v.step == reader)
     own = [visit for w, visit in reads if w is write and visit.step == reader]
+    own = [visit for visit in own if visit.address == own[0].address]
     fresh = next(visit for visit in reversed(own) if not visit.alike)
     present = _showing(probe, reads, Seen.PRESENT, reader)
     if after == "create":
@@ -184,7 +185,9 @@ def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[s
         ):
             return f"the step {done_of(visit.step)} was not run"
     verdict = judge(probe, evidence)
-    listed = [v.step for v in evidence.visits if v.role is Role.LISTED and v.step in probe.steps]
+    first = {visit.step: visit.address for visit in reversed(evidence.visits)}
+    once = (v for v in evidence.visits if v.role is Role.LISTED and v.address == first[v.step])
+    listed = [visit.step for visit in once if visit.step in probe.steps]
     ran = evidence.order or tuple(listed)
     if ran != tuple(map(str, probe.script)) or len(listed) != len(probe.sequence):
         stopped = any(each.fails and each.visit for each in verdict.faults)

@@ -1,10 +1,10 @@
 """What a run's fresh reads do not prove, kept for coverage and for the next run."""
 
 from collections.abc import Collection
-from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
+from watcher.base.urls import server_of
 from watcher.kinds.cycle.caches import is_cached, sign_of_a_cache
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.series import Series
@@ -50,6 +50,7 @@ def _suspects(
     """
     silent = {f"{w} {r}" for w, r in probe.window_names() if before.is_silent(w, r)}
     cleared = {f"{w.after} {w.reader}" for w in windows if not w.stale_reads and w.max_seconds}
+    cleared -= {f"{w.after} {w.reader}" for w in windows if w.address and w.stale_reads}
     allowed = (w for w in windows if w.min_seconds <= probe.stale_for(w.reader).allow)
     within = {f"{each.after} {each.reader}" for each in allowed if each.stale_reads}
     still = silent - cleared
@@ -67,7 +68,7 @@ def never_showed(windows: Collection[Window]) -> list[str]:
 def _bypassed(probe: CycleProbe, all_series: list[Series]) -> tuple[str, ...]:
     """The readers behind a cache that served none of the run's reads."""
     reads = [
-        (urlsplit(visit.own[0].request.url).netloc, visit)
+        (server_of(visit.own[0].request.url), visit)
         for series in all_series
         for visit, _ in series.seen
         if visit.own and not series.step.source
@@ -85,7 +86,7 @@ def about_the_cache(readers: Collection[str]) -> str:
 
 def about_a_reader(probe: CycleProbe, reader: str) -> str:
     tested = any(write != "delete" and name == reader for write, name in probe.window_names())
-    by_id = probe.steps[reader].addresses & {*probe.ids, "marker"}
+    by_id = probe.steps[reader].content_names & {*probe.ids, "marker"}
     advice = ("check its address" if by_id else WIDEN) if tested else "read it before delete too"
     advice += "" if probe.is_repeatable(reader) else ", or if it is a write, move it to teardown"
     return f"{reader} never showed the object, so it proves nothing; {advice}"

@@ -14,7 +14,7 @@ from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
 from watcher.kinds.cycle.sightings import Seen, answered_gone
 from watcher.kinds.cycle.staleness import Measured, after_one_write
-from watcher.kinds.cycle.writes import made_by, safe_captures
+from watcher.kinds.cycle.writes import made_by, met_nothing, safe_captures
 from watcher.kinds.polling import Progress, examine_step, progress
 from watcher.model.debt import Existence
 from watcher.model.evidence import Role, Visit, answer_in
@@ -84,9 +84,12 @@ def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -
     readers = ", ".join(dict.fromkeys(each.reader for each in counted))
     whose = "" if len(counted) == len(windows) else f" of {readers}"
     remark = f"all {sum(each.reads for each in counted)} reads{whose} were fresh"
-    for each in (w for w in counted if evidence.memory.is_silent(w.after, w.reader)):
-        allow = spoken(probe.stale_for(each.reader).allow)
-        remark += f"; {each.reader} was left alone for {allow} after {each.after}"
+    if addresses := {each.address for each in counted if each.address}:
+        remark += f", at {len(addresses)} address{'' if len(addresses) == 1 else 'es'}"
+    for after, reader in dict.fromkeys((each.after, each.reader) for each in counted):
+        if evidence.memory.is_silent(after, reader):
+            allow = spoken(probe.stale_for(reader).allow)
+            remark += f"; {reader} was left alone for {allow} after {after}"
     return remark
 
 
@@ -103,7 +106,10 @@ def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
         if progress(step, visit) is Progress.DONE:
             yield from safe_captures(probe, step, visit).findings
         idle = visit.step == "create" and made_by(step, visit) is not Existence.EXISTS
-        if idle and accepted(step, visit):
+        if visit.step in WRITES and met_nothing(step, visit):
+            message = f"{visit.step} changed nothing: it found no such object, or no room for one"
+            yield Finding(None, fault(Reason.EXPECTATION_FAILED, message, visit))
+        elif idle and accepted(step, visit):
             message = f"create: status {answer_in(visit.exchanges[-1])} creates nothing to read"
             yield Finding(None, fault(Reason.UNEXPECTED_STATUS, message, visit))
 
@@ -115,11 +121,11 @@ def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
     if not series.after:
         if showing:
             advice = "its `present` fits too much, or the reply echoes the marker"
-            message = f"{name} shows the object before it is created: {advice}"
+            message = f"{series.who} shows the object before it is created: {advice}"
             yield Finding(None, fault(Reason.PROBE_ERROR, message, showing))
     elif reader.shows == "never":
         check = Check(f"{name}: shows", not showing, "never", "shown" if showing else "never")
-        message = f"{name} shows the object after {series.after}, and never should"
+        message = f"{series.who} shows the object after {series.after}, and never should"
         found = fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
         yield Finding(check, found)
     elif showing and series.after != "delete":
@@ -136,7 +142,7 @@ def _staleness(
         for series in all_series
         if series.after and series.step.shows != "never"
         # A reader that was given the wrong id is not stale.
-        if series.reader in witnesses or not (misled and series.step.addresses & probe.ids)
+        if series.reader in witnesses or not (misled and series.step.content_names & probe.ids)
     ]
     windows, faults = [], []
     for _, group in groupby(timed, key=lambda series: id(series.write)):

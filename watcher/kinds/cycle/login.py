@@ -21,7 +21,7 @@ def is_login(probe: CycleProbe, step: SetupStep) -> bool:
     """A write that makes a session, and no object, so that it may be sent again."""
     if step.login is not None:
         return step.login
-    if step.is_safe or "marker" in step.needs:
+    if step.is_safe or "marker" in step.needs or not step.transport.logs_in:
         return False
     in_headers = {name for _, each in probe.all_steps() for name in each.envelope_names}
     in_paths = set(names_in([each.path for each in probe.steps.values()]))

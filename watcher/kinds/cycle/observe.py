@@ -15,7 +15,7 @@ from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.sweep import recipe, sweep
 from watcher.kinds.cycle.teardown import tear_down
 from watcher.kinds.cycle.tracker import Tracker
-from watcher.kinds.cycle.writes import is_declined, made_by
+from watcher.kinds.cycle.writes import is_declined, made_by, met_nothing
 from watcher.kinds.polling import Progress
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt, Deletion, Existence
@@ -239,4 +239,4 @@ class _Cycle:
         self._context.proceed()
         tracker.last_write = visit = await tracker.visit("update", step, Role.LISTED)
         tracker.take(step, visit)
-        return visit if accepted(step, visit) else None
+        return visit if accepted(step, visit) and not met_nothing(step, visit) else None

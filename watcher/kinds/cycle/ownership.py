@@ -17,7 +17,7 @@ from watcher.kinds.cycle.contents import (
 )
 from watcher.kinds.cycle.readers import ReaderAnswer, describe, own_url, own_url_of, same_url
 from watcher.kinds.cycle.settings import CycleStep
-from watcher.kinds.cycle.sightings import Seen, answered_gone, shows_marker
+from watcher.kinds.cycle.sightings import Seen, answered_gone, own_words, shows_marker
 from watcher.kinds.cycle.tracker import Tracker, describe_values
 from watcher.model.debt import Deletion
 from watcher.model.evidence import Failure, Role, Visit
@@ -62,7 +62,7 @@ async def _to_the_id(tracker: Tracker, name: str, ids: frozenset[str]) -> Object
         tracker.vouched -= ids
         tracker.update(vouched=tuple(each for each in tracker.debt.vouched if each not in ids))
         return Objection(f"{name} is held back: {which} leads to {other}", Reason.PROBE_ERROR)
-    live = [e for e in tracker.answers.values() if not (tracker.occasion.late and e.cached)]
+    live = [e for e in tracker.answers.values() if not tracker.may_be_outdated(e)]
     proofs = [each for each in live if each.proves_id and each in answers]
     # An id cannot change hands while the object that was shown to have it exists.
     if ids <= {*tracker.debt.vouched}:
@@ -139,7 +139,7 @@ async def to_the_filter(
     own, aims = own_url(write), {"marker", *ids}
     if own is None or aims.intersection(names_in(write.path)) or not aims & write.url_names:
         return None
-    label, own, marker = own_url_of(name), revalidating(own), tracker.debt.marker
+    label, own, marker = own_url_of(name, write), revalidating(own), tracker.debt.marker
     visit = await tracker.visit(label, own)
     if answered_gone(
         own, visit
@@ -172,7 +172,7 @@ async def _shows_others(
     reply, echoed = visit.replies[-1], "marker" in own.url_names
     if not shows_marker(visit):
         return holds_an_object(reply)
-    if is_json(reply) and lists_others(reply, marker, echoed=echoed):
+    if is_json(reply) and lists_others(reply, own_words(visit), echoed=echoed):
         return True
     if not echoed:
         return False

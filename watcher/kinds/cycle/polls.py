@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -31,7 +32,10 @@ class _Reads:
         self._probe, self._context = tracker.probe, tracker.context
         self._zero = acknowledged if phase.write else self._context.clock.elapsed()
         self._stalled = self._context.clock.stalled()
-        self._reads: dict[str, list[Read]] = {name: [] for name in phase.readers}
+        self._reads: dict[str, dict[str | None, list[Read]]] = {n: {} for n in phase.readers}
+        """By reader, and then by address."""
+        self._showing: dict[str, dict[str | None, ReaderAnswer]] = {n: {} for n in phase.readers}
+        """The latest answers that show the object, in the same way."""
         self._put_off: Counter[str] = Counter()
         """By reader, the listed reads that wait for a capture, or for `allow` to pass."""
         self._started: set[str] = set()
@@ -46,7 +50,7 @@ class _Reads:
                 await self._poll()  # or a window that has begun would go unmeasured
                 await self._context.pause(end - self._now())
             elif self._is_ready(entry) and not self._must_stay_silent(entry):
-                await self._read(entry, Role.LISTED)
+                await self._at_each_address(entry, partial(self._read, entry, Role.LISTED))
             else:
                 self._put_off[entry] += 1
         await self._poll()
@@ -76,45 +80,59 @@ class _Reads:
     def _now(self) -> float:
         return self._context.clock.elapsed() - self._zero
 
+    async def _at_each_address(
+        self, name: str, work: Callable[[str | None], Awaitable[object]]
+    ) -> None:
+        step, values = self._probe.steps[name], self._tracker.values
+        await self._context.at_each_address(self._probe, step, values, work)
+
     async def _watch(self, name: str) -> None:
-        stale, reads = self._probe.stale_for(name), self._reads[name]
         with suppress(Interrupted):
             if name in self._put_off and self._must_stay_silent(name):
-                await self._context.pause(stale.allow + _JUST_AFTER - self._now())
+                allow = self._probe.stale_for(name).allow
+                await self._context.pause(allow + _JUST_AFTER - self._now())
             late = self._now() if name in self._put_off else self._phase.pauses
             for _ in range(self._put_off.pop(name, 0)):
-                await self._read(name, Role.LISTED)
+                await self._at_each_address(name, partial(self._read, name, Role.LISTED))
                 self._start_those_ready()
-            previous, kept = None, set()
-            timed = self._phase.write and self._probe.steps[name].shows != "never"
-            while reads and (due := next_read(reads, stale)) is not None:
-                if not timed and any(read.freshness is Freshness.STALE for read in reads):
-                    return  # it shows what it never should, and there is no window to measure
-                # Time in which the watcher stood still is not time in which it watched.
-                stalled = self._context.clock.stalled() - self._stalled
-                if max(due, self._now()) > stale.watch_seconds + late + stalled:
-                    return
-                await self._context.pause(due - self._now())
-                answer = await self._read(name, Role.POLL)
-                self._start_those_ready()
-                seen = answer.sighting.seen
-                if seen in kept and seen is not Seen.ERROR:
-                    changed = None if seen is previous else seen.value
-                    self._context.drop_bodies(answer.visit, changed)
-                previous = seen
-                kept.add(seen)
+            await self._at_each_address(name, partial(self._poll_one, name, late))
 
-    async def _read(self, name: str, role: Role) -> ReaderAnswer:
+    async def _poll_one(self, name: str, late: float, address: str | None) -> None:
+        stale, reads = self._probe.stale_for(name), self._reads[name].get(address)
+        previous, kept = None, set()
+        timed = self._phase.write and self._probe.steps[name].shows != "never"
+        while reads and (due := next_read(reads, stale)) is not None:
+            if not timed and any(read.freshness is Freshness.STALE for read in reads):
+                return  # it shows what it never should, and there is no window to measure
+            # Time in which the watcher stood still is not time in which it watched.
+            stalled = self._context.clock.stalled() - self._stalled
+            if max(due, self._now()) > stale.watch_seconds + late + stalled:
+                return
+            await self._context.pause(due - self._now())
+            answer = await self._read(name, Role.POLL, address)
+            self._start_those_ready()
+            seen = answer.sighting.seen
+            if seen in kept and seen is not Seen.ERROR:
+                changed = None if seen is previous else seen.value
+                self._context.drop_bodies(answer.visit, changed)
+            previous = seen
+            kept.add(seen)
+
+    async def _read(self, name: str, role: Role, address: str | None) -> ReaderAnswer:
         tracker, step, write = self._tracker, self._probe.steps[name], self._phase.write
         async with self._context.interruptible():
-            visit = await tracker.visit(name, step, role)
+            visit = await tracker.visit(name, step, role, address)
         reader = tracker.readers.get(name) or Reader(name, step, None, frozenset())
         after = "" if step.shows == "never" else write
         async with self._hearing:
             answer, known = tracker.answer_in(reader, visit), dict(tracker.values)
-            self._reads[name].append(answer.sighting.as_read(visit, after, self._zero))
-            if step.shows != "never":
-                tracker.hear(answer)
+            read, showing = answer.sighting.as_read(visit, after, self._zero), self._showing[name]
+            self._reads[name].setdefault(address, []).append(read)
+            showing.pop(address, None)
+            if answer.shows:
+                showing[address] = answer
+            if step.shows != "never":  # a reader shows the object while any of its addresses does
+                tracker.hear(next(reversed(showing.values()), answer))
             if name not in tracker.readers:  # the clean-up cannot ask it again, so it has no say
                 tracker.answers.pop(name, None)
         if write and tracker.values != known:

@@ -1,14 +1,18 @@
 """The readers that can be asked about an object, and what one of them answered."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from watcher.base.templates import as_text, names_in
+from watcher.base.text import shown
 from watcher.checks.captures import is_json
-from watcher.checks.expect import describe_status, holds
+from watcher.checks.expect import holds
+from watcher.checks.statuses import describe_status
+from watcher.kinds.context import target_of
 from watcher.kinds.cycle.caches import is_cached, revalidating
 from watcher.kinds.cycle.contents import (
     holds_an_object,
+    is_a_count,
     is_page,
     lists_another_as,
     lists_others,
@@ -25,7 +29,7 @@ from watcher.kinds.cycle.sightings import (
 )
 from watcher.model.evidence import Visit
 from watcher.transports.base import Verb
-from watcher.transports.settings import Step
+from watcher.transports.settings import Step, Target
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Reader:
     """The ids by which it asks."""
     declared: bool = True
     """False for a GET of a write's own URL, which the target may not offer."""
+    elsewhere: bool = False
+    """It is no source, and reads another system than the writes go to: a replica or a cache."""
 
     @property
     def direct(self) -> bool:
@@ -46,7 +52,7 @@ class Reader:
     @property
     def lookup(self) -> bool:
         """It asks for the marker, so it would meet the object under any id."""
-        return self.name == "find" or (not self.ids and "marker" in self.step.addresses)
+        return self.name == "find" or (not self.ids and "marker" in self.step.content_names)
 
 
 def own_url(write: Step) -> CycleStep | None:
@@ -55,11 +61,11 @@ def own_url(write: Step) -> CycleStep | None:
     return CycleStep.model_construct(**keys) if keys else None
 
 
-def own_url_of(write: str) -> str:
-    return f"{write}.url"
+def own_url_of(name: str, write: Step) -> str:
+    return f"{name}.{write.transport.key}"
 
 
-def readers_of(probe: CycleProbe) -> dict[str, Reader]:
+def readers_of(probe: CycleProbe, targets: Mapping[str, Target]) -> dict[str, Reader]:
     """Direct ones first, so that a list's reply can vouch for the 404 before it."""
     steps = {
         name: step
@@ -71,10 +77,23 @@ def readers_of(probe: CycleProbe) -> dict[str, Reader]:
         write = probe.steps[name]
         own = own_url(write) if write.url_names & {"marker", *probe.ids_of(name)} else None
         if own and not any(same_url(probe, own, step) for step in steps.values()):
-            steps[own_url_of(name)] = own
+            steps[own_url_of(name, write)] = own
+
+    def system(step: Step) -> list[object]:
+        target = target_of(probe, step, targets)
+        return [(key, getattr(target, key)) for key in step.transport.system]
+
+    homes = [system(probe.steps[name]) for name in ("create", "delete")]
     readers = (
-        Reader(n, step, step.target or probe.target, probe.ids & step.addresses, n in probe.steps)
-        for n, step in steps.items()
+        Reader(
+            name,
+            step,
+            step.target or probe.target,
+            probe.ids & step.content_names,
+            declared=name in probe.steps,
+            elsewhere=not step.source and system(step) not in homes,
+        )
+        for name, step in steps.items()
     )
     return {each.name: each for each in sorted(readers, key=lambda each: not each.direct)}
 
@@ -97,11 +116,15 @@ def same_url(probe: CycleProbe, write: Step, read: Step) -> bool:
         path = step.path.replace(" ", "").strip("/")
         return step.target or probe.target, step.auth, path, step.url_names & {"marker", *probe.ids}
 
-    return read.verb is Verb.FETCH and place(read) == place(write)
+    return read.verb is Verb.FETCH and not read.is_spread and place(read) == place(write)
 
 
 def describe(visit: Visit) -> str:
-    return visit.failure.message if visit.failure else describe_status(visit.replies[-1])
+    if visit.failure:
+        return visit.failure.message
+    reply = visit.replies[-1]
+    has_no_status = reply.ok and not visit.exchanges[-1].request.is_http
+    return f"the reply {shown(reply.text)}" if has_no_status else describe_status(reply)
 
 
 @dataclass(frozen=True)
@@ -144,10 +167,10 @@ class ReaderAnswer:
         """A read by the id gave the marker, and not as part of a list that ignores the id."""
         if not self.reader.ids or self.absent or not shows_marker(self.visit) or self.foreign:
             return False
-        marker = marker_of(self.visit)
-        echoed = "marker" in self.reader.step.addresses
+        words = own_words(self.visit)
+        echoed = "marker" in self.reader.step.content_names
         return (self.shows or not echoed) and not any(
-            lists_others(reply, marker, echoed=echoed) for reply in self.visit.replies
+            lists_others(reply, words, echoed=echoed) for reply in self.visit.replies
         )
 
     @property
@@ -168,6 +191,8 @@ class ReaderAnswer:
         if shows_marker(visit):
             return names_another(visit.replies[0], _texts(visit, self.reader.ids), own_words(visit))
         if absent and holds(absent, visit):
+            return False
+        if self.reader.step.present and all(map(is_a_count, visit.replies)):
             return False
         return any(reply.ok and holds_an_object(reply) for reply in visit.replies)
 

@@ -7,13 +7,13 @@ from watcher.kinds.cycle.sightings import Seen, Sighting, shape_in, sight
 from watcher.kinds.cycle.windows import Freshness, Read, Stale
 from watcher.kinds.polling import done_of
 from watcher.model.debt import Shape
-from watcher.model.evidence import Role, Visit
+from watcher.model.evidence import Role, Visit, at_address
 from watcher.transports.meaning import Meaning
 
 
 @dataclass
 class Series:
-    """One reader's reads after one write."""
+    """One reader's reads after one write, at one of its addresses."""
 
     reader: str
     step: CycleStep
@@ -21,7 +21,12 @@ class Series:
     write: Visit | None
     acknowledgement: Visit | None
     """The write, or the last read of its `done`."""
+    address: str | None = None
     seen: list[tuple[Visit, Sighting]] = field(default_factory=list)
+
+    @property
+    def who(self) -> str:
+        return at_address(self.reader, self.address)
 
     @property
     def after(self) -> str:
@@ -68,7 +73,7 @@ def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
     """In order of their first reads. `visits` are without those of the clean-up."""
     shapes = _shapes(probe, visits)
     found: list[Series] = []
-    current: dict[str, Series] = {}
+    current: dict[tuple[str, str | None], Series] = {}
     write = acknowledgement = None
     for visit in visits:
         if visit.step in WRITES:
@@ -76,16 +81,20 @@ def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
         elif write and visit.step == done_of(write.step):
             acknowledgement = visit
         elif reader := probe.steps.get(visit.step):
-            if visit.step not in current:
+            if (key := (visit.step, visit.address)) not in current:
                 stale = probe.stale_for(visit.step)
-                current[visit.step] = Series(visit.step, reader, stale, write, acknowledgement)
-                found.append(current[visit.step])
-            seen = current[visit.step].seen
+                current[key] = Series(visit.step, reader, stale, write, acknowledgement, key[1])
+                found.append(current[key])
+            seen = current[key].seen
             if not visit.alike:
                 seen.append((visit, sight(reader, visit, shapes.get(visit.step), write)))
             else:
                 seen.append((visit, Sighting(Seen(visit.showed)) if visit.showed else seen[-1][1]))
-    return found
+    # Addresses answer in any order.
+    firsts: dict[tuple[int, str], int] = {}
+    for each in found:
+        firsts.setdefault((id(each.write), each.reader), len(firsts))
+    return sorted(found, key=lambda each: (firsts[id(each.write), each.reader], each.address or ""))
 
 
 def _shapes(probe: CycleProbe, visits: list[Visit]) -> dict[str, Shape]:

@@ -52,7 +52,7 @@ def aim_of(write: Step, others: Collection[str]) -> frozenset[str]:
     """The captures, less `others`, that choose what a write acts on: its URL's, else its body's."""
     in_path = set(names_in(write.path))
     if in_path.difference(others, RESERVED_NAMES) or "marker" not in in_path:
-        candidates = (write.url_names, write.addresses)
+        candidates = (write.url_names, write.content_names)
         aims = (each.difference(others, RESERVED_NAMES) for each in candidates)
         return next(filter(None, aims), frozenset())
     return frozenset()
@@ -71,6 +71,10 @@ class Phase(NamedTuple):
     @property
     def pauses(self) -> float:
         return sum(entry.wait for entry in self.entries if isinstance(entry, Wait))
+
+
+def _where(write: Step) -> str:
+    return "its URL or body" if "body" in write.request_keys else "what it sends"
 
 
 def _entry(value: object) -> object:
@@ -121,6 +125,7 @@ class CycleProbe(Sampled):
         if self.order is not None:
             return self.order
         readers = [name for name in self.steps if name not in (*WRITES, "find")]
+        readers.sort(key=lambda name: self.steps[name].transport.is_filled_by_reads)
         early = [name for name in readers if self.steps[name].uses <= self.given]
 
         def twice(names: list[str]) -> list[str]:
@@ -186,7 +191,7 @@ class CycleProbe(Sampled):
     def stale_for(self, reader: str) -> Stale:
         step = self.steps[reader]
         own = step.stale.model_dump(exclude_unset=True) if step.stale else {}
-        if step.source or not self.is_repeatable(reader):
+        if step.source or step.is_spread or not self.is_repeatable(reader):
             own = {"copies": 1} | own
         return self.stale.model_copy(update=own) if own else self.stale
 
@@ -216,19 +221,19 @@ class CycleProbe(Sampled):
             step = self.steps[name]
             for key in sorted(step.model_fields_set.intersection(_FOR_READERS)):
                 yield ("steps", name, key), f"{key} is for readers; remove it from {name}"
-            for why in step.transport.write_mistakes(step):
+            for why in step.transport.write_mistakes(step, name):
                 yield ("steps", name), f"{name} {why}"
-            if name != "create" and "marker" not in step.addresses and not self._captured(step):
-                advice = "use {{ marker }}, or a value that create captures, in its URL or body"
+            if name != "create" and "marker" not in step.content_names and not self._captured(step):
+                advice = f"use {{{{ marker }}}}, or a value that create captures, in {_where(step)}"
                 yield ("steps", name), f"{name} could touch someone else's object; {advice}"
         if "marker" not in self.steps["create"].needs:
-            advice = "put {{ marker }} in its URL or body"
+            advice = f"put {{{{ marker }}}} in {_where(self.steps['create'])}"
             yield ("steps", "create"), f"create must mark its object as the watcher's; {advice}"
         compared = [n for phase in self.phases if phase.write == "update" for n in phase.readers]
         if any(self.steps[name].shows == "revision" for name in compared) and (
             "revision" not in self.steps["update"].needs
         ):
-            advice = "put {{ revision }} in its body"
+            advice = "put {{ revision }} in what it writes"
             yield ("steps", "update"), f"no read could tell whether the update is there; {advice}"
 
     def _reader_mistakes(self) -> Found:
@@ -236,7 +241,8 @@ class CycleProbe(Sampled):
             if step.verb in (Verb.CHANGE, Verb.REMOVE):
                 advice = "name it create, update or delete, or move it to setup or teardown"
                 message = f"{name} is a reader, and may be repeated; {advice}"
-                yield ("steps", name, "method"), message
+                key = "method" if "method" in step.model_fields_set else step.transport.key
+                yield ("steps", name, key), message
             elif self.order is None and not step.is_safe and name not in _KNOWN_READERS:
                 advice = "if it only reads, add `read_only: true` or list it in `order`"
                 yield ("steps", name), f"the default order would repeat {name}; {advice}"
@@ -244,6 +250,10 @@ class CycleProbe(Sampled):
                 yield ("steps", name, "done"), f"done is for writes; remove it from {name}"
             if step.source and step.shows == "never":
                 yield ("steps", name, "source"), "a source shows the object; remove it, or `shows`"
+        for place, other in self.all_steps():
+            is_a_reader = place[0] == "steps" and len(place) == 2 and place[1] not in WRITES
+            if other.is_spread and not is_a_reader:
+                yield (*place, "addresses"), "is for readers, which each get a window; remove it"
         if "find" in self.steps and not self.steps["find"].capture:
             yield ("steps", "find"), "find looks up a lost id; add the `capture` that delete needs"
 
@@ -253,7 +263,7 @@ class CycleProbe(Sampled):
 
     def _captured(self, step: Step) -> bool:
         later = self.sequence[self.sequence.index("create") :]
-        return any(step.addresses & self._captures(name) for name in later)
+        return any(step.content_names & self._captures(name) for name in later)
 
     def _name_mistakes(self) -> Found:
         known = set(RESERVED_NAMES)

@@ -68,7 +68,7 @@ def shape_in(visit: Visit) -> Shape:
 
 
 def answered_gone(step: Step, visit: Visit) -> bool:
-    """Whether its only reply is a plain "not found", which a proxy could give to anything."""
+    """Whether its only reply is a plain "not found". A proxy could give that to anything."""
     return not visit.failure and [*map(step.meaning, visit.replies)] == [Meaning.NOT_FOUND]
 
 
@@ -89,7 +89,7 @@ def sight(
         return Sighting(Seen.ERROR, tuple(each for each in unknown if each.fault))
     present = reader.present is not None and not faults_in(as_present)
     if not present and answered_gone(reader, visit):
-        return Sighting(Seen.ABSENT)
+        return Sighting(Seen.ABSENT, firm=reader.transport.has_no_proxy)
     if not present and not all(reply.ok for reply in visit.replies):
         return Sighting(Seen.ERROR, tuple(examine(Expect(), visit)))
     if login_page(visit) and not (present or reader.expect.reads_body):
@@ -118,7 +118,7 @@ def _absence(
     write: Visit | None,
 ) -> Sighting:
     """A 2xx without the object may be a maintenance page, or an error in the body."""
-    if reader.shows == "never" or reader.expect.reads_body:
+    if reader.shows == "never" or reader.expect.reads_body or reader.transport.has_no_proxy:
         return Sighting(Seen.ABSENT, findings, firm=True)
     reply = visit.replies[0]
     like = likeness(reply, shape)
@@ -142,5 +142,5 @@ def _echoes(read: Visit, write: Visit | None, shape: Shape | None) -> bool:
 
 
 def _unclear(visit: Visit, findings: tuple[Finding, ...], why: str) -> Sighting:
-    found = fault(Reason.EXPECTATION_FAILED, f"{visit.step}: the reply {why}", visit)
+    found = fault(Reason.EXPECTATION_FAILED, f"{visit.label}the reply {why}", visit)
     return Sighting(Seen.ERROR, (*findings, Finding(None, found)))

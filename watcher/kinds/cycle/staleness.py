@@ -1,8 +1,10 @@
 """From the reads after one write to windows, and to the reason why they were old."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
-from watcher.base.text import shown
+from watcher.base.text import first_names, shown
 from watcher.base.time import spoken, spoken_bounds
 from watcher.checks.expect import faults_in
 from watcher.kinds.cycle.caches import is_cached
@@ -39,6 +41,7 @@ class Measured:
     def of(cls, series: Series, memory: CycleMemory, witnessed: bool) -> "Measured":
         stale, step = series.stale, series.step
         window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
+        window = replace(window, address=series.address)
         if window.stale_reads and window.max_seconds is not None:
             # After a silence, it may be that very read which ended the window.
             silent = memory.is_silent(series.after, series.reader)
@@ -78,7 +81,7 @@ def after_one_write(
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.
         after, visit = lost.series.after, lost.series.seen[0][0]
-        seen = f"{lost.series.reader}, the source, {STALENESS[after]}"
+        seen = f"{lost.series.who}, the source, {STALENESS[after]}"
         message = f"{after} was acknowledged, but {seen} {_span(lost.window)} later"
         if after == "create" and not lost.followed and any(each.followed for each in measured):
             message += ", though another reader did: check the id and the address"
@@ -86,16 +89,26 @@ def after_one_write(
     old = [each for each in measured if each.window.stale_reads]
     faults = [_stale_fault(probe, evidence, each) for each in old]
     faults.sort(key=lambda each: (not each.fails, each.at))
-    if faults and (cause := _cause(measured, old)):  # on the one that an incident would quote
-        faults[0] = replace(faults[0], message=f"{faults[0].message}; {cause}")
+    if faults:  # on the one that an incident would quote
+        told = [faults[0].message, *_among_addresses(measured), _cause(measured, old)]
+        faults[0] = replace(faults[0], message="; ".join(filter(None, told)))
     return [each.window for each in measured], faults
+
+
+def _among_addresses(measured: list[Measured]) -> Iterator[str]:
+    spread = (each.window for each in measured if each.window.address)
+    for reader, group in groupby(spread, key=lambda each: each.reader):
+        windows = list(group)
+        if old := [str(each.address) for each in windows if each.stale_reads]:
+            share = f"{len(old)} of {len(windows)} addresses"
+            yield f"{reader} was stale at {share}: {first_names(old)}"
 
 
 def _cause(measured: list[Measured], old: list[Measured]) -> str | None:
     after, sources = old[0].series.after, [each for each in measured if each.source]
     if fresh := [each for each in sources if each.followed and not each.window.stale_reads]:
-        behind = ", ".join(each.series.reader for each in old)
-        behind += " lags" if len(old) == 1 else " lag"
+        readers = list(dict.fromkeys(each.series.reader for each in old))
+        behind = ", ".join(readers) + (" lags" if len(readers) == 1 else " lag")
         return f"{fresh[0].series.reader}, the source, had the {after} at once: {behind} behind it"
     if any(each.followed for each in sources):
         return f"the source itself was late: if {after} finishes after its reply, give it a `done`"
@@ -117,7 +130,7 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
     beyond = next((visit for visit, sent in old if sent > stale.allow), None)
     errors = faults_in(f for each in series.telling for f in each.findings)
     hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
-    message = f"{series.reader} {STALENESS[series.after]} {_span(window)} after {series.after}"
+    message = f"{series.who} {STALENESS[series.after]} {_span(window)} after {series.after}"
     message += f" ({spoken(stale.allow)} allowed)"
     if window.reversals:
         share = f"{window.stale_reads} of {window.reads} reads"
@@ -139,9 +152,12 @@ def _why_never_shown(probe: CycleProbe, evidence: CycleEvidence, measured: Measu
     name = measured.series.reader
     if is_behind_a_cache(probe, evidence, name):
         return f": {name} never showed the object, and is served by a cache"
-    if probe.steps[name].addresses & probe.ids:
+    transport = probe.steps[name].transport
+    if transport.is_filled_by_reads and transport is not probe.steps["create"].transport:
+        return f": {name} never showed the object; check its key, and that some reader fills it"
+    if probe.steps[name].content_names & probe.ids:
         advice = slash_advice(probe, measured.series.seen[0][0].values)
         return f": {name} never showed the object, and {advice}" if advice else ""
-    if "marker" in probe.steps[name].addresses:
+    if "marker" in probe.steps[name].content_names:
         return ""
     return f": {name} never showed the object; {WIDEN}"

@@ -28,7 +28,7 @@ from watcher.transports.table import TRANSPORTS
 
 Plan = tuple[CycleProbe, Mapping[str, Target]]
 
-_UNSENT, _BODIES = ("create", "update"), ("json", "form", "body", "arguments")
+_UNSENT, _BODIES = ("create", "update"), ("json", "form", "body", "arguments", "params", "stdin")
 
 
 def recipe(probe: CycleProbe, context: Context) -> dict[str, JsonValue]:
@@ -160,7 +160,8 @@ def _places(settings: Any) -> object:
     probe = settings["probe"]
     creating = [probe["steps"]["create"], *probe.get("setup", {}).values()]
     bases = [settings["targets"].get(s.get("target") or probe.get("target"), {}) for s in creating]
-    aims = [[step.get(each.key) for each in TRANSPORTS] for step in creating]
+    keys = [key for each in TRANSPORTS for key in (each.key, *each.place)]
+    aims = [[step.get(key) for key in keys] for step in creating]
     return list(zip(map(_system, bases), aims, strict=True))
 
 

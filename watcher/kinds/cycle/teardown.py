@@ -32,7 +32,7 @@ async def tear_down(tracker: Tracker) -> None:
         if step and not await _Step(tracker, name, step).is_done():
             continue
         tracker.update(teardown=tuple(each for each in tracker.debt.teardown if each != name))
-        purges = step and not step.is_safe and step.addresses & tracker.probe.ids
+        purges = step and not step.is_safe and step.content_names & tracker.probe.ids
         if purges and tracker.debt.existence is not Existence.NONE:
             await tracker.look()
             conclude(tracker, f"teardown.{name} was sent")
@@ -53,7 +53,7 @@ class _Step:
             if unsure := missing.intersection(tracker.debt.unsure):
                 self._note(f"needs {', '.join(sorted(unsure))}, which is not known", None)
             return not unsure
-        if tracker.beside and not (step.is_safe or self._ids() or "marker" in step.addresses):
+        if tracker.beside and not (step.is_safe or self._ids() or "marker" in step.content_names):
             return False  # it may be a logout, of a session that another run is using
         return await (self._read() if step.is_safe else self._write())
 
@@ -71,7 +71,7 @@ class _Step:
         visit = await tracker.visit(self._label, step, self._role)
         found = safe_captures(tracker.probe, step, visit, lookup=True).values
         tracker.values |= found
-        tracker.vouched |= found.keys() | (step.addresses if shows_marker(visit) else set())
+        tracker.vouched |= found.keys() | (step.content_names if shows_marker(visit) else set())
         if not accepted(step, visit) and not answered_gone(step, visit):
             return self._note(f"gave {describe(visit)}", None)
         known = tracker.vouched if tracker.occasion.late else tracker.values.keys()
@@ -116,7 +116,7 @@ class _Step:
         own = own_url(self._step)
         if own is None or not (ids or "marker" in own.url_names):
             return None
-        reader = Reader(own_url_of(self._label), own, self._target, ids)
+        reader = Reader(own_url_of(self._label, self._step), own, self._target, ids)
         answer, debt = await self._tracker.ask(reader), self._tracker.debt
         if answer.shows and reader.name not in debt.shapes:
             shape = self._tracker.context.redactor.data(shape_in(answer.visit))

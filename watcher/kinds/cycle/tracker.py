@@ -62,7 +62,7 @@ class Tracker:
 
     @cached_property
     def readers(self) -> dict[str, Reader]:
-        return readers_of(self.probe)
+        return readers_of(self.probe, self._targets)
 
     @property
     def speaks_json(self) -> bool:
@@ -108,9 +108,17 @@ class Tracker:
         """Older than that, and than any create that may still be on its way."""
         return self.context.clock.now() - self.debt.created_at > max(seconds, self.probe.timeout)
 
-    async def visit(self, name: str, step: Step, role: Role = Role.CLEANUP, **values: str) -> Visit:
+    async def visit(
+        self,
+        name: str,
+        step: Step,
+        role: Role = Role.CLEANUP,
+        address: str | None = None,
+        **values: str,
+    ) -> Visit:
+        known, targets = self.values | values, self._targets
         return await self.context.visit(
-            self.probe, name, step, self.values | values, role=role, targets=self._targets
+            self.probe, name, step, known, role=role, targets=targets, address=address
         )
 
     def take(self, step: Step, visit: Visit) -> None:
@@ -137,6 +145,11 @@ class Tracker:
         shape = self.debt.shapes.get(reader.name)
         return ReaderAnswer(reader, visit, sight(reader.step, visit, shape, self.last_write))
 
+    def may_be_outdated(self, answer: ReaderAnswer) -> bool:
+        """Whether it may show a copy of the object, whose id is someone else's by now."""
+        lagging = answer.reader.elsewhere and self.debt.deletion is Deletion.IN_DOUBT
+        return self.occasion.late and (answer.cached or lagging)
+
     def hear(self, answer: ReaderAnswer) -> None:
         """Take a reader's answer into what is known."""
         name, occasion = answer.name, self.occasion
@@ -145,7 +158,7 @@ class Tracker:
         deleted = occasion.deletion is not Deletion.NOT_SENT
         if answer.absent and deleted:
             occasion.missed.add(name)
-        if answer.proves_id_firmly and not (occasion.late and answer.cached):
+        if answer.proves_id_firmly and not self.may_be_outdated(answer):
             self.vouched |= answer.reader.ids
         if not answer.shows:
             return
@@ -190,7 +203,7 @@ class Tracker:
             self.update(witnesses=tuple(n for n in self.debt.witnesses if n not in by_id))
             self.update(shapes={n: s for n, s in self.debt.shapes.items() if n not in by_id})
         self.values |= found
-        if not (self.occasion.late and answer.cached):
+        if not self.may_be_outdated(answer):
             self.vouched |= found.keys()
 
     async def look(self, *, by_id: bool = False) -> None:

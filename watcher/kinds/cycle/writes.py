@@ -15,7 +15,7 @@ from watcher.checks.selectors import search
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import is_page, reports_an_error
 from watcher.kinds.cycle.settings import CycleProbe
-from watcher.kinds.cycle.sightings import marker_of, shows_marker
+from watcher.kinds.cycle.sightings import answered_gone, marker_of, shows_marker
 from watcher.model.debt import Existence
 from watcher.model.evidence import NOT_JSON, Purpose, Visit
 from watcher.model.reasons import Reached, Reason
@@ -43,6 +43,11 @@ def made_by(step: Step, visit: Visit) -> Existence:
     return Existence.NONE if unhandled else Existence.MAYBE
 
 
+def met_nothing(step: Step, visit: Visit) -> bool:
+    """Whether a write was taken, and changed nothing: no row or key matched."""
+    return answered_gone(step, visit) and visit.replies[0].ok
+
+
 def is_declined(step: Step, visit: Visit) -> bool:
     """Whether the reply says that nothing was done, in a way that can follow the work as well."""
     said = step.meaning(visit.reply)
@@ -67,9 +72,7 @@ def is_carried_out(step: Step, visit: Visit, *, speaks_json: bool) -> bool:
 
 def is_refused(step: Step, visit: Visit) -> bool:
     """Whether a write surely did nothing. "Not found" may mean that someone else did it first."""
-    if visit.failure:
-        return visit.reached is Reached.NOT_SENT
-    return _said_to(step, visit).is_rejection or turned_away(visit)
+    return _said_to(step, visit).is_rejection or (not visit.failure and turned_away(visit))
 
 
 def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
@@ -104,8 +107,8 @@ def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool =
     """
     captured = captures_of(step, visit, owner=marker_of(visit) if lookup else None)
     writes = [probe.steps.get("update"), probe.steps["delete"], *probe.teardown.values()]
-    aims = {name for write in writes if write for name in write.addresses}
-    aims &= probe.ids | probe.given | probe.steps["delete"].addresses
+    aims = {name for write in writes if write for name in write.content_names}
+    aims &= probe.ids | probe.given | probe.steps["delete"].content_names
     result = replace(captured, values={}, findings=list(captured.findings))
     for name, value in captured.values.items():
         if name not in aims or _names_one_object(step, visit, value):

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from watcher.base.text import clip
 from watcher.checks.bounds import movable
-from watcher.checks.expect import Finding, describe_status
+from watcher.checks.expect import Finding
+from watcher.checks.statuses import describe_status
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.llm.answer import Answer, Ending, Want
 from watcher.kinds.llm.assessment import OF_THE_REPLY, assess, examine_parts

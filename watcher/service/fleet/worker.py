@@ -39,7 +39,6 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Lease:
-    probe: str
     until: float
     """On this process's monotonic clock, from before the database's was read."""
 
@@ -62,10 +61,6 @@ class Worker:
         self._read_at = -_REREAD_AFTER
         self._complain_at = 0.0
         self._reading = asyncio.Lock()
-
-    @property
-    def busy(self) -> set[str]:
-        return {lease.probe for lease in self._leases.values()}
 
     @property
     def latest_config(self) -> Config:
@@ -110,7 +105,7 @@ class Worker:
 
     async def _perform(self, name: str, run_id: str) -> None:
         def begin(connection: Connection) -> tuple[_Lease, Claim | None, ProbeState]:
-            lease = _Lease(name, time.monotonic() + _TRUSTED_FOR)
+            lease = _Lease(time.monotonic() + _TRUSTED_FOR)
             claim = claims.start(connection, name, run_id, self._options.name, self._options.queues)
             return lease, claim, states.get(connection, name)
 
@@ -214,7 +209,6 @@ class WorkerProcess:
     async def running(self) -> AsyncIterator[None]:
         await self._worker.start()
         self.tasks.repeat(1, lambda: self._sweeper.tick(self._worker.latest_config))
-        self.tasks.repeat(60, self._close_unused)
         try:
             yield
         finally:
@@ -222,10 +216,6 @@ class WorkerProcess:
             await self._worker.finish()
             await self._sweeper.tasks.finish()
             await self.tasks.cancel()
-
-    async def _close_unused(self) -> None:
-        in_use = {*self._worker.latest_config.probes, *self._worker.busy}
-        await self._runner.network.http.close(keep=in_use)
 
     async def reload(self) -> list[str]:
         try:

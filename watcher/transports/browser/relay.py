@@ -14,7 +14,6 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
-import httpx
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -22,7 +21,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from watcher.base.urls import Origin, origin
 from watcher.model.evidence import Failure
 from watcher.model.reasons import Reason
-from watcher.transports.failures import RequestPhase, Stopped, translate
+from watcher.transports.failures import RequestPhase, Stopped, no_tunnel, translate
 from watcher.transports.http.connection import HttpConnection, Tls
 from watcher.transports.http.request import basic
 from watcher.transports.http.tls import context_for
@@ -89,16 +88,17 @@ class Relay:
             if self._target.proxy:
                 head = [f"CONNECT {where} HTTP/1.1", f"Host: {where}"]
                 reader, writer = await self._ask_the_proxy(head, held)
-                status = (await reader.readuntil(_END)).decode("latin-1")[9:12]
-                if not status.startswith("2"):
-                    raise httpx.ProxyError(status)
+                status = int((await reader.readuntil(_END))[9:12])
+                if not 200 <= status < 300:
+                    self.failures[to] = no_tunnel(where, status)
+                    return None
             else:
                 reader, writer = await asyncio.open_connection(host, port)
                 held.callback(writer.close)
             phase = RequestPhase.HANDSHAKE
             context = self._own if self._target.owns(url) else self._other
             await writer.start_tls(context, server_hostname=host)
-        except (OSError, EOFError, httpx.ProxyError) as error:
+        except (OSError, EOFError, ValueError) as error:
             self.failures[to] = translate(error, phase, where)
             return None
         self.failures.pop(to, None)

@@ -3,6 +3,7 @@
 import re
 import zlib
 
+import brotli
 from w3lib.encoding import html_body_declared_encoding, html_to_unicode, http_content_type_encoding
 
 from watcher.base.text import CUT, UTF_32_MARKS, shown
@@ -10,7 +11,7 @@ from watcher.checks.media.formats import mime_type
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
 
-ACCEPT_ENCODING = "gzip, deflate"
+ACCEPT_ENCODING = "gzip, deflate, br"
 _KEPT_OF_A_BODY_TOO_LARGE = 64_000
 _MARKUP = re.compile(rb"\s*<[?!a-zA-Z]")
 
@@ -25,6 +26,7 @@ class BodyReader:
         self._received = 0
         self.so_far = bytearray()
         self._inflater: zlib._Decompress | None = None
+        self._brotli: brotli.Decompressor | None = None
 
     def __len__(self) -> int:
         return len(self.so_far)
@@ -35,6 +37,8 @@ class BodyReader:
             self.so_far += chunk
         elif self._encoding in ("gzip", "x-gzip", "deflate"):
             self._inflate(chunk)
+        elif self._encoding == "br":
+            self._unpack_brotli(chunk)
         elif chunk:
             message = f"the reply is encoded as {shown(self._encoding)}, which cannot be read"
             raise Stopped(Reason.UNCLASSIFIED, f"{message} (asked for {ACCEPT_ENCODING})")
@@ -53,12 +57,28 @@ class BodyReader:
             try:
                 self.so_far += self._inflater.decompress(chunk, self._limit + 1 - len(self.so_far))
             except zlib.error as error:
-                message = f"the reply is not the {self._encoding} that it claims to be ({error})"
-                raise Stopped(Reason.UNCLASSIFIED, message) from None
+                raise self._mislabelled(error) from None
             chunk = self._inflater.unused_data
 
+    def _unpack_brotli(self, chunk: bytes) -> None:
+        self._brotli = self._brotli or brotli.Decompressor()
+        try:
+            while len(self.so_far) <= self._limit and (chunk or not self._brotli.is_finished()):
+                room = self._limit + 1 - len(self.so_far)
+                if not (unpacked := self._brotli.process(chunk, output_buffer_limit=room)):
+                    return
+                self.so_far += unpacked
+                chunk = b""
+        except brotli.error as error:
+            raise self._mislabelled(error) from None
+
+    def _mislabelled(self, error: Exception) -> Stopped:
+        message = f"the reply is not the {self._encoding} that it claims to be ({error})"
+        return Stopped(Reason.UNCLASSIFIED, message)
+
     def whole(self) -> bytes:
-        if self._inflater and not self._inflater.eof:
+        cut = self._inflater and not self._inflater.eof
+        if cut or (self._brotli and not self._brotli.is_finished()):
             raise Stopped(Reason.CONNECTION_LOST, f"the {self._encoding} reply ends too early")
         return _as_utf8(bytes(self.so_far), self._content_type)
 

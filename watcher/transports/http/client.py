@@ -14,8 +14,8 @@ from watcher.model.reasons import Reached, Reason
 from watcher.transports.failures import Stopped
 from watcher.transports.http.body import ACCEPT_ENCODING
 from watcher.transports.http.connection import HttpConnection
-from watcher.transports.http.exchange import Enough
 from watcher.transports.http.step import SAFE_METHODS
+from watcher.transports.http.transfer import Enough
 from watcher.transports.session import Session
 
 _USUAL_HEADERS = {
@@ -33,12 +33,17 @@ class HttpClient:
         self.clock, self.secrets = session.clock, session.secrets
         self.tokens = session.network.tokens
         self._http, self._timeout = session.network.http, session.timeout
-        self._pool = session.probe if self.target.reuse_connections else None
         self.enough: Enough | None = None
         self._jars: dict[Origin, httpx.Cookies] = {}
 
     async def send(
-        self, request: Request, seen: list[Exchange], *, spent: float = 0.0, identify: bool = False
+        self,
+        request: Request,
+        seen: list[Exchange],
+        *,
+        spent: float = 0.0,
+        identify: bool = False,
+        server: str | None = None,
     ) -> Reply:
         """Raises Stopped if no whole reply comes. `identify` shows any origin the certificate."""
         ours = self.target.owns(request.url)
@@ -49,18 +54,19 @@ class HttpClient:
         self.secrets.update(s for pair in request.headers for s in secrets_in_header(*pair))
         # A write gets a connection of its own: on a kept one it could be lost as the server
         # closes it, and could not be sent again.
-        for pool in (self._pool if request.method in SAFE_METHODS else None, None):
+        for kept in (self.target.reuse_connections and request.method in SAFE_METHODS, False):
             exchange = await self._http.send(
                 request,
                 self.target,
                 self.clock,
                 self._timeout,
                 spent=spent,
-                pool=pool,
+                kept=kept,
                 identify=identify or ours,
                 enough=self.enough,
+                server=server,
             )
-            if pool is None or not _lost_on_kept_connection(exchange):
+            if not kept or not _lost_on_kept_connection(exchange):
                 break
             seen.append(replace(exchange, purpose=Purpose.RETRIED))
             spent += exchange.own_seconds

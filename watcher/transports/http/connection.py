@@ -30,11 +30,22 @@ class HttpConnection(BaseTarget):
     proxy: Url | None = None
     follow_redirects: bool = True
     reuse_connections: bool = False
+    http2: bool = Field(False, description="Offer HTTP/2 over TLS; speak only that without TLS.")
 
     @property
     def homes(self) -> list[str]:
         """The URLs to whose origins its credentials may go."""
         return [self.base_url] if self.base_url else []
+
+    @property
+    def is_a_server(self) -> bool:
+        """It is one that speaks no HTTP, and to which its `tls` applies."""
+        return False
+
+    @property
+    def own_tls(self) -> Tls | None:
+        """If it has that key. For a server that speaks no HTTP, TLS is then required."""
+        return self.tls if "tls" in self.model_fields_set else None
 
     def owns(self, url: str) -> bool:
         return any(origin(url) == origin(home) for home in self.homes)

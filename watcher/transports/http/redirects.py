@@ -1,12 +1,14 @@
 """Following redirects, so that no write is sent twice and no credential leaves its origin."""
 
 from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import urljoin
 
 import httpx
 
-from watcher.base.urls import check_url, origin
-from watcher.checks.expect import Expect, describe_status
+from watcher.base.urls import Origin, check_url, origin
+from watcher.checks.expect import Expect
+from watcher.checks.statuses import describe_status
 from watcher.model.evidence import Exchange, Headers, Purpose, Reply, Request
 from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
@@ -18,12 +20,20 @@ MAX_REDIRECTS = 10
 _FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
 
 
+class Pin(NamedTuple):
+    """The one server that gets a step's requests to an origin."""
+
+    origin: Origin
+    server: str
+
+
 async def follow(
     client: HttpClient,
     request: Request,
     credentials: Credentials,
     expect: Expect,
     seen: list[Exchange],
+    pin: Pin | None = None,
 ) -> Reply:
     """Send a request and its redirects, under one deadline."""
     start = len(seen)
@@ -32,7 +42,9 @@ async def follow(
         if client.target.owns(request.url):
             headers = {**credentials.headers, **dict(request.headers)}
             signed = credentials.sign(replace(request, headers=tuple(headers.items())))
-        reply = await client.send(signed, seen, spent=sum(e.own_seconds for e in seen[start:]))
+        server = pin.server if pin and pin.origin == origin(request.url) else None
+        spent = sum(each.own_seconds for each in seen[start:])
+        reply = await client.send(signed, seen, spent=spent, server=server)
         if not client.target.follow_redirects or expect.accepts(reply.status):
             return reply
         following = redirected(request, reply)

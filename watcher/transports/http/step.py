@@ -1,9 +1,11 @@
 """The keys of a step with `url`."""
 
 import re
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 from watcher.base.fields import OneOrMore, Text
 from watcher.base.urls import check_url, is_absolute
@@ -11,6 +13,8 @@ from watcher.settings.step import BaseStep
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY")
+MOST_ADDRESSES = 64
+DNS = "dns"
 
 
 def check_header_value(value: str) -> str:
@@ -29,6 +33,25 @@ def _token(value: str) -> str:
 
 def _step_url(url: str) -> str:
     return check_url(url) if is_absolute(url.strip()) else url.strip()
+
+
+def _addresses(value: object) -> object:
+    if value is None or str(value).lower() == DNS:
+        return value and DNS
+    listed = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(listed, list) or not 0 < len(listed) <= MOST_ADDRESSES:
+        raise ValueError(f"must be dns, or up to {MOST_ADDRESSES} like [10.0.0.1, 10.0.0.2:8080]")
+    return list(dict.fromkeys(map(_address, listed)))
+
+
+def _address(value: object) -> str:
+    text = str(value).strip().lower()
+    text = f"[{text}]" if text.count(":") > 1 and "[" not in text else text
+    with suppress(ValueError):
+        well_formed = re.fullmatch(r"([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?", text, re.ASCII)
+        if isinstance(value, str) and well_formed and urlsplit(f"//{text}").port != 0:
+            return text
+    raise ValueError(f"{value!r} is not an address; write it like 10.0.0.1 or 10.0.0.1:8080")
 
 
 HeaderMap = dict[
@@ -51,6 +74,9 @@ class HttpStep(WebStep):
     json_: JsonValue = Field(None, alias="json")
     form: Parameters | None = None
     body: Text | None = None
+    addresses: Annotated[Literal["dns"] | list[str] | None, BeforeValidator(_addresses)] = Field(
+        None, description="Read each server behind the URL's name: `dns`, or a list of them."
+    )
 
     @property
     def has_json(self) -> bool:

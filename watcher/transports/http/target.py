@@ -22,7 +22,9 @@ class HttpTarget(HttpConnection):
         return self
 
     def _http_mistakes(self) -> Iterator[tuple[Location, str]]:
-        if not self.homes and (self.auth or self.headers or self.tls.cert):
+        if not self.homes and self.is_a_server and (self.auth or self.headers):
+            yield (), "`auth` and `headers` are for HTTP; put the user and password in the URL"
+        elif not (self.homes or self.is_a_server) and (self.auth or self.headers or self.tls.cert):
             yield (), "credentials and headers go to the target's own origin only; add `base_url`"
         known = self.auth.scheme.captures if self.auth else ()
         for name in names_in(self.headers):

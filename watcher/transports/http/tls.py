@@ -1,22 +1,38 @@
-"""TLS contexts, shared because each takes tens of milliseconds to make, and certificates seen."""
+"""A target's `tls`, for libcurl and for Python's own connections."""
 
+import os
 import ssl
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
-import httpx
+import certifi
 
 from watcher.transports.http.connection import Tls
 
-UNUSED = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-"""For plain HTTP, where httpx would otherwise load every CA."""
+
+@cache
+def system_authorities() -> tuple[str | None, str | None]:
+    """The file and the folder that hold the system's CAs.
+
+    The folder usually repeats the file, and with both, libcurl would read the file again for each
+    connection.
+    """
+    paths = ssl.get_default_verify_paths()
+    if not paths.cafile:
+        has_some = paths.capath and any(Path(paths.capath).iterdir())
+        return (None, paths.capath) if has_some else (certifi.where(), None)
+    adds = "SSL_CERT_DIR" in os.environ and paths.capath != str(Path(paths.cafile).parent)
+    return paths.cafile, paths.capath if adds else None
+
+
+def changed_at(*files: Path | None) -> tuple[int, ...]:
+    return tuple(file.stat().st_mtime_ns for file in files if file)
 
 
 def context_for(tls: Tls, *, identify: bool, also_public: bool = False) -> ssl.SSLContext:
     """With `identify`, it presents the client certificate. Renewed files are picked up."""
     files = (tls.ca, tls.cert, tls.key) if identify else (tls.ca, None, None)
-    changed = tuple(file.stat().st_mtime_ns for file in files if file)
-    return _context(tls.verify, also_public or not tls.ca, *files, changed)
+    return _context(tls.verify, also_public or not tls.ca, *files, changed_at(*files))
 
 
 @lru_cache(maxsize=256)
@@ -28,30 +44,16 @@ def _context(
     key: Path | None,
     _changed: tuple[int, ...],
 ) -> ssl.SSLContext:
-    if verify and not public:
-        context = ssl.create_default_context(cafile=ca)
-    else:
-        context = httpx.create_ssl_context(verify=verify)
-        if verify:
-            context.load_default_certs()
-        if verify and ca:
-            context.load_verify_locations(ca)
-    # From 3.13 on, Python would refuse a CA that `openssl req -x509` made: it has no key usage.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    """Shared, because each takes tens of milliseconds to make."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in libcurl
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if verify and public:
+        context.load_verify_locations(*system_authorities())
+    if verify and ca:
+        context.load_verify_locations(ca)
     if cert:
         # With no password given, OpenSSL would ask for one on the terminal, and wait.
         context.load_cert_chain(cert, key, password="")
     return context
-
-
-def expiry(connection: ssl.SSLObject) -> float | None:
-    """When the peer's certificate ends, whether or not it was verified."""
-    if parsed := connection.getpeercert():
-        return ssl.cert_time_to_seconds(str(parsed["notAfter"]))
-    from cryptography import x509
-
-    try:
-        der = connection.getpeercert(True) or b""
-        return x509.load_der_x509_certificate(der).not_valid_after_utc.timestamp()
-    except ValueError:
-        return None

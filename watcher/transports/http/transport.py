@@ -1,15 +1,22 @@
 """The HTTP transport: a step with `url`, over all its pages."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+import httpx
 
 from watcher.base.fields import Location
+from watcher.base.templates import Unusable
+from watcher.base.urls import origin
 from watcher.checks.expect import Expect
 from watcher.model.evidence import Request, Visit
 from watcher.model.reasons import Reason
 from watcher.transports.base import Keys, Verb
 from watcher.transports.failures import Stopped
+from watcher.transports.http.addresses import Lookups
 from watcher.transports.http.auth.authorisation import Authorisation
+from watcher.transports.http.curl_options import ascii_host
 from watcher.transports.http.pagination import next_page
+from watcher.transports.http.redirects import Pin
 from watcher.transports.http.request import build
 from watcher.transports.http.step import SAFE_METHODS, HttpStep
 from watcher.transports.http.target import HttpTarget
@@ -31,9 +38,13 @@ class HttpTransport(WebTransport[HttpStep]):
 
     async def perform(self, step: HttpStep, draft: Draft, session: Session[HttpTarget]) -> None:
         request, seen, asked = self.request(step, session.target, draft), draft.seen, set()
+        server = draft.server
+        if step.addresses and not server:  # a clean-up asks only one
+            server = (await self.servers(step, draft, session))[0]
+        pin = Pin(origin(request.url), server) if server else None
         for page in range(1, step.requests + 1):
             asked.add(request.url)
-            reply = await session.open(Authorisation).send(request, step.expect, seen)
+            reply = await session.open(Authorisation).send(request, step.expect, seen, pin)
             if not step.paginate or not reply.ok:
                 return
             following = next_page(step.paginate, request, seen[-1].request.url, reply, draft.values)
@@ -46,6 +57,20 @@ class HttpTransport(WebTransport[HttpStep]):
             request = following
         message = f"there are more than {step.requests} pages; narrow the query or raise max_pages"
         raise Stopped(Reason.TOO_LARGE, message)
+
+    def is_spread(self, step: HttpStep) -> bool:
+        return bool(step.addresses)
+
+    async def servers(
+        self, step: HttpStep, draft: Draft, session: Session[HttpTarget]
+    ) -> list[str]:
+        if isinstance(step.addresses, list):
+            return step.addresses
+        try:
+            host = ascii_host(self.request(step, session.target, draft).url)
+        except (ValueError, httpx.InvalidURL) as error:
+            raise Unusable(f"the request cannot be built: {error}") from None
+        return await session.open(Lookups).servers(host)
 
     async def send(self, request: Request, draft: Draft, session: Session[HttpTarget]) -> Visit:
         """For a kind that builds its own requests."""
@@ -63,8 +88,18 @@ class HttpTransport(WebTransport[HttpStep]):
             yield (given[0],), f"a request has one body; keep one of {' and '.join(given)}"
         if given and "method" not in step.model_fields_set:
             yield (given[0],), "a request with a body needs its method; add `method: POST`"
+        if step.addresses and not self.is_safe(step):
+            advice = "remove it or, if this only reads, add `read_only: true`"
+            yield ("addresses",), f"would send a write to each server; {advice}"
 
-    def write_mistakes(self, step: HttpStep) -> Iterable[str]:
+    def target_mistakes(
+        self, step: HttpStep, target: HttpTarget, links: Collection[str]
+    ) -> Iterable[str]:
+        yield from super().target_mistakes(step, target, links)
+        if step.addresses and target.proxy:
+            yield "its target's `proxy` chooses the server; remove that, or `addresses`"
+
+    def write_mistakes(self, step: HttpStep, name: str) -> Iterable[str]:
         if "method" not in step.model_fields_set:
             yield "would be sent as a GET; add its `method`"
 

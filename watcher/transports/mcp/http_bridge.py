@@ -13,7 +13,8 @@ import httpx2
 from greenback import with_portal_run
 from mcp.client.streamable_http import streamable_http_client
 
-from watcher.checks.expect import Expect, describe_status
+from watcher.checks.expect import Expect
+from watcher.checks.statuses import describe_status
 from watcher.model.evidence import Exchange, Failure, Request, parse_json
 from watcher.model.reasons import reason_for_status
 from watcher.transports.failures import Stopped

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 class McpTransport(Transport[ToolStep, McpTarget]):
     key, step, target, system = "tool", ToolStep, McpTarget, ("mcp",)
-    options, not_found = ("read_only", "paginate"), Reply(404)
+    options, not_found, logs_in = ("read_only", "paginate"), Reply(404), True
 
     def is_safe(self, step: ToolStep) -> bool:
         return step.read_only

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from watcher.base.time import spoken
 from watcher.kinds.table import KINDS
@@ -11,7 +12,13 @@ from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.model.verdict import Window
 from watcher.reports.formatting import span
-from watcher.reports.windows import Bounds, WindowSummary, proves_nothing, summarise
+from watcher.reports.windows import (
+    Bounds,
+    WindowSummary,
+    longest_windows,
+    proves_nothing,
+    summarise,
+)
 from watcher.settings.probe import Probe
 
 _FEWEST_COLUMNS = 24
@@ -38,10 +45,7 @@ class Chart:
 
     @property
     def top(self) -> float:
-        """A round number of seconds that holds everything."""
-        most = max(0.001, self.allowed or 0, *(each.high or each.low for each in self.columns))
-        unit = 10.0 ** math.floor(math.log10(most))
-        return next(unit * step for step in (1, 2, 3, 4, 6, 8, 10, 20) if unit * step >= most)
+        return _round_top(self.columns, [self.allowed])
 
     @property
     def width(self) -> float:
@@ -51,6 +55,38 @@ class Chart:
     def middle(self, column: RunColumn) -> float:
         place = next(i for i, run in enumerate(self.runs) if run is column.run)
         return (place + 0.5) * 100 / len(self.runs)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One reader's window on a run's time line."""
+
+    window: Window
+    allowed: float | None
+    column: RunColumn
+
+
+@dataclass(frozen=True)
+class TimeLine:
+    """A run's windows on one scale, by the write that they follow."""
+
+    writes: list[tuple[str, list[Lane]]]
+    top: float
+
+
+def _round_top(columns: Iterable[RunColumn], allowances: Iterable[float | None]) -> float:
+    """A round number of seconds that holds everything."""
+    most = max([0.001, *filter(None, allowances), *(each.high or each.low for each in columns)])
+    unit = 10.0 ** math.floor(math.log10(most))
+    return next(unit * step for step in (1, 2, 3, 4, 6, 8, 10, 20) if unit * step >= most)
+
+
+def time_line(probe: Probe | None, run: Run) -> TimeLine:
+    allowances = [allowance(probe, each.reader) for each in run.windows]
+    pairs = zip(run.windows, allowances, strict=True)
+    lanes = [Lane(window, allowed, column_of(run, window, allowed)) for window, allowed in pairs]
+    writes = [(after, list(own)) for after, own in groupby(lanes, lambda lane: lane.window.after)]
+    return TimeLine(writes, _round_top((each.column for each in lanes), allowances))
 
 
 def durations(runs: Sequence[Run]) -> Chart:
@@ -71,7 +107,7 @@ def allowance(probe: Probe | None, reader: str) -> float | None:
 def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummary, Chart]]:
     columns: defaultdict[tuple[str, str], list[RunColumn]] = defaultdict(list)
     for run in reversed(runs):
-        for window in run.windows:
+        for window in longest_windows(run):
             allowed = allowance(probe, window.reader)
             columns[window.after, window.reader].append(column_of(run, window, allowed))
     return [

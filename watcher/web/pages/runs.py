@@ -72,7 +72,6 @@ async def _run(request: Request) -> Response:
             # The beginning stays, and the end, which has the clean-up.
             del entries[_MOST_ENTRIES // 2 : -_MOST_ENTRIES // 2]
         limit = min(_LONGEST_EXCERPT, _TEXT_BUDGET // (2 * len(entries) + 20))
-        allowances = [charts.allowance(probe, window.reader) for window in run.windows]
         return page(
             request,
             "run.html",
@@ -87,10 +86,7 @@ async def _run(request: Request) -> Response:
             span=max(0.001, run.duration_seconds, *(entry.ended for entry in entries)),
             media=exhibits.media_of(kept) if kept else [],
             excerpt=lambda body: exhibits.excerpt(body, limit),
-            windows=[
-                (window, allowed, charts.column_of(run, window, allowed))
-                for window, allowed in zip(run.windows, allowances, strict=True)
-            ],
+            windows=charts.time_line(probe, run),
         )
 
     return await asyncio.to_thread(render)

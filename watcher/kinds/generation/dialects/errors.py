@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from watcher.base.text import clip, shown
-from watcher.checks.expect import describe_status
+from watcher.checks.statuses import describe_status
 from watcher.kinds.generation.dialects.dialect import Options
 from watcher.kinds.generation.dialects.json_access import at, list_at, text_at
 from watcher.model.evidence import Failure, Reply

@@ -6,10 +6,11 @@ from dataclasses import replace
 from watcher.base.redaction import secrets_in_header
 from watcher.checks.expect import Expect
 from watcher.model.evidence import Exchange, Purpose, Reply, Request
+from watcher.model.reasons import Reason
 from watcher.transports.failures import Stopped
 from watcher.transports.http.auth.scheme import Credentials
 from watcher.transports.http.client import HttpClient
-from watcher.transports.http.redirects import follow
+from watcher.transports.http.redirects import Pin, follow
 from watcher.transports.http.request import render_headers
 from watcher.transports.http.step import SAFE_METHODS
 from watcher.transports.http.target import HttpTarget
@@ -33,17 +34,19 @@ class Authorisation:
         A write still renews, since it may be the clean-up.
         """
 
-    async def send(self, request: Request, expect: Expect, seen: list[Exchange]) -> Reply:
+    async def send(
+        self, request: Request, expect: Expect, seen: list[Exchange], pin: Pin | None = None
+    ) -> Reply:
         """The request with credentials, and once more with new ones if they had expired."""
         if not self._target.owns(request.url):
-            return await follow(self.client, request, self._credentials or _NONE, expect, seen)
+            return await follow(self.client, request, self._credentials or _NONE, expect, seen, pin)
         used = await self._obtain(seen)
         start = len(seen)
-        reply = await follow(self.client, request, used, expect, seen)
+        reply = await follow(self.client, request, used, expect, seen, pin)
         if reply.status == 401 and not expect.accepts(401) and self._renews(request, seen[start:]):
             seen[-1] = replace(seen[-1], purpose=Purpose.RETRIED)
             renewed = await self._obtain(seen, refused=used)
-            reply = await follow(self.client, request, renewed, expect, seen)
+            reply = await follow(self.client, request, renewed, expect, seen, pin)
             self._renewal_is_futile = reply.status == 401
         elif reply.status != 401:
             self._renewal_is_futile = False
@@ -53,6 +56,8 @@ class Authorisation:
         """For a browser, which sends its own requests."""
         if not self._target.owns(url):
             return {}
+        if self._scheme and self._scheme.signs:
+            raise Stopped(Reason.PROBE_ERROR, f"a browser cannot use `{self._scheme.key}`")
         headers = dict((await self._obtain(seen)).headers)
         if cookies := self.client.cookies_for(url):
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from watcher.base.fields import OneOrMore, Settings, Verbatim
 from watcher.base.urls import Url
-from watcher.checks.expect import describe_status
+from watcher.checks.statuses import describe_status
 from watcher.model.evidence import Exchange, Reply, Request
 from watcher.model.reasons import Reason, reason_for_status
 from watcher.transports.failures import Stopped

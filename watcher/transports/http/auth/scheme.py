@@ -48,6 +48,8 @@ class AuthScheme(ABC, Generic[S]):
     description: ClassVar[str | None] = None
     renews: ClassVar[bool] = False
     """It asks for its credentials, so after a 401 it may ask once more."""
+    signs: ClassVar[bool] = False
+    """It must see each request, so it cannot authorise a browser."""
 
     def __init__(self, settings: S) -> None:
         self.settings = settings

@@ -9,8 +9,15 @@ from watcher.transports.http.auth.fixed import BasicScheme, BearerScheme
 from watcher.transports.http.auth.login import LoginScheme
 from watcher.transports.http.auth.oauth2 import OAuth2Scheme
 from watcher.transports.http.auth.scheme import AuthScheme
+from watcher.transports.http.auth.sigv4 import SigV4Scheme
 
-SCHEMES: list[type[AuthScheme[Any]]] = [BearerScheme, BasicScheme, OAuth2Scheme, LoginScheme]
+SCHEMES: list[type[AuthScheme[Any]]] = [
+    BearerScheme,
+    BasicScheme,
+    OAuth2Scheme,
+    SigV4Scheme,
+    LoginScheme,
+]
 
 if TYPE_CHECKING:
     _Keys = Settings

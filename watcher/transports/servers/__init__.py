@@ -1,0 +1,1 @@
+"""SQL and Redis: transports whose drivers block, and so work in a thread."""

@@ -1,0 +1,1 @@
+"""The SQL transport, with a module for each database."""
