@@ -3,14 +3,12 @@
 ARG BASE=python:3.13-slim-trixie
 
 FROM ${BASE} AS build
-ARG EXTRAS=video
+ARG EXTRAS=video,sql,redis
 COPY . /source
 RUN python -m venv /opt/watcher \
     && /opt/watcher/bin/pip install --no-cache-dir --constraint /source/requirements.lock "/source[${EXTRAS}]"
 
 FROM ${BASE}
-# On OpenSSL 3.0 a TLS handshake costs five times as much.
-RUN python -c "import ssl, sys; sys.exit(0 if ssl.OPENSSL_VERSION_INFO >= (3, 5) else 'OpenSSL 3.5 or later is needed, and BASE has ' + ssl.OPENSSL_VERSION)"
 ARG CHROMIUM=no
 # tini collects the processes that browsers and commands leave behind.
 RUN apt-get update \

@@ -28,7 +28,7 @@ from watcher.model.debt import Debt
 from watcher.model.evidence import Evidence, seconds_by_phase
 from watcher.model.reasons import Layer, Reached, Reason
 from watcher.model.run import RecordedFault, Run, Trigger, new_id
-from watcher.model.verdict import Fault, Misses, Verdict, fault, furthest, with_rejections
+from watcher.model.verdict import Check, Fault, Misses, Verdict, fault, furthest, with_rejections
 from watcher.monitoring.state import ProbeState
 from watcher.settings.controls import Control, Sampled, try_controls
 from watcher.settings.fingerprint import digests
@@ -172,7 +172,7 @@ class Runner:
             unchecked=any(each.hides for each in verdict.faults),
             faults=tuple(dict.fromkeys(faults)),
             windows=verdict.windows,
-            checks=redactor.data(verdict.checks),
+            checks=tuple(_without_secrets(each, redactor) for each in verdict.checks),
             certificates=tuple(certificates.values()),
             details=redactor.data(verdict.details)
             | ({"recheck_of": recheck.id} if recheck else {}),
@@ -290,6 +290,11 @@ def _with_stop(verdict: Verdict, stop: Exception | None) -> Verdict:
     unchecked = fault(Reason.PROBE_ERROR, f"a reply was not checked: {stop}")
     reached = Reached.ANSWERED if verdict.reached is Reached.VERIFIED else verdict.reached
     return replace(verdict, faults=(*verdict.faults, unchecked), reached=reached, complete=False)
+
+
+def _without_secrets(check: Check, redactor: Redactor) -> Check:
+    hide = redactor.data  # which is slow to take a dataclass apart
+    return Check(hide(check.name), check.ok, hide(check.expected), hide(check.observed))
 
 
 def _recorded(found: Fault, redactor: Redactor) -> RecordedFault:

@@ -1,5 +1,6 @@
 """The text of /metrics, whose lines are kept between scrapes."""
 
+import gzip
 from dataclasses import replace
 
 import pytest
@@ -59,3 +60,12 @@ def test_kept_lines_follow_each_change(project, snapshot):
         assert before != after == scraped(Exposition(), snapshot), change
         before = after
     assert "p" not in {each.labels.get("probe") for each in after}
+
+
+def test_the_gzipped_page_is_the_plain_one(snapshot):
+    def own_lines(text):
+        return [line for line in text.splitlines() if not line.startswith(b"process_")]
+
+    kept, encode = Exposition(), exposition.choose_encoder("text/plain")[0]
+    packed = kept.render(snapshot, encode, gzipped=True)
+    assert own_lines(gzip.decompress(packed)) == own_lines(kept.render(snapshot, encode))

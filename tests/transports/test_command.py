@@ -19,7 +19,7 @@ FILES = {
     "create": {"command": ["tee", "store/{{ marker }}"], "stdin": "canary {{ marker }}\n"},
     "file": {
         "command": ["cat", "store/{{ marker }}"],
-        "absent": {"is_error": True, "text": {"contains": "No such file"}},
+        "absent": {"is_error": True, "headers": {"exit-status": 1}},
         "env": {"LC_ALL": "C"},
     },
     "folder": {"command": ["ls", "store"]},

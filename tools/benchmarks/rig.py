@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import threading
 import time
@@ -109,7 +110,7 @@ class Blackbox:
                 writer.write(request)
                 page = await reader.readuntil(b"\r\n0\r\n\r\n")  # it is sent in chunks
                 self.probes += 1
-                self.failures += b"probe_success 1" not in page
+                self.failures += b"probe_success 1" not in re.sub(rb"\r\n\w+\r\n", b"", page)
             writer.close()
 
         await asyncio.gather(*(lane(time.monotonic() + n / a_second) for n in range(lanes)))

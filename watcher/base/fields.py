@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -76,6 +76,29 @@ class Settings(BaseModel):
                 for key, value in data.items()
             }
         return data
+
+
+_EMPTY: dict[type, object] = {dict: {}, list: []}
+
+
+def compact(value: object) -> None:
+    """Have settings share what thousands of them hold alike: empty values and sets of keys."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            compact(each)
+    elif isinstance(value, Settings):
+        given = _set_of(frozenset(value.model_fields_set))
+        object.__setattr__(value, "__pydantic_fields_set__", given)
+        for name, each in vars(value).items():
+            if type(each) in _EMPTY and not each:
+                vars(value)[name] = _EMPTY[type(each)]
+            elif name in given:
+                compact(each)
+
+
+@lru_cache(maxsize=1024)
+def _set_of(names: frozenset[str]) -> set[str]:
+    return set(names)
 
 
 @cache

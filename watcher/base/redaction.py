@@ -195,12 +195,12 @@ class Redactor:
             return CUT
         if type(value) is str and value.isascii():
             return self.text(value)
+        if value is None or isinstance(value, _AS_IT_IS):
+            return value
 
         def copy(item: Any) -> Any:
             return self._copy(item, depth - 1)
 
-        if value is None or isinstance(value, Enum | bool | float):
-            return value
         if isinstance(value, int):
             return value if abs(value) < 1000 or self.text(str(value)) == str(value) else REMOVED
         if isinstance(value, str):
@@ -222,6 +222,7 @@ class Redactor:
         return value
 
 
+_AS_IT_IS = Enum | bool | float
 _OWN_WORDS = frozenset(
     {"step", "after", "reader", "method", "status", "version", "arrivals", "showed", "order"}
 )

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from watcher.base.fields import Location, Settings, suggest
+from watcher.base.fields import Location, Settings, compact, suggest
 from watcher.base.redaction import Redactor
 from watcher.base.secret_shapes import lines_of
 from watcher.config import cross_checks, files, matrix, secrets
@@ -191,6 +191,7 @@ class _Loading:
         for written in matrix.expand(_with_defaults(part.node, defaults)):
             if probe := self._probe(part, *self._resolved(part, written)):
                 self._parts[probe.name] = part
+                compact(probe)
                 yield probe
 
     def _probe(self, part: Part, data: dict[str, Any], unset: list[Location]) -> Probe | None:

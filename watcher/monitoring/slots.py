@@ -83,9 +83,9 @@ def decide(
     if not is_new(state, schedule, slot):
         return Action.NOTHING, state
     if open_run is None:
-        state = after_lost_run(state)
-        return Action.RUN, replace(_reach(state, schedule, slot, awake_since), running=True)
-    state = _reach(state, schedule, slot, awake_since)
+        state = _passed_over(after_lost_run(state), schedule, slot, awake_since)
+        return Action.RUN, replace(state, last_slot=slot, running=True)
+    state = replace(_passed_over(state, schedule, slot, awake_since), last_slot=slot)
     if open_run.off_schedule:
         return Action.HAND_OVER, replace(state, handed_over=slot)
     if not open_run.waiting:
@@ -96,12 +96,14 @@ def decide(
     return Action.RUN, replace(state, running=True, handed_over=None)
 
 
-def _reach(state: ProbeState, schedule: Schedule, slot: float, awake_since: float) -> ProbeState:
+def _passed_over(
+    state: ProbeState, schedule: Schedule, slot: float, awake_since: float
+) -> ProbeState:
     if state.last_slot is not None and (passed_over := schedule.count(state.last_slot, slot) - 1):
         asleep = schedule.next(state.last_slot) < awake_since
         cause = Cause.DOWNTIME if asleep else Cause.OVERLOAD
         state = after_misses(state, cause, passed_over, schedule.latest(slot - 0.001))
-    return replace(state, last_slot=slot)
+    return state
 
 
 def _awaited(state: ProbeState) -> int:

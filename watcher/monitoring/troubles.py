@@ -178,11 +178,12 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
     reopened = tuple(layer for layer in due if troubles[layer].resolved_by_runs)
     opened = tuple(layer for layer in due if layer not in reopened)
     troubles |= {layer: replace(troubles[layer], alerted=True) for layer in due}
-    health = replace(health, troubles=troubles, unalerted=() if due else recent)
-    health = replace(health, alerted_at=run.ended_at) if due else health
+    last_good, complete_at = health.last_good_at, health.last_complete_at
     if run.complete:
         last_good = {layer: _last_good(health, layer) for layer in unproven}
-        health = replace(health, last_good_at=last_good, last_complete_at=run.started_at)
+        complete_at = run.started_at
+    alerted_at = run.ended_at if due else health.alerted_at
+    health = Health(troubles, last_good, complete_at, () if due else recent, alerted_at)
     return Transition(health, opened, reopened, tuple(resolved))
 
 

@@ -2,8 +2,9 @@
 
 import platform
 import threading
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from importlib.metadata import version
 
@@ -109,17 +110,24 @@ class Exposition:
         self._kept: dict[str, dict[str, bytes]] = {family: {} for family in FAMILIES}
         self._rendering = threading.Lock()
 
-    def render(self, snapshot: Snapshot, encode: Encode) -> bytes:
+    def render(self, snapshot: Snapshot, encode: Encode, *, gzipped: bool = False) -> bytes:
+        with self._rendering:
+            self._follow(snapshot)
+            pieces = self._pieces(snapshot, encode)
+            if not gzipped:
+                return b"".join(pieces)
+            packer = zlib.compressobj(1, wbits=31)  # piece by piece: the whole is many megabytes
+            return b"".join([*map(packer.compress, pieces), packer.flush()])
+
+    def _pieces(self, snapshot: Snapshot, encode: Encode) -> Iterator[bytes]:
         own = _Lines(snapshot)
         own.incidents()
         own.daemon()
-        rest, parts = own.by_family(), []
-        with self._rendering:
-            self._follow(snapshot)
-            for family, kept in self._kept.items():
-                heading = encode(_Heading(family)).removesuffix(_END)
-                parts += [heading, *kept.values(), rest.get(family, b"")]
-        return b"".join([*parts, encode(PROCESS_COLLECTOR)])
+        rest = own.by_family()
+        for family, kept in self._kept.items():
+            heading = encode(_Heading(family)).removesuffix(_END)
+            yield b"".join([heading, *kept.values(), rest.get(family, b"")])
+        yield encode(PROCESS_COLLECTOR)
 
     def _follow(self, snapshot: Snapshot) -> None:
         probes, muted, refused = snapshot.config.probes, snapshot.muted, snapshot.pings_refused
@@ -156,7 +164,7 @@ class _Heading(Collector):
 class _Lines:
     def __init__(self, snapshot: Snapshot, probe: str | None = None) -> None:
         """A probe's name is a label of each line, and needs no escaping."""
-        self._snapshot, self._first = snapshot, [f'probe="{probe}"'] if probe else []
+        self._snapshot, self._probe = snapshot, probe or ""
         self._lines: defaultdict[str, list[str]] = defaultdict(list)
 
     def by_family(self) -> dict[str, bytes]:
@@ -164,10 +172,8 @@ class _Lines:
 
     def _add(self, name: str, value: float | None, suffix: str = "", /, **labels: str) -> None:
         if value is not None:
-            every = sorted([*self._first, *map(_pair, labels.items())]) if labels else self._first
-            pairs = ",".join(every)
-            pairs = pairs and f"{{{pairs}}}"
-            self._lines[name].append(f"{_NAMES[name]}{suffix}{pairs} {float(value)!r}\n")
+            before, after = _around_the_probe(name, suffix, bool(self._probe), *labels.items())
+            self._lines[name].append(f"{before}{self._probe}{after} {float(value)!r}\n")
 
     def _add_histogram(self, name: str, histogram: Histogram, /, **labels: str) -> None:
         buckets = {floatToGoString(edge): histogram.up_to(edge) for edge in _EDGES[name]}  # type: ignore[no-untyped-call]
@@ -269,6 +275,12 @@ def _labels_of(probe: Probe) -> dict[str, str]:
     return own | {"kind": probe.kind, "severity": probe.severity}
 
 
-@lru_cache(maxsize=256)
-def _pair(label: tuple[str, str]) -> str:
-    return f'{label[0]}="{label[1].translate(_ESCAPES)}"'
+@lru_cache(maxsize=1024)
+def _around_the_probe(
+    name: str, suffix: str, of_a_probe: bool, *labels: tuple[str, str]
+) -> tuple[str, str]:
+    """A series with its labels in order, cut where a probe's name goes."""
+    pairs = [f'{key}="{value.translate(_ESCAPES)}"' for key, value in labels]
+    inside = ",".join(sorted([*pairs, 'probe="\n"'] if of_a_probe else pairs))
+    before, _, after = f"{_NAMES[name]}{suffix}{inside and f'{{{inside}}}'}".partition("\n")
+    return before, after

@@ -68,7 +68,10 @@ class Step(_StepKeys):
 
     @property
     def transport(self) -> Transport[Any, Any]:
-        return next(each for each in TRANSPORTS if getattr(self, each.key) is not None)
+        for each in TRANSPORTS:
+            if getattr(self, each.key) is not None:
+                break
+        return each
 
     def mistakes_at(
         self, target: "Target | None", links: Collection[str]

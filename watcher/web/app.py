@@ -1,7 +1,6 @@
 """The daemon's web application: metrics, health, the API and the pages, behind one guard."""
 
 import asyncio
-import gzip
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -33,10 +32,10 @@ async def _metrics(request: Request) -> Response:
     backend_of(request).scraped()
     encode, content_type = choose_encoder(request.headers.get("accept", ""))
     snapshot, headers = backend_of(request).snapshot(), {"content-type": content_type}
-    apart = partial(asyncio.get_running_loop().run_in_executor, _SCRAPES)
-    text = await apart(request.app.state.exposition.render, snapshot, encode)
-    if "gzip" in request.headers.get("accept-encoding", ""):  # the middleware would block the loop
-        text, headers["content-encoding"] = await apart(gzip.compress, text, 1), "gzip"
+    if gzipped := "gzip" in request.headers.get("accept-encoding", ""):
+        headers["content-encoding"] = "gzip"  # the middleware would block the loop
+    render = partial(request.app.state.exposition.render, snapshot, encode, gzipped=gzipped)
+    text = await asyncio.get_running_loop().run_in_executor(_SCRAPES, render)
     return Response(text, headers=headers)
 
 

@@ -72,6 +72,19 @@ async def test_windows_are_drawn_as_bounds_against_what_is_allowed(watch, cms):
     assert seconds(drawn("limit", "y1")) == [2]
 
 
+async def test_a_runs_windows_share_one_time_line(watch, cms):
+    watched = await watch(cycle(paused=True), targets=cms.targets)
+    windows = (
+        Window("create", "replica", 9, 2, 1.0, 2.0, 0, True),
+        Window("delete", "edge", 9, 5, 6.0, 7.5, 0, True, address="10.0.0.2"),
+    )
+    await store(watched, [run := made_run(time.time(), "stale_read", windows=windows)])
+    page = await watched.get(f"/runs/{run.id}")
+    assert "After delete 04 s8 s edge at 10.0.0.2" in page.text
+    widths = [float(v["width"].rstrip("%")) for _, v in page.tags if v.get("class") == "sure"]
+    assert widths == [12.5, 75]
+
+
 async def test_an_alert_leads_to_the_run_behind_its_incident(watch, server):
     answers = iter([500, 401, 401, 401])
     watched = await watch({"url": server(lambda _: Answer(next(answers))).url}, PAUSED)
