@@ -3,7 +3,7 @@
 import asyncio
 import re
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -160,8 +160,9 @@ class Context:
         role: Role = Role.LISTED,
         targets: Mapping[str, Target] | None = None,
         address: str | None = None,
+        own_words: Collection[str] = (),
     ) -> Visit:
-        draft = Draft(name, values, probe.links, address)
+        draft = Draft(name, values, probe.links, address, own_words)
         visit = await step.perform(draft, self._session_of(probe, step, targets or self.targets))
         visit = visit if role is Role.LISTED else replace(visit, role=role)
         self._note_secrets(step, visit)

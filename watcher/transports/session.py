@@ -51,6 +51,8 @@ class Draft:
     """The names among `values` that hold a `Location`."""
     server: str | None = None
     """Of a step that is spread over several, the one that is to be asked."""
+    own_words: Collection[str] = ()
+    """For a cycle's write: what it touches holds one of these, if that is the cycle's own."""
     seen: list[Exchange] = field(default_factory=list)
 
 

@@ -57,6 +57,19 @@ async def test_a_cycle_is_proven_and_leaves_nothing(project, keys, steps):
     assert (left, await leftovers(project)) == ((2, 1, 1), [])
 
 
+async def test_a_reader_that_cannot_show_the_marker_blames_no_cache(project, keys):
+    exists = {"redis": ["EXISTS", "probe:{{ marker }}"]}
+    run = await on_keys(project, keys.url, KEYS | {"key": exists})
+    assert (run.reason, "`present`" in run.summary, keys.client.keys()) == ("probe_error", True, [])
+    exists["present"] = {"headers": {"count": 1}}
+    assert (await on_keys(project, keys.url, KEYS | {"key": exists})).outcome == "pass"
+
+
+async def test_a_field_named_like_a_secret_is_removed(project, keys):
+    finished = await send(project, keys.url, "HSET", "user", "password", "hunter-2-two")
+    assert b"hunter-2-two" not in finished.evidence()
+
+
 def test_the_reads_are_those_that_the_server_calls_so(keys):
     flags = {name.upper(): each["flags"] for name, each in keys.client.command().items()}
     assert [name for name in READS if "write" in flags.get(name, ())] == []

@@ -13,6 +13,7 @@ from tests.support.postgres import postgres
 from tests.support.programs import eventually
 from tests.support.proving import Bench
 from tests.support.servers import free_port
+from watcher.kinds.context import Context
 from watcher.model.codec import read_evidence
 
 QUICK = {"poll": "20ms", "watch": "300ms"}
@@ -98,6 +99,54 @@ async def test_a_delete_that_matches_nothing_is_no_pass(project, articles):
     run = await cycle(project, articles.url, STEPS | {"delete": delete})
     assert "delete changed nothing" in run.summary
     assert ("cleanup_failed" in run.reasons, len(await leftovers(project))) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "delete from others where id = :id",
+        "delete from articles where id <= :id",
+        "delete from articles where id = :id or title = 'first'",
+        "update articles set title = 'gone' where id + 1 = :id",
+    ],
+)
+async def test_a_write_that_names_a_strangers_row_is_held_back(project, articles, sql):
+    articles.query("create table others (id integer primary key, title varchar(50))")
+    articles.query("insert into others values (3, 'third')")
+    delete = STEPS["delete"] | {"sql": sql, "max_rows": 5}
+    run = await cycle(project, articles.url, STEPS | {"delete": delete})
+    assert (run.reasons, "held back" in run.summary) == (["probe_error", "cleanup_failed"], True)
+    assert (articles.rows[:2], len(articles.query("select * from others"))) == (STRANGERS, 1)
+
+
+async def test_an_id_that_changes_hands_after_the_last_read_is_not_deleted(
+    project, articles, monkeypatch
+):
+    async def hand_it_on(*_):
+        articles.query("update articles set title = 'third' where id = 3")
+
+    monkeypatch.setattr(Context, "pause", hand_it_on)
+    order = ["create", "row", {"wait": "1s"}, "delete", "row"]
+    run = await cycle(project, articles.url, STEPS, order=order)
+    assert (run.reason, articles.rows) == ("probe_error", [*STRANGERS, (3, "third")])
+
+
+async def test_child_rows_without_the_marker_are_listed(project, articles):
+    articles.query("create table tags (article integer, tag varchar(50))")
+    articles.query("insert into tags values (3, 'automatic')")
+    tags = {"sql": "delete from tags where article = :id", "params": BY_ID}
+    run = await cycle(project, articles.url, STEPS, teardown={"tags": tags})
+    assert (run.reasons, len(await leftovers(project))) == (["cleanup_failed"], 1)
+
+
+async def test_a_row_that_lost_its_marker_stays_listed(project, articles):
+    create = {"sql": "insert into articles (title) values (substr(:title, 1, 9))", "params": MARKED}
+    delete = {"sql": "delete from articles where title = :title", "params": MARKED}
+    row = {"sql": STEPS["find"]["sql"], "params": MARKED}
+    await cycle(project, articles.url, {"create": create, "row": row, "delete": delete})
+    let_a_day_pass(project)
+    await sweep(project)
+    assert (len(articles.rows), len(await leftovers(project))) == (3, 1)
 
 
 async def test_rows_and_bytes_are_capped(project, articles):
@@ -245,9 +294,9 @@ async def test_a_leftover_is_removed_after_its_probe_is(project, served_articles
 
 
 async def test_a_parent_is_torn_down_and_is_no_login(project, articles):
-    articles.query("create table users (id integer primary key, password varchar(50))")
-    user = {"sql": "insert into users values (7, :password) returning id"}
-    user |= {"params": {"password": "not-a-login"}, "capture": {"user": "$[0].id"}}
+    articles.query("create table users (id integer primary key, password varchar(50), name text)")
+    user = {"sql": "insert into users values (7, :password, :title) returning id"}
+    user |= {"params": MARKED | {"password": "not-a-login"}, "capture": {"user": "$[0].id"}}
     gone = {"sql": "delete from users where id = :id", "params": {"id": "{{ user }}"}}
     run = await cycle(project, articles.url, STEPS, setup={"user": user}, teardown={"user": gone})
     assert (run.outcome, articles.query("select * from users")) == ("pass", []), run.summary
@@ -256,10 +305,11 @@ async def test_a_parent_is_torn_down_and_is_no_login(project, articles):
 async def test_postgresql_values_become_json(project, postgres_url):
     sql = """select 1.50::numeric as a, 12345678901234567890.5 as b, 'NaN'::float8 as c,
         '{"k": [1]}'::jsonb as d, interval '90 s' as e, date '2027-01-02' as f, array[1, 2] as g,
-        null as h, 'ab'::bytea as i, :doc::jsonb -> 'k' as j, :flag::bool as k, $$:x'$$ as l"""
+        null as h, 'ab'::bytea as i, :doc::jsonb -> 'k' as j, :flag::bool as k, $$:x'$$ as l,
+        'infinity'::timestamptz as m"""
     found = await rows(project, postgres_url, sql, params={"doc": {"k": 2}, "flag": True})
     values = [1.5, "12345678901234567890.5", "nan", {"k": [1]}, 90, "2027-01-02", [1, 2], None]
-    assert list(found[0].values()) == [*values, "ab", 2, True, ":x'"]
+    assert list(found[0].values()) == [*values, "ab", 2, True, ":x'", "infinity"]
 
 
 async def test_a_standby_refuses_writes_and_a_frozen_server_times_out(project, steady):

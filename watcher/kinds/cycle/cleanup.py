@@ -74,7 +74,8 @@ async def send_delete(tracker: Tracker, role: Role) -> Visit:
     tracker.answers.clear()
     tracker.last_write = visit = await tracker.visit("delete", step, role)
     tracker.occasion.deletion = Deletion.IN_DOUBT
-    missed = met_nothing(step, visit) and bool(tracker.occasion.showed)
+    exists = debt.existence is Existence.EXISTS and tracker.first_delete
+    missed = met_nothing(step, visit) and (exists or bool(tracker.occasion.showed))
     if not missed and is_carried_out(step, visit, speaks_json=tracker.speaks_json):
         tracker.occasion.deletion = Deletion.ACCEPTED
         if debt.deletion is not Deletion.ACCEPTED:
@@ -111,7 +112,9 @@ async def confirm(tracker: Tracker, delete: Visit) -> None:
     for reader in tracker.readers.values() if listed else ():
         if reader.name in tracker.answers or not tracker.can_send(reader.step):
             continue
-        if reader.name in tracker.debt.witnesses or not (reader.direct or is_plain()):
+        only_copies = all(each.reader.elsewhere for each in tracker.answers.values())
+        needed = only_copies and not reader.elsewhere if reader.direct else not is_plain()
+        if reader.name in tracker.debt.witnesses or needed:
             tracker.hear(tracker.answer_in(reader, await tracker.visit(reader.name, reader.step)))
     if listed and not is_plain():
         await tracker.ask_the_collection()

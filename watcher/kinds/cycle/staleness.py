@@ -18,6 +18,7 @@ from watcher.kinds.cycle.windows import Freshness, is_confirmed, measure
 from watcher.model.evidence import Role
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Fault, Window, fault
+from watcher.transports.meaning import Meaning
 
 STALENESS = {
     "create": "did not show the object",
@@ -77,6 +78,10 @@ def after_one_write(
     if unseen and write and write.reply and reports_an_error(write.reply):
         message = f"{write.step} was not carried out: its reply is {shown(write.reply.text)}"
         return [], [fault(Reason.EXPECTATION_FAILED, message, write)]
+    if blind := next(filter(_cannot_show_it, measured), None):
+        advice = "have it return the marker, or describe its reply in `present`"
+        message = f"{blind.series.who} finds something without the marker; {advice}"
+        return [], [fault(Reason.PROBE_ERROR, message, blind.series.seen[0][0])]
     lost = next((each for each in measured if each.source and each.ended_stale), None)
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.
@@ -146,6 +151,16 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
     unended = window.max_seconds is None and not is_confirmed(reads, stale)
     fails = beyond is not None or (unended and not hidden)
     return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)
+
+
+def _cannot_show_it(measured: Measured) -> bool:
+    """It finds a row or a key that must be the object's, and its reply lacks the marker."""
+    series, step = measured.series, measured.series.step
+    if series.after != "create" or measured.followed or step.present or not measured.ended_stale:
+        return False
+    ours = measured.source or "marker" in step.content_names
+    found = step.meaning(series.seen[-1][0].reply) is Meaning.DONE
+    return ours and found and step.transport.has_no_proxy
 
 
 def _why_never_shown(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> str:

@@ -24,6 +24,7 @@ from watcher.model.debt import Existence
 from watcher.model.evidence import Role, Visit
 from watcher.transports.base import Verb
 from watcher.transports.meaning import Meaning
+from watcher.transports.settings import Step
 
 
 async def tear_down(tracker: Tracker) -> None:
@@ -169,7 +170,10 @@ class _Step:
             return False
         if ids and ids <= tracker.probe.ids:
             over = tracker.occasion.late or answer.foreign
-            removed = over and tracker.debt.existence is Existence.NONE
+            # Elsewhere, what has the id and lacks the marker may be a child of the object.
+            alike = (each.step for each in tracker.readers.values())
+            its_place = not answer.foreign or any(_same_path(self._step, each) for each in alike)
+            removed = over and its_place and tracker.debt.existence is Existence.NONE
         else:
             once_ours = bool(ids) and tracker.occasion.late and ids.isdisjoint(tracker.debt.unsure)
             vanished = once_ours and ids.isdisjoint(tracker.vouched) and answer.gone
@@ -224,6 +228,10 @@ class _Step:
         if answer and answer.shows and not answer.cached and not answer.disputed:
             return self._note("was accepted, and its URL still shows the marker", False)
         return self._note("was accepted, and its object is not seen to be gone", True)
+
+
+def _same_path(one: Step, other: Step) -> bool:
+    return one.path.replace(" ", "").strip("/") == other.path.replace(" ", "").strip("/")
 
 
 def _could_show(answer: ReaderAnswer) -> bool:

@@ -58,6 +58,8 @@ class Tracker:
         """That of a run whose object exists meanwhile, and so can show that the target works."""
         self.last_write: Visit | None = None
         self._targets = targets
+        self._own_words: set[str] = set()
+        """The marker, and the revisions, which an update may put in its place."""
         self._saved: Debt | None = None
 
     @cached_property
@@ -116,10 +118,10 @@ class Tracker:
         address: str | None = None,
         **values: str,
     ) -> Visit:
-        known, targets = self.values | values, self._targets
-        return await self.context.visit(
-            self.probe, name, step, known, role=role, targets=targets, address=address
-        )
+        known = self.values | values
+        self._own_words.update(as_text(self.values[each]) for each in RESERVED_NAMES)
+        visit = partial(self.context.visit, self.probe, name, step, known, role=role)
+        return await visit(targets=self._targets, address=address, own_words=self._own_words)
 
     def take(self, step: Step, visit: Visit) -> None:
         """Keep what the reply to a write, or to its `done`, captures."""

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Iterable
 from functools import partial
+from itertools import pairwise
 from typing import Annotated
 from urllib.parse import parse_qsl
 
 from pydantic import AfterValidator, Field
 
 from watcher.base.fields import Location, Text, Verbatim, words_like
+from watcher.base.secret_shapes import is_secret_under
 from watcher.base.templates import Unusable, Values, as_text, is_identifier, names_in, render
 from watcher.model.evidence import Reply, Request
 from watcher.settings.step import BaseStep
@@ -83,7 +85,11 @@ class RedisTransport(ServerTransport[RedisStep, RedisTarget]):
         assert step.redis
         if self.is_safe(step):
             yield f"changes nothing, since {step.redis[0]} is a read; use a command that writes"
-        for word in commands.replaced_by(step.redis):
+            return
+        if (touched := commands.touched_by(step.redis)) is None:
+            advice = "use SET, DEL or the like, or a script that declares its keys"
+            yield f"could touch anyone's keys, as far as is known of {step.redis[0]}; {advice}"
+        for word in touched or ():
             if not any(names_in(word)):
                 yield f"could touch someone else's {word!r}; put {{{{ marker }}}} in that name"
 
@@ -91,8 +97,9 @@ class RedisTransport(ServerTransport[RedisStep, RedisTarget]):
         assert step.redis
         assert session.target.redis
         if not self.is_safe(step):
-            _refuse_vague(commands.replaced_by(step.redis), draft.values)
+            _refuse_vague(commands.touched_by(step.redis) or [], draft.values)
         words = [render(word, draft.values) for word in step.redis]
+        session.secrets.update(v for name, v in pairwise(words[2:]) if is_secret_under(name, v))
         request = Request(words[0].upper(), place_of(session.target.redis), body=as_json(words))
         await ask(partial(_send, words, session.target), request, draft, session)
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -17,17 +17,19 @@ from watcher.transports.failures import Stopped, translate
 from watcher.transports.http.connection import Tls
 from watcher.transports.servers.base import COUNT, INSERTED, as_json, refusal
 from watcher.transports.servers.line import Line
-from watcher.transports.servers.sql.statement import Statement
+from watcher.transports.servers.sql.statement import Statement, parsed
 
 
 class Database(ABC):
     errors: ClassVar[tuple[type[Exception], ...]]
     """Those that its driver raises."""
+    lock: ClassVar[str] = ""
+    """What a read needs, for its rows to be those of the write that follows it."""
     connection: Any
     cursor: Any
 
-    def __init__(self, line: Line, statement: Statement) -> None:
-        self.line, self.statement = line, statement
+    def __init__(self, line: Line, statement: Statement, own_words: Collection[str]) -> None:
+        self.line, self.statement, self.own_words = line, statement, own_words
 
     @abstractmethod
     def connect(self, url: str, tls: Tls | None) -> None:
@@ -38,7 +40,7 @@ class Database(ABC):
         """A transaction that the server limits in time, read-only unless the statement writes."""
 
     @abstractmethod
-    def execute(self, values: list[Any]) -> Iterable[Sequence[Any]]:
+    def execute(self, statement: Statement, values: list[Any]) -> Iterable[Sequence[Any]]:
         """The rows. Those of a read are fetched as they are taken."""
 
     @abstractmethod
@@ -48,7 +50,7 @@ class Database(ABC):
     def changed(self) -> int:
         return int(self.cursor.rowcount)
 
-    def run(self, url: str, tls: Tls | None, values: list[JsonValue], most: int) -> Reply:
+    def run(self, url: str, tls: Tls | None, given: Mapping[str, JsonValue], most: int) -> Reply:
         line, writes = self.line, not self.statement.only_reads
         try:
             self.connect(url, tls)
@@ -57,8 +59,10 @@ class Database(ABC):
             raise self._turned_away(error) from None
         try:
             line.sending(uncommitted=writes)
-            bound = [as_text(each) if isinstance(each, dict | list) else each for each in values]
-            rows = self.execute(bound)
+            if self.own_words and self._meets_others(given, most):
+                why = "it names a row that lacks the marker, which may be someone else's"
+                return refusal(Reason.PROBE_ERROR, f"the write is held back: {why}")
+            rows = self._rows(self.statement, given)
             return self._write(list(rows), most) if writes else self._read(rows, most)
         except (UnicodeEncodeError, OverflowError) as error:
             return refusal(Reason.PROBE_ERROR, f"a value cannot be sent: {error}")
@@ -70,6 +74,22 @@ class Database(ABC):
                 reason, said = Reason.BAD_STATEMENT, f"a read may not write: {said}"
             undone = line.is_undone or not writes or reason is Reason.BAD_STATEMENT
             return refusal(reason, said, harmless=undone)
+
+    def _rows(
+        self, statement: Statement, given: Mapping[str, JsonValue]
+    ) -> Iterable[Sequence[Any]]:
+        values = (given[name] for name in statement.parameters)
+        bound = [as_text(each) if isinstance(each, dict | list) else each for each in values]
+        return self.execute(statement, bound)
+
+    def _meets_others(self, given: Mapping[str, JsonValue], most: int) -> bool:
+        """In the write's own transaction: an id can change hands, and a condition can be wrong."""
+        if (rows := self.statement.rows) is None:
+            return True
+        limit = "" if self.statement.has_a_limit else f" limit {most + 1}"
+        found = list(self._rows(parsed(f"select * from {rows}{limit}{self.lock}"), given))
+        texts = (str(_plain(tuple(row))).lower() for row in found)
+        return not all(any(word in text for word in self.own_words) for text in texts)
 
     def _turned_away(self, error: Exception) -> Stopped:
         (reason, said), line = self.explain(error), self.line

@@ -14,6 +14,7 @@ from watcher.transports.failures import Stopped
 from watcher.transports.http.connection import Tls
 from watcher.transports.http.tls import context_for
 from watcher.transports.servers.sql.database import Database
+from watcher.transports.servers.sql.statement import Statement
 
 _DENIED = (1044, 1045, 1130, 1142, 1143, 1227, 1698, 1820, 1862, 3118, 3159, 4151)
 _IN_TROUBLE = (1021, 1030, 1037, 1040, 1041, 1047, 1114, 1129, 1180, 1194, 1203, 1213, 1226)
@@ -34,7 +35,7 @@ _WITHOUT_UNDO = """
 
 
 class Mysql(Database):
-    errors = (pymysql.Error,)
+    errors, lock = (pymysql.Error,), " for update"
 
     def connect(self, url: str, tls: Tls | None) -> None:
         parts = urlsplit(url)
@@ -84,8 +85,8 @@ class Mysql(Database):
             raise Stopped(Reason.PROBE_ERROR, message)
         cursor.execute("start transaction")
 
-    def execute(self, values: list[Any]) -> Iterable[Sequence[Any]]:
-        self.cursor.execute(self.statement.with_placeholders(lambda _: "%s", escape=True), values)
+    def execute(self, statement: Statement, values: list[Any]) -> Iterable[Sequence[Any]]:
+        self.cursor.execute(statement.with_placeholders(lambda _: "%s", escape=True), values)
         return iter(self.cursor.fetchone, None)
 
     def explain(self, error: pymysql.Error) -> tuple[Reason | None, str]:

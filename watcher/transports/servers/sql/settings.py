@@ -39,6 +39,8 @@ def _url(url: str, info: ValidationInfo) -> str:
             raise ValueError("must name a file; write sqlite:///relative.db or sqlite:////full.db")
         file = resolve_path(unquote(parts.path[1:]), (info.context or {}).get("folder", Path()))
         return f"sqlite:///{quote(str(file.absolute()))}"
+    if scheme == "postgresql" and parts.netloc.count("@") > 1:
+        raise ValueError("has an @ in its user or password; write it as %40")
     if scheme == "mysql":
         _check_mysql(parts)
     return f"{scheme}://{url.strip().partition('://')[2]}"

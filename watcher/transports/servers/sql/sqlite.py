@@ -9,6 +9,7 @@ from typing import Any
 from watcher.model.reasons import Reason
 from watcher.transports.http.connection import Tls
 from watcher.transports.servers.sql.database import Database
+from watcher.transports.servers.sql.statement import Statement
 
 _TROUBLES = (
     sqlite3.SQLITE_CORRUPT,
@@ -37,10 +38,12 @@ class Sqlite(Database):
 
     def begin(self) -> None:
         pragma = "query_only" if self.statement.only_reads else "foreign_keys"
-        self.cursor.executescript(f"pragma {pragma} = on; begin")
+        self.cursor.execute(f"pragma {pragma} = on")
 
-    def execute(self, values: list[Any]) -> Iterable[Sequence[Any]]:
-        self.cursor.execute(self.statement.with_placeholders(lambda _: "?"), values)
+    def execute(self, statement: Statement, values: list[Any]) -> Iterable[Sequence[Any]]:
+        if not self.connection.in_transaction:  # only now, since a wait for the lock is a timeout
+            self.cursor.execute("begin" if self.statement.only_reads else "begin immediate")
+        self.cursor.execute(statement.with_placeholders(lambda _: "?"), values)
         return iter(self.cursor.fetchone, None)
 
     def changed(self) -> int:

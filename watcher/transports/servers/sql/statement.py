@@ -110,6 +110,10 @@ class Statement:
         return f"{_joined(table)} where {_joined(self._between('where', 'returning'))}"
 
     @property
+    def has_a_limit(self) -> bool:
+        return "limit" in self._outermost()
+
+    @property
     def selects_all(self) -> bool:
         return self.verb == "select" and _joined(self._between("select", "from")) == "*"
 

@@ -1,6 +1,6 @@
 """The SQL transport: a step with `sql`, which is one statement in a transaction of its own."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 
@@ -55,6 +55,8 @@ class SqlTransport(ServerTransport[SqlStep, SqlTarget]):
         elif name != "create" and not any(self.url_names(step)):
             advice = "have its WHERE use a parameter that holds {{ marker }}, or a captured id"
             yield f"could touch someone else's rows; {advice}"
+        elif name != "create" and not statement.rows:
+            yield "names several tables, so its rows cannot be read first; use a subquery in WHERE"
         elif name == "create" and statement.overwrites:
             yield "could overwrite someone else's row; use a plain INSERT"
 
@@ -86,18 +88,25 @@ class SqlTransport(ServerTransport[SqlStep, SqlTarget]):
         body = as_json({"sql": step.sql, "params": given} if given else {"sql": step.sql})
         request = Request(statement.verb.upper(), place_of(session.target.sql), body=body)
         most = step.max_rows or (ROWS_READ if statement.only_reads else ROWS_WRITTEN)
-        values = [given[name] for name in statement.parameters]
-        await ask(partial(_run, session.target, statement, values, most), request, draft, session)
+        aimed = not statement.only_reads and any(self.url_names(step))
+        own = frozenset(draft.own_words if aimed else ())
+        work = partial(_run, session.target, statement, given, most, own)
+        await ask(work, request, draft, session)
 
 
 def _run(
-    target: SqlTarget, statement: Statement, values: list[JsonValue], most: int, line: Line
+    target: SqlTarget,
+    statement: Statement,
+    given: Mapping[str, JsonValue],
+    most: int,
+    own_words: Collection[str],
+    line: Line,
 ) -> Reply:
     assert target.sql
     # Only now, and in its thread: a driver is an extra, and slow to import.
     module = import_module(f"{__package__}.{target.sql.partition(':')[0]}")
-    database: Database = module.DATABASE(line, statement)
-    return database.run(target.sql, target.own_tls, values, most)
+    database: Database = module.DATABASE(line, statement, own_words)
+    return database.run(target.sql, target.own_tls, given, most)
 
 
 SQL = SqlTransport()
