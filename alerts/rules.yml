@@ -133,6 +133,7 @@ groups:
         annotations:
           summary: Reads return data from before an acknowledged write.
           description: "{{ $labels.probe }} read stale data for longer than it allows."
+          changes: &changes '{{ with printf "watcher_incident_info{job=%q, instance=%q, probe=%q, layer=%q}" $labels.job $labels.instance $labels.probe $labels.layer | query }}{{ . | first | label "changes" }}{{ end }}'
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
           runbook: &runbook_staleread '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstaleread'
           runbook_url: *runbook_staleread
@@ -142,6 +143,7 @@ groups:
         annotations:
           summary: A scheduled job did not report.
           description: "{{ $labels.probe }} gave no signal before its grace ended."
+          changes: *changes
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
           runbook: &runbook_missedrun '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watchermissedrun'
           runbook_url: *runbook_missedrun
@@ -151,18 +153,30 @@ groups:
         annotations:
           summary: A probe fails in a way that no rule explains.
           description: "{{ $labels.probe }} fails with {{ $labels.reason }}, in no known layer."
+          changes: *changes
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
           runbook: &runbook_unclassifiedfailure '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherunclassifiedfailure'
           runbook_url: *runbook_unclassifiedfailure
 
       - alert: WatcherIncident
-        expr: watcher:incident{reason!~"stale_read|missed_run", layer!="unknown"}
+        expr: watcher:incident{reason!~"stale_read|missed_run", layer!~"unknown|trend"}
         annotations:
           summary: A probe has an open incident.
           description: "{{ $labels.probe }} fails with {{ $labels.reason }} ({{ $labels.layer }})."
+          changes: *changes
           evidence: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}/evidence?layer={{ $labels.layer }}'
           runbook: &runbook_incident '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherincident'
           runbook_url: *runbook_incident
+
+      - alert: WatcherDrift
+        expr: watcher:incident{layer="trend"}
+        annotations:
+          summary: Nothing fails, but a probe's series has changed and stayed changed.
+          description: '{{ $labels.probe }} has drifted: {{ with printf "watcher_incident_info{job=%q, instance=%q, probe=%q, layer=%q}" $labels.job $labels.instance $labels.probe $labels.layer | query }}{{ . | first | label "drift" }}{{ end }}'
+          changes: *changes
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/probes/{{ $labels.probe }}#drift'
+          runbook: &runbook_drift '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherdrift'
+          runbook_url: *runbook_drift
 
       # Leftovers. An incident in a layer that stops a delete already tells of them.
 

@@ -18,6 +18,7 @@ from watcher.base.time import spoken
 from watcher.base.urls import server_of
 from watcher.checks.bounds import LARGE, CheckStopped, size_of
 from watcher.checks.classify import Rule, classify
+from watcher.checks.outline import outline_of
 from watcher.config.loaded import Config
 from watcher.kinds.context import Context
 from watcher.kinds.kind import NothingToRecheck
@@ -25,7 +26,8 @@ from watcher.kinds.stores import DebtStore, Stores
 from watcher.kinds.table import KIND_WITH_DEBTS, KINDS
 from watcher.model.codec import dump_evidence
 from watcher.model.debt import Debt
-from watcher.model.evidence import Evidence, seconds_by_phase
+from watcher.model.drift import Unit
+from watcher.model.evidence import Evidence, Exchange, Visit, seconds_by_phase
 from watcher.model.reasons import Layer, Reached, Reason
 from watcher.model.run import RecordedFault, Run, Trigger, new_id
 from watcher.model.verdict import Check, Fault, Misses, Verdict, fault, furthest, with_rejections
@@ -40,6 +42,7 @@ from watcher.store.pings import StoredInbox
 from watcher.store.runs import RunToStore
 from watcher.store.spending import StoredSpending
 from watcher.store.tool_lists import StoredToolLists
+from watcher.transports.failures import STALL_SHARE
 from watcher.transports.session import Network
 
 _STALL = "the watcher itself stood still for too long to judge the target's speed"
@@ -162,6 +165,8 @@ class Runner:
             trigger=trigger,
             started_at=context.clock.started_at,
             duration_seconds=round(context.clock.elapsed(), 6),
+            own_seconds=_own_seconds(probe, evidence.visits, exchanges),
+            request_hash=config.request_hash(probe),
             outcome=verdict.outcome,
             reason=cause.reason if cause else None,
             layer=cause.layer if cause else None,
@@ -191,10 +196,19 @@ class Runner:
             with suppress(CheckStopped):
                 stored = partial(bytes, await context.offload.do(work, size))
 
+        measures = tuple(KINDS[probe.kind].measures(run))
+        faulty = [each.visit for each in verdict.faults]
+        outline = outline_of(evidence.visits, probe.writes, faulty)
+        if names := {m.series: str(m.value) for m in measures if m.unit is Unit.NAME}:
+            outline[""] = names | outline.get("", {})
         return Finished(
             run,
             config.fingerprint(probe),
             stored,
+            measures=measures,
+            outline=outline,
+            hide=redactor.data,
+            settings=partial(config.settings_of, probe),
             overloaded=overloaded,
             misses=verdict.misses,
             memory=verdict.memory,
@@ -261,6 +275,15 @@ class Runner:
         # replies are not kept, since they may not have been searched for secrets.
         unjudged = Verdict(reached=furthest(context.visits, verified=False), complete=False)
         return Evidence(interrupted=True), unjudged, False
+
+
+def _own_seconds(
+    probe: Probe, visits: Sequence[Visit], exchanges: Sequence[Exchange]
+) -> float | None:
+    if not visits or not (timer := KINDS[probe.kind].own_seconds):
+        return None
+    seconds, stalled = timer(visits), sum(each.stalled_seconds for each in exchanges)
+    return round(seconds - stalled, 6) if stalled < STALL_SHARE * seconds else None
 
 
 def _controls(probe: Probe) -> list[Control]:

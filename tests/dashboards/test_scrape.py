@@ -22,7 +22,12 @@ from tests.support.servers import Answer, free_port, serving
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.xdist_group("scrape")]
 
-FAULTS = ("json-fenced", "image-refused", "missed-job")  # and the demo's own stale read
+FAULTS = (
+    "json-fenced",
+    "image-refused",
+    "missed-job",
+    "bad-deploy",
+)  # and the demo's own stale read
 EMPTY = {"on-call: 10 Overdue probes": "a watcher that works has none"}
 
 
@@ -111,6 +116,17 @@ def stage(tmp_path_factory):
 def test_every_panel_has_data(stage):
     assert stage.lacking == set()
     assert EMPTY.keys() <= PANELS.keys()
+
+
+def test_a_mark_is_an_annotation_and_reaches_the_alert_that_follows_it(stage):
+    for board in BOARDS.values():
+        [annotation] = board["annotations"]["list"]
+        [(labels, value)] = stage.scraper.query(filled(annotation["expr"], watcher=stage.live))
+        assert labels == {"mark": "deploy v42", "probes": "hours"}
+        assert value / 1000 == pytest.approx(time.time(), abs=600)
+    alerts = stage.scraper.api("alerts")["alerts"]
+    said = {each["labels"].get("probe"): each["annotations"].get("changes") for each in alerts}
+    assert 'after the mark "deploy v42"; header x-release: v41 → v42' in said["hours"]
 
 
 def test_every_variable_has_choices(stage):

@@ -10,7 +10,7 @@ import yaml
 from tests.support.programs import program
 from watcher.config.load import load
 from watcher.demo.back_office import Office
-from watcher.demo.cases import CASES
+from watcher.demo.cases import CASES, DRIFTED
 from watcher.demo.config_file import write_config
 from watcher.demo.site import Site
 from watcher.model.reasons import Outcome
@@ -49,11 +49,13 @@ async def test_each_switch_gives_its_reason_beside_a_healthy_control(project):
                 return (await runner.run(config, config.probes[name], Trigger.MANUAL)).run
 
             office.run_agent()
-            for name in [name for name in config.probes if name not in JOBS]:
+            for name in [name for name in config.probes if name not in (*JOBS, "shelves")]:
                 healthy = await run(name)
                 assert healthy.outcome == "pass", (name, healthy.summary)
 
-            for case in (case for case in CASES if case.probe not in JOBS):
+            for case in (
+                case for case in CASES if case.probe not in JOBS and case.reason != DRIFTED
+            ):
                 site.faults.switch(case.fault, True)
                 office.run_agent()
                 broken = await run(case.probe)
@@ -115,7 +117,7 @@ async def test_each_switch_of_a_job_gives_its_reason_after_a_healthy_run(tmp_pat
 
 def test_every_case_has_a_promise_and_one_promise_has_no_detector(tmp_path):
     config = load(write_config(tmp_path, "http://127.0.0.1:1"), {})
-    assert len({case.fault for case in CASES}) == 20
+    assert len({case.fault for case in CASES}) == 24
     assert [case for case in CASES if not config.promises_of(case.probe)] == []
     assert [p.name for p in config.shared.promises if not p.probes] == ["drafts-stay-private"]
 

@@ -2,7 +2,7 @@
 
 import subprocess
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 import httpx
@@ -78,6 +78,8 @@ class Page:
     """When the pager first heard of it."""
     labels: dict
     resolved: bool
+    annotations: dict
+    """As they first came."""
 
     def __str__(self):
         names = ("alertname", "probe", "promise", "reason")
@@ -90,6 +92,6 @@ def pages_in(requests):
     for seen in list(requests):
         for alert in seen.json["alerts"]:
             key = (alert["fingerprint"], alert["startsAt"])
-            at = found[key].at if key in found else seen.at
-            found[key] = Page(at, alert["labels"], alert["status"] == "resolved")
+            first = found.get(key) or Page(seen.at, alert["labels"], False, alert["annotations"])
+            found[key] = replace(first, resolved=alert["status"] == "resolved")
     return list(found.values())

@@ -51,6 +51,15 @@ def leftovers(number):
     )  # fmt: skip
 
 
+def furthest_from_usual(number, width=12):
+    return table(
+        number, "Furthest above the usual", f"The {ROWS} series whose latest runs are the most "
+        "times their usual value. Only what stays there is a drift.",
+        top(once(probes("drift_ratio"), "probe, series")),
+        value="Times the usual", page=PROBE_PAGE, width=width,
+    )  # fmt: skip
+
+
 # fmt: off
 def on_call():
     success, incidents = probes("probe_success"), probes("incident_open")
@@ -94,6 +103,10 @@ def on_call():
               unit="s", width=8, step="5m"),
         graph(15, "Notifications waiting", "Direct notifications that have not been delivered.",
               {"{{instance}}": once(of("notifications_pending"), "instance")}, width=8),
+        table(16, "Intermittent faults", f"Up to {ROWS} open incidents that come and go.",
+              top(once(probes("incident_intermittent_ratio"), "probe, layer")),
+              value="Failing runs", unit="percentunit", page=EVIDENCE),
+        furthest_from_usual(17),
     ], probes=of("probe_info"), since="6h")
 
 
@@ -132,6 +145,12 @@ def stale_reads():
         table(10, "Readers that lagged", f"The {ROWS} with the longest mean window in this period.",
               top(share(grown(seconds, READER), grown(windows, READER))),
               value="Mean window", unit="s", page=PROBE_PAGE),
+        graph(11, "Windows by layer", f"The mean window of the {LINES} readers that lagged "
+              "longest, over all chosen probes and writes. Name readers for what they read.",
+              {"{{reader}}": leading(
+                  share(*(f"sum by (reader) ({step(each, READER)})" for each in (seconds, windows))),
+                  seconds, "reader")},
+              unit="s", step="5m", width=24),
     ], probes=of("reads_total"), since="24h", refresh="5m")
 
 
@@ -223,7 +242,8 @@ def weekly_review():
         graph(13, "Open incidents by layer", "Probes that had one at some time in each step.",
               {"{{layer}}": "count by (layer) ({})".format(once(
                   f"max_over_time({probes('incident_open')}[$__interval])", "probe, layer"))},
-              width=24, step="1m", page="/incidents", bad="red"),
+              step="1m", page="/incidents", bad="red"),
+        furthest_from_usual(14),
     ], probes=of("probe_info"), since="7d", refresh="")
 # fmt: on
 

@@ -12,6 +12,8 @@ with warnings.catch_warnings():
     from grafana_foundation_sdk.models import dashboard as model
     from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
+from tools.dashboards.queries import of, once
+
 SOURCE = styles.DataSourceRef(type_val="prometheus", uid="${datasource}")
 NO_DATA, NEUTRAL = "gray", "text"
 _ALL = model.VariableOption(text="All", value="$__all")
@@ -117,6 +119,15 @@ def _choice(name, label, query):
     return _variable(name, label, query).multi(True).include_all(True).all_value(".*").current(_ALL)
 
 
+def _marks():
+    """A mark's series has its time as its value, which Grafana takes in milliseconds."""
+    marks = (
+        dashboard.AnnotationQuery().name("Marks").datasource(SOURCE).enable(True).icon_color("blue")
+    )
+    built = marks.expr(once(of("mark_timestamp_seconds"), "mark, probes") + " * 1000")
+    return built.title_format("{{mark}}").text_format("Probes: {{probes}}").use_value_for_time(True)
+
+
 def board(uid, title, description, panels, *, probes, since, refresh="1m"):
     """`probes` selects the series whose probes can be chosen."""
     address = (
@@ -142,6 +153,7 @@ def board(uid, title, description, panels, *, probes, since, refresh="1m"):
             .regex('/url="([^"]+)"/')
             .allow_custom_value(True)
         )
+        .annotation(_marks())
         .link(
             dashboard.DashboardLink("Dashboards")
             .type(model.DashboardLinkType.DASHBOARDS)

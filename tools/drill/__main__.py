@@ -14,13 +14,16 @@ import pytest
 from tests.support.programs import program
 from tools.drill.results import HEAD, Result
 from tools.drill.stage import EVERY, staged
-from watcher.demo.cases import CASES
+from watcher.base.time import parse_duration
+from watcher.demo.cases import CASES, DEPLOY, DEPLOY_MARK, DRIFTED
 from watcher.monitoring.detection_time import total
 from watcher.reports.coverage import dead_watcher
 
 DEAD, DOWN = "dead-watcher", "WatcherDown"
 INTERMITTENT, BEHIND_AN_ACK = "intermittent", "behind-an-ack"
 FAULTS = [*(case.fault for case in CASES), INTERMITTENT, BEHIND_AN_ACK, DEAD]
+RUNS_TO_DRIFT = 20
+"""Coverage gives a drift no bound, so it is allowed this many runs."""
 BEYOND_THE_BOUND = 20
 """Seconds for which to go on waiting, to tell a late page from none."""
 
@@ -84,12 +87,34 @@ def try_fault(stage, case, bound):
         return page.labels.get("probe") == case.probe
 
     awaited(lambda: all(page.resolved for page in filter(is_its_page, stage.pages())), 60)
-    result = Result(case.title, case.reason, bound, words=case.words)
-    result = timed(stage, result, lambda: stage.switch(case.fault, on=True), is_its_page)
+
+    def cause():
+        if case.fault == DEPLOY:
+            stage.project.json("mark", DEPLOY_MARK, "--probe", case.probe)
+        stage.switch(case.fault, on=True)
+
+    if case.reason == DRIFTED:
+        bound = RUNS_TO_DRIFT * parse_duration(EVERY) + stage.project.load().shared.alert_path
+        awaited(lambda: stage.watcher.metric("watcher_runs_total", probe=case.probe) > 45, 120)
+    result = timed(
+        stage, Result(case.title, case.reason, bound, words=case.words), cause, is_its_page
+    )
+    if case.reason == DRIFTED:
+        time.sleep(10 * parse_duration(EVERY))  # for a second warning, which must not come
     stage.switch(case.fault, on=False)
+    result = replace(result, flaw=flaw_in(list(filter(is_its_page, stage.pages())), case))
     # A second fault of one probe may be a further episode of the first one's incident.
     alerts = [alert for each in stage.incidents(probe=case.probe)[:1] for alert in each["alerts"]]
     return replace(result, summary=alerts[-1]["summary"] if alerts else "")
+
+
+def flaw_in(pages, case):
+    if case.reason == DRIFTED and [page.labels["severity"] for page in pages] != ["warning"]:
+        return "NOT ONE WARNING"
+    said = " ".join(text for page in pages for text in page.annotations.values())
+    named = {DEPLOY: (f'after the mark "{DEPLOY_MARK}"', "x-release: v41 → v42")}
+    wanted = (case.words,) if case.reason == DRIFTED else named.get(case.fault, ())
+    return next((f"ITS PAGE LACKS {each}" for each in wanted if each not in said), None)
 
 
 def try_intermittent(stage):

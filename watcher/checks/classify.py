@@ -24,6 +24,8 @@ class Rule(Settings):
     def _complete(self) -> Self:
         if self.layer is None and self.reason not in LAYER_OF:
             raise ValueError(f"{self.reason} is a new reason; add its `layer`")
+        if (self.layer or LAYER_OF[self.reason]) is Layer.TREND:
+            raise ValueError("the layer trend is for drift, in which no run fails; choose another")
         if not self.when.stated:
             raise Mistakes([(("when",), "fits every reply; add a condition, such as `status`")])
         return self

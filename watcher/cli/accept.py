@@ -1,5 +1,6 @@
-"""`watcher accept`: approves the list of tools that a probe last saw, and so last reported."""
+"""`watcher accept`: takes a drift's level as usual, and approves the tools a probe last saw."""
 
+import time
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say
 from watcher.kinds.tools.changes import changes_between
-from watcher.store import tool_lists
+from watcher.store import drifts, states, tool_lists
 
 
 def accept(
@@ -18,15 +19,26 @@ def accept(
     as_json: JsonOption = False,
 ) -> None:
     with open_database(db) as database, database.writing() as connection:
-        if not (known := tool_lists.probes(connection)):
-            raise UsageError("no `tools` probe has listed anything yet; run it first")
-        lists = {name: tool_lists.accept(connection, name) for name in choose(known, [pattern])}
-    for name, (before, now) in lists.items():
-        changes = changes_between(before, now)
+        listing = tool_lists.probes(connection)
+        if not (known := sorted({*listing, *states.every(connection)})):
+            raise UsageError("no probe has run yet, so there is nothing to accept")
+        names = choose(known, [pattern])
+        lists = {name: tool_lists.accept(connection, name) for name in names if name in listing}
+        drifted = drifts.accept(connection, names, time.time())
+    if not lists and not drifted:
+        raise UsageError(f"nothing of {pattern} has drifted, and it has listed no tools")
+    for name in (name for name in names if name in lists or name in drifted):
+        before, now = lists.get(name, ({}, {}))
+        changes, own = list(map(str, changes_between(before, now))), drifted.get(name, [])
         if as_json:
-            emit({"probe": name, "tools": sorted(now), "changes": list(map(str, changes))})
+            record: dict[str, object] = {"probe": name}
+            record |= {"tools": sorted(now), "changes": changes} if name in lists else {}
+            emit(record | {"drifts": [each.record() for each in own]} if own else record)
             continue
-        ending = ":" if changes else ", unchanged."
-        say(f"{name}: accepted the {len(now)} tools of its last listing", ending)
+        for each in own:
+            say(f"{name}: {each.series} is now usually {each.unit.spelled(each.now)}")
+        if name in lists:
+            ending = ":" if changes else ", unchanged."
+            say(f"{name}: accepted the {len(now)} tools of its last listing", ending)
         for change in changes:
             say(f"  {change}")

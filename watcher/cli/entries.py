@@ -1,4 +1,4 @@
-"""What a person types for `note`, `record` and `silence`: checked, and cleared of secrets."""
+"""What a person types for a note, a fault, a silence or a mark: checked, and without secrets."""
 
 import time
 from pathlib import Path
@@ -7,10 +7,14 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from watcher.base.fields import Settings, suggest
+from watcher.base.redaction import Redactor
+from watcher.cli.inputs import choose, load_config
 from watcher.cli.options import UsageError
 from watcher.cli.output import remark
 from watcher.config.load import load
 from watcher.config.problems import ConfigError, explain
+from watcher.store import states
+from watcher.store.database import Database
 
 S = TypeVar("S", bound=Settings)
 
@@ -27,16 +31,27 @@ def parse_entry(model: type[S], fields: dict[str, str | None], config: Path) -> 
         raise UsageError("\n".join(told)) from None
 
 
+def check_probe(database: Database, path: Path, pattern: str) -> None:
+    """Refuse a name or a glob that fits no probe."""
+    with database.reading() as connection:
+        names = [name for name, row in states.every(connection).items() if row.configured]
+    try:
+        choose(names, [pattern])
+    except UsageError:
+        # It may be a probe of the config that no daemon has loaded yet.
+        choose([*names, *(load_config(path).probes if path.exists() else ())], [pattern])
+
+
 def _redacted(fields: dict[str, str], path: Path) -> dict[str, str]:
     """The fields without the config's secrets, if it loads; these commands do not need it."""
     try:
         config = load(path)
     except ConfigError:
-        return fields
+        return Redactor().data(fields)
     promises = [each.name for each in config.shared.promises]
     if (promise := fields.get("promise")) and promise not in promises:
         remark(f"The config has no promise {promise!r}; {suggest(promise, promises)}")
-    typed = ("summary", "text", "ticket", "reason")
+    typed = ("summary", "text", "ticket", "reason", "url")
     return fields | {key: config.redactor.data(fields[key]) for key in fields if key in typed}
 
 

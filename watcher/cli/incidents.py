@@ -42,7 +42,7 @@ def incidents(
             each.layer,
             clock_time(each.detected_at),
             unseen_for(each),
-            clip((each.latest_alert or each).summary, 80),
+            clip(each.current_summary, 80),
         ]
         for each in [*found, *ended[:_RECENT]]
     ]

@@ -21,7 +21,7 @@ COMMANDS = {
     "show": "Print one run as a timeline of its requests.",
     "recheck": "Read a run's conversation or video job again. Sends no prompt.",
     "login": "Open a browser for you to log in, and save the session for a chat_page probe.",
-    "accept": "Approve the list of tools that a probe last saw.",
+    "accept": "Take a drift's new level as usual, or approve the tools that a probe last saw.",
     "cleanup": "Try again to delete what cycles have left behind.",
     "coverage": "Say for each promise whether a fault would be noticed, and how fast.",
     "serve": "Run probes on their schedules, and serve the pages and /metrics.",
@@ -29,12 +29,14 @@ COMMANDS = {
     "migrate": "Copy the whole history of a SQLite file to PostgreSQL. The file stays.",
     "selftest": "Prove that the checks can fail, on broken copies of a pass. It sends nothing.",
     "replay": "Judge stored evidence again under today's config. It sends and changes nothing.",
+    "drift": "Find the drifts in stored runs, or in a CSV file. It sends and changes nothing.",
     "review": "Write the operations review: what needs a decision, and the figures behind it.",
     "incidents": "List incidents, with how long each lived unseen.",
     "ack": "Acknowledge an incident, which stops its reminders.",
     "resolve": "Resolve an incident by hand. A fault that goes on opens a new one.",
     "note": "Add a note to an incident.",
     "record": "Enter a fault that a person found. It pages no one.",
+    "mark": "Record a deploy or another change, to be shown beside what began near it.",
     "silence": "Mute a probe's notifications and alerts for a time. Probing goes on.",
 }
 

@@ -38,10 +38,12 @@ def say_incident(
     if as_json:
         emit(record)
         return
-    say(f"Incident {incident.id}: ", styled_state(incident), f"  {incident.summary}")
+    say(f"Incident {incident.id}: ", styled_state(incident), f"  {incident.current_summary}")
     apart = {"id", "summary", "notes", "detection_min_seconds", "detection_max_seconds", "reasons"}
     apart |= {"intermittent", "share", "failed_runs", "runs", "episode_count", "episodes", "alerts"}
-    rows = [[k.replace("_", " "), str(v)] for k, v in record.items() if v and k not in apart]
+    apart |= {"changes", "drifts"}
+    rows = [["changed", each] for each in incident.changes_in_words]
+    rows += [[k.replace("_", " "), str(v)] for k, v in record.items() if v and k not in apart]
     rows.append(["unseen for", unseen_for(incident)])
     if incident.intermittent:
         episodes = counted(incident.history.count, "episode")

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from watcher.base.defaults import AT_ONCE
 from watcher.base.time import spoken_bounds
 from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
+from watcher.cli.junit import JunitOption, reporting
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import console, emit, remark, say, say_verdict, styled, table
 from watcher.config.loaded import Config
@@ -32,6 +33,7 @@ def run(
     patterns: ProbesArgument = None,
     repeat: Annotated[int, typer.Option(min=1, max=1_000_000, help="Runs of each probe.")] = 1,
     concurrency: Annotated[int, typer.Option(min=1, max=10_000, help="Probes at once.")] = AT_ONCE,
+    junit: JunitOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
@@ -42,8 +44,12 @@ def run(
     probes = [probe for probe in chosen if not probe.paused or probe.name in (patterns or ())]
     if not probes:
         raise UsageError("every probe that matches is paused; name one in full to run it anyway")
-    with open_database(db, create=True) as database:
+    with open_database(db, create=True) as database, reporting(junit) as report:
+        for probe in probes:
+            report.expect(probe.name, repeat)
         done = uvloop.run(_run_all(config, database, probes, repeat, concurrency, as_json))
+        for each in done:
+            report.add(each)
     if not as_json:
         _summary(done, repeat)
     whole = len(done) == len(probes) * repeat

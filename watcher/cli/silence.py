@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from watcher.base.time import clock_time
-from watcher.cli.entries import parse_entry
-from watcher.cli.inputs import choose, load_config, open_database
+from watcher.cli.entries import check_probe, parse_entry
+from watcher.cli.inputs import open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say, table
 from watcher.monitoring.entries import SilenceEntry
 from watcher.monitoring.muting import Silence
-from watcher.store import silences, states
+from watcher.store import silences
 
 
 def silence(
@@ -55,13 +55,6 @@ def silence(
 
 def _add(path: Path, db: str, entry: SilenceEntry) -> Silence:
     with open_database(db, create=True) as database:
-        with database.reading() as connection:
-            names = [name for name, row in states.every(connection).items() if row.configured]
-        try:
-            choose(names, [entry.probe])
-        except UsageError:
-            # It may be a probe of the config that no daemon has loaded yet.
-            configured = load_config(path).probes if path.exists() else {}
-            choose([*names, *configured], [entry.probe])
+        check_probe(database, path, entry.probe)
         with database.writing() as connection:
             return silences.add(connection, entry, time.time())

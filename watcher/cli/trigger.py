@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from watcher.cli.inputs import choose, open_database
+from watcher.cli.junit import JunitOption, reporting
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, remark, say, say_verdict
 from watcher.model.reasons import Outcome
@@ -17,11 +18,14 @@ from watcher.store.database import Database
 def trigger(
     patterns: Annotated[list[str], typer.Argument(metavar="PROBE...", help="Names or globs.")],
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the verdict.")] = False,
+    junit: JunitOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> int:
-    with open_database(db) as database:
+    if junit and not wait:
+        raise UsageError("--junit needs verdicts; add --wait")
+    with open_database(db) as database, reporting(junit) as report:
         if not database.is_served():
             advice = "start one, or use `watcher run`"
             raise UsageError(f"no `watcher serve` is running on {database.name}; {advice}")
@@ -31,6 +35,8 @@ def trigger(
             if not names:
                 raise UsageError("every probe that matches is paused; `watcher run NAME` runs one")
             asked = {name: triggers.ask(connection, name, time.time()) for name in names}
+        for name in asked:
+            report.expect(name)
         failed = False
         for name, run_id in asked.items():
             run = _awaited(database, name, run_id) if wait else None
@@ -41,18 +47,21 @@ def trigger(
                 say_verdict(run)
             else:
                 say(f"Asked for a run of {name}; its id will be {run_id}")
-            if run and not run.conclusive:
-                failed |= _still_failing(database, name)
+            if run:
+                earlier = None if run.conclusive else _still_failing(database, name)
+                failed |= earlier is not None
+                report.add(run, earlier)
     return int(failed)
 
 
-def _still_failing(database: Database, name: str) -> bool:
+def _still_failing(database: Database, name: str) -> str | None:
     """A run that judged nothing, as of a heartbeat with no news, leaves the verdict before it."""
     with database.reading() as connection:
         state = states.get(connection, name)
-    if state.outcome is Outcome.FAIL:
-        remark(f"{name} is still failing: {state.summary}")
-    return state.outcome is Outcome.FAIL
+    if state.outcome is not Outcome.FAIL:
+        return None
+    remark(said := f"{name} is still failing: {state.summary}")
+    return said
 
 
 def _awaited(database: Database, name: str, run_id: str) -> Run:

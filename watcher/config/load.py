@@ -241,8 +241,9 @@ def _with_defaults(probe: dict[str, Any], defaults: dict[str, Any]) -> dict[str,
     kind = KINDS.get(str(probe.get("kind")).lower())
     if kind and not kind.settings.takes_default_target and "target" not in probe:
         merged.pop("target", None)
-    if isinstance(probe.get("labels"), dict):
-        merged["labels"] = defaults.get("labels", {}) | probe["labels"]
+    for key in ("labels", "drift"):
+        if isinstance(probe.get(key), dict) and isinstance(defaults.get(key), dict):
+            merged[key] = defaults[key] | probe[key]
     return merged
 
 

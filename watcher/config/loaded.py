@@ -23,7 +23,7 @@ from watcher.monitoring.promises import Promise, Proof, ReviewSchedule
 from watcher.monitoring.retention import Retention
 from watcher.monitoring.slots import verdict_deadline
 from watcher.monitoring.state import ProbeState
-from watcher.settings.fingerprint import fingerprint
+from watcher.settings.fingerprint import fingerprint, flattened, request_hash
 from watcher.settings.probe import Probe
 from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.browser.settings import BrowserSettings
@@ -81,6 +81,7 @@ class Config:
     shared: Shared
     redactor: Redactor
     _fingerprints: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    _requests: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     _as_written: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     _longest: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
     _deadlines: dict[str, tuple[ProbeState, float | None]] = field(
@@ -156,6 +157,15 @@ class Config:
         if probe.name not in self._fingerprints:
             self._fingerprints[probe.name] = fingerprint(self._with_targets(probe), self.redactor)
         return self._fingerprints[probe.name]
+
+    def request_hash(self, probe: Probe) -> str:
+        if probe.name not in self._requests:
+            self._requests[probe.name] = request_hash(self._with_targets(probe), self.redactor)
+        return self._requests[probe.name]
+
+    def settings_of(self, probe: Probe) -> dict[str, str]:
+        targets = {name: self.targets[name] for name in sorted(probe.target_names())}
+        return flattened(probe, targets, self.redactor)
 
     def is_current(self, proof: Proof | None) -> TypeGuard[Proof]:
         """Whether there is a self-test, and it was made with today's settings."""

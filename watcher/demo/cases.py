@@ -6,6 +6,8 @@ from watcher.demo.faults import FAULTS
 
 TTL = 3.0
 """Seconds that the cache keeps a reply: more than the cycles allow, and less than they watch."""
+DRIFTED = "drifted"
+DEPLOY, DEPLOY_MARK = "bad-deploy", "deploy v42"
 
 
 @dataclass(frozen=True)
@@ -61,4 +63,10 @@ CASES = (
     Case(
         "blind-checker", "A checker that cannot fail", "glossary", "control_failed", "glossary.py"
     ),
+    Case(
+        "bad-deploy", "A marked deploy that breaks a reply", "hours", "expectation_failed", "opens"
+    ),
+    Case("slow-catalogue", "A slowdown", "catalogue", DRIFTED, "duration"),
+    Case("longer-lag", "A window that grows within allow", "shelves", DRIFTED, "window of read"),
+    Case("model-swapped", "A swapped model", "assistant", DRIFTED, "practice-2-mini"),
 )

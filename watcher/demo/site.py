@@ -10,7 +10,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, Router
 
+from watcher.demo import catalogue
 from watcher.demo.access import ApiAccess
+from watcher.demo.catalogue import Lagging
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
 from watcher.demo.faults import FAULTS, Faults, UnknownFault
@@ -61,6 +63,8 @@ class Site:
             *Collection(self.articles).routes("/articles"),
             *Collection(self.notes).routes("/notes"),
             *Collection(self.events).routes("/events"),
+            *Collection(Lagging(faults=self.faults, clock=clock)).routes("/shelves"),
+            *catalogue.routes(self.faults),
             *Sessions(self.faults, clock).routes(),
             *Search(self.articles).routes(),
         ]

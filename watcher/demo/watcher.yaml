@@ -160,6 +160,30 @@ probes:
     want: video
     expect: {media: {format: mp4, min_duration: 1s, not_blank: true}}
 
+  # Nothing fails in these three when their faults are on. They drift, once they know the usual.
+  - {name: catalogue, kind: http, every: 1s, target: cms, url: /catalogue, expect: {json: {$.maps: 40}}}
+
+  - <<: *cycle
+    name: shelves
+    every: 2s
+    stale: {allow: 1400ms, watch: 5s, poll: 50ms, confirm: 2, copies: 1}
+    order: [create, read, delete, read]
+    steps:
+      create: {<<: *create, url: /shelves}
+      read: {url: "/shelves/{{ id }}"}
+      delete: {method: DELETE, url: "/shelves/{{ id }}"}
+      find: {url: "/shelves?search={{ marker }}", capture: {id: "$.items[*].id"}}
+
+  - <<: *model
+    name: assistant
+    every: 2s
+    api: openai-chat
+    model: practice-latest
+    prompt: Good morning.
+    expect: {text: {contains: Good morning}}
+
+  - {name: hours, kind: http, every: 3s, target: cms, url: /hours, expect: {json: {$.opens: 9}}}
+
   - name: chat
     kind: chat_page
     every: 30s
@@ -230,5 +254,7 @@ promises:
   - {<<: *tolerated, name: images-arrive, probes: [image], text: A request for an image gives an image.}
   - {<<: *tolerated, name: videos-arrive, probes: [video], text: A request for a video gives a video.}
   - {<<: *tolerated, name: chat-is-open, probes: [chat], text: A visitor can use the chat page.}
+  - {<<: *tolerated, name: hours-are-given, probes: [hours], text: The opening hours can be read.}
+  - {<<: *tolerated, name: nothing-creeps, probes: [catalogue, shelves, assistant], text: Nothing gets worse unseen.}
   # No probe watches this one, as coverage and the review point out.
   - {<<: *never, name: drafts-stay-private, text: A draft is never shown to a visitor.}

@@ -1,6 +1,6 @@
 """`Kind`: all that the rest of the watcher knows of a kind of probe."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,8 +10,10 @@ from watcher.checks.expect import Finding
 from watcher.checks.mutation.defect import Defect, Subject
 from watcher.kinds.context import Context, target_of
 from watcher.model.debt import Debt
-from watcher.model.evidence import Evidence
+from watcher.model.drift import Measure
+from watcher.model.evidence import Evidence, Visit
 from watcher.model.reasons import Cause
+from watcher.model.run import Run
 from watcher.model.signals import Signal
 from watcher.model.traits import Record
 from watcher.model.verdict import Verdict
@@ -50,6 +52,10 @@ class Series(NamedTuple):
     labels: Mapping[str, str] = {}
 
 
+def from_first_to_last(visits: Sequence[Visit]) -> float:
+    return max(each.ended for each in visits) - min(each.began for each in visits)
+
+
 def _empty(*_: object) -> tuple[()]:
     return ()
 
@@ -84,6 +90,12 @@ class Kind(Generic[P, E]):
     """For a kind whose runs try its `controls`: each one's check, and whether it is a good one."""
     made_up: Callable[[P, float], E | None] | None = None
     """Passing evidence at this time, for a kind whose checks can be tried without a run."""
+
+    # For drift.
+    own_seconds: Callable[[Sequence[Visit]], float] | None = from_first_to_last
+    """How long the target took. None where a run's time is the watcher's own."""
+    measures: Callable[[Run], Iterable[Measure]] = _empty
+    """What a run adds to the kind's own series, from nothing but its record."""
 
     # For reports and pages.
     doubts: Callable[[P, JsonValue], Doubts] | None = None

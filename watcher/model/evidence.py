@@ -152,6 +152,8 @@ class Exchange:
     failure: Failure | None = None
     purpose: Purpose = Purpose.ANSWER
     certificate: Certificate | None = None
+    peer: str | None = None
+    """The address that was connected to."""
     protocol: str | None = None
     """The version of HTTP, if it is not 1.1."""
     dns_seconds: float | None = None

@@ -38,6 +38,7 @@ class Layer(StrEnum):
     MODEL = "model"
     PAGE = "page"
     JOB = "job"
+    TREND = "trend"
     PROBE = "probe"
     UNKNOWN = "unknown"
 
@@ -89,6 +90,7 @@ class Reason(StrEnum):
     MISSED_RUN = "missed_run", Layer.JOB
     JOB_FAILED = "job_failed", Layer.JOB
     JOB_OVERRAN = "job_overran", Layer.JOB
+    DRIFTED = "drifted", Layer.TREND
     PROBE_ERROR = "probe_error", Layer.PROBE
     CONTROL_FAILED = "control_failed", Layer.PROBE
     BUDGET_SPENT = "budget_spent", Layer.PROBE

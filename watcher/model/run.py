@@ -51,6 +51,10 @@ class Run:
     trigger: Trigger
     started_at: float
     duration_seconds: float
+    own_seconds: float | None = None
+    """The part of that which is the target's. None if the watcher stalled, or nothing is timed."""
+    request_hash: str | None = None
+    """Changes with what its probe asks, and not with how that is judged."""
     outcome: Outcome
     reason: str | None = None
     layer: Layer | None = None
@@ -90,6 +94,8 @@ class Run:
             "trigger": self.trigger.value,
             "started_at": timestamp(self.started_at),
             "duration_seconds": self.duration_seconds,
+            "own_seconds": self.own_seconds,
+            "request_hash": self.request_hash,
             "outcome": self.outcome.value,
             "reason": self.reason,
             "layer": self.layer and self.layer.value,
@@ -125,6 +131,8 @@ class Run:
             **{key: record[key] for key in _AS_RECORDED},
             trigger=Trigger(record["trigger"]),
             started_at=started_at,
+            own_seconds=record.get("own_seconds"),
+            request_hash=record.get("request_hash"),
             outcome=Outcome(record["outcome"]),
             layer=record["layer"] and Layer(record["layer"]),
             reached=Reached(record["reached"]),
@@ -134,6 +142,12 @@ class Run:
             checks=tuple(Check(**each) for each in record["checks"]),
             certificates=tuple(Certificate(h, at.timestamp(), started_at) for h, at in ends),
         )
+
+
+def longest_windows(run: Run) -> list[Window]:
+    """One for each write and reader, though it has two updates or several addresses."""
+    ordered = sorted(run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
+    return list({(each.after, each.reader): each for each in ordered}.values())
 
 
 _AS_RECORDED = ["id", "probe", "kind", "duration_seconds", "reason", "summary"]

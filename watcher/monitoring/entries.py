@@ -1,5 +1,6 @@
-"""Notes, faults and silences as people enter them, at the command line or through the API."""
+"""Notes, faults, silences and marks as people enter them, by a command or the API."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -10,6 +11,7 @@ from watcher.model.reasons import Layer
 from watcher.settings.probe import Name
 
 MAX_TEXT = 10_000
+MAX_MARK = 1000
 _CLOCK_SKEW = 60.0
 
 
@@ -79,3 +81,18 @@ class SilenceEntry(Settings):
     probe: Words
     for_: PositiveDuration = Field(alias="for")
     reason: Words
+
+
+def _link(url: str) -> str:
+    if not re.fullmatch(r"(?i)https?://\S{1,2000}", url):
+        raise ValueError("is not a link; write it like https://ci.example.com/42")
+    return url
+
+
+class MarkEntry(Settings):
+    """A deploy, or any other change."""
+
+    text: Annotated[Words, Field(max_length=MAX_MARK)]
+    probe: Annotated[Words, Field(max_length=MAX_MARK)] = "*"
+    url: Annotated[Words, AfterValidator(_link)] | None = None
+    at: Past | None = None

@@ -5,7 +5,9 @@ from enum import StrEnum
 from typing import Any
 
 from watcher.base.time import timestamp
+from watcher.model.drift import Drift
 from watcher.model.reasons import Layer
+from watcher.monitoring.changes import Change
 from watcher.monitoring.troubles import History
 
 DETECTION_EDGES = (
@@ -23,7 +25,9 @@ class Resolver(StrEnum):
     PROBE = "probe"
     PERSON = "person"
     CONFIG = "config"
-    """Its probe was removed."""
+    """Its probe was removed or, for a drift, changed."""
+    ACCEPT = "accept"
+    """A person took a drift as the new usual."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Occasion(StrEnum):
     """A reason that came and went is now in every run."""
     AGAIN = "again"
     """What had been acknowledged has happened again."""
+    FURTHER = "further"
+    """Another series has drifted, or one has gone much further."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +127,20 @@ class Incident:
     """By reason."""
     unannounced: tuple[int, ...] = ()
     """How many runs ago it had reasons that no alert has told of."""
+    changes: tuple[Change, ...] = ()
+    """What is different since the last good run, marks first."""
+    drifts: tuple[Drift, ...] = ()
+
+    @property
+    def onset(self) -> float:
+        """When it began or, if it has been reopened, returned."""
+        reopened_at = max((each.opened_at for each in self.alerts if each.lasting), default=0.0)
+        returns = (e.began_at for e in self.history.episodes if self.detected_at < e.began_at)
+        return max((at for at in returns if at <= reopened_at), default=self.first_bad_at)
+
+    @property
+    def changes_in_words(self) -> list[str]:
+        return [each.words(self.onset) for each in self.changes]
 
     @property
     def every_alert(self) -> tuple[Alert, ...]:
@@ -144,6 +164,11 @@ class Incident:
     def latest_alert(self) -> Alert | None:
         """Of those that are open."""
         return max(self.open_alerts, key=lambda each: each.opened_at, default=None)
+
+    @property
+    def current_summary(self) -> str:
+        """That of a drift is kept up to date, and tells of all its alerts."""
+        return self.summary if self.drifts else (self.latest_alert or self).summary
 
     def closed_at(self, alert: Alert) -> float | None:
         return self.resolved_at if alert.closed_at is None else alert.closed_at
@@ -181,6 +206,8 @@ class Incident:
             "reasons": self.reasons,
             "layer": self.layer,
             "summary": self.summary,
+            "changes": [each.record() for each in self.changes],
+            "drifts": [each.record() for each in self.drifts],
             "found_by": self.found_by,
             "run": self.run_id,
             **{name: _timestamp(at) for name, at in moments.items()},

@@ -17,12 +17,27 @@ _OCCASIONS = {
     Occasion.NEW_REASON: "this reason is new to incident {}",
     Occasion.OUTAGE: "what came and went in incident {} is now in every run",
     Occasion.AGAIN: "it has happened again since incident {} was acknowledged",
+    Occasion.FURTHER: "more has drifted in incident {}",
 }
 _HOW = {
     Resolver.PROBE: "by good runs",
     Resolver.PERSON: "by a person",
     Resolver.CONFIG: "because the probe was removed; it did not recover",
+    Resolver.ACCEPT: "as the new level was accepted; it did not recover",
 }
+_CHANGES = 6
+"""Those that a message lists."""
+
+
+def how_resolved(incident: Incident) -> str:
+    if incident.drifts and incident.resolved_by is Resolver.CONFIG:
+        return "because the probe was changed or removed; it did not recover"
+    return _HOW[incident.resolved_by or Resolver.PROBE]
+
+
+def changes_in_brief(incident: Incident, most: int = _CHANGES) -> list[str]:
+    words = [clip(each, 300) for each in incident.changes_in_words]
+    return words if len(words) <= most else [*words[:most], f"and {len(words) - most} more"]
 
 
 def unseen_for(incident: Incident) -> str:
@@ -62,8 +77,7 @@ class Composer:
 
     def severity(self, notice: Notice) -> str:
         topic = notice.topic
-        probe = self.probes.get(topic.probe or "") if topic.incident else None
-        return str(probe.severity if probe else topic.severity)
+        return str(topic.severity_for(self.probes.get(topic.probe or "")))
 
     def _headline(self, notice: Notice) -> str:
         about, news = notice.topic.about, notice.news
@@ -105,7 +119,9 @@ class Composer:
         since = clock_time(incident.first_bad_at)
         if incident.last_good_at and not incident.exact:
             since += f", last good at {clock_time(incident.last_good_at)}"
-        lines = [f"Seen: {alert.summary}"]
+        is_its_start = alert.lasting and incident.resolved_at is None
+        lines = [f"Changed: {each}" for each in changes_in_brief(incident) if is_its_start]
+        lines.append(f"Seen: {alert.summary}")
         if not alert.lasting and incident.closed_at(alert) is None:
             news = _OCCASIONS[alert.occasion].format(incident.id)
             lines.append(f"New: {news}, as of {clock_time(alert.opened_at)}")
@@ -119,7 +135,7 @@ class Composer:
             text = f" ({promise.text})" if promise.text else ""
             lines.append(f"Promise: {promise.name}{text}")
         if incident.resolved_at is not None:
-            how = _HOW[incident.resolved_by or Resolver.PROBE]
+            how = how_resolved(incident)
             lines.append(f"Resolved: {clock_time(incident.resolved_at)}, {how}")
         elif alert.closed_at is not None:
             going_on = ", ".join(dict.fromkeys(each.reason for each in incident.open_alerts))
@@ -132,6 +148,8 @@ class Composer:
             acknowledged = incident.acknowledged_at and clock_time(incident.acknowledged_at)
             ask = f"Acknowledge: watcher ack {incident.id}"
             lines.append(f"Acknowledged: {acknowledged}" if acknowledged else ask)
+            if incident.drifts:
+                lines.append(f"If it is meant to be so: watcher accept {name}")
         return lines
 
 

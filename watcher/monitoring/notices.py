@@ -58,6 +58,10 @@ class Topic:
     def incident(self) -> Incident | None:
         return None if isinstance(self.about, OwnAlert) else self.about[0]
 
+    def severity_for(self, probe: Probe | None) -> str | None:
+        """An incident's follows the config."""
+        return probe.severity_in(self.incident.layer) if probe and self.incident else self.severity
+
 
 def topics_of(incident: Incident) -> Iterator[Topic]:
     reopened_at = max(each.opened_at for each in incident.every_alert if each.lasting)
@@ -189,7 +193,7 @@ def _follow(topic: Topic, audience: Audience, outbox: Outbox, muting: Muting, pl
 
 
 def _wanting(topic: Topic, audience: Audience, probe: Probe | None) -> list[Destination]:
-    severity = probe.severity if probe and topic.incident else topic.severity
+    severity = topic.severity_for(probe)
     if probe is None and audience.takes_strays:
         return [each for each in audience.entries if severity in each.severity]
     return [

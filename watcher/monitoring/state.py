@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -78,6 +78,15 @@ class UsageTotals:
 _NO_USAGE = UsageTotals()
 
 
+class Trend(NamedTuple):
+    """How one series stands against its baseline."""
+
+    ratio: float
+    """Of the latest runs to the usual."""
+    smallest: float | None = None
+    """The smallest ratio that would be noticed."""
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ProbeState:
     """A probe's row. It is stored as JSON, so a new field needs a default that suits old rows."""
@@ -113,6 +122,7 @@ class ProbeState:
     degraded_at: float | None = None
     """When the first degraded run since the last pass began."""
     health: Health = field(default_factory=Health)
+    trends: dict[str, Trend] = field(default_factory=dict)
     memory: JsonValue = None
     """What its kind carries from one run to the next."""
 

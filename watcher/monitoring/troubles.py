@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from watcher.model.reasons import Layer, Reason
 from watcher.model.run import RecordedFault, Run
+from watcher.monitoring.changes import Change
 from watcher.settings.probe import AlertAfter
 
 OUTAGE = 10
@@ -92,6 +93,8 @@ class Trouble:
     """It was sticky, and has not happened again since it was acknowledged."""
     last_bad_at: float | None = None
     history: History = History()
+    changes: tuple[Change, ...] = ()
+    """Those to its first bad run, until an incident has them."""
 
     @property
     def intermittent(self) -> bool:

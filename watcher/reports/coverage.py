@@ -17,7 +17,7 @@ from watcher.monitoring.muting import Muting
 from watcher.monitoring.promises import Promise, Proof, Tolerance
 from watcher.monitoring.state import ProbeState
 from watcher.monitoring.troubles import DAY
-from watcher.reports.formatting import at_most
+from watcher.reports.formatting import at_most, times
 from watcher.settings.probe import Probe, Severity
 from watcher.store import scrapes, silences
 from watcher.store import selftests as stored_proofs
@@ -56,6 +56,14 @@ class Detector(NamedTuple):
     """What its runs may be missing."""
     silenced_until: float | None = None
     """If nothing but a silence keeps it from paging."""
+    smallest_changes: Mapping[str, float] | None = None
+    """By series, the smallest ratio that would be noticed now. None if drift is switched off."""
+
+    @property
+    def drift(self) -> str:
+        if not (smallest := self.smallest_changes):
+            return "switched off" if smallest is None else "no series has a usual value yet"
+        return "it would notice " + ", ".join(f"{times(r)} the {s}" for s, r in smallest.items())
 
     @property
     def seconds(self) -> float | None:
@@ -115,6 +123,7 @@ class Coverage:
                     "why": each.why,
                     "worst_case_seconds": each.seconds,
                     "intermittent_seconds": each.intermittent_seconds,
+                    "smallest_changes": each.smallest_changes,
                     "terms": [asdict(term) for term in each.terms],
                 }
                 for each in self.detectors
@@ -196,7 +205,10 @@ def _muted(probe: Probe, config: Config, muting: Muting, *, scraped: bool) -> De
         why, until = muting.reasons[probe.name], silence.ends_at
     else:
         return None
-    return Detector(probe.name, CoverageState.MUTED, why, silenced_until=until)
+    smallest = smallest_changes(probe, muting.states.get(probe.name))
+    return Detector(
+        probe.name, CoverageState.MUTED, why, silenced_until=until, smallest_changes=smallest
+    )
 
 
 def _detector(
@@ -216,6 +228,14 @@ def _detector(
         config.intermittent_bound(probe),
         None if probe.paused else muting.reasons.get(probe.name),
         _doubts(probe, row).warning,
+        smallest_changes=smallest_changes(probe, row),
+    )
+
+
+def smallest_changes(probe: Probe, row: ProbeState | None) -> dict[str, float] | None:
+    trends = row.trends if row else {}
+    return (
+        {name: t.smallest for name, t in trends.items() if t.smallest} if probe.drifting else None
     )
 
 

@@ -63,6 +63,10 @@ def _bound(seconds: float, outwards: Callable[[float], int]) -> str:
     return spoken(outwards(round(seconds / unit, 6)) * unit)
 
 
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f} times" if ratio >= 10 else f"{ratio:.2g} times"
+
+
 def unseen(incident: Incident) -> Bounds:
     return Bounds(incident.detection_min_seconds, incident.detection_max_seconds)
 

@@ -29,6 +29,7 @@ def environment(folder: Path) -> Environment:
         "one_in_20": formatting.one_in_20,
         "unseen": formatting.unseen,
         "objective": formatting.objective,
+        "times": formatting.times,
         "counted": counted,
         "timestamp": timestamp,
         "utc": _utc,

@@ -13,9 +13,11 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from watcher.base.redaction import Redactor
+from watcher.base.text import clip, printable
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.monitoring.incidents import DETECTION_EDGES, Incident
+from watcher.monitoring.messages import changes_in_brief
 from watcher.monitoring.state import (
     ANSWER_EDGES,
     FIRST_TOKEN_EDGES,
@@ -62,6 +64,9 @@ FAMILIES = {
         "gauge",
         "The share of runs with a fault that returns.",
     ),
+    "incident_info": ("gauge", "What changed before an open incident, and what has drifted."),
+    "drift_ratio": ("gauge", "A series' latest runs, divided by its usual value."),
+    "mark_timestamp_seconds": ("gauge", "When one of the latest marks was set."),
     "pings_refused": ("counter", "Pings refused for coming too fast, since this daemon started."),
     "detection_latency_seconds": ("histogram", "How long faults lived unseen, at most."),
     "promise_state": ("gauge", "1 for the state that a promise is in, 0 for the others."),
@@ -193,6 +198,8 @@ class _Lines:
         add("probe_duration_seconds", state.last_duration)
         for phase, seconds in state.phases.items():
             add("probe_phase_seconds", seconds, phase=phase)
+        for series, trend in state.trends.items() if probe.drifting and not probe.paused else ():
+            add("drift_ratio", trend.ratio, series=series)
         add("probe_last_run_timestamp_seconds", state.last_run_at)
         add("probe_last_success_timestamp_seconds", state.last_success_at)
         add("probe_degraded_seconds", None if probe.paused else state.degraded_seconds or None)
@@ -244,7 +251,17 @@ class _Lines:
 
     def _incident(self, incident: Incident, probe: Probe) -> None:
         about = {"probe": probe.name, "layer": incident.layer.value}
-        labels = _labels_of(probe) | about
+        labels = _labels_of(probe) | about | {"severity": probe.severity_in(incident.layer)}
+        if incident.changes or incident.drifts:
+            changes, hide = (
+                "; ".join(changes_in_brief(incident)),
+                self._snapshot.config.redactor.text,
+            )
+            drift = incident.alerts[-1].summary if incident.drifts else ""
+            texts = {"changes": changes, "drift": drift}
+            self._add(
+                "incident_info", 1, **about, **{k: printable(hide(t)) for k, t in texts.items()}
+            )
         for alert in incident.open_alerts:
             # Alertmanager sends nothing for labels that are firing already.
             again = {"watcher_round": str(alert.round)} if alert.round > 1 else {}
@@ -259,6 +276,8 @@ class _Lines:
         # What a removed probe left behind is still there, so that series stays until it is gone.
         for name, count in {**none, **snapshot.leftovers}.items():
             self._add("leftovers", count, probe=name)
+        for (text, probes), at in _latest_of_each(snapshot).items():
+            self._add("mark_timestamp_seconds", at, mark=text, probes=probes)
         self._add_histogram("scheduler_lateness_seconds", snapshot.lateness)
         self._add("stalled_seconds", snapshot.stalled_seconds)
         self._add("requests_in_flight", snapshot.in_flight)
@@ -267,6 +286,11 @@ class _Lines:
         self._add("store_healthy", int(snapshot.store_ok))
         self._add("start_timestamp_seconds", snapshot.started_at)
         self._add("build_info", 1, version=_VERSION, python=platform.python_version())
+
+
+def _latest_of_each(snapshot: Snapshot) -> dict[tuple[str, str], float]:
+    hide, marks = snapshot.config.redactor.text, reversed(snapshot.marks)
+    return {(printable(clip(hide(each.text))), clip(each.probe)): each.at for each in marks}
 
 
 def _labels_of(probe: Probe) -> dict[str, str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Muting
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import Histogram, ProbeState
@@ -43,6 +44,8 @@ class Snapshot:
     pings_refused: Mapping[str, int]
     proofs: Mapping[str, Proof]
     review_deadline: float | None
+    marks: Sequence[Mark] = ()
+    """The latest few, newest first."""
 
     @property
     def muted(self) -> Mapping[str, str]:

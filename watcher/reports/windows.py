@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from watcher.model.run import Run
+from watcher.model.run import Run, longest_windows
 from watcher.model.verdict import Window
 
 
@@ -50,12 +50,6 @@ def middle_and_longest(
         for pick in (median, max)
     )
     return middle, longest
-
-
-def longest_windows(run: Run) -> list[Window]:
-    """One for each write and reader, though it has two updates or several addresses."""
-    ordered = sorted(run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
-    return list({(each.after, each.reader): each for each in ordered}.values())
 
 
 def summarise(runs: Iterable[Run]) -> list[WindowSummary]:

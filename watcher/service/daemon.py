@@ -196,6 +196,7 @@ class Daemon:
             scraped_at=self._cache.scraped_at,
             pings_refused=dict(self.limiter.refused),
             proofs=self._cache.proofs,
+            marks=self._cache.marks,
             review_deadline=self._reviewer.deadline,
         )
 

@@ -14,9 +14,10 @@ from watcher.model.reasons import Cause, Outcome
 from watcher.model.run import Run
 from watcher.monitoring import slots
 from watcher.monitoring.state import ProbeState, after_misses, after_run
+from watcher.monitoring.troubles import DAY
 from watcher.runner import Finished, Runner
 from watcher.settings.probe import Probe
-from watcher.store import incidents, missed_slots, runs, states, triggers
+from watcher.store import baselines, drifts, incidents, missed_slots, runs, states, triggers
 from watcher.store.async_store import until_stored
 from watcher.store.database import StoreError
 
@@ -29,7 +30,8 @@ _Changed = tuple[ProbeState, int] | None
 
 
 def _apply(connection: Connection, changes: list[tuple[str, Change]]) -> list[_Changed]:
-    batch, rows = runs.Batch(connection), states.some(connection, {name for name, _ in changes})
+    names = {name for name, _ in changes}
+    batch, rows = runs.Batch(connection, names), states.some(connection, names)
     changed: dict[str, ProbeState] = {}
     results = []
     for name, change in changes:
@@ -64,7 +66,14 @@ def record_run(
         state = replace(state, memory=finished.memory)
     if not state.configured:  # removed while it ran: nothing could resolve an incident
         return state
-    return incidents.follow(batch.connection, probe, run, state, time.time())
+    now, changes = time.time(), partial(drifts.changes_to, batch, finished)
+    state = incidents.follow(batch.connection, probe, run, state, now, changes)
+    return drifts.follow(batch, probe, finished, state, now)
+
+
+def _is_long_gone(row: ProbeState, now: float) -> bool:
+    """A probe that is out of the config by mistake must not lose what it has learnt."""
+    return (row.last_run_at or now) < now - 28 * DAY
 
 
 def record_quiet_look(state: ProbeState, finished: Finished) -> ProbeState | None:
@@ -95,6 +104,10 @@ class Recorder:
                 after = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
                 if after != before:
                     changed[name] = after
+            gone = (
+                n for n, row in rows.items() if n not in config.probes and _is_long_gone(row, now)
+            )
+            baselines.forget(connection, list(gone))
             if restarted:
                 triggers.clear(connection)
             return rows | changed, _put(connection, rows, changed)

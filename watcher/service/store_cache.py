@@ -7,22 +7,26 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Muting, Silence
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import Histogram
 from watcher.service.recorder import Recorder
-from watcher.store import incidents, scrapes, selftests, silences
+from watcher.store import incidents, marks, scrapes, selftests, silences
 from watcher.store.async_store import AsyncStore
+
+_MARKS = 20
 
 
 class StoreCache:
-    """Open incidents, silences and self-test results. `refresh` reads the probes' rows too."""
+    """Open incidents, silences, marks and self-tests. `refresh` reads the probes' rows too."""
 
     def __init__(self, store: AsyncStore, recorder: Recorder) -> None:
         self.open: list[Incident] = []
         """The open incidents that probes found."""
         self.detection: Mapping[str, Histogram] = {}
         self.proofs: Mapping[str, Proof] = {}
+        self.marks: list[Mark] = []
         self.scraped_at = 0.0
         """When /metrics was last read, here or at another replica."""
         self._proofs_read = 0
@@ -34,7 +38,12 @@ class StoreCache:
         def read(c: Connection):  # type: ignore[no-untyped-def]
             now = time.time()
             silenced = silences.with_predecessors(c, now)
-            current = incidents.found_open(c), silenced, incidents.detection(c)
+            current = (
+                incidents.found_open(c),
+                silenced,
+                incidents.detection(c),
+                marks.latest(c, _MARKS),
+            )
             latest = selftests.latest_number(c)
             newer = selftests.every(c, self._proofs_read) if latest != self._proofs_read else {}
             return current, latest, newer, self._recorder.newer(c), scrapes.latest(c)
@@ -42,7 +51,7 @@ class StoreCache:
         async with self._refreshing:  # or an older read could overwrite a newer one
             current, self._proofs_read, newer, rows, scraped_at = await self._store.read(read)
             self.scraped_at = max(scraped_at, self.scraped_at)
-            self.open, self._silences, self.detection = current
+            self.open, self._silences, self.detection, self.marks = current
             self.proofs = {**self.proofs, **newer} if newer else self.proofs
             self._recorder.learn(*rows, all_of_them=True)
 

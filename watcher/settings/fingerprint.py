@@ -13,9 +13,18 @@ from typing import Any
 from pydantic import BaseModel
 
 from watcher.base.redaction import Redactor
+from watcher.base.templates import as_text
+from watcher.base.text import clip
 from watcher.settings.key_order import in_order
-from watcher.settings.probe import Probe, step_name
+from watcher.settings.probe import Defaults, Probe, step_name
 from watcher.settings.step import BaseStep
+
+_MOST_VALUES = 500
+_NOT_ASKED = {*Defaults.model_fields, "description", "classify", "depends_on", "controls"}
+_NOT_ASKED -= {"target"}
+_NOT_ASKED |= {"expect", "stale", "max_leftovers", "budget", "max_distinct", "require"}
+_NOT_ASKED |= {"grace", "early", "max_duration", "min_duration", "token", "since"}
+"""The keys that say when a probe runs, how it is judged and who is told."""
 
 
 def fingerprint(
@@ -24,6 +33,26 @@ def fingerprint(
     """Of a probe and its targets."""
     text = json.dumps([_dump(each, as_written) for each in models])
     return _hash(text, redactor, as_written)[:16]
+
+
+def request_hash(models: Iterable[BaseModel], redactor: Redactor) -> str:
+    """Of what a probe asks of its targets."""
+    text = json.dumps([_dump(each, False, _NOT_ASKED) for each in models])
+    return _hash(text, redactor, False)[:8]
+
+
+def flattened(probe: Probe, targets: Mapping[str, BaseModel], redactor: Redactor) -> dict[str, str]:
+    """Each value that is set, by its place, for a person to read."""
+    level = [*_dump(probe, False).items()]
+    level += [(f"targets.{name}", _dump(each, False)) for name, each in targets.items()]
+    found: dict[str, str] = {}
+    while level and len(found) < _MOST_VALUES:
+        place, value = level.pop(0)
+        if isinstance(value, dict) and value:
+            level += [(f"{place}.{key}", each) for key, each in value.items()]
+        else:
+            found[redactor.text(place)] = clip(as_text(redactor.data(value)))
+    return found
 
 
 def digests(probe: Probe, redactor: Redactor, *, as_written: bool = False) -> dict[str, str]:
@@ -41,7 +70,7 @@ def _hash(text: str, redactor: Redactor, as_written: bool) -> str:
     return hashlib.sha256(without.text(text).encode()).hexdigest()
 
 
-def _dump(model: BaseModel, as_written: bool) -> Any:
+def _dump(model: BaseModel, as_written: bool, without: Collection[str] = ()) -> Any:
     def tidy(value: Any, dumped: Any) -> Any:
         if isinstance(value, list):
             return list(map(tidy, value, dumped))
@@ -50,7 +79,8 @@ def _dump(model: BaseModel, as_written: bool) -> Any:
         if not isinstance(value, BaseModel):
             return dumped
         kept = {}
-        for name in value.model_fields_set:
+        left_out = without if isinstance(value, Probe | BaseStep) else ()
+        for name in value.model_fields_set.difference(left_out):
             field, item = type(value).model_fields[name], getattr(value, name)
             # Elsewhere it can matter that a key is given, and `json: null` is a body.
             ordinary = isinstance(value, Probe | BaseStep) and item is not None

@@ -29,6 +29,7 @@ from watcher.base.fields import (
 )
 from watcher.base.templates import interned
 from watcher.checks.classify import Rule, unknown_rule_names
+from watcher.model.reasons import Layer
 from watcher.settings.schedule import Cron, CronLine, Every, Schedule, Zone
 from watcher.settings.step import RESERVED_NAMES, BaseStep
 
@@ -99,12 +100,27 @@ def _count_or_threshold(value: object, either: ValidatorFunctionWrapHandler) -> 
     """Only the form that was meant reports its mistakes."""
     if isinstance(value, dict | AlertAfter):
         return either(AlertAfter.model_validate(value))
-    return _in_a_row().validate_python(value)
+    return _adapter(_InARow).validate_python(value)
 
 
 @cache
-def _in_a_row() -> TypeAdapter[int]:
-    return TypeAdapter(_InARow)
+def _adapter(type_: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(type_)
+
+
+class DriftSettings(Settings):
+    severity: Severity | None = Field(None, description="Default: warning; info for such a probe.")
+    min_ratio: float = Field(1.5, ge=1.05, le=1000, description="A smaller change is no drift.")
+
+
+_USUAL_DRIFT = DriftSettings()
+
+
+def _switch_or_settings(value: object, either: ValidatorFunctionWrapHandler) -> object:
+    """Only the form that was meant reports its mistakes."""
+    if isinstance(value, dict | DriftSettings):
+        return either(DriftSettings.model_validate(value))
+    return _adapter(bool).validate_python(value)
 
 
 class Defaults(Settings):
@@ -124,6 +140,9 @@ class Defaults(Settings):
         1, description="Failing runs in a row that open an incident, or {failures: 3, of: 50}."
     )
     resolve_after: int = Field(1, ge=1, description="Good runs in a row that resolve one.")
+    drift: Annotated[bool | DriftSettings, WrapValidator(_switch_or_settings)] = Field(
+        True, description="Whether to warn when what is usual changes, or {severity, min_ratio}."
+    )
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:
@@ -167,6 +186,18 @@ class Probe(Defaults):
         after = self.alert_after
         return after if isinstance(after, AlertAfter) else _all_of(after)
 
+    @property
+    def drifting(self) -> DriftSettings | None:
+        """None if it is switched off."""
+        return _USUAL_DRIFT if self.drift is True else self.drift or None
+
+    def severity_in(self, layer: Layer) -> Severity:
+        """Of its incident in that layer."""
+        if layer is not Layer.TREND:
+            return self.severity
+        usual = Severity.INFO if self.severity is Severity.INFO else Severity.WARNING
+        return (self.drifting or _USUAL_DRIFT).severity or usual
+
     def all_steps(self) -> Iterator[tuple[Location, BaseStep]]:
         """Each step, with its place in the probe's settings."""
         yield from ()
@@ -177,6 +208,12 @@ class Probe(Defaults):
         steps = (step for _, step in self.all_steps())
         links = (name for step in steps for name, place in step.capture.items() if place.is_link)
         return interned(frozenset(links))
+
+    @cached_property
+    def writes(self) -> frozenset[str]:
+        """The names of the steps that do."""
+        names = (step_name(place) for place, step in self.all_steps() if not step.is_safe)
+        return interned(frozenset(names))
 
     @cached_property
     def costly(self) -> bool:

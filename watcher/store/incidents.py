@@ -1,6 +1,6 @@
 """Stored incidents, and what runs and people do to them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from pydantic import TypeAdapter
@@ -8,12 +8,14 @@ from sqlalchemy import ColumnElement, Connection, insert, select, true, update
 
 from watcher.model.run import RecordedFault, Run
 from watcher.monitoring import alerts
-from watcher.monitoring.entries import FaultEntry, NoteEntry
+from watcher.monitoring.changes import Change
+from watcher.monitoring.entries import FaultEntry, MarkEntry, NoteEntry
 from watcher.monitoring.incidents import DETECTION_EDGES, Finder, Incident, Note, Resolver
+from watcher.monitoring.marks import AFTER, Mark, near, with_marks
 from watcher.monitoring.state import Histogram, ProbeState
 from watcher.monitoring.troubles import Trouble, advance, dismiss, faults_by_layer
 from watcher.settings.probe import Probe
-from watcher.store import runs, states
+from watcher.store import marks, runs, states
 from watcher.store.tables import detection_totals, incidents
 
 _JSON = TypeAdapter(Incident)
@@ -76,8 +78,9 @@ def save(connection: Connection, incident: Incident) -> Incident:
     return incident
 
 
-def _add(connection: Connection, incident: Incident) -> Incident:
+def add(connection: Connection, incident: Incident) -> Incident:
     """Insert an incident. While `announcing`, its row is also the notification to deliver."""
+    incident = _with_marks(connection, incident) if incident.probe else incident
     added = insert(incidents).values(
         probe=incident.probe,
         layer=incident.layer.value,
@@ -107,15 +110,24 @@ def detection(connection: Connection) -> dict[str, Histogram]:
 
 
 def follow(
-    connection: Connection, probe: Probe, run: Run, state: ProbeState, now: float
+    connection: Connection,
+    probe: Probe,
+    run: Run,
+    state: ProbeState,
+    now: float,
+    changes: Callable[[], tuple[Change, ...]] = tuple,
 ) -> ProbeState:
     """Open, update and resolve what a stored run calls for, in the same transaction."""
     transition = advance(state.health, run, probe.alerting, probe.resolve_after)
     troubles, bad = transition.health.troubles, faults_by_layer(run)
+    for layer in bad if run.conclusive else ():
+        was = state.health.troubles.get(layer)
+        if was is None or (was.resolved_by_runs and was.good_runs and not was.alerted):
+            troubles[layer] = replace(troubles[layer], changes=changes())
     going_on = [layer for layer, each in troubles.items() if each.alerted and run.conclusive]
     for layer in (*transition.resolved, *going_on):
         faults, trouble = bad.get(layer, []), troubles.get(layer) or state.health.troubles[layer]
-        before = None if layer in transition.opened else _latest(connection, probe.name, layer)
+        before = None if layer in transition.opened else latest_in(connection, probe.name, layer)
         if before is None and not faults:
             continue
         incident = replace(
@@ -129,12 +141,14 @@ def follow(
                 incident, history=history, resolved_at=now, resolved_by=Resolver.PROBE
             )
         elif before is None or layer in transition.reopened:
-            incident = alerts.opened(incident, faults, run, now)
+            incident = replace(alerts.opened(incident, faults, run, now), changes=trouble.changes)
+            incident = _with_marks(connection, incident) if before else incident
+            troubles[layer] = replace(trouble, changes=())
         else:
             incident = alerts.after_run(incident, faults, run, probe.alerting, now)
         if any(each.run_id == run.id for each in incident.alerts):
             runs.hold_for_incident(connection, {trouble.first_run_id, run.id})
-        (save if before else _add)(connection, incident)
+        (save if before else add)(connection, incident)
     return replace(state, health=transition.health)
 
 
@@ -154,7 +168,21 @@ def _new(probe: Probe, fault: RecordedFault, run: Run, trouble: Trouble, now: fl
     )
 
 
-def _latest(connection: Connection, probe: str, layer: str) -> Incident | None:
+def _with_marks(connection: Connection, incident: Incident) -> Incident:
+    return with_marks(incident, marks.between(connection, *near(incident)))
+
+
+def mark(connection: Connection, entry: MarkEntry, now: float) -> Mark:
+    """Add a mark, also to the incidents that have begun near it."""
+    added = marks.add(connection, entry, now)
+    for incident in where(connection, _OPEN | (incidents.c.resolved_at >= added.at - AFTER)):
+        start, end = near(incident)
+        if incident.probe and added.concerns(incident.probe) and start <= added.at <= end:
+            save(connection, _with_marks(connection, incident))
+    return added
+
+
+def latest_in(connection: Connection, probe: str, layer: str) -> Incident | None:
     ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE)
     return next(iter(where(connection, *ours, limit=1)), None)
 
@@ -172,7 +200,7 @@ def resolve(
     incident = get(connection, number)
     if incident.resolved_at is not None:
         return incident
-    if incident.probe and incident.found_by is Finder.PROBE:
+    if incident.probe and incident.found_by is Finder.PROBE and not incident.drifts:
         state = states.get(connection, incident.probe)
         health = dismiss(state.health, incident.layer)
         states.put(connection, incident.probe, replace(state, health=health))
@@ -220,7 +248,7 @@ def record(connection: Connection, entry: FaultEntry) -> Incident:
         resolved_by=None if entry.resolved is None else Resolver.PERSON,
         promise=entry.promise,
     )
-    return _add(connection, incident)
+    return add(connection, incident)
 
 
 def mark_notified(connection: Connection, number: int, now: float) -> bool:
@@ -233,7 +261,7 @@ def mark_notified(connection: Connection, number: int, now: float) -> bool:
 
 def mark_alerted(connection: Connection, probe: str, layer: str, now: float) -> bool:
     """Note an alert's arrival. It names no incident, and may come just after one has ended."""
-    found = _latest(connection, probe, layer)
+    found = latest_in(connection, probe, layer)
     if found is None or (found.resolved_at or now) <= now - _RECENTLY:
         return False
     return mark_notified(connection, found.id, now)

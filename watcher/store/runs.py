@@ -2,15 +2,18 @@
 
 import json
 import zlib
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
+from watcher.checks.outline import Outline
+from watcher.model.drift import Measure
 from watcher.model.reasons import Layer, Outcome
 from watcher.model.run import Run, Trigger
 from watcher.monitoring.state import ProbeState
+from watcher.store.baselines import Baselines
 from watcher.store.tables import evidence, runs
 
 _PASS_RENEWED_AFTER = 3600.0
@@ -42,6 +45,11 @@ class RunToStore:
     fingerprint: str
     evidence: Callable[[], bytes]
     """JSON without secrets. Most passes keep none, so it is made on demand."""
+    measures: Sequence[Measure] = ()
+    outline: Outline = field(default_factory=dict)
+    hide: Callable[[str], str] = str
+    """Removes the secrets from a part of the outline."""
+    settings: Callable[[], dict[str, str]] = dict
 
 
 def add(connection: Connection, *added: Run) -> None:
@@ -70,8 +78,9 @@ def add_uncounted(connection: Connection, result: RunToStore) -> None:
 class Batch:
     """Counted runs that go into one transaction, in few statements. `write` ends it."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, probes: Collection[str] = ()) -> None:
+        self.connection, self.baselines = connection, Baselines(connection, probes)
+        self._kept: dict[str, tuple[RunToStore, bool]] = {}
         self._runs: list[Run] = []
         self._passes: dict[str, RunToStore] = {}
 
@@ -98,12 +107,23 @@ class Batch:
             state = replace(state, pass_kept_at=run.started_at, pass_kept_for=result.fingerprint)
         return state
 
+    def keep(self, result: RunToStore, *, for_an_incident: bool = False) -> None:
+        """Keep a run's evidence, whatever the rule in `add` says."""
+        if for_an_incident or result.run.id not in self._kept:
+            self._kept[result.run.id] = result, for_an_incident
+
     def write(self) -> None:
         add(self.connection, *self._runs)
+        self.baselines.write()
         if self._passes:
             execute = self.connection.execute
             execute(_DROP_HELD, [{"name": name, "held": Hold.PASS.value} for name in self._passes])
             execute(_KEEP, [_evidence_row(each, Hold.PASS) for each in self._passes.values()])
+        for run_id, (result, for_an_incident) in self._kept.items():
+            if not self.connection.scalar(select(evidence.c.run_id).filter_by(run_id=run_id)):
+                self.connection.execute(_KEEP, _evidence_row(result, None))
+            if for_an_incident:
+                hold_for_incident(self.connection, [run_id])
 
 
 def _evidence_row(result: RunToStore, hold: Hold | None) -> dict[str, object]:
@@ -135,6 +155,13 @@ def latest(
         earlier = (runs.c.started_at < edge) | (runs.c.id < before)
         query = query.where(runs.c.started_at <= edge, earlier)
     return [Run.from_record(json.loads(record)) for record in connection.scalars(query)]
+
+
+def of_probe(connection: Connection, probe: str) -> Iterator[Run]:
+    """Oldest first."""
+    query = select(runs.c.record).filter_by(probe=probe).order_by(runs.c.started_at, runs.c.id)
+    for record in connection.scalars(query.execution_options(yield_per=1000)):
+        yield Run.from_record(json.loads(record))
 
 
 def probe_names(connection: Connection) -> list[str]:

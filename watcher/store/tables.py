@@ -17,7 +17,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0009"
+REVISION = "0010"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _key = partial(Column[Any], primary_key=True)
 _required = partial(Column[Any], nullable=False)
@@ -83,6 +83,23 @@ probe_states = _table(
     _key("probe", Text),
     _required("state", Text),
     _required("version", BigInteger, server_default="0"),
+)
+
+baselines = _table("baselines", _key("probe", Text), _required("learnt", Text))
+
+baseline_parts = _table(
+    "baseline_parts", _key("probe", Text), _key("name", Text), _required("data", LargeBinary)
+)
+
+marks = _table(
+    "marks",
+    _key("id", _SERIAL),
+    _required("at", Double),
+    _required("text", Text),
+    _required("probe", Text),
+    Column("url", Text),
+    Index("marks_by_time", "at"),
+    sqlite_autoincrement=True,
 )
 
 state_version = _table("state_version", _key("number", BigInteger))

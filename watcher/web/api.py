@@ -10,9 +10,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from watcher.base.time import timestamp
+from watcher.reports.coverage import smallest_changes
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.probe import Probe
-from watcher.store import runs, triggers
+from watcher.store import drifts, runs, triggers
 from watcher.web.backend import Backend
 
 MAX_PAGE = 1000
@@ -60,6 +61,7 @@ def _probe_record(snapshot: Snapshot, probe: Probe) -> dict[str, Any]:
         "last_run": state.last_run_id,
         **{name: at and timestamp(at) for name, at in times.items()},
         "leftovers": snapshot.leftovers.get(probe.name, 0),
+        "smallest_changes": smallest_changes(probe, state),
     }
 
 
@@ -85,6 +87,12 @@ async def _trigger(request: Request) -> Response:
         raise HTTPException(409, "the probe is paused")
     run_id = await store.write(lambda c: triggers.ask(c, probe.name, time.time()))
     return JSONResponse({"probe": probe.name, "run": run_id}, 202)
+
+
+async def _accept(request: Request) -> Response:
+    name, store = named_probe(request).name, backend_of(request).store
+    found = await store.write(lambda c: drifts.accept(c, [name], time.time()))
+    return JSONResponse({"probe": name, "drifts": [each.record() for each in found.get(name, ())]})
 
 
 async def _runs(request: Request) -> Response:
@@ -115,6 +123,7 @@ ROUTES = [
     Route("/api/v1/probes", _probes),
     Route("/api/v1/probes/{name}", _probe),
     Route("/api/v1/probes/{name}/trigger", _trigger, methods=["POST"]),
+    Route("/api/v1/probes/{name}/accept", _accept, methods=["POST"]),
     Route("/api/v1/runs", _runs),
     Route("/api/v1/runs/{id}", _run),
 ]

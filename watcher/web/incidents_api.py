@@ -1,4 +1,4 @@
-"""/api/v1: incidents, silences, and the webhook by which Alertmanager says that it has paged."""
+"""/api/v1: incidents, silences, marks, and the webhook by which Alertmanager says it has paged."""
 
 import time
 from collections.abc import Mapping
@@ -16,15 +16,16 @@ from watcher.config.loaded import NoSuchProbe, match_names
 from watcher.config.problems import explain
 from watcher.model.evidence import parse_json
 from watcher.model.reasons import Layer
-from watcher.monitoring.entries import FaultEntry, NoteEntry, SilenceEntry
+from watcher.monitoring.entries import FaultEntry, MarkEntry, NoteEntry, SilenceEntry
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Silence
-from watcher.store import incidents, silences
+from watcher.store import incidents, marks, silences
 from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
 from watcher.web.backend import Backend
 
 MAX_BODY = 10_000_000
-_TYPED = ("summary", "ticket", "notes", "reason")
+_TYPED = ("summary", "ticket", "notes", "reason", "changes", "text", "url")
 
 S = TypeVar("S", bound=Settings)
 
@@ -56,18 +57,22 @@ def valid_entry(backend: Backend, model: type[S], fields: Mapping[str, Any]) -> 
 
 async def silence(backend: Backend, fields: Mapping[str, Any]) -> Silence:
     entry = valid_entry(backend, SilenceEntry, fields)
+    _check_probe(backend, entry.probe)
+    return await backend.store.write(lambda c: silences.add(c, entry, time.time()))
+
+
+def _check_probe(backend: Backend, pattern: str) -> None:
     try:
-        match_names(backend.config.probes, [entry.probe])
+        match_names(backend.config.probes, [pattern])
     except NoSuchProbe as error:
         raise HTTPException(400, str(error)) from None
-    return await backend.store.write(lambda c: silences.add(c, entry, time.time()))
 
 
 def _id(request: Request) -> int:
     return number(request.path_params["id"], "an id")
 
 
-def _shown(request: Request, entry: Incident | Silence) -> dict[str, Any]:
+def _shown(request: Request, entry: Incident | Silence | Mark) -> dict[str, Any]:
     """What was typed at a terminal has been through no removal of secrets."""
     hide = backend_of(request).config.redactor.data
     return {key: hide(value) if key in _TYPED else value for key, value in entry.record().items()}
@@ -127,6 +132,18 @@ async def _end_silence(request: Request) -> Response:
     return JSONResponse(_shown(request, ended))
 
 
+async def _marks(request: Request) -> Response:
+    backend = backend_of(request)
+    if request.method != "POST":
+        limit = page_size(request)
+        found = await backend.store.read(lambda c: marks.latest(c, limit))
+        return JSONResponse([_shown(request, each) for each in found])
+    entry = valid_entry(backend, MarkEntry, await _object(request))
+    _check_probe(backend, entry.probe)
+    added = await backend.store.write(lambda c: incidents.mark(c, entry, time.time()))
+    return JSONResponse(added.record(), 201)
+
+
 async def _alertmanager(request: Request) -> Response:
     backend = backend_of(request)
     alerts = (await _object(request)).get("alerts")
@@ -151,5 +168,6 @@ ROUTES = [
     Route("/api/v1/incidents/{id}/{action}", _act, methods=["POST"]),
     Route("/api/v1/silences", _silences, methods=["GET", "POST"]),
     Route("/api/v1/silences/{id}", _end_silence, methods=["DELETE"]),
+    Route("/api/v1/marks", _marks, methods=["GET", "POST"]),
     Route("/api/v1/alertmanager", _alertmanager, methods=["POST"]),
 ]

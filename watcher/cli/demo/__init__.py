@@ -4,7 +4,9 @@ import asyncio
 import logging
 import socket
 import tempfile
+import time
 from contextlib import aclosing, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -21,12 +23,14 @@ from watcher.cli.options import UsageError
 from watcher.cli.output import say, styled
 from watcher.cli.serve import access_for
 from watcher.demo.back_office import Office
-from watcher.demo.cases import CASES, TTL
+from watcher.demo.cases import CASES, DEPLOY, DEPLOY_MARK, TTL
 from watcher.demo.config_file import write_config
 from watcher.demo.models.media import video
 from watcher.demo.site import Site
 from watcher.model.run import Run
+from watcher.monitoring.entries import MarkEntry
 from watcher.service.serve import on_stop_signal, running_daemon
+from watcher.store import incidents
 from watcher.store.database import Database
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
@@ -118,9 +122,17 @@ async def _run_demo(
     routes = Switchboard(trials, left_out).routes()
     async with (
         serving(site.app, site_listener),
-        running_daemon(path, config, database, listener, access, on_run=on_run, routes=routes),
+        running_daemon(
+            path, config, database, listener, access, on_run=on_run, routes=routes
+        ) as daemon,
         office.working(),
     ):
+        deploy = MarkEntry(text=DEPLOY_MARK, probe=trials.by_fault[DEPLOY].case.probe)
+
+        def mark_it() -> None:
+            daemon.store.write(partial(incidents.mark, entry=deploy, now=time.time()))
+
+        site.faults.when_switched_on(DEPLOY, mark_it)
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), seconds)
         stop.set()

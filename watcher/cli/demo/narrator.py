@@ -21,7 +21,7 @@ class Narrator:
         self._explained = False
 
     def tell(self, run: Run) -> None:
-        if not run.conclusive:
+        if not run.conclusive or (run.windows and run.outcome is Outcome.DEGRADED):
             return
         verdict = (run.outcome, run.reason)
         if verdict != self._last.get(run.probe, (Outcome.PASS, None)):

@@ -1,6 +1,6 @@
 """The page `/demo`: a switch for each fault, and what the watcher made of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -9,9 +9,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from watcher.cli.demo.trials import FaultTrial, Trials
-from watcher.model.reasons import Outcome
+from watcher.cli.demo.trials import Catch, FaultTrial, Trials
+from watcher.demo.cases import DRIFTED
+from watcher.model.reasons import Layer, Outcome
+from watcher.model.run import RecordedFault
 from watcher.monitoring.detection_time import total
+from watcher.monitoring.incidents import Incident
+from watcher.monitoring.state import ProbeState
 from watcher.reports.snapshot import Snapshot
 from watcher.web.api import backend_of
 from watcher.web.pages.forms import fields_of
@@ -22,6 +26,7 @@ class Stage(StrEnum):
     """How far a fault has come, from its switch to the end of its incident."""
 
     LEFT_OUT = "left_out"
+    LEARNING = "learning"
     OFF = "off"
     LOOKING = "looking"
     CAUGHT = "caught"
@@ -38,6 +43,7 @@ class SwitchRow:
     bound: float | None = None
     incident: int | None = None
     remark: str = ""
+    changes: Sequence[str] = ()
 
 
 class Switchboard:
@@ -79,6 +85,8 @@ class Switchboard:
         if (probe := snapshot.config.probes.get(name)) is None:
             why = self._left_out.get(name, f"the config has no probe named {name}")
             return SwitchRow(trial, Stage.LEFT_OUT, remark=why)
+        if trial.case.reason == DRIFTED:
+            return _drift_row(trial, snapshot, snapshot.state(probe))
         bound, state = total(snapshot.config.bound(probe)), snapshot.state(probe)
         if catch is None:
             # One fault can hide another: an empty translation has no paragraphs to damage.
@@ -95,6 +103,26 @@ class Switchboard:
             stage = Stage.RECOVERING
         else:
             return SwitchRow(trial, Stage.RESOLVED, bound)
-        place = (name, catch.fault.layer)
-        incident = next((i.id for i in snapshot.incidents if (i.probe, i.layer) == place), None)
-        return SwitchRow(trial, stage, bound, incident)
+        if (incident := _open_in(snapshot, name, catch.fault.layer)) is None:
+            return SwitchRow(trial, stage, bound)
+        return SwitchRow(trial, stage, bound, incident.id, changes=incident.changes_in_words)
+
+
+def _open_in(snapshot: Snapshot, probe: str, layer: Layer) -> Incident | None:
+    return next((i for i in snapshot.incidents if (i.probe, i.layer) == (probe, layer)), None)
+
+
+def _drift_row(trial: FaultTrial, snapshot: Snapshot, state: ProbeState) -> SwitchRow:
+    """No run shows a drift, so its incident is the catch. It has no bound."""
+    incident = _open_in(snapshot, trial.case.probe, Layer.TREND)
+    if incident and incident.run_id and trial.since is not None and not trial.catch:
+        seen = RecordedFault(DRIFTED, Layer.TREND, incident.summary)
+        trial.catch = Catch(incident.run_id, seen, max(0.0, incident.detected_at - trial.since))
+    if trial.catch and incident:
+        stage = Stage.CAUGHT if trial.on else Stage.RECOVERING
+        return SwitchRow(trial, stage, incident=incident.id)
+    if trial.catch or trial.on:
+        return SwitchRow(trial, Stage.RESOLVED if trial.catch else Stage.LOOKING)
+    runs = sum(state.runs.values())
+    knows = runs > 10 if state.usage.requests else any(trial.case.words in n for n in state.trends)
+    return SwitchRow(trial, Stage.OFF if knows else Stage.LEARNING)

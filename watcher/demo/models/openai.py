@@ -95,11 +95,12 @@ class OpenAi:
             "completion_tokens": len(words),
             "total_tokens": read + len(words),
         }
+        behind_the_alias = "practice-2-mini" if "model-swapped" in self._faults else "practice-1"
         head = {
             "id": f"chatcmpl-{secrets.token_hex(8)}",
             "object": "chat.completion.chunk" if chat.stream else "chat.completion",
             "created": int(time.time()),
-            "model": chat.model,
+            "model": behind_the_alias if chat.model == "practice-latest" else chat.model,
             "system_fingerprint": "fp_practice",
         }
         if not chat.stream:

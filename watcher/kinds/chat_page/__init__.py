@@ -11,7 +11,7 @@ from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.kind import Kind
 from watcher.kinds.llm.defects import judge_sample
-from watcher.kinds.llm.reporting import metrics, traits
+from watcher.kinds.llm.reporting import measures, metrics, traits
 from watcher.model.traits import Trait
 
 
@@ -47,6 +47,7 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     unobserved=unobserved,
     judge_sample=judge_sample,
     recheck=_recheck,
+    measures=measures,
     metrics=metrics,
     paid_requests_a_day=ChatProbe.paid_requests_a_day,
     exhibits=_exhibits,

@@ -1,6 +1,6 @@
 """`cycle`: create, read, delete, read, and measure for how long the reads were stale."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from watcher.kinds.cycle.defects import defects, subjects, unobserved
 from watcher.kinds.cycle.doubts import doubts
@@ -11,7 +11,12 @@ from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.kind import Kind, Series, longest_seconds
 from watcher.kinds.polling import polling_seconds
+from watcher.model.drift import Measure, Unit
+from watcher.model.evidence import Role, Visit
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run, longest_windows
 from watcher.model.traits import Trait
+from watcher.monitoring.drift.measures import NOTICEABLE
 from watcher.monitoring.state import ProbeState, ReaderTotals
 from watcher.settings.controls import at_its_step
 from watcher.transports.settings import Target
@@ -36,6 +41,28 @@ def metrics(probe: CycleProbe, state: ProbeState) -> Iterator[Series]:
         yield Series("stale_window_seconds", totals.windows, labels)
 
 
+def own_seconds(visits: Sequence[Visit]) -> float:
+    """Without pauses, polls and clean-up. What was read side by side counts once."""
+    total, until = 0.0, 0.0
+    for began, ended in sorted((v.began, v.ended) for v in visits if v.role is Role.LISTED):
+        total, until = total + max(0.0, ended - max(began, until)), max(until, ended)
+    return total
+
+
+def measures(run: Run) -> Iterator[Measure]:
+    """A run that is stale beyond what is allowed has an incident of its own."""
+    if run.outcome is Outcome.FAIL or not run.windows:
+        return
+    stale = [each for each in longest_windows(run) if each.stale_reads]
+    yield Measure("share of stale runs", bool(stale), Unit.SHARE)
+    for window in stale:
+        if (high := window.max_seconds) is not None:
+            # One poll more or less is no change.
+            least = NOTICEABLE + 1.25 * (high - window.min_seconds)
+            name = f"window of {window.reader} after {window.after}"
+            yield Measure(name, (window.min_seconds + high) / 2, least=least)
+
+
 KIND = Kind(
     settings=CycleProbe,
     evidence=CycleEvidence,
@@ -47,6 +74,8 @@ KIND = Kind(
     subjects=subjects,
     unobserved=unobserved,
     judge_sample=at_its_step,
+    own_seconds=own_seconds,
+    measures=measures,
     doubts=doubts,
     metrics=metrics,
     allowed_staleness=lambda p, name: p.stale_for(name).allow if name in p.steps else None,

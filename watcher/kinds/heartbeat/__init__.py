@@ -9,15 +9,28 @@ from watcher.kinds.heartbeat.memory import HeartbeatEvidence, next_look
 from watcher.kinds.heartbeat.observe import observe
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.kind import Kind
-from watcher.model.reasons import Cause
+from watcher.model.drift import Measure
+from watcher.model.reasons import Cause, Outcome
+from watcher.model.run import Run
 from watcher.model.traits import Record
 from watcher.settings.controls import as_reply
+
+_A_PING = 0.1
+"""Seconds that the sending of one may add to a job, or take from it."""
 
 
 def _unmet_slots(record: Record) -> Iterator[tuple[Cause, int, list[float]]]:
     for cause, field in ((Cause.JOB, "missed"), (Cause.UNOBSERVED, "unobserved")):
         if listed := record.get(f"{field}_slots"):
             yield cause, record[field], [datetime.fromisoformat(at).timestamp() for at in listed]
+
+
+def _measures(run: Run) -> Iterator[Measure]:
+    details: Record = run.details
+    for signal in details.get("signals", ())[-1:] if run.outcome is not Outcome.FAIL else ():
+        if signal.get("seconds") is not None:
+            for falls in (False, True):
+                yield Measure("job duration", signal["seconds"], least=_A_PING, falls=falls)
 
 
 KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
@@ -32,6 +45,8 @@ KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     judge_sample=lambda probe, sample: as_reply(probe.expect, sample),
     made_up=made_up,
     next_look=next_look,
+    own_seconds=None,
+    measures=_measures,
     signals=lambda evidence: (*evidence.heard.pings, *evidence.written),
     unmet_slots=_unmet_slots,
 )

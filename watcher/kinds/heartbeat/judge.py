@@ -12,7 +12,7 @@ from watcher.kinds.heartbeat.memory import HeartbeatEvidence, slot_opens_at, slo
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.heartbeat.tally import Finish, SlotCount, SlotTally, as_visit
 from watcher.model.reasons import Cause, Reached, Reason
-from watcher.model.signals import Event, Signal
+from watcher.model.signals import Event
 from watcher.model.verdict import Fault, Misses, Verdict, fault
 
 _NAMED_IN_A_SUMMARY = 6
@@ -37,7 +37,7 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
         "missed_slots": [clock_time(slot) for slot in tally.missed.listed],
         "unobserved": tally.unobserved.count,
         "unobserved_slots": [clock_time(slot) for slot in tally.unobserved.listed],
-        "signals": [_record(each.signal) for each in tally.finishes[-10:]],
+        "signals": [_record(each) for each in tally.finishes[-10:]],
     }
     checks = [f.check for each in tally.finishes for f in each.findings if f.check]
     verified = succeeded and probe.expect.stated and not failing
@@ -61,10 +61,11 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
     )
 
 
-def _record(signal: Signal) -> JsonValue:
+def _record(finish: Finish) -> JsonValue:
+    signal = finish.signal
     output = clip(signal.body.decode(errors="replace").strip(), 2000)
     came = {"at": clock_time(signal.at), "event": signal.event.value, "file": signal.file}
-    return {**came, "exit_status": signal.exit_status, "output": output}
+    return {**came, "exit_status": signal.exit_status, "seconds": finish.seconds, "output": output}
 
 
 def _dated(onset: float, found: Fault) -> Fault:

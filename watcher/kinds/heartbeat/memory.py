@@ -58,6 +58,8 @@ class HeartbeatMemory(Memory):
     away_since: float | None = None
     """When the absence began that hid the first of those."""
     failing: bool = False
+    untimed: bool = False
+    """`min_duration` could not be checked at the last success, which had no start."""
 
 
 @dataclass(frozen=True, kw_only=True)

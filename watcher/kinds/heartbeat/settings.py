@@ -1,6 +1,7 @@
 """A heartbeat's settings."""
 
 import glob
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -39,6 +40,7 @@ class HeartbeatProbe(Sampled):
     grace: Duration = Field(3600.0, description="How long after a slot its signal may come.")
     early: Duration = Field(60.0, description="How long before a slot its signal may come.")
     max_duration: PositiveDuration | None = Field(None, description="From /start to the finish.")
+    min_duration: PositiveDuration | None = Field(None, description="Any sooner is no success.")
     token: Annotated[Text, AfterValidator(_token)] | None = None
     file: Annotated[str, glob_like("reports/review-*.md")] | None = None
     since: Annotated[Text, AfterValidator(_moment)] | None = Field(
@@ -52,10 +54,12 @@ class HeartbeatProbe(Sampled):
         return self
 
     def _mistakes(self) -> Iterator[tuple[Location, str]]:
-        for key in ("token", "max_duration"):
+        for key in ("token", "max_duration", "min_duration"):
             if self.file and getattr(self, key):
                 advice = "remove one of them"
                 yield (key,), f"is for pings, and this job is watched by its file; {advice}"
+        if self.min_duration and self.min_duration >= (self.max_duration or math.inf):
+            yield ("min_duration",), "is not below max_duration, so no run could pass; swap them"
         for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
             yield ("expect", key), "a job's output has none; use text, json or schema"
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from watcher.base.time import spoken
 from watcher.checks.expect import Finding, examine
 from watcher.checks.redacted import removed_path
 from watcher.kinds.heartbeat.absences import Absences, Excuse, excuse_for_overrun, excuse_for_slot
@@ -22,7 +23,7 @@ from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.model.evidence import Visit, visit_with_body
 from watcher.model.reasons import Reason
 from watcher.model.signals import Event, Signal, Stretch
-from watcher.model.verdict import fault
+from watcher.model.verdict import Check, fault
 
 MAX_LISTED = 1000
 _MAX_SLOTS_IN_ONE_RUN = 1_000_000
@@ -56,6 +57,10 @@ class Finish:
     slot: float
     findings: list[Finding]
     started: Started | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        return round(self.signal.at - self.started.at, 3) if self.started else None
 
 
 class SlotTally:
@@ -203,8 +208,23 @@ class SlotTally:
             slot = start.slot
         findings = self._checked(ping) if ping.event is Event.SUCCESS else []
         if ping.event is Event.SUCCESS:
+            findings += self._too_brief(ping, start)
             self._learn(ping.at, slot, start if start and not start.overran else None)
         self._finish(Finish(ping, slot, findings, start))
+
+    def _too_brief(self, ping: Signal, start: Started | None) -> list[Finding]:
+        """One start may be lost, or one finish sent twice, so only a second in a row fails."""
+        if not (least := self._probe.min_duration):
+            return []
+        again = self.memory.untimed
+        self._remember(untimed=start is None)
+        if start is None:
+            message = "min_duration cannot be checked: no /start came; have the job send one"
+            return [Finding(None, fault(Reason.PROBE_ERROR, message, fails=again))]
+        took = round(ping.at - start.at, 3)
+        check = Check("min_duration", took >= least, least, took)
+        message = f"the job ended after only {spoken(took)} (min_duration is {spoken(least)})"
+        return [Finding(check, None if check.ok else fault(Reason.JOB_FAILED, message))]
 
     def _learn(self, at: float, slot: float, start: Started | None) -> None:
         """Remember when a run reported, if that is what met its slot."""

@@ -1,11 +1,17 @@
-"""What a probe that asks a model adds to /metrics and to the review."""
+"""What a probe that asks a model adds to /metrics, to the review and to drift."""
 
 from collections.abc import Iterator
 
 from watcher.kinds.kind import Series
 from watcher.kinds.llm.settings import LlmProbe
+from watcher.model.drift import Measure, Unit
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run
 from watcher.model.traits import Record, Trait
+from watcher.monitoring.drift.measures import NOTICEABLE
 from watcher.monitoring.state import ProbeState
+
+_FEW_WORDS = 20
 
 
 def metrics(probe: LlmProbe, state: ProbeState) -> Iterator[Series]:
@@ -29,3 +35,20 @@ def traits(record: Record) -> int:
     if record["repairs"]:
         found |= Trait.REPAIRED
     return found.value
+
+
+def measures(run: Run) -> Iterator[Measure]:
+    details: Record = run.details
+    if model := details.get("model"):
+        yield Measure("model", model, Unit.NAME)
+    if run.outcome is Outcome.FAIL or not details.get("attempts"):
+        return
+    last = details["attempts"][-1]
+    yield Measure("share of repaired runs", bool(details["repairs"]), Unit.SHARE)
+    if last["first_token_seconds"] is not None and run.own_seconds is not None:
+        yield Measure("time to first token", last["first_token_seconds"], least=NOTICEABLE)
+    if text := " ".join(last["text"].split()):
+        yield Measure("answer", text, Unit.ANSWER)
+        length = last.get("characters", len(last["text"]))
+        for falls in (False, True):
+            yield Measure("output length", length, Unit.CHARACTERS, _FEW_WORDS, falls)

@@ -17,5 +17,6 @@ KIND: Kind[LogProbe, LogEvidence] = Kind(
     unobserved=unobserved,
     judge_sample=judge_sample,
     made_up=made_up,
+    own_seconds=None,
     misses_jobs=True,
 )

@@ -36,13 +36,13 @@ def _bare(text: str) -> str:
     return re.sub(r"^(?:\+|(-))\s*", r"\1", text)
 
 
-def _is_ambiguous(text: str, separator: str) -> bool:
+def is_ambiguous(text: str, separator: str) -> bool:
     # Semicolons are how a spreadsheet saves where the point groups thousands.
     doubtful = "," in text or separator == ";"
     return doubtful and bool(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", _bare(text)))
 
 
-def _number(text: str, decimal: str | None) -> str | None:
+def number_in(text: str, decimal: str | None) -> str | None:
     """The number as JSON writes it, or None."""
     bare = _bare(text)
     for point in decimal or ".,":
@@ -122,14 +122,14 @@ class Condition:
     def _holds_for_text(self, text: str, separator: str, decimal: str | None) -> bool:
         splits = self._splits_lists and len(text) < _LONGEST_NUMBERS
         tries = _BETWEEN_TRIES.split(text) if splits else ()
-        if len(tries) < 2 or not all(each == "-" or _number(each, ".") for each in tries):
+        if len(tries) < 2 or not all(each == "-" or number_in(each, ".") for each in tries):
             return self._holds_either_way([(text, decimal)], separator)
         return any(self._holds_either_way([(each, ".")], separator) for each in tries)
 
     def _holds_either_way(self, cells: list[tuple[str, str | None]], separator: str) -> bool:
         """Raises Unreadable if that depends on how a number is read."""
         short = (text for text, point in cells if not point and len(text) < _LONGEST_NUMBERS)
-        doubts = {text for text in short if self._numeric and _is_ambiguous(text, separator)}
+        doubts = {text for text in short if self._numeric and is_ambiguous(text, separator)}
         verdicts = set()
         for guess in ".," if doubts else [None]:
             typed = [self._typed(t, p or (guess if t in doubts else None)) for t, p in cells]
@@ -145,7 +145,7 @@ class Condition:
             return text.lower()
         if not self._numeric or text in ("", "-") or re.fullmatch(r"[1-9][0-9]{0,99}", text):
             return text
-        number = _number(text, decimal) if len(text) < _LONGEST_NUMBERS else None
+        number = number_in(text, decimal) if len(text) < _LONGEST_NUMBERS else None
         if number is None and self._bounded:
             raise NotANumber(f"has {shown(text)} for {self.field.written}, which is no number")
         return number or text

@@ -1,10 +1,11 @@
-"""Where the marks of the charts go, in percent, so that they fit any width and text stays sharp."""
+"""Where the parts of the charts go, in percent, so that they fit any width and text stays sharp."""
 
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from watcher.base.text import counted
+from watcher.base.text import clip, counted
+from watcher.monitoring.marks import Mark
 from watcher.reports.formatting import minute, percent
 from watcher.reports.review.figures import Review
 from watcher.reports.review.period import Pair
@@ -37,6 +38,7 @@ class Column:
     has_data: bool
     label: str
     title: str
+    marks: list[str]
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,11 @@ def days(review: Review) -> DaysChart | None:
     if not worst.failed + worst.degraded or len(review.days.current) < 2:
         return None
     top = (worst.failed + worst.degraded) / worst.runs
-    columns = review.days.map(lambda each: _columns(each, top))
+    columns = review.days.map(lambda each: _columns(each, top, review.marks))
     return DaysChart(percent(worst.failed + worst.degraded, worst.runs), columns)
 
 
-def _columns(buckets: list[Bucket], top: float) -> list[Column]:
+def _columns(buckets: list[Bucket], top: float, marks: list[Mark]) -> list[Column]:
     width, every = 100 / len(buckets), math.ceil(len(buckets) / (_LABELS + 1))
 
     def height(count: int, bucket: Bucket) -> float:
@@ -72,6 +74,7 @@ def _columns(buckets: list[Bucket], top: float) -> list[Column]:
             label="" if index % every else f"{datetime.fromtimestamp(bucket.since, UTC):%m-%d}",
             title=f"From {minute(bucket.since)}: {bucket.failed:,} failed and "
             f"{bucket.degraded:,} degraded of {counted(bucket.runs, 'run')}",
+            marks=[clip(each.text) for each in marks if bucket.since <= each.at < bucket.until],
         )
         for index, bucket in enumerate(buckets)
     ]

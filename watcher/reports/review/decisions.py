@@ -117,6 +117,10 @@ def _incidents(review: Review) -> Iterator[Decision]:
     until = review.period.current.until
     told |= {each.id for each in by_person}
     listed = (*review.incidents.carried_over, *review.incidents.detected)
+    if drifted := [each.probe or "" for each in listed if each.drifts and is_open(each, until)]:
+        seen = f"Worse than usual, though nothing fails: {first_names(drifted)}."
+        yield Decision("drifted", False, seen, "Mend the cause, or `watcher accept` it?", "worse")
+    told |= {each.id for each in listed if each.drifts}
     if still := [each for each in listed if is_open(each, until) and each.id not in told]:
         oldest = min(still, key=lambda each: each.detected_at)
         seen = (

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Silence
 from watcher.monitoring.state import ProbeState
 from watcher.reports.coverage import stored_coverage
@@ -24,7 +25,7 @@ from watcher.reports.review.probe_figures import (
 from watcher.reports.review.promises import PromiseFigures, promises
 from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
 from watcher.reports.review.unclassified import Unclassified, unclassified
-from watcher.store import debts, periods, states, uptimes
+from watcher.store import debts, marks, periods, states, uptimes
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Review:
     leftovers: list[Leftover]
     silences: list[Silence]
     previous_silences: int
+    marks: list[Mark]
     paused: list[str]
     without_verdict: list[str]
     """Probes that were due in the period, and said nothing about their target."""
@@ -95,6 +97,9 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
         ],
         silences=[replace(each, reason=hide(each.reason)) for each in silences.current],
         previous_silences=len(silences.previous),
+        marks=[
+            config.redactor.data(m) for m in marks.between(connection, period.since, period.until)
+        ],
         paused=[name for name, probe in config.probes.items() if probe.paused],
         without_verdict=_without_verdict(config, rows, scans.current),
         often_blind=sorted(name for name, c in scans.current.by_probe.items() if c.is_often_blind),
@@ -104,12 +109,13 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
 
 def _redacted(incident: Incident, config: Config) -> Incident:
     """What a person typed has not been through a run's removal of secrets."""
-    if incident.run_id and not incident.notes and not incident.ticket:
+    if incident.run_id and not (incident.notes or incident.ticket or incident.changes):
         return incident
     hide = config.redactor.text
     return replace(
         incident,
         summary=hide(incident.summary),
+        changes=config.redactor.data(incident.changes),
         ticket=incident.ticket and hide(incident.ticket),
         notes=tuple(replace(each, text=hide(each.text)) for each in incident.notes),
     )

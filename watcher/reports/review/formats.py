@@ -12,8 +12,9 @@ from typing import Any
 from watcher.base.text import counted, legible, printable
 from watcher.base.time import timestamp
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.marks import Mark
 from watcher.reports import formatting, markup
-from watcher.reports.review import charts, gap_sections, sections
+from watcher.reports.review import charts, drift_section, gap_sections, sections
 from watcher.reports.review.decisions import decisions
 from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import caveats, headlines
@@ -49,7 +50,13 @@ def content_security_policy() -> str:
 
 def _laid_out(review: Review) -> dict[str, Any]:
     parts = (
-        *(sections.promises, sections.incidents, sections.runs, sections.stale),
+        *(
+            sections.promises,
+            sections.incidents,
+            drift_section.worse,
+            sections.runs,
+            sections.stale,
+        ),
         *(gap_sections.missed, sections.unclassified, sections.generation, gap_sections.watcher),
     )
     return {
@@ -104,7 +111,7 @@ def as_json(review: Review) -> str:
 
 
 def _record(value: Any) -> dict[str, Any]:
-    if isinstance(value, Incident):
+    if isinstance(value, Incident | Mark):
         return value.record()
     return {
         name: timestamp(getattr(value, name)) if is_time else getattr(value, name)

@@ -155,6 +155,7 @@ class Transfer(Stopwatch):
             reply=reply,
             failure=failure,
             protocol=_PROTOCOLS.get(self.curl.getinfo(pycurl.INFO_HTTP_VERSION)),
+            peer=self.curl.getinfo(pycurl.PRIMARY_IP) or None,
             arrivals=tuple(self._arrivals),
             **self._laps(),
             **more,

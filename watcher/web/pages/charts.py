@@ -9,13 +9,12 @@ from itertools import groupby
 from watcher.base.time import spoken
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
-from watcher.model.run import Run
+from watcher.model.run import Run, longest_windows
 from watcher.model.verdict import Window
 from watcher.reports.formatting import span
 from watcher.reports.windows import (
     Bounds,
     WindowSummary,
-    longest_windows,
     proves_nothing,
     summarise,
 )
@@ -52,6 +51,11 @@ class Chart:
         """Of a column, in per cent."""
         return 100 / max(_FEWEST_COLUMNS, len(self.runs))
 
+    def place_of(self, at: float) -> float | None:
+        """Of a moment between its runs."""
+        before = sum(run.started_at < at for run in self.runs)
+        return 100 * before / len(self.runs) if before else None
+
     def middle(self, column: RunColumn) -> float:
         place = next(i for i, run in enumerate(self.runs) if run is column.run)
         return (place + 0.5) * 100 / len(self.runs)
@@ -75,8 +79,12 @@ class TimeLine:
 
 
 def _round_top(columns: Iterable[RunColumn], allowances: Iterable[float | None]) -> float:
-    """A round number of seconds that holds everything."""
-    most = max([0.001, *filter(None, allowances), *(each.high or each.low for each in columns)])
+    return round_up(max([0, *filter(None, allowances), *(c.high or c.low for c in columns)]))
+
+
+def round_up(most: float) -> float:
+    """A round number that holds it."""
+    most = max(0.001, most)
     unit = 10.0 ** math.floor(math.log10(most))
     return next(unit * step for step in (1, 2, 3, 4, 6, 8, 10, 20) if unit * step >= most)
 

@@ -10,6 +10,7 @@ from starlette.routing import Route
 from watcher.model.reasons import Layer
 from watcher.monitoring.entries import NoteEntry
 from watcher.monitoring.incidents import Incident
+from watcher.monitoring.messages import how_resolved
 from watcher.store import incidents
 from watcher.web.api import backend_of, number
 from watcher.web.incidents_api import named_incident, valid_entry
@@ -50,6 +51,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         muted=probe and backend.snapshot().muted.get(probe.name),
         runbook_anchor=anchor_for(incident),
         layers=list(Layer),
+        how_resolved=how_resolved,
         refused=refused,
     )
 

@@ -98,7 +98,7 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
         [*snapshot.incidents, *stored.reported],
         key=lambda each: (bool(each.acknowledged_at), severity_rank(each.severity), -each.id),
     )
-    explained = {each.probe for each in snapshot.incidents}
+    explained = {each.probe for each in snapshot.incidents if not each.drifts}
     listed: dict[Status, list[ProbeRow]] = {standing: [] for standing in Status}
     for row in rows:
         if not (row.standing is Status.FAILING and row.probe.name in explained):
@@ -110,7 +110,8 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
         headline=headline(
             counts,
             troubles=sum(each.present for each in troubles),
-            incidents=len(open_now),
+            incidents=sum(not each.drifts for each in open_now),
+            drifted=sum(bool(each.drifts) for each in open_now),
             uncovered=len(uncovered),
             leftovers=sum(not debt.possible for debt in stored.leftovers),
         ),

@@ -2,22 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
+from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from watcher.model.drift import Drift
+from watcher.model.run import Run
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.probe import Probe, Severity
-from watcher.store import debts, incidents, page_queries, runs, triggers
+from watcher.store import debts, drifts, incidents, marks, page_queries, runs, triggers
+from watcher.store.baselines import Baselines
 from watcher.web.api import backend_of, flag, named_probe
 from watcher.web.pages import charts
 from watcher.web.pages.forms import Refused, end_silence, silences_of, start_silence
 from watcher.web.pages.rendering import page, page_number, redirect
 from watcher.web.pages.status import Status, row_of, rows_of, tally
+from watcher.web.pages.trends import SeriesView, series_of
 
 PROBES_A_PAGE = 100
 RUNS_A_PAGE = 40
@@ -68,6 +73,27 @@ async def _list(request: Request) -> Response:
     return await asyncio.to_thread(_listed, request, backend_of(request).snapshot())
 
 
+def _drift_of(
+    connection: Connection, probe: Probe | None, listed: Sequence[Run]
+) -> tuple[list[SeriesView], list[Drift]]:
+    if probe is None or probe.drifting is None:
+        return [], []
+    store = Baselines(connection, [probe.name])
+    baseline, pasts = store.get(probe.name).baseline, store.pasts(probe.name)
+    series = series_of(baseline, pasts, listed, probe.drifting.min_ratio)
+    return series, list(baseline.drifts.values())
+
+
+def _charted(
+    listed: Sequence[Run], series: Sequence[SeriesView], before: str | None
+) -> tuple[float, float]:
+    """The times that the page's charts cover."""
+    times = [run.started_at for run in listed]
+    times += [line.points[0].at for each in series for line in each.lines]
+    now = time.time()
+    return min(times, default=now), max(times, default=now) if before else now
+
+
 async def _one(request: Request, refused: Refused | None = None) -> Response:
     """A probe that has left the config still has its history."""
     backend, name, query = backend_of(request), request.path_params["name"], request.query_params
@@ -83,9 +109,14 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     found = await read(lambda c: runs.starting_with(c, asked_id)) if asked_id else []
     asked = next((run for run in found if run.id == asked_id), None)
     proof, leftovers = snapshot.proofs.get(name), await read(lambda c: debts.leftovers(c, name))
+    series, drifted = await read(lambda c: _drift_of(c, probe, history.runs))
+    marked = await read(lambda c: marks.between(c, *_charted(history.runs, series, before)))
     return page(
         request,
         "probe.html",
+        series=series,
+        drifts=drifted,
+        marks=[each for each in marked if each.concerns(name)][:RUNS_A_PAGE],
         status=400 if refused else 200,
         name=name,
         row=probe and row_of(snapshot, probe),
@@ -117,13 +148,16 @@ async def _act(request: Request) -> Response:
         case "run":
             run_id = await backend.store.write(lambda c: triggers.ask(c, name, time.time()))
             return redirect(request, f"probes/{name}?asked={run_id}")
+        case "accept":
+            await backend.store.write(lambda c: drifts.accept(c, [name], time.time()))
+            return redirect(request, f"probes/{name}#drift")
         case "silence":
             if refused := await start_silence(request, name):
                 return await _one(request, refused)
         case "unsilence":
             await end_silence(request)
         case _:
-            raise HTTPException(404, "a probe takes run, silence or unsilence")
+            raise HTTPException(404, "a probe takes run, accept, silence or unsilence")
     return redirect(request, f"probes/{name}#silence")
 
 

@@ -17,6 +17,7 @@ from watcher.web.pages.rendering import page
 _ANCHORS: dict[str | None, str] = {
     Reason.STALE_READ: "watcherstaleread",
     Reason.MISSED_RUN: "watchermissedrun",
+    Reason.DRIFTED: "watcherdrift",
 }
 
 

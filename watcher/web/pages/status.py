@@ -76,7 +76,13 @@ class StatusLine:
 
 
 def headline(
-    counts: dict[Status, int], *, troubles: int, incidents: int, uncovered: int, leftovers: int
+    counts: dict[Status, int],
+    *,
+    troubles: int,
+    incidents: int,
+    drifted: int,
+    uncovered: int,
+    leftovers: int,
 ) -> StatusLine:
     """All is well only if something passes, and nothing at all speaks against it."""
     against = [
@@ -84,6 +90,7 @@ def headline(
         ("bad", incidents, "open incident", "open incidents"),
         ("bad", counts[Status.FAILING], "probe is failing", "probes are failing"),
         ("bad", counts[Status.OVERDUE], "probe is overdue", "probes are overdue"),
+        ("warn", drifted, "probe has drifted", "probes have drifted"),
         ("warn", uncovered, "promise is not covered", "promises are not covered"),
         ("warn", leftovers, "test object is left over", "test objects are left over"),
         ("warn", counts[Status.DEGRADED], "probe is degraded", "probes are degraded"),

@@ -1,0 +1,69 @@
+"""The rule by which a text, such as a model's name, has changed and stayed changed."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from watcher.model.drift import Drift, Measure, Unit
+
+_FEWEST_IN_A_ROW = 5
+_BY_CHANCE = 1e-6
+_NEEDS = {Unit.NAME: (3, 0.7), Unit.ANSWER: (20, 0.05)}
+"""The runs that must have been seen, and the most of them that may have had another text."""
+_FORGOTTEN_AFTER = 50
+_MEMORY = 4000
+
+
+class Text(NamedTuple):
+    """It is stored as a list, so a new field goes last, with a default."""
+
+    usual: str | None = None
+    runs: int = 0
+    others: int = 0
+    """Of those runs, the ones with another text."""
+    at: float = 0.0
+    in_a_row: int = 0
+    """Runs with another text or, during a drift, with the usual one."""
+    onset: tuple[float, float] = (0.0, 0.0)
+    drift: Drift | None = None
+
+
+def advance(text: Text, measure: Measure, now: float) -> Text:
+    usual, runs, others, at, in_a_row, onset, drift = text
+    value = str(measure.value)
+    if usual is None:
+        return Text(value, 1, 0, now)
+    if drift:
+        in_a_row = in_a_row + 1 if value == usual else 0
+        if in_a_row >= _FEWEST_IN_A_ROW:
+            return Text(usual, runs, others, now)
+        if measure.unit is Unit.NAME and value not in (usual, drift.now):
+            drift = replace(drift, now=value)
+        return text._replace(at=now, in_a_row=in_a_row, drift=drift)
+    if value == usual:
+        runs, others = runs + in_a_row + 1, others + in_a_row
+        scale = 1 if runs < _MEMORY else 0.5
+        return Text(usual, round(runs * scale), round(others * scale), now)
+    in_a_row, onset = in_a_row + 1, onset if in_a_row else (at, now)
+    fewest, most = _NEEDS[measure.unit]
+    if runs < fewest or others > most * runs:
+        if in_a_row >= min(runs, _FORGOTTEN_AFTER):
+            return Text(value, 1, 0, now)
+    elif in_a_row >= max(_FEWEST_IN_A_ROW, math.log(_BY_CHANCE, (others + 0.5) / (runs + 1))):
+        drift = Drift(
+            series=measure.series,
+            unit=measure.unit,
+            usual=usual,
+            now=value,
+            last_usual_at=onset[0],
+            began_at=onset[1],
+            detected_at=now,
+        )
+        return Text(usual, runs, others, now, 0, onset, drift)
+    return Text(usual, runs, others, now, in_a_row, onset)
+
+
+def accepted(text: Text) -> Text:
+    """An answer has to show again that it stays the same."""
+    assert text.drift
+    return Text(str(text.drift.now), _FEWEST_IN_A_ROW, 0, text.at)

@@ -1,0 +1,108 @@
+"""What a run teaches its probe's baseline, and the incident of a drift."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from watcher.model.drift import Drift
+from watcher.model.reasons import Layer, Outcome
+from watcher.monitoring import changes
+from watcher.monitoring.changes import Change
+from watcher.monitoring.drift import baseline as rule
+from watcher.monitoring.drift.baseline import Baseline
+from watcher.monitoring.drift.incident import opened, with_drifts
+from watcher.monitoring.drift.levels import Past
+from watcher.monitoring.drift.measures import of_the_run
+from watcher.monitoring.incidents import Resolver
+from watcher.monitoring.state import ProbeState
+from watcher.settings.probe import Probe
+from watcher.store import incidents, states
+from watcher.store.baselines import Baselines, Learnt
+from watcher.store.runs import Batch, RunToStore
+
+_RUNS_BEFORE_AN_ONSET = 3
+"""It is an estimate, so what changed this much earlier may belong to it."""
+
+
+def changes_to(batch: Batch, result: RunToStore) -> tuple[Change, ...]:
+    """From the probe's last good run to this one."""
+    name, store = result.run.probe, batch.baselines
+    if not (last := store.get(name).last_good).runs:
+        return ()
+    found = changes.to_a_bad_run(last, result.outline, result.run.phases, result.hide)
+    if last.fingerprint != result.fingerprint and (before := store.settings(name)):
+        found = changes.in_settings(before, result.settings())[: changes.MOST // 2] + found
+    return tuple(found[: changes.MOST])
+
+
+def follow(
+    batch: Batch, probe: Probe, result: RunToStore, state: ProbeState, now: float
+) -> ProbeState:
+    """After `incidents.follow`, in the same transaction."""
+    run, name, store = result.run, probe.name, batch.baselines
+    if not run.conclusive:
+        return state
+    before, last = store.get(name)
+    good = run.outcome is not Outcome.FAIL
+    if good and run.complete:
+        last = changes.after_good_run(last, result.outline, run.phases, run.started_at, result.hide)
+        if last.fingerprint != result.fingerprint:
+            store.put_settings(name, result.settings())
+            last = last._replace(fingerprint=result.fingerprint)
+    settings = probe.drifting
+    afresh = settings is None or before.request_hash != run.request_hash
+    after, trends = Baseline(run.request_hash) if afresh else before, {}
+    pasts: dict[str, Past] = {}
+    if settings:
+        measures, ratio = [*result.measures, *of_the_run(run, state.health)], settings.min_ratio
+        after, pasts = rule.advance(
+            after, store.pasts(name), measures, run.started_at, ratio, good=good
+        )
+        trends = rule.trends(after, measures, ratio, {} if afresh else state.trends)
+    store.put(name, Learnt(after, last), pasts)
+    if drifts := list(after.drifts.values()):
+        _tell(batch, probe, result, drifts, now)
+    elif before.drifts:
+        _end(batch.connection, name, now, Resolver.CONFIG if afresh else Resolver.PROBE)
+    return state if trends == state.trends else replace(state, trends=trends)
+
+
+def _tell(
+    batch: Batch, probe: Probe, result: RunToStore, drifts: Sequence[Drift], now: float
+) -> None:
+    connection, run = batch.connection, result.run
+    before = incidents.latest_in(connection, probe.name, Layer.TREND)
+    if before and before.resolved_at is None:
+        if (incident := with_drifts(before, drifts, run, now)) != before:
+            incidents.save(connection, incident)
+    else:
+        incident = opened(probe, drifts, run, now)
+        gap = incident.first_bad_at - (incident.last_good_at or 0.0)
+        last = batch.baselines.get(probe.name).last_good
+        found = changes.since(last, incident.first_bad_at - _RUNS_BEFORE_AN_ONSET * gap)
+        incidents.add(connection, replace(incident, changes=tuple(found[: changes.MOST])))
+    if any(each.run_id == run.id for each in incident.alerts):
+        batch.keep(result, for_an_incident=True)
+
+
+def _end(connection: Connection, probe: str, now: float, by: Resolver) -> None:
+    if incident := incidents.latest_in(connection, probe, Layer.TREND):
+        incidents.resolve(connection, incident.id, now, by)
+
+
+def accept(connection: Connection, probes: Collection[str], now: float) -> dict[str, list[Drift]]:
+    """Take the present levels as usual. Gives what had drifted, for the probes where any had."""
+    store, found = Baselines(connection, probes), {}
+    for name in probes:
+        before, last = store.get(name)
+        if drifts := list(before.drifts.values()):
+            after, pasts = rule.accepted(before, store.pasts(name))
+            store.put(name, Learnt(after, last), pasts)
+            _end(connection, name, now, Resolver.ACCEPT)
+            state, series = states.get(connection, name), {each.series for each in drifts}
+            kept = {key: each for key, each in state.trends.items() if key not in series}
+            states.put(connection, name, replace(state, trends=kept))
+            found[name] = drifts
+    store.write()
+    return found
