@@ -25,6 +25,7 @@ tests:
             exp_annotations:
               summary: Reads return data from before an acknowledged write.
               description: p read stale data for longer than it allows.
+              changes: ""
               evidence: http://f/probes/p/evidence?layer=read_path
               runbook: http://f/runbooks#watcherstaleread
               runbook_url: http://f/runbooks#watcherstaleread
@@ -136,6 +137,7 @@ tests:
             exp_annotations:
               summary: Reads return data from before an acknowledged write.
               description: p read stale data for longer than it allows.
+              changes: ""
               evidence: https://watcher.example.com/probes/p/evidence?layer=read_path
               runbook: https://watcher.example.com/runbooks#watcherstaleread
               runbook_url: https://watcher.example.com/runbooks#watcherstaleread

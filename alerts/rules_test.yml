@@ -163,6 +163,7 @@ tests:
             exp_annotations:
               summary: Reads return data from before an acknowledged write.
               description: p read stale data for longer than it allows.
+              changes: ""
               evidence: http://a/probes/p/evidence?layer=read_path
               runbook: http://a/runbooks#watcherstaleread
               runbook_url: http://a/runbooks#watcherstaleread
@@ -174,6 +175,7 @@ tests:
             exp_annotations:
               summary: A scheduled job did not report.
               description: p gave no signal before its grace ended.
+              changes: ""
               evidence: http://a/probes/p/evidence?layer=job
               runbook: http://a/runbooks#watchermissedrun
               runbook_url: http://a/runbooks#watchermissedrun
@@ -185,6 +187,7 @@ tests:
             exp_annotations:
               summary: A probe fails in a way that no rule explains.
               description: p fails with unclassified, in no known layer.
+              changes: ""
               evidence: http://a/probes/p/evidence?layer=unknown
               runbook: http://a/runbooks#watcherunclassifiedfailure
               runbook_url: http://a/runbooks#watcherunclassifiedfailure
@@ -196,6 +199,7 @@ tests:
             exp_annotations:
               summary: A probe has an open incident.
               description: p fails with timeout (service).
+              changes: ""
               evidence: http://a/probes/p/evidence?layer=service
               runbook: http://a/runbooks#watcherincident
               runbook_url: http://a/runbooks#watcherincident
@@ -209,6 +213,31 @@ tests:
           - {labels: '{alertname="WatcherUnclassifiedFailure", alertstate="firing", instance="a"}', value: 1}
           - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
       - {eval_time: 4m, expr: *alerts, exp_samples: []}
+
+  - name: A drift is one alert, which says what drifted and what changed
+    interval: 1m
+    input_series:
+      - *up
+      - *build
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="drifted", layer="trend", severity="warning"}', values: _ 1 stale}
+      - {series: 'watcher_incident_info{job="watcher", instance="a", probe="p", layer="trend", drift="duration is 2 s", changes="header x-release: v41 → v42"}', values: _ 1 stale}
+      - {series: 'watcher_incident_info{job="watcher", instance="b", probe="p", layer="trend", drift="elsewhere"}', values: 1x2}
+      - {series: 'watcher_drift_ratio{job="watcher", instance="a", probe="p", series="duration"}', values: 9x2}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: WatcherDrift, exp_alerts: []}
+      - {eval_time: 1m, alertname: WatcherIncident, exp_alerts: []}
+      - eval_time: 1m
+        alertname: WatcherDrift
+        exp_alerts:
+          - exp_labels: {job: watcher, instance: a, probe: p, reason: drifted, layer: trend, severity: warning}
+            exp_annotations:
+              summary: Nothing fails, but a probe's series has changed and stayed changed.
+              description: "p has drifted: duration is 2 s"
+              changes: "header x-release: v41 → v42"
+              page: http://a/probes/p#drift
+              runbook: http://a/runbooks#watcherdrift
+              runbook_url: http://a/runbooks#watcherdrift
+      - {eval_time: 2m, alertname: WatcherDrift, exp_alerts: []}
 
   - name: Renamed faults fit one rule each, and need neither the info nor the muted series
     interval: 1m

@@ -69,7 +69,7 @@ def test_an_alert_links_to_the_watcher_unless_none_may_be_there(name):
 
     if name in ("WatcherDown", "WatcherMissing", "WatcherWatchdog"):
         assert not links
-    elif ALERTS[name]["expr"].startswith("watcher:incident{"):
+    elif ALERTS[name]["expr"].startswith("watcher:incident{") and name != "WatcherDrift":
         assert links.keys() == {"evidence", "runbook", "runbook_url"}
     else:
         assert links.keys() == {"page", "runbook", "runbook_url"}

@@ -5,13 +5,15 @@ import os
 import tempfile
 from pathlib import Path
 
-from tools.benchmarks import fleet, history, polling, throughput
+from tools.benchmarks import drift, fleet, history, polling, throughput
 
 BENCHMARKS = {
     "start": (throughput.start, 0),
     "fresh": (throughput.fresh, 60),
     "reuse": (throughput.reuse, 60),
     "https": (throughput.https, 60),
+    "drift": (drift.table, 0),
+    "drift-cost": (throughput.drift_cost, 60),
     "polling": (polling.windows, 0),
     "history": (history.pages, 0),
     "fleet": (fleet.workers, 30),

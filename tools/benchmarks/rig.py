@@ -130,10 +130,12 @@ def blackbox(folder, target):
         yield Blackbox(process, port)
 
 
-def write_probes(project, count, target, *, secure=False, reuse=False, every="1m", size="2GB"):
+def write_probes(
+    project, count, target, *, secure=False, reuse=False, every="1m", size="2GB", drift=True
+):
     """Written out one by one, which is the slowest way to load them."""
     lines = [
-        f"defaults: {{every: {every}, timeout: 10s, target: site}}",
+        f"defaults: {{every: {every}, timeout: 10s, target: site, drift: {drift}}}",
         f"retention: {{size: {size}}}",
         "targets:",
         f"  site: {{base_url: '{target.https if secure else target.http}', "

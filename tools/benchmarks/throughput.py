@@ -96,6 +96,12 @@ def fresh(folder, seconds):
     report("CPU for each run, 10,000 against 1,000 probes", f"{large / small:.2f} times")
 
 
+def drift_cost(folder, seconds):
+    for name, drift in (("With drift", True), ("Without drift", False)):
+        (own := folder / str(drift)).mkdir()
+        compare(own, name, seconds, drift=drift)
+
+
 def reuse(folder, seconds):
     compare(folder, "reuse_connections", seconds, reuse=True)
 

@@ -117,6 +117,7 @@ def stale_reads():
     incidents = probes("incident_open", 'layer="read_path"')
     judged = f"{probes('probe_success')} and on (probe) {reads}"
     every_window = f"sum by (le) ({grown(buckets, READER + ', le')})"
+    by_reader = [f"sum by (reader) ({step(each, READER)})" for each in (seconds, windows)]
     return board("stale-reads", "stale reads", "How long reads lag behind writes.", [
         watchers_down(1),
         stat(2, "Stale now", "Open incidents in the read path.",
@@ -147,9 +148,7 @@ def stale_reads():
               value="Mean window", unit="s", page=PROBE_PAGE),
         graph(11, "Windows by layer", f"The mean window of the {LINES} readers that lagged "
               "longest, over all chosen probes and writes. Name readers for what they read.",
-              {"{{reader}}": leading(
-                  share(*(f"sum by (reader) ({step(each, READER)})" for each in (seconds, windows))),
-                  seconds, "reader")},
+              {"{{reader}}": leading(share(*by_reader), seconds, "reader")},
               unit="s", step="5m", width=24),
     ], probes=of("reads_total"), since="24h", refresh="5m")
 

@@ -179,8 +179,8 @@ probes:
     every: 2s
     api: openai-chat
     model: practice-latest
-    prompt: Good morning.
-    expect: {text: {contains: Good morning}}
+    prompt: What is the capital of France?
+    expect: {text: {contains: Paris}}
 
   - {name: hours, kind: http, every: 3s, target: cms, url: /hours, expect: {json: {$.opens: 9}}}
 

@@ -178,3 +178,29 @@ async def test_the_next_slots_finish_does_not_hide_a_run_that_died(watch, finish
         await job.ping(f"2026-08-01T12:1{minute}Z")
     await job.through("2026-08-01T14:00Z")
     assert (job.story, job.listed()) == (story, [])
+
+
+async def test_a_job_that_ends_too_soon_has_failed_and_one_with_no_start_is_unchecked(watch):
+    job = watch("2026-08-01T00:00Z", min_duration="1m", **NOON)
+    for day, seconds in [(1, 60), (2, 1), (3, None), (4, 300), (5, None), (6, None)]:
+        noon = at(f"2026-08-0{day}T12:00Z")
+        if seconds:
+            await job.ping(noon, "start")
+        await job.ping(noon + (seconds or 0))
+    assert [(v.outcome, v.cause and v.cause.reason) for _, v in job.verdicts] == [
+        ("pass", None),
+        ("fail", "job_failed"),
+        ("degraded", "probe_error"),
+        ("pass", None),
+        ("degraded", "probe_error"),
+        ("fail", "probe_error"),
+    ]
+    assert "ended after only 1 s" in job.verdicts[1][1].summary
+    assert job.verdicts[3][1].details["signals"][0]["seconds"] == 300
+
+
+@pytest.mark.parametrize("schedule", [NOON, {"every": "1h", "grace": "1m"}])
+def test_min_duration_is_proven(project, schedule):
+    probe = {"name": "job", "kind": "heartbeat", "min_duration": "5m"} | schedule
+    [test] = project.write({"probes": [probe]}).json("selftest")
+    assert (test["result"], "too soon" in str(test)) == ("proven", True), test

@@ -30,6 +30,7 @@ def test_a_page_must_come_in_time_for_the_right_reason(change, problem):
 def test_an_alert_is_one_page_however_often_it_is_sent_until_it_starts_anew():
     def sent(at, starts, status):
         alert = {"fingerprint": "a", "startsAt": starts, "status": status, "labels": {}}
+        alert["annotations"] = {}
         return SimpleNamespace(at=at, json={"alerts": [alert]})
 
     told = [(1, "x", "firing"), (2, "x", "firing"), (3, "x", "resolved"), (4, "y", "firing")]

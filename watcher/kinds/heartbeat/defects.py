@@ -23,8 +23,9 @@ def _next_slot(
     """A watch that begins now. The signals' times, and its end, count from its first slot."""
     memory = first_memory(probe, now, None)
     if probe.min_duration and [each.event for each in signals] == [Event.SUCCESS]:
-        signals = Signal(0.0, Event.START), replace(signals[0], at=probe.min_duration)
-        wait = probe.min_duration
+        began = -probe.min_duration if probe.every else 0.0
+        signals = Signal(began, Event.START), replace(signals[0], at=began + probe.min_duration)
+        wait = began + probe.min_duration
     slot = slots_of(probe, memory.anchor).next(memory.judged)
     until = slot + _JUST + (probe.grace if wait is None else wait)
     moved = tuple(replace(each, at=slot + each.at) for each in signals)
@@ -65,8 +66,7 @@ def defects(
         yield Defect(f"the job is still running after {spoken(limit)}", hung, aim, basic=True)
     if probe.min_duration:
         last = [each.signal for each in SlotTally(probe, evidence).finishes][-1:]
-        ended = (replace(each, at=probe.min_duration / 2) for each in last)
-        brief = then(Signal(0.0, Event.START), *ended, wait=probe.min_duration / 2)
+        brief = then(Signal(0.0, Event.START), *(replace(e, at=0.0) for e in last), wait=0.0)
         yield Defect("the job ends too soon", brief, "min_duration", basic=True)
     for subject in subjects(probe, evidence):
         yield from output_defects(subject, empty=None)

@@ -1,7 +1,6 @@
 """A heartbeat's settings."""
 
 import glob
-import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -58,8 +57,10 @@ class HeartbeatProbe(Sampled):
             if self.file and getattr(self, key):
                 advice = "remove one of them"
                 yield (key,), f"is for pings, and this job is watched by its file; {advice}"
-        if self.min_duration and self.min_duration >= (self.max_duration or math.inf):
-            yield ("min_duration",), "is not below max_duration, so no run could pass; swap them"
+        longest = self.max_duration or self.grace + (self.every or 0.0)
+        if self.min_duration and self.min_duration >= longest:
+            key = "max_duration" if self.max_duration else "grace"
+            yield ("min_duration",), f"is more than {key} allows a run; lower it, or raise that"
         for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
             yield ("expect", key), "a job's output has none; use text, json or schema"
 

@@ -96,10 +96,10 @@ def trends(
     found = {name: each for name, each in known.items() if name in baseline.levels}
     for measure in measures:
         level = None if measure.falls else baseline.levels.get(measure.series)
-        if level and level.usual is not None:
-            noise = level.noise if level.least_noise is None else level.least_noise
-            smallest = max(noise, levels.floor_of(level.usual, measure, min_ratio))
-            above = middle(level.recent[-level.runs :]) - level.usual
+        if level and (band := level.band):
+            noise = band.noise if band.least_noise is None else band.least_noise
+            smallest = max(noise, levels.floor_of(band.usual, measure, min_ratio))
+            above = middle(level.recent[-level.runs :]) - band.usual
             found[measure.series] = Trend(round(math.exp(above), 2), round(math.exp(smallest), 1))
     for name, share in baseline.shares.items():
         if share.drift and share.drift.ratio:

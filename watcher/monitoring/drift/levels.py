@@ -16,11 +16,27 @@ from watcher.monitoring.drift.profile import DAY, SPANS, WEEK, Hour, Profile, mi
 _HOUR = 3600
 _RUNS, _FEWEST_RUNS, _EARLIER = 12, 4, 36
 _YOUNG, _FROM_THE_FIRST = math.log(2.5), math.log(5)
-"""What a day or a week can do by itself, for all that is known at first: at once, and in all."""
-_YOUNG_DAYS = 3
+"""What a day can do by itself, for all that is known during the first: at once, and in all."""
 _WORSE = math.log(4)
 _FEWEST_HOURS, _MOST_HOURS = 56, 4 * WEEK
 _TINY = 1e-9
+
+
+class Band(NamedTuple):
+    """What is usual at present."""
+
+    usual: float
+    noise: float
+    """By how much the latest runs can be above that by chance."""
+    bump: float = 0.0
+    """By how much they get above it at some time in this hour, as a rule."""
+    dip: float = 0.0
+    """By how much the hours around this one are below it."""
+    least_noise: float | None = None
+    """The noise of the span of hours that has least. None without a profile."""
+
+    def limit(self, measure: Measure, min_ratio: float) -> float:
+        return self.bump + max(self.noise, floor_of(self.usual, measure, min_ratio))
 
 
 class Level(NamedTuple):
@@ -34,11 +50,7 @@ class Level(NamedTuple):
     """Of the present one: the sum of its values, their count, and its peak."""
     first: float | None = None
     """What was usual at first."""
-    usual: float | None = None
-    noise: float = 0.0
-    """By how much the latest runs can be above that by chance."""
-    least_noise: float | None = None
-    """The same for the span of hours that has least, if there is a profile."""
+    band: Band | None = None
     rise: float = 0.0
     """How much has added up since the values were last usual."""
     onset: tuple[float, float] = (0.0, 0.0)
@@ -94,53 +106,40 @@ def advance(level: Level, measure: Measure, now: float, min_ratio: float) -> Lev
     latest = (*recent[1 - runs :], value)
     earlier = recent[:-runs] if level.drift else recent[: 1 - runs][-_EARLIER:]
     present = middle(latest)
-    first, usual, noise = level.first, level.usual, level.noise
-    if level.least_noise is None and not level.drift and len(earlier) >= 1.5 * runs:
-        usual, noise = _from_earlier_runs(earlier, first, present)
-        first = usual if first is None else first
+    first, band, drift = level.first, level.band, level.drift
+    if not (drift or (band and band.least_noise is not None)) and len(earlier) >= 1.5 * runs:
+        band = _from_earlier_runs(earlier, first, present)
+        first = band.usual if first is None else first
     total, count, peak = level.hour
     total += min(present + 1, max(present - 1, value))
     hour = round(total, 3), count + 1, round(max(peak, present) if count else present, 3)
-    rise, onset, drift, told, above = level.rise, level.onset, level.drift, level.told, level.above
-    if usual is not None:
-        floor = floor_of(usual, measure, min_ratio)
-        limit = max(floor, noise)
+    rise, onset, told, above = level.rise, level.onset, level.told, level.above
+    if band:
+        usual, limit = band.usual, band.limit(measure, min_ratio)
+        high = max(limit / 2, floor_of(usual, measure, 1))
         onset = onset if rise else (level.at, now)
-        rise = round(max(0.0, rise + min(limit, value - usual - limit / 2)), 3)
-        bar = told + max(_WORSE, noise) if drift else limit
-        if present - usual > bar and _stays(latest, usual + (told + bar) / 2):
+        rise = round(max(0.0, rise + min(limit, value - usual - high)), 3)
+        if drift:
+            limit = told + band.bump + max(_WORSE, band.noise)
+            high = (told + limit) / 2
+        if present - usual > limit and _stays(latest, usual + high):
             told = above = middle(latest[runs // 6 :]) - usual
             began = now - (runs - 1 - runs // 6) * gap
             drift = _drift(measure, usual, above, (began - gap, began) if drift else onset, now)
-        elif drift and present - usual < min(above / 3, above - min(noise, above * 0.8)):
+        elif drift and present - usual + band.dip < min(above / 3, above - band.noise):
             drift, told, above, rise = None, 0.0, 0.0, 0.0
-    return Level(
-        (*earlier, *latest),
-        now,
-        round(gap, 3),
-        hour,
-        first,
-        usual,
-        noise,
-        level.least_noise,
-        rise,
-        onset,
-        drift,
-        told,
-        above,
-    )
+    recent, gap = (*earlier, *latest), round(gap, 3)
+    return Level(recent, now, gap, hour, first, band, rise, onset, drift, told, above)
 
 
-def _from_earlier_runs(
-    earlier: tuple[float, ...], first: float | None, present: float
-) -> tuple[float, float]:
-    """The usual, and the noise. A gradual rise is measured from the very first runs."""
+def _from_earlier_runs(earlier: tuple[float, ...], first: float | None, present: float) -> Band:
+    """A gradual rise is measured from the very first runs."""
     ordered, count = sorted(earlier), len(earlier)
     usual, high = ordered[count // 2], ordered[count * 9 // 10]
     noise = round(max(_YOUNG, 1.5 * (high - usual), 2 * (usual - ordered[count // 5])), 3)
     if first is not None and present - first > noise + _FROM_THE_FIRST - _YOUNG:
-        return min(first, usual), noise
-    return usual, noise
+        return Band(min(first, usual), noise)
+    return Band(usual, noise)
 
 
 def _stays(values: tuple[float, ...] | list[float], bar: float) -> bool:
@@ -174,9 +173,8 @@ def after_an_hour(
     level = level._replace(hour=(0.0, 0, 0.0))
     if (known := past.profile) is None:
         return level, past
-    usual, noise = band_at(known, now)
-    spans = [_doubting(known, each) for each in known.noise[1:]]
-    level = level._replace(usual=usual, noise=noise, least_noise=min(noise, *spans))
+    band, spans = band_at(known, now), known.noise[1:]
+    level, usual = level._replace(band=band), band.usual
     floor = floor_of(usual, measure, min_ratio)
     hours = profile.unpacked(past.held if level.drift else past.hours, SPANS[-1])
     above = [each.level - known.levels[each.number % WEEK] for each in hours]
@@ -192,15 +190,12 @@ def after_an_hour(
     return level, past
 
 
-def band_at(known: Profile, now: float) -> tuple[float, float]:
-    """The usual, and by how much the latest runs can be above it by chance."""
-    place = int(now // _HOUR) % WEEK
-    peak = max(0.0, known.peaks[place] - known.levels[place])
-    return known.levels[place], round(peak + _doubting(known, known.noise[0]), 3)
-
-
-def _doubting(known: Profile, noise: float) -> float:
-    return max(noise, _YOUNG) if known.days < _YOUNG_DAYS else noise
+def band_at(known: Profile, now: float) -> Band:
+    hour = int(now // _HOUR)
+    usual, peak = known.levels[hour % WEEK], known.peaks[hour % WEEK]
+    lowest = min(known.levels[(hour + each) % WEEK] for each in range(-2, 3))
+    bump, dip = round(max(0.0, peak - usual), 3), round(usual - lowest, 3)
+    return Band(usual, known.noise[0], bump, dip, min(known.noise[0] + bump, *known.noise[1:]))
 
 
 def _learnt(past: Past, ended: Hour, level: Level) -> Past:
@@ -219,11 +214,11 @@ def _learnt(past: Past, ended: Hour, level: Level) -> Past:
 
 
 def _still(
-    level: Level, above: list[float], spans: list[float], floor: float, falls: bool
+    level: Level, above: list[float], spans: tuple[float, ...], floor: float, falls: bool
 ) -> Level:
     """A drift after one more hour. A small one takes many to show that it is over."""
     assert level.drift
-    assert level.usual is not None
+    assert level.band
     for span, chance in zip(SPANS, spans, strict=True):
         sure = span == SPANS[-1] or level.above - middle(above[-span:]) > chance
         if len(above) >= span and sure and middle(above[-span:]) < floor / 2:
@@ -231,7 +226,7 @@ def _still(
     if len(above) < SPANS[0]:
         return level
     by = middle(above)
-    usual, now = (value_of(level.usual + each, falls=falls) for each in (0, by))
+    usual, now = (value_of(level.band.usual + each, falls=falls) for each in (0, by))
     return level._replace(drift=replace(level.drift, usual=usual, now=now), above=by)
 
 
@@ -243,5 +238,5 @@ def accepted(level: Level, past: Past) -> tuple[Level, Past]:
     """Begun afresh from the drift's own runs, since its daily pattern need not be the old one."""
     latest = level.recent[level.runs // 6 - level.runs :]
     usual, recent = round(middle(latest), 3), (latest * _RUNS)[-_EARLIER - _RUNS :]
-    fresh = Level(recent, level.at, level.gap, (usual, 1, usual), usual, usual, _YOUNG)
+    fresh = Level(recent, level.at, level.gap, (usual, 1, usual), usual, Band(usual, _YOUNG))
     return fresh, Past(profile.latest(past.held, DAY // 2))

@@ -8,6 +8,7 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -16,9 +17,13 @@ SPANS = (4, 24)
 """So many hours are also judged together, which shows a smaller change than one hour can."""
 _SIDE = 6
 _SHRINK = 0.45
+"""About the variance that chance gives the median of so many hours, against that of one."""
 _PACKED = struct.Struct("<ihh")
 _DEVIATIONS = (4.15, 5.1, 5.5)
 """For a peak, and for each of the spans."""
+_YOUNG_DAYS = (3, 10)
+_UNSEEN_DAY = math.log(3)
+"""What a day of the week that has not been seen may add."""
 
 
 class Hour(NamedTuple):
@@ -73,6 +78,10 @@ def fitted(hours: Sequence[Hour]) -> Profile | None:
     # A profile fits the hours that made it better than it will fit the next.
     doubt = 1 + 1.5 / days + 12 / days**2
     noise = [doubt * k * _deviation(each) for k, each in zip(_DEVIATIONS, errors, strict=True)]
+    if days < _YOUNG_DAYS[1]:  # with so few, a single weekend can make it fit well or not at all
+        steps = (abs(later.peak - each.peak) for each, later in pairwise(hours))
+        most = max(_UNSEEN_DAY, 9 * median(steps))
+        noise = [most if days < _YOUNG_DAYS[0] else min(most, each) for each in noise]
     noise[0] = max(noise[0], _usual_worst(numbers, errors[0]))
     return Profile(levels, peaks, tuple(round(each, 3) for each in noise), days)
 

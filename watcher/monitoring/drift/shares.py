@@ -46,7 +46,7 @@ def advance(share: Share, measure: Measure, now: float, min_ratio: float) -> Sha
     if (bad or evidence) and sum(usual) >= _FEWEST_RUNS:
         evidence = min(max(_SURE, doubt), max(0.0, evidence + _weight(usual, place, bad=bad)))
     present = (lately[1] + lately[3]) / sum(lately)
-    if drift and good >= _FEWEST_BAD and (1 - float(drift.now)) ** good < 0.001:
+    if drift and good >= _FEWEST_BAD and (1 - float(drift.now)) ** good < 1e-6:
         evidence = 0.0
     if not evidence:
         if drift:
@@ -66,7 +66,7 @@ def advance(share: Share, measure: Measure, now: float, min_ratio: float) -> Sha
                 began_at=onset[1],
                 detected_at=now,
             )
-    elif drift and bad and sum(lately) % 50 == 0:
+    elif drift and sum(lately) % 25 == 0:
         drift = replace(drift, now=max(0.01, round(present, 2)))
     return Share(usual, now, good, lately, round(evidence, 3), onset, doubt, drift)
 

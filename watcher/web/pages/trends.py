@@ -11,7 +11,7 @@ from watcher.model.drift import Drift, Measure
 from watcher.model.run import Run
 from watcher.monitoring.drift import levels, profile
 from watcher.monitoring.drift.baseline import Baseline, Pasts
-from watcher.monitoring.drift.levels import Level, Past
+from watcher.monitoring.drift.levels import Band, Past
 from watcher.monitoring.drift.measures import of_the_run
 from watcher.monitoring.drift.profile import DAY, WEEK
 from watcher.monitoring.troubles import Health
@@ -87,22 +87,20 @@ def series_of(
     drifts = {each.series: each for each in baseline.drifts.values()}
     views = []
     for name in sorted(found, key=lambda name: name not in drifts)[:_MOST_SERIES]:
-        level = baseline.levels[name]
-        lines = () if level.usual is None else _lines(level, pasts(name), found[name], min_ratio)
-        usual = None if level.usual is None else levels.value_of(level.usual, falls=False)
+        band = baseline.levels[name].band
+        lines = _lines(band, pasts(name), found[name], min_ratio) if band else ()
+        usual = levels.value_of(band.usual, falls=False) if band else None
         views.append(SeriesView(found[name][-1][1], usual, drifts.get(name), list(lines)))
     return views
 
 
 def _lines(
-    level: Level, past: Past, measured: list[tuple[float, Measure]], min_ratio: float
+    present: Band, past: Past, measured: list[tuple[float, Measure]], min_ratio: float
 ) -> Iterator[Line]:
     def point(at: float, value: float) -> Point:
-        usual, noise = level.usual or 0.0, level.noise
-        if past.profile:
-            usual, noise = levels.band_at(past.profile, at)
-        limit = max(noise, levels.floor_of(usual, measured[-1][1], min_ratio))
-        return Point(at, value, math.exp(usual), math.exp(limit))
+        band = levels.band_at(past.profile, at) if past.profile else present
+        limit = band.limit(measured[-1][1], min_ratio)
+        return Point(at, value, math.exp(band.usual), math.exp(limit))
 
     if len(measured) > 1:
         yield Line("The runs listed below", [point(at, float(m.value)) for at, m in measured])
