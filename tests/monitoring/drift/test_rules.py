@@ -116,6 +116,13 @@ def test_a_daily_job_that_becomes_quick_is_found_within_days():
     )
 
 
+def test_a_spike_just_before_a_drift_is_not_its_beginning():
+    series = Series()
+    series.feed([0.4] * 50 + [9, 0.5, 0.5, 0.5])
+    began = series.now + STEP
+    assert [each.began_at for _, each in series.feed([2] * 15)] == [began]
+
+
 def test_a_drift_that_goes_much_further_is_told_again():
     series = Series()
     found = series.feed([0.4] * 50 + [1.2] * 50 + [2] * 50 + [12] * 50)

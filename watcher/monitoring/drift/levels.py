@@ -7,6 +7,7 @@ and so are the latest hours. What comes during a drift is held apart from what i
 
 import math
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from watcher.model.drift import Drift, Measure
@@ -124,8 +125,10 @@ def advance(level: Level, measure: Measure, now: float, min_ratio: float) -> Lev
             high = (told + limit) / 2
         if present - usual > limit and _stays(latest, usual + high):
             told = above = middle(latest[runs // 6 :]) - usual
-            began = now - (runs - 1 - runs // 6) * gap
-            drift = _drift(measure, usual, above, (began - gap, began) if drift else onset, now)
+            high_runs = _since_the_step((*earlier, *latest), usual, above)
+            began = now - ((runs - runs // 6 if drift else high_runs) - 1) * gap
+            is_later = drift or (high_runs < 2 * runs and began > onset[1] + gap / 2)
+            drift = _drift(measure, usual, above, (began - gap, began) if is_later else onset, now)
         elif drift and present - usual + band.dip < min(above / 3, above - band.noise):
             drift, told, above, rise = None, 0.0, 0.0, 0.0
     recent, gap = (*earlier, *latest), round(gap, 3)
@@ -140,6 +143,13 @@ def _from_earlier_runs(earlier: tuple[float, ...], first: float | None, present:
     if first is not None and present - first > noise + _FROM_THE_FIRST - _YOUNG:
         return Band(min(first, usual), noise)
     return Band(usual, noise)
+
+
+def _since_the_step(values: tuple[float, ...], usual: float, above: float) -> int:
+    """How many of the last are best taken for the new level. A spike before them is not."""
+    votes = (min(1.0, max(0.0, (each - usual) / above)) - 0.5 for each in reversed(values))
+    sums = list(accumulate(votes))
+    return sums.index(max(sums)) + 1
 
 
 def _stays(values: tuple[float, ...] | list[float], bar: float) -> bool:
