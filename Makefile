@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 replicas llama chat-pages mcp-servers drill bench soak dashboards
+.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 discovery replicas llama chat-pages mcp-servers drill bench soak dashboards
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -23,7 +23,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Outside CI: 24 faults, timed through real Prometheus and Alertmanager.
+# Outside CI: the demo's faults, timed through real Prometheus and Alertmanager.
 drill: setup programs
 	$(BIN)/python -m tools.drill $(ARGS)
 
@@ -53,6 +53,10 @@ meilisearch: setup
 # Outside CI: 20 cycles with SigV4 on a real SeaweedFS, kept in ~/.cache/watcher-tests.
 s3: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/seaweedfs.py
+
+# Outside CI: `watcher discover` on real Gitea, Prefect and Kinto, kept in ~/.cache/watcher-tests.
+discovery: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/discovery.py
 
 # Outside CI: how often one stale replica in eight is seen, and its window held.
 replicas: setup

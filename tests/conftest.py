@@ -13,6 +13,7 @@ from tests.support.project import Project
 from tests.support.servers import serving
 from watcher.transports.clock import StallMeter
 
+pytest.register_assert_rewrite("tests.support.services", "tests.support.specs")
 pytest_plugins = ["tests.support.marking", "tests.support.pagers", "tests.support.paging"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -108,7 +108,7 @@ class Runner:
             context.interrupt()
 
     @asynccontextmanager
-    async def _context(self, config: Config) -> AsyncIterator[Context]:
+    async def context(self, config: Config) -> AsyncIterator[Context]:
         context = Context(self.network, config.targets, self._stores, config.redactor)
         context.browser = config.shared.browser
         if self.stopping:
@@ -122,7 +122,7 @@ class Runner:
 
     async def sweep(self, config: Config, debt: Debt) -> Debt | None:
         assert KIND_WITH_DEBTS.sweep
-        async with self._context(config) as context:
+        async with self.context(config) as context:
             context.probes = config.probes
             sweep = partial(KIND_WITH_DEBTS.sweep, debt, config.probes.get(debt.probe), context)
             try:
@@ -144,7 +144,7 @@ class Runner:
 
         Once `held` is false, it skips to its clean-up.
         """
-        async with self._context(config) as context:
+        async with self.context(config) as context:
             context.held = held or context.held
             context.state, context.manual = state or context.state, trigger is Trigger.MANUAL
             evidence, verdict, crashed = await context.offload.within(

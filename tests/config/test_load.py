@@ -32,9 +32,10 @@ def test_a_folder_is_one_config_of_its_visible_yaml_files(tmp_path):
 
 
 def test_what_two_files_both_define_is_refused_with_both_places(tmp_path):
-    text = "defaults: {every: %s}\ntargets: {t: {}}\nretention: 7d\nprobes: [{name: a, %s}]"
+    text = "defaults: {every: %s}\ntargets: {t: %s}\nretention: 7d\nprobes: [{name: a, %s}]"
+    one, other = text % ("1m", {}, HOME), text % ("2m", {"http2": True}, HOME)
     with pytest.raises(ConfigError) as caught:
-        load(folder_of(tmp_path, a_yaml=text % ("1m", HOME), b_yaml=text % ("2m", HOME)), {})
+        load(folder_of(tmp_path, a_yaml=one, b_yaml=other), {})
     assert len(caught.value.problems) == 4
     for line, problem in enumerate(caught.value.problems, 1):
         assert str(problem.place).endswith(f"b.yaml:{line}")
@@ -150,3 +151,33 @@ def test_retention_is_an_age_or_a_mapping(project, written, kept):
     project.write(f"retention: {written}\nprobes: [{{name: a, every: 1m, {HOME}}}]")
     retention = project.load().shared.retention
     assert (retention.age, retention.size) == kept
+
+
+ROWS = """
+probes:
+  - name: "{{ row.name }}-{{ site }}"
+    matrix:
+      row:
+        - {name: posts, path: /wp/posts, expect: {status: 200}}
+        - {name: tags, path: "/tags/{{ marker }}", expect: {status: 404}}
+      site: [en, fr]
+    kind: http
+    every: 1m
+    url: http://127.0.0.1{{ row.path }}
+    expect: "{{ row.expect }}"
+"""
+
+
+def test_the_fields_of_a_row_go_together(project):
+    probes = project.write(ROWS).load().probes
+    assert list(probes) == ["posts-en", "posts-fr", "tags-en", "tags-fr"]
+    assert probes["tags-fr"].url == "http://127.0.0.1/tags/{{ marker }}"
+    assert probes["tags-fr"].expect != probes["posts-fr"].expect
+
+
+def test_a_row_that_lacks_a_field_is_named_by_its_line(refused):
+    [line] = refused(ROWS.replace("path: /wp/posts, ", ""))
+    assert line.startswith("watcher.yaml:6: ")
+    assert line.endswith("has no path for {{ row.path }}; add it to this row")
+    [line] = refused(ROWS.replace("row.path", "row.pth"))
+    assert line.endswith("did you mean 'path'?")

@@ -1,7 +1,5 @@
 """From a fault to a page: the practice site, the daemon, real Prometheus and real Alertmanager."""
 
-import re
-import sys
 import threading
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -11,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support.alertmanager import alertmanager, delivered, pages_in
-from tests.support.programs import eventually, started
+from tests.support.programs import eventually, practice_site
 from tests.support.project import ROOT
 from tests.support.prometheus import RULES, prometheus
 from tests.support.servers import Answer, free_port
@@ -30,12 +28,6 @@ def config(**job_settings):
     cycle["stale"] = {"poll": "250ms", "confirm": 2}
     job = {"name": "nightly", "kind": "heartbeat", "every": "4s", "grace": "3s", "token": PING}
     return {"targets": demo["targets"], "probes": [cycle, job | job_settings]}
-
-
-@contextmanager
-def practice_site(log):
-    with started([sys.executable, "-m", "watcher.demo", "--port", 0, "--ttl", 3], log):
-        yield eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()), 60)[1]
 
 
 @contextmanager
@@ -85,7 +77,7 @@ def test_each_fault_pages_once_and_recovery_resolves_it(project, tmp_path, serve
         return sorted(labels["alertname"] for labels in delivered(pager, status))
 
     with (
-        practice_site(tmp_path / "site.log") as site,
+        practice_site(tmp_path / "site.log", ttl=3) as site,
         alertmanager(tmp_path / "alertmanager", **hooks) as router,
         prometheus(
             tmp_path / "prometheus",

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,5 +32,17 @@ def from_conda_forge(program, package):
         shutil.rmtree(prefix, ignore_errors=True)
         options = ["--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"]
         prepare(f"installing {name}", micromamba, "create", *options, package)
+        finished.touch()
+    return prefix / "bin" / program
+
+
+def from_pypi(program, requirement):
+    """Its path, in an environment of its own."""
+    prefix, uv = CACHE / requirement.replace("==", "-"), [sys.executable, "-m", "uv"]
+    if not (finished := prefix / ".installed").exists():
+        prepare(
+            f"making room for {program}", *uv, "venv", "--clear", "--python", sys.executable, prefix
+        )
+        prepare(f"installing {program}", *uv, "pip", "install", "--python", prefix, requirement)
         finished.touch()
     return prefix / "bin" / program

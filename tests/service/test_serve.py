@@ -73,7 +73,9 @@ def test_a_hundred_cycles_add_no_series(project, cms):
 
     def series():
         # Whether a slot overlaps depends on the machine's load, and its labels are a closed set.
-        return {(s.name, str(s.labels)) for s in served.samples() if "missed" not in s.name}
+        # A series gets its ratio once it has a usual level.
+        steady = (s for s in served.samples() if "missed" not in s.name and "drift" not in s.name)
+        return {(s.name, str(s.labels)) for s in steady}
 
     with project.serve() as served:
         eventually(lambda: served.metric("watcher_probe_success"))

@@ -1,9 +1,11 @@
 """Outside programs that tests run against, and waiting for things to happen."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -61,6 +63,13 @@ def listening(command, log, address, **options):
 
         eventually(answers, 60)
         yield process
+
+
+@contextmanager
+def practice_site(log, ttl):
+    """Its URL."""
+    with started([sys.executable, "-m", "watcher.demo", "--port", 0, "--ttl", ttl], log):
+        yield eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()), 60)[1]
 
 
 @contextmanager

@@ -28,15 +28,22 @@ ProbesArgument = Annotated[
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="An id, or its beginning.")]
 
 
-def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
-    log_output.start(log_level)
-    gc.disable()  # collections would double the time that a large config takes
+@contextmanager
+def config_errors() -> Iterator[None]:
     try:
-        config = load(path)
+        yield
     except ConfigError as error:
         lines = [printable(str(problem)) for problem in error.problems]
         lines.append(f"{counted(len(lines), 'error')} in the config")
         raise UsageError("\n".join(lines)) from None
+
+
+def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
+    log_output.start(log_level)
+    gc.disable()  # collections would double the time that a large config takes
+    try:
+        with config_errors():
+            config = load(path)
     finally:
         gc.enable()
     log_output.hide(config.redactor)
@@ -44,10 +51,12 @@ def load_config(path: Path, log_level: int = logging.WARNING) -> Config:
 
 
 @contextmanager
-def open_database(location: str, *, create: bool = False) -> Iterator[Database]:
+def open_database(
+    location: str, *, create: bool = False, quiet: bool = False
+) -> Iterator[Database]:
     try:
         with closing(connect(location, create=create)) as database:
-            if not database.exists:
+            if not database.exists and not quiet:
                 print(f"There is no database at {location}; is --db right?", file=sys.stderr)
             yield database
     except StoreError as error:

@@ -10,9 +10,11 @@ from typer.core import TyperCommand, TyperGroup
 from watcher.cli.options import UsageError
 
 # The command NAME is the function NAME in `watcher/cli/NAME.py`. It may return an exit status.
+# One that has subcommands is a Typer of that name.
 COMMANDS = {
     "demo": "Start a practice site and a watcher on it, and see faults caught.",
     "init": "Write a starter config, examples, alert rules and dashboards. Overwrites nothing.",
+    "discover": "Propose probes from an OpenAPI spec, an MCP server, a crontab or timers.",
     "validate": "Check the config and show each probe's next slots. Sends nothing.",
     "schema": "Print the JSON Schema of the config, for editors.",
     "run": "Run probes now, by default all that are not paused. Moves no schedule or metric.",
@@ -53,6 +55,9 @@ class _LazyGroup(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         assert name  # an unknown one was a usage error
         function = getattr(import_module(f"watcher.cli.{name}"), name)
+        if isinstance(function, typer.Typer):
+            function.info.help = COMMANDS[name]
+            return name, typer.main.get_command(function), rest
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         single.command(name, help=COMMANDS[name])(function)
         return name, typer.main.get_command(single), rest

@@ -4,7 +4,7 @@ import time
 from itertools import islice
 
 from watcher.base.text import counted
-from watcher.base.time import clock_time, spoken, timestamp
+from watcher.base.time import clock_time, timestamp
 from watcher.cli.inputs import load_config
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import emit, say, table
@@ -27,8 +27,8 @@ def validate(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption
             cost = {"worst_case_seconds": config.worst_case(probe), "paid_requests_per_day": paid}
             emit({**about, "next_slots": list(map(timestamp, slots)), **cost})
             continue
-        when = f"every {spoken(probe.every)}" if probe.every else f"{probe.cron} ({probe.timezone})"
-        rows.append([probe.name, probe.kind, when, unknown or ", ".join(map(clock_time, slots))])
+        coming = unknown or ", ".join(map(clock_time, slots))
+        rows.append([probe.name, probe.kind, probe.spoken_schedule, coming])
         if wanted:
             short = f"; its schedule could need {wanted:,}, and would then fail"
             limit = f"{budget:,}{short if paid < wanted else ''}" if budget else "none"

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from watcher.base.fields import Location, Settings, compact, suggest
 from watcher.base.redaction import Redactor
 from watcher.base.secret_shapes import lines_of
+from watcher.base.templates import names_in
 from watcher.config import cross_checks, files, matrix, secrets
 from watcher.config.loaded import Config, Shared
 from watcher.config.problems import ConfigError, Part, Place, Problem, explain
@@ -23,14 +24,24 @@ from watcher.transports.settings import Target
 
 MAX_PROBES = 50_000
 _EXPANDED = f"{MAX_EXPANDED // 10**6} MB, once expanded"
-_SCHEDULES = ("every", "cron")
+_SCHEDULES = ("every", "cron", "on_calendar")
 
 S = TypeVar("S", bound=Settings)
+Contents = Iterable[tuple[Path, bytes]]
 
 
 def load(path: Path, environment: Mapping[str, str] = os.environ) -> Config:
     """Raises ConfigError with every problem found."""
-    return _Loading(environment).load(path)
+    config = load_contents(files.read_files(path), environment)
+    if not config.probes:
+        message = "there are no probes; add some under `probes:`, or see `watcher init`"
+        raise ConfigError([Problem(Place(path, 0 if path.is_dir() else 1), message)])
+    return config
+
+
+def load_contents(contents: Contents, environment: Mapping[str, str]) -> Config:
+    """From files that have been read. It may have no probes."""
+    return _Loading(environment).load(contents)
 
 
 def _beyond(part: Part, limit: str) -> ConfigError:
@@ -50,8 +61,8 @@ class _Loading:
         self._parts: dict[str, Part] = {}
         self._all_read = True
 
-    def load(self, path: Path) -> Config:
-        documents = self._documents(path)
+    def load(self, contents: Contents) -> Config:
+        documents = self._documents(contents)
         entries = [
             part.below(index, "probe")
             for part in self._sections(documents, "probes", list)
@@ -68,9 +79,6 @@ class _Loading:
             for name, location, message in cross_checks.mistakes_between_probes(probes, names):
                 self._problems.append(self._parts[name].problem(location, message))
         shared = self._shared(documents, names if self._all_read else None)
-        if not entries and not self._problems:
-            message = "there are no probes; add some under `probes:`, or see `watcher init`"
-            self._problems.append(Problem(Place(path, 0 if path.is_dir() else 1), message))
         redactor = self._redactor()
         if self._problems:
             raise ConfigError(Problem(p.place, redactor.text(p.message)) for p in self._problems)
@@ -101,9 +109,9 @@ class _Loading:
         self._problems.append(Problem(place, message))
         return False
 
-    def _documents(self, path: Path) -> list[Part]:
+    def _documents(self, contents: Contents) -> list[Part]:
         documents = []
-        for file, content in files.read_files(path):
+        for file, content in contents:
             try:
                 nodes = self._reader.read(file, content)
             except ConfigError as error:
@@ -173,12 +181,16 @@ class _Loading:
         return defaults
 
     def _target(self, name: str, part: Part) -> None:
-        if self._is_first("target", name, part):
-            target = self._validated(Target, part, *self._resolved(part, part.node))
-            if target and self._report(part, _tls_mistakes(target.tls)):
-                target = None
-            self._targets[name] = target
-            self._secrets.update(target.secrets() if target else ())
+        """A target may be repeated, if it is the same each time."""
+        target = self._validated(Target, part, *self._resolved(part, part.node))
+        if (target and target == self._targets.get(name)) or not self._is_first(
+            "target", name, part
+        ):
+            return
+        if target and self._report(part, _tls_mistakes(target.tls)):
+            target = None
+        self._targets[name] = target
+        self._secrets.update(target.secrets() if target else ())
 
     def _probes(self, part: Part, defaults: dict[str, Any]) -> Iterable[Probe]:
         if not isinstance(part.node, dict):
@@ -186,8 +198,10 @@ class _Loading:
             return
         if isinstance(name := part.node.get("name"), str):
             part = Part(part.file, part.node, part.line, f"probe {name}")
-        if "matrix" in part.node and self._report(part, matrix.mistakes(part.node["matrix"])):
-            return
+        if "matrix" in part.node:
+            used = set(names_in(part.node))
+            if self._report(part, matrix.mistakes(part.node["matrix"], used)):
+                return
         for written in matrix.expand(_with_defaults(part.node, defaults)):
             if probe := self._probe(part, *self._resolved(part, written)):
                 self._parts[probe.name] = part

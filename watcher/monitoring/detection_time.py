@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from watcher.monitoring.chance import runs_to_alert
 from watcher.monitoring.muting import PARENT_WAIT
 from watcher.settings.probe import Probe
-from watcher.settings.schedule import Cron, Every, Schedule
+from watcher.settings.schedule import Calendar, Every, Schedule
 
 DOWN_FOR = 60.0
 """The `for` of the WatcherDown alert."""
@@ -96,15 +96,17 @@ def longest_wait(schedule: Schedule, runs: int, first: float, later: float, year
     if isinstance(schedule, Every):
         period = schedule.period_ms / 1000
         return period * (first // period + 1 + (runs - 1) * (later // period + 1))
-    assert isinstance(schedule, Cron)
-    return _longest_on_cron(schedule, runs, first, later, year)
+    assert isinstance(schedule, Calendar)
+    return _longest_on_calendar(schedule, runs, first, later, year)
 
 
 @lru_cache(maxsize=4096)
-def _longest_on_cron(cron: Cron, runs: int, first: float, later: float, year: int) -> float:
+def _longest_on_calendar(
+    calendar: Calendar, runs: int, first: float, later: float, year: int
+) -> float:
     longest = 0.0
-    for start, end in _stretches(cron, year):
-        coming = cron.after(cron.latest(start) - 1)
+    for start, end in _stretches(calendar, year):
+        coming = calendar.after(calendar.latest(start) - 1)
         slots, index = [next(coming)], 0
         while slots[index] <= end:
             reached = slots[index]
@@ -116,17 +118,17 @@ def _longest_on_cron(cron: Cron, runs: int, first: float, later: float, year: in
     return longest
 
 
-def _stretches(cron: Cron, year: int) -> Iterator[tuple[float, float]]:
+def _stretches(calendar: Calendar, year: int) -> Iterator[tuple[float, float]]:
     """Stretches of time that hold every pattern of gaps that the line can make."""
     start = datetime(year, 1, 1, tzinfo=UTC).timestamp()
-    if cron.line.split()[2:4] != ["*", "*"]:
+    if not calendar.is_weekly:
         # Months differ, and so do leap years. For a dense line, one year has to do.
-        first = cron.next(start)
-        yield start, start + _DAY * (400 if cron.count(first, first + _DAY) > 48 else 8 * 366)
+        first = calendar.next(start)
+        yield start, start + _DAY * (400 if calendar.count(first, first + _DAY) > 48 else 8 * 366)
         return
     yield start, start + 7 * _DAY
-    zone = ZoneInfo(cron.zone)
-    days = [datetime.fromtimestamp(start + day * _DAY, zone) for day in range(367)]
-    for before, after in pairwise(days):
-        if before.utcoffset() != after.utcoffset():
-            yield before.timestamp() - 3 * _DAY, after.timestamp() + _DAY
+    for zone in map(ZoneInfo, calendar.zones):
+        days = [datetime.fromtimestamp(start + day * _DAY, zone) for day in range(367)]
+        for before, after in pairwise(days):
+            if before.utcoffset() != after.utcoffset():
+                yield before.timestamp() - 3 * _DAY, after.timestamp() + _DAY

@@ -28,6 +28,7 @@ from watcher.base.fields import (
     suggest,
 )
 from watcher.base.templates import interned
+from watcher.base.time import spoken
 from watcher.checks.classify import Rule, unknown_rule_names
 from watcher.model.reasons import Layer
 from watcher.settings.schedule import Cron, CronLine, Every, Schedule, Zone
@@ -180,6 +181,10 @@ class Probe(Defaults):
             return Cron(self.cron, self.timezone)
         assert self.every, "the loader refuses a probe with no schedule"
         return Every.spread(self.every, self.name)
+
+    @property
+    def spoken_schedule(self) -> str:
+        return f"every {spoken(self.every)}" if self.every else f"{self.cron} ({self.timezone})"
 
     @property
     def alerting(self) -> AlertAfter:

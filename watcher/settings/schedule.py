@@ -1,6 +1,7 @@
 """Slots: when a probe is due, computed from its settings alone."""
 
 import hashlib
+import heapq
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
+from oncalendar import RANGES, BaseIterator, Field, OnCalendarError, TzIterator
 from pydantic import AfterValidator
 
 from watcher.base.fields import suggest
@@ -100,8 +102,21 @@ class Every(Schedule):
         return max(0, self._index(end) - self._index(start))
 
 
+class Calendar(Schedule):
+    """Slots at times of the clock in some zone, so that the gaps between them vary."""
+
+    @property
+    @abstractmethod
+    def zones(self) -> set[str]: ...
+
+    @property
+    @abstractmethod
+    def is_weekly(self) -> bool:
+        """Whether every week is the same, but for changes of the clock."""
+
+
 @dataclass(frozen=True)
-class Cron(Schedule):
+class Cron(Calendar):
     """A line as Debian's cron reads it, DST included."""
 
     line: str
@@ -111,6 +126,14 @@ class Cron(Schedule):
     def key(self) -> str:
         return f"Cron(line='{self.line}', zone='{self.zone}')"
 
+    @property
+    def zones(self) -> set[str]:
+        return {self.zone}
+
+    @property
+    def is_weekly(self) -> bool:
+        return self.line.split()[2:4] == ["*", "*"]
+
     def after(self, moment: float) -> Iterator[float]:
         start = datetime.fromtimestamp(math.floor(moment), ZoneInfo(self.zone))
         for due in CronSim(_ALIASES.get(self.line.lower(), self.line), start):
@@ -118,6 +141,55 @@ class Cron(Schedule):
             if due.timestamp() > moment:
                 moment = due.timestamp()
                 yield moment
+
+
+@dataclass(frozen=True)
+class OnCalendar(Calendar):
+    """The `OnCalendar` lines of a systemd timer. Each may end in a zone of its own."""
+
+    lines: tuple[str, ...]
+    zone: str = "UTC"
+
+    @property
+    def key(self) -> str:
+        return f"OnCalendar({'; '.join(self.lines)}; zone {self.zone})"
+
+    @property
+    def zones(self) -> set[str]:
+        own = (_parsed(line, self.zone).fixup_tz for line in self.lines)
+        return {str(each or UTC) for each in own}
+
+    @property
+    def is_weekly(self) -> bool:
+        parsed = (_parsed(line) for line in self.lines)
+        return all(len(each.months) == 12 and each.days >= {*range(1, 32)} for each in parsed)
+
+    def after(self, moment: float) -> Iterator[float]:
+        start = datetime.fromtimestamp(math.floor(moment), ZoneInfo(self.zone))
+        times = ((due.timestamp() for due in TzIterator(line, start)) for line in self.lines)
+        for due in heapq.merge(*times):
+            if due > moment:
+                yield (moment := due)
+
+
+def _parsed(line: str, zone: str = "UTC") -> BaseIterator:
+    return TzIterator(line, datetime(2024, 1, 1, tzinfo=ZoneInfo(zone))).iterator
+
+
+def _check_on_calendar(line: str) -> str:
+    line = " ".join(line.split())
+    try:
+        parsed = _parsed(line)
+        if len(parsed.years) < len(RANGES[Field.YEAR]):
+            raise ValueError(f"{line!r} names years, so its slots would end; write * for the year")
+        next(parsed)
+    except (OnCalendarError, StopIteration, OSError) as error:
+        why = str(error).lower() if isinstance(error, OnCalendarError) else "no such day or zone"
+        advice = "write it as systemd does, like 'Mon..Fri 12:00' or daily"
+        raise ValueError(f"{line!r} is not a time that ever comes ({why}); {advice}") from None
+    if len(parsed.seconds) > 1:
+        raise ValueError(f"{line!r} comes more than once in a minute; use `every`")
+    return line
 
 
 def _check_cron(line: str) -> str:
@@ -138,7 +210,7 @@ def _zones() -> dict[str, str]:
     return {zone.lower(): zone for zone in available_timezones()}
 
 
-def _check_zone(name: str) -> str:
+def check_zone(name: str) -> str:
     if name == "UTC":
         return name
     if name.lower() not in _zones():
@@ -149,4 +221,5 @@ def _check_zone(name: str) -> str:
 
 
 CronLine = Annotated[str, AfterValidator(_check_cron)]
-Zone = Annotated[str, AfterValidator(_check_zone)]
+CalendarLine = Annotated[str, AfterValidator(_check_on_calendar)]
+Zone = Annotated[str, AfterValidator(check_zone)]

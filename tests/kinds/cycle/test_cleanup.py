@@ -286,3 +286,27 @@ async def test_a_leftover_that_is_being_retried_elsewhere_still_counts(project, 
         assert await other.debts.claim(debt.marker)
         run = await project.run()
     assert (run.reason, count(cms, "POST")) == ("cleanup_failed", 0)
+
+
+@pytest.mark.parametrize("parent_goes", [True, False])
+async def test_an_object_below_a_parent_that_is_seen_to_be_gone_went_with_it(
+    project, cms, parent_goes
+):
+    def twist(seen, answer):
+        if seen.path == "/things/3/notes" and seen.method == "POST":
+            return HANG_UP
+        return Answer(204) if seen.method == "DELETE" and not parent_goes else answer()
+
+    cms.twist, below = twist, "/things/{{ folder }}/notes"
+    steps = {
+        "create": {
+            "method": "POST",
+            "url": below,
+            "json": "{{ marker }}",
+            "capture": {"id": "$.id"},
+        },
+        "read": {"url": below + "/{{ id }}"},
+        "delete": {"method": "DELETE", "url": below + "/{{ id }}"},
+    }
+    await project.run(cycle(order=SHORT, **PARENT) | {"steps": steps}, targets=cms.targets)
+    assert len(await leftovers(project)) == (0 if parent_goes else 1)

@@ -1,10 +1,14 @@
 """A write goes only to an object that is shown to be the watcher's own."""
 
+import json
+
 import pytest
 
 from tests.support.cms import FIND, THEIRS, UPDATE, Cache, readme
 from tests.support.debts import count, heal, leftovers, on, sweep, writes
 from tests.support.servers import HANG_UP, Answer
+from watcher.kinds.cycle.contents import names_another
+from watcher.model.evidence import Reply
 
 BY_TITLE = {"delete": {"url": "/things?title={{ marker }}"}}
 LIST = {"list": {}}
@@ -311,3 +315,16 @@ async def test_a_refused_read_after_a_deletes_redirect_does_not_allow_another(pr
     cms.things["3"] = {"id": 3, "title": "theirs now"}
     await sweep(project)
     assert (count(cms, "DELETE"), "3" in cms.things) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_another"),
+    [
+        ({"id": 7, "number": 1, "title": "ours", "user": {"id": 1}}, False),
+        ({"id": 7, "number": 2, "title": "ours", "previous": {"id": 1}}, True),
+        ({"id": 1, "title": "theirs", "next": {"id": 7, "number": 1, "title": "ours"}}, True),
+        ([{"id": 1, "title": "theirs"}, {"id": 7, "number": 1, "title": "ours"}], True),
+    ],
+)
+def test_an_object_asked_for_by_its_number_is_ours_though_its_author_has_that_id(reply, is_another):
+    assert names_another(Reply(body=json.dumps(reply).encode()), {"1"}, ["ours"]) is is_another

@@ -12,6 +12,7 @@ from watcher.model.debt import Shape
 from watcher.model.evidence import NOT_JSON, Reply
 
 _IDS = frozenset({"id", "_id", "uuid"})
+_NUMBERS = frozenset({"number", "index", "iid"})
 _NAMING = _IDS | {"slug", "name", "title"}
 _CODES = ("code", "status", "errcode")
 _TITLE = re.compile(rb"<title>([^<]{0,200})<", re.IGNORECASE)
@@ -219,9 +220,14 @@ def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) ->
         values = (v for each in node.values() for v in (each if isinstance(each, list) else [each]))
         return [value for value in values if not is_object(value)]
 
-    named = [node for node in _nodes(reply.json) if _has_id(node, ids)]
+    objects = [node for node in _nodes(reply.json) if isinstance(node, dict) and node.keys() & _IDS]
+    named = [node for node in objects if _has_id(node, ids)]
     own = [own_fields(node) for node in named]
-    objects = (node for node in _nodes(reply.json) if isinstance(node, dict) and node.keys() & _IDS)
+    # An object may be asked for by its number, while its author happens to have that as an id.
+    numbered = (node for node in objects[:1] if not any(_items(reply)) or node is reply.json)
+    own += [
+        own_fields(n) for n in numbered if any(as_text(n[k]) in ids for k in _NUMBERS & n.keys())
+    ]
     neighbours = [node for node in objects if not _has_id(node, ids)]
     beside = any(_holds(neighbours, word) for word in words)
     return bool(named) and beside and not any(_holds(own, word) for word in words)

@@ -42,6 +42,13 @@ class SetupStep(Write):
     )
 
 
+class TeardownStep(Write):
+    absent: Expect | None = Field(None, description="What a GET of its URL gives once it is gone.")
+
+    def names(self) -> set[str]:
+        return super().names().union(self.absent.names() if self.absent else ())
+
+
 class Wait(Settings):
     """A pause in the order, in which nothing is sent."""
 
@@ -97,7 +104,7 @@ class CycleProbe(Sampled):
     )
     stale: Stale = Stale()
     setup: dict[StepName, SetupStep] = Field(default_factory=dict)
-    teardown: dict[StepName, Write] = Field(default_factory=dict)
+    teardown: dict[StepName, TeardownStep] = Field(default_factory=dict)
     max_leftovers: int = Field(5, ge=1)
 
     def all_steps(self) -> Iterator[tuple[Location, Step]]:

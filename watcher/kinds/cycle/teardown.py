@@ -8,7 +8,7 @@ from watcher.kinds.cycle.cleanup import conclude
 from watcher.kinds.cycle.login import is_login
 from watcher.kinds.cycle.ownership import to_the_filter, unmarked
 from watcher.kinds.cycle.readers import Reader, ReaderAnswer, describe, own_url, own_url_of
-from watcher.kinds.cycle.settings import CycleStep, aim_of
+from watcher.kinds.cycle.settings import CycleStep, TeardownStep, aim_of
 from watcher.kinds.cycle.sightings import (
     Seen,
     Sighting,
@@ -28,19 +28,35 @@ from watcher.transports.settings import Step
 
 
 async def tear_down(tracker: Tracker) -> None:
-    for name in tracker.debt.teardown:
+    for name in (name for name in tracker.debt.teardown if name in tracker.debt.teardown):
         step = tracker.probe.teardown.get(name)
         if step and not await _Step(tracker, name, step).is_done():
             continue
-        tracker.update(teardown=tuple(each for each in tracker.debt.teardown if each != name))
+        over = {name}
+        if step and name in tracker.debt.torn_down:  # what lay below it can be reached no more
+            over |= {n for n, each in tracker.probe.teardown.items() if _is_below(each, step)}
+        tracker.update(teardown=tuple(each for each in tracker.debt.teardown if each not in over))
         purges = step and not step.is_safe and step.content_names & tracker.probe.ids
         if purges and tracker.debt.existence is not Existence.NONE:
             await tracker.look()
             conclude(tracker, f"teardown.{name} was sent")
+        elif step and await _went_with(tracker, name, step):
+            tracker.update(existence=Existence.NONE, possible=False, note="")
+
+
+async def _went_with(tracker: Tracker, name: str, step: Step) -> bool:
+    """Whether the object's whole address lay below a parent that is now seen to be gone."""
+    debt, writes = tracker.debt, (tracker.probe.steps[each] for each in ("create", "delete"))
+    if debt.existence is Existence.NONE or name not in debt.torn_down:
+        return False
+    if not all(_is_below(each, step) for each in writes):
+        return False
+    await tracker.look()
+    return not any(each.shows for each in tracker.answers.values())
 
 
 class _Step:
-    def __init__(self, tracker: Tracker, name: str, step: Write) -> None:
+    def __init__(self, tracker: Tracker, name: str, step: TeardownStep) -> None:
         self._tracker, self._name, self._step = tracker, name, step
         self._label = f"teardown.{name}"
         self._role = Role.CLEANUP if tracker.occasion.late else Role.LISTED
@@ -85,7 +101,7 @@ class _Step:
             tracker.update(unsure=tuple(set(tracker.debt.unsure) - lost))
         return True
 
-    def _reads(self) -> list[tuple[str, Write]]:
+    def _reads(self) -> list[tuple[str, TeardownStep]]:
         steps = self._tracker.probe.teardown.items()
         return [(n, step) for n, step in steps if step.is_safe and self._tracker.can_send(step)]
 
@@ -117,6 +133,7 @@ class _Step:
         own = own_url(self._step)
         if own is None or not (ids or "marker" in own.url_names):
             return None
+        own = own.model_copy(update={"absent": self._step.absent})
         reader = Reader(own_url_of(self._label, self._step), own, self._target, ids)
         answer, debt = await self._tracker.ask(reader), self._tracker.debt
         if answer.shows and reader.name not in debt.shapes:
@@ -211,7 +228,7 @@ class _Step:
         return self._note(f"gave {describe(visit)}, but the target is not seen to work", True)
 
     async def _took_effect(self, before: ReaderAnswer, ids: frozenset[str]) -> bool:
-        """A reply that has changed is taken for a soft delete, for which teardown has no rule."""
+        """A reply that has changed is taken for a soft delete."""
         tracker, first = self._tracker, self._name not in self._tracker.debt.torn_down
         tracker.update(torn_down=tuple(dict.fromkeys([*tracker.debt.torn_down, self._name])))
         await tracker.remember()
@@ -220,7 +237,8 @@ class _Step:
         both = before.shows and after.shows
         changed = both and after.visit.replies[-1].body != before.visit.replies[-1].body
         # With no read to ask, the delete that was just accepted is all the sign there can be.
-        if changed or (after.absent and (not self._reads() or await self._target_works())):
+        can_ask = any(not _is_below(read, self._step) for _, read in self._reads())
+        if changed or (after.absent and (not can_ask or await self._target_works())):
             return True
         return self._stays(None if first else after)
 
@@ -232,6 +250,11 @@ class _Step:
 
 def _same_path(one: Step, other: Step) -> bool:
     return one.path.replace(" ", "").strip("/") == other.path.replace(" ", "").strip("/")
+
+
+def _is_below(step: Step, parent: Step) -> bool:
+    path, above = (each.path.replace(" ", "").strip("/") for each in (step, parent))
+    return step.target == parent.target and path.startswith(f"{above}/")
 
 
 def _could_show(answer: ReaderAnswer) -> bool:

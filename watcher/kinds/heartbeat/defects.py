@@ -80,7 +80,7 @@ def unobserved(
 ) -> str | None:
     if probe.expect.stated and any(each.unread == NOT_READ for each in evidence.written):
         return "its files were not read, since nothing was expected of them"
-    if why := changed_since_run(changed, "every", "cron", "timezone", "file"):
+    if why := changed_since_run(changed, "every", "cron", "on_calendar", "timezone", "file"):
         return why
     if changed and not SlotTally(probe, evidence).has_news:
         return "no slot's grace had ended yet under today's settings"

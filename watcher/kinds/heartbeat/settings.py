@@ -9,11 +9,20 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, model_validator
 
-from watcher.base.fields import Duration, Location, PositiveDuration, Text, glob_like, refuse
+from watcher.base.fields import (
+    Duration,
+    Location,
+    OneOrMore,
+    PositiveDuration,
+    Text,
+    glob_like,
+    refuse,
+)
 from watcher.base.time import parse_time
 from watcher.checks.expect import Expect
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
+from watcher.settings.schedule import CalendarLine, OnCalendar, Schedule
 
 _OF_A_REQUEST = ("status", "within", "headers", "tls_valid_for", "is_error")
 
@@ -36,6 +45,9 @@ class HeartbeatProbe(Sampled):
     listens: ClassVar[bool] = True
 
     kind: Literal["heartbeat"]
+    on_calendar: OneOrMore[CalendarLine] | None = Field(
+        None, min_length=1, max_length=100, description="A systemd timer's `OnCalendar`."
+    )
     grace: Duration = Field(3600.0, description="How long after a slot its signal may come.")
     early: Duration = Field(60.0, description="How long before a slot its signal may come.")
     max_duration: PositiveDuration | None = Field(None, description="From /start to the finish.")
@@ -53,6 +65,8 @@ class HeartbeatProbe(Sampled):
         return self
 
     def _mistakes(self) -> Iterator[tuple[Location, str]]:
+        if self.on_calendar and (self.every or self.cron):
+            yield ("on_calendar",), "a probe has one schedule; keep this, `every` or `cron`"
         for key in ("token", "max_duration", "min_duration"):
             if self.file and getattr(self, key):
                 advice = "remove one of them"
@@ -64,9 +78,21 @@ class HeartbeatProbe(Sampled):
         for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
             yield ("expect", key), "a job's output has none; use text, json or schema"
 
+    @cached_property
+    def schedule(self) -> Schedule:
+        if self.on_calendar:
+            return OnCalendar(tuple(self.on_calendar), self.timezone)
+        return super().schedule
+
+    @property
+    def spoken_schedule(self) -> str:
+        if self.on_calendar:
+            return f"{'; '.join(self.on_calendar)} ({self.timezone})"
+        return super().spoken_schedule
+
     def allowances(self) -> list[tuple[str, float, str]]:
         return [
-            ("early", self.early if self.cron else 0.0, "the last good signal came early"),
+            ("early", 0.0 if self.every else self.early, "the last good signal came early"),
             ("grace", self.grace, "the job may be late"),
             ("max_duration", self.max_duration or 0.0, "a job that has started may finish"),
         ]
