@@ -111,7 +111,7 @@ def prefect(folder):
 
         def contents():
             listed = (http.post(f"/{each}/filter", json={}).json() for each in kinds)
-            return [sorted(each, key=lambda item: item["id"]) for each in listed]
+            return [sorted((item["id"], item["updated"]) for item in each) for each in listed]
 
         yield Service(f"{http.base_url}openapi.json", contents)
 
