@@ -9,7 +9,17 @@ from watcher.base.time import parse_duration, parse_size, spoken
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("9ms", 0.009), ("1h30m", 5400), ("1.5 H", 5400), (90, 90), ("2w", 1209600)],
+    [
+        ("9ms", 0.009),
+        ("1h30m", 5400),
+        ("1.5 H", 5400),
+        (90, 90),
+        ("2w", 1209600),
+        ("2 hours", 7200),
+        ("1 Hour and 30 mins", 5400),
+        ("1 day, 2 hrs", 93600),
+        ("1 h 30 min", 5400),
+    ],
 )
 def test_durations_are_read_as_seconds(text, seconds):
     assert parse_duration(text) == seconds
@@ -23,7 +33,9 @@ def test_parts_add_up_and_the_sum_reads_as_itself(counts, gap):
     assert parse_duration(seconds) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "-1", -1.0, "1h30", "1,5s", "1y", True, None, "nan", "3651d"])
+@pytest.mark.parametrize(
+    "text", ["", "-1", -1.0, "1h30", "1,5s", "1y", "1 month", True, None, "nan", "3651d"]
+)
 def test_anything_else_is_refused(text):
     with pytest.raises(ValueError, match="duration"):
         parse_duration(text)

@@ -2,13 +2,21 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_UNIT_NAMES = {
+    0.001: "ms millisecond milliseconds",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hrs hour hours",
+    86400: "d day days",
+    604800: "w week weeks",
+}
+_SECONDS = {name: length for length, names in _UNIT_NAMES.items() for name in names.split()}
 _BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 _BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
-_PART = _NUMBER + r" *(ms|[smhdw]) *"
+_PART = _NUMBER + rf" *({'|'.join(_SECONDS)})(?![a-z])(?:,? and |, )? *"
 _PARTS = re.compile(f"(?:{_PART})+")
 LONGEST = 3650 * 86400
 _ISO = re.compile(
@@ -19,7 +27,7 @@ _ISO = re.compile(
 
 
 def parse_duration(value: object) -> float:
-    """Seconds from `500ms`, `1h30m`, `7d` or a bare number."""
+    """Seconds from `500ms`, `1h30m`, `2 hours` or a bare number."""
     text = str(value).strip().lower()
     if isinstance(value, float) and value >= 0:
         seconds = float(value)
@@ -77,6 +85,30 @@ def parse_time(text: str, zone: tzinfo = UTC) -> float:
         if 1970 < moment.year < 9000:
             return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
     raise ValueError(f"{text!r} is not a time; write it like 2026-08-01 or 2026-08-01T14:00Z")
+
+
+def named_days(text: str, now: float) -> tuple[float, float] | None:
+    """The start and end, in UTC, of `today`, `yesterday`, this or last week or month, or `2026-11`.
+
+    A week begins on Monday.
+    """
+    words = " ".join(text.lower().split())
+    today = datetime.fromtimestamp(now // 86400 * 86400, UTC)
+    monday, first = today - timedelta(today.weekday()), today.replace(day=1)
+    start, days = {
+        "today": (today, 1),
+        "yesterday": (today - timedelta(1), 1),
+        "this week": (monday, 7),
+        "last week": (monday - timedelta(7), 7),
+        "this month": (first, None),
+        "last month": ((first - timedelta(1)).replace(day=1), None),
+    }.get(words, (None, None))
+    if month := re.fullmatch(r"(2[0-9]{3})-(0?[1-9]|1[0-2])", words):
+        start = datetime(int(month[1]), int(month[2]), 1, tzinfo=UTC)
+    if start is None:
+        return None
+    end = start + timedelta(days) if days else (start + timedelta(31)).replace(day=1)
+    return start.timestamp(), end.timestamp()
 
 
 def timestamp(epoch: float) -> str:

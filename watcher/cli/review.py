@@ -15,7 +15,7 @@ from watcher.reports.review.figures import build
 from watcher.reports.review.formats import FORMATS, render
 from watcher.reports.review.period import BadPeriod, period_of
 
-_SINCE = "2026-08-01, 2026-08-01T14:00Z, '30d ago', or a length such as 30d. Default: 7d."
+_SINCE = "2026-08-01, 2026-08-01T14:00Z, 2026-08, 'last month', or a length: 30d. Default: 7d."
 
 
 def review(

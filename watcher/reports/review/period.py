@@ -1,18 +1,22 @@
 """The period of a review, as people write it, and the one before it."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from watcher.base.text import clip
-from watcher.base.time import clock_time, parse_duration
+from watcher.base.time import clock_time, named_days, parse_duration
 from watcher.monitoring.entries import InTheFuture, parse_past
 from watcher.reports.formatting import minute
 from watcher.store.totals import DAY
 
 _DEFAULT_LENGTH = 7 * DAY
 _MOST_BUCKETS = 31
+_DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
+# A bare number could be seconds, a year or 20260801: only the last is taken.
+_LENGTH = re.compile(r"(?i)(?:(?:last|past) +)?(\d[\d.]* *[smhdw].*)(?<=[a-z])(?<! ago)")
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -68,9 +72,28 @@ class Period:
 
 
 def period_of(since: str | None, until: str | None, now: float) -> Period:
-    """The period asked for. A bare duration is its length as `since`, and an age as `until`."""
-    end = _moment("until", until, now, now) if until and until.strip() else now
-    start = _moment("since", since, now, end) if since and since.strip() else end - _DEFAULT_LENGTH
+    """The period asked for.
+
+    A duration is its length as `since`, and an age as `until`. A week or a month is meant whole,
+    and so is a day that is given twice.
+    """
+    since, until = (since or "").strip(), (until or "").strip()
+    end = _moment("until", until, now, now) if until else now
+    if (named := named_days(until or since, now)) and (until or named[1] - named[0] > DAY):
+        end = min(named[1], now)
+    start = _moment("since", since, now, end) if since else end - _DEFAULT_LENGTH
+    if start == end and _DATE.fullmatch(until):
+        end = min(end + DAY, now)
+    return _checked(start, end)
+
+
+def whole_days(first: str, last: str, now: float) -> Period:
+    """From the start of one date to the end of another, as a calendar shows them."""
+    end = min(_moment("last", last, now, now) + DAY, now) if last else now
+    return _checked(_moment("first", first, now, end) if first else end - _DEFAULT_LENGTH, end)
+
+
+def _checked(start: float, end: float) -> Period:
     if end - start < 1:
         message = f"{clock_time(start)} is not before the end, {clock_time(end)}; check both times"
         raise BadPeriod("since", message)
@@ -79,13 +102,12 @@ def period_of(since: str | None, until: str | None, now: float) -> Period:
 
 def _moment(field: str, text: str, now: float, origin: float) -> float:
     try:
-        # A bare number could be seconds, a year or 20260801: only the last is taken.
-        if text.strip()[0].isdigit() and text.strip()[-1].lower() in "smhdw":
-            return origin - parse_duration(text)
+        if length := _LENGTH.fullmatch(text):
+            return origin - parse_duration(length[1])
         return min(parse_past(text, now), now)
     except InTheFuture as error:
         raise BadPeriod(field, str(error)) from None
     except ValueError:
-        examples = "2026-08-01, 2026-08-01T14:00Z, '7d ago', 7d or now (at most 3650d)"
-        message = f"{clip(text, 60)!r} is not a time; write it like {examples}"
+        examples = "2026-08-01, 2026-08-01T14:00Z, 2026-08, 'last month', '7d ago' or 7d"
+        message = f"{clip(text, 60)!r} is not a time; write it like {examples} (at most 3650d)"
         raise BadPeriod(field, message) from None
