@@ -17,7 +17,7 @@ from watcher.base.text import clip
 from watcher.base.time import spoken
 from watcher.base.urls import server_of
 from watcher.checks.bounds import LARGE, CheckStopped, size_of
-from watcher.checks.classify import Rule, classify
+from watcher.checks.classify import Rule, classify, rules_hash
 from watcher.checks.outline import outline_of
 from watcher.config.loaded import Config
 from watcher.kinds.context import Context
@@ -175,6 +175,7 @@ class Runner:
             complete=verdict.complete,
             conclusive=verdict.conclusive,
             unchecked=any(each.hides for each in verdict.faults),
+            rules_hash=rules_hash(probe.classify, config.shared.classify) if faults else None,
             faults=tuple(dict.fromkeys(faults)),
             windows=verdict.windows,
             checks=tuple(_without_secrets(each, redactor) for each in verdict.checks),
@@ -325,7 +326,14 @@ def _recorded(found: Fault, redactor: Redactor) -> RecordedFault:
     if found.layer is Layer.NETWORK and found.visit and found.visit.exchanges:
         origin = server_of(redactor.text(found.visit.exchanges[-1].request.url))
     return RecordedFault(
-        found.reason, found.layer, message, found.fails, found.onset, found.sticky, origin
+        found.reason,
+        found.layer,
+        message,
+        found.fails,
+        found.onset,
+        found.sticky,
+        origin,
+        judged_as=found.judged_as,
     )
 
 

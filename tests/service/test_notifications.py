@@ -165,7 +165,7 @@ def test_removing_a_failing_probe_closes_its_incident_and_says_so(project, lab):
         served.http.post("/-/reload")
         eventually(lambda: len(lab.messages) == 2)
         assert served.metric("watcher_incident_open") is None
-    assert "the probe was removed; it did not recover" in lab.messages[1]["message"]
+    assert "the probe was changed or removed; it did not recover" in lab.messages[1]["message"]
 
 
 @pytest.mark.parametrize("service", ["pagerduty", "opsgenie"])

@@ -1,5 +1,6 @@
 """`classify`: the user's rules that give a failure a better name."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
@@ -24,11 +25,15 @@ class Rule(Settings):
     def _complete(self) -> Self:
         if self.layer is None and self.reason not in LAYER_OF:
             raise ValueError(f"{self.reason} is a new reason; add its `layer`")
-        if (self.layer or LAYER_OF[self.reason]) is Layer.TREND:
+        if self.its_layer is Layer.TREND:
             raise ValueError("the layer trend is for drift, in which no run fails; choose another")
         if not self.when.stated:
             raise Mistakes([(("when",), "fits every reply; add a condition, such as `status`")])
         return self
+
+    @property
+    def its_layer(self) -> Layer:
+        return self.layer or LAYER_OF[self.reason]
 
 
 def unknown_rule_names(
@@ -49,12 +54,24 @@ def classify(verdict: Verdict, rules: Sequence[Rule]) -> Verdict:
 
 
 def _renamed(fault: Fault, rules: Sequence[Rule]) -> Fault:
-    if not fault.fails or not fault.visit or not fault.visit.reply:
+    if (rule := rule_for(fault, rules)) is None:
         return fault
+    return replace(fault, reason=rule.reason, layer=rule.its_layer, judged_as=fault.reason)
+
+
+def rule_for(fault: Fault, rules: Sequence[Rule]) -> Rule | None:
+    """The first rule that fits a failure."""
+    if not fault.fails or not fault.visit or not fault.visit.reply:
+        return None
     # The reply that ended the visit may be a login's, or a later page's.
     last = replace(fault.visit.exchanges[-1], purpose=Purpose.ANSWER)
     heard = replace(fault.visit, exchanges=(last,), failure=None)
-    for rule in rules:
-        if holds(rule.when, heard, any_status=True):
-            return replace(fault, reason=rule.reason, layer=rule.layer or LAYER_OF[rule.reason])
-    return fault
+    return next((rule for rule in rules if holds(rule.when, heard, any_status=True)), None)
+
+
+def rules_hash(own: Sequence[Rule], shared: Sequence[Rule]) -> str:
+    """Changes with the rules. It is too short to give away a secret that one of them holds."""
+    text = "".join(
+        str(rule.model_dump(mode="json", exclude_unset=True)) for rule in (*own, *shared)
+    )
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]

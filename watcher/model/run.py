@@ -41,6 +41,8 @@ class RecordedFault:
     """Not in the record: its incident stays open until it is acknowledged."""
     origin: str | None = None
     """Not in the record: the server that could not be reached."""
+    judged_as: str | None = None
+    """Not in the record: its reason before a `classify` rule renamed it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +78,8 @@ class Run:
     """Not in the record: the seconds that its requests spent in each phase."""
     unchecked: bool = False
     """Not in the record: an error kept some expectations from being checked."""
+    rules_hash: str | None = None
+    """Not in the record: of the `classify` rules that named its faults."""
 
     @property
     def ended_at(self) -> float:

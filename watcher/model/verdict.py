@@ -37,6 +37,8 @@ class Fault:
     """It is about something that happened, so no later run can show that it is over."""
     hides: bool = False
     """Because of it, the expectations of its step were not checked."""
+    judged_as: str | None = None
+    """Its reason before a `classify` rule renamed it."""
 
     def as_failure(self) -> Failure:
         """Of one that no `classify` rule has renamed."""

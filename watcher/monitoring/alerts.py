@@ -96,6 +96,7 @@ def _raised(
     earlier = incident.alerts if occasion is Occasion.OPENED else incident.every_alert
     alerts = {(each.reason, each.round): each for each in earlier}
     taken = {each.round for each in earlier if each.reason == reason and each.closed_at is None}
+    taken |= {each.round for each in earlier if each.raised_as == reason != each.reason}
     number = next(each for each in count(1) if each not in taken)
     alerts[reason, number] = Alert(
         reason=reason,

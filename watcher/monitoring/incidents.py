@@ -25,7 +25,7 @@ class Resolver(StrEnum):
     PROBE = "probe"
     PERSON = "person"
     CONFIG = "config"
-    """Its probe was removed or, for a drift, changed."""
+    """Its probe was removed or changed."""
     ACCEPT = "accept"
     """A person took a drift as the new usual."""
 
@@ -66,6 +66,8 @@ class Alert:
     """If it closed before its incident last did."""
     returned: bool = False
     """It has been open before."""
+    raised_as: str | None = None
+    """Its first reason, if `classify` has renamed it since. Pagers know it by that."""
 
     @property
     def lasting(self) -> bool:
@@ -130,6 +132,8 @@ class Incident:
     changes: tuple[Change, ...] = ()
     """What is different since the last good run, marks first."""
     drifts: tuple[Drift, ...] = ()
+    sending: str | None = None
+    """Tells the form that recorded it from any other, so that it can be sent twice."""
 
     @property
     def onset(self) -> float:

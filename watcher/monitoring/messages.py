@@ -22,7 +22,7 @@ _OCCASIONS = {
 _HOW = {
     Resolver.PROBE: "by good runs",
     Resolver.PERSON: "by a person",
-    Resolver.CONFIG: "because the probe was removed; it did not recover",
+    Resolver.CONFIG: "because the probe was changed or removed; it did not recover",
     Resolver.ACCEPT: "as the new level was accepted; it did not recover",
 }
 _CHANGES = 6
@@ -30,8 +30,6 @@ _CHANGES = 6
 
 
 def how_resolved(incident: Incident) -> str:
-    if incident.drifts and incident.resolved_by is Resolver.CONFIG:
-        return "because the probe was changed or removed; it did not recover"
     return _HOW[incident.resolved_by or Resolver.PROBE]
 
 

@@ -67,7 +67,8 @@ def topics_of(incident: Incident) -> Iterator[Topic]:
     reopened_at = max(each.opened_at for each in incident.every_alert if each.lasting)
     for alert in incident.every_alert:
         first = (alert.reason, alert.round) == (incident.reason, 1)
-        name = str(incident.id) if first else f"{incident.id} {alert.reason} {alert.round}"
+        reason = alert.raised_as or alert.reason
+        name = str(incident.id) if first else f"{incident.id} {reason} {alert.round}"
         yield Topic(
             id=name,
             key=_key(name, incident.run_id),

@@ -95,6 +95,10 @@ class Trouble:
     history: History = History()
     changes: tuple[Change, ...] = ()
     """Those to its first bad run, until an incident has them."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The reasons of its latest bad run, by what they were before `classify`."""
+    rules_hash: str | None = None
+    """Of the rules that gave those names."""
 
     @property
     def intermittent(self) -> bool:
@@ -171,6 +175,8 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
             sticky=trouble.sticky or sticky,
             acknowledged=trouble.acknowledged and not sticky,
             last_bad_at=run.started_at,
+            names={each.judged_as or each.reason: each.reason for each in faults},
+            rules_hash=run.rules_hash,
             history=trouble.history.after_failure(onset, trouble.good_runs, outage),
         )
     # Counting across layers keeps a target that fails in turns from never alerting at all.

@@ -12,8 +12,9 @@ from watcher.monitoring.changes import Change
 from watcher.monitoring.entries import FaultEntry, MarkEntry, NoteEntry
 from watcher.monitoring.incidents import DETECTION_EDGES, Finder, Incident, Note, Resolver
 from watcher.monitoring.marks import AFTER, Mark, near, with_marks
+from watcher.monitoring.renaming import renamed_health, renamed_incident, renamings
 from watcher.monitoring.state import Histogram, ProbeState
-from watcher.monitoring.troubles import Trouble, advance, dismiss, faults_by_layer
+from watcher.monitoring.troubles import Health, Trouble, advance, dismiss, faults_by_layer
 from watcher.settings.probe import Probe
 from watcher.store import marks, runs, states
 from watcher.store.tables import detection_totals, incidents
@@ -118,6 +119,7 @@ def follow(
     changes: Callable[[], tuple[Change, ...]] = tuple,
 ) -> ProbeState:
     """Open, update and resolve what a stored run calls for, in the same transaction."""
+    state = replace(state, health=_follow_rules(connection, run, probe.name, state.health, now))
     transition = advance(state.health, run, probe.alerting, probe.resolve_after)
     troubles, bad = transition.health.troubles, faults_by_layer(run)
     for layer in bad if run.conclusive else ():
@@ -152,6 +154,20 @@ def follow(
     return replace(state, health=transition.health)
 
 
+def _follow_rules(
+    connection: Connection, run: Run, probe: str, health: Health, now: float
+) -> Health:
+    """Rename the incidents whose faults a change to `classify` has renamed."""
+    for renaming in list(renamings(health, run)):
+        alerted = health.troubles[renaming.layer].alerted
+        if alerted and (incident := latest_in(connection, probe, renaming.layer)):
+            incident = save(connection, renamed_incident(incident, renaming, health, now))
+            moved = update(incidents).filter_by(id=incident.id).values(layer=incident.layer.value)
+            connection.execute(moved)
+        health = renamed_health(health, renaming)
+    return health
+
+
 def _new(probe: Probe, fault: RecordedFault, run: Run, trouble: Trouble, now: float) -> Incident:
     return Incident(
         probe=probe.name,
@@ -183,8 +199,11 @@ def mark(connection: Connection, entry: MarkEntry, now: float) -> Mark:
 
 
 def latest_in(connection: Connection, probe: str, layer: str) -> Incident | None:
-    ours = (incidents.c.probe == probe, incidents.c.layer == layer, _BY_A_PROBE)
-    return next(iter(where(connection, *ours, limit=1)), None)
+    """The open one, or else the last to resolve: one that came from another layer may be older."""
+    ours = select(incidents.c.id).filter_by(probe=probe, layer=layer).where(_BY_A_PROBE)
+    ours = ours.order_by(incidents.c.resolved_at.desc().nulls_first(), incidents.c.id.desc())
+    number = ours.limit(1).correlate(None).scalar_subquery()
+    return next(iter(where(connection, incidents.c.id == number)), None)
 
 
 def resolve_orphans(connection: Connection, probes: Collection[str], now: float) -> None:
@@ -235,7 +254,11 @@ def note(connection: Connection, number: int, entry: NoteEntry, now: float) -> I
     return save(connection, incident)
 
 
-def record(connection: Connection, entry: FaultEntry) -> Incident:
+def record(connection: Connection, entry: FaultEntry, sending: str | None = None) -> Incident:
+    """Enter a fault that a person found, unless this `sending` of a form has done so already."""
+    for earlier in where(connection, ~_BY_A_PROBE, limit=100) if sending else ():
+        if earlier.sending == sending:
+            return earlier
     incident = Incident(
         probe=entry.probe,
         layer=entry.layer,
@@ -247,6 +270,7 @@ def record(connection: Connection, entry: FaultEntry) -> Incident:
         resolved_at=entry.resolved,
         resolved_by=None if entry.resolved is None else Resolver.PERSON,
         promise=entry.promise,
+        sending=sending,
     )
     return add(connection, incident)
 
