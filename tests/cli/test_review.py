@@ -33,6 +33,16 @@ def test_the_format_goes_by_the_option_then_the_file_then_is_markdown(project):
     assert not project.db.exists()
 
 
+def test_a_month_is_understood_in_a_period_and_a_fault_and_a_probe_is_checked(project):
+    project.write(h.CONFIG)
+    times = ["--began", "2025-08", "--detected", "2 hours ago"]
+    done = project.cli("record", "Wrong totals", *times, "--probe", "invoice")
+    assert "did you mean" in done.stderr
+    found = json.loads(command(project, "--json", "--since", "2025-08"))
+    assert found["period"]["current"]["until"] == "2025-09-01T00:00:00.000Z"
+    assert "2025-08-01T00:00:00" in done.stdout
+
+
 def test_bad_arguments_are_refused(project):
     project.write(h.CONFIG)
     for arguments, said in [

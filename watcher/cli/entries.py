@@ -51,6 +51,8 @@ def _redacted(fields: dict[str, str], path: Path) -> dict[str, str]:
     promises = [each.name for each in config.shared.promises]
     if (promise := fields.get("promise")) and promise not in promises:
         remark(f"The config has no promise {promise!r}; {suggest(promise, promises)}")
+    if "began" in fields and (probe := fields.get("probe")) and probe not in config.probes:
+        remark(f"The config has no probe {probe!r}; {suggest(probe, config.probes)}")
     typed = ("summary", "text", "ticket", "reason", "url")
     return fields | {key: config.redactor.data(fields[key]) for key in fields if key in typed}
 

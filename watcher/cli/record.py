@@ -10,7 +10,7 @@ from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.monitoring.entries import FaultEntry
 from watcher.store import incidents
 
-_A_TIME = "2026-08-01, 2026-08-01T14:00Z, '26d ago' or now. Without a zone, UTC."
+_A_TIME = "2026-08-01, 2026-08-01T14:00Z, '26 days ago' or now. Without a zone, UTC."
 
 
 def record(
@@ -21,7 +21,9 @@ def record(
         str | None, typer.Option(help="When it was mended, if it has been.")
     ] = None,
     layer: Annotated[str | None, typer.Option(help="Default: unknown.")] = None,
-    promise: Annotated[str | None, typer.Option(help="The promise that it broke.")] = None,
+    promise: Annotated[
+        str | None, typer.Option(help="The promise that it broke. Default: those of --probe.")
+    ] = None,
     probe: Annotated[str | None, typer.Option(help="The probe that should have seen it.")] = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -98,6 +99,8 @@ class ProbeState:
     """When the probe was last added, resumed or given another schedule."""
     schedule: str | None = None
     """The schedule that `last_slot` belongs to; None while the probe is paused or removed."""
+    promises: dict[str, float | None] = field(default_factory=dict)
+    """Those that it has been a probe of, each with when that ended."""
     last_slot: float | None = None
     running: bool = False
     """`last_slot` was claimed and has no result yet."""
@@ -190,6 +193,13 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
         certificates={each.host: each.expires_at for each in run.certificates},
         phases=run.phases,
     )
+
+
+def under_promises(state: ProbeState, names: Iterable[str], now: float) -> ProbeState:
+    """The row of a probe that has these promises now, and no others."""
+    ended = {name: until or now for name, until in state.promises.items()}
+    promises = ended | dict.fromkeys(names)
+    return state if promises == state.promises else replace(state, promises=promises)
 
 
 def after_misses(state: ProbeState, cause: Cause, count: int, last: float) -> ProbeState:

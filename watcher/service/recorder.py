@@ -13,7 +13,7 @@ from watcher.config.loaded import Config
 from watcher.model.reasons import Cause, Outcome
 from watcher.model.run import Run
 from watcher.monitoring import slots
-from watcher.monitoring.state import ProbeState, after_misses, after_run
+from watcher.monitoring.state import ProbeState, after_misses, after_run, under_promises
 from watcher.monitoring.troubles import DAY
 from watcher.runner import Finished, Runner
 from watcher.settings.probe import Probe
@@ -102,6 +102,7 @@ class Recorder:
             for name in rows.keys() | config.probes.keys():
                 before = rows.get(name) or ProbeState()
                 after = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
+                after = under_promises(after, (p.name for p in config.promises_of(name)), now)
                 if after != before:
                     changed[name] = after
             gone = (

@@ -12,9 +12,6 @@ from watcher.store import incidents as stored_incidents
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
 from watcher.store.totals import parse_record
 
-_HOUR = 3600
-OWN_CAUSES = (Cause.DOWNTIME, Cause.OVERLAP, Cause.OVERLOAD)
-
 
 def _started(since: float, until: float) -> ColumnElement[bool]:
     return (runs.c.started_at >= since) & (runs.c.started_at < until)
@@ -69,16 +66,18 @@ def first_start(connection: Connection) -> float | None:
 
 
 def own_misses(
-    connection: Connection, since: float, until: float, now: float
-) -> dict[Cause, tuple[int, int]]:
-    """Slots and probes by cause. An hour belongs to the period in which it ends, or is now."""
-    first = int(since // _HOUR)
-    last = int(until // _HOUR) - (until < now)
-    query = (
-        select(misses.c.cause, func.sum(misses.c.slots), func.count(misses.c.probe.distinct()))
-        .where(
-            misses.c.hour.between(first, last), misses.c.cause.in_([c.value for c in OWN_CAUSES])
-        )
-        .group_by(misses.c.cause)
-    )
-    return {Cause(cause): (int(slots), n) for cause, slots, n in connection.execute(query)}
+    connection: Connection, cause: Cause, hours: range
+) -> Iterator[tuple[int, str, int]]:
+    """The hour, probe and slots of each row."""
+    query = select(misses.c.hour, misses.c.probe, misses.c.slots).filter_by(cause=cause.value)
+    yield from connection.execute(query.where(_in(hours)))
+
+
+def own_misses_by_probe(connection: Connection, cause: Cause, hours: range) -> dict[str, int]:
+    query = select(misses.c.probe, func.sum(misses.c.slots)).filter_by(cause=cause.value)
+    rows = connection.execute(query.where(_in(hours)).group_by(misses.c.probe))
+    return {probe: int(slots) for probe, slots in rows}
+
+
+def _in(hours: range) -> ColumnElement[bool]:
+    return misses.c.hour.between(hours.start, hours.stop - 1)

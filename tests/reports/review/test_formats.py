@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from fractions import Fraction
 from html.parser import HTMLParser
 
@@ -36,6 +37,10 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def days(*moments):
+    return [datetime.fromisoformat(each).replace(tzinfo=UTC).timestamp() for each in moments]
 
 
 def rendered(markdown):
@@ -87,6 +92,19 @@ def test_bounds_are_rounded_outwards(low, high, shown):
         ("3d ago", "1d", (END - 3 * DAY, END - DAY)),
         ("2025-09-08T11:00+02:00", "", (START, END)),
         ("20250908", "2025-09-09", (START - 9 * 3600, START + 15 * 3600)),
+        ("2 hours", None, (END - 7200, END)),
+        ("last 3 days", "2 hours ago", (END - 3 * DAY - 7200, END - 7200)),
+        ("Last  month", None, days("2025-08-01", "2025-09-01")),
+        ("last week", None, days("2025-09-08", "2025-09-15")),
+        ("2024-12", None, days("2024-12-01", "2025-01-01")),
+        ("2024-02", "2024-02", days("2024-02-01", "2024-03-01")),
+        ("2025-07", "last month", days("2025-07-01", "2025-09-01")),
+        ("last month", "now", days("2025-08-01", "2025-09-15T09:00")),
+        ("this month", None, days("2025-09-01", "2025-09-15T09:00")),
+        ("yesterday", None, days("2025-09-14", "2025-09-15T09:00")),
+        ("yesterday", "yesterday", days("2025-09-14", "2025-09-15")),
+        ("2025-09-08", "2025-09-08", days("2025-09-08", "2025-09-09")),
+        ("2025-09-15", "2025-09-15", days("2025-09-15", "2025-09-15T09:00")),
     ],
 )
 def test_periods_as_people_write_them(since, until, period):
@@ -96,7 +114,10 @@ def test_periods_as_people_write_them(since, until, period):
 @pytest.mark.parametrize(
     ("since", "until", "said"),
     [
-        ("last week", None, "is not a time"),
+        ("a while", None, "is not a time"),
+        ("2025-13", None, "is not a time"),
+        ("2025-10", None, "in the future"),
+        ("2025-09-08T09:00", "2025-09-08T09:00", "is not before"),
         ("7", None, "is not a time"),
         ("9999d", None, "at most 3650d"),
         ("0d", None, "is not before"),
@@ -181,7 +202,7 @@ def test_a_secret_that_a_person_typed_is_removed(project):
 def test_long_lists_are_capped_and_say_so_but_not_in_json(project):
     with h.writing(project.write(h.CONFIG)) as connection:
         for number in range(40):
-            h.recorded(connection, f"fault-{number:02}", START - number, START)
+            h.recorded(connection, f"fault-{number:02}", START - number, START, START + 1)
     review = h.reviewed(project)
     for text in (as_html(review, None), as_markdown(review)):
         assert set(re.findall(r"fault-(\d+)", text)) == set(map(str, range(25, 40)))

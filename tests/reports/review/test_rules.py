@@ -74,6 +74,26 @@ async def test_a_pasted_rule_renames_its_group_and_no_other(project, server, fir
     assert await renamed_by(project, groups[0]["rule"]) == {"first", "alike"}
 
 
+@pytest.mark.parametrize("evidence", [True, False])
+async def test_pasted_rules_add_up_and_their_groups_show_as_named(project, server, evidence):
+    serve(project, server, {"a": Answer(409, "index is locked"), "b": Answer(410, "no such shop")})
+    first, second = await groups_of(project, evidence=evidence)
+    period = Period(time.time() - 3600, time.time())
+
+    def undecided():
+        found = h.figures(project, period)["decisions"]
+        return [each["seen"] for each in found if each["kind"] == "unclassified"]
+
+    assert await renamed_by(project, first["rule"]) == {"a"}
+    waiting, named = h.figures(project, period)["unclassified"]
+    assert (waiting["named"], waiting["rule"]) == (None, second["rule"])
+    assert (named["probes"], named["rule"]) == (["a"], None)
+    assert f"reason: {named['named']}\n" in first["rule"]
+    assert undecided() == ["No known layer for 1 failure."]
+    assert await renamed_by(project, second["rule"]) == {"a", "b"}
+    assert undecided() == []
+
+
 async def test_a_redirect_is_told_by_where_it_leads(project, server):
     places = {"a": "/sign-in?next=/a", "b": "/sign-in?next=/b", "c": "/maintenance"}
     serve(project, server, {n: Answer(302, "", {"location": to}) for n, to in places.items()})

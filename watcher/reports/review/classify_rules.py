@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,12 @@ import yaml
 
 from watcher.base.templates import protect
 from watcher.base.text import CUT, printable, shown
-from watcher.checks.classify import Rule, classify
+from watcher.checks.classify import Rule, rule_for
+from watcher.checks.expect import Expect
 from watcher.config.variables import escaped
 from watcher.model.evidence import Reply
 from watcher.model.reasons import LAYER_OF, Layer, Reason
-from watcher.model.verdict import Fault, Verdict
+from watcher.model.verdict import Fault
 from watcher.reports.review.failure_groups import ANY, FailureKey, generalised
 
 _TELLING = 6
@@ -37,7 +38,7 @@ class RuleOffer:
 def offer_rule(key: FailureKey, others: Collection[FailureKey], example: Fault | None) -> RuleOffer:
     """`example` is one of the group's faults, with its visit; None if none could be had."""
     rivals = [each.words for each in others if each != key and key.status in (None, each.status)]
-    paste = "Choose its name and layer, and add it to the config."
+    paste = "Choose its name and layer, and paste it at the end of the config."
     if example and example.visit and (reply := example.visit.reply):
         pieces = _pieces(key, reply)
         for when in _conditions(key, reply, pieces, rivals):
@@ -52,6 +53,14 @@ def offer_rule(key: FailureKey, others: Collection[FailureKey], example: Fault |
         untried = f"{paste} With no evidence to go by, it names the status alone, and is untried."
         return RuleOffer(_as_yaml(key, {"status": key.status}, []), False, untried)
     return RuleOffer(None, False, "No rule: its evidence is gone, or its probe has changed since.")
+
+
+def naming_rule(key: FailureKey, example: Fault | None, rules: Sequence[Rule]) -> Rule | None:
+    """The rule that would name a group now. Without an example, only its status can tell."""
+    if example:
+        return rule_for(example, rules)
+    status_alone = Expect.model_validate({"status": key.status}) if key.status else None
+    return next((rule for rule in rules if rule.when == status_alone), None)
 
 
 def _location(reply: Reply) -> str | None:
@@ -104,12 +113,13 @@ def _about(reply: Reply, matcher: When) -> When:
 
 def _fits(when: When, example: Fault) -> bool:
     rule = Rule.model_validate({"reason": "tried", "layer": Layer.SERVICE, "when": when})
-    return classify(Verdict(faults=(example,)), [rule]).faults[0].reason == "tried"
+    return rule_for(example, [rule]) is not None
 
 
 def _as_yaml(key: FailureKey, when: When, pieces: list[str]) -> str:
     reason, layer = _guess_name(key.reason, when.get("status"), pieces)
-    lines = ["classify:", f"  - reason: {reason}", f"    layer: {layer}", "    when:"]
+    # A document of its own adds to the config's rules, where a second key would be refused.
+    lines = ["---", "classify:", f"  - reason: {reason}", f"    layer: {layer}", "    when:"]
     return "\n".join([*lines, *(f"      {k}: {_flow(v)}" for k, v in escaped(when).items()), ""])
 
 

@@ -12,7 +12,6 @@ from watcher.reports.coverage import CoverageState
 from watcher.reports.formatting import objective, percent, percent_against, span, unseen
 from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import Review
-from watcher.reports.review.incidents import is_open
 from watcher.reports.review.promises import PromiseFigures, PromiseResult
 
 _ONE_BY_ONE = 3
@@ -114,20 +113,23 @@ def _incidents(review: Review) -> Iterator[Decision]:
         names = first_names(list(dict.fromkeys(clip(each.promise or "", 60) for each in strays)))
         seen = f"Recorded against no promise of the config, so it breaks none here: {names}."
         yield Decision("unknown_promise", True, seen, "Which promise was meant?", "incidents")
-    until = review.period.current.until
-    told |= {each.id for each in by_person}
-    listed = (*review.incidents.carried_over, *review.incidents.detected)
-    if drifted := [each.probe or "" for each in listed if each.drifts and is_open(each, until)]:
+    until, still = review.period.current.until, review.incidents.open_at_the_end
+    if drifted := [each.probe or "" for each in still if each.drifts]:
         seen = f"Worse than usual, though nothing fails: {first_names(drifted)}."
         yield Decision("drifted", False, seen, "Mend the cause, or `watcher accept` it?", "worse")
-    told |= {each.id for each in listed if each.drifts}
-    if still := [each for each in listed if is_open(each, until) and each.id not in told]:
-        oldest = min(still, key=lambda each: each.detected_at)
+    if returning := [each for each in review.incidents.detected if each.intermittent]:
+        shares = [f"{each.probe} ({each.share} runs)" for each in returning]
+        seen = f"Faults that come and go: {first_names(shares)}."
+        yield Decision("intermittent", False, seen, "Who finds the cause?", "incidents")
+    if still:
+        oldest = still[0]
+        name = oldest.probe if oldest.found_by is Finder.PROBE else clip(oldest.summary, 60)
         seen = (
             f"Still open: {counted(len(still), 'incident')}; the oldest, "
-            f"{oldest.probe or clip(oldest.summary, 60)}, for {spoken(until - oldest.detected_at)}."
+            f"{name}, for {spoken(until - oldest.detected_at)}."
         )
-        yield Decision("still_open", True, seen, "Who owns each, and by when?", "incidents")
+        grave = len(still) > len(drifted)
+        yield Decision("still_open", grave, seen, "Who owns each, and by when?", "incidents")
 
 
 def _slots(review: Review) -> Iterator[Decision]:
@@ -165,7 +167,8 @@ def _watcher(review: Review) -> Iterator[Decision]:
 
 
 def _loose_ends(review: Review) -> Iterator[Decision]:
-    if count := review.runs.current.unclassified:
+    named = sum(each.runs.current for each in review.unclassified if each.named)
+    if count := review.runs.current.unclassified - named:
         seen = f"No known layer for {counted(count, 'failure')}."
         decide = "Which layer was it? Each has a rule to paste."
         yield Decision("unclassified", False, seen, decide, "unclassified")

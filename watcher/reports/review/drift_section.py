@@ -9,7 +9,11 @@ from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import is_open
 from watcher.reports.review.outline import Cell, Section, table
 
-_ENDINGS = {Resolver.ACCEPT: "accepted", Resolver.PROBE: "back to usual"}
+_ENDINGS = {
+    Resolver.ACCEPT: "accepted",
+    Resolver.PROBE: "back to usual",
+    Resolver.CONFIG: "probe changed",
+}
 
 
 def worse(review: Review) -> Section:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -22,7 +23,7 @@ from watcher.reports.review.probe_figures import (
     llm_usage,
     stale_probes,
 )
-from watcher.reports.review.promises import PromiseFigures, promises
+from watcher.reports.review.promises import Past, PromiseFigures, promises
 from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
 from watcher.reports.review.unclassified import Unclassified, unclassified
 from watcher.store import debts, marks, periods, states, uptimes
@@ -48,6 +49,8 @@ class Review:
     pruned: Pair[Pruned]
     days: Pair[list[Bucket]]
     promises: list[PromiseFigures]
+    unplaced: list[str]
+    """Probes that failed and have left the config, and whose runs count for no promise."""
     incidents: IncidentFigures
     stale: list[ProbeFigures[Staleness]]
     missed: Missed
@@ -71,23 +74,29 @@ def build(connection: Connection, config: Config, period: Period, now: float) ->
     kinds = {name: row.kind for name, row in rows.items() if row.kind}
     kinds |= {name: probe.kind for name, probe in config.probes.items()}
     both = Pair(period, before)
-    scans = both.map(lambda each: RunScan(connection, each, kinds))
+    scan_of = cache(lambda each: RunScan(connection, each, kinds))
+    scans = both.map(scan_of)
+    gone = {*scans.current.by_probe, *scans.previous.by_probe}.difference(config.probes)
     stored = periods.incidents_since(connection, before.since)
     all_incidents = [_redacted(each, config) for each in stored]
-    stretches = uptimes.stretches(connection, before.since, now)
+    stretches = uptimes.stretches(connection, 0.0, now)
     first_start = periods.first_start(connection)
+    outages = uptime(Period(0.0, now), stretches, first_start).gaps
     covered = stored_coverage(connection, config, now, served=False)
     silences = both.map(lambda each: periods.silences_between(connection, each.since, each.until))
+    promised = promises(Past(config, rows, gone, scan_of), covered, scans, all_incidents)
+    placed = {name for each in promised for name in each.current.former_probes}
     return Review(
         period=both,
         built_at=now,
         runs=scans.map(lambda scan: scan.total),
         pruned=scans.map(lambda scan: scan.pruned),
         days=scans.map(lambda scan: scan.buckets(connection)),
-        promises=promises(config, covered, scans, all_incidents),
+        promises=promised,
+        unplaced=sorted(name for name in gone - placed if scans.current.counts_of(name).failed),
         incidents=incidents(all_incidents, both),
         stale=stale_probes(scans),
-        missed=missed(connection, scans, now),
+        missed=missed(connection, scans, outages, now),
         unclassified=unclassified(connection, config, scans.map(lambda scan: scan.unclassified)),
         generation=llm_usage(scans),
         leftovers=[

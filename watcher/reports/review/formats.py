@@ -4,10 +4,12 @@ import base64
 import hashlib
 import json
 import re
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from markupsafe import Markup
 
 from watcher.base.text import counted, legible, printable
 from watcher.base.time import timestamp
@@ -22,28 +24,20 @@ from watcher.reports.review.headlines import caveats, headlines
 FORMATS = {"html": "html", "htm": "html", "md": "md", "markdown": "md", "json": "json"}
 """By each name that people call one."""
 _TEMPLATES = Path(__file__).with_name("templates")
+STYLE = _TEMPLATES / "review.css"
 _ACTIVE = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
 _OBEYED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//)|(?<=\bwww)(?=\.)", re.IGNORECASE)
 _NO_WIDTH = "\u200b"
 _OUR_CODE = re.compile(r"`([a-z_ ]+)`")
 
 
-@dataclass(frozen=True)
-class Form:
-    """What a served page's period form holds."""
-
-    since: str
-    until: str
-    error: str = ""
-
-
 @cache
 def _style() -> str:
-    return markup.THEME.read_text("utf-8") + (_TEMPLATES / "review.css").read_text("utf-8")
+    return markup.THEME.read_text("utf-8") + STYLE.read_text("utf-8")
 
 
 @cache
-def content_security_policy() -> str:
+def _policy() -> str:
     digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
     return f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'self'"
 
@@ -69,20 +63,19 @@ def _laid_out(review: Review) -> dict[str, Any]:
     }
 
 
-def as_html(review: Review | None, external_url: str | None, form: Form | None = None) -> str:
-    """With a form, it is served, and may have nothing but the form's error to show."""
+def as_fragment(review: Review, base: str | None) -> Markup:
+    """The HTML that goes below a page's title. Its links begin with `base`, if there is one."""
+    template = markup.environment(_TEMPLATES).get_template("figures.html")
+    known = {"review": review, "base": base, "charts": charts, "split_code": _OUR_CODE.split}
+    return Markup(template.render(_laid_out(review) | known))
+
+
+def as_html(review: Review, external_url: str | None) -> str:
+    """One file that needs no other."""
     page = markup.environment(_TEMPLATES).get_template("review.html")
-    document = page.render(
-        _laid_out(review) if review else {},
-        review=review,
-        form=form,
-        base="." if form else external_url and external_url.rstrip("/"),
-        style=_style(),
-        policy=content_security_policy(),
-        charts=charts,
-        split_code=_OUR_CODE.split,
-    )
-    return legible(document)
+    figures = as_fragment(review, external_url and external_url.rstrip("/"))
+    period = review.period.current
+    return legible(page.render(period=period, figures=figures, style=_style(), policy=_policy()))
 
 
 def as_markdown(review: Review) -> str:

@@ -17,9 +17,10 @@ _RULES = (
     "inconclusive ones. A degraded run is good. A run that failed in the layer `probe` alone "
     "says nothing about its target, and is neither good nor failed.",
     "A `never` promise is broken by one failed run of its probes, or by a fault that a person "
-    "recorded against it and that lived or was found in the period. An objective is the share of "
-    "good runs. With no run there is no data, and nothing is kept or met. Silences and "
-    "maintenance excuse nothing.",
+    "recorded against it, or against its probe alone, and that lived or was found in the period. "
+    "A probe's runs count for a promise until it is taken off it, also once it is renamed or "
+    "removed. An objective is the share of good runs. With no run there is no data, and nothing "
+    "is kept or met. Silences and maintenance excuse nothing.",
     "Shares are cut off, never rounded up. Only 0 of any number is 0%, and only all is 100%.",
     "An incident is counted once, in the period in which it was detected, under its cause layer "
     "if a note gave one. It began between the last good run and the first bad one, so its time "
@@ -27,12 +28,11 @@ _RULES = (
     "A cycle counts if it got as far as reading, and is stale if any read was, even within what "
     "is allowed. Its window is its longest. Medians are of stale cycles alone.",
     "A job's missed slot is dated by the slot, whenever it was judged. The watcher's own are "
-    "counted by the hour; those of one outage stand at its end.",
+    "counted by the hour; those of an outage are spread evenly over it.",
     "Blind time is when no daemon was awake and able to store. Time before the first start is "
     "not yet watching. Both, and the watcher's own misses, are known for 366 days.",
     "Pruned runs count in every total and share. Windows and groups of failures need the run.",
-    "Promises, their probes, coverage, paused probes and leftovers are as they were when the "
-    "review was built.",
+    "Promises, coverage, paused probes and leftovers are as they were when the review was built.",
 )
 
 

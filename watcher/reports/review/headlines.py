@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from watcher.base.text import counted
+from watcher.base.text import counted, first_names
 from watcher.base.time import spoken
 from watcher.monitoring.incidents import Incident
 from watcher.reports.formatting import NO_DATA, percent, span
@@ -29,8 +29,9 @@ def headlines(review: Review) -> Iterator[Headline]:
 
     count = found.current.count
     figures = count_or_no_data(count, now), count_or_no_data(found.previous.count, before)
-    aside = f"{found.current.by_person:,} found by a person" if count else ""
-    yield Headline("Incidents", *figures, "incidents", aside)
+    asides = [f"{found.current.by_person:,} found by a person"] if count else []
+    asides += [f"{len(found.still_open):,} still open"] if found.still_open else []
+    yield Headline("Incidents", *figures, "incidents", "; ".join(asides))
 
     figures = percent(now.good, now.judged), percent(before.good, before.judged)
     silent = f"; {now.probe_trouble:,} more said nothing" if now.probe_trouble else ""
@@ -78,6 +79,11 @@ def _promises(standings: list[PromiseStanding]) -> str:
 
 
 def caveats(review: Review) -> Iterator[str]:
+    if review.promises and review.unplaced:
+        yield (
+            f"The promises may be partial: {first_names(review.unplaced)} failed, left the "
+            "config, and had no promise that is known here."
+        )
     for name, uptime, pruned in (
         ("this period", review.watch.current, review.pruned.current),
         ("the previous period", review.watch.previous, review.pruned.previous),

@@ -30,6 +30,13 @@ class IncidentFigures:
     """The longest unseen first."""
     carried_over: list[Incident]
     """Detected earlier, and still open when the period began."""
+    still_open: list[int]
+    """The ids of those of both lists that were open at its end, the oldest first."""
+
+    @property
+    def open_at_the_end(self) -> list[Incident]:
+        by_id = {each.id: each for each in (*self.detected, *self.carried_over)}
+        return [by_id[number] for number in self.still_open]
 
 
 def layer_of(incident: Incident) -> Layer:
@@ -44,7 +51,9 @@ def incidents(all_incidents: Sequence[Incident], periods: Pair[Period]) -> Incid
     period = periods.current
     detected = [each for each in all_incidents if each.detected_at in period]
     earlier = [each for each in all_incidents if each.detected_at < period.since]
+    oldest_first = sorted((*earlier, *detected), key=lambda each: each.detected_at)
     return IncidentFigures(
+        still_open=[each.id for each in oldest_first if is_open(each, period.until)],
         current=_detected(detected),
         previous=_detected([each for each in earlier if each.detected_at in periods.previous]),
         detected=sorted(detected, key=_unseen, reverse=True),

@@ -1,7 +1,7 @@
 """Slots that a job, the watcher or the review missed, and the time when the watcher was blind."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +14,9 @@ from watcher.model.signals import Stretch
 from watcher.reports.review.period import Pair, Period
 from watcher.reports.review.run_scan import RunScan, Slot
 from watcher.store import periods, reviews, totals
+
+_HOUR = 3600
+_OWN_CAUSES = (Cause.DOWNTIME, Cause.OVERLAP, Cause.OVERLOAD)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class Missed:
     reviews: list[MissedReview]
 
 
-def missed(connection: Connection, scans: Pair[RunScan], now: float) -> Missed:
+def missed(
+    connection: Connection, scans: Pair[RunScan], outages: Sequence[Period], now: float
+) -> Missed:
     period, before = scans.current.period, scans.previous.period
     slots = scans.current.slots | scans.previous.slots
     slots.update(totals.slots_between(connection, before.since, period.until))
@@ -58,23 +63,50 @@ def missed(connection: Connection, scans: Pair[RunScan], now: float) -> Missed:
     for at, record in periods.unusual_runs(connection, period.until, math.inf):
         if record["trigger"] != Trigger.MANUAL:
             slots.update((record["probe"], *each) for each in totals.slots_of(record, at))
-    own = scans.map(lambda s: periods.own_misses(connection, s.period.since, s.period.until, now))
 
     def count(cause: Cause) -> Pair[int]:
         times = [at for _, each, at in slots if each is cause]
         return Pair(sum(at in period for at in times), sum(at in before for at in times))
 
     def own_misses(cause: Cause) -> Pair[OwnMisses]:
-        return own.map(lambda by_cause: OwnMisses(*by_cause.get(cause, (0, 0))))
+        return scans.map(lambda scan: _own_misses(connection, cause, scan.period, outages, now))
 
     return Missed(
         job=count(Cause.JOB),
         unobserved=count(Cause.UNOBSERVED),
         by_date=_by_date({each for each in slots if each[2] in period}),
         found_late=_by_date({each for each in scans.current.slots if each[2] < period.since}),
-        watcher={cause.value: own_misses(cause) for cause in periods.OWN_CAUSES},
+        watcher={cause.value: own_misses(cause) for cause in _OWN_CAUSES},
         reviews=[MissedReview(*r) for r in reviews.missed(connection, period.since, period.until)],
     )
+
+
+def _own_misses(
+    connection: Connection, cause: Cause, period: Period, outages: Sequence[Period], now: float
+) -> OwnMisses:
+    """An hour's misses belong to the period in which it ends, or is now.
+
+    Those of an outage are stored at the hour of the last, so they are spread back over it.
+    """
+    hours = range(int(period.since // _HOUR), int(period.until // _HOUR) + (period.until >= now))
+    slots = Counter(periods.own_misses_by_probe(connection, cause, hours))
+    for outage in outages if cause is Cause.DOWNTIME else ():
+        if outage.since >= period.until or outage.until < period.since - _HOUR:
+            continue
+        later = range(int(outage.since // _HOUR) + 1, math.ceil(outage.until / _HOUR))
+        for hour, probe, count in periods.own_misses(connection, cause, later) if later else ():
+            spread = Period(outage.since, min(outage.until, (hour + 1) * _HOUR))
+            slots[probe] += _before(period.until, count, spread) - _before(
+                period.since, count, spread
+            )
+            if hour in hours:
+                slots[probe] -= count
+    return OwnMisses(slots.total(), len(+slots))
+
+
+def _before(moment: float, count: int, spread: Period) -> int:
+    """Of slots that are evenly spaced up to the end of `spread`, those that a moment has passed."""
+    return math.floor(count * min(max((moment - spread.since) / spread.seconds, 0.0), 1.0))
 
 
 def _by_date(slots: set[Slot]) -> list[MissedDay]:

@@ -1,6 +1,5 @@
 """Stale cycles, and a model's retries and repairs, for each probe that had any."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
@@ -19,6 +18,17 @@ class ProbeFigures(Generic[T]):
 
 
 @dataclass(frozen=True)
+class ReaderWindows:
+    """One reader after one write, in the stale cycles that are still stored."""
+
+    after: str
+    reader: str
+    stale: int
+    median: Bounds | None
+    longest: Bounds | None
+
+
+@dataclass(frozen=True)
 class Staleness:
     cycles: int
     stale: int
@@ -28,6 +38,8 @@ class Staleness:
     longest: Bounds | None
     readers: dict[str, int]
     """Stale cycles by `reader after write`."""
+    by_reader: list[ReaderWindows]
+    """The longest median first. One that was never stale rules its layer out."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +76,14 @@ def _badness(each: ProbeFigures[Staleness]) -> tuple[float, int]:
 def _staleness(scan: RunScan, probe: str) -> Staleness:
     counts, windows = scan.counts_of(probe), scan.longest.get(probe, [])
     middle, longest = middle_and_longest(windows)
-    readers = dict(Counter(scan.readers.get(probe, [])).most_common())
-    return Staleness(counts.cycles, counts.stale, len(windows), middle, longest, readers)
+    by_reader = [
+        ReaderWindows(after, reader, len(spans), *middle_and_longest(spans))
+        for (after, reader), spans in scan.readers.get(probe, {}).items()
+    ]
+    by_reader.sort(key=lambda each: -each.median.min_seconds if each.median else 1)
+    most_first = sorted(by_reader, key=lambda each: -each.stale)
+    readers = {f"{r.reader} after {r.after}": r.stale for r in most_first if r.stale}
+    return Staleness(counts.cycles, counts.stale, len(windows), middle, longest, readers, by_reader)
 
 
 def _llm_counts(scan: RunScan, probe: str) -> LlmCounts:

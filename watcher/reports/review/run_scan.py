@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from sqlalchemy import Connection
 
 from watcher.model.reasons import Cause, Outcome
-from watcher.model.run import Trigger
+from watcher.model.run import Run, Trigger, longest_windows
 from watcher.model.traits import Record, Trait
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.failure_groups import Groups
@@ -16,6 +16,7 @@ from watcher.reports.review.period import Period
 from watcher.store import periods, totals
 
 Slot = tuple[str, Cause, float]
+Span = tuple[float, float | None]
 _UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
 _MANUAL, _PASS = Trigger.MANUAL.value, Outcome.PASS.value
 
@@ -47,9 +48,9 @@ class RunScan:
     def __init__(self, connection: Connection, period: Period, kinds: Mapping[str, str]) -> None:
         self.period = period
         self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
-        self.readers: defaultdict[str, list[str]] = defaultdict(list)
-        """By probe: each write and reader, once for every cycle in which it was stale."""
-        self.longest: defaultdict[str, list[tuple[float, float | None]]] = defaultdict(list)
+        self.readers: defaultdict[str, dict[tuple[str, str], list[Span]]] = defaultdict(dict)
+        """By probe, then by write and reader: its window in each cycle in which it was stale."""
+        self.longest: defaultdict[str, list[Span]] = defaultdict(list)
         """By probe: one window for each stale cycle."""
         self.unclassified = Groups()
         self.slots: set[Slot] = set()
@@ -92,8 +93,10 @@ class RunScan:
 
     def _add_windows(self, record: Record) -> None:
         stale = [each for each in record["windows"] if each["stale_reads"]]
-        readers = {f"{each['reader']} after {each['after']}" for each in stale}
-        self.readers[record["probe"]] += sorted(readers)
+        for each in longest_windows(Run.from_record(dict(record))):
+            spans = self.readers[record["probe"]].setdefault((each.after, each.reader), [])
+            if each.stale_reads:
+                spans.append((each.min_seconds, each.max_seconds))
         lows, highs = [w["min_seconds"] for w in stale], [w["max_seconds"] for w in stale]
         self.longest[record["probe"]].append((max(lows), None if None in highs else max(highs)))
 

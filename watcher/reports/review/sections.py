@@ -4,7 +4,8 @@ from functools import partial
 
 from watcher.base.text import clip, counted, first_names
 from watcher.base.time import spoken
-from watcher.monitoring.incidents import Incident
+from watcher.monitoring.incidents import Incident, Resolver
+from watcher.monitoring.messages import how_resolved
 from watcher.reports.coverage import CoverageState
 from watcher.reports.formatting import (
     NO_DATA,
@@ -20,10 +21,11 @@ from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import count_or_no_data
 from watcher.reports.review.incidents import is_open, layer_of
 from watcher.reports.review.outline import Cell, FailureExample, Section, table
-from watcher.reports.review.probe_figures import LlmCounts, ProbeFigures, Staleness
+from watcher.reports.review.probe_figures import LlmCounts, ProbeFigures, ReaderWindows, Staleness
 from watcher.reports.review.promises import PromiseFigures, PromiseResult, PromiseStanding
 
 _MOST_PROMISES = 40
+_MOST_READERS = 40
 _MOST_SAMPLES = 8
 _RESULT_TONES = {
     PromiseResult.BROKEN: "bad",
@@ -72,6 +74,8 @@ def _standing_cell(standing: PromiseStanding, promise: PromiseFigures) -> Cell:
         notes.append(f"{standing.failed:,} of {counted(standing.runs, 'run')} failed")
         if silent := standing.probes_without_data:
             notes.append(f"no data from {first_names(silent)}")
+    if standing.former_probes:
+        notes.append(f"with its former probes: {first_names(standing.former_probes)}")
     if standing.probe_trouble:
         notes.append(f"{counted(standing.probe_trouble, 'run')} said nothing about the target")
     if standing.recorded_faults:
@@ -94,10 +98,14 @@ def incidents(review: Review) -> Section:
             f"(previous: {span(before.median_unseen)})."
         )
     heads = ("Incident", "Unseen for", "Layer", "Detected", "At the end")
-    row = partial(_incident_row, until=review.period.current.until)
-    earlier = "Open from earlier periods, and not counted again"
-    tables = table("By time unseen", heads, found.detected, row)
-    tables += table(earlier, heads, found.carried_over, row)
+    until, still = review.period.current.until, found.open_at_the_end
+    row = partial(_incident_row, until=until)
+    tables = table(f"Still open: {len(still):,}, the oldest first", heads, still, row, len(still))
+    for title, listed in (
+        ("Ended, by time unseen", found.detected),
+        ("Ended, and counted in an earlier period", found.carried_over),
+    ):
+        tables += table(title, heads, [each for each in listed if not is_open(each, until)], row)
     split = [
         ("Found by a probe", now.by_probe, before.by_probe),
         ("Found by a person", now.by_person, before.by_person),
@@ -118,14 +126,20 @@ def _incident_row(incident: Incident, until: float) -> list[Cell | str]:
     ticket = f" Ticket: {clip(incident.ticket, 80)}" if incident.ticket else ""
     lasted = spoken(max(0.0, min(incident.resolved_at or until, until) - incident.detected_at))
     summary = clip(incident.summary, 140) + ticket
+    if incident.intermittent:
+        episodes = counted(incident.history.count, "episode")
+        summary = f"Intermittent: {incident.share} runs failed, in {episodes}. {summary}"
+    ending = Cell("resolved", f"after {lasted}", "plain")
+    if is_open(incident, until):
+        ending = Cell("open", f"for {lasted}", "warn" if incident.drifts else "bad")
+    elif incident.resolved_by in (Resolver.CONFIG, Resolver.ACCEPT):
+        ending = Cell("closed", f"after {lasted}, {how_resolved(incident)}", "warn")
     return [
         Cell(f"{incident.id}. {what}", summary, path=f"/incidents/{incident.id}"),
         Cell(span(unseen(incident)), bar=unseen(incident)),
         layer_of(incident).value,
         Cell(minute(incident.detected_at), f"by a {incident.found_by}"),
-        Cell("open", f"for {lasted}", "bad")
-        if is_open(incident, until)
-        else Cell("resolved", f"after {lasted}", "plain"),
+        ending,
     ]
 
 
@@ -160,7 +174,21 @@ def stale(review: Review) -> Section:
             f"{percent(now.stale, now.cycles)} (previous: {percent(before.stale, before.cycles)})."
         )
     heads = ("Probe", "Cycles stale", "Median window", "Longest window")
-    return Section("stale", "Stale windows", lead, table("", heads, review.stale, _stale_row))
+    tables = table("", heads, review.stale, _stale_row)
+    readers = [(each, reader) for each in review.stale for reader in each.current.by_reader]
+    heads = ("Reader", *heads[1:])
+    tables += table("By reader", heads, readers, lambda pair: _reader_row(*pair), _MOST_READERS)
+    return Section("stale", "Stale windows", lead, tables)
+
+
+def _reader_row(probe: ProbeFigures[Staleness], reader: ReaderWindows) -> list[Cell | str]:
+    stored = probe.current.windows
+    return [
+        Cell(f"{reader.reader} after {reader.after}", probe.probe),
+        Cell(f"{reader.stale:,}", f"of the probe's {counted(stored, 'stale cycle')}"),
+        Cell(span(reader.median), bar=reader.median),
+        Cell(span(reader.longest), bar=reader.longest),
+    ]
 
 
 def _stale_row(probe: ProbeFigures[Staleness]) -> list[Cell]:
@@ -188,8 +216,10 @@ def unclassified(review: Review) -> Section:
     if groups:
         lead += f", in {counted(len(groups), 'group')}"
     lead += f" (previous: {count_or_no_data(before.unclassified, before)})."
+    if named := sum(each.runs.current for each in groups if each.named):
+        lead += f" The config has a rule for {named:,} of them now."
     if len(groups) > _MOST_SAMPLES:
-        lead += f" These are the largest {_MOST_SAMPLES}. The JSON form has them all."
+        lead += f" These are the first {_MOST_SAMPLES}. The JSON form has them all."
     samples = [
         FailureExample(
             Cell(

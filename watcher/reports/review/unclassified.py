@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from watcher.checks.classify import Rule
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.codec import read_evidence
 from watcher.model.reasons import Layer
 from watcher.model.verdict import Fault
-from watcher.reports.review.classify_rules import RuleOffer, offer_rule
-from watcher.reports.review.failure_groups import Group, Groups
+from watcher.reports.review.classify_rules import RuleOffer, naming_rule, offer_rule
+from watcher.reports.review.failure_groups import FailureKey, Group, Groups
 from watcher.reports.review.period import Pair
 from watcher.store import runs
 
@@ -27,6 +28,8 @@ class Unclassified:
     last_at: float
     message: str
     run: str
+    named: str | None
+    """The reason that the config's rules would give it now."""
     rule: str | None
     rule_checked: bool
     advice: str
@@ -35,13 +38,18 @@ class Unclassified:
 def unclassified(
     connection: Connection, config: Config, groups: Pair[Groups]
 ) -> list[Unclassified]:
-    """The groups of the period, the largest first."""
-    found: list[Unclassified] = []
+    """The groups of the period, the largest first, and those that have been named since last."""
+    found, offered = [], 0
     for key, group in sorted(groups.current.items(), key=lambda item: -item[1].runs):
         run, offer = group.latest_runs[-1], RuleOffer(None, False, "Name the larger ones first.")
-        if len(found) < MOST_RULES:
+        rule = None
+        if offered < MOST_RULES:
             run, example = _example(connection, config, group)
-            offer = offer_rule(key, groups.current, example)
+            if rule := _named_by(config, key, group, example):
+                advice = f"Named since: it is now {rule.reason}, in the layer {rule.its_layer}."
+                offer = RuleOffer(None, False, advice)
+            else:
+                offer, offered = offer_rule(key, groups.current, example), offered + 1
         before = groups.previous.get(key)
         found.append(
             Unclassified(
@@ -52,12 +60,22 @@ def unclassified(
                 last_at=group.last_at,
                 message=group.message,
                 run=run,
+                named=rule.reason if rule else None,
                 rule=offer.rule,
                 rule_checked=offer.checked,
                 advice=offer.advice,
             )
         )
-    return found
+    return sorted(found, key=lambda each: each.named is not None)
+
+
+def _named_by(config: Config, key: FailureKey, group: Group, example: Fault | None) -> Rule | None:
+    """A rule that names the group, if there is one for each of its probes."""
+    if shared := naming_rule(key, example, config.shared.classify):
+        return shared
+    probes = (config.probes[name] for name in group.probes if name in config.probes)
+    own = [naming_rule(key, example, probe.classify) for probe in probes]
+    return own[0] if own and all(own) else None
 
 
 def _example(connection: Connection, config: Config, group: Group) -> tuple[str, Fault | None]:

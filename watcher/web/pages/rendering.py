@@ -19,6 +19,7 @@ from watcher.base.templates import as_text
 from watcher.base.text import legible, shown
 from watcher.base.time import spoken
 from watcher.reports.markup import THEME, environment
+from watcher.reports.review.formats import STYLE as REVIEW_STYLE
 from watcher.web.api import backend_of, number
 
 _HERE = Path(__file__).parent
@@ -37,6 +38,7 @@ _SECTIONS = {
 }
 _STATIC = {
     "pages.css": ("text/css", [THEME, _HERE / "static/pages.css"]),
+    "review.css": ("text/css", [REVIEW_STYLE]),
     "live.js": ("text/javascript", [_HERE / "static/live.js"]),
     "icon.svg": ("image/svg+xml", [_HERE / "static/icon.svg"]),
 }
