@@ -158,6 +158,7 @@ class Runner:
         exchanges = [each for visit in evidence.visits for each in visit.exchanges]
         certificates = {c.host: c for each in exchanges if (c := each.certificate)}
         faults = (_recorded(each, redactor) for each in verdict.in_order)
+        rules = [*probe.classify, *config.shared.classify]
         run = Run(
             id=run_id or new_id(context.clock.started_at),
             probe=probe.name,
@@ -175,7 +176,7 @@ class Runner:
             complete=verdict.complete,
             conclusive=verdict.conclusive,
             unchecked=any(each.hides for each in verdict.faults),
-            rules_hash=rules_hash(probe.classify, config.shared.classify) if faults else None,
+            rules_hash=rules_hash(rules) if verdict.faults else None,
             faults=tuple(dict.fromkeys(faults)),
             windows=verdict.windows,
             checks=tuple(_without_secrets(each, redactor) for each in verdict.checks),

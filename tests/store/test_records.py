@@ -79,7 +79,9 @@ def test_missed_slots_add_up_by_the_hour(database):
     twice = after_misses(once, Cause.OVERLAP, 3, 20.0)
     with database.writing() as c:
         missed_slots.follow(c, [("p", ProbeState(), once), ("p", once, twice), ("q", once, twice)])
-        assert periods.own_misses(c, 0, 3600, 9999) == {Cause.OVERLAP: (8, 2)}
+        by_probe = periods.own_misses_by_probe(c, Cause.OVERLAP, range(1))
+        assert (sum(by_probe.values()), len(by_probe)) == (8, 2)
+        assert {p: n for _, p, n in periods.own_misses(c, Cause.OVERLAP, range(1))} == by_probe
 
 
 def test_a_failure_is_found_from_pages_reviews_and_the_outbox(database):

@@ -69,9 +69,7 @@ def rule_for(fault: Fault, rules: Sequence[Rule]) -> Rule | None:
     return next((rule for rule in rules if holds(rule.when, heard, any_status=True)), None)
 
 
-def rules_hash(own: Sequence[Rule], shared: Sequence[Rule]) -> str:
+def rules_hash(rules: Sequence[Rule]) -> str:
     """Changes with the rules. It is too short to give away a secret that one of them holds."""
-    text = "".join(
-        str(rule.model_dump(mode="json", exclude_unset=True)) for rule in (*own, *shared)
-    )
+    text = "".join(str(rule.model_dump(mode="json", exclude_unset=True)) for rule in rules)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -94,7 +95,10 @@ class Recorder:
 
     async def adopt(self, config: Config, *, restarted: bool) -> None:
         """Bring the rows in line with a config. If `restarted`, no earlier run is under way."""
-        now = time.time()
+        now, promised = time.time(), defaultdict[str, list[str]](list)
+        for promise in config.shared.promises:
+            for probe in config.probes_of(promise):
+                promised[probe.name].append(promise.name)
 
         def work(connection: Connection) -> tuple[dict[str, ProbeState], int]:
             incidents.resolve_orphans(connection, config.probes, now)
@@ -102,7 +106,7 @@ class Recorder:
             for name in rows.keys() | config.probes.keys():
                 before = rows.get(name) or ProbeState()
                 after = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
-                after = under_promises(after, (p.name for p in config.promises_of(name)), now)
+                after = under_promises(after, promised.get(name, ()), now)
                 if after != before:
                     changed[name] = after
             gone = (

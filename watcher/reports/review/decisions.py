@@ -170,7 +170,10 @@ def _loose_ends(review: Review) -> Iterator[Decision]:
     named = sum(each.runs.current for each in review.unclassified if each.named)
     if count := review.runs.current.unclassified - named:
         seen = f"No known layer for {counted(count, 'failure')}."
-        decide = "Which layer was it? Each has a rule to paste."
+        offered = any(each.rule for each in review.unclassified)
+        decide = (
+            "Which layer was it? There is a rule to paste." if offered else "Which layer was it?"
+        )
         yield Decision("unclassified", False, seen, decide, "unclassified")
     if left := [each for each in review.leftovers if not each.possible]:
         probes = list(dict.fromkeys(each.probe for each in left))
