@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from watcher.config.loaded import Config
 from watcher.model.reasons import Cause, Outcome
 from watcher.model.run import Run
 from watcher.monitoring import slots
-from watcher.monitoring.state import ProbeState, after_misses, after_run
+from watcher.monitoring.state import ProbeState, after_misses, after_run, under_promises
 from watcher.monitoring.troubles import DAY
 from watcher.runner import Finished, Runner
 from watcher.settings.probe import Probe
@@ -94,7 +95,10 @@ class Recorder:
 
     async def adopt(self, config: Config, *, restarted: bool) -> None:
         """Bring the rows in line with a config. If `restarted`, no earlier run is under way."""
-        now = time.time()
+        now, promised = time.time(), defaultdict[str, list[str]](list)
+        for promise in config.shared.promises:
+            for probe in config.probes_of(promise):
+                promised[probe.name].append(promise.name)
 
         def work(connection: Connection) -> tuple[dict[str, ProbeState], int]:
             incidents.resolve_orphans(connection, config.probes, now)
@@ -102,6 +106,7 @@ class Recorder:
             for name in rows.keys() | config.probes.keys():
                 before = rows.get(name) or ProbeState()
                 after = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
+                after = under_promises(after, promised.get(name, ()), now)
                 if after != before:
                     changed[name] = after
             gone = (
