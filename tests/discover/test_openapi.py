@@ -45,7 +45,7 @@ def test_a_resource_gets_a_paused_cycle_with_all_that_the_spec_has_and_only_the_
     assert found.steps == {
         "create": {"method": "POST", "url": "/notes", "json": body, "capture": {"id": "$.id"}},
         "read": {"url": "/notes/{{ id }}"},
-        "list": search | {"shows": "marker"},
+        "list": search | {"stale": {"allow": "5s"}, "shows": "marker"},
         "update": {"method": "PATCH", "url": "/notes/{{ id }}", "json": {"body": "{{ revision }}"}},
         "delete": {"method": "DELETE", "url": "/notes/{{ id }}"},
         "find": search | {"capture": {"id": "$.items[*].id"}},

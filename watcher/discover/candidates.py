@@ -16,6 +16,8 @@ from watcher.kinds.table import KINDS
 from watcher.settings.probe import Probe
 
 EVERY = "15m"
+INDEX_LAG = {"stale": {"allow": "5s"}}
+"""For a list that is a search, whose index is expected to lag."""
 _REACHING = {
     **dict.fromkeys(("mail", "email", "sms", "message", "notification", "newsletter"), "people"),
     **dict.fromkeys(("invitation", "invite", "campaign", "broadcast", "call", "send"), "people"),

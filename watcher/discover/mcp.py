@@ -10,7 +10,15 @@ from referencing import Registry, Resource
 
 from watcher.discover import bodies
 from watcher.discover.bodies import ID_WORDS, MARKER, Builder, marked_fields
-from watcher.discover.candidates import Candidate, Choice, Draft, Guesses, likely_ids, reach_of
+from watcher.discover.candidates import (
+    INDEX_LAG,
+    Candidate,
+    Choice,
+    Draft,
+    Guesses,
+    likely_ids,
+    reach_of,
+)
 from watcher.discover.names import json_path, probe_name, singular, stem, unused, words
 from watcher.discover.proposals import Findings, Unsuitable
 from watcher.discover.schemas import Schema, look_up, mapping
@@ -131,14 +139,9 @@ def _draft(
     with suppress(Unsuitable):
         fields_of = listing.takes.properties if listing else {}
         if listing and (search := next((name for name in _SEARCHES if name in fields_of), None)):
-            steps["list"] = listing.call(
-                Builder(variables).required(listing.takes) | {search: MARKER}
-            )
-            find = (
-                steps["list"] | {"capture": {"id": json_path(id_at[-1:], "$..*")}}
-                if id_at
-                else None
-            )
+            call = listing.call(Builder(variables).required(listing.takes) | {search: MARKER})
+            steps["list"] = call | INDEX_LAG
+            find = call | {"capture": {"id": json_path(id_at[-1:], "$..*")}} if id_at else None
     with suppress(Unsuitable):
         if update and id_name in update.takes.properties and "update" not in guesses.dropped:
             renames = bool(ID_WORDS.intersection(stem(id_name)))

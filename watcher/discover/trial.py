@@ -52,7 +52,11 @@ class Trial:
             finished = await self._runner.run(config, probe, Trigger.MANUAL)
             attempt = Attempt(read_evidence(finished.evidence()).visits, finished.run.summary)
             self._markers.add(attempt.marker)
-            if finished.run.outcome is Outcome.PASS and not await self.leftovers(candidate):
+            if (
+                finished.run.outcome is not Outcome.FAIL
+                and finished.run.complete
+                and not await self.leftovers(candidate)
+            ):
                 return None
             tried_ids.append(candidate.draft().id)
             ids = [each for each in attempt.other_ids(candidate) if each not in tried_ids]

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from watcher.base.templates import protect
 from watcher.discover import bodies
 from watcher.discover.bodies import ID_WORDS, MARKER, Builder, Keys, literal
-from watcher.discover.candidates import Candidate, Choice, Draft, reach_of
+from watcher.discover.candidates import INDEX_LAG, Candidate, Choice, Draft, reach_of
 from watcher.discover.names import json_path, probe_name, stem, unused, words
 from watcher.discover.openapi import replies
 from watcher.discover.openapi.operations import JSON, PARAMETER, Operation, shape_of
@@ -306,7 +306,7 @@ class _Cycle:
                 if is_new or not replies.is_paged(listing):
                     found["list"] = self._request(listing)
                 elif search:
-                    found["list"] = find
+                    found["list"] = find | INDEX_LAG
                 elif made.name == "id":
                     self._notes.append(f"No list step: {listing} has pages, and no search.")
         dropped = self._catalogue.candidates[resource].guesses.dropped
