@@ -74,8 +74,7 @@ async def _review(request: Request) -> Response:
     except BadPeriod as error:
         raise HTTPException(400, f"{error.field}: {error}") from None
     text = await _built(request, period, now, lambda review: render(review, format_, None))
-    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
-    return Response(text, 200, headers, _TYPES[format_])
+    return Response(text, 200, {"cache-control": "no-store"}, _TYPES[format_])
 
 
 async def _page(request: Request, typed: Mapping[str, str], not_saved: str = "") -> Response:
