@@ -1,20 +1,51 @@
 """A daemon of today, started on the database, the config and the files that 27fa58e left."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from tests.support.cms import THEIRS
+from tests.support.postgres import query
 from tests.support.programs import eventually
+from tests.support.project import ROOT, stand_in
 
 RELEASED = Path(__file__).with_name("released")
 
 
-def rows(project, query):
+def rows(project, sql):
+    if url := project.env.get("WATCHER_DB"):
+        return dict(query(url, sql))
     with closing(sqlite3.connect(project.db)) as database:
-        return dict(database.execute(query).fetchall())
+        return dict(database.execute(sql).fetchall())
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.program)])
+def released(request, project):
+    """postgresql.sql has the rows that the release's own `migrate` made of watcher.sql."""
+
+    def dump(name):
+        return (RELEASED / name).read_text().replace("/FOLDER", str(project.folder))
+
+    if request.param == "sqlite":
+        with closing(sqlite3.connect(project.db)) as old:
+            old.executescript(dump("watcher.sql"))
+    else:
+        project.env["WATCHER_DB"] = url = request.getfixturevalue("postgres_url")
+        query(url, (ROOT / "tests/store/formats/postgresql/0008.sql").read_text())
+        query(url, "DELETE FROM state_version;" + dump("postgresql.sql"))
+
+
+@pytest.mark.parametrize("example", sorted(RELEASED.glob("probes/*.yaml")), ids=lambda p: p.stem)
+def test_its_examples_load_with_the_one_upgrade_step_that_they_need(project, example):
+    for name in re.findall(r"\$\{(\w+)\}", example.read_text()):
+        project.env[name] = stand_in(name, "http://127.0.0.1:1")
+    shutil.copytree(example.parent, project.folder, dirs_exist_ok=True)
+    assert project.write(example.read_text().replace("gemini-video", "gemini-interactions")).load()
 
 
 def heartbeats(project):
@@ -23,12 +54,9 @@ def heartbeats(project):
     return [(s["active_since"], s["memory"]["began_at"], s["memory"]["recent"]) for s in states]
 
 
-def test_it_keeps_memories_cursors_and_self_tests_and_pays_the_debt(project, cms):
+def test_it_keeps_memories_cursors_and_self_tests_and_pays_the_debt(project, cms, released):
     shutil.copy(RELEASED / "watcher.yaml", project.folder)
-    project.env = {"SECRET_URL": cms.server.url, "SECRET_FOLDER": str(project.folder)}
-    with closing(sqlite3.connect(project.db)) as old:
-        dump = (RELEASED / "watcher.sql").read_text()
-        old.executescript(dump.replace("/FOLDER", str(project.folder)))
+    project.env |= {"SECRET_URL": cms.server.url, "SECRET_FOLDER": str(project.folder)}
     [marker] = rows(project, "SELECT marker, probe FROM debts")
     cms.things["4"] = {"id": 4, "title": f"canary {marker}"}
     # Each file had two rows, of which the first is forbidden.

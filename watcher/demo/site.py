@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, Router
 
-from watcher.demo import catalogue
+from watcher.demo import catalogue, pager
 from watcher.demo.access import ApiAccess
 from watcher.demo.catalogue import Lagging
 from watcher.demo.chat.service import Chat
@@ -77,6 +77,7 @@ class Site:
                 *self.mcp.routes(access.guard),
                 Route("/oauth/token", access.grant, methods=["POST"]),
                 *self.chat.routes(),
+                pager.route(),
                 *_switch_routes(self.faults),
             ],
             exception_handlers={HTTPException: _error_as_json},
