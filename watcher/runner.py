@@ -325,7 +325,14 @@ def _recorded(found: Fault, redactor: Redactor) -> RecordedFault:
     if found.layer is Layer.NETWORK and found.visit and found.visit.exchanges:
         origin = server_of(redactor.text(found.visit.exchanges[-1].request.url))
     return RecordedFault(
-        found.reason, found.layer, message, found.fails, found.onset, found.sticky, origin
+        found.reason,
+        found.layer,
+        message,
+        found.fails,
+        found.onset,
+        found.sticky,
+        origin,
+        found.missed,
     )
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from watcher.base.spans import at_most
 from watcher.base.time import spoken
 from watcher.cli.inputs import load_config, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
@@ -16,7 +17,7 @@ from watcher.reports.coverage import (
     dead_watcher,
     stored_coverage,
 )
-from watcher.reports.formatting import at_most, one_in_20
+from watcher.reports.formatting import one_in_20
 from watcher.store import scrapes
 
 _IN_FULL = 3
@@ -68,6 +69,8 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
     say(state, " ", name, f" ({terms})  {hide(promise.text)}".rstrip())
     if not covered:
         say(f"  {hide(found.why)}")
+    if remedy := found.remedy:
+        say(f"  To cover it, {remedy}.")
     if found.warning:
         say("  ", styled("warning: ", "yellow"), hide(found.warning))
     paging = (each for each in found.detectors if each.terms)

@@ -12,6 +12,7 @@ from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
 from watcher.cli.output import Cell, emit, remark, say, table
 from watcher.monitoring.messages import unseen_for
 from watcher.store import incidents as stored
+from watcher.store.page_queries import latest_resolved
 
 _RECENT = 20
 
@@ -32,7 +33,7 @@ def incidents(
                 emit(incident.record())
             return
         found = stored.latest(connection, is_open=True)
-        ended = [] if only_open else stored.latest(connection, is_open=False, limit=_RECENT + 1)
+        ended = [] if only_open else latest_resolved(connection, _RECENT + 1)
     rows: list[list[Cell]] = [
         [
             str(each.id),

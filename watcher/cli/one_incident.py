@@ -41,9 +41,15 @@ def say_incident(
     say(f"Incident {incident.id}: ", styled_state(incident), f"  {incident.current_summary}")
     apart = {"id", "summary", "notes", "detection_min_seconds", "detection_max_seconds", "reasons"}
     apart |= {"intermittent", "share", "failed_runs", "runs", "episode_count", "episodes", "alerts"}
-    apart |= {"changes", "drifts"}
+    apart |= {"changes", "drifts", "ticket", "tickets", "missed_slots", "missed_slot_count"}
+    apart |= {"acknowledged_at", "acknowledgements"}
     rows = [["changed", each] for each in incident.changes_in_words]
     rows += [[k.replace("_", " "), str(v)] for k, v in record.items() if v and k not in apart]
+    rows += [["acknowledged at", at] for at in record["acknowledgements"]]
+    rows += [["ticket", each] for each in incident.tickets]
+    if (missed := incident.history.missed).count:
+        listed = ", ".join(map(clock_time, missed.listed))
+        rows.append(["missed", f"{counted(missed.count, 'slot')}: {listed}"])
     rows.append(["unseen for", unseen_for(incident)])
     if incident.intermittent:
         episodes = counted(incident.history.count, "episode")

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from sqlalchemy import Connection
 
 from watcher.base.defaults import AT_ONCE
-from watcher.base.time import spoken_bounds
+from watcher.base.spans import spoken_span
 from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
 from watcher.cli.junit import JunitOption, reporting
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
@@ -143,4 +143,4 @@ def _summary(done: list[Run], repeat: int) -> None:
 
 
 def _window(window: Bounds | None) -> str:
-    return spoken_bounds(window.min_seconds, window.max_seconds) if window else "-"
+    return spoken_span(window.min_seconds, window.max_seconds) if window else "-"

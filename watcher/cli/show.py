@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from watcher.base.spans import spoken_span
 from watcher.base.text import clip, shown
-from watcher.base.time import spoken, spoken_bounds, timestamp
+from watcher.base.time import spoken, timestamp
 from watcher.cli.inputs import RunArgument, find_run, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, table, write_file
@@ -47,7 +48,7 @@ def show(
     if evidence is None:
         say("Its requests were not kept: it was one of many alike, or retention has removed them.")
     elif evidence.visits or not run.details:
-        _say_timeline(evidence, full)
+        _say_timeline(run, evidence, full)
     _say_details(run, full)
     _say_findings(run)
     if evidence and evidence.files and not save:
@@ -67,8 +68,8 @@ def _save(run: Run, evidence: Evidence | None, folder: Path) -> None:
         remark(f"Wrote {path}")
 
 
-def _say_timeline(evidence: Evidence, full: bool) -> None:
-    if not (entries := entries_of(evidence.visits, fold=not full)):
+def _say_timeline(run: Run, evidence: Evidence, full: bool) -> None:
+    if not (entries := entries_of(evidence.visits, run.windows, fold=not full)):
         say("No request was sent.")
         return
     heads = ["at (s)", "step", "request", "reply", "took", "cache headers"]
@@ -150,7 +151,7 @@ def _say_findings(run: Run) -> None:
                 each.after,
                 at_address(each.reader, each.address),
                 f"{each.stale_reads} of {each.reads}",
-                spoken_bounds(each.min_seconds, each.max_seconds) if each.stale_reads else "-",
+                spoken_span(each.min_seconds, each.max_seconds) if each.stale_reads else "-",
                 str(each.reversals),
                 "yes" if each.proven else "no",
             ]

@@ -109,8 +109,10 @@ class Kind(Generic[P, E]):
     """The most that a probe's schedule can send from this time on, and its budget."""
     allowed_staleness: Callable[[P, str], float | None] = lambda *_: None
     """The seconds for which the reader of this name may be stale."""
-    exhibits: Callable[[E], Iterable[tuple[str, bytes]]] = _empty
-    """The media that it keeps outside its visits, each after its caption."""
+    exhibits: Callable[[E], Iterable[tuple[str, bytes, bool]]] = _empty
+    """The media that it keeps outside its visits: caption, data, and whether it is an answer."""
+    wanted_media: Callable[[P], str | None] = lambda _: None
+    """What a probe asks for, if that is an image or a video."""
     signals: Callable[[E], Iterable[Signal]] = _empty
     """What a job reported."""
     pass_traits: int = 0

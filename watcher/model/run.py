@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from watcher.base.time import timestamp
 from watcher.model.evidence import Certificate
 from watcher.model.reasons import Layer, Outcome, Reached
-from watcher.model.verdict import Check, Usage, Window
+from watcher.model.verdict import Check, MissedSlots, Usage, Window
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _PAIRS = [first + second for first in _CROCKFORD for second in _CROCKFORD]
@@ -21,6 +21,10 @@ def new_id(now: float) -> str:
     """A ULID: it sorts by time."""
     number = int(now * 1000) << 80 | secrets.randbits(80)
     return "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])
+
+
+def is_made_since(run_id: str, moment: float) -> bool:
+    return run_id >= new_id(moment)[:10]
 
 
 class Trigger(StrEnum):
@@ -41,6 +45,8 @@ class RecordedFault:
     """Not in the record: its incident stays open until it is acknowledged."""
     origin: str | None = None
     """Not in the record: the server that could not be reached."""
+    missed: MissedSlots | None = None
+    """Not in the record: its incident lists them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +116,7 @@ class Run:
                 for f in self.faults
             ],
             "windows": [
-                {key: value for key, value in vars(each).items() if key != "address" or value}
+                {key: value for key, value in vars(each).items() if key not in _OPTIONAL or value}
                 for each in self.windows
             ],
             "checks": [vars(each) for each in self.checks],
@@ -150,6 +156,7 @@ def longest_windows(run: Run) -> list[Window]:
     return list({(each.after, each.reader): each for each in ordered}.values())
 
 
+_OPTIONAL = ("address", "stale_at")
 _AS_RECORDED = ["id", "probe", "kind", "duration_seconds", "reason", "summary"]
 _AS_RECORDED += ["complete", "conclusive"]
 _COMMON = {"reasons", *(each.name for each in fields(Run))}

@@ -1,6 +1,6 @@
 """What a judge concludes from evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
@@ -15,6 +15,14 @@ class Check:
     ok: bool
     expected: JsonValue
     observed: JsonValue
+
+
+@dataclass(frozen=True)
+class MissedSlots:
+    """The slots of a job that a fault is about."""
+
+    count: int = 0
+    listed: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class Fault:
     """It is about something that happened, so no later run can show that it is over."""
     hides: bool = False
     """Because of it, the expectations of its step were not checked."""
+    missed: MissedSlots | None = None
 
     def as_failure(self) -> Failure:
         """Of one that no `classify` rule has renamed."""
@@ -74,6 +83,12 @@ class Window:
     proven: bool
     address: str | None = None
     """For a reader with `addresses`, whose window it is."""
+    stale_at: Sequence[Sequence[float]] = field(default=(), compare=False)
+    """For each stretch of stale reads, the seconds into the run of its first and its last."""
+
+    def was_stale(self, visit: Visit) -> bool:
+        ours, at = (visit.step, visit.address) == (self.reader, self.address), round(visit.began, 6)
+        return ours and any(first <= at <= last for first, last in self.stale_at)
 
 
 @dataclass(frozen=True)

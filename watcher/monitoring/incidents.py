@@ -130,6 +130,22 @@ class Incident:
     changes: tuple[Change, ...] = ()
     """What is different since the last good run, marks first."""
     drifts: tuple[Drift, ...] = ()
+    acknowledgements: tuple[float, ...] = ()
+    """Also those that a later alert has ended."""
+    earlier_tickets: tuple[str, ...] = ()
+    other_changes: tuple[Change, ...] = ()
+    """Those that came before its other episodes."""
+    resolving_run_id: str | None = None
+    """The run that last resolved it, whose evidence is kept."""
+
+    @property
+    def tickets(self) -> list[str]:
+        return [*self.earlier_tickets, self.ticket] if self.ticket else []
+
+    @property
+    def every_acknowledgement(self) -> list[float]:
+        """One that was stored with no list has that which is in force."""
+        return sorted({*self.acknowledgements, *filter(None, [self.acknowledged_at])})
 
     @property
     def onset(self) -> float:
@@ -240,6 +256,10 @@ class Incident:
             ],
             "cause_layer": self.cause_layer,
             "ticket": self.ticket,
+            "tickets": self.tickets,
+            "acknowledgements": [timestamp(at) for at in self.every_acknowledgement],
+            "missed_slot_count": self.history.missed.count or None,
+            "missed_slots": [timestamp(at) for at in self.history.missed.listed],
             "promise": self.promise,
             "notes": [{"at": timestamp(note.at), "text": note.text} for note in self.notes],
         }

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from watcher.base.spans import spoken_span
 from watcher.base.text import clip, counted
-from watcher.base.time import clock_time, spoken
+from watcher.base.time import clock_time
 from watcher.monitoring.incidents import Alert, Incident, Occasion, Resolver
 from watcher.monitoring.notices import News, Notice
 from watcher.monitoring.own_alerts import OwnAlert
@@ -41,10 +42,7 @@ def changes_in_brief(incident: Incident, most: int = _CHANGES) -> list[str]:
 
 
 def unseen_for(incident: Incident) -> str:
-    low, high = spoken(incident.detection_min_seconds), incident.detection_max_seconds
-    if high is None:
-        return f"at least {low}"
-    return low if spoken(high) == low else f"{low} to {spoken(high)}"
+    return spoken_span(incident.detection_min_seconds, incident.detection_max_seconds)
 
 
 @dataclass(frozen=True)

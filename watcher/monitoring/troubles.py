@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from watcher.model.reasons import Layer, Reason
 from watcher.model.run import RecordedFault, Run
+from watcher.model.verdict import MissedSlots
 from watcher.monitoring.changes import Change
 from watcher.settings.probe import AlertAfter
 
@@ -17,6 +18,7 @@ LONGEST_PROOF = 300
 DAY = 86400.0
 """A fault that has not been seen for this long is over, however few runs that was."""
 _EPISODES_KEPT = 50
+_SLOTS_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class History:
     """The episodes that were not brief."""
     episodes: tuple[Episode, ...] = ()
     """The latest ones."""
+    missed: MissedSlots = field(default_factory=MissedSlots)
+    """Of a job. The first ones are listed."""
 
     @property
     def keeps_returning(self) -> bool:
@@ -65,7 +69,13 @@ class History:
             episode = replace(episode, runs=episode.runs + 1)
         outages = self.outages + int(episode.runs == outage)
         episodes = (*earlier, episode)[-_EPISODES_KEPT:]
-        return History(self.failures + 1, self.runs + good_runs + 1, count, outages, episodes)
+        runs = self.runs + good_runs + 1
+        return History(self.failures + 1, runs, count, outages, episodes, self.missed)
+
+    def with_slots_of(self, faults: list[RecordedFault]) -> "History":
+        parts = [self.missed, *(each.missed for each in faults if each.missed)]
+        listed = tuple(slot for each in parts for slot in each.listed)[:_SLOTS_KEPT]
+        return replace(self, missed=MissedSlots(sum(each.count for each in parts), listed))
 
     def after_good_run(self, at: float) -> "History":
         if not self.episodes or self.episodes[-1].ended_at is not None:
@@ -165,13 +175,14 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
         trouble = troubles.get(layer, first)
         sticky = any(each.sticky for each in faults)
         outage = OUTAGE + alert_after.failures - 1
+        history = trouble.history.after_failure(onset, trouble.good_runs, outage)
         troubles[layer] = replace(
             trouble,
             good_runs=0,
             sticky=trouble.sticky or sticky,
             acknowledged=trouble.acknowledged and not sticky,
             last_bad_at=run.started_at,
-            history=trouble.history.after_failure(onset, trouble.good_runs, outage),
+            history=history.with_slots_of(faults),
         )
     # Counting across layers keeps a target that fails in turns from never alerting at all.
     waiting = [layer for layer in bad if not troubles[layer].alerted]

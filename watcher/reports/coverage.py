@@ -1,12 +1,13 @@
 """Coverage: for each promise, whether its probes would notice a fault, and how fast."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
+from watcher.base.spans import at_most
 from watcher.base.time import spoken
 from watcher.config.loaded import Config
 from watcher.kinds.kind import Doubts
@@ -17,7 +18,8 @@ from watcher.monitoring.muting import Muting
 from watcher.monitoring.promises import Promise, Proof, Tolerance
 from watcher.monitoring.state import ProbeState
 from watcher.monitoring.troubles import DAY
-from watcher.reports.formatting import at_most, times
+from watcher.reports.formatting import times
+from watcher.reports.remedies import speed_up
 from watcher.settings.probe import Probe, Severity
 from watcher.store import scrapes, silences
 from watcher.store import selftests as stored_proofs
@@ -46,6 +48,8 @@ class Detector(NamedTuple):
     probe: str
     state: CoverageState
     why: str
+    remedy: str | None
+    """What to change. That for `too_slow` takes work, and is left to `Coverage`."""
     terms: tuple[Term, ...] = ()
     """None lead to a page if it is muted."""
     intermittent_seconds: float | None = None
@@ -76,6 +80,17 @@ class Coverage:
     state: CoverageState
     why: str
     detectors: tuple[Detector, ...]
+    config: Config = field(repr=False, compare=False)
+
+    @property
+    def remedy(self) -> str | None:
+        """What to change in the probe that `why` names, unless `why` says that itself."""
+        if not self.detectors:
+            return None
+        named = next(each for each in self.detectors if each.state is self.state)
+        if self.state is CoverageState.TOO_SLOW and (within := self.promise.detect_within):
+            return speed_up(self.config, self.config.probes[named.probe], within)
+        return named.remedy
 
     @property
     def worst_case_seconds(self) -> float | None:
@@ -112,6 +127,7 @@ class Coverage:
             "objective": self.promise.objective,
             "state": self.state,
             "why": self.why,
+            "remedy": self.remedy,
             "warning": self.warning,
             "detect_within_seconds": self.promise.detect_within,
             "worst_case_seconds": self.worst_case_seconds,
@@ -158,10 +174,10 @@ def coverage(
         if weakest := min(detectors, key=lambda each: RANK[each.state], default=None):
             alike = [each for each in detectors if each.state is weakest.state]
             why = f"{_first_of(alike)}: {weakest.why}"
-            found.append(Coverage(promise, weakest.state, why, detectors))
+            found.append(Coverage(promise, weakest.state, why, detectors, config))
         else:
             why = "no probe would notice; add one under the promise's `probes`"
-            found.append(Coverage(promise, CoverageState.NO_DETECTOR, why, ()))
+            found.append(Coverage(promise, CoverageState.NO_DETECTOR, why, (), config))
     return found
 
 
@@ -197,17 +213,26 @@ def _muted(probe: Probe, config: Config, muting: Muting, *, scraped: bool) -> De
         return None
     if not taken and probe.severity is Severity.INFO:
         why = "the shipped routes drop its severity, info, and no `notify` takes it"
+        remedy = f"set `severity: warning` on {probe.name}, or add a `notify` that takes info"
     elif not taken and notify and not scraped:
         why = "no `notify` takes its severity and labels, and nothing scrapes /metrics"
+        remedy = f"add a `notify` that takes {probe.name}, or have Prometheus scrape the watcher"
     elif config.always_in_maintenance(probe):
         why = "all of its slots are in `maintenance`"
+        remedy = f"shorten that window's `for`, or take {probe.name} out of its `probes`"
     elif silence := muting.silence_of(probe.name):
         why, until = muting.reasons[probe.name], silence.ends_at
+        remedy = f"end the silence with `watcher silence --end {silence.id}`"
     else:
         return None
     smallest = smallest_changes(probe, muting.states.get(probe.name))
     return Detector(
-        probe.name, CoverageState.MUTED, why, silenced_until=until, smallest_changes=smallest
+        probe.name,
+        CoverageState.MUTED,
+        why,
+        remedy,
+        silenced_until=until,
+        smallest_changes=smallest,
     )
 
 
@@ -253,25 +278,31 @@ def _state(
     proof: Proof | None,
     now: float,
     served: bool,
-) -> tuple[CoverageState, str]:
+) -> tuple[CoverageState, str, str | None]:
+    """The state, why, and what to change."""
+    name, blind, unproven = probe.name, CoverageState.BLIND, CoverageState.UNPROVEN
     if (within := promise.detect_within) and (seconds := total(config.bound(probe))) > within:
         why = f"a page could take {at_most(seconds)} ({spoken(within)} promised)"
-        return CoverageState.TOO_SLOW, why
+        return CoverageState.TOO_SLOW, why, None
     if probe.paused:
-        return CoverageState.BLIND, "it is paused"
+        return blind, "it is paused", f"set `paused: false` on {name}"
     if served and (row is None or row.schedule != probe.schedule.key):
-        return CoverageState.BLIND, "the daemon does not run it on this schedule; reload the config"
+        return blind, "the daemon does not run it on this schedule; reload the config", None
     if row and (deadline := config.deadline(probe, row, now)) and deadline < now:
-        return CoverageState.BLIND, f"its verdict is overdue by {spoken(now - deadline)}"
+        remedy = f"check that the daemon runs, and in a fleet a worker for `queue: {probe.queue}`"
+        return blind, f"its verdict is overdue by {spoken(now - deadline)}", remedy
     if row and (trouble := row.health.troubles.get(Layer.PROBE)) and not trouble.good_runs:
-        return CoverageState.BLIND, f"the probe itself is failing: {row.summary}"
+        remedy = f"correct its settings, and try them with `watcher run {name}`"
+        return blind, f"the probe itself is failing: {row.summary}", remedy
     if doubt := _doubts(probe, row).unproven:
-        return CoverageState.UNPROVEN, doubt
+        return unproven, doubt, None
     if row and _only_degraded(probe, row):
-        return CoverageState.UNPROVEN, f"its script only warns, which pages no one: {row.summary}"
+        why = f"its script only warns, which pages no one: {row.summary}"
+        return unproven, why, "have the script pass when all is well, and fail when it is not"
     if not config.is_current(proof):
         why = "no self-test has passed for these settings; run `watcher selftest`"
-        return CoverageState.UNPROVEN, why
+        return unproven, why, None
     if not proof.ok:
-        return CoverageState.UNPROVEN, f"its self-test failed: {proof.summary}"
-    return CoverageState.COVERED, f"its self-test passed: {proof.summary}"
+        remedy = f"tighten the checks that `watcher selftest {name}` lists"
+        return unproven, f"its self-test failed: {proof.summary}", remedy
+    return CoverageState.COVERED, f"its self-test passed: {proof.summary}", None

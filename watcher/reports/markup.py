@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from watcher.base.spans import at_most
 from watcher.base.text import clip, counted
 from watcher.base.time import clock_time, spoken, timestamp
 from watcher.reports import formatting
@@ -25,7 +26,7 @@ def environment(folder: Path) -> Environment:
     templates.filters |= {
         "spoken": spoken,
         "span": formatting.span,
-        "at_most": formatting.at_most,
+        "at_most": at_most,
         "one_in_20": formatting.one_in_20,
         "unseen": formatting.unseen,
         "objective": formatting.objective,

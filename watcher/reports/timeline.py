@@ -1,9 +1,10 @@
 """A run's requests in order of time, with polls that were alike folded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from watcher.model.evidence import Exchange, Purpose, Role, Visit, answer_in
+from watcher.model.verdict import Window
 
 _CACHE_HEADERS = (
     *("age", "etag", "expires", "last-modified"),
@@ -21,11 +22,12 @@ class TimelineEntry:
     exchange: Exchange | None = None
     """None for a step that sent nothing, and for folded polls."""
     folded: int = 0
+    stale: bool = False
 
     @property
     def notes(self) -> list[str]:
         purpose = self.exchange.purpose if self.exchange else Purpose.ANSWER
-        words = (self.visit.role, purpose)
+        words = [self.visit.role, purpose, *(["stale"] if self.stale else [])]
         return [word for word in words if word not in (Role.LISTED, Purpose.ANSWER)]
 
     @property
@@ -44,7 +46,9 @@ class TimelineEntry:
         return [(k, v) for k, v in headers if "cache" in k or k in _CACHE_HEADERS]
 
 
-def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[TimelineEntry]:
+def entries_of(
+    visits: Sequence[Visit], windows: Sequence[Window], *, fold: bool
+) -> list[TimelineEntry]:
     entries = []
     for group in _groups_of_like_visits(visits):
         if fold and group[0].role is Role.POLL and len(group) > 3:
@@ -55,7 +59,8 @@ def entries_of(visits: Sequence[Visit], *, fold: bool) -> list[TimelineEntry]:
         for visit in group:
             sent = [TimelineEntry(visit, each.began, each.ended, each) for each in visit.exchanges]
             entries += sent or [TimelineEntry(visit, visit.at, visit.at)]
-    return sorted(entries, key=lambda entry: entry.began)
+    marked = (replace(e, stale=any(w.was_stale(e.visit) for w in windows)) for e in entries)
+    return sorted(marked, key=lambda entry: entry.began)
 
 
 def _groups_of_like_visits(visits: Sequence[Visit]) -> Iterator[list[Visit]]:

@@ -155,6 +155,16 @@ class Daemon:
             raise StoreError("the store does not answer") from None
         self._dispatcher.poke(probe)
 
+    async def asked_runs(self, probe: str) -> list[str]:
+        # In the order in which a request moves, so that it cannot slip between the two.
+        waiting = await self.store.read(triggers.waiting)
+        begun = await self._launcher.asked_run(probe)
+        asked = [run_id for run_id, name in waiting.items() if name == probe]
+        return [*asked, begun] if begun else asked
+
+    async def refresh(self) -> None:
+        await self._cache.refresh()
+
     def scraped(self) -> None:
         now = self._cache.scraped_at = time.time()
         if abs(now - self._scrape_stored_at) >= _STORE_SCRAPES_EVERY:

@@ -42,6 +42,9 @@ class Launcher(Protocol):
     def trigger(self, config: Config, name: str, run_id: str) -> None:
         """Start a run that someone asked for. The request stays while the probe is busy."""
 
+    async def asked_run(self, name: str) -> str | None:
+        """The id of the probe's open run, if someone asked for it."""
+
     async def look(self, config: Config, probe: Probe) -> float | None:
         """Judge a probe's pings. Returns the seconds after which to look again in any case."""
 

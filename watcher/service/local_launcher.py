@@ -32,6 +32,7 @@ class _Busy:
     since: float
     stalled_before: float
     off_schedule: bool
+    asked_run: str | None = None
     settle: Callable[[ProbeState], ProbeState] | None = None
     """Once it has ended and is being stored: what its result means for a slot handed over."""
     claim: Change | None = None
@@ -74,9 +75,13 @@ class LocalLauncher:
     def trigger(self, config: Config, name: str, run_id: str) -> None:
         if name not in self.busy:
             self._begin(name, on_time=False)
+            self.busy[name].asked_run = run_id
             if name in self._recorder.states:  # or this run would pass for one that was lost
                 self._recorder.change_later(name, lambda _, row: slots.after_lost_run(row), LINGER)
             self._tasks.start(self._triggered(config, name, run_id))
+
+    async def asked_run(self, name: str) -> str | None:
+        return self.busy[name].asked_run if name in self.busy else None
 
     async def look(self, config: Config, probe: Probe) -> float | None:
         name = probe.name

@@ -10,8 +10,8 @@ from functools import partial
 from sqlalchemy import Connection
 
 from watcher.config.loaded import Config
-from watcher.model.reasons import Cause, Outcome
-from watcher.model.run import Run
+from watcher.model.reasons import Cause, Layer, Outcome
+from watcher.model.run import Run, Trigger
 from watcher.monitoring import slots
 from watcher.monitoring.state import ProbeState, after_misses, after_run
 from watcher.monitoring.troubles import DAY
@@ -59,6 +59,8 @@ def record_run(
     run = finished.run
     if finished.overloaded and slot is not None:
         return replace(after_misses(state, Cause.OVERLOAD, 1, slot), running=False)
+    if run.trigger is Trigger.TRIGGER:
+        batch.keep(finished)
     state = after_run(batch.add(finished, state), run)
     for each in finished.misses:
         state = after_misses(state, each.cause, each.count, each.last)
@@ -67,8 +69,15 @@ def record_run(
     if not state.configured:  # removed while it ran: nothing could resolve an incident
         return state
     now, changes = time.time(), partial(drifts.changes_to, batch, finished)
+    had_incidents = _layers_with_incidents(state)
     state = incidents.follow(batch.connection, probe, run, state, now, changes)
+    if had_incidents - _layers_with_incidents(state):
+        batch.keep(finished)
     return drifts.follow(batch, probe, finished, state, now)
+
+
+def _layers_with_incidents(state: ProbeState) -> set[Layer]:
+    return {layer for layer, trouble in state.health.troubles.items() if trouble.alerted}
 
 
 def _is_long_gone(row: ProbeState, now: float) -> bool:

@@ -64,7 +64,8 @@ def follow(
     if drifts := list(after.drifts.values()):
         _tell(batch, probe, result, drifts, now)
     elif before.drifts:
-        _end(batch.connection, name, now, Resolver.CONFIG if afresh else Resolver.PROBE)
+        _end(batch.connection, name, now, Resolver.CONFIG if afresh else Resolver.PROBE, run.id)
+        batch.keep(result)
     return state if trends == state.trends else replace(state, trends=trends)
 
 
@@ -86,9 +87,12 @@ def _tell(
         batch.keep(result, for_an_incident=True)
 
 
-def _end(connection: Connection, probe: str, now: float, by: Resolver) -> None:
+def _end(
+    connection: Connection, probe: str, now: float, by: Resolver, run_id: str | None = None
+) -> None:
     if incident := incidents.latest_in(connection, probe, Layer.TREND):
-        incidents.resolve(connection, incident.id, now, by)
+        ended = incidents.resolve(connection, incident.id, now, by)
+        incidents.save(connection, replace(ended, resolving_run_id=run_id))
 
 
 def accept(connection: Connection, probes: Collection[str], now: float) -> dict[str, list[Drift]]:

@@ -7,10 +7,10 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, insert, select, true, update
 
 from watcher.model.run import RecordedFault, Run
-from watcher.monitoring import alerts
+from watcher.monitoring import alerts, story
 from watcher.monitoring.changes import Change
 from watcher.monitoring.entries import FaultEntry, MarkEntry, NoteEntry
-from watcher.monitoring.incidents import DETECTION_EDGES, Finder, Incident, Note, Resolver
+from watcher.monitoring.incidents import DETECTION_EDGES, Finder, Incident, Resolver
 from watcher.monitoring.marks import AFTER, Mark, near, with_marks
 from watcher.monitoring.state import Histogram, ProbeState
 from watcher.monitoring.troubles import Trouble, advance, dismiss, faults_by_layer
@@ -140,12 +140,16 @@ def follow(
             incident = replace(
                 incident, history=history, resolved_at=now, resolved_by=Resolver.PROBE
             )
+            incident = replace(incident, resolving_run_id=run.id)
         elif before is None or layer in transition.reopened:
-            incident = replace(alerts.opened(incident, faults, run, now), changes=trouble.changes)
+            incident = alerts.opened(incident, faults, run, now)
+            incident = story.with_changes(incident, trouble.changes)
             incident = _with_marks(connection, incident) if before else incident
             troubles[layer] = replace(trouble, changes=())
         else:
             incident = alerts.after_run(incident, faults, run, probe.alerting, now)
+            if trouble.history.count > before.history.count:
+                incident = story.with_other_changes(incident, changes())
         if any(each.run_id == run.id for each in incident.alerts):
             runs.hold_for_incident(connection, {trouble.first_run_id, run.id})
         (save if before else add)(connection, incident)
@@ -210,7 +214,7 @@ def resolve(
 def acknowledge(connection: Connection, number: int, now: float) -> Incident:
     """Acknowledge an incident. One that only waited for this ends now, or at the next good run."""
     incident = get(connection, number)
-    incident = save(connection, replace(incident, acknowledged_at=incident.acknowledged_at or now))
+    incident = save(connection, story.acknowledged(incident, now))
     if not incident.probe or incident.found_by is not Finder.PROBE or incident.resolved_at:
         return incident
     state = states.get(connection, incident.probe)
@@ -225,14 +229,7 @@ def acknowledge(connection: Connection, number: int, now: float) -> Incident:
 
 
 def note(connection: Connection, number: int, entry: NoteEntry, now: float) -> Incident:
-    incident = get(connection, number)
-    incident = replace(
-        incident,
-        notes=(*incident.notes, Note(now, entry.text)) if entry.text else incident.notes,
-        cause_layer=entry.cause_layer or incident.cause_layer,
-        ticket=entry.ticket or incident.ticket,
-    )
-    return save(connection, incident)
+    return save(connection, story.noted(get(connection, number), entry, now))
 
 
 def record(connection: Connection, entry: FaultEntry) -> Incident:

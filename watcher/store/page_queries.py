@@ -50,10 +50,13 @@ def history_of(
 
 
 def nearest_evidence(connection: Connection, run: Run) -> tuple[str | None, str | None]:
-    """The runs of the same probe, before and after this one, whose evidence is kept."""
+    """The nearest runs, before and after this one, that ended alike and whose evidence is kept."""
     ids = evidence.c.run_id
     query = select(func.max(ids).filter(ids < run.id), func.min(ids).filter(ids > run.id))
-    earlier, later = connection.execute(query.where(evidence.c.probe == run.probe)).one()
+    alike = select(runs.c.id).where(runs.c.id == ids)
+    alike = alike.filter_by(outcome=run.outcome.value, reason=run.reason)
+    query = query.where(evidence.c.probe == run.probe, alike.exists())
+    earlier, later = connection.execute(query).one()
     return earlier, later
 
 
@@ -85,3 +88,16 @@ def reported_open(connection: Connection) -> list[Incident]:
     """The open incidents that people found."""
     by_people = incidents.c.found_by == Finder.PERSON.value
     return stored_incidents.where(connection, incidents.c.resolved_at.is_(None), by_people)
+
+
+def latest_resolved(connection: Connection, most: int) -> list[Incident]:
+    """The incidents that were resolved last, the very last first."""
+    ended = incidents.c.resolved_at
+    query = select(incidents.c.id).where(ended.is_not(None))
+    ids = connection.scalars(query.order_by(ended.desc(), incidents.c.id.desc()).limit(most)).all()
+    found = stored_incidents.where(connection, incidents.c.id.in_(ids))
+    return sorted(found, key=lambda each: ids.index(each.id))
+
+
+def probes_with_incidents(connection: Connection) -> list[str]:
+    return [name for name in connection.scalars(select(incidents.c.probe).distinct()) if name]

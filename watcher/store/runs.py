@@ -88,7 +88,7 @@ class Batch:
         """Keep evidence for the first and latest of a streak, and for one recent pass."""
         run, execute = result.run, self.connection.execute
         self._runs.append(run)
-        latest = {"name": run.probe, "held": Hold.LATEST.value}
+        latest = _latest_of(run.probe)
         streak = None if run.outcome is Outcome.PASS else " ".join([run.outcome, *run.reasons])
         if streak and streak == state.streak:
             execute(_DROP_HELD, latest)
@@ -115,15 +115,21 @@ class Batch:
     def write(self) -> None:
         add(self.connection, *self._runs)
         self.baselines.write()
-        if self._passes:
-            execute = self.connection.execute
-            execute(_DROP_HELD, [{"name": name, "held": Hold.PASS.value} for name in self._passes])
-            execute(_KEEP, [_evidence_row(each, Hold.PASS) for each in self._passes.values()])
+        execute = self.connection.execute
+        # A run that is kept takes no hold under which the next would replace it.
+        if passes := [each for each in self._passes.values() if each.run.id not in self._kept]:
+            execute(_DROP_HELD, [{"name": e.run.probe, "held": Hold.PASS.value} for e in passes])
+            execute(_KEEP, [_evidence_row(each, Hold.PASS) for each in passes])
         for run_id, (result, for_an_incident) in self._kept.items():
             if not self.connection.scalar(select(evidence.c.run_id).filter_by(run_id=run_id)):
-                self.connection.execute(_KEEP, _evidence_row(result, None))
+                execute(_KEEP, _evidence_row(result, None))
+            execute(_LET_GO.filter_by(run_id=run_id), _latest_of(result.run.probe))
             if for_an_incident:
                 hold_for_incident(self.connection, [run_id])
+
+
+def _latest_of(probe: str) -> dict[str, str]:
+    return {"name": probe, "held": Hold.LATEST.value}
 
 
 def _evidence_row(result: RunToStore, hold: Hold | None) -> dict[str, object]:

@@ -16,6 +16,12 @@ class Backend(Protocol):
 
     def snapshot(self) -> Snapshot: ...
 
+    async def refresh(self) -> None:
+        """Have the next snapshot hold all that has been committed."""
+
+    async def asked_runs(self, probe: str) -> list[str]:
+        """The ids of the probe's runs that someone asked for, and that wait or are under way."""
+
     def scraped(self) -> None:
         """Note that /metrics is being read."""
 

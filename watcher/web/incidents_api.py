@@ -25,7 +25,7 @@ from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
 from watcher.web.backend import Backend
 
 MAX_BODY = 10_000_000
-_TYPED = ("summary", "ticket", "notes", "reason", "changes", "text", "url")
+_TYPED = ("summary", "ticket", "tickets", "notes", "reason", "changes", "text", "url")
 
 S = TypeVar("S", bound=Settings)
 
@@ -55,10 +55,10 @@ def valid_entry(backend: Backend, model: type[S], fields: Mapping[str, Any]) -> 
         raise HTTPException(400, "; ".join(told)) from None
 
 
-async def silence(backend: Backend, fields: Mapping[str, Any]) -> Silence:
+def silence_entry(backend: Backend, fields: Mapping[str, Any]) -> SilenceEntry:
     entry = valid_entry(backend, SilenceEntry, fields)
     _check_probe(backend, entry.probe)
-    return await backend.store.write(lambda c: silences.add(c, entry, time.time()))
+    return entry
 
 
 def _check_probe(backend: Backend, pattern: str) -> None:
@@ -121,7 +121,9 @@ async def _silences(request: Request) -> Response:
     if request.method != "POST":
         found = await backend.store.read(lambda c: silences.active(c, time.time()))
         return JSONResponse([_shown(request, each) for each in found])
-    return JSONResponse((await silence(backend, await _object(request))).record(), 201)
+    entry = silence_entry(backend, await _object(request))
+    added = await backend.store.write(lambda c: silences.add(c, entry, time.time()))
+    return JSONResponse(added.record(), 201)
 
 
 async def _end_silence(request: Request) -> Response:

@@ -7,7 +7,10 @@ from urllib.parse import urljoin
 
 import httpx
 import pytest
+from playwright.async_api import async_playwright
 
+from tests.support.chat import BROWSER
+from tests.support.programs import program
 from watcher.service.serve import running_daemon
 from watcher.store.connect import connect
 from watcher.web.access import Access
@@ -33,6 +36,10 @@ class Page(HTMLParser):
         found = (values.get(attribute) for name, values in self.tags if name == tag)
         return [urljoin(self.path, each) for each in found if each]
 
+    def shown(self):
+        """The hidden field that its forms send."""
+        return next(values["value"] for _, values in self.tags if values.get("name") == "shown")
+
     def following(self):
         links = (values["href"] for _, values in self.tags if values.get("rel") == "next")
         return next((urljoin(self.path, each) for each in links), None)
@@ -56,6 +63,15 @@ class Watched:
             while words not in (page := await self.get(path)).text:
                 await asyncio.sleep(0.05)
         return page
+
+
+@pytest.fixture
+async def browser():
+    path = program("chromium", "chromium")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=path, **BROWSER)
+        yield browser
+        await browser.close()
 
 
 @pytest.fixture

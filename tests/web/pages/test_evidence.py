@@ -12,6 +12,7 @@ from tests.support.cms import cycle
 from tests.support.media import mp4, png
 from tests.support.runs import made_run
 from tests.support.servers import Answer
+from watcher.base.spans import spoken_span
 from watcher.model.run import Trigger
 from watcher.store import runs
 from watcher.web.pages.exhibits import excerpt
@@ -46,6 +47,14 @@ async def test_stale_polls_fold_and_the_first_fresh_one_shows_though_its_status_
     assert '"title": "theirs"' in page.text
     unfolded = await watched.get(f"{page.path}?polls=1")
     assert unfolded.text.count("shows the marker · age: 7") == 9
+    assert unfolded.html.count('<span class="badge warn">stale</span>') == 9
+    assert page.html.count('<span class="badge warn">stale</span>') == 4  # one is the fold
+
+    [run] = await watched.json("runs")
+    [window] = [each for each in run["windows"] if each["stale_reads"]]
+    figure = spoken_span(window["min_seconds"], window["max_seconds"])
+    assert f"still returned the object {figure} after delete" in page.text
+    assert f"stale for {figure}" in page.text
 
 
 @pytest.mark.parametrize(("api", "stream"), [("openai-images", False), ("gemini", True)])

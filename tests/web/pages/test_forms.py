@@ -20,7 +20,7 @@ async def test_an_incident_is_acknowledged_noted_and_resolved(watched):
     page = await watched.get("/incidents/1")
     assert "none is known, so the fault may be much older" in page.text
     assert "/runbooks#watcherincident" in page.addresses()
-    assert "/incidents/1/ack" in page.addresses("form", "action")
+    assert "/incidents/1/ack" in page.addresses("button", "formaction")
 
     page = await watched.post("/incidents/1/ack")
     assert (page.path, "in home acknowledged" in page.text) == ("/incidents/1", True)
@@ -73,6 +73,30 @@ async def test_a_refused_form_says_why_keeps_what_was_typed_and_changes_nothing(
         page = await watched.post(path, **fields)
         assert (page.status, words in page.text) == (status, True), page.text[:400]
     assert (await watched.json("incidents/1"))["notes"] == await watched.json("silences") == []
+
+
+async def test_a_form_that_is_sent_twice_acts_once_and_a_new_page_acts_again(watched):
+    for times in (1, 2):
+        shown = (await watched.get("/incidents/1")).shown()
+        for _ in range(2):
+            await watched.post("/incidents/1/note", text="again", shown=shown)
+            await watched.post("/incidents/1/silence", reason="again", shown=shown, **{"for": "1h"})
+            asked = (await watched.post("/probes/home/run", shown=shown)).reply.url
+            assert (await watched.post("/probes/home/run", shown=shown)).reply.url == asked
+            await watched.showing(asked, "The run that you asked for has ended")
+        assert len((await watched.json("incidents/1"))["notes"]) == times
+        assert len(await watched.json("silences")) == times
+        assert len(await watched.json("runs")) == 1 + times
+
+
+async def test_the_page_after_an_action_has_caught_up_with_it(watched):
+    await watched.daemon.tasks.cancel()  # or the daemon might catch up by itself
+    page = await watched.post("/probes/home/silence", reason="moving", **{"for": "1h"})
+    assert "It pages no one: silenced until" in page.text
+    page = await watched.post("/probes/home/unsilence", silence=1)
+    assert ("silenced until" in page.text, "The silence has ended." in page.text) == (False, True)
+    await watched.post("/incidents/1/resolve")
+    assert "open incident" not in (await watched.get("/")).text
 
 
 async def test_run_now_runs_once_and_only_a_post_from_these_pages_changes_anything(watched):

@@ -1,12 +1,10 @@
 """The pages in Chromium: by keyboard, on a phone, with hostile text, and left open."""
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
-from tests.support.chat import BROWSER
 from tests.support.cms import cycle
 from tests.support.media import mp4
-from tests.support.programs import program
 from tests.support.servers import Answer
 
 RAN = "localStorage.setItem(`ran`,1)"
@@ -16,15 +14,6 @@ DOCUMENTS = {
     "image/svg+xml": f'<svg xmlns="http://www.w3.org/2000/svg"><script>{RAN}</script></svg>',
 }
 PATIENT = {"timeout": 60_000}
-
-
-@pytest.fixture
-async def browser():
-    path = program("chromium", "chromium")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, **BROWSER)
-        yield browser
-        await browser.close()
 
 
 async def press(page, name):
@@ -158,10 +147,10 @@ async def test_a_page_left_open_renews_itself_keeps_text_and_focus_and_notices_a
 
     await page.goto(f"{watched.url}/incidents/1")
     await page.get_by_label("Note").fill("half a thought")
-    await page.get_by_role("button", name="Resolve").focus()
+    await page.get_by_text("Resolve…").focus()
     await watched.post("/incidents/1/ack")
     await eventually_shows("acknowledged")
-    assert await page.locator(":focus").inner_text() == "Resolve"
+    assert await page.locator(":focus").inner_text() == "Resolve…"
     assert await page.get_by_label("Note").input_value() == "half a thought"
 
     await page.goto(watched.url)

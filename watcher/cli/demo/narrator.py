@@ -1,12 +1,12 @@
 """What the demo prints: one fault caught unasked, then each change of verdict."""
 
+from watcher.base.spans import at_most
 from watcher.cli.demo.trials import Catch, Trials
 from watcher.cli.output import say, say_verdict
 from watcher.config.loaded import Config
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.monitoring.detection_time import total
-from watcher.reports.formatting import at_most
 
 _FIRST = "stale-read"
 

@@ -29,11 +29,11 @@ async def _recheck(
     return await recheck(probe, context, details)
 
 
-def _exhibits(evidence: ChatEvidence) -> Iterator[tuple[str, bytes]]:
+def _exhibits(evidence: ChatEvidence) -> Iterator[tuple[str, bytes, bool]]:
     for number, turn in enumerate(evidence.turns, 1):
-        yield from ((f"In answer {number}", data) for data in turn.answer.media)
+        yield from ((f"In answer {number}", data, True) for data in turn.answer.media)
     for turn in evidence.turns:
-        yield from (("Already on the page", data) for data in turn.old_media)
+        yield from (("Already on the page", data, False) for data in turn.old_media)
 
 
 KIND: Kind[ChatProbe, ChatEvidence] = Kind(
@@ -51,6 +51,7 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     metrics=metrics,
     paid_requests_a_day=ChatProbe.paid_requests_a_day,
     exhibits=_exhibits,
+    wanted_media=lambda probe: probe.want.value if probe.want.is_media else None,
     pass_traits=Trait.ASKED,
     traits=traits,
 )

@@ -1,6 +1,7 @@
 """A cycle's evidence in order: each reader's reads after each write, and what each showed."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from watcher.kinds.cycle.settings import WRITES, CycleProbe, CycleStep
 from watcher.kinds.cycle.sightings import Seen, Sighting, shape_in, sight
@@ -45,6 +46,13 @@ class Series:
     @property
     def reads(self) -> list[Read]:
         return [each.as_read(visit, self.after, self.acknowledged) for visit, each in self.seen]
+
+    @property
+    def stale_at(self) -> tuple[tuple[float, float], ...]:
+        sent = zip((visit.began for visit, _ in self.seen), self.reads, strict=True)
+        alike = groupby(sent, lambda pair: pair[1].freshness is Freshness.STALE)
+        stretches = ([round(at, 6) for at, _ in reads] for stale, reads in alike if stale)
+        return tuple((each[0], each[-1]) for each in stretches)
 
     @property
     def showing(self) -> Visit | None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from watcher.base.spans import spoken_span
 from watcher.base.text import first_names, shown
-from watcher.base.time import spoken, spoken_bounds
+from watcher.base.time import spoken
 from watcher.checks.expect import faults_in
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.cleanup import slash_advice
@@ -42,7 +43,7 @@ class Measured:
     def of(cls, series: Series, memory: CycleMemory, witnessed: bool) -> "Measured":
         stale, step = series.stale, series.step
         window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
-        window = replace(window, address=series.address)
+        window = replace(window, address=series.address, stale_at=series.stale_at)
         if window.stale_reads and window.max_seconds is not None:
             # After a silence, it may be that very read which ended the window.
             silent = memory.is_silent(series.after, series.reader)
@@ -124,7 +125,7 @@ def _cause(measured: list[Measured], old: list[Measured]) -> str | None:
 
 
 def _span(window: Window) -> str:
-    return spoken_bounds(window.min_seconds, window.max_seconds)
+    return spoken_span(window.min_seconds, window.max_seconds)
 
 
 def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> Fault:

@@ -38,7 +38,8 @@ KIND = Kind(
     measures=measures,
     metrics=metrics,
     paid_requests_a_day=GenerationProbe.paid_requests_a_day,
-    exhibits=lambda evidence: [("Sent with the prompt", data) for data in evidence.inputs],
+    exhibits=lambda evidence: [("Sent with the prompt", data, False) for data in evidence.inputs],
+    wanted_media=lambda probe: probe.want.value if probe.want.is_media else None,
     pass_traits=Trait.ASKED,
     traits=traits,
 )

@@ -13,7 +13,7 @@ from watcher.kinds.heartbeat.settings import HeartbeatProbe
 from watcher.kinds.heartbeat.tally import Finish, SlotCount, SlotTally, as_visit
 from watcher.model.reasons import Cause, Reached, Reason
 from watcher.model.signals import Event
-from watcher.model.verdict import Fault, Misses, Verdict, fault
+from watcher.model.verdict import Fault, MissedSlots, Misses, Verdict, fault
 
 _NAMED_IN_A_SUMMARY = 6
 _NOTICEABLE_GAP = 1.0
@@ -84,7 +84,8 @@ def _faults(
             _downtime_note(probe, evidence, missed.last),
             _zone_hint(probe, tally.memory.recent),
         ]
-        yield _dated(missed.listed[0], fault(Reason.MISSED_RUN, "; ".join(filter(None, parts))))
+        found = _dated(missed.listed[0], fault(Reason.MISSED_RUN, "; ".join(filter(None, parts))))
+        yield replace(found, missed=MissedSlots(missed.count, tuple(missed.listed)))
     if unobserved.count:
         why = "no watcher was listening when the job's ping was expected"
         why = "the file has been rewritten since" if probe.file else why

@@ -97,6 +97,10 @@ class QueueLauncher:
 
         self._recorder.change_later(name, change, 0.0)
 
+    async def asked_run(self, name: str) -> str | None:
+        claim = await self._store.read(lambda c: claims.of(c, name))
+        return claim.run_id if claim and claim.trigger is Trigger.TRIGGER else None
+
     async def look(self, config: Config, probe: Probe) -> float | None:
         new = _new_claim(config, probe)
 

@@ -14,6 +14,7 @@ from watcher.kinds.table import KINDS
 from watcher.model.codec import read_evidence
 from watcher.model.evidence import NOT_JSON, Evidence, parse_json
 from watcher.model.signals import Signal
+from watcher.settings.probe import Probe
 
 MOST_MEDIA = 24
 _BASE64 = re.compile(rb"(?:\"|;base64,)([A-Za-z0-9+/\\]{64,})")
@@ -26,7 +27,7 @@ class ShownEvidence:
     """What a page shows of a run's stored evidence."""
 
     evidence: Evidence
-    exhibits: Sequence[tuple[str, bytes]] = ()
+    exhibits: Sequence[tuple[str, bytes, bool]] = ()
     signals: Sequence[Signal] = ()
 
 
@@ -48,6 +49,8 @@ class Exhibit:
 
     caption: str
     data: bytes
+    answered: bool = False
+    """It came from the target, in an answer."""
 
     @property
     def key(self) -> str:
@@ -69,8 +72,8 @@ def _bodies(kept: ShownEvidence) -> Iterator[Exhibit]:
             step = visit.step or "the request"
             yield Exhibit(f"Sent in {step}", exchange.request.body)
             if reply := exchange.reply:
-                yield Exhibit(f"In the reply to {step}", reply.body)
-                yield Exhibit(f"In the reply to {step}", reply.structured or b"")
+                yield Exhibit(f"In the reply to {step}", reply.body, answered=True)
+                yield Exhibit(f"In the reply to {step}", reply.structured or b"", answered=True)
     yield from (Exhibit("From the job", signal.body) for signal in kept.signals)
 
 
@@ -83,7 +86,7 @@ def _media(kept: ShownEvidence) -> Iterator[Exhibit]:
             continue
         for found in _BASE64.finditer(body.data):
             if mime_type(_decoded(found[1][:512])):
-                yield Exhibit(body.caption, _decoded(found[1]))
+                yield Exhibit(body.caption, _decoded(found[1]), body.answered)
 
 
 def _decoded(encoded: bytes) -> bytes:
@@ -99,6 +102,12 @@ def media_of(kept: ShownEvidence) -> list[Exhibit]:
         if each.data in captions or (each.data and len(captions) < MOST_MEDIA):
             captions.setdefault(each.data, {})[each.caption] = None
     return [Exhibit(" · ".join(places), data) for data, places in captions.items()]
+
+
+def missing_media(probe: Probe | None, kept: ShownEvidence) -> str | None:
+    """What the probe asks for, if no answer holds an image or a video."""
+    wanted = KINDS[probe.kind].wanted_media(probe) if probe else None
+    return wanted if wanted and not any(each.answered for each in _media(kept)) else None
 
 
 def find(kind_name: str, stored: bytes, key: str) -> Exhibit | None:

@@ -1,21 +1,23 @@
-"""Forms, read by the same rules as the API, and the one for silences that several pages have."""
+"""Forms: read by the same rules as the API, done once if sent twice, and confirmed."""
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 
-from watcher.monitoring.muting import Silence
-from watcher.store import silences
+from watcher.store.database import StoreError
 from watcher.web.api import backend_of, number
-from watcher.web.incidents_api import body_of, silence
+from watcher.web.incidents_api import body_of
+from watcher.web.pages.rendering import redirect
 
 _MOST_BYTES = 500_000
 _MOST_FIELDS = 20
+_LAST_MILLISECOND = 2**48
 
 
 async def fields_of(request: Request) -> dict[str, str]:
@@ -29,6 +31,22 @@ async def fields_of(request: Request) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class Form:
+    """A form as it was sent."""
+
+    typed: Mapping[str, str]
+    shown_at: float
+    """When its page was made. What has been done just so since then is not done again."""
+
+
+async def form_of(request: Request) -> Form:
+    typed = await fields_of(request)
+    if (shown := typed.pop("shown", None)) is None:
+        return Form(typed, time.time())
+    return Form(typed, number(shown, "shown", _LAST_MILLISECOND) / 1000)
+
+
+@dataclass(frozen=True)
 class Refused:
     """A form that comes back with what was typed into it."""
 
@@ -37,22 +55,8 @@ class Refused:
     typed: Mapping[str, str]
 
 
-async def silences_of(request: Request, probe: str | None) -> list[Silence]:
-    """A probe's silences, from the store: the daemon's copy may lack one just entered."""
-    active = await backend_of(request).store.read(lambda c: silences.active(c, time.time()))
-    return [each for each in active if probe and fnmatchcase(probe, each.probe)]
-
-
-async def start_silence(request: Request, probe: str | None) -> Refused | None:
-    typed = await fields_of(request)
-    try:
-        await silence(backend_of(request), typed | {"probe": probe})
-    except HTTPException as error:
-        return Refused("silence", error.detail, typed)
-    return None
-
-
-async def end_silence(request: Request) -> None:
-    """It is no error if the silence has ended meanwhile."""
-    wanted = number((await fields_of(request)).get("silence", ""), "silence")
-    await backend_of(request).store.write(lambda c: silences.end(c, wanted, time.time()))
+async def confirm(request: Request, path: str, done: str, anchor: str = "") -> Response:
+    """Lead to a page that has caught up with an action, and says so. `done` names the words."""
+    with suppress(StoreError):  # the action is committed all the same
+        await backend_of(request).refresh()
+    return redirect(request, f"{path}?done={done}" + (f"#{anchor}" if anchor else ""))

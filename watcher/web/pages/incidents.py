@@ -2,6 +2,7 @@
 
 import time
 
+from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,32 +10,52 @@ from starlette.routing import Route
 
 from watcher.model.reasons import Layer
 from watcher.monitoring.entries import NoteEntry
-from watcher.monitoring.incidents import Incident
 from watcher.monitoring.messages import how_resolved
-from watcher.store import incidents
+from watcher.store import incidents, page_queries
 from watcher.web.api import backend_of, number
 from watcher.web.incidents_api import named_incident, valid_entry
-from watcher.web.pages.forms import Refused, end_silence, fields_of, silences_of, start_silence
-from watcher.web.pages.rendering import page, redirect
+from watcher.web.pages.forms import Form, Refused, confirm, form_of
+from watcher.web.pages.rendering import page
 from watcher.web.pages.runbooks import anchor_for
+from watcher.web.pages.search import matches, terms_of
+from watcher.web.pages.silences import end_silence, silences_of, start_silence
 
 PAGE = 50
 _STATES = {"": None, "open": True, "resolved": False}
+_ANCHORS = {"note": "notes", "silence": "silence", "unsilence": "silence"}
 
 
 async def _list(request: Request) -> Response:
     query = request.query_params
     state, probe = query.get("state", ""), query.get("probe", "").strip()
+    search = query.get("q", "").strip()
     if state not in _STATES:
         raise HTTPException(400, "state must be open or resolved")
     before = number(query["before"], "before") if "before" in query else None
-    probes, is_open = [probe] if probe else None, _STATES[state]
+    probes = [probe] if probe else await _probes_matching(request, search)
     found = await backend_of(request).store.read(
-        lambda c: incidents.latest(c, probes=probes, is_open=is_open, before=before, limit=PAGE + 1)
+        lambda c: incidents.latest(
+            c, probes=probes, is_open=_STATES[state], before=before, limit=PAGE + 1
+        )
     )
-    older = found[PAGE - 1].id if len(found) > PAGE else None
-    shown = found[:PAGE]
-    return page(request, "incidents.html", incidents=shown, older=older, state=state, probe=probe)
+    return page(
+        request,
+        "incidents.html",
+        incidents=found[:PAGE],
+        older=found[PAGE - 1].id if len(found) > PAGE else None,
+        state=state,
+        search=probe or search,
+        muted=backend_of(request).snapshot().muted,
+    )
+
+
+async def _probes_matching(request: Request, search: str) -> list[str] | None:
+    if not (terms := terms_of(search)):
+        return None
+    backend = backend_of(request)
+    labels = {name: probe.labels for name, probe in backend.config.probes.items()}
+    names = await backend.store.read(page_queries.probes_with_incidents)
+    return [name for name in names if matches(terms, name, labels.get(name, {}))]
 
 
 async def _one(request: Request, refused: Refused | None = None) -> Response:
@@ -56,34 +77,45 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     )
 
 
-async def _note(request: Request, incident: Incident) -> Refused | None:
-    backend, typed = backend_of(request), await fields_of(request)
+async def _write(request: Request, form: Form, wanted: int, action: str) -> Refused | None:
+    """The three buttons of the note's form each save what was typed into it."""
+    backend, entry = backend_of(request), None
     try:
-        entry = valid_entry(backend, NoteEntry, typed)
+        if form.typed or action == "note":
+            entry = valid_entry(backend, NoteEntry, form.typed)
     except HTTPException as error:
-        return Refused("note", error.detail, typed)
-    await backend.store.write(lambda c: incidents.note(c, incident.id, entry, time.time()))
+        return Refused("note", error.detail, form.typed)
+
+    def write(connection: Connection) -> None:
+        now, notes = time.time(), incidents.get(connection, wanted).notes
+        if entry:
+            is_there = any(each.text == entry.text and each.at >= form.shown_at for each in notes)
+            new = entry.model_copy(update={"text": None}) if is_there else entry
+            incidents.note(connection, wanted, new, now)
+        if action == "ack":
+            incidents.acknowledge(connection, wanted, now)
+        elif action == "resolve":
+            incidents.resolve(connection, wanted, now)
+
+    await backend.store.write(write)
     return None
 
 
 async def _act(request: Request) -> Response:
-    store, incident, refused = backend_of(request).store, await named_incident(request), None
-    match request.path_params["action"]:
-        case "ack":
-            await store.write(lambda c: incidents.acknowledge(c, incident.id, time.time()))
-        case "resolve":
-            await store.write(lambda c: incidents.resolve(c, incident.id, time.time()))
-        case "note":
-            refused = await _note(request, incident)
+    incident, form, refused = await named_incident(request), await form_of(request), None
+    match action := request.path_params["action"]:
+        case "ack" | "resolve" | "note":
+            refused = await _write(request, form, incident.id, action)
         case "silence":
-            refused = await start_silence(request, incident.probe)
+            refused = await start_silence(request, form, incident.probe)
         case "unsilence":
-            await end_silence(request)
+            await end_silence(request, form)
         case _:
             raise HTTPException(404, "an incident takes ack, resolve, note, silence or unsilence")
     if refused:
         return await _one(request, refused)
-    return redirect(request, f"incidents/{incident.id}")
+    done = f"{action}_note" if action in ("ack", "resolve") and form.typed else action
+    return await confirm(request, f"incidents/{incident.id}", done, _ANCHORS.get(action, ""))
 
 
 ROUTES = [

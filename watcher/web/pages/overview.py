@@ -17,11 +17,12 @@ from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.reports.coverage import CoverageState
 from watcher.reports.snapshot import Snapshot
-from watcher.store import debts, incidents, page_queries, silences
+from watcher.store import debts, page_queries, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
-from watcher.web.pages.forms import end_silence
-from watcher.web.pages.rendering import page, redirect
+from watcher.web.pages.forms import confirm, form_of
+from watcher.web.pages.rendering import page
+from watcher.web.pages.silences import end_silence, with_reach
 from watcher.web.pages.status import ProbeRow, Status, headline, rows_of, severity_rank, tally
 
 MOST = 20
@@ -49,7 +50,7 @@ class _Trouble:
 def _read(connection: Connection, now: float) -> _Stored:
     return _Stored(
         page_queries.reported_open(connection),
-        incidents.latest(connection, is_open=False, limit=3),
+        page_queries.latest_resolved(connection, 3),
         debts.leftovers(connection),
         silences.active(connection, now),
     )
@@ -123,6 +124,7 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
         uncovered=sorted(uncovered, key=lambda each: not each.falls_short),
         leftovers=sorted(stored.leftovers, key=lambda debt: debt.possible),
         silences=stored.silences,
+        reaches=with_reach(stored.silences[:MOST], snapshot.config.probes),
         recent=stored.resolved,
         muted=snapshot.muted,
         most=MOST,
@@ -138,8 +140,8 @@ async def _overview(request: Request) -> Response:
 
 
 async def _end_silence(request: Request) -> Response:
-    await end_silence(request)
-    return redirect(request, "")
+    await end_silence(request, await form_of(request))
+    return await confirm(request, "", "unsilence")
 
 
 ROUTES = [Route("/", _overview), Route("/silences/end", _end_silence, methods=["POST"])]

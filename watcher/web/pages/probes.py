@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 
 from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
@@ -15,30 +14,27 @@ from watcher.model.drift import Drift
 from watcher.model.run import Run
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.probe import Probe, Severity
-from watcher.store import debts, drifts, incidents, marks, page_queries, runs, triggers
+from watcher.store import debts, drifts, incidents, marks, page_queries
 from watcher.store.baselines import Baselines
 from watcher.web.api import backend_of, flag, named_probe
-from watcher.web.pages import charts
-from watcher.web.pages.forms import Refused, end_silence, silences_of, start_silence
+from watcher.web.pages import asked_runs, charts
+from watcher.web.pages.forms import Refused, confirm, form_of
 from watcher.web.pages.rendering import page, page_number, redirect
+from watcher.web.pages.search import matches, terms_of
+from watcher.web.pages.silences import end_silence, silences_of, start_silence
 from watcher.web.pages.status import Status, row_of, rows_of, tally
 from watcher.web.pages.trends import SeriesView, series_of
 
 PROBES_A_PAGE = 100
 RUNS_A_PAGE = 40
-_MOST_TERMS = 8
 
 
 def _wanted(request: Request, snapshot: Snapshot) -> Callable[[Probe], bool]:
-    """Each word must be part of the name, the reason or a label, or a glob that fits the name."""
     query, only_muted = request.query_params, flag(request, "muted")
-    kind, severity = query.get("kind"), query.get("severity")
-    terms = query.get("q", "")[:400].lower().split()[:_MOST_TERMS]
+    kind, severity, terms = query.get("kind"), query.get("severity"), terms_of(query.get("q", ""))
 
     def has_terms(probe: Probe) -> bool:
-        labels = [f"{key}={value}" for key, value in probe.labels.items()]
-        text = " ".join([probe.name, snapshot.state(probe).reason or "", *labels]).lower()
-        return all(term in text or fnmatchcase(probe.name.lower(), term) for term in terms)
+        return matches(terms, probe.name, probe.labels, snapshot.state(probe).reason or "")
 
     return lambda probe: (
         (not kind or probe.kind == kind)
@@ -97,8 +93,11 @@ def _charted(
 async def _one(request: Request, refused: Refused | None = None) -> Response:
     """A probe that has left the config still has its history."""
     backend, name, query = backend_of(request), request.path_params["name"], request.query_params
+    asked = await asked_runs.look_up(request, name, query["asked"]) if "asked" in query else None
+    if asked and asked.run:  # a worker may have stored it just now
+        await backend.refresh()
     snapshot, read, troubled = backend.snapshot(), backend.store.read, flag(request, "failed")
-    config, before, asked_id = snapshot.config, query.get("before"), query.get("asked")
+    config, before = snapshot.config, query.get("before")
     probe = config.probes.get(name)
     history = await read(
         lambda c: page_queries.history_of(c, name, RUNS_A_PAGE, before=before, troubled=troubled)
@@ -106,8 +105,6 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     latest = await read(lambda c: incidents.latest(c, probes=[name], limit=3))
     if not (probe or history.runs or latest or name in snapshot.states):
         raise HTTPException(404, "there is no such probe")
-    found = await read(lambda c: runs.starting_with(c, asked_id)) if asked_id else []
-    asked = next((run for run in found if run.id == asked_id), None)
     proof, leftovers = snapshot.proofs.get(name), await read(lambda c: debts.leftovers(c, name))
     series, drifted = await read(lambda c: _drift_of(c, probe, history.runs))
     marked = await read(lambda c: marks.between(c, *_charted(history.runs, series, before)))
@@ -133,32 +130,31 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         incidents=latest,
         leftovers=sorted(leftovers, key=lambda debt: debt.possible)[:RUNS_A_PAGE],
         silences=await silences_of(request, name),
-        awaited=asked_id and not asked,
         asked=asked,
         refused=refused,
     )
 
 
 async def _act(request: Request) -> Response:
-    backend, probe = backend_of(request), named_probe(request)
-    name = probe.name
-    match request.path_params["action"]:
+    backend, probe, form = backend_of(request), named_probe(request), await form_of(request)
+    name, anchor = probe.name, "silence"
+    match action := request.path_params["action"]:
         case "run" if probe.paused:
             raise HTTPException(409, "the probe is paused; resume it in the config first")
         case "run":
-            run_id = await backend.store.write(lambda c: triggers.ask(c, name, time.time()))
+            run_id = await asked_runs.ask(request, form, name)
             return redirect(request, f"probes/{name}?asked={run_id}")
         case "accept":
             await backend.store.write(lambda c: drifts.accept(c, [name], time.time()))
-            return redirect(request, f"probes/{name}#drift")
+            anchor = "drift"
         case "silence":
-            if refused := await start_silence(request, name):
+            if refused := await start_silence(request, form, name):
                 return await _one(request, refused)
         case "unsilence":
-            await end_silence(request)
+            await end_silence(request, form)
         case _:
             raise HTTPException(404, "a probe takes run, accept, silence or unsilence")
-    return redirect(request, f"probes/{name}#silence")
+    return await confirm(request, f"probes/{name}", action, anchor)
 
 
 ROUTES = [

@@ -18,6 +18,8 @@ from starlette.routing import Route
 from watcher.base.templates import as_text
 from watcher.base.text import legible, shown
 from watcher.base.time import spoken
+from watcher.model.reasons import Outcome
+from watcher.model.run import Run
 from watcher.reports.markup import THEME, environment
 from watcher.web.api import backend_of, number
 
@@ -35,6 +37,16 @@ _SECTIONS = {
     "runbooks": "Runbooks",
     "demo": "Demo",
 }
+_DONE = {
+    "ack": "Acknowledged.",
+    "ack_note": "Acknowledged, and your note is saved.",
+    "resolve": "Resolved.",
+    "resolve_note": "Resolved, and your note is saved.",
+    "note": "Your note is saved.",
+    "silence": "The silence has begun.",
+    "unsilence": "The silence has ended.",
+    "accept": "The present level is now the usual one.",
+}
 _STATIC = {
     "pages.css": ("text/css", [THEME, _HERE / "static/pages.css"]),
     "live.js": ("text/javascript", [_HERE / "static/live.js"]),
@@ -51,6 +63,9 @@ def page(request: Request, template: str, *, status: int = 200, **context: Any) 
         "now": time.time(),
         "sections": {path: name for path, name in _SECTIONS.items() if f"/{path}" in paths},
         "section": "probes" if section == "runs" else section,
+        "done": _DONE.get(request.query_params.get("done", "")),
+        # A form that was refused is answered at its own address, one below that of its page.
+        "source": request.url.path.rpartition("/")[0][1:] if request.method == "POST" else None,
         "query": request.query_params,
         "with_query": partial(_with_query, request),
         "without_secrets": backend_of(request).config.redactor.data,
@@ -78,7 +93,7 @@ def redirect(request: Request, path: str) -> Response:
 
 
 def _with_query(request: Request, /, **changes: object) -> str:
-    merged = {**request.query_params, **changes}
+    merged = {**request.query_params, "done": None, **changes}
     return "?" + urlencode({name: value for name, value in merged.items() if value})
 
 
@@ -88,7 +103,13 @@ def _templates() -> Environment:
     templates.filters |= {"roughly": _roughly, "words": _words, "coded": _coded}
     templates.filters |= {"plain": as_text, "shown": shown}
     templates.tests["web_address"] = _is_web_address
+    templates.tests["verdictless"] = _is_verdictless
     return templates
+
+
+def _is_verdictless(run: Run) -> bool:
+    """Nothing went wrong, and nothing was judged: a heartbeat with no news, say."""
+    return not run.conclusive and run.outcome is not Outcome.FAIL
 
 
 def _roughly(seconds: float) -> str:

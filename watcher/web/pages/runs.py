@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from watcher.checks.media.formats import MIME_TYPES
-from watcher.model.reasons import Layer
+from watcher.model.reasons import Layer, Outcome
 from watcher.model.run import Run
 from watcher.reports import timeline
 from watcher.store import page_queries, runs
@@ -67,7 +67,7 @@ async def _run(request: Request) -> Response:
     def render() -> Response:
         kept = exhibits.read(run.kind, stored) if stored else None
         fold = not flag(request, "polls")
-        entries = timeline.entries_of(kept.evidence.visits, fold=fold) if kept else []
+        entries = timeline.entries_of(kept.evidence.visits, run.windows, fold=fold) if kept else []
         if left_out := max(0, len(entries) - _MOST_ENTRIES):
             # The beginning stays, and the end, which has the clean-up.
             del entries[_MOST_ENTRIES // 2 : -_MOST_ENTRIES // 2]
@@ -85,6 +85,7 @@ async def _run(request: Request) -> Response:
             left_out=left_out,
             span=max(0.001, run.duration_seconds, *(entry.ended for entry in entries)),
             media=exhibits.media_of(kept) if kept else [],
+            missing=kept and run.outcome is Outcome.FAIL and exhibits.missing_media(probe, kept),
             excerpt=lambda body: exhibits.excerpt(body, limit),
             windows=charts.time_line(probe, run),
         )

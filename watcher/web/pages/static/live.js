@@ -1,11 +1,12 @@
-// Keeps each element with `data-live` and an id up to date. Everything else works without this.
+// Keeps each element with `data-live` and an id up to date, and what was typed into one form while
+// another is sent. Everything else works without this.
 "use strict";
 
 const TIMEOUT = 10000;
 const regions = () => [...document.querySelectorAll("[data-live][id]")];
 const controls = (region) => [...region.querySelectorAll("a[href], button, summary, [tabindex]")];
 const identity = (control) =>
-  control.id || [control.tagName, control.getAttribute("href"), control.form?.getAttribute("action")].join();
+  control.id || [control.tagName, control.getAttribute("href"), control.getAttribute("formaction") ?? control.form?.getAttribute("action")].join();
 
 function isInUse(region) {
   const selection = getSelection();
@@ -28,16 +29,26 @@ function renew(region, fresh) {
   target.focus({ preventScroll: true });
 }
 
+// Links are relative to the address that their page came from.
+function rebase(page, address) {
+  for (const name of ["href", "action", "formaction"]) {
+    for (const each of page.querySelectorAll(`main [${name}]`)) each.setAttribute(name, new URL(each.getAttribute(name), address));
+  }
+}
+
 async function refresh() {
   try {
-    const address = location.origin + location.pathname + location.search;
+    const source = document.querySelector("main").dataset.source;
+    const address = new URL(source ?? location.search, location.origin + location.pathname);
     const reply = await fetch(address, { headers: { accept: "text/html" }, signal: AbortSignal.timeout(TIMEOUT) });
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
     if (!reply.ok || !fresh.querySelector("[data-live]")) throw new Error(reply.statusText);
+    if (source) rebase(fresh, address);
     const held = regions().filter(isInUse);
     for (const region of regions()) {
       const next = fresh.getElementById(region.id);
-      if (next && !held.includes(region) && next.innerHTML !== region.innerHTML) renew(region, next);
+      if (!next) region.remove();
+      else if (!held.includes(region) && next.innerHTML !== region.innerHTML) renew(region, next);
     }
     document.title = fresh.title;
     if (!held.length) {
@@ -56,6 +67,29 @@ function setLost(lost) {
   if (lost) document.title = "No answer · watcher";
 }
 
+function carryDrafts() {
+  const fields = [...document.querySelectorAll("form[method=post] :is(textarea, select, input:not([type=hidden]))")];
+  const key = (field) => `${new URL(field.form.action).pathname} ${field.name}`;
+  const drafts = JSON.parse(sessionStorage.getItem("drafts")) ?? {};
+  const store = () => sessionStorage.setItem("drafts", JSON.stringify(drafts));
+  for (const field of fields) {
+    field.value = drafts[key(field)] ?? field.value;
+    delete drafts[key(field)];
+  }
+  store();
+  document.addEventListener("submit", (event) => {
+    for (const field of fields) drafts[key(field)] = (field.form !== event.target && field.value) || undefined;
+    store();
+  });
+}
+
+// A confirmation is shown once: neither a renewal nor a reload brings it back.
+if (document.getElementById("done")) {
+  const here = new URL(location.href);
+  here.searchParams.delete("done");
+  history.replaceState(null, "", here);
+}
+
 if (regions().length) {
   const wanted = document.querySelector("#live input");
   const seconds = () => Math.min(...regions().map((region) => Number(region.dataset.live) || 10));
@@ -67,3 +101,5 @@ if (regions().length) {
   document.addEventListener("visibilitychange", () => !document.hidden && wanted.checked && refresh());
   next();
 }
+
+carryDrafts();
