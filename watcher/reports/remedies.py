@@ -17,7 +17,7 @@ _SHORT_TIMEOUTS = ("10s", "5s")
 def speed_up(config: Config, probe: Probe, within: float) -> str:
     """Settings whose worst case has been worked out to fit, and else the promise that would."""
     needed = total(config.bound(probe))
-    unit = "s" if needed <= 120 else "m" if needed <= 7200 else "h"
+    unit = next((unit for unit, length in _SECONDS.items() if needed <= 120 * length), "d")
     relax = f"raise the promise's `detect_within` to {-(-needed // _SECONDS[unit]):.0f}{unit}"
     for first in _first_steps(probe):
         for key in _keys(probe):

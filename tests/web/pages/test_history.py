@@ -8,6 +8,7 @@ from tests.support.servers import Answer
 from watcher.model.reasons import Outcome
 from watcher.model.verdict import Window
 from watcher.store import page_queries, runs
+from watcher.store.tables import evidence
 
 PAUSED = {"name": "p", "url": "http://127.0.0.1:1/", "paused": True}
 
@@ -106,6 +107,8 @@ async def test_an_alert_leads_to_the_run_behind_its_incident(watch, server):
     assert (await watched.get("/probes/p/evidence")).path == "/probes/p"
     assert (await watched.get("/probes/nothing/evidence")).status == 404
 
+    pruned = evidence.delete().filter_by(run_id=between.removeprefix("/runs/"))
+    await watched.daemon.store.write(lambda c: c.execute(pruned).rowcount)
     page = await watched.get(between)
     assert "were not kept" in page.text
     assert {access, latest, "/incidents/2"} <= set(page.addresses())

@@ -75,19 +75,18 @@ async def test_every_slot_that_a_job_missed_is_listed_also_from_before_the_incid
     assert count >= 4
     assert [each[:19] + "Z" for each in incident["missed_slots"]] == slots[: min(count, 100)]
     page = await watched.get(f"/incidents/{incident['id']}")
-    assert f"Missed slots {count}" in page.text
+    assert f"{count} missed slots" in page.text
     assert all(slot[:19].replace("T", " ") in page.text for slot in slots[:4])
     assert f"{count} missed slots" in (await watched.get("/incidents")).text
 
 
 async def test_an_acknowledgement_stays_in_the_story_after_a_new_reason(watch, server):
-    answers = [Answer(404)]
-    watched = await watch(
-        {"url": server(lambda _: answers[-1]).url, "expect": {"json": {"$.a": 1}}}
-    )
+    answers = [Answer(500)]
+    targets = {"site": {"base_url": server(lambda _: answers[-1]).url, "max_body": "1kB"}}
+    watched = await watch({"url": "/", "target": "site"}, targets=targets)
     await watched.showing("/", "1 open incident")
     await watched.post("/incidents/1/ack")
-    answers.append(Answer(200, {"a": 2}))
+    answers.append(Answer(200, "x" * 2000))
     await run_now(watched)
     page, incident = await watched.get("/incidents/1"), await watched.json("incidents/1")
     assert (incident["acknowledged_at"], len(incident["acknowledgements"])) == (None, 1)
