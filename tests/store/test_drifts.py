@@ -188,6 +188,8 @@ async def test_a_drift_that_is_resolved_by_hand_opens_again_and_one_that_ends_re
         await watch.run(seconds=1)
         await watch.run(12)
         assert [each.resolved_by for each in await watch.incidents()] == ["person", "probe"]
+        ended_by = (await watch.incidents())[-1].resolving_run_id
+        assert await watch.runner.store.read(lambda c: runs.evidence_of(c, ended_by))
 
 
 @pytest.mark.parametrize(

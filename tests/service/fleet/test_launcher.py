@@ -100,6 +100,7 @@ async def test_a_trigger_is_left_for_the_replica_that_has_loaded_its_probe(start
     assert await stale.store.read(triggers.waiting) == {run_id: "p"}
     await fresh.trigger()
     assert (await fresh.claim()).run_id == run_id
+    assert await stale.launcher.asked_run("p") == run_id
 
 
 async def test_a_slot_that_a_killed_daemon_had_begun_is_counted_by_the_fleet(start):

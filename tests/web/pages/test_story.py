@@ -1,6 +1,7 @@
 """What an incident's page tells, the evidence that is kept for it, and how it is found."""
 
 import asyncio
+import threading
 import time
 from dataclasses import replace
 
@@ -109,6 +110,27 @@ async def test_a_reopened_incident_keeps_what_changed_and_every_episode(project,
     assert "v0 → v2 " in before  # with which it reopened, and has stayed open since
     assert all(f"v0 → v{number} " in after for number in (1, *range(3, 13)))
     assert page.html.count('data-label="Began"') == 12
+
+
+async def test_run_now_waits_for_a_run_that_is_under_way(watch, server):
+    begun, released = threading.Event(), threading.Event()
+
+    def answer(_):
+        begun.set()
+        released.wait(60)
+        return Answer()
+
+    released.set()
+    watched = await watch({"url": server(answer).url})
+    await watched.showing("/", "All is well")
+    released.clear()
+    begun.clear()
+    asked = (await watched.post("/probes/home/run")).reply.url
+    assert await asyncio.to_thread(begun.wait, 60)
+    page = await watched.get(asked)
+    released.set()
+    assert "A run has been asked for" in page.text
+    await watched.showing(asked, "The run that you asked for has ended: pass")
 
 
 async def test_run_now_says_that_a_restart_lost_it(project, watch, server):
