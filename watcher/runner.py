@@ -335,6 +335,7 @@ def _recorded(found: Fault, redactor: Redactor) -> RecordedFault:
         found.sticky,
         origin,
         judged_as=found.judged_as,
+        missed=found.missed,
     )
 
 

@@ -63,14 +63,6 @@ def spoken(seconds: float) -> str:
     return " ".join(filter(None, parts[:2]))
 
 
-def spoken_bounds(low: float, high: float | None) -> str:
-    """A window for a message: `60.2 to 61.2 s`, or `at least 120.0 s` while it is open."""
-    digits = 1 if low >= 1 else 3
-    if high is None:
-        return f"at least {low:.{digits}f} s"
-    return f"{low:.{digits}f} to {high:.{digits}f} s"
-
-
 def iso_moment(text: str) -> datetime:
     """Parse ISO 8601 strictly: Python reads `14.30` as 14:00:00.30, and `14-30` as a zone."""
     if not _ISO.fullmatch(text):

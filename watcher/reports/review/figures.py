@@ -126,6 +126,7 @@ def _redacted(incident: Incident, config: Config) -> Incident:
         summary=hide(incident.summary),
         changes=config.redactor.data(incident.changes),
         ticket=incident.ticket and hide(incident.ticket),
+        earlier_tickets=tuple(map(hide, incident.earlier_tickets)),
         notes=tuple(replace(each, text=hide(each.text)) for each in incident.notes),
     )
 
