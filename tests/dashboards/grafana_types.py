@@ -14,12 +14,16 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "watc
 
 # TypeScript takes no string for a member of an enum, and JSON has nothing else.
 START = """
-import type { Dashboard } from "@grafana/schema";
+import type { AnnotationQuery, Dashboard } from "@grafana/schema";
 type Json<T> = 0 extends 1 & T ? any
   : T extends string ? `${T}`
   : T extends object ? { [K in keyof T]: Json<T[K]> }
   : T;
-export const board: Json<Dashboard> ="""
+// The Prometheus data source adds these keys to an annotation.
+type Annotation = Json<AnnotationQuery>
+  & { expr: string, titleFormat: string, textFormat: string, useValueForTime: boolean };
+export const board: Omit<Json<Dashboard>, "annotations"> & { annotations: { list: Annotation[] } } =
+"""
 
 
 @pytest.fixture(scope="module")

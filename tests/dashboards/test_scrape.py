@@ -102,6 +102,10 @@ def stage(tmp_path_factory):
         eventually(lambda: scraper.query('watcher_incident_open{watcher_round="2"}'), 60)
         copied[0] = http.get("/metrics").text
         eventually(lambda: scraper.value("count(watcher_build_info)") == 4)
+        series = scraper.api("series", **{"match[]": '{job="watcher", __name__!~".*:.*"}'})
+        # Nothing here drifts, and Prometheus drops a label that is empty.
+        assert 'drift=""' in copied[0]
+        series.append({"__name__": "watcher_incident_info", "drift": ""})
         yield SimpleNamespace(
             scraper=scraper,
             http=http,
@@ -109,7 +113,7 @@ def stage(tmp_path_factory):
             live=live,
             dead=dead,
             replicas=replicas,
-            names=Names(scraper.api("series", **{"match[]": '{job="watcher", __name__!~".*:.*"}'})),
+            names=Names(series),
         )
 
 
@@ -216,7 +220,8 @@ def test_the_routing_names_only_labels_that_alerts_have(stage):
 
 def test_the_manual_and_the_samples_name_only_what_is_scraped(stage):
     files = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("alerts/*")]
-    unknown = {file.name: stage.names.unknown_in_text(file.read_text()) for file in files}
+    texts = {file.name: file.read_text().replace("=%q", '=""') for file in files}
+    unknown = {name: stage.names.unknown_in_text(text) for name, text in texts.items()}
 
     assert {name: found for name, found in unknown.items() if found} == {}
 
