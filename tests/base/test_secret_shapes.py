@@ -17,6 +17,8 @@ PLACES = [
     "mongodb+srv://me@corp:§@a,b/x",
     "amqp://u:§@[::1]:5672",
     "https://§@o1.ingest.sentry.io/42",
+    "db:\n  password:\n    §\n  port: 5\n",
+    "db:\n  password: >-\n    §\n",
     "host=db password=§ dbname=shop",
     "host=db password='§' dbname=shop",
     "Server=db;User Id=sa;Password=§;Encrypt=true",
@@ -165,3 +167,12 @@ def test_a_text_made_to_be_slow_is_not(unit):
     known = ["a-" * 2000 + "b", "\\/" * 40 + "b", "\\" * 40 + "b", "é" * 40 + "b"]
     text = "password=b @ " + unit * (30_000 // len(unit))
     assert Redactor(known).text(text).startswith(f"password={REMOVED} @ ")
+
+
+def test_a_yaml_value_may_hold_a_colon_and_a_nested_key_is_no_value():
+    text = "db:\n  password: Zx81:kkqPw0\n  credentials:\n    username:\n"
+    assert Redactor().text(text) == text.replace("Zx81:kkqPw0", REMOVED)
+
+
+def test_a_long_declared_secret_is_removed_in_lower_case_too():
+    assert Redactor([SECRET]).text(f"header x-{SECRET.lower()}") == f"header x-{REMOVED}"

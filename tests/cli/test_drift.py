@@ -129,6 +129,8 @@ def test_junit_has_a_case_for_each_run(project, server):
     counts, failures = cases(project)
     assert (counts, failures["good"]) == (["2", "1", "0"], None)
     assert failures["bad"].get("type") == "server_error"
+    assert project.cli("run", "nosuch", "--junit", "out/junit.xml").returncode == 2
+    assert cases(project)[0] == ["1", "0", "1"]
     with project.serve():
         assert "add --wait" in project.cli("trigger", "good", "--junit", "out/junit.xml").stderr
         assert project.cli("trigger", "good", "--wait", "--junit", "out/junit.xml").returncode == 0

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -82,6 +83,9 @@ def test_each_job_gets_its_zone_and_a_token_that_is_not_in_the_config(project, s
         ("echo 'it is' # a remark", 0, "it is\n"),
         (r"echo 5\%; cat%first%second", 0, "5%\nfirst\nsecond\n"),
         ("exec false", 1, ""),
+        ('[ "$(echo 2)" = 1 ] && false', 0, ""),
+        ("test 1 = 1 && false", 1, ""),
+        ("false &", 1, ""),
     ],
 )
 def test_the_line_to_use_does_the_same_and_reports_its_status(
@@ -105,6 +109,7 @@ def test_a_word_that_could_be_a_user_or_a_program_is_asked_about(project):
     found = from_crontab(project, "0 1 * * * deployer /srv/sync")
     assert (found.status, "--form system or --form user" in found.errors) == (2, True)
     for form, name in (("system", "sync"), ("user", "deployer")):
+        shutil.rmtree(project.folder / "ping-tokens", ignore_errors=True)
         assert list(
             from_crontab(project, "0 1 * * * deployer /srv/sync", "--form", form).probes
         ) == [name]
@@ -190,3 +195,24 @@ def test_a_heartbeat_on_a_calendar_replaces_the_default_schedule_and_misses_its_
 def test_a_wrong_calendar_is_refused(project, keys, message):
     result = project.write({"probes": [{"name": "p", "kind": "heartbeat"} | keys]}).cli("validate")
     assert (result.returncode, message in result.stderr) == (2, True)
+
+
+def test_a_name_comes_from_the_program_and_never_from_a_password(project):
+    commands = {
+        "mysqldump": "MYSQL_PWD='Xk3;secret' mysqldump db",
+        "b": "export PW='aa|secret'; /opt/b.sh",
+        "rake": "bash -lc 'cd /app && rake jobs:run'",
+        "vacuumdb": "sudo -u postgres vacuumdb",
+        "sync": "flock -n /tmp/x /opt/sync.sh",
+        "job": "PW='secret /opt/left-open",
+    }
+    lines = "\n".join(f"@daily {each}" for each in commands.values())
+    assert list(from_crontab(project, lines, "--form", "user").probes) == list(commands)
+
+
+def test_jobs_that_share_a_program_and_a_schedule_get_their_own_heartbeats_and_tokens(project):
+    first = from_crontab(project, "@daily /opt/db/backup.sh")
+    assert from_crontab(project, "@daily /opt/db/backup.sh").errors == first.errors
+    project.write(first.text)
+    project.write(first.text + from_crontab(project, "@daily /opt/files/backup.sh").text)
+    assert len({probe.token for probe in project.load().probes.values()}) == 2

@@ -36,6 +36,7 @@ def test_without_a_trial_no_tool_is_called_and_the_rest_are_listed(project, agen
         for noun in ("Note", "_invoice")
         for verb in ("add", "get", "remove")
     ]
+    agent.tools.insert(0, {"name": "removeNotes", "inputSchema": thing("ids")})
     agent.tools.append({"name": "translate", "inputSchema": new})
     found = discover(project.write({"targets": agent.targets}), "mcp", "--target", "agent")
     assert {name: probe.get("paused") for name, probe in found.probes.items()} == {

@@ -202,7 +202,9 @@ def test_the_value_for_a_parent_never_becomes_the_key_of_a_new_object(project):
     assert [each["steps"]["create"]["json"] for each in probes.values()] == [{"name": MARKER}] * 2
 
 
-@pytest.mark.parametrize("name", ["emails", "invitations", "webhooks", "paymentMethods", "users"])
+@pytest.mark.parametrize(
+    "name", ["emails", "invitations", "webhooks", "paymentMethods", "sendmails", "users"]
+)
 def test_what_reaches_people_or_money_is_skipped_unless_it_is_named_in_full(project, name):
     document = spec(resource(f"/{name}") | resource(f"/{name}/{{id}}/notes", parameter="note"))
     for options in ([], ["--only", "*"]):
@@ -323,3 +325,27 @@ def test_nothing_is_overwritten_and_no_other_origin_becomes_the_target(project, 
     (project.folder / "mine.yaml").write_text("mine")
     assert "is not overwritten" in discover(project, *arguments, "-o", "mine.yaml").errors
     assert ((project.folder / "mine.yaml").read_text(), api.lines) == ("mine", ["GET /"])
+
+
+@pytest.mark.parametrize(("kind", "renamed"), [(WHOLE, True), (TEXT, False)])
+def test_an_update_renames_an_object_only_if_its_id_cannot_follow(project, kind, renamed):
+    paths = resource(kind=kind)
+    paths["/notes/{id}"]["patch"] = operation(thing(title=TEXT))
+    assert ("update" in from_spec(project, spec(paths)).steps) is renamed
+
+
+def test_the_marker_goes_into_the_attributes_of_an_envelope_and_no_mail_is_asked_for(project):
+    data = thing("type", type=TEXT | {"example": "notes"}, attributes=thing(title=TEXT))
+    body = thing("data", data=data, send_email=SWITCH | {"default": True})
+    assert from_spec(project, spec(resource(body=body))).steps["create"]["json"] == {
+        "data": {"type": "notes", "attributes": {"title": MARKER}},
+        "send_email": False,
+    }
+
+
+def test_a_form_has_nested_fields_in_brackets(project):
+    paths, body = resource(), thing("about", about=thing("name", name=TEXT), draft=SWITCH)
+    content = {"application/x-www-form-urlencoded": {"schema": body}}
+    paths["/notes"]["post"]["requestBody"] = {"content": content}
+    form = from_spec(project, spec(paths)).steps["create"]["form"]
+    assert form == {"about[name]": MARKER, "draft": "true"}

@@ -108,9 +108,10 @@ def test_a_cycle_that_fails_is_a_comment_with_what_the_server_said_and_is_not_se
         (lambda note: Answer(403, {}), {"status": 403}),
         (lambda note: Answer(200, note | {"state": "deleted"}), {"json": {"$.state": "deleted"}}),
         (lambda note: Answer(500, {}), None),
+        (lambda note: Answer(403, {"message": "API rate limit exceeded"}), None),
         (lambda note: Answer(200, note | {"views": 2}), None),
     ],
-    ids=["403", "soft", "an error", "a stale copy"],
+    ids=["403", "soft", "an error", "a rate limit", "a stale copy"],
 )
 def test_what_a_deleted_object_answers_is_learnt_unless_it_may_be_a_fault(
     project, notes, gone, absent
@@ -149,3 +150,24 @@ def test_a_child_is_not_tried_when_its_parent_fails(project, notes):
     found = from_spec(project, spec(paths), "--try", "--only", "*pins", url=notes.server.url)
     assert "api-notes makes its parent and failed" in found.comments
     assert notes.server.lines == ["POST /notes"]
+
+
+def test_an_object_that_a_create_took_over_by_a_fixed_value_is_not_deleted(project, notes):
+    def upsert(seen):
+        if seen.method == "POST":
+            notes.notes[1] = seen.json | {"id": 1}
+            return Answer(200, notes.notes[1])
+        return None
+
+    notes.twist, other = upsert, {"name": "p", "kind": "http", "url": notes.server.url}
+    paths = resource(body=thing("title", "locale", title=TEXT, locale={"enum": ["en", "fr"]}))
+    found = from_spec(project, spec(paths), "--try", url=notes.server.url)
+    assert (found.status, "may have changed an object that was there" in found.errors) == (1, True)
+    project.write({"targets": {"api": {"base_url": notes.server.url}}, "probes": [other]})
+    assert project.cli("cleanup").stdout.startswith("LEFT")
+    assert [line for line in notes.server.lines if line[:3] != "GET"] == ["POST /notes"]
+
+    paths["/notes"]["post"]["summary"] = "Create or update a note"
+    assert (
+        "may reach an object that has the same locale" in from_spec(project, spec(paths)).comments
+    )

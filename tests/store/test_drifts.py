@@ -108,6 +108,14 @@ async def test_the_probes_own_settings_are_a_change_and_its_secrets_are_not_show
     assert b"secret-word" not in b"".join(f.read_bytes() for f in project.folder.glob("*.db*"))
 
 
+async def test_a_key_that_is_an_id_is_no_change(project, site):
+    async with recording(project, site.config()) as watch:
+        for number in range(3):
+            site.body = {"total": 1 if number < 2 else 2, f"964ebeb{number}": 1}
+            await watch.run()
+        assert [changes(each) for each in await watch.incidents()] == [[]]
+
+
 async def test_no_reply_is_one_change(project, server):
     answers = iter([Answer(200, {"a": 1})] * 3)
     url = server(lambda _: next(answers, None)).url
@@ -166,6 +174,8 @@ async def drifted(watch):
     [
         ({"query": {"all": 1}}, "config"),
         ({"drift": False}, "config"),
+        ({"drift": {"min_ratio": 100}}, "config"),
+        ({"drift": {"min_ratio": 2}}, None),
         ({"timeout": "9s", "expect": {"status": 200}, "labels": {"a": "b"}}, None),
     ],
 )

@@ -117,7 +117,10 @@ class _Group:
     """Secrets that became known together."""
 
     def __init__(self, values: Iterable[str], *, declared: bool) -> None:
-        self.secrets = {_secret(text) for value in values if (text := value.strip())}
+        texts = {text for value in values if (text := value.strip())}
+        # A header's name is kept in lower case, and so is a host's.
+        texts |= {text.lower() for text in texts if declared and len(text) >= 16}
+        self.secrets = set(map(_secret, texts))
         self.declared = declared
 
     @cached_property

@@ -84,6 +84,11 @@ _IN_QUERY = re.compile(rf"(?:[^\s\"'<>&#\\{CUT}]++|{_ESCAPE})*+", re.I)
 _IN_ENCODED_QUERY = re.compile(rf"(?:[^\s\"'<>&#\\%{CUT}]++|%(?!26))*+")
 _IN_TEXT = re.compile(rf"(?:[^\s\"'<;&,\\{CUT}]++|{_ESCAPE}|[&,](?![\w\[\]]{{1,40}}+[=;]))*+", re.I)
 _AFTER_A_COLON = re.compile(rf"[^\s\"'<;&,:\\{CUT}]*+")
+_IN_YAML = re.compile(
+    rf"(?:(?:[|>][+-]?)?(?:\r?\n|\\{{1,7}}+n)\ {{1,40}}+([^\s\"'<\\{CUT}]{{6,256}}+)"
+    rf"|([^\s\"'<:\\{CUT}]{{1,256}}+:[^\s\"'<\\{CUT}]{{1,256}}+))(?<!:)(?=[\r\n\\{CUT}]|$)"
+)
+"""A value on the next line, or one with a colon in it."""
 _TO_A_SEMICOLON = re.compile(rf"[^;\"\\\n{CUT}]{{1,128}}+(?=;|$|\\*+\")")
 _IN_A_TAG = re.compile(rf"(?:[^<{CUT}]*+(?=<\\*+/|{CUT}))?")
 
@@ -217,8 +222,10 @@ def _value(text: str, before: re.Match[str], after: re.Match[str]) -> Span | Non
     if after["closed"]:  # a number, or more JSON
         return None
     if sign == ":":  # as in a sentence, so the value has to show that it is none
-        start, end = _reach(_AFTER_A_COLON, text, _past_the_scheme(text, start))
         alone = lead[-1:] in ("\n", "") or lead == "  "
+        if alone and (found := _IN_YAML.match(text, start)):
+            return found.span(found.lastindex or 0)
+        start, end = _reach(_AFTER_A_COLON, text, _past_the_scheme(text, start))
         alone &= text[end : end + 1] in ("\r", "\n") and end - start >= 6
         is_value = text[end : end + 1] != ":" and (alone or _has_a_digit(text[start:end]))
         return (start, end) if is_value else None

@@ -23,6 +23,7 @@ _VARIES = re.compile(
     r"|.*(rate-?limit.*(remaining|reset|used).*|time|timing|elapsed|duration|-ms)"
 )
 _AN_ID = re.compile(r"\d.*\d")
+_A_LONG_ID = re.compile(r"(?=[a-f-]*\d)[0-9a-f-]{8}", re.IGNORECASE)
 _TYPES = {dict: "object", list: "list", str: "text", bool: "boolean", type(None): "null"}
 
 
@@ -95,4 +96,6 @@ def _children(path: str, node: Any) -> list[tuple[str, Any]]:
         return []
     if len(node) > _MOST_KEYS or all(map(_AN_ID.search, node)):
         return [(f"{path}.*", each) for each in list(node.values())[:_ITEMS]]
-    return [(f"{path}.{key}", each) for key, each in node.items()]
+    return [
+        (f"{path}.{'*' if _A_LONG_ID.search(key) else key}", each) for key, each in node.items()
+    ]

@@ -239,8 +239,8 @@ def _for_jobs(
     except ValueError as error:
         raise UsageError(f"--url is {error}") from None
     folder = output.parent if output else path if path.is_dir() else path.parent
-    heartbeats = Heartbeats(config, folder, url, findings)
     try:
+        heartbeats = Heartbeats(config, folder, url, findings)
         heartbeats.propose(jobs)
         heartbeats.write_tokens()
     except OSError as error:

@@ -47,6 +47,8 @@ class Report:
                 _describe(_case(suite, name, run.duration_seconds), run, still_failing)
             if len(self._cases[probe]) < expected:
                 _result(_case(suite, probe, 0), "error", "interrupted", "its run did not end")
+        if not self._expected:
+            _result(_case(suite, "watcher", 0), "error", "usage", "no probe was run")
         counts = {key: str(len(suite.findall(f"*/{tag}"))) for key, tag in _COUNTED.items()}
         seconds = sum(float(each.attrib["time"]) for each in suite)
         for each in (suites, suite):

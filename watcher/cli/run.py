@@ -38,22 +38,28 @@ def run(
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> int:
-    config = load_config(path)
-    # A paused probe runs only when it is asked for by its very name.
-    chosen = [config.probes[name] for name in choose(config.probes, patterns or ["*"])]
-    probes = [probe for probe in chosen if not probe.paused or probe.name in (patterns or ())]
-    if not probes:
-        raise UsageError("every probe that matches is paused; name one in full to run it anyway")
-    with open_database(db, create=True) as database, reporting(junit) as report:
+    with reporting(junit) as report:
+        config = load_config(path)
+        probes = _chosen(config, patterns)
         for probe in probes:
             report.expect(probe.name, repeat)
-        done = uvloop.run(_run_all(config, database, probes, repeat, concurrency, as_json))
+        with open_database(db, create=True) as database:
+            done = uvloop.run(_run_all(config, database, probes, repeat, concurrency, as_json))
         for each in done:
             report.add(each)
     if not as_json:
         _summary(done, repeat)
     whole = len(done) == len(probes) * repeat
     return 0 if whole and all(each.outcome is not Outcome.FAIL for each in done) else 1
+
+
+def _chosen(config: Config, patterns: list[str] | None) -> list[Probe]:
+    """A paused probe runs only when it is asked for by its very name."""
+    chosen = [config.probes[name] for name in choose(config.probes, patterns or ["*"])]
+    probes = [probe for probe in chosen if not probe.paused or probe.name in (patterns or ())]
+    if not probes:
+        raise UsageError("every probe that matches is paused; name one in full to run it anyway")
+    return probes
 
 
 async def _run_all(

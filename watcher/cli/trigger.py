@@ -25,7 +25,7 @@ def trigger(
 ) -> int:
     if junit and not wait:
         raise UsageError("--junit needs verdicts; add --wait")
-    with open_database(db) as database, reporting(junit) as report:
+    with reporting(junit) as report, open_database(db) as database:
         if not database.is_served():
             advice = "start one, or use `watcher run`"
             raise UsageError(f"no `watcher serve` is running on {database.name}; {advice}")

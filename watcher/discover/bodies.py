@@ -30,9 +30,10 @@ Keys = tuple[str, ...]
 _NAMES = ("name", "title", "label", "key", "slug", "subject")
 _PROSE = ("description", "body", "content", "text", "notes", "note", "comment", "summary", "value")
 _NAMING = {*_NAMES, "tag", "code", "username", "login", "path", "handle", "ref", "sku"}
+_SORTS = {"type", "kind", "version", "mode", "format", "currency", "language"}
 _ENVELOPES = ("data", "attributes", "metadata", "fields", "properties")
 _SWITCHED_ON = {"draft", "private", "paused", "hidden", "disabled", "internal", "silent"}
-_SWITCHED_OFF = {"public", "published", "publish", "enabled", "notify", "visible", "live"}
+_SWITCHED_OFF = {"public", "published", "publish", "enabled", "visible", "live"}
 _QUIET = ("draft", "private", "unpublished", "hidden", "paused", "inactive")
 _BY_FORMAT = {
     "date-time": "2099-01-01T00:00:00Z",
@@ -60,10 +61,15 @@ class Builder:
         self._variables = {name: value for name, value in variables.items() if not _is_a_key(name)}
         self._parent, self._demanded = parent, demanded
         self._left = MAX_VALUES
+        self.fixed: list[str] = []
+        """The required fields whose values other objects may have too."""
 
     def create(self, schema: Schema, shown: Collection[str] = ()) -> dict[str, Any]:
         """`shown` has the fields that a read of the object gives, where they are known."""
         body = self.required(schema)
+        plain = (n for n, v in body.items() if isinstance(v, str | int | float))
+        own = (n for n in plain if not isinstance(body[n], bool) and not any(names_in(body[n])))
+        self.fixed = [name for name in own if _quiet(name, schema.field(name)) is None]
         marked = {keys[-1] for keys, _ in marked_fields(body)}
         if not marked or (shown and marked.isdisjoint(shown)):
             carriers = _carriers(schema, (*_NAMES, *_PROSE), MARKER, loosely=not marked)
@@ -164,6 +170,23 @@ def _advice(name: str) -> str:
     return "" if _is_a_key(name) else f"; give one with --var {name}=…"
 
 
+def is_opaque(id_: Schema) -> bool:
+    """Whether an id surely stays as it is when its object is renamed, as a slug may not."""
+    return id_.type == "integer" or text(id_.get("format")).startswith("uuid")
+
+
+def as_form(body: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    """With nested fields written as `a[b]`."""
+    for key, value in body.items():
+        name = f"{above}[{key}]" if above else key
+        if isinstance(value, dict):
+            yield from as_form(value, name)
+        elif isinstance(value, list):
+            yield from as_form({str(index): each for index, each in enumerate(value)}, name)
+        else:
+            yield name, str(value).lower() if isinstance(value, bool) else value
+
+
 def literal(value: Any) -> Any:
     """Data that is sent as it is, whatever braces it holds."""
     if isinstance(value, dict):
@@ -216,9 +239,11 @@ def _carriers(schema: Schema, names: Keys, template: str, *, loosely: bool) -> I
         free = ID_WORDS.isdisjoint(words(name)) and not _form_of(name, field)
         return writable and free and bool(field.type) and takes(field, template)
 
+    inner: list[tuple[Keys, Schema]]
     inner = [((n,), schema.field(n)) for n in _ENVELOPES if schema.field(n).type == "object"]
     if len(schema.properties) == 1:
         inner += [((name,), each) for name, each in schema.properties.items() if each.properties]
+    inner += [((*at, n), e.field(n)) for at, e in inner for n in _ENVELOPES if n in e.properties]
     holders = [((), schema), *inner]
     fields = [((*at, n), each) for at, holder in holders for n, each in holder.properties.items()]
     for name in names:
@@ -234,6 +259,8 @@ def _carriers(schema: Schema, names: Keys, template: str, *, loosely: bool) -> I
 def _quiet(name: str, schema: Schema) -> bool | str | None:
     """The value of a field that keeps an object out of people's sight, if it has one."""
     said = [word for word in words(name) if word != "is"]
+    if said[:1] in (["send"], ["notify"]) and schema.type == "boolean":
+        return False
     if len(said) != 1 or said[0] not in {
         *_SWITCHED_ON,
         *_SWITCHED_OFF,
@@ -273,6 +300,8 @@ def _form_of(name: str, schema: Schema) -> str | None:
     if _NAMING.intersection(words(name)) or last in _PROSE:
         return None
     examples = (each for each in schema.examples() if isinstance(each, str))
+    if last in _SORTS:
+        return next(map(protect, examples), None)
     is_word = re.compile(r"[A-Za-z][\w .,!?'-]*").fullmatch
     formed = next((e for e in examples if not is_word(e) or not takes(schema, MARKER)), None)
     return protect(formed) if formed else None

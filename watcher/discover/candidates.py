@@ -25,8 +25,9 @@ _REACHING = {
     **dict.fromkeys(("payment", "charge", "refund", "payout", "invoice", "transfer"), "money"),
     **dict.fromkeys(("subscription", "order", "purchase", "checkout", "billing", "pay"), "money"),
 }
+_WHOLE_WORDS = {"call", "order", "send"}
 _PEOPLE = {"user", "account", "member", "membership", "collaborator", "customer", "subscriber"}
-_PEOPLE |= {"contact", "person", "people", "employee", "admin", "recipient", "follower"}
+_PEOPLE |= {"contact", "person", "people", "employee", "admin", "recipient", "userprofile"}
 _COUNTERS = ("number", "index", "iid", "no", "num")
 
 
@@ -109,15 +110,21 @@ def _fits(names: Iterable[str], globs: Collection[str]) -> bool:
 
 def reach_of(own_name: str, about: Iterable[str], fields: Iterable[str]) -> str | None:
     """Whom creating such an object may reach, by its name, other words on it, and its body."""
-    if _PEOPLE.intersection(stem(own_name)[-1:]):
+    if "".join(stem(own_name)[-1:]).endswith(tuple(_PEOPLE)):
         return "people"
-    for word in (word for each in (own_name, *about) for word in stem(each)):
-        if word in _REACHING:
-            return _REACHING[word]
-    said = {word for each in fields for word in stem(each)}
-    if said & {"amount", "card", "iban"}:
+    said = [word for each in (own_name, *about) for word in stem(each)]
+    if {"customer", "card"} <= {*said}:
         return "money"
-    return "people" if said & {"email", "phone", "recipient", "password"} else None
+    for word in said:
+        for ending, reach in _REACHING.items():
+            if word == ending or (word.endswith(ending) and ending not in _WHOLE_WORDS):
+                return reach
+    asked = {word for each in fields for word in stem(each)}
+    if asked & {"amount", "card", "iban"}:
+        return "money"
+    if asked & {"webhook", "callback"}:
+        return "other systems"
+    return "people" if asked & {"email", "phone", "recipient", "password"} else None
 
 
 def likely_ids(id_name: str, fields: Iterable[Keys]) -> list[Keys]:

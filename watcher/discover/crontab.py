@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from watcher.discover.sources import read_lines
 _JOB = re.compile(r"(@\w+|[\d*]\S*(?:\s+\S+){4})\s+(\S.*)")
 _SETTING = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.*)")
 _USER = re.compile(r"([a-z_][\w.-]*\$?)\s+(\S.*)", re.IGNORECASE)
+_GUARDED = re.compile(r"((?:test|\[) [^&|;]*?)\s*&&\s*((?:(?!\|\|).)*)")
 _SHELL = {"cd", "test", "[", "if", "then", "fi", "for", "exec", "source", ".", "command", "export"}
 _WRAPPERS = {"sh", "bash", "env", "nice", "ionice", "flock", "timeout", "sudo", "chronic", "nohup"}
 _WRAPPERS |= {"python", "python3", "php", "perl", "ruby", "node", "run-parts"}
@@ -50,7 +52,10 @@ def jobs_in(file: Path, form: Form | None, zone: str, findings: Findings) -> Ite
             command = with_user[2] if with_user else job[2]
             schedule = {"cron": " ".join(job[1].split()), "timezone": own_zone or zone}
             instead = partial(_wrapped, line.removesuffix(command), command)
+            notes: tuple[str, ...]
             notes = ("The zone is from CRON_TZ, which Debian's cron ignores.",) if own_zone else ()
+            if _GUARDED.fullmatch(command):
+                notes = (*notes, "A slot in which its test says not to run counts as a success.")
             yield Job(_name_of(command), place, schedule, line, instead, notes=notes)
 
 
@@ -72,17 +77,28 @@ def _form_of(file: Path, rests: list[str]) -> Form:
 
 
 def _name_of(command: str) -> str:
-    """The program that does the work. Its other arguments may be secrets."""
-    for part in re.split(r"&&|\|\||[;|]", _split(command)[0]):
-        said = [word.strip("(){}'\"") for word in re.split(r"[<>#]", part)[0].split()]
-        said = [word for word in said if word and "=" not in word]
-        if not said or said[0] in _SHELL - {"exec"}:
-            continue
-        for word in said:
-            name = word.rstrip("/").rpartition("/")[2]
-            is_aside = re.fullmatch(r"-.*|[\d.]+[smhd]?|.*\.lock|exec", name)
-            if name not in _WRAPPERS and not is_aside:
+    """The program that does the work. Its arguments and variables may be secrets."""
+    lexer = shlex.shlex(_split(command)[0], posix=True, punctuation_chars=True)
+    lexer.whitespace_split, aside, wrapper, option = True, False, "", ""
+    with suppress(ValueError):  # a quote is left open
+        for word in lexer:
+            name, before, option = word.rstrip("/").rpartition("/")[2], option, word
+            if not word.strip("&|;(){}"):
+                aside, wrapper = False, ""
+            elif wrapper in ("sh", "bash") and re.fullmatch(r"-\w*c", before) and not aside:
+                return _name_of(word)
+            elif aside or name in _SHELL - {"exec"} or word[0] in "<>":
+                aside = True
+            elif name in {*_WRAPPERS, "exec"}:
+                wrapper = name
+            elif before in ("-u", "-g") or re.fullmatch(r"-.*|[\d.]+[smhd]?|\w+=.*", word):
+                continue
+            elif wrapper == "flock":  # its lock
+                wrapper = "sh"
+            elif re.fullmatch(r"[\w.-]+", name):
                 return re.sub(r"\.(sh|py|php|pl|rb|js)$", "", name)
+            else:
+                break
     return "job"
 
 
@@ -96,6 +112,10 @@ def _split(command: str) -> tuple[str, str]:
 def _wrapped(head: str, command: str, ping: str) -> str:
     """The command runs in a shell of its own, so that its `exit` or its comment spares the ping."""
     command, given = _split(command)
+    if guarded := _GUARDED.fullmatch(command):
+        command = f"{guarded[1]} || exit 0; {guarded[2]}"
+    if command.endswith("&") and not command.endswith(("&&", "\\&")):
+        command += " wait $!"
     inner = f'"$SHELL" -c {shlex.quote(command)}' if "#" in command else f"( {command} )"
     ping = ping.replace("%", r"\%")
     return f"{head}{inner}; {ping}/$?{given}"

@@ -1,5 +1,6 @@
 """Heartbeats for scheduled jobs, each with a token in a file of its own."""
 
+import math
 import os
 import re
 import secrets
@@ -18,8 +19,9 @@ from watcher.config.loaded import Config
 from watcher.config.problems import explain
 from watcher.config.variables import escaped
 from watcher.discover.names import probe_name, unused
-from watcher.discover.proposals import Findings, Proposal
+from watcher.discover.proposals import Findings, Proposal, Unsuitable
 from watcher.kinds.table import KINDS
+from watcher.settings.probe import Probe
 
 TOKENS = "ping-tokens"
 """The folder, beside the config."""
@@ -34,12 +36,14 @@ class Job:
     """Where it is written."""
     schedule: dict[str, Any]
     text: str
-    """What is written there. It may hold secrets, so it never goes into a config."""
+    """What tells it from other jobs. It may hold secrets, so it never goes into a config."""
     instead: Callable[[str], str]
     """From the command that pings, less its last part, to what to write instead."""
     delay: float = 0.0
     """How long after a slot it may begin."""
     notes: tuple[str, ...] = ()
+    commands: str = ""
+    """What else it runs, which may be a ping."""
 
 
 def own_zone() -> str:
@@ -52,53 +56,68 @@ class Heartbeats:
         """`folder` is where the config that is written will be, and `url` the watcher's."""
         self.changes: list[tuple[Job, str]] = []
         """Each job, with what to write instead."""
-        self._config, self._folder, self._url, self._findings = config, folder, url, findings
-        self._tokens: dict[Path, str] = {}
+        self._config, self._url, self._findings = config, url, findings
+        self._folder = folder / TOKENS
+        self._files: dict[Path, str] = {}
+        # Beside each token is the job that it is for, whose line may hold that token by now.
+        self._earlier = {file.read_text(): file.stem for file in self._folder.glob("*.job")}
+        self._taken = {*config.probes, *(each.name for each in config.shared.promises)}
 
     def propose(self, jobs: Iterable[Job]) -> None:
-        present, names = self._config, set[str]()
-        taken = {*present.probes, *(each.name for each in present.shared.promises)}
         for job in jobs:
-            names.add(name := unused(probe_name(job.name), names))
+            name = self._earlier.pop(job.text, None)
             try:
-                probe = KINDS["heartbeat"].settings(name=name, kind="heartbeat", **job.schedule)
-            except ValidationError as error:
-                self._findings.skip(job.place, next(explain(error))[1])
+                schedule = _heartbeat(job.schedule).schedule
+                slots = islice(schedule.after(time.time()), 100)
+                gap = min(later - earlier for earlier, later in pairwise(slots))
+                minutes = math.ceil((max(300, min(_HOUR, gap)) + job.delay) / 60)
+                grace = f"{minutes}m" if minutes % 60 else f"{minutes // 60}h"
+                _heartbeat({"grace": grace})
+            except Unsuitable as reason:
+                self._findings.skip(job.place, reason)
                 continue
-            paths = re.findall(r"/ping/([\w.~-]+)(/[\w.~-]+)?", job.text)
-            pinged = [present.by_ping_path.get(p) for one, two in paths for p in (one, one + two)]
-            namesake = present.probes.get(name)
-            if namesake and namesake.listens and namesake.schedule.key == probe.schedule.key:
-                pinged.append(namesake)
-            if watcher := next(filter(None, pinged), None):
-                self._findings.skip(
-                    f"{job.place} ({watcher.name})", "the config watches it already"
-                )
-                continue
-            taken.add(name := unused(name, taken))
-            slots = islice(probe.schedule.after(time.time()), 100)
-            gap = min(later - earlier for earlier, later in pairwise(slots))
-            self._add(job, name, max(300, min(_HOUR, gap)) + job.delay)
+            if watcher := self._watcher_of(job, name, schedule.key):
+                self._findings.skip(f"{job.place} ({watcher})", "the config watches it already")
+            else:
+                self._add(job, name, grace)
 
-    def _add(self, job: Job, name: str, grace: float) -> None:
-        minutes = -int(-grace // 60)
-        probe = {"name": name, "kind": "heartbeat", **escaped(job.schedule)}
-        probe["grace"] = f"{minutes}m" if minutes % 60 else f"{minutes // 60}h"
+    def _watcher_of(self, job: Job, earlier_name: str | None, schedule: str) -> str | None:
+        present, name = self._config, probe_name(job.name)
+        for one, two in re.findall(r"/ping/([\w.~-]+)(/[\w.~-]+)?", f"{job.text} {job.commands}"):
+            if pinged := present.by_ping_path.get(one) or present.by_ping_path.get(one + two):
+                return pinged.name
+        if earlier_name in present.probes:
+            return earlier_name
+        namesake, by_hand = present.probes.get(name), not (self._folder / name).exists()
+        is_alike = namesake and namesake.listens and namesake.schedule.key == schedule
+        return name if is_alike and by_hand else None
+
+    def _add(self, job: Job, name: str | None, grace: str) -> None:
+        if name and name not in self._taken:
+            token = (self._folder / name).read_text().strip()
+        else:
+            used = self._taken | {each.name for each in self._folder.glob("*")}
+            name, token = unused(probe_name(job.name), used), secrets.token_hex(16)
+            self._files |= {self._folder / name: token, self._folder / f"{name}.job": job.text}
+        self._taken.add(name)
+        probe = {"name": name, "kind": "heartbeat", **escaped(job.schedule), "grace": grace}
         probe["token"] = f"${{file:{TOKENS}/{name}}}"
-        file = self._folder / TOKENS / name
-        # A token that an earlier discovery wrote may be in the job's line by now.
-        token = file.read_text().strip() if file.exists() else secrets.token_hex(16)
-        self._tokens |= {} if file.exists() else {file: token}
-        self.changes.append(
-            (job, job.instead(f"{_CURL} {shlex.quote(f'{self._url}/ping/{token}')}"))
-        )
-        notes = (job.place, *job.notes)
-        self._findings.proposals.append(
-            Proposal(probe, f"{name} runs on time, and succeeds.", notes)
-        )
+        address = shlex.quote(f"{self._url}/ping/{token}")
+        self.changes.append((job, job.instead(f"{_CURL} {address}")))
+        promise = f"{name} runs on time, and succeeds."
+        self._findings.proposals.append(Proposal(probe, promise, (job.place, *job.notes)))
 
     def write_tokens(self) -> None:
-        for file, token in self._tokens.items():
-            file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        for file, content in self._files.items():
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
             with open(file, "x", opener=partial(os.open, mode=0o600)) as stream:
-                stream.write(f"{token}\n")
+                stream.write(content)
+
+
+def _heartbeat(keys: dict[str, Any]) -> Probe:
+    try:
+        probe: Probe = KINDS["heartbeat"].settings(name="job", kind="heartbeat", **keys)
+    except ValidationError as error:
+        place, why = next(explain(error))
+        raise Unsuitable(f"{''.join(map(str, place[:1]))}: {why}") from None
+    return probe

@@ -9,7 +9,7 @@ from typing import Any
 from referencing import Registry, Resource
 
 from watcher.discover import bodies
-from watcher.discover.bodies import ID_WORDS, MARKER, Builder, marked_fields
+from watcher.discover.bodies import MARKER, Builder, marked_fields
 from watcher.discover.candidates import (
     INDEX_LAG,
     Candidate,
@@ -70,12 +70,13 @@ def candidates_of(
     findings: Findings,
 ) -> list[Candidate]:
     things: dict[tuple[str, ...], dict[str, Tool]] = {}
-    for name, definition in tools.items():
-        said, tool = words(name), Tool(name, definition)
+    # `delete_notes` and `get_notes` get a role only where `delete_note` and `get_note` leave one.
+    for name in sorted(tools, key=lambda name: tuple(words(name)) != stem(name)):
+        said, tool = words(name), Tool(name, tools[name])
         verb = next((word for word in said if word in _VERBS), "")
         noun = tuple(singular(word) for word in said if word not in (verb, "by", "id"))
         role = _VERBS.get(verb, "")
-        role = "list" if role == "read" and said[-1] != singular(said[-1]) else role
+        role = "list" if role == "read" and "read" in things.get(noun, ()) else role
         if not (role in ("read", "list") and tool.writes):
             things.setdefault(noun, {}).setdefault(role, tool)
     found, used, in_cycles = [], set(taken), set()
@@ -144,7 +145,7 @@ def _draft(
             find = call | {"capture": {"id": json_path(id_at[-1:], "$..*")}} if id_at else None
     with suppress(Unsuitable):
         if update and id_name in update.takes.properties and "update" not in guesses.dropped:
-            renames = bool(ID_WORDS.intersection(stem(id_name)))
+            renames = bodies.is_opaque(update.takes.field(id_name))
             builder = Builder(variables, own.get)
             if changed := builder.update(update.takes, body, whole=False, renames=renames):
                 steps["update"] = update.call(changed | own)

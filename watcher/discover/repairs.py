@@ -14,6 +14,7 @@ from watcher.model.evidence import Reply, Visit
 
 _MOST_IDS = 6
 _GONE = {"deleted", "removed", "trash", "trashed", "expired", "archived", "destroyed", "cancelled"}
+_THROTTLED = re.compile(r"\brate|limit|quota|throttl|too many|again|busy|abuse|expired", re.I)
 _PASSING = re.compile(r"rate|limit|time|unavail|internal|again|auth|denied|connect|busy", re.I)
 
 
@@ -107,7 +108,8 @@ def _absent(attempt: Attempt) -> dict[str, Any] | None:
         if len(phrase) > 5 and attempt.marker not in phrase and not _PASSING.search(first.text):
             return {"is_error": True, "text": {"contains": phrase}}
     elif first.status in (400, 403, 422):
-        return {"status": first.status}
+        is_throttled = first.header("retry-after") or _THROTTLED.search(first.text)
+        return None if is_throttled else {"status": first.status}
     elif first.ok:
         was = dict(_leaves(before[-1].json))
         for keys, value in _leaves(first.json):
@@ -137,7 +139,7 @@ def _misfits(attempt: Attempt) -> Iterator[tuple[str, str]]:
             yield name, f"it was refused: {clip(refused[0].text.strip())}"
     answered = all(each.ok for each in attempt.replies("list"))
     if attempt.showed("list", before="create"):
-        yield "list", "it shows the marker of the parent."
+        yield "list", "it shows the marker before the object exists."
     elif answered and attempt.showed("read", "create") and not attempt.showed("list", "create"):
         yield "list", "it never showed the new object. If it should have, that is a fault."
     updates = attempt.replies("update")

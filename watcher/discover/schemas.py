@@ -77,7 +77,7 @@ class Schema:
     def number(self, keyword: str) -> float | None:
         value = self.get(keyword)
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        return value if is_number and abs(value) < 2**63 else None
+        return value if is_number and (not value or 1e-9 < abs(value) < 2**63) else None
 
     @property
     def reference(self) -> str:

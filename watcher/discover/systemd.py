@@ -48,7 +48,8 @@ def job_of(file: Path, zone: str) -> Job:
     beside = [each for each in (file.with_name(Path(unit).name or "-"),) if each.is_file()]
     beside += sorted(file.parent.joinpath(f"{Path(unit).name}.d").glob("*.conf"))
     commands = "\n".join(v for values in _settings(beside, "Service").values() for v in values)
-    return Job(file.stem, str(file), schedule, commands, partial(_drop_in, unit), delay)
+    instead = partial(_drop_in, unit)
+    return Job(file.stem, str(file), schedule, file.name, instead, delay, commands=commands)
 
 
 def _settings(files: list[Path], wanted: str) -> dict[str, list[str]]:

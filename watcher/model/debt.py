@@ -74,6 +74,8 @@ class Debt:
     deletion: Deletion = Deletion.IN_DOUBT
     deleted: str | None = None
     """The address to which that delete went."""
+    taken_over: bool = False
+    """The reply to its create said that the object was there before. Nothing is written to it."""
     possible: bool = False
     """Nothing is known to be left, so it counts towards no limit and pages no one."""
     teardown: tuple[str, ...] = ()

@@ -67,6 +67,10 @@ class Drift:
         usual = max(self.usual, 0.01) if self.unit is Unit.SHARE else self.usual
         return round(self.now / usual, 3) if usual else None
 
+    def is_within(self, ratio: float) -> bool:
+        """Whether it is of a size that has changed by less than so many times."""
+        return self.unit is not Unit.SHARE and 1 / ratio < (self.ratio or 0.0) < ratio
+
     @property
     def words(self) -> str:
         now, usual = self.unit.spelled(self.now), self.unit.spelled(self.usual)

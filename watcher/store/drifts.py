@@ -44,14 +44,16 @@ def follow(
     if not run.conclusive:
         return state
     before, last = store.get(name)
-    good = run.outcome is not Outcome.FAIL
+    good, edited = run.outcome is not Outcome.FAIL, last.fingerprint != result.fingerprint
     if good and run.complete:
         last = changes.after_good_run(last, result.outline, run.phases, run.started_at, result.hide)
-        if last.fingerprint != result.fingerprint:
+        if edited:
             store.put_settings(name, result.settings())
             last = last._replace(fingerprint=result.fingerprint)
     settings = probe.drifting
     afresh = settings is None or before.request_hash != run.request_hash
+    if settings and edited and before.drifts:  # a higher `min_ratio` may allow them all
+        afresh |= all(each.is_within(settings.min_ratio) for each in before.drifts.values())
     after, trends = Baseline(run.request_hash) if afresh else before, {}
     pasts: dict[str, Past] = {}
     if settings:

@@ -195,6 +195,7 @@ async def test_a_job_that_ends_too_soon_has_failed_and_one_with_no_start_is_unch
         ("degraded", "probe_error"),
         ("fail", "probe_error"),
     ]
+    assert [verdict.conclusive for _, verdict in job.verdicts[1:4]] == [True, False, True]
     assert "ended after only 1 s" in job.verdicts[1][1].summary
     assert job.verdicts[3][1].details["signals"][0]["seconds"] == 300
 

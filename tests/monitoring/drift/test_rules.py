@@ -47,6 +47,15 @@ def quiet(seed=1):
     return (0.4 * rng.uniform(0.95, 1.05) for _ in itertools.count())
 
 
+@pytest.mark.parametrize("spell", [5, 20])
+def test_a_slow_spell_on_the_first_day_does_not_hide_a_lasting_slowdown(spell):
+    series, source = Series(), quiet()
+    series.feed([*times(1, source, 60), *times(4, source, spell), *times(1, source, 15)])
+    began = series.now + STEP
+    [(number, drift)] = series.feed(times(4, source, 3 * A_DAY))
+    assert (number <= 12, drift.began_at) == (True, pytest.approx(began, abs=STEP))
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_doubling_alarms_once_is_never_absorbed_and_ends_with_its_cause(seed):
     series, source = Series(), values(seed)

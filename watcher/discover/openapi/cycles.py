@@ -36,7 +36,8 @@ class Catalogue:
         taken: Collection[str],
     ) -> None:
         """`prefix` goes before each path. `taken` has the names of the config's probes."""
-        self.api, self.prefix, self.variables, self._choice = api, prefix, variables, choice
+        self.prefix, self.variables, self._choice = prefix, variables, choice
+        self.jobs = replies.job_reads(api)
         self.candidates: dict[Resource, Candidate] = {}
         self.by_shape: dict[str, Resource] = {}
         self.by_noun: dict[tuple[str, ...], Resource] = {}
@@ -58,13 +59,13 @@ class Catalogue:
     def is_wanted(self, resource: Resource) -> bool:
         return self._choice.wants(self._names[resource])
 
-    def check(self, resource: Resource) -> None:
+    def check(self, resource: Resource, reach: str | None = None) -> None:
         """Raises Unsuitable unless such an object may be made."""
         create, body = resource.create, resource.create.body
         about = [*literals(create.path), *resource.literals, *words(create.summary)[:1]]
         fields = body.schema.required if body else []
         fields += [n for name in fields if body for n in body.schema.field(name).required]
-        reach = reach_of("".join(resource.literals[-1:]), about, fields)
+        reach = reach or reach_of("".join(resource.literals[-1:]), about, fields)
         self._choice.check(self._names[resource], reach)
 
 
@@ -142,10 +143,14 @@ class _Cycle:
         schema = create.body.schema
         builder = Builder(self._without_own(resource), self._parent_in, guesses.demanded)
         body = builder.create(schema, {keys[-1] for keys in replies.scalars(resource.read.reply)})
+        fixed = builder.fixed if not resource.is_named_by_us else []
+        if fixed and create.may_update:
+            reach = f"an object that has the same {', '.join(fixed)}"
+            self._catalogue.check(resource, reach)
         if name != "id":  # much can be put only into a parent that has been initialised
             switches = (n for n, each in schema.properties.items() if each.type == "boolean")
             body |= {protect(n): True for n in switches if {"init", "initialize"} & {*words(n)}}
-        job = replies.job_of(self._catalogue.api, create) if create.is_deferred else None
+        job = replies.job_of(self._catalogue.jobs, create) if create.is_deferred else None
         late = replies.made_by_job(resource, job[0].reply) if job else None
         id_at = guesses.id if guesses.id is not None else late
         id_at = replies.id_of(resource, create.reply, body) if id_at is None else id_at
@@ -158,6 +163,8 @@ class _Cycle:
         own = {name: json_path(id_at)} if id_at else {}
         captures = others | ({} if late else own)
         made.create = self._request(create, body) | ({"capture": captures} if captures else {})
+        if fixed and create.answers_201:  # a 200 then holds back the update and the delete
+            made.create["expect"] = {"status": 201}
         made.create = self._with_done(made.create, create, self._request(resource.read), 200)
         if late and own:
             made.create["done"]["capture"] = own
@@ -233,9 +240,7 @@ class _Cycle:
             return step
         sort = operation.body.media_type
         if sort.partition(";")[0] == FORM:
-            return step | {
-                "form": {k: str(v).lower() if isinstance(v, bool) else v for k, v in body.items()}
-            }
+            return step | {"form": dict(bodies.as_form(body))}
         if sort != JSON:
             step["headers"] = step.get("headers", {}) | {"Content-Type": protect(sort)}
         return step | {"json": body}
@@ -262,7 +267,7 @@ class _Cycle:
         """`status` is what the object's own read gives once the write has been carried out."""
         if not write.is_deferred:
             return step
-        if job := replies.job_of(self._catalogue.api, write):
+        if job := replies.job_of(self._catalogue.jobs, write):
             name = self._capture_name(f"{write.method} job")
             own = dict.fromkeys(PARAMETER.findall(job[0].path), f"{{{{ {name} }}}}")
             done = self._request(job[0], own=own) | replies.outcomes(job[0].reply)
@@ -281,7 +286,7 @@ class _Cycle:
                 builder = Builder(self._without_own(resource), lambda name: made.body.get(name))
                 demanded = self._catalogue.candidates[resource].guesses.demanded
                 whole = update.method == "PUT" or bool(demanded)
-                renames = bool(made.id) and not {"name", "slug", "key"} & {*made.id}
+                renames = bool(made.id) and bodies.is_opaque(resource.id_schema)
                 if body := builder.update(
                     update.body.schema, made.body, whole=whole, renames=renames
                 ):

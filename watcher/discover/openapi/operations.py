@@ -12,6 +12,7 @@ from watcher.transports.http.request import FORM
 
 JSON = "application/json"
 PARAMETER = re.compile(r"\{([^{}/]+)\}")
+_UPSERT = re.compile(r"upsert|or.?(update|replace)|overwrit|is (updated|replaced)", re.IGNORECASE)
 _METHODS = ("get", "post", "put", "patch", "delete")
 
 
@@ -96,6 +97,16 @@ class Operation:
     def is_deferred(self) -> bool:
         """Whether its work goes on after its reply."""
         return "202" in self._successes and not self._successes.keys() & {"200", "201", "204"}
+
+    @property
+    def answers_201(self) -> bool:
+        return "201" in self._successes
+
+    @property
+    def may_update(self) -> bool:
+        """Whether a create says that it can take over an object which exists."""
+        said = f"{self.summary} {text(self.node.get('description'))} {self.node.get('operationId')}"
+        return bool(_UPSERT.search(said)) or self._successes.keys() >= {"200", "201"}
 
     @property
     def reply_headers(self) -> set[str]:

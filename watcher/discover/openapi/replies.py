@@ -1,6 +1,7 @@
 """What a spec says of replies: where an id is, how to list, and how to wait for a write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from watcher.discover.bodies import ID_WORDS, MARKER, Keys, marked_fields, takes
@@ -79,15 +80,21 @@ def is_paged(listing: Operation) -> bool:
     return any(_PAGING.intersection(words(name)) for name in listing.named("query"))
 
 
-def job_of(api: Api, write: Operation) -> tuple[Operation, Any] | None:
-    """The read that tells how a deferred write is going, and the capture of its parameter."""
-    for item in api.paths.values():
-        read = item.get("GET")
-        noun = set(stem("".join(literals(read.path)[-1:]))) if read else set()
-        if not read or not noun & _JOBS or len(PARAMETER.findall(read.path)) != 1:
-            continue
-        if not read.path.rstrip("/").endswith("}") or not outcomes(read.reply):
-            continue
+def job_reads(api: Api) -> list[Operation]:
+    """Those that tell how some deferred work is going."""
+    found = []
+    for read in (item["GET"] for item in api.paths.values() if "GET" in item):
+        by_id = read.path.count("{") == 1 and read.path.rstrip("/").endswith("}")
+        with suppress(Unsuitable):
+            is_a_job = _JOBS.intersection(stem("".join(literals(read.path)[-1:])))
+            found += [read] if by_id and is_a_job and outcomes(read.reply) else []
+    return found
+
+
+def job_of(reads: Iterable[Operation], write: Operation) -> tuple[Operation, Any] | None:
+    """The read that tells how this write is going, and the capture of its parameter."""
+    for read in reads:
+        noun = set(stem(literals(read.path)[-1]))
         fields = [*scalars(write.reply)]
         named = [keys for keys in fields if noun.intersection(stem(" ".join(keys)))]
         if read.reply.reference and read.reply.reference == write.reply.reference:

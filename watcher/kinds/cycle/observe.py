@@ -15,7 +15,7 @@ from watcher.kinds.cycle.settings import CycleProbe, SetupStep
 from watcher.kinds.cycle.sweep import recipe, sweep
 from watcher.kinds.cycle.teardown import tear_down
 from watcher.kinds.cycle.tracker import Tracker
-from watcher.kinds.cycle.writes import is_declined, made_by, met_nothing
+from watcher.kinds.cycle.writes import is_declined, made_by, met_nothing, took_over
 from watcher.kinds.polling import Progress
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import Debt, Deletion, Existence
@@ -229,7 +229,7 @@ class _Cycle:
         elif is_declined(step, visit):
             tracker.update(possible=True, note=f"create gave {describe(visit)}")
         else:
-            tracker.update(existence=made)
+            tracker.update(existence=made, taken_over=took_over(step, visit))
         await tracker.remember()
         return visit if made is Existence.EXISTS else None
 

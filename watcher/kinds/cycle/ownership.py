@@ -48,6 +48,9 @@ def unmarked(tracker: Tracker, ids: Iterable[str]) -> frozenset[str]:
 async def objection(tracker: Tracker, name: str) -> Objection | None:
     """To an `update` or a `delete`. A sweep has just asked the readers; a run may have to."""
     step, ids = tracker.probe.steps[name], unmarked(tracker, tracker.probe.ids_of(name))
+    if ids and tracker.debt.taken_over:
+        seen = "create answered 200 and not 201, so it may have changed an object that was there"
+        return Objection(f"{name} is held back: {seen}; look at that object", Reason.PROBE_ERROR)
     if ids and (found := await _to_the_id(tracker, name, ids)):
         return found
     return await to_the_filter(tracker, name, step, tracker.probe.ids_of(name))

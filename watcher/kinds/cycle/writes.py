@@ -43,6 +43,13 @@ def made_by(step: Step, visit: Visit) -> Existence:
     return Existence.NONE if unhandled else Existence.MAYBE
 
 
+def took_over(step: Step, visit: Visit) -> bool:
+    """Whether a create that should answer 201 gave 200, as a server does that updates instead."""
+    if len(visit.own) != 1 or not (reply := visit.reply) or reply.status != 200:
+        return False
+    return step.expect.accepts(201) and not step.expect.accepts(200)
+
+
 def met_nothing(step: Step, visit: Visit) -> bool:
     """Whether a write was taken, and changed nothing: no row or key matched."""
     return answered_gone(step, visit) and visit.replies[0].ok

@@ -26,7 +26,7 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
     tally = SlotTally(probe, evidence)
     faults = sorted(_faults(probe, evidence, tally), key=lambda each: each.at)
     failing = any(each.fails for each in faults)
-    succeeded = any(each.signal.event is Event.SUCCESS for each in tally.finishes)
+    succeeded = any(map(_is_a_checked_success, tally.finishes))
     memory = replace(tally.memory, failing=failing or (tally.memory.failing and not succeeded))
     following = slots_of(probe, memory.anchor).next(memory.judged)
     if not tally.has_news:
@@ -59,6 +59,12 @@ def judge(probe: HeartbeatProbe, evidence: HeartbeatEvidence) -> Verdict:
             if slots.count
         ),
     )
+
+
+def _is_a_checked_success(finish: Finish) -> bool:
+    """One whose length is not known may be a brief run's ping, sent again. It ends no incident."""
+    unchecked = any(each.fault and not each.fault.fails for each in finish.findings)
+    return finish.signal.event is Event.SUCCESS and not unchecked
 
 
 def _record(finish: Finish) -> JsonValue:

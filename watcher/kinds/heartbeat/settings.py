@@ -76,7 +76,7 @@ class HeartbeatProbe(Sampled):
             key = "max_duration" if self.max_duration else "grace"
             yield ("min_duration",), f"is more than {key} allows a run; lower it, or raise that"
         for key in self.expect.model_fields_set.intersection(_OF_A_REQUEST):
-            yield ("expect", key), "a job's output has none; use text, json or schema"
+            yield ("expect", key), "a job's output has none; use text, json, schema or media"
 
     @cached_property
     def schedule(self) -> Schedule:

@@ -7,7 +7,7 @@ and so are the latest hours. What comes during a drift is held apart from what i
 
 import math
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from watcher.model.drift import Drift, Measure
@@ -139,7 +139,10 @@ def _from_earlier_runs(earlier: tuple[float, ...], first: float | None, present:
     """A gradual rise is measured from the very first runs."""
     ordered, count = sorted(earlier), len(earlier)
     usual, high = ordered[count // 2], ordered[count * 9 // 10]
-    noise = round(max(_YOUNG, 1.5 * (high - usual), 2 * (usual - ordered[count // 5])), 3)
+    # A slow spell has only two large steps, and is no noise.
+    step = sorted(abs(later - each) for each, later in pairwise(earlier))[count * 4 // 5]
+    spread = min(3 * step, max(1.5 * (high - usual), 2 * (usual - ordered[count // 5])))
+    noise = round(max(_YOUNG, spread), 3)
     if first is not None and present - first > noise + _FROM_THE_FIRST - _YOUNG:
         return Band(min(first, usual), noise)
     return Band(usual, noise)
