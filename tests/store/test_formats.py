@@ -19,7 +19,19 @@ from watcher.monitoring.destinations import Destination
 from watcher.monitoring.muting import Muting
 from watcher.monitoring.notices import News, plan
 from watcher.service.notifier import audiences
-from watcher.store import debts, incidents, outbox, pings, runs, selftests, silences, states, tables
+from watcher.store import (
+    debts,
+    incidents,
+    marks,
+    outbox,
+    pings,
+    runs,
+    selftests,
+    silences,
+    states,
+    tables,
+)
+from watcher.store.baselines import Baselines
 from watcher.store.connect import connect
 
 FORMATS = Path(__file__).with_name("formats")
@@ -57,6 +69,19 @@ def test_a_released_format_opens_whole(tmp_path, dump):
         assert [each.reason for each in silences.active(c, 0)] == ["moving"]
         (ping,) = pings.heard(c, "job", 0, since=0, after_number=0, limit=None).pings
         assert ping.body == b"done"
+
+
+@pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql"))[1:])
+def test_baselines_and_marks_are_read_as_they_were_written(tmp_path, dump):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(dump.read_text())
+    with closing(connect(str(tmp_path / "old.db"))) as database, database.reading() as c:
+        baseline, last_good = Baselines(c, ["home"]).get("home")
+        assert (len(baseline.levels["duration"].recent), last_good.outline[""]["status"]) == (
+            2,
+            "200",
+        )
+        assert [each.text for each in marks.between(c, 0, 2**40)] == ["deploy v42"]
 
 
 @pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.program)])
