@@ -171,3 +171,11 @@ def test_an_object_that_a_create_took_over_by_a_fixed_value_is_not_deleted(proje
     assert (
         "may reach an object that has the same locale" in from_spec(project, spec(paths)).comments
     )
+
+
+def test_a_demanded_field_that_cannot_be_made_up_is_asked_for(project, notes):
+    notes.twist = lambda seen: Answer(
+        422, {"detail": [{"type": "missing", "loc": ["body", "team_id"]}]}
+    )
+    found = tried(project, notes, lists=False)
+    assert (found.probes, "give one with --var team_id=" in found.comments) == ({}, True)

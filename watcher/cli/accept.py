@@ -21,7 +21,7 @@ def accept(
     with open_database(db) as database, database.writing() as connection:
         listing = tool_lists.probes(connection)
         if not (known := sorted({*listing, *states.every(connection)})):
-            raise UsageError("no probe has run yet, so there is nothing to accept")
+            raise UsageError(f"there is nothing to accept for {pattern}; run it first")
         names = choose(known, [pattern])
         lists = {name: tool_lists.accept(connection, name) for name in names if name in listing}
         drifted = drifts.accept(connection, names, time.time())

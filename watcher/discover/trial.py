@@ -60,14 +60,14 @@ class Trial:
                 return None
             tried_ids.append(candidate.draft().id)
             ids = [each for each in attempt.other_ids(candidate) if each not in tried_ids]
-            before = replace(candidate.guesses, demanded=[*candidate.guesses.demanded])
+            demanded = list(candidate.guesses.demanded)
             learnt = (
                 await self._find_id(candidate, attempt, ids) if ids else learn(candidate, attempt)
             )
             try:
                 left = await self._sweep(candidate)
             except Unsuitable as reason:
-                candidate.guesses = before
+                candidate.guesses.demanded = demanded
                 return f"{attempt.summary}; and {reason}"
             # Another object is made only once the last is gone, or its delete has been accepted.
             stuck = any(
