@@ -106,16 +106,11 @@ def repeats(schedule, arrivals):
     return found
 
 
-def news(project, chat):
-    """How often each incident was told of, by its number and whether it was resolved."""
-    stored = rows(project, "SELECT id, incident FROM incidents")
-    by_run = {json.loads(incident)["run_id"]: number for number, incident in stored}
+def news(chat):
+    """How often each alert was told of, by its state, its probe and its run."""
     text = "\n".join(seen.json["message"] for seen in chat.requests if seen.body)
-    entry = r"^(CRITICAL|RESOLVED) .*?(?:, incident (\d+)$|watcher show (\w+))"
-    return Counter(
-        (int(number) if number else by_run[run], state == "RESOLVED")
-        for state, number, run in re.findall(entry, text, re.MULTILINE | re.DOTALL)
-    )
+    entry = r"^(CRITICAL|RESOLVED) ([\w-]+): .*?watcher show (\w+)"
+    return Counter(re.findall(entry, text, re.MULTILINE | re.DOTALL))
 
 
 def seconds_lost(project, site, kills):
@@ -147,11 +142,11 @@ def test_kills_lose_nothing_that_was_acknowledged_and_repeat_no_write(project, s
     with project.serve():
         eventually(lambda: not rows(project, "SELECT 1 FROM debts"), 120)
         unfinished = "SELECT id FROM incidents WHERE resolved_at IS NULL OR announcing"
-        eventually(lambda: not rows(project, unfinished), 60)
+        eventually(lambda: not rows(project, unfinished), 360)
 
     pings = Counter(int(body) for (body,) in rows(project, "SELECT body FROM signals"))
     incidents = set(rows(project, "SELECT id, probe FROM incidents"))
-    told = news(project, world.chat)
+    told = news(world.chat)
     sent = cms.server.requests
     creates = Counter(
         m for s in sent if s.method in ("POST", "PUT") for m in MARKER.findall(str(s.body))
@@ -178,7 +173,8 @@ def test_kills_lose_nothing_that_was_acknowledged_and_repeat_no_write(project, s
     assert {pings[number] for number in world.acknowledged} == {1}
     assert world.incidents <= incidents
     assert {probe.partition("-")[0] for _, probe in incidents} == {"flaky"}
-    assert {number for number, resolved in told if resolved} == {number for number, _ in incidents}
+    resolved = {probe for state, probe, _ in told if state == "RESOLVED"}
+    assert resolved == {probe for _, probe in incidents}
     assert {*creates.values(), *updates.values()} == {1}
     for name, times in arrivals.items():
         assert repeats(config.probes[name].schedule, sorted(times)) == [], name

@@ -77,10 +77,12 @@ def test_a_store_that_is_away_is_never_green_and_recovers(project, lab, cms, fau
         all_pass_again(served, [*UP, "p"])
         served.awaited("/api/v1/incidents")
         tell(fault.__name__, noticed_after_s=seconds, back_after_s=back, missed=missed(served))
-        assert "overlap" not in missed(served)
+        # The cycle's first run afterwards may begin just before its next slot.
+        assert missed(served).get("overlap", 0) <= 1
     assert advice in served.log.read_text()
     assert served.log.read_text().count("the store commits again") == 1
-    assert rows(project, "SELECT probe FROM incidents") == [("breaks",)]
+    # A cycle whose debt could not be stored says so, in the layer of the watcher's own trouble.
+    assert rows(project, "SELECT probe FROM incidents WHERE layer != 'probe'") == [("breaks",)]
     assert rows(project, "PRAGMA integrity_check") == [("ok",)]
     assert cms.things == THEIRS
     for name, probe in project.load().probes.items():

@@ -33,7 +33,7 @@ def healthy(project, cms):
         return Answer(200, thing) if seen.method == "GET" and seen.at < at + 0.5 else answer()
 
     cms.twist, stale = lagging, {"allow": "1s", "watch": "3s", "poll": "200ms", "confirm": 2}
-    settings = {"every": "4s", "timeout": "3s", "stale": stale}
+    settings = {"every": "8s", "timeout": "3s", "stale": stale}
     cycles = [cycle({"find": FIND}, name=f"cycle-{n}", **settings) for n in range(3)]
     with nginx(project.folder / "nginx", ttl=1) as site:  # it stays quick on a busy machine
         url, quick = site.origin_url, {"within": "200ms"}
@@ -51,7 +51,7 @@ def assert_blames_itself(what, project, served, healthy, cms):
     stalled = round(served.metric("watcher_stalled_seconds_total"), 1)
     tell(what, missed=causes, runs=outcomes, stalled_s=stalled)
     assert rows(project, "SELECT incident FROM incidents") == []
-    assert causes
+    assert stalled > 5
     assert causes.keys() <= {"overload", "downtime"}
     assert outcomes["degraded"], "no stale window was measured"
     ours = cms.things.keys() - THEIRS.keys()

@@ -175,12 +175,22 @@ def test_stopping_and_continuing_each_process_repeats_nothing(project, fleet, cm
     assert not fleet.query("SELECT incident FROM incidents")
 
 
+def hold_reads_of_our_object(cms, until):
+    def twist(seen, answer):
+        if seen.method == "GET" and cms.things != THEIRS:
+            until.wait(60)
+        return answer()
+
+    cms.twist = twist
+
+
 def test_a_worker_that_is_told_to_stop_cleans_up_first(project, fleet, cms):
     reading = threading.Event()
-    cms.twist = lambda seen, answer: (seen.method != "GET" or reading.wait(60)) and answer()
+    hold_reads_of_our_object(cms, reading)
     project.write({"targets": cms.targets, "probes": [cycle(every="300d", timeout="1m")]})
     worker, _ = fleet.worker("one"), fleet.scheduler()
     eventually(lambda: "GET /things/3" in cms.server.lines)
+    cms.twist = lambda seen, answer: answer()  # that read stays held, and the clean-up's are not
     worker.terminate()
     assert (worker.wait(20), cms.things) == (0, THEIRS)
     reading.set()
@@ -309,7 +319,7 @@ def test_clocks_that_differ_by_seconds_repeat_nothing(project, fleet, cms):
 def test_a_fleet_carries_on_a_history_from_a_daemon_that_was_killed(project, fleet, cms, server):
     pager, site, reading = server(Answer()), server(Answer(500)), threading.Event()
     reading.set()
-    cms.twist = lambda seen, answer: (seen.method != "GET" or reading.wait(60)) and answer()
+    hold_reads_of_our_object(cms, reading)
     probes = [cycle(every=2), {"name": "bad", "kind": "http", "url": site.url, "every": 1}]
     notify = [pager.url.replace("http", "json")]
     project.write({"targets": cms.targets, "probes": probes, "notify": notify})

@@ -12,7 +12,7 @@ import resource
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -83,7 +83,8 @@ class Trial:
             cap(process)
             while process.poll() is None:
                 assert time.monotonic() - began < SECONDS, f"still running after {SECONDS} s"
-                cost = tuple(map(max, cost, cost_of(process)))
+                with suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
+                    cost = tuple(map(max, cost, cost_of(process)))
                 time.sleep(0.02)
         report(name, size, began, *cost)
         said = log.read_text()
