@@ -2,6 +2,7 @@
 
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.fleet import Fleet
@@ -14,8 +15,11 @@ PROBES, PERIOD = 1600, 40
 
 
 def _family_cpu(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return cpu_seconds(pid, ended_children=True) + sum(map(cpu_seconds, children))
+    seconds = cpu_seconds(pid, ended_children=True)
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
+            seconds += cpu_seconds(child)
+    return seconds
 
 
 def _measure(folder, count, seconds):
