@@ -24,4 +24,5 @@ def test_at_least_26_cycles_pass_with_no_edit(project, tmp_path_factory):
 def test_in_a_repository_of_other_people_only_our_own_objects_are_touched(project):
     with gitea() as service:
         given = ["--var", f"owner={USER}", "--var", "repo=second", "--only", "repos-*"]
-        assert "it-repos-issues" in discovered(project, service, *given)
+        lagging = ("pass", "degraded")  # its issues are searched in an index
+        assert "it-repos-issues" in discovered(project, service, *given, good=lagging)

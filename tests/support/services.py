@@ -39,7 +39,7 @@ def _client(port, path):
         yield http
 
 
-def discovered(project, service, *options):
+def discovered(project, service, *options, good=("pass",)):
     """The cycles that pass a trial and then two runs, all of which leave the service as it was."""
     project.env = {"IT_USER": USER, "IT_PASSWORD": PASSWORD}
     before = service.contents()
@@ -49,7 +49,7 @@ def discovered(project, service, *options):
     assert result.returncode == 0, result.stderr
     names = [each["name"] for each in yaml.safe_load(project.config_path.read_text())["probes"]]
     runs = project.json("run", "--repeat", 2, "--concurrency", 1)
-    assert [(run["probe"], run["summary"]) for run in runs if run["outcome"] != "pass"] == []
+    assert [(run["probe"], run["summary"]) for run in runs if run["outcome"] not in good] == []
     assert len(runs) == 2 * len(names)
     assert service.contents() == before
     return names
