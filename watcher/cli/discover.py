@@ -12,7 +12,6 @@ from typing import Annotated, Any
 import typer
 import uvloop
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from watcher.base.templates import is_identifier
 from watcher.base.text import clip, counted, legible
@@ -20,6 +19,7 @@ from watcher.base.urls import check_url
 from watcher.cli.inputs import config_errors, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, UsageError
 from watcher.cli.output import remark
+from watcher.cli.under_way import under_way
 from watcher.discover import crontab as crontabs
 from watcher.discover import systemd as timers
 from watcher.discover.candidates import Choice
@@ -31,7 +31,6 @@ from watcher.discover.writing import config_text
 from watcher.model.debt import Debt
 from watcher.runner import Runner
 from watcher.service import log_output
-from watcher.service.serve import on_stop_signal
 from watcher.settings.schedule import check_zone
 
 discover = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
@@ -213,19 +212,9 @@ async def _try_all(found: Discovery, runner: Runner) -> Iterable[Debt]:
     def told(proposal: Proposal) -> None:
         name, failure = proposal.probe["name"], proposal.failure
         remark(f"FAIL {name}  {clip(failure)}" if failure else f"PASS {name}")
-        progress.advance(bar)
+        advance()
 
-    def stop() -> None:
-        remark("Stopping: finishing clean-up first.")
-        runner.interrupt()
-
-    on_stop_signal(stop)
-    errors = Console(stderr=True)
-    columns = (TextColumn("trying"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(
-        *columns, console=errors, transient=True, disable=not errors.is_terminal
-    ) as progress:
-        bar = progress.add_task("", total=len(found.candidates))
+    with under_way(runner, "trying", len(found.candidates), Console(stderr=True)) as advance:
         return await found.try_all(runner, told)
 
 

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 import uvloop
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from sqlalchemy import Connection
 
 from watcher.base.defaults import AT_ONCE
@@ -17,13 +16,13 @@ from watcher.cli.inputs import ProbesArgument, choose, load_config, open_databas
 from watcher.cli.junit import JunitOption, reporting
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import console, emit, remark, say, say_verdict, styled, table
+from watcher.cli.under_way import under_way
 from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run, Trigger
 from watcher.reports.windows import Bounds, summarise
 from watcher.runner import Finished, Runner
-from watcher.service.serve import on_stop_signal
 from watcher.settings.probe import Probe
 from watcher.store import runs, states
 from watcher.store.database import Database, StoreError
@@ -72,8 +71,6 @@ async def _run_all(
 ) -> list[Run]:
     done: list[Run] = []
     total, turns = len(probes) * repeat, asyncio.Semaphore(concurrency)
-    columns = (TextColumn("running"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    quiet = as_json or not console.is_terminal
 
     async def repeat_one(probe: Probe) -> None:
         async with turns:
@@ -87,7 +84,7 @@ async def _run_all(
                 except StoreError as error:
                     remark(f"The run of {probe.name} was not stored: {error}")
                 done.append(finished.run)
-                progress.advance(bar)
+                advance()
                 if as_json:
                     emit(finished.run.record())
                 else:
@@ -95,14 +92,8 @@ async def _run_all(
                     console.print(styled(count, "dim"), end="")
                     say_verdict(finished.run)
 
-    def stop() -> None:
-        remark("Stopping: finishing clean-up first.")
-        runner.interrupt()
-
     async with Runner.on(database) as runner:
-        on_stop_signal(stop)
-        with Progress(*columns, console=console, transient=True, disable=quiet) as progress:
-            bar = progress.add_task("", total=total)
+        with under_way(runner, "running", total, console, quiet=as_json) as advance:
             # Repeats follow each other, as scheduled runs do; different probes run side by side.
             ended = await asyncio.gather(*map(repeat_one, probes), return_exceptions=True)
     for error in filter(None, ended):

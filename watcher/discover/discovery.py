@@ -15,13 +15,11 @@ from watcher.discover.openapi.documents import Documents
 from watcher.discover.openapi.operations import key_header, operations_at, server_of
 from watcher.discover.openapi.resources import Api
 from watcher.discover.present import Present, new_target
-from watcher.discover.proposals import BadSource, Findings, Proposal, Unsuitable
+from watcher.discover.proposals import WATCHED, BadSource, Findings, Proposal, Unsuitable
 from watcher.discover.trial import Trial
 from watcher.model.debt import Debt
 from watcher.runner import Runner
 from watcher.transports.settings import Target
-
-_WATCHED = "the config watches it already"
 
 
 @dataclass
@@ -77,7 +75,7 @@ class Discovery:
             raise BadSource(f"the target {self.target} has no `mcp`; add it")
         tools = await sources.list_tools(runner, config, self._settings)
         if any(p.kind == "tools" and p.target == self.target for p in config.probes.values()):
-            self.findings.skip("the list of tools", _WATCHED)
+            self.findings.skip("the list of tools", WATCHED)
         else:
             taken.add(name := unused(probe_name(self.target, "tools"), taken))
             probe = {"name": name, "kind": "tools", "target": self.target, "every": EVERY}
@@ -103,7 +101,7 @@ class Discovery:
     def _consider(self, candidate: Candidate, what: str) -> None:
         try:
             if watcher := self.present.watcher_of(candidate.settings()):
-                self.findings.skip(f"{watcher} ({what})", _WATCHED)
+                self.findings.skip(f"{watcher} ({what})", WATCHED)
             else:
                 self.candidates.append(candidate)
         except Unsuitable as reason:

@@ -19,7 +19,7 @@ from watcher.config.loaded import Config
 from watcher.config.problems import explain
 from watcher.config.variables import escaped
 from watcher.discover.names import probe_name, unused
-from watcher.discover.proposals import Findings, Proposal, Unsuitable
+from watcher.discover.proposals import WATCHED, Findings, Proposal, Unsuitable
 from watcher.kinds.table import KINDS
 from watcher.settings.probe import Probe
 
@@ -62,6 +62,7 @@ class Heartbeats:
         # Beside each token is the job that it is for, whose line may hold that token by now.
         self._earlier = {file.read_text(): file.stem for file in self._folder.glob("*.job")}
         self._taken = {*config.probes, *(each.name for each in config.shared.promises)}
+        self._on_disk = {file.name for file in self._folder.glob("*")}
 
     def propose(self, jobs: Iterable[Job]) -> None:
         for job in jobs:
@@ -77,7 +78,7 @@ class Heartbeats:
                 self._findings.skip(job.place, reason)
                 continue
             if watcher := self._watcher_of(job, name, schedule.key):
-                self._findings.skip(f"{job.place} ({watcher})", "the config watches it already")
+                self._findings.skip(f"{job.place} ({watcher})", WATCHED)
             else:
                 self._add(job, name, grace)
 
@@ -96,7 +97,7 @@ class Heartbeats:
         if name and name not in self._taken:
             token = (self._folder / name).read_text().strip()
         else:
-            used = self._taken | {each.name for each in self._folder.glob("*")}
+            used = self._taken | self._on_disk
             name, token = unused(probe_name(job.name), used), secrets.token_hex(16)
             self._files |= {self._folder / name: token, self._folder / f"{name}.job": job.text}
         self._taken.add(name)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+WATCHED = "the config watches it already"
+"""Why something is skipped."""
+
 
 class Unsuitable(Exception):
     """A thing gets no probe. The message is the reason."""
