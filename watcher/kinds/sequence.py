@@ -1,9 +1,10 @@
 """Steps run in order and judged one by one: all of `http` and `flow`."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -14,13 +15,14 @@ from watcher.base.time import spoken
 from watcher.checks.expect import Finding, faults_in
 from watcher.checks.mutation.defect import Defect, Subject, with_visit
 from watcher.checks.mutation.from_expect import request_defects
+from watcher.checks.statuses import describe_status
 from watcher.kinds.context import Context, Interrupted, accepted, captures_of, fresh_values, unique
 from watcher.kinds.kind import Kind, longest_seconds
 from watcher.kinds.polling import (
+    Done,
     Polled,
     Progress,
     Write,
-    done_of,
     examine_step,
     expectations,
     poll,
@@ -28,50 +30,99 @@ from watcher.kinds.polling import (
     with_done,
 )
 from watcher.model.evidence import Evidence, Role, Visit, answer_in
-from watcher.model.verdict import Verdict, furthest
+from watcher.model.reasons import Reason
+from watcher.model.verdict import Verdict, fault, furthest, with_rejections
 from watcher.settings.controls import Sampled, at_its_step
 from watcher.settings.probe import Probe
-from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.settings import Step, Target
 
 P = TypeVar("P", bound=Sampled)
 
 
 class FlowStep(Polled, Write):
-    always: bool = Field(False, description="Clean-up: runs even after the flow has stopped.")
+    always: bool = Field(False, description="Clean-up: it is sent even after a step has failed.")
 
 
-def _is_clean_up(step: Step) -> bool:
-    return isinstance(step, FlowStep) and step.always
+def _is_write(step: Step) -> bool:
+    return isinstance(step, FlowStep) and not step.is_safe
+
+
+def _in_order(steps: Mapping[str, Step]) -> Iterator[tuple[str, Step, bool]]:
+    """Yield each step and then its `done`, with whether that step has `always: true`."""
+    for name, step in steps.items():
+        always = isinstance(step, FlowStep) and step.always
+        for part_name, part in with_done({name: step}):
+            yield part_name, part, always
+
+
+@dataclass
+class _FlowState:
+    """What the steps so far allow the next one to do. A run and its replay both follow it."""
+
+    values: dict[str, JsonValue] = field(default_factory=lambda: {**fresh_values()})
+    failed_step: str | None = None
+    """The name of the first step that failed."""
+    stopped: bool = False
+    last_was_accepted: bool = False
+
+    def why_skip(self, step: Step, *, always: bool) -> str | None:
+        """Return why this step must not be sent, or None."""
+        if self.failed_step and _is_write(step) and not always:
+            return f"the step {self.failed_step} failed"
+        if isinstance(step, Done) and not self.last_was_accepted:
+            return "its write was not accepted"
+        # Clean-up is sent even if a value that only its checks use is missing.
+        wanted = step.needs if always and not isinstance(step, Done) else step.uses
+        if missing := sorted(wanted - self.values.keys()):
+            return f"{', '.join(missing)} {'was' if len(missing) == 1 else 'were'} not captured"
+        return "the flow had stopped" if self.stopped and not always else None
+
+    def advance(self, step: Step, visits: list[Visit], *, always: bool) -> None:
+        """Move past a step, which has no visits if it was skipped."""
+        # An earlier value of the same name could point the clean-up at another object.
+        for name in step.capture:
+            self.values.pop(name, None)
+        self.last_was_accepted = False
+        if visits:
+            visit = _leading(step, visits)
+            self.values |= captures_of(step, visit).values
+            self.last_was_accepted = accepted(step, visit)
+            self.stopped |= not always and _stops(step, visit)
 
 
 async def observe(probe: Probe, steps: Mapping[str, Step], context: Context) -> Evidence:
-    values: dict[str, JsonValue] = {**fresh_values()}
-    stopped = False
-    for name, step in steps.items():
-        if _is_clean_up(step):
-            if step.needs <= values.keys() and (context.visits or not context.stopping):
-                with suppress(Interrupted):  # a shutdown waits for no `done`
-                    await _perform(probe, name, step, values, context)
-        elif not stopped and step.uses <= values.keys():
-            try:
-                context.proceed()
-                if step.is_safe:
-                    async with context.interruptible():
-                        stopped = await _perform(probe, name, step, values, context)
-                else:
-                    stopped = await _perform(probe, name, step, values, context)
-            except Interrupted:
-                stopped = True
+    state, named, checked = _FlowState(), dict(with_done(steps)), 0
+    for name, step, always in _in_order(steps):
+        # Checks can be slow, so they are made during the run only when a write depends on them.
+        guarded = _is_write(step) and not always
+        if guarded and not state.failed_step and not context.stopping:
+            unchecked, checked = context.visits[checked:], len(context.visits)
+            failed = _failed_steps(_findings(named, unchecked), unchecked)
+            state.failed_step = next(iter(failed), None)
+        # A check that was stopped fails the run, even if it finishes at a second attempt.
+        in_doubt = guarded and context.offload.stopped is not None
+        visits = []
+        if not in_doubt and not state.why_skip(step, always=always):
+            with suppress(Interrupted):
+                visits = await _perform(probe, name, step, state.values, context, always=always)
+        state.advance(step, visits, always=always)
     if context.stopping and not context.visits:
         context.interrupted = True
     return Evidence(visits=tuple(context.visits))
 
 
 async def _perform(
-    probe: Probe, name: str, step: Step, values: dict[str, JsonValue], context: Context
-) -> bool:
-    """Whether the flow stops here."""
+    probe: Probe,
+    name: str,
+    step: Step,
+    values: dict[str, JsonValue],
+    context: Context,
+    *,
+    always: bool,
+) -> list[Visit]:
+    """Send a step to each of its addresses. A shutdown raises Interrupted, except in clean-up."""
+    if not always or not context.visits:
+        context.proceed()
     if not step.is_safe and "revision" in step.needs:
         values["revision"] = unique("rev")
 
@@ -80,15 +131,8 @@ async def _perform(
         polled = isinstance(step, Polled) and step.until and step
         return await (poll(context, polled, send) if polled else send())
 
-    visits = await context.at_each_address(probe, step, values, ask)
-    visit = _leading(step, visits)
-    for stale_name in step.capture:
-        values.pop(stale_name, None)
-    values |= captures_of(step, visit).values
-    done = step.done if isinstance(step, Write) else None
-    if done and accepted(step, visit) and done.uses <= values.keys():
-        return await _perform(probe, done_of(name), done, values, context)
-    return _stops(step, visit)
+    async with context.interruptible() if step.is_safe and not always else nullcontext():
+        return await context.at_each_address(probe, step, values, ask)
 
 
 def _leading(step: Step, visits: list[Visit]) -> Visit:
@@ -114,23 +158,87 @@ def _listed(evidence: Evidence) -> list[Visit]:
     return [visit for visit in evidence.visits if visit.role is Role.LISTED]
 
 
+def _findings(named: Mapping[str, Step], visits: Iterable[Visit]) -> list[Finding]:
+    """Check the last reply of each step. `named` includes each `done`."""
+    listed = (visit for visit in visits if visit.role is Role.LISTED)
+    return [finding for visit in listed for finding in _check_visit(named[visit.step], visit)]
+
+
+def _check_visit(step: Step, visit: Visit) -> list[Finding]:
+    findings = examine_step(step, visit)
+    if progress(step, visit) is not Progress.DONE:
+        return findings
+    if step.capture and not faults_in(findings) and not accepted(step, visit):
+        # `until` may wait for an error, but nothing is captured from one unless `expect` takes it.
+        message = (
+            f"{visit.label}could not capture {', '.join(step.capture)} from a reply with "
+            f"{describe_status(visit.replies[-1])}; if that reply is right, say so in `expect` too"
+        )
+        return [*findings, Finding(None, fault(Reason.EXPECTATION_FAILED, message, visit))]
+    return findings + captures_of(step, visit).findings
+
+
+def _failed_steps(findings: Iterable[Finding], visits: Iterable[Visit]) -> list[str]:
+    """Return the names of the steps that fail the run.
+
+    A fault that only degrades the run does not count, nor does slowness that was the watcher's own.
+    """
+    faults = with_rejections(Verdict(faults=tuple(faults_in(findings))), visits).faults
+    failures = (found for found in faults if found.fails and not found.excused)
+    return [found.visit.step for found in failures if found.visit]
+
+
+def _skipped(
+    steps: Mapping[str, Step], evidence: Evidence, failed: Collection[str]
+) -> Iterator[tuple[str, Step, str | None]]:
+    """Yield each step that was not sent, with the reason, or None if these settings give none."""
+    state, visits = _FlowState(), _by_step(evidence)
+    for name, step, always in _in_order(steps):
+        if name not in visits:
+            yield name, step, state.why_skip(step, always=always)
+        state.advance(step, visits.get(name, []), always=always)
+        if name in failed and not state.failed_step:
+            state.failed_step = name
+
+
+def _unsent_writes(
+    steps: Mapping[str, Step], evidence: Evidence, failed: Collection[str]
+) -> list[str]:
+    """Say which writes were not sent, in one sentence for each reason."""
+    sent = _by_step(evidence)
+    if all(name in sent for name, step in steps.items() if _is_write(step)):
+        return []
+    unchecked = "a check of an earlier step could not be finished"
+    otherwise = "the run was cut short" if evidence.interrupted else unchecked
+    by_reason = defaultdict(list)
+    for name, step, why in _skipped(steps, evidence, failed):
+        if _is_write(step):
+            by_reason[why or otherwise].append(name)
+    return [
+        f"the write {names[0]} was not sent, because {why}"
+        if len(names) == 1
+        else f"the writes {', '.join(names)} were not sent, because {why}"
+        for why, names in by_reason.items()
+    ]
+
+
 def judge(steps: Mapping[str, Step], evidence: Evidence) -> Verdict:
-    findings: list[Finding] = []
-    steps, visits = dict(with_done(steps)), _listed(evidence)
-    for visit in visits:
-        step = steps[visit.step]
-        findings += examine_step(step, visit)
-        if progress(step, visit) is Progress.DONE:
-            findings += captures_of(step, visit).findings
-    faults = tuple(faults_in(findings))
-    complete = len({v.step for v in visits}) == len(steps) and not any(v.failure for v in visits)
-    stated = any(each.stated for step in steps.values() for each in expectations(step))
+    named, visits = dict(with_done(steps)), _listed(evidence)
+    findings = _findings(named, visits)
+    faults, failed = faults_in(findings), _failed_steps(findings, evidence.visits)
+    notes = _unsent_writes(steps, evidence, set(failed))
+    if notes and not (faults or failed or evidence.interrupted):
+        # A run that left out a write must never pass.
+        faults, notes = [fault(Reason.PROBE_ERROR, note, at=math.inf) for note in notes], []
+    complete = len({v.step for v in visits}) == len(named) and not any(v.failure for v in visits)
+    stated = any(each.stated for step in named.values() for each in expectations(step))
     return Verdict(
-        faults=faults,
+        faults=tuple(faults),
         checks=tuple(each.check for each in findings if each.check),
         reached=furthest(evidence.visits, verified=stated and complete and not faults),
         remark=_remark(evidence),
         complete=complete,
+        notes=tuple(notes),
     )
 
 
@@ -157,22 +265,16 @@ def defects(
 def unobserved(
     steps: Mapping[str, Step], evidence: Evidence, changed: Collection[str]
 ) -> str | None:
-    """A step that was not run, unless today's run would have left it out too."""
-    visits = _by_step(evidence)
-    known, stopped = set(RESERVED_NAMES), False
-    for name, step in with_done(steps):
-        if name in visits:
-            visit = _leading(step, visits[name])
-            if "steps" in changed and any(
-                progress(step, v) is Progress.PENDING for v in visits[name]
-            ):
-                return f"{name} was not polled as today's `until` asks"
-            known.difference_update(step.capture)
-            known.update(captures_of(step, visit).values)
-            stopped |= _stops(step, visit)
-        elif "steps" in changed and step.names() <= known and (_is_clean_up(step) or not stopped):
-            return f"the step {name} was not run"
-    return None
+    """Name a step that was not run, unless today's run would have left it out too."""
+    named, visits = dict(with_done(steps)), _by_step(evidence)
+    for name, step in named.items() if "steps" in changed else ():
+        if any(progress(step, visit) is Progress.PENDING for visit in visits.get(name, [])):
+            return f"{name} was not polled as today's `until` asks"
+    if named.keys() <= visits.keys():
+        return None
+    failed = set(_failed_steps(_findings(named, evidence.visits), evidence.visits))
+    due = (name for name, _, why in _skipped(steps, evidence, failed) if why is None)
+    return next((f"the step {name} was not run" for name in due), None)
 
 
 def _remark(evidence: Evidence) -> str:
