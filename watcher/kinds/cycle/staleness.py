@@ -1,13 +1,15 @@
 """From the reads after one write to windows, and to the reason why they were old."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from watcher.base.spans import spoken_span
-from watcher.base.text import first_names, shown
+from watcher.base.text import clip, first_names, shown
 from watcher.base.time import spoken
 from watcher.checks.expect import faults_in
+from watcher.checks.statuses import describe_status
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.cleanup import slash_advice
 from watcher.kinds.cycle.contents import reports_an_error
@@ -16,7 +18,7 @@ from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import sight
 from watcher.kinds.cycle.windows import Freshness, is_confirmed, measure
-from watcher.model.evidence import Role
+from watcher.model.evidence import Purpose, Role, Visit, parse_json
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Fault, Window, fault
 from watcher.transports.meaning import Meaning
@@ -27,6 +29,16 @@ STALENESS = {
     "delete": "still returned the object",
 }
 WIDEN = "if it lists only some objects, add `paginate` or sort the newest first"
+_PARTS_TO_CHECK = {
+    "url": "the URL for a mistake, and that this reader is allowed to see the object",
+    "page": "the URL for a mistake, and that this reader is allowed to see the object",
+    "sql": "the query, its parameters and the database",
+    "redis": "the key and the database number",
+    "tool": "the tool's arguments",
+    "command": "the command's arguments",
+}
+"""What may be wrong with a reader that never shows the object, by the key of its transport."""
+_LONGEST_REQUEST = 500
 
 
 @dataclass(frozen=True)
@@ -81,24 +93,38 @@ def after_one_write(
         return [], [fault(Reason.EXPECTATION_FAILED, message, write)]
     if blind := next(filter(_cannot_show_it, measured), None):
         advice = "have it return the marker, or describe its reply in `present`"
-        message = f"{blind.series.who} finds something without the marker; {advice}"
+        found = f"finds something without the marker in {_request_of(blind.series)}"
+        message = f"{blind.series.who} {found}; {advice}"
         return [], [fault(Reason.PROBE_ERROR, message, blind.series.seen[0][0])]
     lost = next((each for each in measured if each.source and each.ended_stale), None)
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.
-        after, visit = lost.series.after, lost.series.seen[0][0]
-        seen = f"{lost.series.who}, the source, {STALENESS[after]}"
-        message = f"{after} was acknowledged, but {seen} {_span(lost.window)} later"
-        if after == "create" and not lost.followed and any(each.followed for each in measured):
-            message += ", though another reader did: check the id and the address"
-        return [], [fault(Reason.WRITE_LOST, message, visit)]
+        message = _lost_write(probe, lost, measured)
+        return [], [fault(Reason.WRITE_LOST, message, lost.series.seen[0][0])]
     old = [each for each in measured if each.window.stale_reads]
     faults = [_stale_fault(probe, evidence, each) for each in old]
     faults.sort(key=lambda each: (not each.fails, each.at))
     if faults:  # on the one that an incident would quote
-        told = [faults[0].message, *_among_addresses(measured), _cause(measured, old)]
+        lagging = [each for each in old if _is_known_to_lag(probe, evidence, each)]
+        told = [faults[0].message, *_among_addresses(measured), _cause(measured, lagging)]
         faults[0] = replace(faults[0], message="; ".join(filter(None, told)))
     return [each.window for each in measured], faults
+
+
+def _lost_write(probe: CycleProbe, lost: Measured, measured: list[Measured]) -> str:
+    series = lost.series
+    lead = f"{series.after} was acknowledged, but {series.who}, the source,"
+    others = series.after == "create" and not lost.followed and any(m.followed for m in measured)
+    though = ", though another reader did" if others else ""
+    if lost.window.proven:
+        return f"{lead} {STALENESS[series.after]} {_span(lost.window)} later{though}"
+    advice = _what_to_check(probe, series)
+    return f"{lead} never showed the object{though}: {_last_answer(lost)}; {advice}"
+
+
+def _is_known_to_lag(probe: CycleProbe, evidence: CycleEvidence, stale: Measured) -> bool:
+    """A reader that never showed the object may only be asking for the wrong thing."""
+    return stale.window.proven or is_behind_a_cache(probe, evidence, stale.series.reader)
 
 
 def _among_addresses(measured: list[Measured]) -> Iterator[str]:
@@ -110,17 +136,20 @@ def _among_addresses(measured: list[Measured]) -> Iterator[str]:
             yield f"{reader} was stale at {share}: {first_names(old)}"
 
 
-def _cause(measured: list[Measured], old: list[Measured]) -> str | None:
-    after, sources = old[0].series.after, [each for each in measured if each.source]
+def _cause(measured: list[Measured], lagging: list[Measured]) -> str | None:
+    after, sources = measured[0].series.after, [each for each in measured if each.source]
     if fresh := [each for each in sources if each.followed and not each.window.stale_reads]:
-        readers = list(dict.fromkeys(each.series.reader for each in old))
+        prompt = f"{fresh[0].series.reader}, the source, had the {after} at once"
+        if not (readers := list(dict.fromkeys(each.series.reader for each in lagging))):
+            return f"{prompt}, so the write was not lost"
         behind = ", ".join(readers) + (" lags" if len(readers) == 1 else " lag")
-        return f"{fresh[0].series.reader}, the source, had the {after} at once: {behind} behind it"
+        return f"{prompt}: {behind} behind it"
     if any(each.followed for each in sources):
         return f"the source itself was late: if {after} finishes after its reply, give it a `done`"
     if not sources and not any(each.followed for each in measured):
+        lead = f"no read showed the {after}:" if lagging else "if the request is right,"
         both = "either the write was lost, or a cache or replica is stale"
-        return f"no read showed the {after}: {both} (a reader with `source: true` tells which)"
+        return f"{lead} {both} (a reader with `source: true` tells which)"
     return None
 
 
@@ -136,22 +165,32 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
     beyond = next((visit for visit, sent in old if sent > stale.allow), None)
     errors = faults_in(f for each in series.telling for f in each.findings)
     hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
+    if window.proven:
+        message = _how_it_lagged(evidence, measured)
+    else:
+        cached = is_behind_a_cache(probe, evidence, series.reader)
+        advice = "it is served by a cache" if cached else _what_to_check(probe, series)
+        seen = f"{_last_answer(measured)} ({spoken(stale.allow)} allowed)"
+        message = f"{series.who} never showed the object: {seen}; {advice}"
+    unended = window.max_seconds is None and not is_confirmed(reads, stale)
+    fails = beyond is not None or (unended and not hidden)
+    return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)
+
+
+def _how_it_lagged(evidence: CycleEvidence, measured: Measured) -> str:
+    series, window = measured.series, measured.window
     message = f"{series.who} {STALENESS[series.after]} {_span(window)} after {series.after}"
-    message += f" ({spoken(stale.allow)} allowed)"
+    message += f" ({spoken(series.stale.allow)} allowed)"
     if window.reversals:
         share = f"{window.stale_reads} of {window.reads} reads"
         message += f", in {share}, as one copy of several would"
     if evidence.memory.is_silent(series.after, series.reader):
         message += ", when left alone until then: the cache may renew its copy only once it is read"
-    elif window.max_seconds is None and reads[-1].freshness is Freshness.FRESH:
+    elif window.max_seconds is None and series.reads[-1].freshness is Freshness.FRESH:
         message += ", and the watch ended before enough reads in a row were fresh"
-    if not window.proven:
-        message += _why_never_shown(probe, evidence, measured)
-    elif series.after == "update" and not measured.followed:
+    if series.after == "update" and not measured.followed:
         message += ": if it does not return the changed field, give it `shows: marker`"
-    unended = window.max_seconds is None and not is_confirmed(reads, stale)
-    fails = beyond is not None or (unended and not hidden)
-    return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)
+    return message
 
 
 def _cannot_show_it(measured: Measured) -> bool:
@@ -164,16 +203,62 @@ def _cannot_show_it(measured: Measured) -> bool:
     return ours and found and step.transport.has_no_proxy
 
 
-def _why_never_shown(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> str:
-    name = measured.series.reader
-    if is_behind_a_cache(probe, evidence, name):
-        return f": {name} never showed the object, and is served by a cache"
-    transport = probe.steps[name].transport
+def _last_answer(measured: Measured) -> str:
+    """Say what a reader that never showed the object sent, and what it got back."""
+    series = measured.series
+    when = f"{spoken(measured.window.min_seconds)} after {series.after}"
+    return f"{_request_of(series)} still returned {_answer_of(series)}, {when}"
+
+
+def _last_stale_visit(series: Series) -> Visit:
+    """Return the last stale read whose reply was kept whole, if there is one."""
+    timed = zip(series.seen, series.reads, strict=True)
+    stale = [visit for (visit, _), read in timed if read.freshness is Freshness.STALE]
+    return next((visit for visit in reversed(stale) if not visit.alike), stale[-1])
+
+
+def _request_of(series: Series) -> str:
+    """Describe a reader's request as it was sent, with its real values."""
+    exchanges = _last_stale_visit(series).own
+    request = exchanges[0].request
+    method, place, body = request.method, clip(request.url, _LONGEST_REQUEST), request.body
+    match series.step.transport.key, parse_json(body):
+        case "sql", {"sql": str(sql), **rest}:
+            params = f" with {shown(rest['params'])}" if rest else ""
+            query = clip(json.dumps(sql.strip(), ensure_ascii=False), _LONGEST_REQUEST)
+            return f"the query {query}{params} on {place}"
+        case "redis", list(words):
+            return f"`{clip(' '.join(words), _LONGEST_REQUEST)}` on {place}"
+        case "tool", arguments:
+            return f"the tool {place} with {shown(arguments)}"
+        case "command", _:
+            return f"`{place}`"
+    if any(each.purpose is Purpose.REDIRECT for each in exchanges):
+        final = next(each.request.url for each in exchanges if each.purpose is Purpose.ANSWER)
+        place += f" (redirected to {clip(final, _LONGEST_REQUEST)})"
+    return f"{method} {place}"
+
+
+def _answer_of(series: Series) -> str:
+    visit = _last_stale_visit(series)
+    reply = visit.replies[-1]
+    if reply.is_error:
+        return describe_status(reply)
+    if visit.own[0].request.is_http or not reply.ok:
+        return f"status {reply.status}" + (" without the object" if reply.ok else "")
+    if series.step.meaning(reply) is Meaning.NOT_FOUND:
+        return "no rows" if series.step.transport.key == "sql" else "nothing"
+    return f"{shown(reply.text.strip())} without the object"
+
+
+def _what_to_check(probe: CycleProbe, series: Series) -> str:
+    step, transport = series.step, series.step.transport
     if transport.is_filled_by_reads and transport is not probe.steps["create"].transport:
-        return f": {name} never showed the object; check its key, and that some reader fills it"
-    if probe.steps[name].content_names & probe.ids:
-        advice = slash_advice(probe, measured.series.seen[0][0].values)
-        return f": {name} never showed the object, and {advice}" if advice else ""
-    if "marker" in probe.steps[name].content_names:
-        return ""
-    return f": {name} never showed the object; {WIDEN}"
+        return "check its key, and that some reader fills it"
+    by_id = step.content_names & probe.ids
+    if by_id and (advice := slash_advice(probe, series.seen[0][0].values)):
+        return advice
+    advice = f"check {_PARTS_TO_CHECK.get(transport.key, 'the request')}"
+    if step.present or step.absent:
+        advice += f", and what `{'present' if step.present else 'absent'}` describes"
+    return advice if by_id or "marker" in step.content_names else f"{advice}; {WIDEN}"
