@@ -21,7 +21,8 @@ from watcher.config.loaded import Config
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run, Trigger
-from watcher.reports.windows import Bounds, summarise
+from watcher.reports.formatting import unmeasured_cycles
+from watcher.reports.windows import Bounds, WindowSummary, summarise
 from watcher.runner import Finished, Runner
 from watcher.settings.probe import Probe
 from watcher.store import runs, states
@@ -122,21 +123,29 @@ def _summary(done: list[Run], repeat: int) -> None:
             f"{outcomes[Outcome.DEGRADED]} degraded, {outcomes[Outcome.FAIL]} failed",
             f" ({why})" if why else "",
         )
+    if repeat > 1 and (summaries := summarise(done)):
+        _say_windows(summaries)
+
+
+def _say_windows(summaries: list[WindowSummary]) -> None:
     rows = [
         [
             each.probe,
             each.after,
-            each.reader + (" (proves nothing)" if each.unproven == each.cycles else ""),
+            each.reader + (" (proves nothing)" if 0 < each.unproven == each.cycles else ""),
             str(each.cycles),
             str(each.stale),
             _window(each.median),
             _window(each.longest),
         ]
-        for each in summarise(done)
+        for each in summaries
     ]
-    if rows and repeat > 1:
-        heads = ["probe", "after", "reader", "cycles", "stale", "median window", "longest window"]
-        table(heads, rows)
+    table(["probe", "after", "reader", "cycles", "stale", "median window", "longest window"], rows)
+    for summary in (summary for summary in summaries if summary.unmeasured):
+        say(
+            f"{summary.probe}: {summary.reader} after {summary.after} was not measured in ",
+            f"{unmeasured_cycles(summary)}, which the table leaves out.",
+        )
 
 
 def _window(window: Bounds | None) -> str:

@@ -15,7 +15,8 @@ from watcher.cli.output import Cell, emit, remark, say, say_verdict, styled, tab
 from watcher.model.codec import read_evidence
 from watcher.model.evidence import Evidence, Exchange, Reply, Request, answer_in, at_address
 from watcher.model.run import Run
-from watcher.model.verdict import Check
+from watcher.model.verdict import Check, Window
+from watcher.reports.formatting import unmeasured_window
 from watcher.reports.timeline import TimelineEntry, entries_of
 from watcher.store import runs
 
@@ -151,7 +152,7 @@ def _say_findings(run: Run) -> None:
                 each.after,
                 at_address(each.reader, each.address),
                 f"{each.stale_reads} of {each.reads}",
-                spoken_span(each.min_seconds, each.max_seconds) if each.stale_reads else "-",
+                _length_of(each),
                 str(each.reversals),
                 "yes" if each.proven else "no",
             ]
@@ -161,6 +162,12 @@ def _say_findings(run: Run) -> None:
     if run.checks:
         say()
         table(["", "check", "expected", "observed"], map(_check_row, run.checks))
+
+
+def _length_of(window: Window) -> str:
+    if window.unmeasured:
+        return unmeasured_window(window)
+    return spoken_span(window.min_seconds, window.max_seconds) if window.stale_reads else "-"
 
 
 def _check_row(check: Check) -> list[Cell]:

@@ -155,12 +155,26 @@ class Run:
 
 
 def longest_windows(run: Run) -> list[Window]:
-    """One for each write and reader, though it has two updates or several addresses."""
-    ordered = sorted(run.windows, key=lambda each: (each.stale_reads > 0, each.min_seconds))
+    """Return the longest measured window of each reader after each write.
+
+    A reader has several if the run has two updates, or if the reader has several addresses.
+    """
+    measured = (window for window in run.windows if not window.unmeasured)
+    ordered = sorted(measured, key=lambda each: (each.stale_reads > 0, each.min_seconds))
     return list({(each.after, each.reader): each for each in ordered}.values())
 
 
-_OPTIONAL = ("address", "stale_at")
+def was_stale(run: Run) -> bool | None:
+    """Return whether a run counts as stale in a share of runs, or None if it does not count.
+
+    A run cannot count as fresh if one of its readers was not measured.
+    """
+    if any(window.stale_reads for window in longest_windows(run)):
+        return True
+    return None if any(window.unmeasured for window in run.windows) else False
+
+
+_OPTIONAL = ("address", "stale_at", "unmeasured")
 _AS_RECORDED = ["id", "probe", "kind", "duration_seconds", "reason", "summary"]
 _AS_RECORDED += ["complete", "conclusive"]
 _COMMON = {"reasons", *(each.name for each in fields(Run))}

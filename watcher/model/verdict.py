@@ -87,6 +87,11 @@ class Window:
     """For a reader with `addresses`, whose window it is."""
     stale_at: Sequence[Sequence[float]] = field(default=(), compare=False)
     """For each stretch of stale reads, the seconds into the run of its first and its last."""
+    unmeasured: bool = False
+    """The reader was left alone until `allow` had passed, so its lag in this run is unknown.
+
+    The other fields are still true of the reads that were made, but belong in no share or chart.
+    """
 
     def was_stale(self, visit: Visit) -> bool:
         ours, at = (visit.step, visit.address) == (self.reader, self.address), round(visit.began, 6)

@@ -161,7 +161,7 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
         counts = failures.get(layer, {})
         failures[layer] = counts | {reason: counts.get(reason, 0) + 1}
     readers = dict(state.readers)
-    for window in run.windows:
+    for window in (window for window in run.windows if not window.unmeasured):
         totals = readers.get(window.after, {})
         added = totals.get(window.reader, ReaderTotals()).add(window)
         readers[window.after] = totals | {window.reader: added}

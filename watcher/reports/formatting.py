@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from watcher.base.spans import at_most, spoken_span
+from watcher.base.text import counted
+from watcher.model.verdict import Window
 from watcher.monitoring.incidents import Incident
-from watcher.reports.windows import Bounds
+from watcher.reports.windows import Bounds, WindowSummary
 
 NO_DATA = "no data"
 
@@ -32,6 +34,19 @@ def percent_against(part: int, whole: int, wanted: float | None) -> str:
 
 def span(bounds: Bounds | None) -> str:
     return spoken_span(bounds.min_seconds, bounds.max_seconds) if bounds else "none"
+
+
+def unmeasured_window(window: Window) -> str:
+    """Say what stands in place of the length of a window that was not measured."""
+    return "not measured in this run" + (", but stale for too long" if window.stale_reads else "")
+
+
+def unmeasured_cycles(summary: WindowSummary) -> str:
+    """Say in how many cycles a reader was not measured, or nothing if it always was."""
+    if not summary.unmeasured:
+        return ""
+    stale = f" (stale for too long in {summary.unmeasured_stale:,})"
+    return counted(summary.unmeasured, "cycle") + (stale if summary.unmeasured_stale else "")
 
 
 def one_in_20(seconds: float | None) -> str:

@@ -25,11 +25,16 @@ class WindowSummary:
     after: str
     reader: str
     cycles: int
+    """The cycles in which the reader was measured. Only they count in the figures."""
     stale: int
     unproven: int
     median: Bounds | None
     """Of the stale cycles alone."""
     longest: Bounds | None
+    unmeasured: int
+    """The further cycles in which the reader was left alone until `allow` had passed."""
+    unmeasured_stale: int
+    """How many of those found it stale even then."""
 
 
 def proves_nothing(window: Window) -> bool:
@@ -52,18 +57,41 @@ def middle_and_longest(
     return middle, longest
 
 
+def unmeasured_readers(run: Run) -> dict[tuple[str, str], bool]:
+    """Map each write and reader with no measured window to whether it was stale after `allow`."""
+    measured = {(window.after, window.reader) for window in run.windows if not window.unmeasured}
+    found: dict[tuple[str, str], bool] = {}
+    for window in run.windows:
+        if (key := (window.after, window.reader)) not in measured:
+            found[key] = found.get(key, False) or window.stale_reads > 0
+    return found
+
+
 def summarise(runs: Iterable[Run]) -> list[WindowSummary]:
-    groups: defaultdict[tuple[str, str, str], list[Window]] = defaultdict(list)
+    measured: defaultdict[tuple[str, str, str], list[Window]] = defaultdict(list)
+    unmeasured: defaultdict[tuple[str, str, str], list[bool]] = defaultdict(list)
     for run in runs:
         for window in longest_windows(run):
-            groups[run.probe, window.after, window.reader].append(window)
+            measured[run.probe, window.after, window.reader].append(window)
+        for (after, reader), stale in unmeasured_readers(run).items():
+            unmeasured[run.probe, after, reader].append(stale)
     order = {"create": 0, "update": 1, "delete": 2}
-    keys = sorted(groups, key=lambda key: (key[0], order[key[1]], key[2]))
-    return [_summary(*key, groups[key]) for key in keys]
+    keys = sorted({*measured, *unmeasured}, key=lambda key: (key[0], order[key[1]], key[2]))
+    return [_summary(key, measured[key], unmeasured[key]) for key in keys]
 
 
-def _summary(probe: str, after: str, reader: str, windows: list[Window]) -> WindowSummary:
+def _summary(
+    key: tuple[str, str, str], windows: list[Window], unmeasured: list[bool]
+) -> WindowSummary:
     stale = [(each.min_seconds, each.max_seconds) for each in windows if each.stale_reads]
     middle, longest = middle_and_longest(stale)
-    unproven = sum(map(proves_nothing, windows))
-    return WindowSummary(probe, after, reader, len(windows), len(stale), unproven, middle, longest)
+    return WindowSummary(
+        *key,
+        cycles=len(windows),
+        stale=len(stale),
+        unproven=sum(map(proves_nothing, windows)),
+        median=middle,
+        longest=longest,
+        unmeasured=len(unmeasured),
+        unmeasured_stale=sum(unmeasured),
+    )

@@ -114,3 +114,22 @@ async def test_an_alert_leads_to_the_run_behind_its_incident(watch, server):
     assert {access, latest, "/incidents/2"} <= set(page.addresses())
     assert "/incidents/1" not in page.addresses()
     assert "were not kept" not in (await watched.get(latest)).text
+
+
+async def test_a_reader_that_was_left_alone_is_neither_fresh_nor_still_open(watch, cms):
+    watched = await watch(cycle(stale={"allow": "1s"}, paused=True), targets=cms.targets)
+    windows = [
+        Window("delete", "read", 9, 4, 0.7, 0.9, 0, True),
+        Window("delete", "read", 1, 0, 0.0, 1.02, 0, True, unmeasured=True),
+        Window("delete", "read", 9, 4, 1.4, None, 0, True, unmeasured=True),
+    ]
+    made = [made_run(time.time() - 100 + n, windows=(one,)) for n, one in enumerate(windows)]
+    await store(watched, made)
+    for run in made[1:]:
+        page = await watched.get(f"/runs/{run.id}")
+        assert "not measured in this run" in page.text
+        assert ("fresh" in page.text, "still open" in page.text) == (False, False)
+    page = await watched.get("/probes/p")
+    assert "stale in 1 of 1 cycle." in page.text
+    assert "not measured in 2 cycles (stale for too long in 1)" in page.text
+    assert (page.text.count("stale for 0.7"), "still open" in page.text) == (1, False)

@@ -14,7 +14,7 @@ from watcher.kinds.polling import polling_seconds
 from watcher.model.drift import Measure, Unit
 from watcher.model.evidence import Role, Visit
 from watcher.model.reasons import Outcome
-from watcher.model.run import Run, longest_windows
+from watcher.model.run import Run, longest_windows, was_stale
 from watcher.model.traits import Trait
 from watcher.monitoring.drift.measures import NOTICEABLE
 from watcher.monitoring.state import ProbeState, ReaderTotals
@@ -53,10 +53,10 @@ def measures(run: Run) -> Iterator[Measure]:
     """A run that is stale beyond what is allowed has an incident of its own."""
     if run.outcome is Outcome.FAIL or not run.windows:
         return
-    stale = [each for each in longest_windows(run) if each.stale_reads]
-    yield Measure("share of stale runs", bool(stale), Unit.SHARE)
-    for window in stale:
-        if (high := window.max_seconds) is not None:
+    if (stale := was_stale(run)) is not None:
+        yield Measure("share of stale runs", stale, Unit.SHARE)
+    for window in longest_windows(run):
+        if window.stale_reads and (high := window.max_seconds) is not None:
             # One poll more or less is no change.
             least = NOTICEABLE + 1.25 * (high - window.min_seconds)
             name = f"window of {window.reader} after {window.after}"

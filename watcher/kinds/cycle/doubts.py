@@ -46,16 +46,27 @@ def _suspects(
 ) -> tuple[tuple[str, ...], int]:
     """A reader that was stale within `allow` is next left alone until then.
 
-    That goes on for as long as it is still stale afterwards.
+    That goes on for as long as it is still stale afterwards, unless polling would fail it too.
     """
     silent = {f"{w} {r}" for w, r in probe.window_names() if before.is_silent(w, r)}
     cleared = {f"{w.after} {w.reader}" for w in windows if not w.stale_reads and w.max_seconds}
     cleared -= {f"{w.after} {w.reader}" for w in windows if w.address and w.stale_reads}
     allowed = (w for w in windows if w.min_seconds <= probe.stale_for(w.reader).allow)
     within = {f"{each.after} {each.reader}" for each in allowed if each.stale_reads}
-    still = silent - cleared
+    unhealed = {f"{w.after} {w.reader}" for w in windows if _outlasted_polling(probe, w)}
+    still = silent - cleared - unhealed
     rest = 0 if still else _REST if silent else max(0, before.rest - 1)
     return tuple(sorted(still | within)), rest
+
+
+def _outlasted_polling(probe: CycleProbe, window: Window) -> bool:
+    """Return whether a reader stayed stale through a whole `allow` of being polled.
+
+    Polling cannot hide such a lag, so the next run may as well measure it.
+    """
+    if not window.stale_at:
+        return False
+    return window.stale_at[-1][1] - window.stale_at[0][0] >= probe.stale_for(window.reader).allow
 
 
 def never_showed(windows: Collection[Window]) -> list[str]:

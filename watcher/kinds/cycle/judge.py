@@ -13,7 +13,7 @@ from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import WRITES, CycleProbe
 from watcher.kinds.cycle.sightings import Seen, answered_gone
-from watcher.kinds.cycle.staleness import Measured, after_one_write
+from watcher.kinds.cycle.staleness import Measured, after_one_write, not_measured
 from watcher.kinds.cycle.writes import made_by, met_nothing, safe_captures
 from watcher.kinds.polling import Progress, examine_step, progress
 from watcher.model.debt import Existence
@@ -67,6 +67,12 @@ def _warnings(
     probe: CycleProbe, memory: CycleMemory, windows: list[Window], *, whole: bool
 ) -> Iterator[str]:
     """What the fresh reads do not prove. A reader that was stale has a fault that says so."""
+    unmeasured = [window for window in windows if window.unmeasured]
+    for reader in dict.fromkeys(window.reader for window in unmeasured):
+        writes = " and ".join(dict.fromkeys(w.after for w in unmeasured if w.reader == reader))
+        allow = spoken(probe.stale_for(reader).allow)
+        why = f"it was left alone for {allow} after {writes}"
+        yield f"{not_measured([reader])}: {why}, to test that it catches up without being polled"
     stale = {each.reader for each in windows if each.stale_reads}
     for name in never_showed(windows):
         if name in memory.unproven and name not in stale:
@@ -80,16 +86,17 @@ def _warnings(
 
 
 def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -> str:
-    counted = [each for each in windows if each.proven]
+    measured = [window for window in windows if not window.unmeasured]
+    counted = [window for window in measured if window.proven]
+    partly = len(measured) < len(windows)
+    if partly and not counted:
+        return "no read was stale once `allow` had passed"
     readers = ", ".join(dict.fromkeys(each.reader for each in counted))
-    whose = "" if len(counted) == len(windows) else f" of {readers}"
-    remark = f"all {sum(each.reads for each in counted)} reads{whose} were fresh"
+    whose = "" if len(counted) == len(measured) else f" of {readers}"
+    reads = "measured reads" if partly else "reads"
+    remark = f"all {sum(each.reads for each in counted)} {reads}{whose} were fresh"
     if addresses := {each.address for each in counted if each.address}:
         remark += f", at {len(addresses)} address{'' if len(addresses) == 1 else 'es'}"
-    for after, reader in dict.fromkeys((each.after, each.reader) for each in counted):
-        if evidence.memory.is_silent(after, reader):
-            allow = spoken(probe.stale_for(reader).allow)
-            remark += f"; {reader} was left alone for {allow} after {after}"
     return remark
 
 

@@ -1,7 +1,7 @@
 """From the reads after one write to windows, and to the reason why they were old."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -56,11 +56,14 @@ class Measured:
         stale, step = series.stale, series.step
         window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
         window = replace(window, address=series.address, stale_at=series.stale_at)
+        silent = memory.is_silent(series.after, series.reader)
         if window.stale_reads and window.max_seconds is not None:
             # After a silence, it may be that very read which ended the window.
-            silent = memory.is_silent(series.after, series.reader)
             end = None if silent else round(window.max_seconds + series.stalled, 6)
             window = replace(window, max_seconds=end)
+        # A reader that never caught up has the same open window whenever it was first read.
+        if silent and series.reads[-1].freshness is not Freshness.STALE:
+            window = replace(window, unmeasured=True)
         telling = series.after != "update" or step.shows == "revision"
         return cls(series, step.source and telling, telling, window)
 
@@ -138,19 +141,27 @@ def _among_addresses(measured: list[Measured]) -> Iterator[str]:
 
 def _cause(measured: list[Measured], lagging: list[Measured]) -> str | None:
     after, sources = measured[0].series.after, [each for each in measured if each.source]
-    if fresh := [each for each in sources if each.followed and not each.window.stale_reads]:
+    followed = [each for each in sources if each.followed]
+    if fresh := [m for m in followed if not (m.window.stale_reads or m.window.unmeasured)]:
         prompt = f"{fresh[0].series.reader}, the source, had the {after} at once"
         if not (readers := list(dict.fromkeys(each.series.reader for each in lagging))):
             return f"{prompt}, so the write was not lost"
         behind = ", ".join(readers) + (" lags" if len(readers) == 1 else " lag")
-        return f"{prompt}: {behind} behind it"
-    if any(each.followed for each in sources):
+        # A replica that was left alone may be the reason why a cache in front of it was stale.
+        unknown = [m.series.reader for m in measured if m.window.unmeasured]
+        others = [name for name in dict.fromkeys(unknown) if name not in readers]
+        return f"{prompt}: {behind} behind it" + (f" ({not_measured(others)})" if others else "")
+    if any(each.window.stale_reads for each in followed):
         return f"the source itself was late: if {after} finishes after its reply, give it a `done`"
     if not sources and not any(each.followed for each in measured):
         lead = f"no read showed the {after}:" if lagging else "if the request is right,"
         both = "either the write was lost, or a cache or replica is stale"
         return f"{lead} {both} (a reader with `source: true` tells which)"
     return None
+
+
+def not_measured(readers: Sequence[str]) -> str:
+    return f"{', '.join(readers)} {'was' if len(readers) == 1 else 'were'} not measured in this run"
 
 
 def _span(window: Window) -> str:
@@ -166,7 +177,7 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
     errors = faults_in(f for each in series.telling for f in each.findings)
     hidden = evidence.interrupted or any(each.at > old[-1][0].ended for each in errors)
     if window.proven:
-        message = _how_it_lagged(evidence, measured)
+        message = _how_it_lagged(measured)
     else:
         cached = is_behind_a_cache(probe, evidence, series.reader)
         advice = "it is served by a cache" if cached else _what_to_check(probe, series)
@@ -177,15 +188,15 @@ def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured)
     return fault(Reason.STALE_READ, message, beyond or old[-1][0], fails=fails)
 
 
-def _how_it_lagged(evidence: CycleEvidence, measured: Measured) -> str:
+def _how_it_lagged(measured: Measured) -> str:
     series, window = measured.series, measured.window
     message = f"{series.who} {STALENESS[series.after]} {_span(window)} after {series.after}"
     message += f" ({spoken(series.stale.allow)} allowed)"
     if window.reversals:
         share = f"{window.stale_reads} of {window.reads} reads"
         message += f", in {share}, as one copy of several would"
-    if evidence.memory.is_silent(series.after, series.reader):
-        message += ", when left alone until then: the cache may renew its copy only once it is read"
+    if window.unmeasured:
+        message += ": either its lag has grown, or it is a cache that is renewed only by a read"
     elif window.max_seconds is None and series.reads[-1].freshness is Freshness.FRESH:
         message += ", and the watch ended before enough reads in a row were fresh"
     if series.after == "update" and not measured.followed:

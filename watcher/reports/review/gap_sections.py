@@ -26,7 +26,9 @@ _RULES = (
     "if a note gave one. It began between the last good run and the first bad one, so its time "
     "unseen is a pair of bounds, and so are medians and maxima.",
     "A cycle counts if it got as far as reading, and is stale if any read was, even within what "
-    "is allowed. Its window is its longest. Medians are of stale cycles alone.",
+    "is allowed. Its window is its longest. Medians are of stale cycles alone. A reader that "
+    "a run left alone until `allow` had passed was not measured, so that run counts only if "
+    "another reader was stale.",
     "A job's missed slot is dated by the slot, whenever it was judged. The watcher's own are "
     "counted by the hour; those of an outage are spread evenly over it.",
     "Blind time is when no daemon was awake and able to store. Time before the first start is "

@@ -26,6 +26,8 @@ class ReaderWindows:
     stale: int
     median: Bounds | None
     longest: Bounds | None
+    unmeasured: int
+    """The probe's stale cycles in which this reader was not measured."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def _staleness(scan: RunScan, probe: str) -> Staleness:
     counts, windows = scan.counts_of(probe), scan.longest.get(probe, [])
     middle, longest = middle_and_longest(windows)
     by_reader = [
-        ReaderWindows(after, reader, len(spans), *middle_and_longest(spans))
-        for (after, reader), spans in scan.readers.get(probe, {}).items()
+        ReaderWindows(*key, len(spans), *middle_and_longest(spans), scan.unmeasured[probe, *key])
+        for key, spans in scan.readers.get(probe, {}).items()
     ]
     by_reader.sort(key=lambda each: -each.median.min_seconds if each.median else 1)
     most_first = sorted(by_reader, key=lambda each: -each.stale)

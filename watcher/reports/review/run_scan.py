@@ -5,19 +5,23 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
+from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Outcome
-from watcher.model.run import Run, Trigger, longest_windows
+from watcher.model.run import Run, Trigger, longest_windows, was_stale
 from watcher.model.traits import Record, Trait
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.failure_groups import Groups
 from watcher.reports.review.period import Period
-from watcher.store import periods, totals
+from watcher.reports.windows import unmeasured_readers
+from watcher.store import periods, tables, totals
 
 Slot = tuple[str, Cause, float]
 Span = tuple[float, float | None]
 _UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
+_MEASURED = Trait.MEASURED.value
+_MEASURING_KINDS = {name for name, kind in KINDS.items() if kind.pass_traits & _MEASURED}
 _MANUAL, _PASS = Trigger.MANUAL.value, Outcome.PASS.value
 
 
@@ -52,6 +56,8 @@ class RunScan:
         """By probe, then by write and reader: its window in each cycle in which it was stale."""
         self.longest: defaultdict[str, list[Span]] = defaultdict(list)
         """By probe: one window for each stale cycle."""
+        self.unmeasured: Counter[tuple[str, str, str]] = Counter()
+        """By probe, write and reader: the stale cycles in which that reader was not measured."""
         self.unclassified = Groups()
         self.slots: set[Slot] = set()
         """Those that the period's runs found unmet, whenever they were due."""
@@ -77,7 +83,7 @@ class RunScan:
             if record["trigger"] != _MANUAL:
                 self.slots.update((probe, *each) for each in totals.slots_of(record, at))
                 if record["conclusive"]:
-                    outcome, traits = record["outcome"], totals.traits_of(record)
+                    outcome, traits = record["outcome"], _traits_of(record)
                     sorts[probe, record["kind"], outcome, traits] += 1
                     if traits & _UNCLASSIFIED:
                         self.unclassified.add(at, record)
@@ -90,15 +96,21 @@ class RunScan:
         for probe, count in passes.items():
             if count:
                 self.by_probe[probe].add(self._kinds.get(probe), _PASS, 0, count)
+        # Only a probe that has been stale leaves a reader alone, so no other's passes are read.
+        for probe in (probe for probe in self.longest if self._kinds[probe] in _MEASURING_KINDS):
+            self.by_probe[probe].cycles -= _unmeasured_passes(connection, probe, self.period)
 
     def _add_windows(self, record: Record) -> None:
-        stale = [each for each in record["windows"] if each["stale_reads"]]
-        for each in longest_windows(Run.from_record(dict(record))):
-            spans = self.readers[record["probe"]].setdefault((each.after, each.reader), [])
+        run = Run.from_record(dict(record))
+        for each in longest_windows(run):
+            spans = self.readers[run.probe].setdefault((each.after, each.reader), [])
             if each.stale_reads:
                 spans.append((each.min_seconds, each.max_seconds))
-        lows, highs = [w["min_seconds"] for w in stale], [w["max_seconds"] for w in stale]
-        self.longest[record["probe"]].append((max(lows), None if None in highs else max(highs)))
+        self.unmeasured.update((run.probe, *key) for key in unmeasured_readers(run))
+        stale = [window for window in run.windows if window.stale_reads and not window.unmeasured]
+        lows, highs = [w.min_seconds for w in stale], [w.max_seconds for w in stale]
+        known = [high for high in highs if high is not None]
+        self.longest[run.probe].append((max(lows), max(known) if known == highs else None))
 
     def _read_pruned(self, connection: Connection) -> Pruned:
         runs = not_passing = apportioned = 0
@@ -122,3 +134,26 @@ class RunScan:
             )
             found.append(Bucket(bucket.since, bucket.until, runs, degraded, failed))
         return found
+
+
+def _traits_of(record: Record) -> int:
+    """Return a run's traits, less those that rest on a reader that was not measured."""
+    traits = totals.traits_of(record)
+    partly = any("unmeasured" in window for window in record["windows"])
+    if partly and was_stale(Run.from_record(dict(record))) is None:
+        return traits & ~(_MEASURED | _STALE)
+    return traits
+
+
+def _unmeasured_passes(connection: Connection, probe: str, period: Period) -> int:
+    """Count a probe's scheduled passes that left a reader alone, and so were not seen fresh."""
+    runs = tables.runs.c
+    query = select(func.count()).where(
+        runs.probe == probe,
+        runs.started_at >= period.since,
+        runs.started_at < period.until,
+        runs.outcome == _PASS,
+        ~runs.manual,
+        runs.record.contains('"unmeasured":true'),
+    )
+    return connection.execute(query).scalar_one()

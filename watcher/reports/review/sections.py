@@ -167,7 +167,7 @@ def _share_cell(part: int, whole: int, before: tuple[int, int]) -> Cell:
 
 def stale(review: Review) -> Section:
     now, before = review.runs.current, review.runs.previous
-    lead = "No data: no cycle got as far as reading."
+    lead = "No data: no cycle got as far as measuring its readers."
     if now.cycles:
         lead = (
             f"{now.stale:,} of {counted(now.cycles, 'cycle')} saw a stale read: "
@@ -182,10 +182,13 @@ def stale(review: Review) -> Section:
 
 
 def _reader_row(probe: ProbeFigures[Staleness], reader: ReaderWindows) -> list[Cell | str]:
-    stored = probe.current.windows
+    cycles = f"of the probe's {counted(probe.current.windows, 'stale cycle')}"
+    if reader.unmeasured:
+        measured = counted(probe.current.windows - reader.unmeasured, "stale cycle")
+        cycles = f"of the {measured} in which it was measured"
     return [
         Cell(f"{reader.reader} after {reader.after}", probe.probe),
-        Cell(f"{reader.stale:,}", f"of the probe's {counted(stored, 'stale cycle')}"),
+        Cell(f"{reader.stale:,}", cycles),
         Cell(span(reader.median), bar=reader.median),
         Cell(span(reader.longest), bar=reader.longest),
     ]

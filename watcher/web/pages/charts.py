@@ -11,7 +11,7 @@ from watcher.kinds.table import KINDS
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run, longest_windows
 from watcher.model.verdict import Window
-from watcher.reports.formatting import span
+from watcher.reports.formatting import span, unmeasured_window
 from watcher.reports.windows import (
     Bounds,
     WindowSummary,
@@ -126,6 +126,9 @@ def windows(probe: Probe | None, runs: Sequence[Run]) -> list[tuple[WindowSummar
 
 def column_of(run: Run, window: Window, allowed: float | None) -> RunColumn:
     low, high = window.min_seconds, window.max_seconds
+    if window.unmeasured:
+        tone = "bad" if window.stale_reads else "idle"
+        return RunColumn(run, 0.0, 0.0, tone, "", unmeasured_window(window))
     if not window.stale_reads:
         if not proves_nothing(window):
             return RunColumn(run, 0.0, 0.0, "good", "", "fresh")

@@ -20,6 +20,7 @@ from watcher.base.text import legible, shown
 from watcher.base.time import spoken
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
+from watcher.reports.formatting import unmeasured_cycles
 from watcher.reports.markup import THEME, environment
 from watcher.reports.review.formats import STYLE as REVIEW_STYLE
 from watcher.web.api import backend_of, number
@@ -103,7 +104,7 @@ def _with_query(request: Request, /, **changes: object) -> str:
 def _templates() -> Environment:
     templates = environment(_HERE / "templates")
     templates.filters |= {"roughly": _roughly, "words": _words, "coded": _coded}
-    templates.filters |= {"plain": as_text, "shown": shown}
+    templates.filters |= {"plain": as_text, "shown": shown, "unmeasured_cycles": unmeasured_cycles}
     templates.tests["web_address"] = _is_web_address
     templates.tests["verdictless"] = _is_verdictless
     return templates
