@@ -145,7 +145,7 @@ _TERMS = st.one_of(
 def test_parameters_are_found_where_sqlite_finds_them(terms):
     text, values = f"select {', '.join(terms)}", {"a": "x", "b": 2}
     statement, database = Statement(text), sqlite3.connect(":memory:")
-    bound = [values[name] for name in statement.parameters]
-    ours = database.execute(statement.with_placeholders(lambda _: "?"), bound).fetchall()
+    query = statement.query(values)
+    ours = database.execute(query.text(lambda _: "?"), query.values).fetchall()
     assert ours == database.execute(text, values).fetchall()
     database.close()

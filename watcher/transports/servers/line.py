@@ -16,6 +16,9 @@ from watcher.transports.failures import RequestPhase, Stopped, timed_out, transl
 from watcher.transports.servers.base import refusal
 from watcher.transports.session import Draft, Session
 
+OVERHEAD = 1_000_000
+"""Room, in bytes, for what a database sends or reads besides the rows, such as column names."""
+
 
 class Line:
     """A connection of its own for one request, as the thread and the loop both see it."""
@@ -27,6 +30,7 @@ class Line:
         """What was sent is a write that the server forgets with the connection."""
         self.held = ExitStack()
         """Closed once the reply is handed over."""
+        self._received = 0
         self._cut: Callable[[], object] | None = None
         self._over = False
         self._lock = threading.Lock()
@@ -59,6 +63,17 @@ class Line:
         with self._lock:
             self._refuse_if_over()
             self.phase, self.is_undone = RequestPhase.SENT, uncommitted
+
+    def count_received(self, size: int) -> None:
+        """Count bytes from the server before a driver stores them. Raise if they are too many."""
+        self._received += size
+        if self.has_received_too_much:
+            raise self.too_large()
+
+    @property
+    def has_received_too_much(self) -> bool:
+        """A reply that fits `max_body` can take twice that on the wire, where bytes go as hex."""
+        return self._received > 2 * self.max_body + OVERHEAD
 
     def too_large(self) -> Stopped:
         message = f"the reply is larger than max_body ({self.max_body:,} bytes)"

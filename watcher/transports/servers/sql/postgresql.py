@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -15,8 +15,9 @@ from watcher.base.templates import as_text
 from watcher.model.reasons import Reason
 from watcher.transports.http.connection import Tls
 from watcher.transports.http.tls import system_authorities
-from watcher.transports.servers.sql.database import Database
-from watcher.transports.servers.sql.statement import Statement
+from watcher.transports.servers.meter import metered
+from watcher.transports.servers.sql.database import Database, Row
+from watcher.transports.servers.sql.query import Query, quoted
 
 _BY_STATE: dict[str, Reason | None] = {
     "25006": Reason.READ_ONLY,
@@ -34,10 +35,23 @@ _BY_WORDS = {
     r"\bSSL\b|certificate": Reason.TLS_FAILED,
 }
 """libpq tells no SQLSTATE while it connects."""
+_NOT_ALWAYS_CONVERTIBLE = "date time timetz timestamp timestamptz interval json jsonb"
+_READABLE_COLUMNS = """
+    select attname, typoutput = 'byteaout'::regproc
+    from pg_attribute join pg_type on pg_type.oid = atttypid
+    where attrelid = $1::regclass and attnum > 0 and not attisdropped
+    and has_column_privilege(attrelid, attnum, 'select') order by attnum
+"""
+_IS_A_PLAIN_TABLE = """
+    select relkind in ('r', 'p') and not relhasrules from pg_class where oid = $1::regclass
+"""
 
 
-class _TimeOrText(Loader):
-    """Python has no time for `infinity`, or for a year before 1."""
+class _ValueOrText(Loader):
+    """Gives the server's own text for a value that psycopg cannot convert.
+
+    Examples are `infinity`, the time 24:00, and most settings of DateStyle and IntervalStyle.
+    """
 
     def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
         usual = psycopg.adapters.get_loader(oid, self.format)
@@ -47,13 +61,17 @@ class _TimeOrText(Loader):
     def load(self, data: Buffer) -> Any:
         try:
             return self._usual.load(data)
-        except psycopg.DataError:
+        except (psycopg.DataError, NotImplementedError, ValueError, RecursionError):
             return bytes(data).decode()
 
 
 class Postgresql(Database):
     errors = (psycopg.Error,)
+    position = "strpos"
     connection = None
+    _isolation = "read committed"
+    """At a stricter level, a write fails if another transaction has just changed its row."""
+    _stream: Generator[Row, None, None] | None = None
 
     def connect(self, url: str, tls: Tls | None) -> None:
         # With no password at all, libpq would send this server the watcher's own PGPASSWORD.
@@ -62,30 +80,53 @@ class Postgresql(Database):
         options |= {"connect_timeout": math.ceil(self.line.timeout) + 1, "client_encoding": "utf8"}
         made = psycopg.connect(**options, prepare_threshold=None, cursor_factory=psycopg.RawCursor)
         self.connection = self.line.held.enter_context(closing(made))
-        for name in ("date", "timestamp", "timestamptz"):
-            made.adapters.register_loader(name, _TimeOrText)
+        for name in _NOT_ALWAYS_CONVERTIBLE.split():
+            made.adapters.register_loader(name, _ValueOrText)
         self.cursor = made.cursor()
         self.line.watch(made.fileno())
+        self.line.held.enter_context(metered(made.fileno(), self.line))
+        self.line.held.callback(made.close)  # It must be closed before the meter is.
 
     def begin(self) -> None:
         assert self.connection
         self.connection.read_only = self.statement.only_reads or None
-        if self.own_words:  # a lock on the rows would need the privilege to update them
-            self.connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         limit = min(math.ceil(self.line.timeout * 1000), 2**31 - 1)
         self.cursor.execute(
+            f"set transaction isolation level {self._isolation};"
             f"set local statement_timeout = {limit};"
             f"set local idle_in_transaction_session_timeout = {limit}"
         )
 
-    def execute(self, statement: Statement, values: list[Any]) -> Iterable[Sequence[Any]]:
-        # As text of no stated type, an id fits its column whether JSON had it as a number or not.
-        texts = [None if each is None else as_text(each) for each in values]
-        text = statement.with_placeholders("${}".format)
-        if self.statement.only_reads:
-            return self.line.held.enter_context(closing(self.cursor.stream(text, texts)))  # type: ignore[no-any-return]
-        self.cursor.execute(text, texts)
-        return self.cursor.fetchall() if self.cursor.description else ()
+    def read(self, query: Query) -> Iterator[Row]:
+        self._stream = stream = self.cursor.stream(*_for_driver(query))
+        return stream  # type: ignore[no-any-return]
+
+    def write(self, query: Query) -> Iterator[Row]:
+        self.cursor.execute(*_for_driver(query))
+        return iter(self.cursor if self.cursor.description else ())
+
+    def inspect_table(self) -> list[str]:
+        assert self.connection
+        name = [self.statement.table_name]
+        if not self.cursor.execute(_IS_A_PLAIN_TABLE, name).fetchone()[0]:
+            # A rule or a view's trigger sends a write of its own, which lacks the guard's
+            # condition. At this level, that write fails if the row changed after the guard saw it.
+            self.connection.rollback()
+            self._isolation = "repeatable read"
+            self.begin()
+        texts = (
+            f"encode({quoted(column)}, 'escape')" if is_binary else f"{quoted(column)}::text"
+            for column, is_binary in self.cursor.execute(_READABLE_COLUMNS, name).fetchall()
+        )
+        return [f'lower({text} collate "C")' for text in texts]
+
+    def is_conflict(self, error: psycopg.Error) -> bool:
+        return isinstance(error, psycopg.errors.SerializationFailure)
+
+    def roll_back(self) -> bool:
+        if self._stream:
+            self._stream.close()  # This cancels a read whose rows are still arriving.
+        return super().roll_back()
 
     def explain(self, error: psycopg.Error) -> tuple[Reason | None, str]:
         said, state = error.diag.message_primary or str(error), error.sqlstate
@@ -98,6 +139,12 @@ class Postgresql(Database):
             lost = isinstance(error, psycopg.OperationalError)
             return None if lost else Reason.BAD_STATEMENT, said
         return _BY_STATE.get(state, _BY_STATE.get(state[:2], Reason.BAD_STATEMENT)), said
+
+
+def _for_driver(query: Query) -> tuple[str, list[str | None]]:
+    # As text of no stated type, an id fits its column whether JSON had it as a number or not.
+    texts = [None if value is None else as_text(value) for value in query.values]
+    return query.text("${}".format), texts
 
 
 def _for_tls(tls: Tls) -> dict[str, str]:

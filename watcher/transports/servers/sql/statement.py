@@ -4,9 +4,11 @@ The server has the last word: a read's transaction is read-only, and a write's r
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from watcher.transports.servers.sql.query import Bound, Query
 
 _TOKEN = re.compile(
     r"""
@@ -19,9 +21,18 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_NAME = r"""(?: (?:"[^"]*")+ | (?:`[^`]*`)+ | [\w$]+ )"""
+_TABLE_NAME = re.compile(
+    rf"(?: only\b [\s(]* )? (?P<name> {_NAME} (?: \s*\.\s* {_NAME} )* )", re.VERBOSE | re.IGNORECASE
+)
 _READS = ("select", "with", "values", "table", "show", "explain")
 _WRITES = ("insert", "update", "delete", "replace", "merge")
 _MORE_TABLES = {"from", "using", "join", ",", "or", "ignore", "low_priority", "quick"}
+_AROUND_THE_TABLE = {
+    "select": ("from", "where"),
+    "delete": ("from", "where"),
+    "update": ("update", "set"),
+}
 
 
 class _Token(NamedTuple):
@@ -71,16 +82,24 @@ class Statement:
         )
 
     def _outermost(self) -> list[str]:
-        return [each.text.lower() if not each.depth else "" for each in self._tokens]
+        """Each token in lower case, or "" if it is in brackets or a name, as in `t.order`."""
+        previous = ["", *(token.text for token in self._tokens)]
+        return [
+            "" if token.depth or before in (".", "@") else token.text.lower()
+            for before, token in zip(previous, self._tokens, strict=False)
+        ]
 
-    def _between(self, start: str, *ends: str) -> list[_Token]:
+    def _span(self, start: str, *ends: str) -> slice:
         """What follows a keyword outside all brackets, up to the first of some others."""
         outer = self._outermost()
         if start not in outer:
-            return []
+            return slice(0, 0)
         first = outer.index(start) + 1
         last = next((n for n in range(first, len(outer)) if outer[n] in ends), len(outer))
-        return self._tokens[first:last]
+        return slice(first, last)
+
+    def _between(self, start: str, *ends: str) -> list[_Token]:
+        return self._tokens[self._span(start, *ends)]
 
     @property
     def overwrites(self) -> bool:
@@ -95,14 +114,9 @@ class Statement:
     @property
     def rows(self) -> str | None:
         """`TABLE where CONDITION`, for a statement on one table that has a condition."""
-        ends = {
-            "select": ("from", "where"),
-            "delete": ("from", "where"),
-            "update": ("update", "set"),
-        }
-        if self.verb not in ends or not self.selecting:
+        if self.verb not in _AROUND_THE_TABLE or not self.selecting:
             return None
-        table = self._between(*ends[self.verb])
+        table = self._between(*_AROUND_THE_TABLE[self.verb])
         others = self._between("set", "where") if self.verb == "update" else []
         outer = {each.text.lower() for each in table if not each.depth}
         if outer & _MORE_TABLES or any(t.text.lower() == "from" and not t.depth for t in others):
@@ -110,38 +124,70 @@ class Statement:
         return f"{_joined(table)} where {_joined(self._between('where', 'returning'))}"
 
     @property
-    def has_a_limit(self) -> bool:
-        return "limit" in self._outermost()
+    def table(self) -> Query:
+        """The table of a statement that has `rows`, as it is written, with any alias."""
+        return Query(*(token.text for token in self._between(*_AROUND_THE_TABLE[self.verb])))
+
+    @property
+    def table_name(self) -> str:
+        """The name alone of that table, with its schema and its quotes if it has them."""
+        tokens = self._between(*_AROUND_THE_TABLE[self.verb])
+        found = _TABLE_NAME.match(_joined(tokens))
+        return found["name"] if found else _joined(tokens)
+
+    @property
+    def returns_rows(self) -> bool:
+        return self.only_reads or "returning" in self._outermost()
 
     @property
     def selects_all(self) -> bool:
         return self.verb == "select" and _joined(self._between("select", "from")) == "*"
 
-    def with_placeholders(self, placeholder: Callable[[int], str], escape: bool = False) -> str:
-        """For a driver, which is given a value for each use. `escape` doubles each %."""
-        numbers = iter(range(1, len(self.parameters) + 1))
-        return "".join(
-            placeholder(next(numbers))
-            if sort == "parameter"
-            else text.replace("%", "%%" if escape else "%")
-            for sort, text, _ in self._tokens
-        )
+    def query(self, values: Mapping[str, Any]) -> Query:
+        """The whole statement, with a value for each of its parameters."""
+        return _bound(self._tokens, values)
+
+    def preview(self, columns: Query, values: Mapping[str, Any], limit: int) -> Query:
+        """A SELECT of the rows that this write would change. The write's own LIMIT comes first."""
+        choice = self._span("where", "returning")
+        ending = "" if "limit" in self._outermost()[choice] else f"\nlimit {limit}"
+        where = _bound(self._tokens[choice], values)
+        return Query("select ", columns, " from ", self.table, " where ", where, ending)
+
+    def narrowed(self, condition: Query, values: Mapping[str, Any]) -> Query:
+        """This write, for only those of its rows that also meet the condition."""
+        span = self._span("where", "order", "limit", "returning")
+        before = _bound(self._tokens[: span.start], values)
+        own_condition = _bound(self._tokens[span], values)
+        after = _bound(self._tokens[span.stop :], values)
+        # The line break ends any comment that closes the statement's own condition.
+        return Query(before, " (", own_condition, "\n) and (", condition, ") ", after)
 
     @property
-    def names(self) -> set[str]:
-        """Everything in it that could be a table's name."""
-        quoted = (each.text for each in self._tokens if each.text[0] in '`"')
-        return {*self.words, *(each[1:-1].lower() for each in quoted)}
+    def written_names(self) -> set[str]:
+        """Every word that could name a table which it writes to, or that table's schema."""
+        tokens = self._between(self.verb, "set", "values", "select", "where")
+        if self.verb in ("insert", "replace"):  # Their brackets hold columns, and no tables.
+            tokens = [token for token in tokens if not token.depth]
+        words = {token.text for token in tokens if token.sort == "word"}
+        in_quotes = {token.text[1:-1] for token in tokens if token.text[0] in '`"'}
+        return {name.lower() for name in words | in_quotes}
+
+
+def _bound(tokens: list[_Token], values: Mapping[str, Any]) -> Query:
+    return Query(
+        *(Bound(values[text[1:]]) if sort == "parameter" else text for sort, text, _ in tokens)
+    )
 
 
 def _tokens(text: str) -> Iterator[_Token]:
     depth = 0
     for found in _TOKEN.finditer(text):
-        depth -= found[0] == ")"
+        depth -= found[0] in (")", "]")
         yield _Token(str(found.lastgroup), found[0], depth)
         if found.lastgroup == "open":
             return
-        depth += found[0] == "("
+        depth += found[0] in ("(", "[")
 
 
 def _parameters(tokens: list[_Token]) -> list[str]:
