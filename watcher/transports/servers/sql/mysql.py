@@ -123,9 +123,8 @@ class Mysql(Database):
         return "repeatable read" if self.cursor.fetchall()[0][0] else "read committed"
 
     def _refuse_what_cannot_roll_back(self) -> None:
-        self.cursor.execute(
-            _WRITTEN_TABLES, {"names": sorted(self.statement.written_names) or [""]}
-        )
+        names = sorted(self.statement.written_names) or [""]
+        self.cursor.execute(_WRITTEN_TABLES, {"names": names})
         for schema, name, is_view, engine, has_transactions in self.cursor.fetchall():
             if is_view:
                 problem = self._problem_with_view(schema, name)
@@ -196,9 +195,8 @@ class Mysql(Database):
         """
         if not (columns := self._exact_columns):
             return []
-        list(
-            self.read(Query(f"select {', '.join(columns)} from ", self.statement.table, " limit 0"))
-        )
+        no_rows = Query(f"select {', '.join(columns)} from ", self.statement.table, " limit 0")
+        list(self.read(no_rows))
         fields = zip(columns, self.connection._result.fields, strict=True)
         return [column for column, field in fields if field.flags & FLAG.PRI_KEY]
 
