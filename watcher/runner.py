@@ -128,7 +128,7 @@ class Runner:
             try:
                 return await context.offload.within(sweep)
             except CheckStopped as error:
-                return replace(debt, note=f"a reply was not checked: {error}")
+                return replace(debt, problem=f"A reply was not checked: {error}")
 
     async def run(
         self,
@@ -336,6 +336,7 @@ def _recorded(found: Fault, redactor: Redactor) -> RecordedFault:
         origin,
         judged_as=found.judged_as,
         missed=found.missed,
+        last_good_at=found.last_good_at,
     )
 
 

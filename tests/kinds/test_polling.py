@@ -66,7 +66,7 @@ async def test_a_window_is_timed_from_done(project, cms):
     }
     run = await project.run(readme(slow), targets=cms.targets)
     delete = next(seen.at for seen in cms.server.requests if seen.method == "DELETE")
-    done, read = (seen.at for seen in cms.server.requests[-3:-1])
+    done, read = (seen.at for seen in cms.server.requests[-2:])
     assert run.windows[-1].max_seconds < read - delete - 1
     assert done - delete >= 2
 
@@ -84,10 +84,13 @@ async def test_a_create_that_fails_or_never_ends_is_told_and_not_forgotten(
     assert (run.reasons, count(cms, "POST")) == ([reason], 1)
     assert ("the index is full" if ending == "failed" else "still after 2 s") in run.summary
     let_a_day_pass(project)
-    assert [debt.settled for debt in await sweep(project)] == [ending == "failed"]
+    assert [debt.settled for debt in await sweep(project)] == [False]
     if ending == "stuck":
         tasks[0]["work"]()
         assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
+    else:
+        queueing(cms)
+        assert ((await project.run()).outcome, await leftovers(project)) == ("pass", [])
 
 
 async def test_a_delete_whose_task_fails_is_a_leftover_that_is_retried(project, cms):

@@ -1,5 +1,6 @@
 """Making a cycle's requests go wrong, and looking at the debts that follow."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -49,6 +50,17 @@ async def leave_one(project, cms, probe=None):
     heal(cms)
 
 
+def let_time_pass(project, seconds):
+    """Move every time in the stored debts into the past."""
+    with closing(sqlite3.connect(project.db, timeout=30)) as connection, connection:
+        for marker, stored in connection.execute("SELECT marker, debt FROM debts").fetchall():
+            debt = json.loads(stored)
+            for holder in (debt, debt["revisit"] or {}, *debt["objects"].values()):
+                times = holder.keys() & {"created_at", "due_at", "gone_at"}
+                holder |= {key: holder[key] - seconds for key in times if holder[key]}
+            change = "UPDATE debts SET debt = ?, revisit_at = revisit_at - ? WHERE marker = ?"
+            connection.execute(change, (json.dumps(debt), seconds, marker))
+
+
 def let_a_day_pass(project):
-    with closing(sqlite3.connect(project.db)) as connection, connection:
-        connection.execute("UPDATE debts SET debt = json_set(debt, '$.created_at', 0)")
+    let_time_pass(project, 86400)

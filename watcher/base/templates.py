@@ -45,6 +45,25 @@ def names_in(value: object) -> Iterator[str]:
         yield from names_in([*value.items()])
 
 
+def leaves(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield each scalar in nested settings, with the keys that lead to it."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from leaves(item, (*path, str(key)))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(item, path)
+    else:
+        yield path, value
+
+
+def fields_using(value: object, names: Collection[str]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield each text in nested settings that uses one of these names, with its keys."""
+    for path, leaf in leaves(value):
+        if any(name in names for name in names_in(leaf)):
+            yield path, leaf
+
+
 @lru_cache(maxsize=1024)
 def interned(names: frozenset[str]) -> frozenset[str]:
     """One copy for the thousands of steps that use the same names, or none."""

@@ -1,4 +1,4 @@
-"""`watcher accept`: takes a drift's level as usual, and approves the tools a probe last saw."""
+"""`watcher accept`: takes a drift, a changed list of tools or a loss of kept data as known."""
 
 import time
 from typing import Annotated
@@ -9,7 +9,7 @@ from watcher.cli.inputs import choose, open_database
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
 from watcher.cli.output import emit, say
 from watcher.kinds.tools.changes import changes_between
-from watcher.store import drifts, states, tool_lists
+from watcher.store import drifts, losses, states, tool_lists
 
 
 def accept(
@@ -19,22 +19,27 @@ def accept(
     as_json: JsonOption = False,
 ) -> None:
     with open_database(db) as database, database.writing() as connection:
-        listing = tool_lists.probes(connection)
-        if not (known := sorted({*listing, *states.every(connection)})):
+        listing, with_losses = tool_lists.probes(connection), losses.probes(connection)
+        if not (known := sorted({*listing, *with_losses, *states.every(connection)})):
             raise UsageError(f"there is nothing to accept for {pattern}; run it first")
         names = choose(known, [pattern])
         lists = {name: tool_lists.accept(connection, name) for name in names if name in listing}
         drifted = drifts.accept(connection, names, time.time())
-    if not lists and not drifted:
-        raise UsageError(f"nothing of {pattern} has drifted, and it has listed no tools")
-    for name in (name for name in names if name in lists or name in drifted):
+        lost = {n: losses.accept(connection, n, time.time()) for n in names if n in with_losses}
+    if not (lists or drifted or lost):
+        nothing = "nothing has drifted, no kept object was lost, and it has listed no tools"
+        raise UsageError(f"there is nothing to accept for {pattern}: {nothing}")
+    for name in (name for name in names if name in lists or name in drifted or name in lost):
         before, now = lists.get(name, ({}, {}))
         changes, own = list(map(str, changes_between(before, now))), drifted.get(name, [])
         if as_json:
             record: dict[str, object] = {"probe": name}
             record |= {"tools": sorted(now), "changes": changes} if name in lists else {}
+            record |= {"losses": [loss.record() for loss in lost[name]]} if name in lost else {}
             emit(record | {"drifts": [each.record() for each in own]} if own else record)
             continue
+        for loss in lost.get(name, []):
+            say(f"{name}: accepted {loss.reason} for the kept object {loss.marker}")
         for each in own:
             say(f"{name}: {each.series} is now usually {each.unit.spelled(each.now)}")
         if name in lists:

@@ -44,7 +44,7 @@ def _sweep(path: Path, db: str, as_json: bool) -> int:
         except StoreUnavailable as error:
             raise UsageError(str(error)) from None
         with database.reading() as connection:
-            leased = debts.leased(connection)
+            leased, kept = debts.leased(connection), debts.kept(connection)
     for debt in swept:
         if as_json:
             emit(_record(debt))
@@ -54,6 +54,8 @@ def _sweep(path: Path, db: str, as_json: bool) -> int:
             word = styled("POSSIBLE ", "yellow") if debt.possible else styled("LEFT ", "bold red")
             say(word, f"{debt.marker} ({debt.probe}): {debt.note}")
             say(f"     sent to {debt.address} at {clock_time(debt.created_at)}")
+    for debt in kept:
+        _list_kept(debt, as_json)
     left = sum(not debt.settled for debt in swept)
     if left:
         remark("Once you have removed one by hand, `watcher cleanup --forget MARKER` drops it.")
@@ -67,6 +69,17 @@ def _sweep(path: Path, db: str, as_json: bool) -> int:
     return int(left > 0)
 
 
+def _list_kept(debt: Debt, as_json: bool) -> None:
+    if as_json:
+        emit(_record(debt))
+    elif debt.revisit:
+        next_check = f"It is read again after {clock_time(debt.revisit.due_at)}"
+        say(
+            styled("kept ", "blue"),
+            f"{debt.marker} ({debt.probe}): `revisit.kept` keeps it. {next_check}",
+        )
+
+
 async def _sweep_all(config: Config, database: Database) -> list[Debt]:
     turns = asyncio.Semaphore(AT_ONCE)
 
@@ -75,7 +88,9 @@ async def _sweep_all(config: Config, database: Database) -> list[Debt]:
             return await runner.sweep(config, debt)
 
     async with Runner.on(database) as runner:
-        found = await runner.debts.leftovers()
+        kept = await runner.store.read(debts.kept)
+        unwanted = [debt for debt in kept if not config.keeps_objects(debt.probe)]
+        found = [*await runner.debts.leftovers(), *unwanted]
         swept = await asyncio.gather(*map(in_turn, found))
         still = {debt.marker: debt for debt in await runner.debts.leftovers()}
     # One that another process is sweeping at this moment is still a leftover.
@@ -90,7 +105,8 @@ def _record(debt: Debt) -> dict[str, object]:
         "created_at": timestamp(debt.created_at),
         "address": debt.address,
         "settled": debt.settled,
-        "possible": debt.possible and not debt.settled,
+        "possible": debt.possible,
+        "kept": debt.kept,
         "note": debt.note,
     }
 

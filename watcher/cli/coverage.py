@@ -82,6 +82,8 @@ def _describe(found: Coverage, hide: Callable[[str], str]) -> None:
         rarely = one_in_20(each.intermittent_seconds)
         say(f"    A fault in 1 run of 20: {rarely}.")
         say(f"    Drift: {each.drift}.")
+        if each.revisits:
+            say(f"    {each.revisits}")
         if each.state is CoverageState.COVERED:
             say("    ", styled(hide(each.why), "dim"))
     if rest := len(slowest[_IN_FULL:]):

@@ -96,6 +96,11 @@ class Config:
             self._longest[probe.name] = KINDS[probe.kind].worst_case(probe, self.targets)
         return self._longest[probe.name]
 
+    def keeps_objects(self, name: str) -> bool:
+        """Return whether the probe of this name still wants the objects that it has kept."""
+        probe = self.probes.get(name)
+        return probe is not None and KINDS[probe.kind].keeps_objects(probe)
+
     def next_look(self, probe: Probe, state: ProbeState, now: float) -> Look:
         """When a probe that listens has to look for its job next."""
         next_look = KINDS[probe.kind].next_look

@@ -10,7 +10,7 @@ from watcher.discover.candidates import Candidate
 from watcher.discover.proposals import Unsuitable
 from watcher.discover.repairs import Attempt, learn
 from watcher.model.codec import read_evidence
-from watcher.model.debt import Debt, Deletion
+from watcher.model.debt import MAIN, Debt, WriteResult
 from watcher.model.reasons import Outcome
 from watcher.model.run import Trigger
 from watcher.runner import Runner
@@ -70,9 +70,7 @@ class Trial:
                 candidate.guesses.demanded = demanded
                 return f"{attempt.summary}; and {reason}"
             # Another object is made only once the last is gone, or its delete has been accepted.
-            stuck = any(
-                each.deletion is not Deletion.ACCEPTED and not each.possible for each in left
-            )
+            stuck = any(map(_is_stuck, left))
             if not learnt or stuck or number == MAX_ATTEMPTS:
                 break
         return attempt.summary
@@ -100,11 +98,15 @@ class Trial:
             value: Any = reduce(lambda node, key: node[key], keys, attempt.created.json)
             if not (debt := await self._runner.debts.claim(attempt.marker)):
                 break
-            debt = replace(debt, values=debt.values | ({"id": value} if keys else {}), vouched=())
-            await self._runner.debts.save(debt)
+            debt = replace(debt, values=debt.values | ({"id": value} if keys else {}))
             await self._runner.debts.release(debt)
             swept = await self._runner.sweep(self._with(candidate), debt)
-            if swept and "read" in swept.witnesses:
+            if swept and "read" in swept.objects[MAIN].shown_by:
                 return True
         candidate.guesses.id = first
         return False
+
+
+def _is_stuck(debt: Debt) -> bool:
+    own = debt.objects.get(MAIN)
+    return not debt.possible and not (own and own.writes.get("delete") is WriteResult.ACCEPTED)

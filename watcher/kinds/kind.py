@@ -42,6 +42,8 @@ class Doubts:
     unproven: str | None = None
     """Why a part of it would notice nothing."""
     warning: str | None = None
+    revisits: str | None = None
+    """What its later checks of old objects can and cannot reveal."""
 
 
 class Series(NamedTuple):
@@ -76,6 +78,8 @@ class Kind(Generic[P, E]):
     """Reads again what an earlier run, with these details, left on the target."""
     sweep: Callable[[Debt, Probe | None, Context], Awaitable[Debt | None]] | None = None
     """Tries to settle a debt that one of its runs left."""
+    keeps_objects: Callable[[P], bool] = lambda _: False
+    """Whether a probe keeps objects on its target on purpose."""
 
     # For the self-test and replay.
     defects: Callable[[P, E], Iterable[Defect[E]]]

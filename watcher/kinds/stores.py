@@ -1,11 +1,11 @@
 """What kinds need of the database, as protocols that `store` implements."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
-from watcher.model.debt import Debt
+from watcher.model.debt import Agenda, Debt, Loss
 from watcher.model.signals import Heard
 from watcher.transports.mcp.tool_list import Tools
 
@@ -14,19 +14,33 @@ class StoreUnavailable(Exception):
     """Something could not be put on disk, so what depends on it must not be sent."""
 
 
-class DebtStore(Protocol):
-    """Where debts are kept. One that is saved or claimed is leased until it is released."""
+class LeaseLost(Exception):
+    """Another process has taken over a debt, so what this one knows about it is out of date."""
 
-    async def save(self, debt: Debt) -> None: ...
+
+class DebtStore(Protocol):
+    """Where debts are kept. A debt that is saved or claimed is leased until it is released."""
+
+    async def save(self, debt: Debt) -> None:
+        """Store the debt and renew its lease. Raises LeaseLost if another process has taken it."""
+
+    def holds(self, marker: str) -> bool:
+        """Return whether the lease is certain to last a few more seconds, without any I/O."""
 
     async def release(self, debt: Debt) -> None:
-        """Forget a settled debt; leave any other for the next sweep."""
-
-    async def leftovers(self, probe: str | None = None) -> list[Debt]:
-        """The debts that have outlived their run."""
+        """Store the debt and end its lease. One that is settled and has no revisit is deleted."""
 
     async def claim(self, marker: str) -> Debt | None:
-        """Lease a leftover, unless someone else just has."""
+        """Lease a debt that has outlived its run. Return None if someone else holds it."""
+
+    async def leftovers(self, probe: str | None = None) -> list[Debt]:
+        """Return the debts that have outlived their runs and still need cleaning up."""
+
+    async def agenda(self, probe: str) -> Agenda: ...
+
+    async def add_loss(self, probe: str, loss: Loss) -> None: ...
+
+    async def clear_losses(self, probe: str, ages: Collection[float]) -> None: ...
 
 
 class Inbox(Protocol):

@@ -67,12 +67,15 @@ class Reason(StrEnum):
     STREAM_CUT = "stream_cut", Layer.SERVICE
     READ_ONLY = "read_only", Layer.SERVICE
     WRITE_LOST = "write_lost", Layer.SERVICE
+    DATA_LOST = "data_lost", Layer.SERVICE
+    DATA_CHANGED = "data_changed", Layer.SERVICE
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
     BAD_STATEMENT = "bad_statement", Layer.CONTRACT
     TOOL_MISSING = "tool_missing", Layer.CONTRACT
     TOOL_CHANGED = "tool_changed", Layer.CONTRACT
     STALE_READ = "stale_read", Layer.READ_PATH
+    RESURRECTED = "resurrected", Layer.READ_PATH
     REFUSED = "refused", Layer.MODEL
     MEDIA_UNAVAILABLE = "media_unavailable", Layer.MODEL
     MEDIA_INVALID = "media_invalid", Layer.MODEL

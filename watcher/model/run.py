@@ -49,6 +49,8 @@ class RecordedFault:
     """Not in the record: its reason before a `classify` rule renamed it."""
     missed: MissedSlots | None = None
     """Not in the record: its incident lists them."""
+    last_good_at: float | None = None
+    """Not in the record: it dates the incident of a fault in an old object."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,3 +21,5 @@ class Trait(IntFlag):
     """It sent a prompt to a model."""
     RETRIED = 32
     REPAIRED = 64
+    UNMEASURED = 128
+    """It left a reader alone and saw no other stale, so it counts as neither fresh nor stale."""

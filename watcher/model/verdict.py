@@ -48,6 +48,8 @@ class Fault:
     judged_as: str | None = None
     """Its reason before a `classify` rule renamed it."""
     missed: MissedSlots | None = None
+    last_good_at: float | None = None
+    """For a fault in an old object, since when it may have gone unseen. It alerts at once."""
 
     def as_failure(self) -> Failure:
         """Of one that no `classify` rule has renamed."""

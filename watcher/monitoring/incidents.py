@@ -6,7 +6,7 @@ from typing import Any
 
 from watcher.base.time import timestamp
 from watcher.model.drift import Drift
-from watcher.model.reasons import Layer
+from watcher.model.reasons import Layer, Reason
 from watcher.monitoring.changes import Change
 from watcher.monitoring.troubles import History
 
@@ -27,7 +27,7 @@ class Resolver(StrEnum):
     CONFIG = "config"
     """Its probe was removed or changed."""
     ACCEPT = "accept"
-    """A person took a drift as the new usual."""
+    """A person took a drift as the new usual, or accepted a loss of kept data."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,10 @@ class Alert:
     """It has been open before."""
     raised_as: str | None = None
     """Its first reason, if `classify` has renamed it since. Pagers know it by that."""
+
+    @property
+    def is_about_lost_data(self) -> bool:
+        return (self.raised_as or self.reason) in (Reason.DATA_LOST, Reason.DATA_CHANGED)
 
     @property
     def lasting(self) -> bool:

@@ -24,7 +24,7 @@ _HOW = {
     Resolver.PROBE: "by good runs",
     Resolver.PERSON: "by a person",
     Resolver.CONFIG: "because the probe was changed or removed; it did not recover",
-    Resolver.ACCEPT: "as the new level was accepted; it did not recover",
+    Resolver.ACCEPT: "because a person accepted it; it did not recover",
 }
 _CHANGES = 6
 """Those that a message lists."""

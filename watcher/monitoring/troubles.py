@@ -175,7 +175,8 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
             troubles[layer] = trouble
     for layer, faults in bad.items():
         onset = run.started_at if faults[0].onset is None else faults[0].onset
-        first = Trouble(_last_good(health, layer), onset, faults[0].onset is not None, run.id)
+        good_at = min(_ages_known(faults), default=_last_good(health, layer))
+        first = Trouble(good_at, onset, faults[0].onset is not None, run.id)
         trouble = troubles.get(layer, first)
         sticky = any(each.sticky for each in faults)
         outage = OUTAGE + alert_after.failures - 1
@@ -194,7 +195,8 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
     waiting = [layer for layer in bad if not troubles[layer].alerted]
     recent = alert_after.recent(health.unalerted, failed=bool(waiting))
     # What has happened once may never be seen a second time.
-    due = [each for each in waiting if len(recent) >= alert_after.failures or troubles[each].sticky]
+    at_once = [each for each in waiting if troubles[each].sticky or _ages_known(bad[each])]
+    due = waiting if len(recent) >= alert_after.failures else at_once
     reopened = tuple(layer for layer in due if troubles[layer].resolved_by_runs)
     opened = tuple(layer for layer in due if layer not in reopened)
     troubles |= {layer: replace(troubles[layer], alerted=True) for layer in due}
@@ -205,6 +207,11 @@ def advance(health: Health, run: Run, alert_after: AlertAfter, resolve_after: in
     alerted_at = run.ended_at if due else health.alerted_at
     health = Health(troubles, last_good, complete_at, () if due else recent, alerted_at)
     return Transition(health, opened, reopened, tuple(resolved))
+
+
+def _ages_known(faults: list[RecordedFault]) -> list[float]:
+    """Return since when the old objects among these faults have gone unchecked."""
+    return [fault.last_good_at for fault in faults if fault.last_good_at is not None]
 
 
 def _is_over(trouble: Trouble, now: float, resolve_after: int) -> bool:

@@ -66,7 +66,7 @@ def _leftovers(snapshot: Snapshot) -> Iterator[Condition]:
             subject=name,
             probe=name,
             title=f"{name}: leftovers",
-            seen=f"{counted(count, 'test object')} could not be removed; run `watcher cleanup`",
+            seen=f"{counted(count, 'test object')} may be left behind; run `watcher cleanup`",
             excused=name in explained,
         )
 

@@ -62,6 +62,8 @@ class Detector(NamedTuple):
     """If nothing but a silence keeps it from paging."""
     smallest_changes: Mapping[str, float] | None = None
     """By series, the smallest ratio that would be noticed now. None if drift is switched off."""
+    revisits: str | None = None
+    """For a cycle, what its later checks can and cannot reveal."""
 
     @property
     def drift(self) -> str:
@@ -140,6 +142,7 @@ class Coverage:
                     "worst_case_seconds": each.seconds,
                     "intermittent_seconds": each.intermittent_seconds,
                     "smallest_changes": each.smallest_changes,
+                    "revisits": each.revisits,
                     "terms": [asdict(term) for term in each.terms],
                 }
                 for each in self.detectors
@@ -246,14 +249,16 @@ def _detector(
     served: bool,
 ) -> Detector:
     row = muting.states.get(probe.name)
+    doubts = _doubts(probe, row)
     return Detector(
         probe.name,
         *_state(promise, probe, config, row, proof, muting.now, served),
         config.bound(probe),
         config.intermittent_bound(probe),
         None if probe.paused else muting.reasons.get(probe.name),
-        _doubts(probe, row).warning,
+        doubts.warning,
         smallest_changes=smallest_changes(probe, row),
+        revisits=doubts.revisits,
     )
 
 

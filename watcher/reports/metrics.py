@@ -49,6 +49,8 @@ FAMILIES = {
     "stale_reads": ("counter", "Reads that did not show the write before them."),
     "stale_window_seconds": ("histogram", "Lower bounds of the windows that had a stale read."),
     "leftovers": ("gauge", "Objects that a cycle may have left on its target."),
+    "kept_objects": ("gauge", "Objects that a cycle keeps on its target, to read them later."),
+    "revisits": ("counter", "Later reads of deleted and kept objects, by their result."),
     "certificate_expiry_timestamp_seconds": ("gauge", "When a certificate of the last run ends."),
     "generation_requests": ("counter", "Prompts that were sent, retries and samples included."),
     "generation_retries": ("counter", "Prompts sent again because an answer was invalid."),
@@ -276,6 +278,8 @@ class _Lines:
         # What a removed probe left behind is still there, so that series stays until it is gone.
         for name, count in {**none, **snapshot.leftovers}.items():
             self._add("leftovers", count, probe=name)
+        for name, count in snapshot.kept.items():
+            self._add("kept_objects", count, probe=name)
         for (text, probes), at in _latest_of_each(snapshot).items():
             self._add("mark_timestamp_seconds", at, mark=text, probes=probes)
         self._add_histogram("scheduler_lateness_seconds", snapshot.lateness)

@@ -1,7 +1,7 @@
 """The daemon's present state, frozen, for a scrape or a page to read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from watcher.config.loaded import Config
@@ -46,6 +46,8 @@ class Snapshot:
     review_deadline: float | None
     marks: Sequence[Mark] = ()
     """The latest few, newest first."""
+    kept: Mapping[str, int] = field(default_factory=dict)
+    """By probe, the number of objects that are kept on its target."""
 
     @property
     def muted(self) -> Mapping[str, str]:

@@ -188,6 +188,7 @@ class Daemon:
             config=self.config,
             states=muting.states,
             leftovers=self._sweeper.leftovers,
+            kept=self._sweeper.kept,
             started_at=self._started_at,
             reload_ok=self._reload_ok,
             reloaded_at=self._reloaded_at,

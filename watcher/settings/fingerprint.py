@@ -22,7 +22,7 @@ from watcher.settings.step import BaseStep
 _MOST_VALUES = 500
 _NOT_ASKED = {*Defaults.model_fields, "description", "classify", "depends_on", "controls"}
 _NOT_ASKED -= {"target"}
-_NOT_ASKED |= {"expect", "stale", "max_leftovers", "budget", "max_distinct", "require"}
+_NOT_ASKED |= {"expect", "stale", "max_leftovers", "revisit", "budget", "max_distinct", "require"}
 _NOT_ASKED |= {"grace", "early", "max_duration", "min_duration", "token", "since", "on_calendar"}
 """The keys that say when a probe runs, how it is judged and who is told."""
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from sqlalchemy import ColumnElement, Connection, func, select, union
 
-from watcher.model.reasons import Cause
+from watcher.model.reasons import Cause, Outcome
 from watcher.model.traits import Record
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.store import incidents as stored_incidents
 from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
-from watcher.store.totals import parse_record
+from watcher.store.totals import LEFT_A_READER_ALONE, parse_record
 
 
 def _started(since: float, until: float) -> ColumnElement[bool]:
@@ -41,6 +41,13 @@ def unusual_runs(
     query = select(runs.c.started_at, runs.c.record).where(UNUSUAL, _started(since, until))
     query = query.order_by(runs.c.started_at).execution_options(yield_per=1000)
     return ((at, parse_record(record)) for at, record in connection.execute(query))
+
+
+def unmeasured_passes(connection: Connection, probe: str, since: float, until: float) -> int:
+    """Count a probe's scheduled passes that left a reader alone, and so were not seen fresh."""
+    passes = runs.c.probe == probe, runs.c.outcome == Outcome.PASS.value, ~runs.c.manual
+    query = select(func.count()).where(*passes, _started(since, until), LEFT_A_READER_ALONE)
+    return connection.execute(query).scalar_one()
 
 
 def incidents_since(connection: Connection, since: float) -> list[Incident]:

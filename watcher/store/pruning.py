@@ -13,8 +13,8 @@ from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or
 
 from watcher.model.reasons import Cause, Outcome
 from watcher.monitoring.incidents import Finder
+from watcher.store import debts, pings, states, tables, totals
 from watcher.store import incidents as stored_incidents
-from watcher.store import pings, states, tables, totals
 from watcher.store.database import room_for_rows, used_bytes
 from watcher.store.runs import Hold
 from watcher.store.tables import UNUSUAL, evidence, horizons, incidents, runs, signals
@@ -43,6 +43,7 @@ def expire_some(connection: Connection, age: float, now: float) -> bool:
     """Remove a batch of what is too old. False when nothing is."""
     if _drop_runs(connection, runs.c.started_at < now - age):
         return True
+    debts.expire_revisits(connection, now)
     long_ago = now - _OWN_RECORD_KEPT
     connection.execute(delete(tables.uptimes).where(tables.uptimes.c.seen_at < long_ago))
     connection.execute(delete(tables.misses).where(tables.misses.c.hour < int(long_ago) // 3600))
@@ -274,7 +275,9 @@ _STAGES: tuple[Callable[[_Batch], object], ...] = (
 def _drop_runs(connection: Connection, *conditions: ColumnElement[bool]) -> bool:
     """Drop a batch of runs into the daily totals, and return whether there were any."""
     columns = [column for column in runs.c if column.name != "record"]
-    unusual_record = case((UNUSUAL, runs.c.record)).label("record")
+    unusual_record = case(
+        (UNUSUAL, runs.c.record), (totals.LEFT_A_READER_ALONE, runs.c.record)
+    ).label("record")
     query = select(*columns, unusual_record).where(*conditions, _UNHELD)
     rows = connection.execute(query.order_by(runs.c.started_at).limit(_BATCH)).all()
     counted = []

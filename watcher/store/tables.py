@@ -17,7 +17,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0010"
+REVISION = "0011"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _key = partial(Column[Any], primary_key=True)
 _required = partial(Column[Any], nullable=False)
@@ -112,7 +112,21 @@ debts = _table(
     _required("lease_until", Double),
     _required("outlived", Boolean),
     _required("debt", Text),
+    Column("revisit", Text),
+    Column("revisit_age", Double),
+    Column("revisit_at", Double),
     Index("debts_by_probe", "probe"),
+    Index("debts_by_revisit", "revisit"),
+)
+
+losses = _table(
+    "losses",
+    _key("probe", Text),
+    _key("reason", Text),
+    _key("age", Double),
+    _required("marker", Text),
+    _required("created_at", Double),
+    _required("message", Text),
 )
 
 triggers = _table("triggers", _key("run_id", Text), _required("probe", Text))

@@ -12,11 +12,13 @@ from sqlalchemy import Connection, Table, func, select, text
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer
 from watcher.model.traits import Record, Trait
-from watcher.store.tables import daily_slots, daily_totals
+from watcher.store.tables import daily_slots, daily_totals, runs
 
 DAY = 86400
 _BREAKS, _UNCLASSIFIED = Trait.BREAKS.value, Trait.UNCLASSIFIED.value
-_MEASURED, _STALE = Trait.MEASURED.value, Trait.STALE.value
+_MEASURED, _STALE, _UNMEASURED = Trait.MEASURED.value, Trait.STALE.value, Trait.UNMEASURED.value
+LEFT_A_READER_ALONE = runs.c.record.contains('"unmeasured":true')
+"""The one thing that can set a pass apart from the others of its kind."""
 _OF_LAYER = dict.fromkeys(Layer, _BREAKS) | {Layer.PROBE: 0, Layer.UNKNOWN: _BREAKS | _UNCLASSIFIED}
 
 
@@ -65,11 +67,13 @@ def traits_of(record: Record) -> int:
         if fault["fails"]:
             traits |= _OF_LAYER[fault["layer"]]
     for window in record["windows"]:
-        if window["stale_reads"]:
+        if window.get("unmeasured"):
+            traits |= _UNMEASURED
+        elif window["stale_reads"]:
             traits |= _MEASURED | _STALE
         elif window["max_seconds"] is not None:  # else errors hid it
             traits |= _MEASURED
-    return traits
+    return traits & ~_UNMEASURED if traits & _STALE else traits
 
 
 def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]:
@@ -83,9 +87,9 @@ def slots_of(record: Record, started_at: float) -> Iterator[tuple[Cause, float]]
         yield from ((cause, slot) for slot in slots)
 
 
-def add_runs(connection: Connection, runs: Iterable[tuple[Sort, str, str, float]]) -> None:
+def add_runs(connection: Connection, counted: Iterable[tuple[Sort, str, str, float]]) -> None:
     """Add runs to the totals, each with its reason, its layer and when it started."""
-    keyed = (((*sort, reason, layer), at) for sort, reason, layer, at in runs)
+    keyed = (((*sort, reason, layer), at) for sort, reason, layer, at in counted)
     _add(connection, daily_totals, "runs", (*Sort._fields, "reason", "layer"), keyed)
 
 

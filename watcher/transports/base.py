@@ -28,6 +28,17 @@ class Verb(Enum):
     OTHER = auto()
 
 
+class Aim(Enum):
+    """How a cycle's update or delete says which object it is for."""
+
+    ONE_OBJECT = auto()
+    """It names one object: by a path, a key, an id or a statement that the transport guards."""
+    QUERY = auto()
+    """It has a filter in its URL's query, which a read of the same URL can test."""
+    UNCHECKABLE = auto()
+    """It has some other filter, which the server might ignore."""
+
+
 class Transport(ABC, Generic[S, T]):
     """One row of `table.TRANSPORTS`. Only `perform` and `servers` do I/O.
 
@@ -54,6 +65,10 @@ class Transport(ABC, Generic[S, T]):
     """A write of its own that looks like a login is one, which a sweep sends again."""
     has_no_proxy: ClassVar[bool] = False
     """A reply that is no error is the system's own, and no page from in front of it."""
+    guards_writes: ClassVar[bool] = False
+    """It checks for the marker itself, in the same transaction as a cycle's update or delete."""
+    may_get_notices: ClassVar[bool] = False
+    """A successful reply in text may be a maintenance notice, and not the target's answer."""
     is_filled_by_reads: ClassVar[bool] = False
     """Behind another system, it is often a cache that reads of that system fill."""
 
@@ -92,6 +107,10 @@ class Transport(ABC, Generic[S, T]):
     def write_mistakes(self, step: S, name: str) -> Iterable[str]:
         """Why a step cannot be a cycle's `create`, `update` or `delete`."""
         return ()
+
+    def aim(self, step: S, ids: Collection[str]) -> Aim:
+        """How a write selects its object by these captured ids or, with none, by the marker."""
+        return Aim.ONE_OBJECT
 
     def is_spread(self, step: S) -> bool:
         """Whether it is a read that goes to each of several `servers`."""

@@ -4,6 +4,7 @@ import json
 import time
 from typing import Any
 
+from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -13,7 +14,7 @@ from watcher.base.time import timestamp
 from watcher.reports.coverage import smallest_changes
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.probe import Probe
-from watcher.store import drifts, runs, triggers
+from watcher.store import drifts, losses, runs, triggers
 from watcher.web.backend import Backend
 
 MAX_PAGE = 1000
@@ -91,8 +92,14 @@ async def _trigger(request: Request) -> Response:
 
 async def _accept(request: Request) -> Response:
     name, store = named_probe(request).name, backend_of(request).store
-    found = await store.write(lambda c: drifts.accept(c, [name], time.time()))
-    return JSONResponse({"probe": name, "drifts": [each.record() for each in found.get(name, ())]})
+
+    def accept(connection: Connection) -> dict[str, object]:
+        drifted = drifts.accept(connection, [name], time.time()).get(name, ())
+        lost = losses.accept(connection, name, time.time())
+        record = {"probe": name, "drifts": [drift.record() for drift in drifted]}
+        return record | ({"losses": [loss.record() for loss in lost]} if lost else {})
+
+    return JSONResponse(await store.write(accept))
 
 
 async def _runs(request: Request) -> Response:

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.cms import FIND, THEIRS, cycle
-from tests.support.debts import count, heal, leave_one, leftovers, on, sweep, writes
+from tests.support.debts import count, heal, leave_one, leftovers, let_a_day_pass, on, sweep, writes
 from tests.support.servers import HANG_UP, Answer, free_port
 from watcher.model.run import Trigger
 from watcher.store import sqlite
@@ -44,10 +44,12 @@ async def test_nothing_is_created_while_the_store_cannot_commit(project, cms, mo
     assert (run.reason, writes(cms)) == ("probe_error", [])
 
 
-async def test_the_object_is_deleted_though_every_read_fails(project, cms):
+async def test_while_every_read_fails_the_object_is_listed_and_afterwards_deleted(project, cms):
     on(cms, "GET", HANG_UP, carried_out=False)
     run = await project.run(cycle(), targets=cms.targets)
-    assert (run.reasons, cms.things) == (["connection_lost"], THEIRS)
+    assert (run.reasons, writes(cms)) == (["connection_lost", "cleanup_failed"], ["POST /things"])
+    heal(cms)
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
 
 
 @pytest.mark.parametrize("status", [400, 401, 409, 429, 307])
@@ -102,15 +104,15 @@ async def test_a_create_that_lands_late_is_found_by_a_later_sweep(project, cms):
     assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
 
 
-@pytest.mark.slow
-async def test_a_create_that_never_landed_is_settled_once_no_cache_could_hide_it(project, cms):
+async def test_a_create_that_never_landed_is_settled_once_it_cannot_be_on_its_way(project, cms):
     on(cms, "POST", HANG_UP, carried_out=False)
-    await project.run(
-        cycle({"find": FIND}, timeout="2s", stale={"watch": "1s"}), targets=cms.targets
-    )
-    await asyncio.sleep(2)
-    await sweep(project)
-    assert (await leftovers(project), count(cms, "DELETE")) == ([], 0)
+    await project.run(cycle({"find": FIND}), targets=cms.targets)
+    heal(cms)
+    await project.run()
+    assert len(await leftovers(project)) == 1
+    let_a_day_pass(project)
+    await project.run()
+    assert (await leftovers(project), count(cms, "DELETE")) == ([], count(cms, "POST"))
 
 
 @pytest.mark.parametrize("bad", [None, "", " ", ".", "..", [3], {"a": 3}, True])

@@ -40,7 +40,7 @@ async def test_a_delete_that_removes_nothing_is_listed_and_stops_the_creating(pr
     assert (count(cms, "POST"), count(cms, "DELETE")) == (2, 2)
     listed = project.cli("cleanup")
     assert (listed.returncode, listed.stdout.count("LEFT"), count(cms, "DELETE")) == (1, 2, 2)
-    assert "only a `source` reader can allow another" in listed.stdout
+    assert "`source: true`" in listed.stdout
 
 
 @pytest.mark.parametrize("steps", [SOURCE, BY_MARKER], ids=["a source", "by the marker"])
@@ -67,19 +67,31 @@ async def test_a_graphql_delete_that_answers_with_errors_is_retried(project, cms
 
 
 @pytest.mark.parametrize("without", [[], ["find"]], ids=["with find", "with one reader"])
-@pytest.mark.parametrize("the_delete", [None, Answer(204)], ids=["the delete", "the next read"])
-async def test_a_404_to_everything_settles_nothing(project, cms, without, the_delete):
-    from_the_delete_on(cms, NOT_FOUND, the_delete=the_delete)
+async def test_a_404_to_everything_settles_nothing(project, cms, without):
+    from_the_delete_on(cms, NOT_FOUND)
     await project.run(readme(without=without), targets=cms.targets)
     let_a_day_pass(project)
     during = project.cli("cleanup")
     assert (during.returncode, "gone " in during.stdout) == (1, False)
-    assert "the target is not seen to work" in during.stdout
+    assert "a proxy could answer that too" in during.stdout
 
     heal(cms)
     del cms.things["3"]
-    after = project.cli("cleanup")
-    assert (after.returncode, after.stdout.startswith("gone ")) == (0, True)
+    assert ((await project.run()).outcome, await leftovers(project)) == ("pass", [])
+
+
+@pytest.mark.parametrize("without", [[], ["find"]], ids=["with find", "with one reader"])
+async def test_a_404_to_everything_after_an_ignored_delete_is_found_out(project, cms, without):
+    from_the_delete_on(cms, NOT_FOUND, the_delete=Answer(204))
+    await project.run(readme(without=without), targets=cms.targets)
+    let_a_day_pass(project)
+    for _ in range(4):  # the record outlasts any number of runs in the outage
+        await project.run()
+
+    heal(cms)
+    assert (await project.run()).reasons == ["resurrected"]
+    listed = project.cli("cleanup")
+    assert (listed.returncode, listed.stdout.count("LEFT"), len(cms.things)) == (1, 1, 3)
 
 
 async def test_where_only_404s_can_be_had_the_next_run_shows_that_the_target_works(project, cms):
@@ -183,7 +195,7 @@ async def test_a_new_password_is_the_same_account(project, cms):
     await leave_one(project, cms, readme())
     del cms.things["3"]
     project.env["PASSWORD"] = "second-password"
-    assert [debt.settled for debt in await sweep(project)] == [True]
+    assert ((await project.run()).outcome, await leftovers(project)) == ("pass", [])
 
 
 async def test_creates_in_doubt_are_possible_count_for_nothing_and_are_looked_for(project, cms):
@@ -192,7 +204,7 @@ async def test_creates_in_doubt_are_possible_count_for_nothing_and_are_looked_fo
     )
     runs = [await project.run(readme(max_leftovers=1), targets=cms.targets) for _ in range(3)]
     assert [run.reasons for run in runs] == [["server_error"]] * 3
-    assert len(cms.server.requests) == 3 * 3, "an outage gets no more requests as it goes on"
+    assert len(cms.server.requests) == 3 * 2, "an outage gets no more requests as it goes on"
     assert [(line["possible"], line["settled"]) for line in project.json("cleanup")] == [
         (True, False)
     ] * 3
@@ -213,7 +225,11 @@ async def test_a_create_in_doubt_that_never_landed_is_settled_by_a_later_search(
     await project.run(readme(), targets=cms.targets)
     assert [debt.settled for debt in await sweep(project)] == [False]
     let_a_day_pass(project)
-    assert [debt.settled for debt in await sweep(project)] == [True]
+    assert [debt.settled for debt in await sweep(project)] == [False], (
+        "nothing shows that find works"
+    )
+    heal(cms)
+    assert ((await project.run()).outcome, await leftovers(project)) == ("pass", [])
 
 
 async def test_a_search_whose_empty_answer_is_cached_hides_no_late_create(project, cms):
@@ -335,8 +351,8 @@ async def test_a_find_that_cannot_see_the_object_does_not_excuse_ignored_deletes
 
     cms.twist = twist
     runs = [await project.run(readme(max_leftovers=1), targets=cms.targets) for _ in range(3)]
-    assert (runs[-1].reasons, count(cms, "POST")) == (["cleanup_failed"], 2)
-    assert len(await leftovers(project)) == 2
+    assert (runs[-1].reasons, count(cms, "POST")) == (["cleanup_failed"], 1)
+    assert len(await leftovers(project)) == 1
 
 
 @pytest.mark.parametrize("first_read", [None, Answer(503)], ids=["seen before", "not seen before"])
@@ -344,8 +360,8 @@ async def test_a_parent_whose_delete_does_nothing_stays_listed(project, cms, fir
     def twist(seen, answer):
         if seen.path != "/things/3":
             return answer()
-        deleted = "DELETE /things/3" in cms.server.lines
-        return Answer(204) if seen.method == "DELETE" else (not deleted and first_read) or answer()
+        is_first = [request.path for request in cms.server.requests].count("/things/3") == 1
+        return Answer(204) if seen.method == "DELETE" else (is_first and first_read) or answer()
 
     cms.twist = twist
     folder = {"method": "POST", "url": "/things", "json": {"title": "folder {{ marker }}"}}
@@ -500,14 +516,14 @@ async def test_a_login_in_a_raw_body_names_the_account(project, cms):
     def twist(seen, answer):
         if seen.path == "/login":
             return Answer(200)
-        return Answer(500) if seen.method == "DELETE" else answer()
+        return Answer(500) if (seen.method, seen.path) == ("DELETE", "/things/3") else answer()
 
     cms.twist = twist
     await project.run(readme(), targets=cms.targets)
     del cms.things["3"]
-    for login, settled in (("user=second&password=x", False), ("user=first&password=new", True)):
+    for login, listed in (("user=second&password=x", 1), ("user=first&password=new", 0)):
         project.env["LOGIN"] = login
-        assert [debt.settled for debt in await sweep(project)] == [settled]
+        assert ((await project.run()).outcome, len(await leftovers(project))) == ("pass", listed)
 
 
 async def test_a_rate_limit_on_the_folder_is_no_sign_that_the_target_works(project, cms):

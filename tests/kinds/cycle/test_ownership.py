@@ -1,5 +1,6 @@
 """A write goes only to an object that is shown to be the watcher's own."""
 
+import itertools
 import json
 
 import pytest
@@ -66,11 +67,9 @@ async def test_where_no_reader_uses_the_id_the_deletes_own_url_is_read_first(pro
     assert (run.reason, cms.things["2"], count(cms, "DELETE")) == ("probe_error", THEIRS["2"], 1)
 
 
-@pytest.mark.parametrize(
-    ("status", "echo", "deletes"), [(201, False, 1), (200, True, 1), (200, False, 0)]
-)
-async def test_with_no_read_to_ask_a_201_or_the_marker_must_vouch_for_the_id(
-    project, cms, status, echo, deletes
+@pytest.mark.parametrize(("status", "echo"), [(201, False), (200, True), (200, False)])
+async def test_with_no_read_to_ask_neither_a_201_nor_the_marker_proves_the_id(
+    project, cms, status, echo
 ):
     def twist(seen, answer):
         if seen.method == "POST":
@@ -80,8 +79,10 @@ async def test_with_no_read_to_ask_a_201_or_the_marker_must_vouch_for_the_id(
 
     cms.twist = twist
     run = await project.run(readme(), targets=cms.targets)
-    assert (run.reason, count(cms, "DELETE")) == ("server_error", deletes)
+    assert (run.reason, count(cms, "DELETE")) == ("server_error", 0)
     assert "probe_error" not in run.reasons
+    heal(cms)
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
 
 
 async def test_the_url_of_a_post_is_never_tried_with_a_get(project, cms):
@@ -154,15 +155,21 @@ async def test_other_writes_by_an_ignored_filter_are_held_too(project, cms, step
 
 
 @pytest.mark.parametrize("status", [404, 405])
-async def test_a_filter_whose_url_has_no_get_is_sent(project, cms, status):
+async def test_a_filter_whose_url_has_no_get_is_sent_only_if_the_user_says_so(project, cms, status):
     def twist(seen, answer):
         if seen.path != "/purge":
             return answer()
         return Answer(status) if seen.method == "GET" else Answer(200, cms.things.pop("3"))
 
     cms.twist = twist
-    probe = readme({"delete": {"url": "/purge?title={{ marker }}"}})
-    assert ((await project.run(probe, targets=cms.targets)).outcome, cms.things) == ("pass", THEIRS)
+    delete = {"url": "/purge?title={{ marker }}"}
+    run = await project.run(readme({"delete": delete}), targets=cms.targets)
+    assert (run.reason, count(cms, "DELETE")) == ("probe_error", 0)
+    assert "unverified: true" in run.summary
+
+    cms.ids = itertools.repeat(3)
+    run = await project.run(readme({"delete": delete | {"unverified": True}}), targets=cms.targets)
+    assert (run.outcome, cms.things, await leftovers(project)) == ("pass", THEIRS, [])
 
 
 @pytest.mark.parametrize("by_query", [True, False], ids=["by its whole URL", "by its path"])
@@ -210,7 +217,7 @@ async def test_teardown_does_not_delete_a_parent_by_a_wrong_id(project, cms):
         "teardown": {"folder": {"method": "DELETE", "url": "/things/{{ folder }}"}},
     }
     run = await project.run(readme(without=["find"], **parent), targets=cms.targets)
-    assert (run.reasons, cms.things["1"]) == (["cleanup_failed"], THEIRS["1"])
+    assert (run.reasons, cms.things["1"]) == (["probe_error", "cleanup_failed"], THEIRS["1"])
     assert "folder 1 leads to another object" in run.summary
 
 
@@ -273,6 +280,7 @@ async def test_a_page_with_the_marker_vouches_for_its_only_id(project, cms, only
         return Answer(200, "\n".join(["<html>", *links]))
 
     steps = LIST | deleting_by_post(cms, pages)
+    steps["list"] = {"expect": {"text": {"contains": "theirs"}}}
     steps["create"] = {"capture": {"id": {"regex": r"/things/(\d+)/delete"}}}
     working = cms.twist
     cms.twist = lambda seen, answer: Answer(503) if "delete" in seen.path else working(seen, answer)
@@ -280,7 +288,7 @@ async def test_a_page_with_the_marker_vouches_for_its_only_id(project, cms, only
     cms.twist = working
     [debt] = await sweep(project)
     assert (debt.settled, cms.things.items() >= THEIRS.items()) == (only_ours, True)
-    assert ("add a reader that asks by it" in run.summary) == (not only_ours)
+    assert ("Add a reader that asks by that id" in run.summary) == (not only_ours)
 
 
 async def test_a_delete_in_doubt_is_not_repeated_if_the_folder_has_the_id_on_another(project, cms):

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from tests.support.cms import THEIRS, cycle
+from tests.support.debts import sweep
 from tests.support.servers import Answer
 from watcher.config.problems import ConfigError
 
@@ -177,7 +178,9 @@ async def test_a_list_that_hides_the_object_for_the_whole_watch_is_not_the_probe
     cms.twist = lambda seen, answer: Answer(200, []) if seen.method == "GET" else answer()
     order, stale = ["list", "create", "list", "delete", "list"], {"watch": "100ms", "poll": "20ms"}
     run = await project.run(cycle(order=order, stale=stale), targets=cms.targets)
-    assert run.reasons == ["stale_read"]
+    assert run.reasons == ["stale_read", "cleanup_failed"]
+    cms.twist = lambda seen, answer: answer()
+    assert ([debt.settled for debt in await sweep(project)], cms.things) == ([True], THEIRS)
 
 
 async def test_a_stall_while_the_write_was_acknowledged_widens_the_upper_bound(project, cms):

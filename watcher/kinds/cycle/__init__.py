@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from watcher.kinds.cycle.defects import defects, subjects, unobserved
 from watcher.kinds.cycle.doubts import doubts
-from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.judge import judge
+from watcher.kinds.cycle.objects.sweep import keeps_objects, sweep
 from watcher.kinds.cycle.observe import observe
+from watcher.kinds.cycle.revisits.findings import revisit_metrics
 from watcher.kinds.cycle.settings import CycleProbe
-from watcher.kinds.cycle.sweep import sweep
 from watcher.kinds.kind import Kind, Series, longest_seconds
 from watcher.kinds.polling import polling_seconds
 from watcher.model.drift import Measure, Unit
@@ -29,6 +30,9 @@ def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:
         if watch := probe.watch_of(phase):
             reads = (longest_seconds(probe, [probe.steps[n]], targets) for n in phase.readers)
             total += watch + max(reads)
+    if probe.revisit.kept:  # now and then a run makes one more object, and waits until it is shown
+        making = [*probe.setup.values(), probe.steps["create"], probe.steps["delete"]]
+        total += longest_seconds(probe, making, targets) + probe.stale.watch_seconds
     return total
 
 
@@ -39,6 +43,8 @@ def metrics(probe: CycleProbe, state: ProbeState) -> Iterator[Series]:
         yield Series("reads", totals.reads, labels)
         yield Series("stale_reads", totals.stale_reads, labels)
         yield Series("stale_window_seconds", totals.windows, labels)
+    memory = CycleMemory.load(state.memory_of(probe.kind)) or CycleMemory()
+    yield from revisit_metrics(probe, memory.revisits)
 
 
 def own_seconds(visits: Sequence[Visit]) -> float:
@@ -70,6 +76,7 @@ KIND = Kind(
     judge=judge,
     worst_case=worst_case,
     sweep=sweep,
+    keeps_objects=keeps_objects,
     defects=defects,
     subjects=subjects,
     unobserved=unobserved,

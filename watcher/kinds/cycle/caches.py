@@ -3,7 +3,7 @@
 import re
 
 from watcher.kinds.context import unique
-from watcher.kinds.cycle.settings import CycleStep
+from watcher.kinds.cycle.steps import CycleStep
 from watcher.model.evidence import Reply, Visit
 
 _REPORT = re.compile(r"(.*-)?cache(-status|-lookup)?")

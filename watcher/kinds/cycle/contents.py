@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from enum import Enum
 from itertools import islice
 from typing import Any
 
@@ -18,17 +17,8 @@ _CODES = ("code", "status", "errcode")
 _TITLE = re.compile(rb"<title>([^<]{0,200})<", re.IGNORECASE)
 _SMALLEST_PAGE = 10
 _PAGE = re.compile(rb"<(!doctype html|html|body|h1)\b", re.IGNORECASE)
+_LINKS_AND_SIDEBARS = re.compile(rb"<(a|aside|nav)[\s>].*?</\1\s*>", re.DOTALL)
 _MOST_KEYS = 20
-
-
-class Likeness(Enum):
-    """How a 2xx without the marker compares with a reply that had it."""
-
-    SAME = "same"
-    """It is the same list, envelope or object, so the target works."""
-    BARE = "bare"
-    """It could come from anything: it is empty, or text."""
-    OTHER = "other"
 
 
 def _nodes(document: Any) -> Iterator[Any]:
@@ -55,6 +45,15 @@ def _form(reply: Reply) -> str:
 @movable
 def is_page(reply: Reply) -> bool:
     return reply.json is NOT_JSON and bool(_PAGE.search(reply.body))
+
+
+@movable
+def is_only_in_a_sidebar(reply: Reply, words: Collection[str]) -> bool:
+    """Return whether an HTML page has our words only in its links, `<aside>` and `<nav>`."""
+    if not is_page(reply):
+        return False
+    rest = _LINKS_AND_SIDEBARS.sub(b"", reply.body.lower())
+    return not any(word.encode() in rest for word in words)
 
 
 @movable
@@ -98,30 +97,30 @@ def shape_of(replies: list[Reply], marker: str) -> Shape:
 
 
 @movable
-def likeness(reply: Reply, shape: Shape | None) -> Likeness:
-    """`shape` is None for a reader that has not shown the object."""
+def is_another_sort(reply: Reply, shape: Shape | None) -> bool:
+    """Return whether a 2xx without the marker is unlike the reply that showed the object.
+
+    Such a reply is an error or a notice, and not the reader's way to say "not found". `shape` is
+    None for a reader that has not shown the object.
+    """
     document = reply.json
     if reports_an_error(reply):
-        return Likeness.OTHER
-    if isinstance(document, list) and (shape is None or shape.form == "list"):
-        return Likeness.SAME
-    if not (reply.body.strip() if document is NOT_JSON else document):
-        return Likeness.BARE
-    if shape is None:
-        listing = any(isinstance(node, list) for node in _nodes(document))
-        return Likeness.SAME if listing else Likeness.BARE
+        return True
+    is_empty = not (reply.body.strip() if document is NOT_JSON else document)
+    if shape is None or is_empty:
+        return False
     if _form(reply) != shape.form:
-        return Likeness.OTHER
+        return True
     if shape.holder is None:
-        return Likeness.BARE
+        return False
     if shape.label and label_of(reply) not in (None, shape.label):
-        return Likeness.OTHER
+        return True
     if shape.holder in document:
-        return Likeness.SAME
+        return False
     if shape.beside is None:
-        return Likeness.OTHER
-    by_key = all(isinstance(value, dict) for value in document.values())
-    return Likeness.BARE if by_key or document.keys() <= set(shape.beside) else Likeness.OTHER
+        return True
+    is_objects_by_key = all(isinstance(value, dict) for value in document.values())
+    return not (is_objects_by_key or document.keys() <= set(shape.beside))
 
 
 @movable
@@ -191,22 +190,6 @@ def _items(reply: Reply) -> Iterator[Any]:
 
 def _has_id(node: Any, ids: Collection[str]) -> bool:
     return isinstance(node, dict) and any(as_text(node[key]) in ids for key in _IDS & node.keys())
-
-
-@movable
-def lists_another_as(reply: Reply, ids: Collection[str], marker: str) -> bool:
-    """Whether a listing has one of these ids, and only on objects without the marker."""
-    named = [item for item in _items(reply) if _has_id(item, ids) and item.keys() - _IDS]
-    return bool(named) and not _holds(named, marker)
-
-
-@movable
-def lists_otherwise(listing: Reply, ours: Reply, ids: Collection[str], marker: str) -> bool:
-    """Whether a listing has one of these ids on an object without the marker where ours has it."""
-    described = (node for node in _nodes(ours.json) if _has_id(node, ids))
-    fields = {key for node in described for key, value in node.items() if _holds(value, marker)}
-    named = (item for item in _items(listing) if _has_id(item, ids) and fields & item.keys())
-    return any(not _holds(item, marker) for item in named)
 
 
 @movable

@@ -19,9 +19,11 @@ from watcher.kinds.context import accepted
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.excerpts import Excerpts
 from watcher.kinds.cycle.judge import judge
-from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.revisits.defects import revisit_defects
+from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import Seen, answered_gone, sight
 from watcher.kinds.cycle.staleness import STALENESS
+from watcher.kinds.cycle.steps import WRITES
 from watcher.kinds.polling import Progress, Write, done_of, expectations, progress
 from watcher.model.evidence import Reply, Role, Visit
 from watcher.settings.fingerprint import changed_since_run
@@ -72,6 +74,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
             yield Defect(what, with_visit(seen, visit, erring), probe=part)
     left = replace(evidence, leftover="its delete was refused")
     yield Defect("the object is left behind", left, basic=True)
+    yield from revisit_defects(probe, evidence)
     steps, tried = probe.named_steps, set()
     for subject in subjects(probe, evidence):
         tried.add(name := subject.visit.step)

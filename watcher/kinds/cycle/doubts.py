@@ -7,6 +7,7 @@ from pydantic import JsonValue
 from watcher.base.urls import server_of
 from watcher.kinds.cycle.caches import is_cached, sign_of_a_cache
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.revisits.findings import about_not_keeping, about_revisits
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.staleness import WIDEN, is_behind_a_cache
@@ -110,4 +111,7 @@ def doubts(probe: CycleProbe, stored: JsonValue) -> Doubts:
     blind = sorted(readers & {*memory.unproven, *untested})
     unproven = [about_a_reader(probe, name) for name in blind]
     bypassed = [name for name in memory.bypassed if name in readers]
-    return Doubts(next(iter(unproven), None), about_the_cache(bypassed) if bypassed else None)
+    if memory.not_kept and probe.revisit.kept:
+        unproven.append(about_not_keeping(memory.not_kept))
+    warning = about_the_cache(bypassed) if bypassed else None
+    return Doubts(next(iter(unproven), None), warning, about_revisits(probe))

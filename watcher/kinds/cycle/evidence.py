@@ -1,9 +1,10 @@
 """What a cycle records, and what it remembers for its next run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from watcher.kinds.memory import Memory
 from watcher.model.evidence import Evidence, Failure
+from watcher.model.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,28 @@ class CycleMemory(Memory):
     """Those whose fresh reads in the latest run meant nothing."""
     bypassed: tuple[str, ...] = ()
     """Those whose reads in the latest run all went past a cache."""
+    revisits: dict[str, int] = field(default_factory=dict)
+    """How many revisits there have been, by what was expected and the result."""
+    not_kept: str | None = None
+    """Why the latest attempt to keep an object failed."""
 
     def is_silent(self, write: str, reader: str) -> bool:
         return not self.rest and f"{write} {reader}" in self.suspects
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revisited:
+    """What a later read of an earlier run's object showed."""
+
+    marker: str
+    expected: str
+    """`deleted` or `kept`."""
+    since: float
+    """When the object was deleted or, if it is kept, created."""
+    age_seconds: float
+    result: str
+    """`passed`, `unknown`, `found` for an object that had never been deleted, or a reason."""
+    message: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,3 +58,14 @@ class CycleEvidence(Evidence):
     """Why this run's debt is not settled."""
     possible: str | None = None
     """The same, where nothing is known to be left."""
+    unconfirmed: Reason | None = None
+    """Set if the delete was accepted, and no read showed the object to be gone."""
+    revisits: tuple[Revisited, ...] = ()
+    still_open: tuple[Revisited, ...] = ()
+    """The faults that earlier revisits found, and that are not yet over."""
+    not_kept: str | None = None
+    """Why the object that this run tried to keep could not be kept."""
+
+    @property
+    def was_held_back(self) -> bool:
+        return self.held_back is not None or self.unproven is not None

@@ -12,9 +12,10 @@ from itertools import groupby
 from watcher.checks.mutation.narrowing import with_fields
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.series import series_of
-from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import Seen
 from watcher.kinds.cycle.staleness import Measured
+from watcher.kinds.cycle.steps import WRITES
 from watcher.kinds.polling import done_of
 from watcher.model.evidence import Role
 

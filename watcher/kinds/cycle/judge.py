@@ -10,13 +10,15 @@ from watcher.checks.expect import Finding, examine, faults_in
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, next_memory
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.revisits import findings as revisits
 from watcher.kinds.cycle.series import Series, series_of
-from watcher.kinds.cycle.settings import WRITES, CycleProbe
+from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import Seen, answered_gone
 from watcher.kinds.cycle.staleness import Measured, after_one_write, not_measured
-from watcher.kinds.cycle.writes import made_by, met_nothing, safe_captures
+from watcher.kinds.cycle.steps import WRITES
+from watcher.kinds.cycle.writes import result_of_create, safe_captures
 from watcher.kinds.polling import Progress, examine_step, progress
-from watcher.model.debt import Existence
+from watcher.model.debt import WriteResult
 from watcher.model.evidence import Role, Visit, answer_in
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Check, Fault, Verdict, Window, fault, furthest
@@ -38,15 +40,23 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
     gaps = [] if evidence.interrupted else [*_gaps(probe, evidence, visits, windows, unsent)]
     if any(each.fails for each in faults):
-        notes += [gap for gap, told in gaps if told]
+        notes += [gap for gap, told in gaps if told and gap not in (evidence.leftover or "")]
     else:
         faults += [fault(Reason.PROBE_ERROR, gap, at=math.inf) for gap, _ in gaps]
     if evidence.leftover is not None:
-        message = f"{evidence.marker} may be left on the target: {evidence.leftover}"
+        told = f"{evidence.held_back.message}. " if evidence.held_back else ""
+        message = (
+            f"{evidence.marker} may be left on the target: {evidence.leftover.replace(told, '')}"
+        )
         faults.append(fault(Reason.CLEANUP_FAILED, message, at=math.inf))
-    if evidence.possible is not None:
+    if evidence.unconfirmed and not evidence.interrupted and not any(f.fails for f in faults):
+        message = f"the deletion of {evidence.marker} is not confirmed: {evidence.possible}"
+        faults.append(fault(evidence.unconfirmed, message, at=math.inf))
+    elif evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
-    memory = next_memory(probe, evidence, all_series, windows)
+    faults += revisits.revisit_faults(evidence)
+    notes += revisits.revisit_notes(evidence)
+    memory = revisits.remember_revisits(next_memory(probe, evidence, all_series, windows), evidence)
     whole = not (erred or evidence.interrupted)
     warnings = [*dict.fromkeys(_warnings(probe, memory, windows, whole=whole))]
     complete = not unsent and not erred and not evidence.interrupted
@@ -55,9 +65,10 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         checks=_once_each([each.check for each in findings if each.check]),
         windows=tuple(windows),
         reached=furthest(visits, verified=complete and not any(each.fails for each in faults)),
-        remark=_remark(probe, evidence, windows),
+        remark=_remark(windows),
         complete=complete,
-        details={"warnings": [*warnings]} if warnings else {},
+        details=revisits.revisit_details(evidence)
+        | ({"warnings": [*warnings]} if warnings else {}),
         notes=(*notes, *(f"warning: {each}" for each in warnings)),
         memory=memory.dump(exclude_defaults=True),
     )
@@ -77,6 +88,8 @@ def _warnings(
     for name in never_showed(windows):
         if name in memory.unproven and name not in stale:
             yield about_a_reader(probe, name)
+    if memory.not_kept:
+        yield revisits.about_not_keeping(memory.not_kept)
     if memory.bypassed and windows:
         yield about_the_cache(memory.bypassed)
     for each in windows:
@@ -85,7 +98,7 @@ def _warnings(
             yield f"`watch` ended at read {each.reads} of {each.reader}: `copies` needs {sample}"
 
 
-def _remark(probe: CycleProbe, evidence: CycleEvidence, windows: list[Window]) -> str:
+def _remark(windows: list[Window]) -> str:
     measured = [window for window in windows if not window.unmeasured]
     counted = [window for window in measured if window.proven]
     partly = len(measured) < len(windows)
@@ -112,11 +125,8 @@ def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
         yield from examine_step(step, visit)
         if progress(step, visit) is Progress.DONE:
             yield from safe_captures(probe, step, visit).findings
-        idle = visit.step == "create" and made_by(step, visit) is not Existence.EXISTS
-        if visit.step in WRITES and met_nothing(step, visit):
-            message = f"{visit.step} changed nothing: it found no such object, or no room for one"
-            yield Finding(None, fault(Reason.EXPECTATION_FAILED, message, visit))
-        elif idle and accepted(step, visit):
+        idle = visit.step == "create" and result_of_create(step, visit) is not WriteResult.ACCEPTED
+        if idle and accepted(step, visit):
             message = f"create: status {answer_in(visit.exchanges[-1])} creates nothing to read"
             yield Finding(None, fault(Reason.UNEXPECTED_STATUS, message, visit))
 

@@ -1,242 +1,226 @@
 """Running a cycle: its writes in order, the reads after each, and the clean-up."""
 
 import random
-from contextlib import suppress
 from dataclasses import replace
 
-from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, target_of, unique
-from watcher.kinds.cycle import cleanup
-from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
-from watcher.kinds.cycle.login import account_of, is_login
-from watcher.kinds.cycle.ownership import Objection, objection
+from watcher.kinds.context import Context, Interrupted
+from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory, Revisited
+from watcher.kinds.cycle.objects import limits, messages
+from watcher.kinds.cycle.objects.creating import Creator
+from watcher.kinds.cycle.objects.limits import Limit
+from watcher.kinds.cycle.objects.recipes import recipe_of
+from watcher.kinds.cycle.objects.sweep import Today, sweep_as_of
 from watcher.kinds.cycle.polls import read_after
-from watcher.kinds.cycle.readers import describe
-from watcher.kinds.cycle.settings import CycleProbe, SetupStep
-from watcher.kinds.cycle.sweep import recipe, sweep
-from watcher.kinds.cycle.teardown import tear_down
-from watcher.kinds.cycle.tracker import Tracker
-from watcher.kinds.cycle.writes import is_declined, made_by, met_nothing, took_over
-from watcher.kinds.polling import Progress
-from watcher.kinds.stores import StoreUnavailable
-from watcher.model.debt import Debt, Deletion, Existence
-from watcher.model.evidence import Failure, Role, Visit
+from watcher.kinds.cycle.replies import is_down
+from watcher.kinds.cycle.revisits import schedule
+from watcher.kinds.cycle.revisits.checks import Revisitor
+from watcher.kinds.cycle.revisits.keeping import keep_one
+from watcher.kinds.cycle.settings import CycleProbe, Phase
+from watcher.kinds.stores import LeaseLost, StoreUnavailable
+from watcher.model.debt import MAIN, Agenda, Debt, WriteResult
+from watcher.model.evidence import Failure, Role
 from watcher.model.reasons import Reason
 
-_POSSIBLE_A_RUN = 5
-"""A long outage leaves a possible object for each run. The daemon's own sweeps see to the rest."""
+_POSSIBLE_A_RUN = 10
+_CACHES_STAY_WARM = 1.0
+"""If reading old objects takes more seconds than this, the caches are warmed again."""
 
 
 async def observe(probe: CycleProbe, context: Context) -> CycleEvidence:
-    cycle = _Cycle(probe, context)
-    held_back = None
-    try:
-        earlier = await _sweep_first(probe, context)
-        held_back = _at_the_limit(probe, earlier)
-        if held_back is None:
-            await cycle.run(earlier)
-    except StoreUnavailable as error:
-        message = f"nothing was created, because the store cannot record it: {error}"
-        held_back = Failure(Reason.PROBE_ERROR, message)
-    except Interrupted:
-        pass
-    finally:
-        await cycle.clean_up()
-    debt, held = cycle.tracker.debt, cycle.held
-    return CycleEvidence(
-        visits=tuple(context.visits),
-        marker=debt.marker,
-        order=tuple(map(str, probe.script)),
-        memory=cycle.memory,
-        held_back=held_back or (held.failure if held else None),
-        unproven=held.message if held and not held.reason else None,
-        leftover=None if debt.settled or debt.possible else debt.note,
-        possible=debt.note if debt.possible and not debt.settled else None,
-    )
-
-
-async def _sweep_first(probe: CycleProbe, context: Context) -> list[Debt]:
-    """The debts that remain."""
-    left = []
-    for debt in await context.debts.leftovers(probe.name):
-        context.proceed()
-        swept = debt if debt.possible else await sweep(debt, probe, context)
-        if swept and not swept.settled:
-            left.append(swept)
-        elif swept is None and debt.note:  # it is being retried elsewhere, and has failed before
-            left.append(debt)
-    return left
-
-
-def _at_the_limit(probe: CycleProbe, debts: list[Debt]) -> Failure | None:
-    left = [debt for debt in debts if not debt.possible]
-    if len(left) < probe.max_leftovers:
-        return None
-    return Failure(
-        Reason.CLEANUP_FAILED,
-        f"nothing was created: {len(left)} earlier objects may be left on the target "
-        f"({left[-1].marker}: {left[-1].note}); see `watcher cleanup`",
-    )
+    return await _Cycle(probe, context).observe()
 
 
 class _Cycle:
     def __init__(self, probe: CycleProbe, context: Context) -> None:
         self._probe, self._context = probe, context
-        values, create = fresh_values(), probe.steps["create"]
-        target = target_of(probe, create, context.targets)
-        debt = Debt(
-            marker=values["marker"],
-            probe=probe.name,
-            created_at=context.clock.now(),
-            address=context.redactor.text(
-                create.transport.address(create, target, values, probe.links)
-            ),
-            recipe=recipe(probe, context),
-            values={**values},
-            account=account_of(probe, context.targets),
-            deletion=Deletion.NOT_SENT,
-            queue=probe.queue,
-        )
-        self.tracker = Tracker(probe, context.targets, debt, context)
-        self.memory = CycleMemory.load(context.state.memory_of(probe.kind)) or CycleMemory()
-        self.held: Objection | None = None
-        self._owing = False
-        self._delete: Visit | None = None
+        self._recipe = recipe_of(probe, context)
+        self._today = Today(probe, self._recipe)
+        self._own = Creator(probe, context.targets, self._recipe, context)
+        self._reads, self._driver = self._own.reads, self._own.driver
+        self._memory = CycleMemory.load(context.state.memory_of(probe.kind)) or CycleMemory()
+        self._revisitor = Revisitor(probe, Agenda([], {}, []), context)
+        self._listed: list[Debt] = []
+        """The earlier runs' debts that are not settled."""
+        self._came_back: list[Revisited] = []
+        self._not_created: Failure | None = None
 
-    async def run(self, earlier: list[Debt]) -> None:
-        for name, step in self._probe.setup.items():
-            if not await self._set_up(f"setup.{name}", step):
-                return
+    async def observe(self) -> CycleEvidence:
+        try:
+            await self._sweep_first()
+            self._not_created = await self._check_may_create()
+            if self._not_created is None:
+                await self._run()
+        except StoreUnavailable as error:
+            message = f"nothing was created, because the store cannot record it: {error}"
+            self._not_created = Failure(Reason.PROBE_ERROR, message)
+        except (Interrupted, LeaseLost):
+            pass
+        finally:
+            debt = await self._own.clean_up()
+        if self._own.ledger.is_lost:
+            # The watcher stood still, and a sweep took the object. Its reads prove nothing.
+            self._context.held, self._context.interrupted = lambda: False, True
+            await sweep_as_of(debt, self._today, self._context)
+            return self._evidence()
+        evidence = self._with_what_is_left(self._evidence(), debt)
+        if debt.settled and self._driver.readers_had_time and self._probe.revisit.kept:
+            not_kept = await self._keep_one()
+            evidence = replace(evidence, not_kept=not_kept, visits=tuple(self._context.visits))
+        return evidence
+
+    # Earlier runs' objects.
+
+    async def _sweep_first(self) -> None:
+        """Retry the known leftovers. Possible ones wait for this run's object, as a control."""
+        agenda = await self._context.debts.agenda(self._probe.name)
+        self._revisitor = Revisitor(self._probe, agenda, self._context)
+        await self._revisitor.tidy(self._today)
+        for debt in agenda.leftovers:
+            self._context.proceed()
+            swept = debt if debt.possible else await sweep_as_of(debt, self._today, self._context)
+            if swept is None and not debt.note:
+                continue  # its first sweep is under way elsewhere
+            self._came_back += _returns_of(debt, self._context.clock.now())
+            if not (swept or debt).settled:
+                self._listed.append(swept or debt)
+
+    async def _check_may_create(self) -> Failure | None:
+        deleted_at = schedule.last_deleted_at(self._revisitor.waiting)
+        now, most = self._context.clock.now(), self._probe.max_leftovers
+        reached = limits.check_may_create(self._listed, most, deleted_at, now)
+        if reached is None:
+            return None
+        if reached.limit is not Limit.IF_TARGET_ANSWERS:
+            return Failure(Reason.CLEANUP_FAILED, messages.at_limit(reached))
+        values = self._reads.values()
+        for layout in self._probe.layouts.values():
+            for reader in filter(None, (*layout.readers.values(), layout.collection)):
+                if reader.step.needs <= values.keys():
+                    visit = await self._reads.visit(reader.name, reader.step, values)
+                    reading = self._reads.reading(layout.key, reader, visit)
+                    return (
+                        messages.target_still_down(reached, reading) if is_down(reading) else None
+                    )
+        return None
+
+    async def _see_to_earlier_objects(self) -> None:
+        """Use this run's object, while it exists, as a control for the reads of older ones."""
+        today, began = replace(self._today, live=self._reads), self._context.clock.elapsed()
+        await self._revisitor.check_those_due(today)
+        possible = [debt for debt in self._listed if debt.possible]
+        for debt in random.sample(possible, min(len(possible), _POSSIBLE_A_RUN)):
+            self._context.proceed()
+            swept = await sweep_as_of(debt, today, self._context)
+            if swept and swept.settled:
+                self._came_back = [back for back in self._came_back if back.marker != debt.marker]
+            if self._context.visits[-1].failure:
+                break
+        took = self._context.clock.elapsed() - began
+        if possible or self._revisitor.has_written or took > _CACHES_STAY_WARM:
+            await self._warm_again(self._probe.phases[-2])
+
+    async def _warm_again(self, phase: Phase) -> None:
+        """A cache may have let go of our object meanwhile, which would hide a stale delete."""
+        readers, values = self._probe.layouts[MAIN].readers, self._reads.values()
+        for reader in (readers[name] for name in phase.readers if name in readers):
+            if reader.step.needs <= values.keys():
+                self._context.proceed()
+                visit = await self._reads.visit(reader.name, reader.step, values)
+                self._reads.hear(MAIN, self._reads.reading(MAIN, reader, visit))
+
+    async def _keep_one(self) -> str | None:
+        waiting, now = self._revisitor.waiting.values(), self._context.clock.now()
+        first_check = schedule.first_revisit_to_keep(self._probe.revisit, waiting, now)
+        if first_check is None or self._context.stopping:
+            return None
+        was_interrupted = self._context.interrupted
+        try:
+            return await keep_one(self._probe, self._recipe, first_check, self._context)
+        except (Interrupted, LeaseLost, StoreUnavailable):
+            self._context.interrupted = was_interrupted  # the run itself got to its end
+            return None
+
+    # This run's object.
+
+    async def _run(self) -> None:
+        if not await self._own.set_up():
+            return
         for phase in self._probe.phases:
-            if phase.write == "create" and self.tracker.debt.witnesses:
-                return  # a reader that shows the object before it exists could prove nothing
-            if phase.write == "delete" and earlier:
-                await self._see_to(earlier)
             acknowledged = await self._write(phase.write) if phase.write else 0.0
             if acknowledged is not None:
-                await read_after(self.tracker, phase, acknowledged, self.memory)
-                watched = phase.write == "delete" and not self._context.stopping
-                self.tracker.occasion.watched = watched
-            elif phase.write != "update" or self.held:
+                await read_after(self._own, phase, acknowledged, self._memory)
+                self._driver.readers_had_time = (
+                    phase.write == "delete" and not self._context.stopping
+                )
+            elif phase.write != "update" or self._evidence().was_held_back:
                 return
-
-    async def _see_to(self, earlier: list[Debt]) -> None:
-        """Use this run's object, while it exists, to learn what the readers' absences are worth.
-
-        Possible objects are swept only here, or an outage would get more requests with each run.
-        """
-        tracker, possible = self.tracker, [debt for debt in earlier if debt.possible]
-        self._context.proceed()
-        await tracker.look()
-        if tracker.debt.witnesses:
-            for debt in random.sample(possible, min(len(possible), _POSSIBLE_A_RUN)):
-                self._context.proceed()
-                with suppress(StoreUnavailable):
-                    await sweep(debt, self._probe, self._context, beside=tracker)
-        for name in self._probe.phases[-2].readers:  # a cache may have let go of it meanwhile
-            if name in tracker.readers and tracker.can_send(step := self._probe.steps[name]):
-                self._context.proceed()
-                await tracker.visit(name, step)
-
-    async def clean_up(self) -> None:
-        if not self._owing:
-            return
-        tracker = self.tracker
-        tracker.occasion.late = not self._context.held()
-        try:
-            if self._delete:
-                await cleanup.confirm(tracker, self._delete)
-            elif tracker.debt.existence is not Existence.NONE:
-                if tracker.occasion.late:
-                    tracker.vouched.clear()
-                unknown = not tracker.can_send(self._probe.steps["delete"])
-                if tracker.occasion.late or unknown or not tracker.debt.witnesses:
-                    await tracker.look()
-                await cleanup.remove(tracker)
-            await tear_down(tracker)
-        finally:
-            await tracker.close()
-
-    async def _owe(self, debt: Debt) -> None:
-        """Put the debt on disk before the request that causes it."""
-        self._context.proceed()
-        before = self.tracker.debt
-        teardown = tuple(self._probe.teardown)
-        self.tracker.debt = replace(debt, teardown=teardown, created_at=self._context.clock.now())
-        try:
-            await self.tracker.save()
-            self._owing = True
-            self._context.proceed()  # the wait for the store may have been long
-        except (StoreUnavailable, Interrupted):
-            self.tracker.debt = before
-            raise
-
-    async def _set_up(self, label: str, step: SetupStep) -> bool:
-        tracker, before = self.tracker, self.tracker.debt
-        if not tracker.can_send(step):
-            return False
-        makes = not step.is_safe and not is_login(self._probe, step)
-        captures = [*step.capture, *(step.done.capture if step.done else ())] if makes else []
-        await self._owe(replace(before, unsure=(*before.unsure, *captures)))
-        visit = await tracker.visit(label, step, Role.LISTED)
-        tracker.take(step, visit)
-        if not accepted(step, visit) and (not makes or made_by(step, visit) is Existence.NONE):
-            tracker.debt = before
-        elif makes and is_declined(step, visit):
-            tracker.update(possible=True)
-        if not accepted(step, visit):
-            return False
-        return (await tracker.finish(label, step, Role.LISTED))[0] is Progress.DONE
+            if self._own.is_shown_too_early:
+                return  # a reader that shows the object before it exists could prove nothing
 
     async def _write(self, name: str) -> float | None:
-        """When the write was carried out, if it was."""
-        tracker, step = self.tracker, self._probe.steps[name]
-        if not tracker.can_send(step):
-            return None
+        """Return when the write was carried out, or None if it was not."""
+        layout = self._probe.layouts[MAIN]
+        write = layout.update if name == "update" else layout.removals[0]
         self._context.proceed()
-        if name != "create":
-            self.held = await objection(tracker, name)
-            if tracker.misled:  # the clean-up takes the right id; these reads would mean nothing
-                self.held = Objection(f"{name} is held back: {tracker.misled}", Reason.PROBE_ERROR)
-            if self.held:
-                return None
-        if name == "delete":
-            await cleanup.prepare_to_delete(tracker)
-        self._context.proceed()
-        if name == "create" or "revision" in step.needs:
-            tracker.values["revision"] = unique("rev")
-        if name == "delete":
-            self._delete = await cleanup.send_delete(tracker, Role.LISTED)
-            last = await cleanup.finish_delete(tracker, Role.LISTED)
-            return last.ended if last else None
-        visit = await (self._create() if name == "create" else self._update())
-        if visit is None:
-            return None
-        state, last = await tracker.finish(name, step, Role.LISTED)
-        if state is Progress.FAILED and name == "create":
-            tracker.update(existence=Existence.MAYBE, possible=True)
-        await tracker.remember()
-        return (last or visit).ended if state is Progress.DONE else None
-
-    async def _create(self) -> Visit | None:
-        tracker, step, before = self.tracker, self._probe.steps["create"], self.tracker.debt
-        await self._owe(replace(before, existence=Existence.MAYBE, possible=False))
-        tracker.answers.clear()
-        tracker.last_write = visit = await tracker.visit("create", step, Role.LISTED)
-        tracker.take(step, visit)
-        made = made_by(step, visit)
-        if made is Existence.NONE:
-            tracker.debt = before
-        elif is_declined(step, visit):
-            tracker.update(possible=True, note=f"create gave {describe(visit)}")
+        if name == "create":
+            visit = await self._own.create()
+        elif write and write.step.needs <= self._reads.values().keys():
+            if name == "delete" and self._own.ledger.debt.objects[MAIN].shown_by:
+                await self._see_to_earlier_objects()
+                self._context.proceed()
+            visit = await self._driver.write(MAIN, write, Role.LISTED)
         else:
-            tracker.update(existence=made, taken_over=took_over(step, visit))
-        await tracker.remember()
-        return visit if made is Existence.EXISTS else None
+            return None
+        return visit.ended if visit else None
 
-    async def _update(self) -> Visit | None:
-        tracker, step = self.tracker, self._probe.steps["update"]
-        await tracker.remember()
-        self._context.proceed()
-        tracker.last_write = visit = await tracker.visit("update", step, Role.LISTED)
-        tracker.take(step, visit)
-        return visit if accepted(step, visit) and not met_nothing(step, visit) else None
+    def _evidence(self) -> CycleEvidence:
+        wrong_id = Failure(Reason.PROBE_ERROR, why) if (why := self._reads.wrong_id) else None
+        failures = filter(None, (self._not_created, wrong_id, *self._driver.held_back))
+        losses = (
+            Revisited(
+                marker=loss.marker,
+                expected="kept",
+                since=loss.created_at,
+                age_seconds=loss.age,
+                result=loss.reason,
+                message=messages.earlier_loss(self._probe.name, loss),
+            )
+            for loss in self._revisitor.earlier_losses
+        )
+        return CycleEvidence(
+            visits=tuple(self._context.visits),
+            marker=self._own.ledger.debt.marker,
+            order=tuple(map(str, self._probe.script)),
+            memory=self._memory,
+            held_back=next(failures, None),
+            unproven=next(iter(self._driver.unproven), None),
+            revisits=tuple(self._revisitor.results),
+            still_open=(*self._came_back, *losses),
+        )
+
+    def _with_what_is_left(self, evidence: CycleEvidence, debt: Debt) -> CycleEvidence:
+        if debt.settled:
+            return evidence
+        if not debt.possible or any(left.only_by_hand for left in debt.open_objects.values()):
+            return replace(evidence, leftover=debt.note)
+        unconfirmed, own = None, debt.open_objects.get(MAIN)
+        if own and own.writes.get("delete") is WriteResult.ACCEPTED:
+            readings = self._reads.situation(MAIN).readings.values()
+            unconfirmed = messages.reason_of_error(readings) or Reason.EXPECTATION_FAILED
+        return replace(evidence, possible=debt.note, unconfirmed=unconfirmed)
+
+
+def _returns_of(debt: Debt, now: float) -> list[Revisited]:
+    """Return a fault for each listed object that came back after it was deleted."""
+    return [
+        Revisited(
+            marker=debt.marker,
+            expected="deleted",
+            since=record.gone_at or debt.created_at,
+            age_seconds=round(now - (record.gone_at or debt.created_at), 3),
+            result=Reason.RESURRECTED.value,
+            message=record.came_back,
+        )
+        for record in debt.open_objects.values()
+        if record.came_back
+    ]

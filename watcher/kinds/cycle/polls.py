@@ -8,40 +8,40 @@ from functools import partial
 
 from watcher.kinds.context import Interrupted
 from watcher.kinds.cycle.evidence import CycleMemory
-from watcher.kinds.cycle.readers import Reader, ReaderAnswer
+from watcher.kinds.cycle.objects.creating import Creator
+from watcher.kinds.cycle.objects.layout import Reader
+from watcher.kinds.cycle.replies import Reading
 from watcher.kinds.cycle.settings import Phase, Wait
 from watcher.kinds.cycle.sightings import Seen
-from watcher.kinds.cycle.tracker import Tracker
 from watcher.kinds.cycle.windows import Freshness, Read, next_read
+from watcher.model.debt import MAIN
 from watcher.model.evidence import Role
 
 _JUST_AFTER = 0.01
 
 
-async def read_after(
-    tracker: Tracker, phase: Phase, acknowledged: float, memory: CycleMemory
-) -> None:
-    await _Reads(tracker, phase, acknowledged, memory).run()
+async def read_after(own: Creator, phase: Phase, acknowledged: float, memory: CycleMemory) -> None:
+    await _Polls(own, phase, acknowledged, memory).run()
 
 
-class _Reads:
+class _Polls:
     def __init__(
-        self, tracker: Tracker, phase: Phase, acknowledged: float, memory: CycleMemory
+        self, own: Creator, phase: Phase, acknowledged: float, memory: CycleMemory
     ) -> None:
-        self._tracker, self._phase, self._memory = tracker, phase, memory
-        self._probe, self._context = tracker.probe, tracker.context
+        self._own, self._phase, self._memory = own, phase, memory
+        self._probe, self._context = own.reads.probe, own.reads.context
         self._zero = acknowledged if phase.write else self._context.clock.elapsed()
         self._stalled = self._context.clock.stalled()
         self._reads: dict[str, dict[str | None, list[Read]]] = {n: {} for n in phase.readers}
         """By reader, and then by address."""
-        self._showing: dict[str, dict[str | None, ReaderAnswer]] = {n: {} for n in phase.readers}
+        self._showing: dict[str, dict[str | None, Reading]] = {n: {} for n in phase.readers}
         """The latest answers that show the object, in the same way."""
         self._put_off: Counter[str] = Counter()
         """By reader, the listed reads that wait for a capture, or for `allow` to pass."""
         self._started: set[str] = set()
         self._tasks = asyncio.TaskGroup()
         self._hearing = asyncio.Lock()
-        """A slow check lets other readers go on, and the tracker takes one answer at a time."""
+        """A slow check lets other readers go on, and answers are taken one at a time."""
 
     async def run(self) -> None:
         for entry in self._phase.entries:
@@ -54,10 +54,21 @@ class _Reads:
             else:
                 self._put_off[entry] += 1
         await self._poll()
-        unseen = self._reads.keys() & self._tracker.readers.keys() - self._tracker.occasion.showed
-        if self._phase.write == "create" and any(self._reads[name] for name in unseen):
-            self._context.proceed()
-            await self._tracker.look()  # to tell a cache from a reader that cannot show it
+        if self._phase.write == "create":
+            await self._look_past_caches()
+
+    async def _look_past_caches(self) -> None:
+        """Tell a reader that is behind a cache from one that cannot show the object at all."""
+        reads = self._own.reads
+        situation = reads.situation(MAIN)
+        unseen = situation.layout.readers.keys() - situation.shown_in_this_attempt
+        if not any(self._reads.get(name) for name in unseen):
+            return
+        for reader in situation.layout.readers.values():
+            is_silent = reader.target in reads.asked(MAIN).silent_targets
+            if reader.step.needs <= reads.values().keys() and not is_silent:
+                self._context.proceed()
+                await reads.ask(MAIN, reader)
 
     async def _poll(self) -> None:
         self._started, self._tasks = set(), asyncio.TaskGroup()
@@ -69,7 +80,7 @@ class _Reads:
         return self._memory.is_silent(self._phase.write, name) and (early or name in self._put_off)
 
     def _is_ready(self, name: str) -> bool:
-        return self._probe.steps[name].uses <= self._tracker.values.keys()
+        return self._probe.steps[name].uses <= self._own.reads.values().keys()
 
     def _start_those_ready(self) -> None:
         for name in [name for name in self._reads if name not in self._started]:
@@ -83,7 +94,7 @@ class _Reads:
     async def _at_each_address(
         self, name: str, work: Callable[[str | None], Awaitable[object]]
     ) -> None:
-        step, values = self._probe.steps[name], self._tracker.values
+        step, values = self._probe.steps[name], self._own.reads.values()
         await self._context.at_each_address(self._probe, step, values, work)
 
     async def _watch(self, name: str) -> None:
@@ -109,7 +120,8 @@ class _Reads:
             if max(due, self._now()) > stale.watch_seconds + late + stalled:
                 return
             await self._context.pause(due - self._now())
-            answer = await self._read(name, Role.POLL, address)
+            if (answer := await self._read(name, Role.POLL, address)) is None:
+                return
             self._start_those_ready()
             seen = answer.sighting.seen
             if seen in kept and seen is not Seen.ERROR:
@@ -118,23 +130,29 @@ class _Reads:
             previous = seen
             kept.add(seen)
 
-    async def _read(self, name: str, role: Role, address: str | None) -> ReaderAnswer:
-        tracker, step, write = self._tracker, self._probe.steps[name], self._phase.write
+    async def _read(self, name: str, role: Role, address: str | None) -> Reading | None:
+        """Return None for an action that is held back."""
+        reads, step, write = self._own.reads, self._probe.steps[name], self._phase.write
+        layout = self._probe.layouts[MAIN]
+        if name in layout.actions and not await self._own.driver.may_act(layout.actions[name]):
+            return None
         async with self._context.interruptible():
-            visit = await tracker.visit(name, step, role, address)
-        reader = tracker.readers.get(name) or Reader(name, step, None, frozenset())
+            visit = await reads.visit(name, step, reads.values(), role, address)
+        reader = layout.readers.get(name) or Reader(name, step, None, frozenset(), False)
         after = "" if step.shows == "never" else write
         async with self._hearing:
-            answer, known = tracker.answer_in(reader, visit), dict(tracker.values)
-            read, showing = answer.sighting.as_read(visit, after, self._zero), self._showing[name]
+            reading, known = reads.reading(MAIN, reader, visit), reads.values()
+            read, showing = reading.sighting.as_read(visit, after, self._zero), self._showing[name]
             self._reads[name].setdefault(address, []).append(read)
             showing.pop(address, None)
-            if answer.shows:
-                showing[address] = answer
-            if step.shows != "never":  # a reader shows the object while any of its addresses does
-                tracker.hear(next(reversed(showing.values()), answer))
-            if name not in tracker.readers:  # the clean-up cannot ask it again, so it has no say
-                tracker.answers.pop(name, None)
-        if write and tracker.values != known:
-            await tracker.remember()
-        return answer
+            if reading.shows:
+                showing[address] = reading
+            if step.shows != "never" and write:
+                # A reader shows the object for as long as any of its addresses does.
+                reads.hear(MAIN, next(reversed(showing.values()), reading))
+            elif step.shows != "never":
+                self._own.is_shown_too_early |= reading.sighting.shows_object
+                self._own.note_list(layout, name, visit)
+        if reads.values() != known:
+            await self._own.ledger.save_if_possible()
+        return reading

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from watcher.kinds.cycle.settings import WRITES, CycleProbe, CycleStep
+from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import Seen, Sighting, shape_in, sight
+from watcher.kinds.cycle.steps import WRITES, CycleStep
 from watcher.kinds.cycle.windows import Freshness, Read, Stale
 from watcher.kinds.polling import done_of
 from watcher.model.debt import Shape

@@ -1,23 +1,28 @@
 """A cycle's settings: its steps, their order, and which of them name the object."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from watcher.base.fields import Location, PositiveDuration, Settings, refuse, suggest
-from watcher.base.templates import names_in
-from watcher.checks.expect import Expect
+from watcher.kinds.cycle.objects.config_checks import uncheckable_writes
+from watcher.kinds.cycle.objects.from_config import ids_in, layouts_of
+from watcher.kinds.cycle.objects.layout import ObjectLayout
+from watcher.kinds.cycle.revisits.settings import AWKWARD, RevisitOrSwitch, RevisitSettings
+from watcher.kinds.cycle.steps import WRITES, CycleStep, SetupStep, TeardownStep, captured_by
 from watcher.kinds.cycle.windows import Stale
-from watcher.kinds.polling import Write, polling_seconds, with_places
+from watcher.kinds.polling import polling_seconds, with_places
+from watcher.model.debt import MAIN
 from watcher.settings.controls import OF_A_REPLY, Sampled
 from watcher.settings.probe import step_name, unknown_names
 from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.base import Verb
 from watcher.transports.settings import Step
 
-WRITES = ("create", "update", "delete")
+FROM_A_DEBT = {"from_a_debt": True}
+"""The validation context of stored steps, whose unsafe writes are held back and not refused."""
 _FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source")
 _KNOWN_READERS = ("read", "list", "find")
 
@@ -25,44 +30,10 @@ Found = Iterator[tuple[Location, str]]
 StepName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
-class CycleStep(Write):
-    present: Expect | None = Field(None, description="A reply that shows the object.")
-    absent: Expect | None = Field(None, description="A reply that shows it to be gone.")
-    stale: Stale | None = None
-    shows: Literal["revision", "marker", "never"] = "revision"
-    source: bool = Field(False, description="It reads the system of record.")
-
-    def names(self) -> set[str]:
-        return super().names().union(*(e.names() for e in (self.present, self.absent) if e))
-
-
-class SetupStep(Write):
-    login: bool | None = Field(
-        None, description="A sweep sends it again. Default: if it looks like a login."
-    )
-
-
-class TeardownStep(Write):
-    absent: Expect | None = Field(None, description="What a GET of its URL gives once it is gone.")
-
-    def names(self) -> set[str]:
-        return super().names().union(self.absent.names() if self.absent else ())
-
-
 class Wait(Settings):
     """A pause in the order, in which nothing is sent."""
 
     wait: PositiveDuration
-
-
-def aim_of(write: Step, others: Collection[str]) -> frozenset[str]:
-    """The captures, less `others`, that choose what a write acts on: its URL's, else its body's."""
-    in_path = set(names_in(write.path))
-    if in_path.difference(others, RESERVED_NAMES) or "marker" not in in_path:
-        candidates = (write.url_names, write.content_names)
-        aims = (each.difference(others, RESERVED_NAMES) for each in candidates)
-        return next(filter(None, aims), frozenset())
-    return frozenset()
 
 
 class Phase(NamedTuple):
@@ -106,6 +77,10 @@ class CycleProbe(Sampled):
     setup: dict[StepName, SetupStep] = Field(default_factory=dict)
     teardown: dict[StepName, TeardownStep] = Field(default_factory=dict)
     max_leftovers: int = Field(5, ge=1)
+    revisit: RevisitOrSwitch = Field(
+        RevisitSettings(),
+        description="When to read old objects again. False: only in the next run.",
+    )
 
     def all_steps(self) -> Iterator[tuple[Location, Step]]:
         for part in ("setup", "steps", "teardown"):
@@ -124,7 +99,20 @@ class CycleProbe(Sampled):
     def given(self) -> frozenset[str]:
         """The names that have a value before `create` is sent."""
         steps = (step for _, step in with_places("setup", self.setup))
-        return frozenset(RESERVED_NAMES).union(*(step.capture for step in steps))
+        return frozenset(RESERVED_NAMES).union(self.constants, *(step.capture for step in steps))
+
+    @cached_property
+    def constants(self) -> dict[str, str]:
+        """The built-in values that the steps use. A capture of the same name replaces one."""
+        steps = [step for _, step in self.all_steps()]
+        is_used = any("awkward" in step.uses for step in steps)
+        is_captured = any("awkward" in step.capture for step in steps)
+        return {"awkward": AWKWARD} if is_used and not is_captured else {}
+
+    @cached_property
+    def layouts(self) -> dict[str, ObjectLayout]:
+        """The cycle's own object and its parents, by their keys in a debt."""
+        return layouts_of(self)
 
     @cached_property
     def script(self) -> list[str | Wait]:
@@ -166,7 +154,7 @@ class CycleProbe(Sampled):
         return frozenset().union(*(self.ids_of(name) for name in WRITES[1:] if name in self.steps))
 
     def ids_of(self, write: str) -> frozenset[str]:
-        return aim_of(self.steps[write], self.given)
+        return ids_in(self.steps[write], self.given)
 
     @property
     def watch_seconds(self) -> float:
@@ -203,9 +191,11 @@ class CycleProbe(Sampled):
         return self.stale.model_copy(update=own) if own else self.stale
 
     @model_validator(mode="after")
-    def _is_a_safe_cycle(self) -> Self:
+    def _is_a_safe_cycle(self, info: ValidationInfo) -> Self:
         refuse(self._order_mistakes())
         refuse([*self._write_mistakes(), *self._reader_mistakes(), *self._name_mistakes()])
+        if info.context != FROM_A_DEBT:
+            refuse([*uncheckable_writes(self.layouts.values()), *self._revisit_mistakes()])
         return self
 
     def _order_mistakes(self) -> Found:
@@ -261,19 +251,25 @@ class CycleProbe(Sampled):
             is_a_reader = place[0] == "steps" and len(place) == 2 and place[1] not in WRITES
             if other.is_spread and not is_a_reader:
                 yield (*place, "addresses"), "is for readers, which each get a window; remove it"
+        for place, other in self.all_steps():
+            is_a_write = place[1] in WRITES[1:] or (place[1] != "create" and not other.is_safe)
+            if "unverified" in other.model_fields_set and not is_a_write:
+                yield (*place, "unverified"), "is for a write that updates or deletes; remove it"
         if "find" in self.steps and not self.steps["find"].capture:
             yield ("steps", "find"), "find looks up a lost id; add the `capture` that delete needs"
 
-    def _captures(self, name: str) -> set[str]:
-        step = self.steps[name]
-        return {*step.capture, *(step.done.capture if step.done else ())}
+    def _revisit_mistakes(self) -> Found:
+        readers = self.layouts[MAIN].readers.values()
+        if self.revisit.kept and not any(each.step.source or each.by_address for each in readers):
+            advice = "add a reader that asks for the object by its id, or one with `source: true`"
+            yield ("revisit", "kept"), f"a list cannot show that an old object is lost; {advice}"
 
     def _captured(self, step: Step) -> bool:
         later = self.sequence[self.sequence.index("create") :]
-        return any(step.content_names & self._captures(name) for name in later)
+        return any(step.content_names & captured_by(self.steps[name]) for name in later)
 
     def _name_mistakes(self) -> Found:
-        known = set(RESERVED_NAMES)
+        known = {*RESERVED_NAMES, *self.constants}
 
         def in_turn(steps: Iterator[tuple[Location, Step]]) -> Found:
             for place, step in steps:

@@ -1,15 +1,14 @@
 """What a reader's reply shows. Observing and judging both ask here, so they cannot disagree."""
 
-import re
 from dataclasses import dataclass
 from enum import Enum
 
+from watcher.base.templates import Values
 from watcher.base.text import shown
-from watcher.checks.bounds import movable
 from watcher.checks.expect import Expect, Finding, at_a_login, examine, faults_in, undecided
 from watcher.checks.login_pages import login_page
-from watcher.kinds.cycle.contents import Likeness, label_of, likeness, shape_of
-from watcher.kinds.cycle.settings import CycleStep
+from watcher.kinds.cycle.contents import is_another_sort, shape_of
+from watcher.kinds.cycle.steps import CycleStep
 from watcher.kinds.cycle.windows import Freshness, Read
 from watcher.model.debt import Shape
 from watcher.model.evidence import Visit
@@ -18,8 +17,8 @@ from watcher.model.verdict import fault
 from watcher.transports.meaning import Meaning
 from watcher.transports.settings import Step
 
-_NUMBERED = re.compile(rb"\b[A-Za-z_]{0,40}[0-9][\w-]*")
-"""Times and request ids, which differ from one error page to the next."""
+EARLIER_REVISION = "earlier revision"
+"""The key, among a run's values, of the revision before the latest. No template can name it."""
 
 
 class Seen(Enum):
@@ -36,8 +35,6 @@ class Sighting:
 
     seen: Seen
     findings: tuple[Finding, ...] = ()
-    firm: bool = False
-    """An absence in a reply that only a working target gives, which a 404 is not."""
 
     @property
     def shows_object(self) -> bool:
@@ -54,9 +51,14 @@ def marker_of(visit: Visit) -> str:
     return str(visit.values["marker"])
 
 
-def own_words(visit: Visit) -> tuple[str, str]:
-    """The latest revision is as much the run's own as the marker, which an update may replace."""
-    return marker_of(visit), str(visit.values["revision"])
+def words_of(values: Values) -> tuple[str, ...]:
+    """Return the marker and the recent revisions, since an update may replace the marker."""
+    names = ("marker", "revision", EARLIER_REVISION)
+    return tuple(str(values[name]) for name in names if name in values)
+
+
+def own_words(visit: Visit) -> tuple[str, ...]:
+    return words_of(visit.values)
 
 
 def shows_marker(visit: Visit) -> bool:
@@ -83,13 +85,13 @@ def sight(
         return Sighting(Seen.ERROR, tuple(examine(reader.expect, visit)))
     as_absent = examine(reader.absent, visit) if reader.absent else []
     if reader.absent and not faults_in(as_absent):
-        return Sighting(Seen.ABSENT, firm=reader.absent.reads_body)
+        return Sighting(Seen.ABSENT)
     as_present = examine(reader.present, visit) if reader.present else []
     for unknown in filter(undecided, (as_absent, as_present)):
         return Sighting(Seen.ERROR, tuple(each for each in unknown if each.fault))
     present = reader.present is not None and not faults_in(as_present)
     if not present and answered_gone(reader, visit):
-        return Sighting(Seen.ABSENT, firm=reader.transport.has_no_proxy)
+        return Sighting(Seen.ABSENT)
     if not present and not all(reply.ok for reply in visit.replies):
         return Sighting(Seen.ERROR, tuple(examine(Expect(), visit)))
     if login_page(visit) and not (present or reader.expect.reads_body):
@@ -103,7 +105,7 @@ def sight(
     elif reader.absent and not present and shows_marker(visit):
         return _unclear(visit, findings, "holds the marker, but fits neither present nor absent")
     if not present:
-        return _absence(reader, visit, findings, shape, write)
+        return _absence(reader, visit, findings, shape)
     current = any(reply.mentions(str(visit.values["revision"])) for reply in visit.replies)
     updated = write is not None and write.step == "update"
     outdated = updated and reader.shows == "revision" and not current
@@ -111,34 +113,16 @@ def sight(
 
 
 def _absence(
-    reader: CycleStep,
-    visit: Visit,
-    findings: tuple[Finding, ...],
-    shape: Shape | None,
-    write: Visit | None,
+    reader: CycleStep, visit: Visit, findings: tuple[Finding, ...], shape: Shape | None
 ) -> Sighting:
     """A 2xx without the object may be a maintenance page, or an error in the body."""
     if reader.shows == "never" or reader.expect.reads_body or reader.transport.has_no_proxy:
-        return Sighting(Seen.ABSENT, findings, firm=True)
+        return Sighting(Seen.ABSENT, findings)
     reply = visit.replies[0]
-    like = likeness(reply, shape)
-    if like is Likeness.OTHER or (like is Likeness.BARE and _echoes(visit, write, shape)):
+    if is_another_sort(reply, shape):
         seen = f"is not of the sort that shows the object: {shown(reply.text)}"
         return _unclear(visit, findings, f"{seen} (if it means not found, describe it in `absent`)")
-    return Sighting(Seen.ABSENT, findings, firm=like is Likeness.SAME)
-
-
-@movable
-def _echoes(read: Visit, write: Visit | None, shape: Shape | None) -> bool:
-    """One page in answer to a write and to a read alike comes from neither, unless it is the
-    very page that showed the object."""
-    if write is None or write.reply is None or len(write.own) != 1 or len(read.own) != 1:
-        return False
-    reply = read.replies[0]
-    if shape and shape.label and shape.label == label_of(reply):
-        return False
-    said, heard = (_NUMBERED.sub(b"", each.body) for each in (write.reply, reply))
-    return len(heard) > 4 and said == heard
+    return Sighting(Seen.ABSENT, findings)
 
 
 def _unclear(visit: Visit, findings: tuple[Finding, ...], why: str) -> Sighting:

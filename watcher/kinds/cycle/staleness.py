@@ -11,13 +11,14 @@ from watcher.base.time import spoken
 from watcher.checks.expect import faults_in
 from watcher.checks.statuses import describe_status
 from watcher.kinds.cycle.caches import is_cached
-from watcher.kinds.cycle.cleanup import slash_advice
 from watcher.kinds.cycle.contents import reports_an_error
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.objects.messages import slash_advice
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import sight
 from watcher.kinds.cycle.windows import Freshness, is_confirmed, measure
+from watcher.kinds.cycle.writes import met_nothing
 from watcher.model.evidence import Purpose, Role, Visit, parse_json
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Fault, Window, fault
@@ -93,6 +94,12 @@ def after_one_write(
     unseen = any(each.ended_stale for each in measured) and not any(e.followed for e in measured)
     if unseen and write and write.reply and reports_an_error(write.reply):
         message = f"{write.step} was not carried out: its reply is {shown(write.reply.text)}"
+        return [], [fault(Reason.EXPECTATION_FAILED, message, write)]
+    # A trigger or a script may do the work and count nothing, so the readers have the last word.
+    if unseen and write and met_nothing(probe.steps[write.step], write):
+        message = (
+            f"{write.step} changed nothing: it counted no row or key, and no read shows a change"
+        )
         return [], [fault(Reason.EXPECTATION_FAILED, message, write)]
     if blind := next(filter(_cannot_show_it, measured), None):
         advice = "have it return the marker, or describe its reply in `present`"

@@ -1,29 +1,24 @@
 """What a write's reply says: whether it was carried out, and which ids it gives."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.base.templates import Unusable, Values, as_text, is_identifier
+from watcher.base.templates import as_text, is_identifier
 from watcher.base.text import brief, shown
-from watcher.checks.bounds import movable
-from watcher.checks.captures import Captured, Source
+from watcher.checks.captures import Captured, capture
 from watcher.checks.expect import Finding
 from watcher.checks.login_pages import turned_away
-from watcher.checks.selectors import search
 from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import is_page, reports_an_error
 from watcher.kinds.cycle.settings import CycleProbe
-from watcher.kinds.cycle.sightings import answered_gone, marker_of, shows_marker
-from watcher.model.debt import Existence
-from watcher.model.evidence import NOT_JSON, Purpose, Visit
+from watcher.kinds.cycle.sightings import answered_gone, marker_of, own_words
+from watcher.model.debt import WriteResult
+from watcher.model.evidence import Purpose, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.model.verdict import Check, fault
 from watcher.transports.meaning import Meaning
 from watcher.transports.settings import Step
-
-_MOST_MENTIONS = 20
 
 
 def _said_to(step: Step, visit: Visit) -> Meaning:
@@ -34,13 +29,45 @@ def _said_to(step: Step, visit: Visit) -> Meaning:
     return step.meaning(sent[0].reply)
 
 
-def made_by(step: Step, visit: Visit) -> Existence:
-    """What a creating request left on the target."""
+def result_of_create(step: Step, visit: Visit) -> WriteResult:
+    """Return what became of a create. A count of 0 does not show that nothing was made."""
     said = _said_to(step, visit)
-    if not said.is_error and accepted(step, visit) and not step.meaning(visit.reply).is_error:
-        return Existence.EXISTS
-    unhandled = said.is_rejection or said in (Meaning.NOT_FOUND, Meaning.MOVED)
-    return Existence.NONE if unhandled else Existence.MAYBE
+    if met_nothing(step, visit):
+        return WriteResult.ACCEPTED
+    if said.is_rejection or said in (Meaning.NOT_FOUND, Meaning.MOVED):
+        is_followed = said is Meaning.MOVED and is_accepted(step, visit)
+        return WriteResult.ACCEPTED if is_followed else WriteResult.REFUSED
+    is_done = not said.is_error and is_accepted(step, visit) and not _is_a_notice(step, visit)
+    return WriteResult.ACCEPTED if is_done else WriteResult.IN_DOUBT
+
+
+def is_accepted(step: Step, visit: Visit) -> bool:
+    return accepted(step, visit) and not step.meaning(visit.reply).is_error
+
+
+def _is_a_notice(create: Step, visit: Visit) -> bool:
+    """Return whether a 2xx is an error in JSON, or a page where JSON was expected."""
+    reply = visit.replies[-1]
+    if reply.mentions(marker_of(visit)) or create.meaning(reply) is Meaning.CREATED:
+        return False
+    expects_json = any(source.json_ for source in create.capture.values())
+    return (expects_json and is_page(reply)) or reports_an_error(reply)
+
+
+def result_of_change(step: Step, visit: Visit, *, speaks_json: bool) -> WriteResult:
+    """Return what became of an update or a delete.
+
+    `speaks_json` says that the object was shown in JSON, so that a page is not the target's reply.
+    """
+    if accepted(step, visit):
+        reply = visit.replies[-1]
+        is_a_notice = speaks_json and len(visit.own) == 1 and is_page(reply)
+        if is_a_notice or reports_an_error(reply):
+            return WriteResult.IN_DOUBT
+        return WriteResult.ACCEPTED
+    if _said_to(step, visit).is_rejection or (not visit.failure and turned_away(visit)):
+        return WriteResult.REFUSED
+    return WriteResult.NOT_FOUND if answered_gone(step, visit) else WriteResult.IN_DOUBT
 
 
 def took_over(step: Step, visit: Visit) -> bool:
@@ -53,58 +80,6 @@ def took_over(step: Step, visit: Visit) -> bool:
 def met_nothing(step: Step, visit: Visit) -> bool:
     """Whether a write was taken, and changed nothing: no row or key matched."""
     return answered_gone(step, visit) and visit.replies[0].ok
-
-
-def is_declined(step: Step, visit: Visit) -> bool:
-    """Whether the reply says that nothing was done, in a way that can follow the work as well."""
-    said = step.meaning(visit.reply)
-    if not (reply := visit.reply) or visit.failure:
-        return said is Meaning.UNAVAILABLE
-    if not accepted(step, visit):
-        return said in (Meaning.UNAVAILABLE, Meaning.DECLINED) or turned_away(visit)
-    if reply.mentions(marker_of(visit)) or said is Meaning.CREATED:
-        return False
-    in_place_of_json = is_page(reply) and any(each.json_ for each in step.capture.values())
-    return in_place_of_json or reports_an_error(reply)
-
-
-def is_carried_out(step: Step, visit: Visit, *, speaks_json: bool) -> bool:
-    """Whether a delete was accepted by the target itself, and not by a page in front of it."""
-    if not accepted(step, visit):
-        return False
-    reply = visit.replies[-1]
-    in_front = speaks_json and len(visit.own) == 1 and is_page(reply)
-    return not reports_an_error(reply) and not in_front
-
-
-def is_refused(step: Step, visit: Visit) -> bool:
-    """Whether a write surely did nothing. "Not found" may mean that someone else did it first."""
-    return _said_to(step, visit).is_rejection or (not visit.failure and turned_away(visit))
-
-
-def vouched_by(step: Step, visit: Visit, values: Values) -> set[str]:
-    """The captures that the reply itself ties to our object: as just created, or by the marker."""
-    if Meaning.CREATED in (_said_to(step, visit), step.meaning(visit.reply)):
-        return set(values)
-    beside = captures_of(step, visit, owner=marker_of(visit)).values
-    alone = (n for n in values if shows_marker(visit) and _is_alone(step.capture[n], visit))
-    return {name for name, value in values.items() if beside.get(name) == value}.union(alone)
-
-
-@movable
-def _is_alone(source: Source, visit: Visit) -> bool:
-    """Whether a pattern finds just one id on a page, as on that of the new object itself."""
-    if not source.regex or source.header or visit.replies[-1].json is not NOT_JSON:
-        return False
-    text = visit.replies[-1].text
-    found: set[object] = set()
-    with suppress(Unusable):
-        for _ in range(_MOST_MENTIONS):
-            if not (match := search(source.regex, text, visit.values)):
-                return len(found) == 1
-            found.add(match.groups() or match[0])
-            text = text[match.end() :]
-    return False
 
 
 def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool = False) -> Captured:
@@ -130,3 +105,14 @@ def safe_captures(probe: CycleProbe, step: Step, visit: Visit, *, lookup: bool =
 def _names_one_object(step: Step, visit: Visit, value: JsonValue) -> bool:
     asked, marker = visit.own[0].request, marker_of(visit)
     return is_identifier(value) and not step.transport.is_a_folder(as_text(value), asked, marker)
+
+
+def ids_beside_the_marker(probe: CycleProbe, update: Visit) -> dict[str, JsonValue]:
+    """Return the ids that an update's reply gives our object, read as `create` reads its own."""
+    create = probe.steps["create"]
+    sources = {n: s for n, s in create.capture.items() if n in probe.ids and s.json_}
+    for word in own_words(update) if sources else ():
+        captured = capture(sources, update, owner=word).values
+        if ids := {name: value for name, value in captured.items() if is_identifier(value)}:
+            return ids
+    return {}

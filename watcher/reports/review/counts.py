@@ -57,7 +57,7 @@ def _counts_added_to(kind_name: str | None, outcome: str, traits: int) -> list[s
         "failed": traits & Trait.BREAKS,
         "probe_trouble": outcome == Outcome.FAIL and not traits & Trait.BREAKS,
         "unclassified": traits & Trait.UNCLASSIFIED,
-        "cycles": traits & Trait.MEASURED,
+        "cycles": traits & Trait.MEASURED and not traits & Trait.UNMEASURED,
         "stale": traits & Trait.STALE,
         "heartbeats": kind and kind.settings.listens,
         "asked": traits & Trait.ASKED,

@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Outcome
-from watcher.model.run import Run, Trigger, longest_windows, was_stale
+from watcher.model.run import Run, Trigger, longest_windows
 from watcher.model.traits import Record, Trait
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.failure_groups import Groups
 from watcher.reports.review.period import Period
 from watcher.reports.windows import unmeasured_readers
-from watcher.store import periods, tables, totals
+from watcher.store import periods, totals
 
 Slot = tuple[str, Cause, float]
 Span = tuple[float, float | None]
@@ -83,7 +83,7 @@ class RunScan:
             if record["trigger"] != _MANUAL:
                 self.slots.update((probe, *each) for each in totals.slots_of(record, at))
                 if record["conclusive"]:
-                    outcome, traits = record["outcome"], _traits_of(record)
+                    outcome, traits = record["outcome"], totals.traits_of(record)
                     sorts[probe, record["kind"], outcome, traits] += 1
                     if traits & _UNCLASSIFIED:
                         self.unclassified.add(at, record)
@@ -98,7 +98,10 @@ class RunScan:
                 self.by_probe[probe].add(self._kinds.get(probe), _PASS, 0, count)
         # Only a probe that has been stale leaves a reader alone, so no other's passes are read.
         for probe in (probe for probe in self.longest if self._kinds[probe] in _MEASURING_KINDS):
-            self.by_probe[probe].cycles -= _unmeasured_passes(connection, probe, self.period)
+            since, until = self.period.since, self.period.until
+            self.by_probe[probe].cycles -= periods.unmeasured_passes(
+                connection, probe, since, until
+            )
 
     def _add_windows(self, record: Record) -> None:
         run = Run.from_record(dict(record))
@@ -134,26 +137,3 @@ class RunScan:
             )
             found.append(Bucket(bucket.since, bucket.until, runs, degraded, failed))
         return found
-
-
-def _traits_of(record: Record) -> int:
-    """Return a run's traits, less those that rest on a reader that was not measured."""
-    traits = totals.traits_of(record)
-    partly = any("unmeasured" in window for window in record["windows"])
-    if partly and was_stale(Run.from_record(dict(record))) is None:
-        return traits & ~(_MEASURED | _STALE)
-    return traits
-
-
-def _unmeasured_passes(connection: Connection, probe: str, period: Period) -> int:
-    """Count a probe's scheduled passes that left a reader alone, and so were not seen fresh."""
-    runs = tables.runs.c
-    query = select(func.count()).where(
-        runs.probe == probe,
-        runs.started_at >= period.since,
-        runs.started_at < period.until,
-        runs.outcome == _PASS,
-        ~runs.manual,
-        runs.record.contains('"unmeasured":true'),
-    )
-    return connection.execute(query).scalar_one()

@@ -1,8 +1,11 @@
 """The browser transport: a step with `page`."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from watcher.base.templates import names_in
 from watcher.model.evidence import Request
+from watcher.transports.base import Aim
 from watcher.transports.browser.settings import PageStep
 from watcher.transports.failures import Stopped
 from watcher.transports.http.request import bare_request
@@ -19,6 +22,11 @@ class BrowserTransport(WebTransport[PageStep]):
 
     def is_safe(self, step: PageStep) -> bool:
         return all(action.wait_for for action in step.actions)
+
+    def aim(self, step: PageStep, ids: Collection[str]) -> Aim:
+        """A click has exactly one match. Typing the marker into a search box is only a filter."""
+        naming = names_in([self.path(step), *(action.click for action in step.actions)])
+        return Aim.ONE_OBJECT if ids or "marker" in naming else Aim.UNCHECKABLE
 
     def request(self, step: PageStep, target: HttpTarget, draft: Draft) -> Request:
         return bare_request(step, self._url(step), target.base_url, draft.values, draft.links)

@@ -1,16 +1,17 @@
 """The HTTP transport: a step with `url`, over all its pages."""
 
 from collections.abc import Collection, Iterable
+from urllib.parse import parse_qsl
 
 import httpx
 
 from watcher.base.fields import Location
-from watcher.base.templates import Unusable
+from watcher.base.templates import Unusable, names_in
 from watcher.base.urls import origin
 from watcher.checks.expect import Expect
 from watcher.model.evidence import Request, Visit
 from watcher.model.reasons import Reason
-from watcher.transports.base import Keys, Verb
+from watcher.transports.base import Aim, Keys, Verb
 from watcher.transports.failures import Stopped
 from watcher.transports.http.addresses import Lookups
 from watcher.transports.http.auth.authorisation import Authorisation
@@ -21,6 +22,7 @@ from watcher.transports.http.request import build
 from watcher.transports.http.step import SAFE_METHODS, HttpStep
 from watcher.transports.http.target import HttpTarget
 from watcher.transports.http.web import WebTransport
+from watcher.transports.id_fields import ID_FIELDS, sends_marker_as
 from watcher.transports.session import Draft, Session
 
 _VERBS = {"GET": Verb.FETCH, "PUT": Verb.CHANGE, "PATCH": Verb.CHANGE, "DELETE": Verb.REMOVE}
@@ -102,6 +104,20 @@ class HttpTransport(WebTransport[HttpStep]):
     def write_mistakes(self, step: HttpStep, name: str) -> Iterable[str]:
         if "method" not in step.model_fields_set:
             yield "would be sent as a GET; add its `method`"
+
+    def aim(self, step: HttpStep, ids: Collection[str]) -> Aim:
+        names = set(ids) or {"marker"}
+        if names.intersection(names_in(self.path(step))):
+            return Aim.ONE_OBJECT
+        if step.method in ("PUT", "PATCH", "DELETE") and names.intersection(self.url_names(step)):
+            return Aim.QUERY
+        # A server may ignore the body of a DELETE, and apply that of a PATCH to every object.
+        if step.method in ("PATCH", "DELETE"):
+            return Aim.UNCHECKABLE
+        query = dict(parse_qsl((step.url or "").partition("?")[2]))
+        if ids or sends_marker_as([step.json_, step.form, step.query, query], ID_FIELDS):
+            return Aim.ONE_OBJECT
+        return Aim.UNCHECKABLE
 
     def verb(self, step: HttpStep) -> Verb:
         return _VERBS.get(step.method, Verb.OTHER)

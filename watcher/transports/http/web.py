@@ -37,6 +37,7 @@ def _keys_in(url: str) -> Iterator[str]:
 class WebTransport(Transport[W, HttpTarget]):
     target, system, envelope = HttpTarget, ("base_url",), ("headers",)
     error, not_found, logs_in = Reply(500), Reply(404), True
+    may_get_notices = True
 
     @abstractmethod
     def request(self, step: W, target: HttpTarget, draft: Draft) -> Request:

@@ -9,9 +9,10 @@ from watcher.base.fields import Location
 from watcher.base.redaction import says_secret
 from watcher.base.templates import Values
 from watcher.model.evidence import Reply, Visit
-from watcher.transports.base import Transport
+from watcher.transports.base import Aim, Transport
 from watcher.transports.http.statuses import meaning_of
 from watcher.transports.http.web import credentials_of
+from watcher.transports.id_fields import ID_FIELDS, NAME_FIELDS, sends_marker_as
 from watcher.transports.mcp.settings import McpTarget, ToolStep
 from watcher.transports.meaning import Meaning
 from watcher.transports.session import Draft, Session
@@ -48,6 +49,10 @@ class McpTransport(Transport[ToolStep, McpTarget]):
     def mistakes(self, step: ToolStep) -> Iterable[tuple[Location, str]]:
         if step.paginate and not step.paginate.param:
             yield ("paginate",), "a tool's cursor goes in one of its arguments; name it in `param`"
+
+    def aim(self, step: ToolStep, ids: Collection[str]) -> Aim:
+        names_it = ids or sends_marker_as(step.arguments, ID_FIELDS | NAME_FIELDS)
+        return Aim.ONE_OBJECT if names_it else Aim.UNCHECKABLE
 
     def address(
         self, step: ToolStep, target: McpTarget, values: Values, links: Collection[str]

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from watcher.base.text import counted, first_names
-from watcher.model.debt import Debt
+from watcher.model.debt import Debt, needing_a_person
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.reports.coverage import CoverageState
@@ -114,7 +114,7 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
             incidents=sum(not each.drifts for each in open_now),
             drifted=sum(bool(each.drifts) for each in open_now),
             uncovered=len(uncovered),
-            leftovers=sum(not debt.possible for debt in stored.leftovers),
+            leftovers=len(needing_a_person(stored.leftovers, snapshot.now)),
         ),
         tally=counts,
         troubles=troubles,

@@ -14,7 +14,7 @@ from watcher.model.drift import Drift
 from watcher.model.run import Run
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.probe import Probe, Severity
-from watcher.store import debts, drifts, incidents, marks, page_queries
+from watcher.store import debts, drifts, incidents, losses, marks, page_queries
 from watcher.store.baselines import Baselines
 from watcher.web.api import backend_of, flag, named_probe
 from watcher.web.pages import asked_runs, charts
@@ -129,6 +129,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         windows=charts.windows(probe, history.runs),
         incidents=latest,
         leftovers=sorted(leftovers, key=lambda debt: debt.possible)[:RUNS_A_PAGE],
+        kept=await read(lambda c: debts.kept(c, name)),
         silences=await silences_of(request, name),
         asked=asked,
         refused=refused,
@@ -147,13 +148,16 @@ async def _act(request: Request) -> Response:
         case "accept":
             await backend.store.write(lambda c: drifts.accept(c, [name], time.time()))
             anchor = "drift"
+        case "accept_loss":
+            await backend.store.write(lambda c: losses.accept(c, name, time.time()))
+            anchor = ""
         case "silence":
             if refused := await start_silence(request, form, name):
                 return await _one(request, refused)
         case "unsilence":
             await end_silence(request, form)
         case _:
-            raise HTTPException(404, "a probe takes run, accept, silence or unsilence")
+            raise HTTPException(404, "a probe takes run, accept, accept_loss, silence or unsilence")
     return await confirm(request, f"probes/{name}", action, anchor)
 
 

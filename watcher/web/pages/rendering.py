@@ -48,6 +48,7 @@ _DONE = {
     "silence": "The silence has begun.",
     "unsilence": "The silence has ended.",
     "accept": "The present level is now the usual one.",
+    "accept_loss": "The loss is accepted, and runs no longer fail because of it.",
 }
 _STATIC = {
     "pages.css": ("text/css", [THEME, _HERE / "static/pages.css"]),

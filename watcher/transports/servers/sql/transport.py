@@ -29,6 +29,7 @@ def _of(step: SqlStep) -> Statement:
 class SqlTransport(ServerTransport[SqlStep, SqlTarget]):
     key, step, target = "sql", SqlStep, SqlTarget
     not_found = Reply(headers=((COUNT, "0"),), body=b"[]")
+    guards_writes = True
 
     def is_safe(self, step: SqlStep) -> bool:
         return _of(step).only_reads

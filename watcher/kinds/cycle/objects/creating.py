@@ -1,0 +1,182 @@
+"""`Creator`: sends `setup` and `create`, and puts each object on record before its create."""
+
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from watcher.kinds.context import Context, accepted, fresh_values, target_of, unique
+from watcher.kinds.cycle.caches import is_cached
+from watcher.kinds.cycle.login import account_of, is_login
+from watcher.kinds.cycle.objects import messages, record, rules
+from watcher.kinds.cycle.objects.driver import Driver
+from watcher.kinds.cycle.objects.from_config import tidy_path
+from watcher.kinds.cycle.objects.layout import ObjectLayout
+from watcher.kinds.cycle.objects.ledger import Ledger
+from watcher.kinds.cycle.objects.reads import Reads
+from watcher.kinds.cycle.objects.rules import Why
+from watcher.kinds.cycle.rows import ids_of_others
+from watcher.kinds.cycle.settings import CycleProbe
+from watcher.kinds.cycle.steps import SetupStep
+from watcher.kinds.cycle.writes import result_of_create, safe_captures, took_over
+from watcher.kinds.polling import Progress, Write
+from watcher.model.debt import MAIN, Debt, Revisit, WriteResult
+from watcher.model.evidence import Role, Visit
+from watcher.transports.settings import Step, Target
+
+
+class Creator:
+    def __init__(
+        self,
+        probe: CycleProbe,
+        targets: Mapping[str, Target],
+        recipe: dict[str, JsonValue],
+        context: Context,
+        prefix: str = "",
+    ) -> None:
+        """Visits with a `prefix` are not the run's own, and are not judged."""
+        values, create = fresh_values(), probe.steps["create"]
+        target = target_of(probe, create, targets)
+        address = create.transport.address(create, target, values | probe.constants, probe.links)
+        debt = Debt(
+            marker=values["marker"],
+            probe=probe.name,
+            created_at=context.clock.now(),
+            address=context.redactor.text(address),
+            recipe=recipe,
+            values={**values},
+            account=account_of(probe, targets),
+            queue=probe.queue,
+        )
+        self.ledger = Ledger(probe, debt, context, is_stored=False)
+        self.reads = Reads(probe, targets, self.ledger, context, is_sweep=False, prefix=prefix)
+        self.driver = Driver(self.reads)
+        self.role = Role.CLEANUP if prefix else Role.LISTED
+        self._probe, self._context = probe, context
+        self.is_shown_too_early = False
+        """A reader has shown the object before it was created."""
+        self._has_begun = False
+        self._ids_before: dict[str, dict[str, tuple[str, ...]]] = {}
+        """For each object, and then for each list, the ids that were there before its create."""
+
+    def note_list(self, layout: ObjectLayout, name: str, visit: Visit) -> None:
+        """Remember which ids an uncached list has, before the object is created."""
+        is_telling = layout.ids and not is_cached(visit) and all(r.ok for r in visit.replies)
+        if is_telling and (ids := ids_of_others(visit.replies, layout.id_fields)):
+            self._ids_before.setdefault(layout.key, {})[name] = ids
+
+    async def set_up(self) -> bool:
+        """Send the steps of `setup`. Return whether the cycle can go on."""
+        for name, step in self._probe.setup.items():
+            label = f"setup.{name}"
+            if not (visit := await self._make(label, step)):
+                return False
+            for layout in self._probe.layouts.values():
+                makers = (self._probe.named_steps[maker] for maker in layout.makers)
+                if step.is_safe and any(tidy_path(step) == tidy_path(m) != "" for m in makers):
+                    self.note_list(layout, label, visit)
+                if label in layout.makers and not await self._may_use_parent(layout):
+                    return False
+        return True
+
+    async def create(self) -> Visit | None:
+        """Send `create`, and return the reply with which it was carried out, if it was."""
+        self.ledger.note(record.Captured({"revision": unique("rev")}))
+        return await self._make("create", self._probe.steps["create"])
+
+    async def _may_use_parent(self, layout: ObjectLayout) -> bool:
+        """Read a new parent once, so that nothing is created inside someone else's."""
+        situation = self.reads.situation(layout.key)
+        by_id = [reader for reader in situation.readers if reader.ids]
+        for reader in by_id[:1]:
+            self._context.proceed()
+            await self.reads.ask(layout.key, reader)
+        if not layout.ids <= situation.values.keys() or not layout.ids:
+            return True
+        situation = self.reads.situation(layout.key)
+        refusal = rules.check_id_is_ours(layout.last_removal, situation)
+        if refusal is None or refusal.why not in (Why.OTHER_OBJECT, Why.WAS_THERE_BEFORE):
+            return True
+        self.driver.held_back.append(messages.parent_not_ours(layout, refusal, situation))
+        return False
+
+    async def _make(self, label: str, step: Write) -> Visit | None:
+        if not step.needs <= self.reads.values().keys():
+            return None
+        layouts = [layout for layout in self._probe.layouts.values() if label in layout.makers]
+        new = [layout for layout in layouts if layout.key not in self.ledger.debt.objects]
+        is_first = not self._has_begun
+        await self._put_on_record(new)
+        visit = await self.reads.visit(label, step, self.reads.values(), self.role)
+        self.reads.forget_answers(visit)
+
+        result = result_of_create(step, visit)
+        for layout in layouts if result is not WriteResult.REFUSED else new:
+            is_upsert = bool(layout.ids) and took_over(step, visit)
+            self.ledger.note(record.CreateAnswered(layout.key, result, is_upsert))
+        is_usable = result is WriteResult.ACCEPTED if layouts else accepted(step, visit)
+        is_harmless = step.is_safe or (isinstance(step, SetupStep) and is_login(self._probe, step))
+        if is_first and not is_usable and (is_harmless or result is WriteResult.REFUSED):
+            self.ledger.note(record.NothingWasWritten())
+            self._has_begun = False
+        if not is_usable:
+            return None
+        await self._take(step, visit)
+
+        state, last = await self.driver.wait_until_done(label, step, MAIN, self.role)
+        if state is not Progress.DONE:
+            self.ledger.note(
+                *(record.CreateAnswered(made.key, WriteResult.IN_DOUBT) for made in new)
+            )
+        if state is Progress.DONE and last and step.done:
+            await self._take(step.done, last)
+        return (last or visit) if state is Progress.DONE else None
+
+    async def _take(self, step: Step, visit: Visit) -> None:
+        self.ledger.note(record.Captured(safe_captures(self._probe, step, visit).values))
+        if not self.ledger.debt.settled:
+            await self.ledger.save_if_possible()
+
+    async def _put_on_record(self, new: list[ObjectLayout]) -> None:
+        """Raises StoreUnavailable, LeaseLost or Interrupted if the step must not be sent."""
+        self._context.proceed()
+        events: list[record.Event] = [] if self._has_begun else [self._beginning()]
+        values = self.ledger.debt.values
+        for layout in new:
+            others = (other.ids for other in self._probe.layouts.values() if other is not layout)
+            parents = frozenset().union(*others) - layout.ids
+            place = {name: values[name] for name in parents if name in values}
+            events.append(
+                record.CreateSent(layout.key, place, self._ids_before.get(layout.key, {}))
+            )
+        if new or self._probe.teardown:
+            await self.ledger.save(*events)
+            self._context.proceed()  # the wait for the store may have been long
+        self.ledger.note(*events)
+        self._has_begun = True
+
+    def _beginning(self) -> record.WritingBegins:
+        layouts = self._probe.layouts.values()
+        removals = {write.name for layout in layouts for write in layout.removals}
+        writes = (f"teardown.{n}" for n, step in self._probe.teardown.items() if not step.is_safe)
+        return record.WritingBegins(
+            at=self._context.clock.now(),
+            chores=tuple(name for name in writes if name not in removals),
+            unexpected=tuple(layout.key for layout in layouts if not layout.makers),
+        )
+
+    async def keep(self, first_check: Revisit) -> None:
+        """Leave the objects on the target, and only do the rest of `teardown`, such as a logout."""
+        try:
+            await self.driver.do_chores()
+            self.ledger.note(record.RevisitPlanned(first_check))
+        finally:
+            await self.ledger.close()
+
+    async def clean_up(self) -> Debt:
+        """Remove whatever was made, and return the debt as it is left."""
+        try:
+            if self._has_begun:
+                await self.driver.clean_up(self.role)
+        finally:
+            debt = await self.ledger.close()
+        return debt

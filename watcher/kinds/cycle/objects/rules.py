@@ -1,0 +1,370 @@
+"""The rules of clean-up: may we write to an object, and is it gone? They do no I/O.
+
+`docs/cleanup.md` states the same rules in words. The third rule is in `limits.py`.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import groupby
+
+from pydantic import JsonValue
+
+from watcher.kinds.cycle.objects.layout import ObjectLayout, PlannedWrite, Rank, Reader
+from watcher.kinds.cycle.replies import Answer, Reading
+from watcher.model.debt import Existence, ObjectRecord, WriteResult
+from watcher.transports.base import Aim
+
+PROOF_SECONDS = 10.0
+"""A read that is older than this no longer proves whose an id is."""
+
+
+@dataclass(frozen=True)
+class FilterTest:
+    """What a read of a write's exact URL showed, just before the write."""
+
+    reading: Reading
+    selects_one_object: bool
+    """It showed one object, which has our marker. With another value it did not show that."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """All that is known about one object at one moment."""
+
+    layout: ObjectLayout
+    record: ObjectRecord
+    values: Mapping[str, JsonValue]
+    our_id: str | None
+    """The object's id as a list would show it, if the id is known."""
+    now: float
+    readings: Mapping[str, Reading]
+    """Each reader's latest answer since our last write."""
+    shown_in_this_attempt: Collection[str] = ()
+    controls: Mapping[str, bool] = field(default_factory=dict)
+    """For each reader that was asked about a live object just afterwards, whether it showed it."""
+    filter_tests: Mapping[str, FilterTest] = field(default_factory=dict)
+    copies: Collection[str] = ()
+    """The readers that are no `source`, and read another system than the writes go to."""
+    is_sweep: bool = False
+    """The object's own run is over."""
+    holds_lease: bool = True
+    same_account: bool = True
+    create_may_be_on_its_way: bool = False
+    parent_is_gone: bool = False
+    """The object's whole address lay inside a parent that is now gone."""
+
+    @property
+    def readers(self) -> list[Reader]:
+        """The readers whose requests can be built from the known values."""
+        readers = self.layout.readers.values()
+        return [reader for reader in readers if reader.step.needs <= self.values.keys()]
+
+    @property
+    def delete_result(self) -> WriteResult | None:
+        """The result of the last write that removes the object, or None if it was never sent."""
+        return self.record.writes.get(self.layout.last_removal.name)
+
+    @property
+    def may_have_been_deleted(self) -> bool:
+        removals = (result for name, result in self.record.writes.items() if name != "update")
+        return any(result is not WriteResult.REFUSED for result in removals)
+
+    def had_shown(self, reading: Reading) -> bool:
+        return reading.name in self.record.shown_by
+
+    def is_a_quotation(self, reading: Reading) -> bool:
+        """In its own run nobody has had time to quote the object, so we learn its texts then."""
+        return self.is_sweep and reading.texts.are_a_quotation(self.record.own_texts)
+
+
+# Rule 1: may we update or delete?
+
+
+class Why(Enum):
+    """Why a write is held back."""
+
+    VALUE_UNKNOWN = auto()
+    WAS_THERE_BEFORE = auto()
+    NO_LEASE = auto()
+    OTHER_OBJECT = auto()
+    NOT_SHOWN = auto()
+    NEEDS_SOURCE = auto()
+    UNCHECKABLE = auto()
+    FILTER_UNTESTED = auto()
+    FILTER_FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Refusal:
+    why: Why
+    reading: Reading | None = None
+    """The read that it rests on, if any."""
+
+
+def may_write(write: PlannedWrite, situation: Situation) -> Refusal | None:
+    """Return why this write must not be sent, or None if it may be."""
+    if not write.step.needs <= situation.values.keys():
+        return Refusal(Why.VALUE_UNKNOWN)
+    # An object that is addressed by the marker can be no one else's.
+    refusal = check_id_is_ours(write, situation) if write.ids else None
+    return refusal or check_aim(write, situation)
+
+
+def check_aim(write: PlannedWrite, situation: Situation) -> Refusal | None:
+    if write.aim is Aim.ONE_OBJECT or write.step.unverified:
+        return None
+    if write.aim is Aim.UNCHECKABLE:
+        return Refusal(Why.UNCHECKABLE)
+    test = situation.filter_tests.get(write.name)
+    if test is None:
+        return Refusal(Why.FILTER_UNTESTED)
+    is_only_ours = test.selects_one_object and not situation.is_a_quotation(test.reading)
+    return None if is_only_ours else Refusal(Why.FILTER_FAILED, test.reading)
+
+
+def check_id_is_ours(write: PlannedWrite, situation: Situation) -> Refusal | None:
+    if situation.record.taken_over:
+        return Refusal(Why.WAS_THERE_BEFORE)
+    for reading in most_trusted_on_the_id(write, situation):
+        if reading.holds_other:
+            return Refusal(Why.OTHER_OBJECT, reading)
+
+    proofs = proofs_of_the_id(write, situation)
+    earlier = None if write.name == "update" else situation.record.writes.get(write.name)
+    is_first_try = earlier in (None, WriteResult.REFUSED)
+    # SQL looks for the marker in the write's own transaction, so it can always be repeated.
+    needs_no_proof = write.step.transport.guards_writes or (write.step.unverified and is_first_try)
+    if not proofs and not needs_no_proof:
+        return Refusal(Why.NOT_SHOWN)
+    if was_listed_before_create(situation):
+        return Refusal(Why.WAS_THERE_BEFORE)
+    if not situation.holds_lease:
+        return Refusal(Why.NO_LEASE)
+
+    # From here on, the danger is a cache that shows our deleted object under a reused id.
+    if needs_no_proof or any(proof.reader.step.source for proof in proofs):
+        return None
+    if earlier is WriteResult.ACCEPTED:
+        return Refusal(Why.NEEDS_SOURCE, proofs[0])
+    may_be_reused = situation.is_sweep or situation.may_have_been_deleted
+    if may_be_reused and (listing := list_with_id_reused(proofs, situation)):
+        return Refusal(Why.OTHER_OBJECT, listing)
+    return None
+
+
+def most_trusted_on_the_id(write: PlannedWrite, situation: Situation) -> list[Reading]:
+    """Return the readings of the highest rank that says anything about whose the id is."""
+    is_a_purge = write in situation.layout.removals[1:]
+    for rank in Rank:
+        readings = [r for r in situation.readings.values() if write.rank_of(r.reader) is rank]
+        telling = [
+            reading
+            for reading in readings
+            if reading.holds_other
+            or (reading.proves_id and is_current(reading, situation))
+            # A soft-deleted object is expected to have vanished from some readers.
+            or (reading.misses and situation.had_shown(reading) and not is_a_purge)
+        ]
+        if telling:
+            return telling
+        if rank is Rank.OWN_URL and write.own_reader:
+            own = situation.readings.get(write.own_reader)
+            if own is None or own.answer is Answer.ERROR:
+                return []  # no lesser reader may speak for a URL that has not answered
+    return []
+
+
+def proofs_of_the_id(write: PlannedWrite, situation: Situation) -> list[Reading]:
+    """Return the most trusted readings that show our marker in the object with our id."""
+    return [
+        reading
+        for reading in most_trusted_on_the_id(write, situation)
+        if reading.proves_id and is_current(reading, situation)
+        if not situation.is_a_quotation(reading)
+        # Text does not say whose field the marker is in, so a search gets its say first.
+        if reading.is_json or situation.record.id_is_proven or searches_were_asked(situation)
+    ]
+
+
+def searches_were_asked(situation: Situation) -> bool:
+    searches = (reader for reader in situation.layout.searches if reader in situation.readers)
+    readings = (situation.readings.get(search.name) for search in searches)
+    return all(reading is not None and reading.bypassed_caches for reading in readings)
+
+
+def is_current(reading: Reading, situation: Situation) -> bool:
+    """Return whether a reading is too recent for the id to have changed hands since."""
+    if abs(situation.now - reading.at) > PROOF_SECONDS:
+        return False
+    may_have_moved = "update" in situation.record.writes and not reading.has_revision
+    if not (situation.is_sweep or situation.may_have_been_deleted or may_have_moved):
+        return True  # even a cached copy is no older than this run
+    if reading.cached:
+        return False
+    if reading.name in situation.copies and situation.may_have_been_deleted:
+        return False
+    return reading.bypassed_caches or reading.reader.step.source
+
+
+def list_with_id_reused(proofs: Iterable[Reading], situation: Situation) -> Reading | None:
+    """Return a list whose row with our id lacks the marker in the field where ours has it."""
+    marked_fields = {name for proof in proofs for name in proof.texts.fields}
+    for reading in situation.readings.values():
+        if marked_fields.intersection(reading.other_row_fields or ()) and not reading.marked_ids:
+            return reading
+    return None
+
+
+def was_listed_before_create(situation: Situation) -> bool:
+    return any(situation.our_id in ids for ids in situation.record.ids_before.values())
+
+
+def was_overwritten(situation: Situation) -> bool:
+    """Return whether our create is known to have changed an object that was already there."""
+    record = situation.record
+    return record.taken_over or (record.id_is_proven and was_listed_before_create(situation))
+
+
+# Rule 2: is it gone?
+
+
+def is_gone(situation: Situation) -> bool:
+    if was_overwritten(situation):
+        return False  # only a person can put it right
+    if situation.parent_is_gone or cannot_be_read(situation):
+        return is_gone_unseen(situation)
+    if not situation.same_account:
+        return False  # today's credentials may just not be allowed to see it
+    return is_deleted_and_not_found(situation) or is_missing_beside_a_control(situation)
+
+
+def is_deleted_and_not_found(situation: Situation) -> bool:
+    """The normal end: the delete was accepted, and a reader that had shown it does not find it."""
+    if situation.delete_result is not WriteResult.ACCEPTED:
+        return False
+    witnesses = [r for r in situation.readers if r.name in situation.record.shown_by]
+    declared = [reader for reader in witnesses if reader.declared]
+    # The user's own readers define "deleted", even if a read that we added sees a soft delete.
+    return any(
+        answers and all(a.answer in (Answer.NOT_FOUND, Answer.OTHER_OBJECT) for a in answers)
+        for answers in (
+            most_trusted_answers(witnesses, situation, situation.shown_in_this_attempt),
+            most_trusted_answers(declared, situation),
+        )
+    )
+
+
+def is_missing_beside_a_control(situation: Situation) -> bool:
+    """Any other end: the best reader lacks the object, and is seen to work at the same moment."""
+    record, readings = situation.record, situation.readings
+    if situation.create_may_be_on_its_way and not record.shown_by:
+        return False
+    if any(r.name not in readings for r in situation.readers) or copy_elsewhere(situation):
+        return False
+    able = [
+        reader
+        for reader in situation.readers
+        if record.id_is_proven or not reader.ids
+        # One that shows neither this object nor the live one cannot see such objects at all.
+        if reader.name in record.shown_by or situation.controls.get(reader.name, True)
+    ]
+    answers = most_trusted_answers(able, situation)
+    return bool(answers) and all(a.misses and has_a_control(a, situation) for a in answers)
+
+
+def has_a_control(reading: Reading, situation: Situation) -> bool:
+    """Return whether the reader is seen to show live objects. Another's under our id is one."""
+    shows_a_live_object = reading.answer is Answer.OTHER_OBJECT and situation.had_shown(reading)
+    return not reading.cached and (
+        shows_a_live_object or situation.controls.get(reading.name, False)
+    )
+
+
+def copy_elsewhere(situation: Situation) -> Reading | None:
+    """Return a list that shows our exact text under another id, as after a change of ids."""
+    for reading in situation.readings.values():
+        if reading.marked_ids and not reading.shows and not situation.is_a_quotation(reading):
+            return reading
+    return None
+
+
+def most_trusted_answers(
+    readers: Iterable[Reader], situation: Situation, just_shown_by: Collection[str] = ()
+) -> list[Reading]:
+    """Return what the best of these readers say, or nothing while one of them has not answered."""
+
+    def trust(reader: Reader) -> tuple[bool, Rank]:
+        return reader.name in situation.copies, situation.layout.last_removal.rank_of(reader)
+
+    def tells(reading: Reading) -> bool:
+        if reading.shows:
+            return still_shows(reading, situation)
+        shape = situation.record.shown_by.get(reading.name)
+        has_room = shape is not None and reading.size < shape.size
+        would_show_it = reading.is_complete or has_room or reading.name in just_shown_by
+        return reading.misses and would_show_it
+
+    for _, group in groupby(sorted(readers, key=trust), key=trust):
+        readings = [situation.readings.get(reader.name) for reader in group]
+        if any(reading is None or reading.answer is Answer.ERROR for reading in readings):
+            return []
+        if answers := [reading for reading in readings if reading and tells(reading)]:
+            return answers
+    return []
+
+
+def still_shows(reading: Reading, situation: Situation) -> bool:
+    """Return whether it shows the object itself, and not a cached copy or a listed quotation."""
+    is_quoted = not reading.reader.by_address and situation.is_a_quotation(reading)
+    return reading.shows and not reading.cached and not is_quoted
+
+
+def cannot_be_read(situation: Situation) -> bool:
+    """Return whether no read has shown the object, and none is expected to."""
+    record, readers = situation.record, situation.layout.readers.values()
+    has_no_reader = not any(reader.declared for reader in readers)
+    return not record.shown_by and (has_no_reader or record.existence is Existence.UNEXPECTED)
+
+
+def is_gone_unseen(situation: Situation) -> bool:
+    """Judge an object that went with its parent, or that no read could ever show."""
+    readings = [situation.readings.get(reader.name) for reader in situation.readers]
+    if any(reading is None or reading.shows for reading in readings):
+        return False
+    if situation.parent_is_gone:
+        return True
+    if any(reading and reading.answer is Answer.ERROR for reading in readings):
+        return False
+    delete, result = situation.layout.last_removal, situation.delete_result
+    if situation.record.existence is Existence.UNEXPECTED:
+        nothing_to_delete = result is None and may_write(delete, situation) is not None
+        return nothing_to_delete or result in (WriteResult.ACCEPTED, WriteResult.NOT_FOUND)
+    was_gone_already = result is WriteResult.NOT_FOUND and delete.step.unverified
+    return result is WriteResult.ACCEPTED or was_gone_already
+
+
+def is_only_possible(situation: Situation, *, just_deleted: bool) -> bool:
+    """For an object that stays on record, return whether it is not known to be on the target.
+
+    `just_deleted` says that readers have not yet had time to follow an accepted delete.
+    """
+    record, readings = situation.record, situation.readings.values()
+    shown = [reading for reading in readings if still_shows(reading, situation)]
+    missing = [reading for reading in readings if reading.misses]
+    if was_overwritten(situation):
+        return False
+    if shown:
+        source_shows_it = any(reading.reader.step.source for reading in shown)
+        is_denied = any(map(situation.had_shown, missing)) or list_with_id_reused(shown, situation)
+        may_be_a_copy = situation.may_have_been_deleted and is_denied and not source_shows_it
+        return just_deleted or bool(may_be_a_copy)
+    is_undeleted = situation.delete_result in (None, WriteResult.REFUSED)
+    if is_undeleted and record.shown_by and not situation.is_sweep:
+        return False  # this very run has seen it
+    is_missed = situation.same_account and any(
+        situation.had_shown(reading) or reading.reader.is_search or reading.reader.step.source
+        for reading in missing
+    )
+    is_only_cached = situation.may_have_been_deleted and any(r.shows for r in readings)
+    return is_missed or is_only_cached or record.possible

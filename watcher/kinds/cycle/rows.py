@@ -1,0 +1,113 @@
+"""The rows of a list, and the texts in them, by which our object is told from its neighbours."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from watcher.base.templates import Unusable, Values, as_text
+from watcher.checks.bounds import movable
+from watcher.checks.selectors import search
+from watcher.model.evidence import Reply
+
+_ANY_MARKER = re.compile(r"watcher[a-z2-7]{14}", re.IGNORECASE)
+KeyPath = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a list says about one id."""
+
+    has_ids: bool = False
+    """Its rows have ids at all."""
+    is_a_list: bool = False
+    """It has such rows, and is not itself an object with an id."""
+    marked_ids: tuple[str, ...] = ()
+    """The ids of the rows that hold our marker."""
+    our_row: Any = None
+    """The row with the id that was asked about, if it holds our marker."""
+    other_fields: frozenset[str] | None = None
+    """The fields of the row with that id, if it lacks our marker."""
+
+
+def leaves_of(document: Any, skip_key: str | None = None) -> Iterator[tuple[KeyPath, Any]]:
+    """Yield each scalar with the keys above it, leaving out nested objects that have `skip_key`."""
+    pending: list[tuple[KeyPath, Any]] = [((), document)]
+    while pending:
+        path, node = pending.pop()
+        if isinstance(node, list):
+            pending += ((path, item) for item in reversed(node))
+        elif not isinstance(node, dict):
+            yield path, node
+        elif node is document or node.get(skip_key) in (None, skip_key and document[skip_key]):
+            pending += (((*path, key), item) for key, item in reversed(node.items()))
+
+
+def marked_leaves(
+    document: Any, words: Collection[str], skip_key: str | None = None
+) -> list[tuple[KeyPath, str]]:
+    texts = (pair for pair in leaves_of(document, skip_key) if isinstance(pair[1], str))
+    return [(path, text) for path, text in texts if any(word in text.lower() for word in words)]
+
+
+def _rows(document: Any, id_fields: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the outermost objects that have an id, each with the name of its id field."""
+    pending = [document]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict):
+            key = None if node is document else next((k for k in id_fields if k in node), None)
+            if key:
+                yield key, node
+            else:
+                pending += node.values()
+
+
+@movable
+def listing_in(
+    replies: list[Reply], id_fields: Sequence[str], our_id: str | None, words: Collection[str]
+) -> Listing:
+    rows = [row for reply in replies for row in _rows(reply.json, id_fields)]
+    other_fields = None
+    for key, row in rows:
+        if as_text(row[key]) == our_id:
+            if marked_leaves(row, words, key):
+                return Listing(True, True, (as_text(row[key]),), row)
+            other_fields = frozenset(row)
+    marked_ids: tuple[str, ...] = ()
+    if any(reply.mentions(word) for reply in replies for word in words):
+        marked_ids = tuple(as_text(row[k]) for k, row in rows if marked_leaves(row, words, k))
+    top = replies[0].json
+    is_an_object = isinstance(top, dict) and not top.keys().isdisjoint(id_fields)
+    return Listing(bool(rows), bool(rows) and not is_an_object, marked_ids, None, other_fields)
+
+
+@movable
+def ids_of_others(replies: list[Reply], id_fields: Sequence[str]) -> tuple[str, ...]:
+    """Return the ids of the rows that hold no marker of any run."""
+    found: list[str] = []
+    for reply in replies:
+        has_markers = bool(_ANY_MARKER.search(reply.text)) or reply.structured is not None
+        for key, row in _rows(reply.json, id_fields):
+            texts = (as_text(leaf) for _, leaf in leaves_of(row, key))
+            if not (has_markers and any(map(_ANY_MARKER.search, texts))):
+                found.append(as_text(row[key]))
+    return tuple(found)
+
+
+@movable
+def has_marked_line(reply: Reply, pattern: str, our_id: str, values: Values) -> bool:
+    """Return whether a text has a line with the marker, in which the pattern finds only our id."""
+    for line in reply.text.splitlines():
+        found: set[str] = set()
+        rest = line if str(values["marker"]) in line.lower() else ""
+        with suppress(Unusable):
+            while rest and (match := search(pattern, rest, values)) and match.end():
+                found.add(next((group for group in match.groups() if group), match[0]))
+                rest = rest[match.end() :]
+        if found == {our_id}:
+            return True
+    return False

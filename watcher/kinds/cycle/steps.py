@@ -1,0 +1,43 @@
+"""The steps of a cycle, and the keys that they have beyond those of any request."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from watcher.checks.expect import Expect
+from watcher.kinds.cycle.windows import Stale
+from watcher.kinds.polling import Write
+
+WRITES = ("create", "update", "delete")
+_UNVERIFIED = "Send this write even though the watcher cannot check what it will touch."
+
+
+class CycleStep(Write):
+    present: Expect | None = Field(None, description="A reply that shows the object.")
+    absent: Expect | None = Field(None, description="A reply that shows it to be gone.")
+    stale: Stale | None = None
+    shows: Literal["revision", "marker", "never"] = "revision"
+    source: bool = Field(False, description="It reads the system of record.")
+    unverified: bool = Field(False, description=_UNVERIFIED)
+
+    def names(self) -> set[str]:
+        return super().names().union(*(e.names() for e in (self.present, self.absent) if e))
+
+
+class SetupStep(Write):
+    login: bool | None = Field(
+        None, description="A sweep sends it again. Default: if it looks like a login."
+    )
+
+
+class TeardownStep(Write):
+    absent: Expect | None = Field(None, description="What a read gives once the object is gone.")
+    unverified: bool = Field(False, description=_UNVERIFIED)
+
+    def names(self) -> set[str]:
+        return super().names().union(self.absent.names() if self.absent else ())
+
+
+def captured_by(step: Write) -> set[str]:
+    """Return the names that a step captures, itself or in its `done`."""
+    return {*step.capture, *(step.done.capture if step.done else ())}

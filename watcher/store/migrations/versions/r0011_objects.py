@@ -1,0 +1,71 @@
+"""A debt gets one record for each object, and a time for its next revisit. Losses get a table."""
+
+import json
+import re
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0011"
+down_revision = "0010"
+
+_UNCHANGED = ("marker", "probe", "created_at", "address", "recipe", "values", "hidden", "account")
+_PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)")
+
+
+def upgrade() -> None:
+    op.add_column("debts", sa.Column("revisit", sa.Text))
+    op.add_column("debts", sa.Column("revisit_age", sa.Double))
+    op.add_column("debts", sa.Column("revisit_at", sa.Double))
+    op.create_index("debts_by_revisit", "debts", ["revisit"])
+    op.create_table(
+        "losses",
+        sa.Column("probe", sa.Text, primary_key=True),
+        sa.Column("reason", sa.Text, primary_key=True),
+        sa.Column("age", sa.Double, primary_key=True),
+        sa.Column("marker", sa.Text, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("message", sa.Text, nullable=False),
+    )
+    connection, debts = op.get_bind(), sa.table("debts", sa.column("marker"), sa.column("debt"))
+    for marker, stored in connection.execute(sa.select(debts.c.marker, debts.c.debt)).all():
+        converted = json.dumps(_converted(json.loads(stored)))
+        connection.execute(sa.update(debts).where(debts.c.marker == marker).values(debt=converted))
+
+
+def _converted(old: dict[str, Any]) -> dict[str, Any]:
+    """Every teardown step that is still owed becomes a chore. A sweep then finds its object."""
+    new = {key: old[key] for key in (*_UNCHANGED, "queue") if key in old}
+    accepted = old.get("torn_down", ())
+    chores = {
+        f"teardown.{name}": "accepted" if name in accepted else "in_doubt"
+        for name in old.get("teardown", ())
+        if _may_be_needed(old, name)
+    }
+    return new | {"objects": {"main": _main(old)}, "chores": chores, "problem": old.get("note", "")}
+
+
+def _may_be_needed(old: dict[str, Any], name: str) -> bool:
+    """A step is not needed if its URL has the id of a parent whose create was never sent."""
+    probe = old["recipe"]["probe"]
+    known = {*old.get("values", ()), *old.get("unsure", ())}
+    from_setup = {n for step in probe.get("setup", {}).values() for n in step.get("capture", ())}
+    url = probe.get("teardown", {}).get(name, {}).get("url", "")
+    return from_setup.intersection(_PLACEHOLDER.findall(url.partition("?")[0])) <= known
+
+
+def _main(old: dict[str, Any]) -> dict[str, Any]:
+    existence = old.get("existence", "none")
+    if existence == "none":
+        return {"existence": "gone", "gone_at": old["created_at"], "writes": {"delete": "accepted"}}
+    # The first release did not store what became of the delete, so it may have arrived.
+    deletion = old.get("deletion", "in_doubt")
+    return {
+        "existence": existence,
+        "id_is_proven": bool(old.get("witnesses")),
+        "taken_over": old.get("taken_over", False),
+        "shown_by": old.get("shapes", {}),
+        "writes": {} if deletion == "not_sent" else {"delete": deletion},
+        "possible": old.get("possible", False),
+    }
