@@ -73,7 +73,7 @@ class ObjectRecord:
     ids_before: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each list, the ids of other people's objects that it had before our create."""
     taken_over: bool = False
-    """The create expected a 201 and got a 200, so it probably changed an existing object."""
+    """The create changed an object that was there, as a 200 in place of a 201 suggests."""
     own_texts: tuple[str, ...] = ()
     """Digests of the texts with the marker that the object showed during its own run."""
     shown_by: dict[str, Shape] = field(default_factory=dict)

@@ -116,10 +116,10 @@ class History:
         liar, chance, debts = self.liar, self.chance, self.debts()
         for thing in [thing for thing in liar.ours() if chance.random() < 0.15]:
             record = debts.get(thing.marker, {}).get("objects", {}).get("main", {})
-            # Nothing tells an exact copy from the original, except an id that was proven before.
+            # Nothing tells an exact copy from the original, except an id that we never had.
             if thing.kind == "things" and record.get("id_is_proven") and chance.random() < 0.5:
                 self.tell(f"{thing.address} is copied")
-                liar.add("things", thing.inside, thing.fields)
+                liar.add("things", thing.inside, thing.fields).id += 1000 * len(liar.log)
             if thing in liar.things:
                 self.remove_by_hand(thing)
         for thing in [thing for thing in liar.ours() + liar.deleted if chance.random() < 0.1]:
@@ -154,6 +154,7 @@ class History:
         try:
             self.load(EDITS[name](self.probe))
             self.tell(name)
+            self.liar.upserted_in = self.liar.upserted_in if "p" in self.config.probes else None
             self.was_disturbed = True
         except ConfigError:
             self.load(self.probe)

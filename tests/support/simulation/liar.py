@@ -17,7 +17,7 @@ OUTAGES = {
 MISHAPS = ["lost reply", "lost request", "503 after the work", "500 after the work", "one 500"]
 MISHAPS += ["kill", "kill after the work", "sleep", "lease lost", *OUTAGES, *OUTAGES]
 _ADDRESS = re.compile(
-    r"(?:/primary|/pages)?((?:/(?:orgs|folders)/\d+)*)/(\w+)(?:/(\d+))?(/delete)?"
+    r"(?:/primary|/pages)?((?:/(?:orgs|folders)/\d+)*)/(orgs|folders|things)(?:/(\d+))?(/delete)?"
 )
 
 

@@ -50,10 +50,15 @@ def is_page(reply: Reply) -> bool:
 @movable
 def is_only_in_a_sidebar(reply: Reply, words: Collection[str]) -> bool:
     """Return whether an HTML page has our words only in its links, `<aside>` and `<nav>`."""
-    if not is_page(reply):
-        return False
-    rest = _LINKS_AND_SIDEBARS.sub(b"", reply.body.lower())
-    return not any(word.encode() in rest for word in words)
+    rest = _LINKS_AND_SIDEBARS.sub(b"", reply.body.lower()) if is_page(reply) else None
+    return rest is not None and not any(word.encode() in rest for word in words)
+
+
+def without_sidebars(reply: Reply, words: Collection[str]) -> bytes:
+    """Return the body in lower case, less any links and sidebars that only repeat our words."""
+    body = reply.body.lower()
+    is_whole = not is_page(reply) or is_only_in_a_sidebar(reply, words)
+    return body if is_whole else _LINKS_AND_SIDEBARS.sub(b"", body)
 
 
 @movable

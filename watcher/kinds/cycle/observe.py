@@ -125,8 +125,7 @@ class _Cycle:
         for reader in (readers[name] for name in phase.readers if name in readers):
             if reader.step.needs <= values.keys():
                 self._context.proceed()
-                visit = await self._reads.visit(reader.name, reader.step, values)
-                self._reads.hear(MAIN, self._reads.reading(MAIN, reader, visit))
+                await self._reads.visit(reader.name, reader.step, values)
 
     async def _keep_one(self) -> str | None:
         waiting, now = self._revisitor.waiting.values(), self._context.clock.now()

@@ -2,34 +2,40 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from watcher.base.templates import Unusable, Values, render
 from watcher.checks.bounds import movable
+from watcher.kinds.cycle.contents import is_page, without_sidebars
 from watcher.kinds.cycle.revisits.settings import AWKWARD_PATTERN
 from watcher.kinds.cycle.rows import leaves_of, marked_leaves
 from watcher.kinds.cycle.sightings import words_of
-from watcher.model.evidence import Reply
+from watcher.model.evidence import NOT_JSON, Reply
 
 _MOST_TEXTS = 10
+_BREAKS = re.compile(r"[<>\n]")
 
 
 @dataclass(frozen=True)
 class MarkedTexts:
-    """The texts of one JSON object that hold our marker or a revision."""
+    """The texts of one object that hold our marker or a revision."""
 
     fields: frozenset[str] = frozenset()
     digests: frozenset[str] = frozenset()
     """One for each text, together with the name of its field."""
     as_sent: bool = False
     """One of them is exactly what we sent, in the field that we sent it in."""
+    has_no_fields: bool = False
+    """The reply is plain text, which does not show where a value begins and ends."""
 
     def are_a_quotation(self, own_texts: Collection[str]) -> bool:
         """Return whether none of them is what we sent, or what our object once showed."""
-        return bool(self.digests) and not self.as_sent and self.digests.isdisjoint(own_texts)
+        if self.as_sent or not self.digests or (self.has_no_fields and not own_texts):
+            return False
+        return self.digests.isdisjoint(own_texts)
 
 
 def _plain(text: str) -> str:
@@ -37,23 +43,45 @@ def _plain(text: str) -> str:
     return re.sub(AWKWARD_PATTERN, "", text, flags=re.DOTALL).strip().lower()
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
 @movable
 def marked_texts(
-    replies: list[Reply], row: Any, templates: Iterable[tuple[str, str]], values: Values
+    replies: list[Reply], row: Any, templates: Sequence[tuple[str, str]], values: Values
 ) -> MarkedTexts:
     """Describe our row or, if it has not been told from the others, all that the replies hold."""
-    document = row or [reply.json for reply in replies]
-    marked = marked_leaves(document, words_of(values))[:_MOST_TEXTS]
-    sent_fields, sent_texts = set(), set()
-    for field, template in templates:
-        sent_fields.add(field)
+    sent_texts = set()
+    for _, template in templates:
         with suppress(Unusable):
             sent_texts.add(_plain(render(template, values)))
+    if replies[0].json is NOT_JSON:
+        return _in_a_text(replies, sent_texts, words_of(values))
+    document, sent_fields = row or [reply.json for reply in replies], {f for f, _ in templates}
+    marked = marked_leaves(document, words_of(values))[:_MOST_TEXTS]
     has_sent_field = any(sent_fields.intersection(path) for path, _ in leaves_of(document))
     candidates = (text for path, text in marked if not has_sent_field or sent_fields & {*path})
-    named = (f"{path[-1:]} {_plain(text)}".encode(errors="replace") for path, text in marked)
     return MarkedTexts(
         fields=frozenset(key for path, _ in marked for key in path),
-        digests=frozenset(hashlib.sha256(text).hexdigest()[:8] for text in named),
+        digests=frozenset(_digest(f"{path[-1:]} {_plain(text)}") for path, text in marked),
         as_sent=any(_plain(text) in sent_texts for text in candidates),
+    )
+
+
+def _in_a_text(replies: list[Reply], sent: Collection[str], words: Sequence[str]) -> MarkedTexts:
+    """The texts are the lines, or the pieces between tags, up to the word after the marker."""
+    bodies = (without_sidebars(reply, words) for reply in replies)
+    pieces = (piece for body in bodies for piece in _BREAKS.split(body.decode(errors="replace")))
+    marked = [_plain(piece) for piece in pieces if words[0] in piece][:_MOST_TEXTS]
+    beginnings = []
+    for piece in marked:
+        before, _, after = piece.partition(words[0])
+        following = [word for word in after.split() if word not in words][:1]
+        # Numbers near it may be counters or times.
+        beginnings.append(re.sub(r"\d+", "", f"{before} {following}"))
+    return MarkedTexts(
+        digests=frozenset(map(_digest, beginnings)),
+        as_sent=any(piece in sent for piece in marked),
+        has_no_fields=not is_page(replies[0]),
     )

@@ -135,6 +135,9 @@ def _with_the_marker(probe: CycleProbe, layout: ObjectLayout, reading: Reading) 
         proves_id = True
     elif our_id is None:
         proves_id = False
+        if not reader.by_address:
+            listing = listing_in(visit.replies, layout.id_fields, None, words)
+            reading = replace(reading, marked_ids=listing.marked_ids)
     else:
         listing = listing_in(visit.replies, layout.id_fields, our_id, words)
         reading = replace(reading, marked_ids=listing.marked_ids, captured=captured)
@@ -188,6 +191,9 @@ def _without_the_marker(reading: Reading) -> Reading:
     said = step.meaning(reply)
     if not reader.declared and said.is_rejection and said is not Meaning.THROTTLED:
         return replace(reading, answer=Answer.NOT_OFFERED)
+
+    if not reading.is_json and reply.body.strip() and any(s.json_ for s in step.capture.values()):
+        return reading  # a search that captures from JSON has been answered by something else
 
     is_a_count = bool(step.present) and contents.is_a_count(reply)
     holds_other = bool(reader.ids) and reply.ok and contents.holds_an_object(reply)

@@ -86,16 +86,15 @@ def listing_in(
 
 
 @movable
-def ids_of_others(replies: list[Reply], id_fields: Sequence[str]) -> tuple[str, ...]:
-    """Return the ids of the rows that hold no marker of any run."""
-    found: list[str] = []
+def markers_by_id(replies: list[Reply], id_fields: Sequence[str]) -> dict[str, frozenset[str]]:
+    """Return the id of each row, with the markers of any runs that it holds."""
+    found: dict[str, frozenset[str]] = {}
     for reply in replies:
         has_markers = bool(_ANY_MARKER.search(reply.text)) or reply.structured is not None
         for key, row in _rows(reply.json, id_fields):
-            texts = (as_text(leaf) for _, leaf in leaves_of(row, key))
-            if not (has_markers and any(map(_ANY_MARKER.search, texts))):
-                found.append(as_text(row[key]))
-    return tuple(found)
+            texts = (as_text(leaf) for _, leaf in leaves_of(row, key)) if has_markers else ()
+            found[as_text(row[key])] = frozenset(_ANY_MARKER.findall(" ".join(texts).lower()))
+    return found
 
 
 @movable

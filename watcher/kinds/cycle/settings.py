@@ -260,7 +260,7 @@ class CycleProbe(Sampled):
 
     def _revisit_mistakes(self) -> Found:
         readers = self.layouts[MAIN].readers.values()
-        if self.revisit.kept and not any(each.step.source or each.by_address for each in readers):
+        if self.revisit.kept and not any(reader.can_judge_a_kept_object for reader in readers):
             advice = "add a reader that asks for the object by its id, or one with `source: true`"
             yield ("revisit", "kept"), f"a list cannot show that an old object is lost; {advice}"
 

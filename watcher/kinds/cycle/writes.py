@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from watcher.base.templates import as_text, is_identifier
+from watcher.base.templates import as_text, is_identifier, names_in
 from watcher.base.text import brief, shown
 from watcher.checks.captures import Captured, capture
 from watcher.checks.expect import Finding
@@ -74,6 +74,8 @@ def took_over(step: Step, visit: Visit) -> bool:
     """Whether a create that should answer 201 gave 200, as a server does that updates instead."""
     if len(visit.own) != 1 or not (reply := visit.reply) or reply.status != 200:
         return False
+    if "marker" in names_in(step.path.rstrip("/").rpartition("/")[2]):
+        return False  # nothing can have been at an address that ends in a new marker
     return step.expect.accepts(201) and not step.expect.accepts(200)
 
 

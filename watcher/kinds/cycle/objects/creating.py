@@ -14,11 +14,12 @@ from watcher.kinds.cycle.objects.layout import ObjectLayout
 from watcher.kinds.cycle.objects.ledger import Ledger
 from watcher.kinds.cycle.objects.reads import Reads
 from watcher.kinds.cycle.objects.rules import Why
-from watcher.kinds.cycle.rows import ids_of_others
+from watcher.kinds.cycle.rows import markers_by_id
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.steps import SetupStep
 from watcher.kinds.cycle.writes import result_of_create, safe_captures, took_over
 from watcher.kinds.polling import Progress, Write
+from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import MAIN, Debt, Revisit, WriteResult
 from watcher.model.evidence import Role, Visit
 from watcher.transports.settings import Step, Target
@@ -58,11 +59,27 @@ class Creator:
         self._ids_before: dict[str, dict[str, tuple[str, ...]]] = {}
         """For each object, and then for each list, the ids that were there before its create."""
 
-    def note_list(self, layout: ObjectLayout, name: str, visit: Visit) -> None:
-        """Remember which ids an uncached list has, before the object is created."""
-        is_telling = layout.ids and not is_cached(visit) and all(r.ok for r in visit.replies)
-        if is_telling and (ids := ids_of_others(visit.replies, layout.id_fields)):
+    async def note_list(self, layout: ObjectLayout, name: str, visit: Visit) -> None:
+        """Remember the ids of other people's objects in an uncached list, before our create."""
+        if is_cached(visit) or not all(reply.ok for reply in visit.replies):
+            return
+        rows = markers_by_id(visit.replies, layout.id_fields)
+        # A row with a marker is a probe's own, unless that probe's create may have overwritten it.
+        overwriting = await self._may_have_overwritten() if any(rows.values()) else set()
+        if ids := tuple(one for one, held in rows.items() if not held or held & overwriting):
             self._ids_before.setdefault(layout.key, {})[name] = ids
+
+    async def _may_have_overwritten(self) -> set[str]:
+        """Return the markers of the leftovers, of any probe, that may be other people's objects."""
+        try:
+            leftovers = await self._context.debts.leftovers()
+        except StoreUnavailable:
+            return set()  # nothing is created while the store is away
+        return {
+            debt.marker
+            for debt in leftovers
+            if any(left.taken_over or left.ids_before for left in debt.open_objects.values())
+        }
 
     async def set_up(self) -> bool:
         """Send the steps of `setup`. Return whether the cycle can go on."""
@@ -73,7 +90,7 @@ class Creator:
             for layout in self._probe.layouts.values():
                 makers = (self._probe.named_steps[maker] for maker in layout.makers)
                 if step.is_safe and any(tidy_path(step) == tidy_path(m) != "" for m in makers):
-                    self.note_list(layout, label, visit)
+                    await self.note_list(layout, label, visit)
                 if label in layout.makers and not await self._may_use_parent(layout):
                     return False
         return True
@@ -90,10 +107,8 @@ class Creator:
         for reader in by_id[:1]:
             self._context.proceed()
             await self.reads.ask(layout.key, reader)
-        if not layout.ids <= situation.values.keys() or not layout.ids:
-            return True
         situation = self.reads.situation(layout.key)
-        refusal = rules.check_id_is_ours(layout.last_removal, situation)
+        refusal = rules.may_write(layout.last_removal, situation)
         if refusal is None or refusal.why not in (Why.OTHER_OBJECT, Why.WAS_THERE_BEFORE):
             return True
         self.driver.held_back.append(messages.parent_not_ours(layout, refusal, situation))
@@ -111,7 +126,7 @@ class Creator:
 
         result = result_of_create(step, visit)
         for layout in layouts if result is not WriteResult.REFUSED else new:
-            is_upsert = bool(layout.ids) and took_over(step, visit)
+            is_upsert = took_over(step, visit)
             self.ledger.note(record.CreateAnswered(layout.key, result, is_upsert))
         is_usable = result is WriteResult.ACCEPTED if layouts else accepted(step, visit)
         is_harmless = step.is_safe or (isinstance(step, SetupStep) and is_login(self._probe, step))

@@ -244,7 +244,9 @@ def _reader(probe: "CycleProbe", name: str, step: CycleStep, ids: frozenset[str]
         and not ids & step.capture.keys()
     )
     asked_by = ids & step.content_names
-    return Reader(name, step, step.target or probe.target, asked_by, bool(asked_by) or by_marker)
+    by_other_id = not ids and _ends_with(step, captured_by(probe.steps["create"]))
+    target = step.target or probe.target
+    return Reader(name, step, target, asked_by, bool(asked_by) or by_marker, by_other_id)
 
 
 def _own_reader(

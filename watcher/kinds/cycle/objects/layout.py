@@ -34,8 +34,15 @@ class Reader:
     """The object's ids that it asks by."""
     by_address: bool
     """It asks for the one object, and not for a list or a search."""
+    by_other_id: bool = False
+    """It asks for the one object by an id that no write uses, as they go by the marker."""
     declared: bool = True
     """False for a read that the watcher adds by itself, which the target may not offer."""
+
+    @property
+    def can_judge_a_kept_object(self) -> bool:
+        """A list moves on, so it cannot show that an old object is lost."""
+        return self.step.source or self.by_address or self.by_other_id
 
     @property
     def is_search(self) -> bool:

@@ -103,10 +103,10 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
 
 
 def _upsert(situation: Situation) -> str:
-    maker, ids = situation.layout.makers[0], describe_ids(situation.values, situation.layout.ids)
-    sign = f"{ids} was in the list before {maker} was sent"
-    if situation.record.taken_over:
-        sign = f"{maker} answered 200 where 201 was expected"
+    maker = situation.layout.makers[0]
+    sign = f"{maker} answered 200 where 201 was expected"
+    if situation.record.ids_before:
+        sign = f"the object with the marker has an id that was in the list before {maker} was sent"
     return (
         f"{sign}. The server may have changed an object that was there (an upsert), instead of "
         f"making a new one. Restore that object by hand, and put the marker in every field of "

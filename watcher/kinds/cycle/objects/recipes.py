@@ -9,7 +9,7 @@ from pydantic import JsonValue, ValidationError
 from watcher.base.fields import Settings
 from watcher.base.redaction import has_mark
 from watcher.kinds.context import Context
-from watcher.kinds.cycle.objects.record import StepsEdited
+from watcher.kinds.cycle.objects.record import StepsEdited, apply
 from watcher.kinds.cycle.settings import FROM_A_DEBT, CycleProbe
 from watcher.model.debt import Debt
 from watcher.settings.probe import Probe, step_name
@@ -61,6 +61,8 @@ def choose_steps(
         return as_stored
     if as_stored and _has_lost_a_step(current, as_stored.probe, debt):
         return as_stored
+    if as_stored and debt.settled and _has_lost_its_readers(debt, edit):
+        return as_stored
     return ChosenSteps(current, context.targets, edit)
 
 
@@ -73,6 +75,12 @@ def _has_lost_a_step(today: CycleProbe, stored: CycleProbe, debt: Debt) -> bool:
         if has_lost_its_id or len(now.removals) < len(then.removals):
             return True
     return False
+
+
+def _has_lost_its_readers(debt: Debt, edit: StepsEdited) -> bool:
+    """Return whether an object would have no reader left that has found it gone."""
+    edited = apply(debt, edit).objects
+    return any(old.gone_for and not edited[key].gone_for for key, old in debt.objects.items())
 
 
 def has_moved(debt: Debt, current: Probe | None, context: Context) -> bool:

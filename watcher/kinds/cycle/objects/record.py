@@ -144,6 +144,11 @@ class IdsNarrowed(ObjectEvent):
 
 
 @dataclass(frozen=True)
+class TakenOver(ObjectEvent):
+    """A list shows the marker in a row that it already had before our create."""
+
+
+@dataclass(frozen=True)
 class IdProven(ObjectEvent):
     pass
 
@@ -298,6 +303,8 @@ def _fields(record: ObjectRecord, event: ObjectEvent) -> dict[str, Any]:
                 for name, listed in record.ids_before.items()
             }
             return {"ids_before": {name: listed for name, listed in narrowed.items() if listed}}
+        case TakenOver():
+            return {"taken_over": True}
         case IdProven():
             return {"id_is_proven": True}
         case NotFoundBy(_, readers):

@@ -70,6 +70,12 @@ class Situation:
         removals = (result for name, result in self.record.writes.items() if name != "update")
         return any(result is not WriteResult.REFUSED for result in removals)
 
+    @property
+    def may_be_in_the_trash(self) -> bool:
+        """Whether a soft delete may have worked, and the purge that follows it is still owed."""
+        is_purged = self.delete_result is WriteResult.ACCEPTED
+        return len(self.layout.removals) > 1 and self.may_have_been_deleted and not is_purged
+
     def had_shown(self, reading: Reading) -> bool:
         return reading.name in self.record.shown_by
 
@@ -106,6 +112,8 @@ def may_write(write: PlannedWrite, situation: Situation) -> Refusal | None:
     """Return why this write must not be sent, or None if it may be."""
     if not write.step.needs <= situation.values.keys():
         return Refusal(Why.VALUE_UNKNOWN)
+    if situation.record.taken_over:
+        return Refusal(Why.WAS_THERE_BEFORE)
     # An object that is addressed by the marker can be no one else's.
     refusal = check_id_is_ours(write, situation) if write.ids else None
     return refusal or check_aim(write, situation)
@@ -124,11 +132,11 @@ def check_aim(write: PlannedWrite, situation: Situation) -> Refusal | None:
 
 
 def check_id_is_ours(write: PlannedWrite, situation: Situation) -> Refusal | None:
-    if situation.record.taken_over:
-        return Refusal(Why.WAS_THERE_BEFORE)
     for reading in most_trusted_on_the_id(write, situation):
         if reading.holds_other:
             return Refusal(Why.OTHER_OBJECT, reading)
+        if reading.proves_id and situation.is_a_quotation(reading):
+            return Refusal(Why.NOT_SHOWN, reading)
 
     proofs = proofs_of_the_id(write, situation)
     earlier = None if write.name == "update" else situation.record.writes.get(write.name)
@@ -244,15 +252,19 @@ def is_deleted_and_not_found(situation: Situation) -> bool:
     if situation.delete_result is not WriteResult.ACCEPTED:
         return False
     witnesses = [r for r in situation.readers if r.name in situation.record.shown_by]
+    if _all_say_not_found(
+        most_trusted_answers(witnesses, situation, situation.shown_in_this_attempt)
+    ):
+        return True
+    # Unless a purge follows, the user's own readers define "deleted", even for a soft delete.
     declared = [reader for reader in witnesses if reader.declared]
-    # The user's own readers define "deleted", even if a read that we added sees a soft delete.
-    return any(
-        answers and all(a.answer in (Answer.NOT_FOUND, Answer.OTHER_OBJECT) for a in answers)
-        for answers in (
-            most_trusted_answers(witnesses, situation, situation.shown_in_this_attempt),
-            most_trusted_answers(declared, situation),
-        )
-    )
+    has_no_purge = len(situation.layout.removals) == 1
+    return has_no_purge and _all_say_not_found(most_trusted_answers(declared, situation))
+
+
+def _all_say_not_found(answers: list[Reading]) -> bool:
+    not_found = (Answer.NOT_FOUND, Answer.OTHER_OBJECT)
+    return bool(answers) and all(reading.answer in not_found for reading in answers)
 
 
 def is_missing_beside_a_control(situation: Situation) -> bool:
@@ -266,6 +278,8 @@ def is_missing_beside_a_control(situation: Situation) -> bool:
         reader
         for reader in situation.readers
         if record.id_is_proven or not reader.ids
+        # Lists and searches usually leave the trash out.
+        if reader.by_address or reader.step.source or not situation.may_be_in_the_trash
         # One that shows neither this object nor the live one cannot see such objects at all.
         if reader.name in record.shown_by or situation.controls.get(reader.name, True)
     ]
@@ -276,9 +290,8 @@ def is_missing_beside_a_control(situation: Situation) -> bool:
 def has_a_control(reading: Reading, situation: Situation) -> bool:
     """Return whether the reader is seen to show live objects. Another's under our id is one."""
     shows_a_live_object = reading.answer is Answer.OTHER_OBJECT and situation.had_shown(reading)
-    return not reading.cached and (
-        shows_a_live_object or situation.controls.get(reading.name, False)
-    )
+    is_controlled = shows_a_live_object or situation.controls.get(reading.name, False)
+    return is_controlled and reading.bypassed_caches and not reading.cached
 
 
 def copy_elsewhere(situation: Situation) -> Reading | None:

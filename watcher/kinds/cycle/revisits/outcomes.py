@@ -96,7 +96,7 @@ def reader_for_kept(situation: Situation, first_read: FirstRead | None) -> Reade
     able = [
         reader
         for reader in situation.readers
-        if reader.step.source or (reader.by_address and reader.name not in situation.copies)
+        if reader.can_judge_a_kept_object and reader.name not in situation.copies
     ]
     first = first_read.reader if first_read else None
     return min(able, key=lambda r: (r.name != first, not r.declared), default=None)
