@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 discovery replicas llama chat-pages mcp-servers drill bench soak dashboards
+.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 discovery replicas llama chat-pages mcp-servers drill bench soak simulation dashboards
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -36,6 +36,10 @@ bench: setup programs
 soak: setup programs
 	@sh tests/install-programs.sh faketime:faketime
 	$(BIN)/pytest --quiet --capture=no tests/soak/*.py $(ARGS)
+
+# Outside CI: clean-up in 5,000 histories of a server that lies, where CI tries 100.
+simulation: setup
+	WATCHER_HISTORIES=5000 $(BIN)/pytest --quiet -n 4 tests/kinds/cycle/test_lying_server.py $(ARGS)
 
 # Outside CI: rewrites dashboards/, and checks it against Grafana's types from npm.
 dashboards: setup

@@ -50,6 +50,7 @@ def test_repeats_end_with_the_windows_and_show_gives_the_timeline(project, cms):
         *["GET"] * 2,
         "POST",
         *["GET"] * 4,
+        *["GET"] * 3,  # the revisit of the previous run's object, and its control
         "DELETE",
         *["GET"] * 4,
     ]

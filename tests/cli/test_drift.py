@@ -78,7 +78,7 @@ async def test_history_gives_the_alarms_that_were_raised_and_accept_ends_them(pr
     config = {"probes": [{"name": "p", "kind": "http", "url": server(Answer()).url}]}
     async with recording(project, config) as watch:
         await watch.run(40)
-        assert "nothing of p has drifted" in project.cli("accept", "p").stderr
+        assert "nothing to accept for p" in project.cli("accept", "p").stderr
         await watch.run(20, seconds=2)
     [incident], [alarm] = project.json("incidents"), project.json("drift")
     assert alarm == {"probe": "p", **incident["drifts"][0]}

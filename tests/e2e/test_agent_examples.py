@@ -45,8 +45,9 @@ async def test_one_cycle_reports_three_faults_apart_and_leaves_nothing(project, 
     def reads():
         return site.get("/mcp/calls.csv").text.count("get_article")
 
-    # Two reads come before the delete. Five more, a second apart, outlast what is allowed.
-    enough = reads() + 2 + 5
+    # Four reads come before the delete, two of them for the revisit of the healthy run's article.
+    # Five more, a second apart, outlast what is allowed.
+    enough = reads() + 4 + 5
     running = asyncio.create_task(run_of(project, "agent-articles"))
     await asyncio.to_thread(eventually, lambda: running.done() or reads() >= enough, 120)
     site.delete("/faults/stale-read").raise_for_status()

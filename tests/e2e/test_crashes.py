@@ -1,13 +1,11 @@
 """kill -9 at each step of a cycle, then a restart."""
 
 import threading
-from contextlib import closing
 
 from tests.support.cms import BY_MARKER, FIND, ORDER, THEIRS, UPDATE, Cms, cycle
+from tests.support.debts import listed_markers
 from tests.support.programs import eventually
 from tests.support.servers import HANG_UP
-from watcher.store import tables
-from watcher.store.connect import connect
 
 
 def held_at(server, position, carried_out, killed):
@@ -46,15 +44,19 @@ def test_a_kill_at_any_step_leaves_nothing_of_ours_and_loses_nothing_of_theirs(p
     killed.set()
     assert sum(cms.things != THEIRS for cms in stores.values()) == 16
 
-    def debts():
-        with closing(connect(str(project.db))) as database, database.reading() as connection:
-            return connection.execute(tables.debts.select()).all()
-
     with project.serve() as served:
-        eventually(lambda: not debts(), 90)
+        eventually(lambda: all(cms.things == THEIRS for cms in stores.values()), 90)
         assert served.metric("watcher_missed_runs_total", cause="downtime") == len(probes)
     for name, cms in stores.items():
         methods = [seen.method for seen in cms.server.requests]
         assert cms.things == THEIRS, name
         assert methods.count("POST") + methods.count("PUT") == 1, name
         assert methods.count("PATCH") <= 1, name
+
+    # A record whose object no sweep has seen waits for the next run, which is its control.
+    def is_settled_by_a_run():
+        project.cli("run")
+        return not listed_markers(project)
+
+    eventually(is_settled_by_a_run, 90)
+    assert all(cms.things == THEIRS for cms in stores.values())

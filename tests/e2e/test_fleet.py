@@ -117,10 +117,7 @@ def test_each_slot_runs_once_whatever_dies(project, cms, server):
         second.process.wait()
         scene.flowing.set()
         eventually(lambda: not fleet.query("SELECT 1 FROM claims") and cms.things == THEIRS)
-        # Objects that were deleted during the outage are looked for until their debts are old.
-        aged = """(debt::jsonb || '{"created_at": 0}')::text"""
-        ageing = f"UPDATE debts SET lease_until = 0, debt = {aged} RETURNING 1"
-        eventually(lambda: not fleet.query(ageing), 70)
+        eventually(lambda: not fleet.query("SELECT debt FROM debts WHERE revisit IS NULL"), 70)
         assert cms.things == THEIRS
         assert len(pager.requests) == 1
         assert fleet.query("SELECT probe FROM incidents") == [("job",)]

@@ -4,20 +4,19 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.databases import KEYS, STEPS, STRANGERS, Articles, redis_server
+from tests.support.debts import listed_markers
 from tests.support.fleet import Fleet
 from tests.support.postgres import postgres
 from tests.support.programs import eventually
 from tests.support.relays import relay_to
 from watcher.model.codec import read_evidence
 from watcher.model.run import Trigger
-from watcher.store import tables
-from watcher.store.connect import connect
 
 LAG, POLL = 1.5, 0.2
 
@@ -150,16 +149,19 @@ def test_a_kill_at_any_step_leaves_nothing(project, postgres_url, request, with_
         2,
     )
 
-    def debts():
-        with closing(connect(str(project.db))) as database, database.reading() as connection:
-            return connection.execute(tables.debts.select()).all()
-
     with project.serve():
-        eventually(lambda: not debts(), 90)
-    assert (articles.rows, keys.client.keys()) == (STRANGERS, [])
+        eventually(lambda: (articles.rows, keys.client.keys()) == (STRANGERS, []), 90)
     for link in links:
         heard = b"".join(link.heard)
         assert heard.count(b"insert into") + heard.count(b"\nSET\r") == 1
+
+    # A record whose object no sweep has seen waits for the next run, which is its control.
+    def is_settled_by_a_run():
+        project.cli("run")
+        return not listed_markers(project)
+
+    eventually(is_settled_by_a_run, 90)
+    assert (articles.rows, keys.client.keys()) == (STRANGERS, [])
 
 
 def test_a_worker_of_a_fleet_runs_them(project, postgres_server):

@@ -67,7 +67,8 @@ def test_it_keeps_memories_cursors_and_self_tests_and_pays_the_debt(project, cms
 
     with project.serve() as served:
         project.json("trigger", "calls", "home", "--wait")
-        eventually(lambda: not rows(project, "SELECT marker, probe FROM debts"), 60)
+        unsettled = "SELECT marker, probe FROM debts WHERE revisit IS NULL"
+        eventually(lambda: not rows(project, unsettled), 60)
         assert served.http.post("/ping/backup").status_code == 200
         eventually(lambda: len(heartbeats(project)[0][2]) == 2)
         [promise] = served.http.get("/api/v1/coverage").json()

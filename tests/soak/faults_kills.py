@@ -18,6 +18,7 @@ import pytest
 
 from tests.support import providers
 from tests.support.cms import BY_MARKER, FIND, ORDER, THEIRS, UPDATE, cycle
+from tests.support.debts import listed_markers
 from tests.support.faults import assert_no_bug, http, rows, tell
 from tests.support.programs import eventually
 from tests.support.servers import Answer, free_port
@@ -135,12 +136,12 @@ def test_kills_lose_nothing_that_was_acknowledged_and_repeat_no_write(project, s
         for n in range(KILLS):
             kills.append(live_and_die(project, port, chance, project.folder / f"serve-{n}.log"))
             alive = set(MARKER.findall(str(cms.things.copy())))
-            owed = {marker for (marker,) in rows(project, "SELECT marker FROM debts")}
+            owed = set(listed_markers(project))
             assert alive <= owed, f"objects without a debt after kill {n}"
             debts |= owed
     world.breaking = False
     with project.serve():
-        eventually(lambda: not rows(project, "SELECT 1 FROM debts"), 120)
+        eventually(lambda: not listed_markers(project), 120)
         unfinished = "SELECT id FROM incidents WHERE resolved_at IS NULL OR announcing"
         eventually(lambda: not rows(project, unfinished), 360)
 

@@ -37,6 +37,9 @@ def fleet(project, database):
     assert PASSWORD not in started.logs()
 
 
+UNFINISHED = "SELECT 1 FROM claims UNION SELECT 1 FROM debts WHERE revisit IS NULL"
+
+
 def passed_since(fleet, name, moment):
     return [run for run in fleet.runs(name) if run.outcome == "pass" and run.started_at > moment]
 
@@ -45,7 +48,7 @@ def settle(fleet, *replicas):
     for replica in replicas:
         replica.process.terminate()
         replica.process.wait(30)
-    eventually(lambda: not fleet.query("SELECT 1 FROM claims UNION SELECT 1 FROM debts"), 70)
+    eventually(lambda: not fleet.query(UNFINISHED), 70)
 
 
 @contextmanager
@@ -195,7 +198,7 @@ def test_a_worker_that_is_told_to_stop_cleans_up_first(project, fleet, cms):
     assert (worker.wait(20), cms.things) == (0, THEIRS)
     reading.set()
     assert [run.reason for run in fleet.runs("p")] == ["interrupted"]
-    assert not fleet.query("SELECT 1 FROM claims UNION SELECT 1 FROM debts")
+    assert not fleet.query(UNFINISHED)
     assert not fleet.query("SELECT 1 FROM incidents")
 
 

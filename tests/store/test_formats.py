@@ -1,6 +1,6 @@
 """Databases as releases wrote them.
 
-The files in formats/ never change; a new format adds three.
+The dumps in formats/ never change; a new format adds three. debts.jsonl has more debts of releases.
 """
 
 import json

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from tests.support.postgres import query
 from tests.support.programs import eventually
 from watcher.kinds.stores import StoreUnavailable
-from watcher.model.debt import Debt, Existence
+from watcher.model.debt import MAIN, Debt, Existence, ObjectRecord
 from watcher.model.run import Trigger
 from watcher.model.signals import Stretch
 from watcher.settings.schedule import Every
@@ -79,7 +79,7 @@ async def test_a_debt_that_was_settled_during_an_outage_is_forgotten_afterwards(
     store = AsyncStore(database)
     ledger = debts.StoredDebts(store)
     debt = Debt(marker="watcherx", probe="p", created_at=0, address="", recipe={})
-    await ledger.save(replace(debt, existence=Existence.EXISTS))
+    await ledger.save(replace(debt, objects={MAIN: ObjectRecord(existence=Existence.EXISTS)}))
     with monkeypatch.context() as outage:
         outage.setattr(database, "writing", away)
         with pytest.raises(StoreUnavailable):

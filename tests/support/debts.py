@@ -4,8 +4,12 @@ import json
 import sqlite3
 from contextlib import closing
 
+from sqlalchemy import select
+
 from tests.support.cms import cycle
 from tests.support.servers import Answer
+from watcher.store import tables
+from watcher.store.connect import connect
 
 
 def on(cms, method, reply, *, carried_out):
@@ -48,6 +52,18 @@ async def leave_one(project, cms, probe=None):
     run = await project.run(probe or cycle(), targets=cms.targets)
     assert run.reasons == ["server_error", "cleanup_failed"]
     heal(cms)
+
+
+def listed_markers(project):
+    """Return the debts that are not settled, whether or not a process holds them."""
+    unsettled = select(tables.debts.c.marker).where(tables.debts.c.revisit.is_(None))
+    with closing(connect(str(project.db))) as database, database.reading() as connection:
+        return connection.scalars(unsettled).all()
+
+
+def stored_revisits(project):
+    with closing(sqlite3.connect(project.db, timeout=30)) as connection:
+        return connection.execute("SELECT revisit, revisit_age FROM debts").fetchall()
 
 
 def let_time_pass(project, seconds):

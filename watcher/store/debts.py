@@ -51,7 +51,7 @@ def _debts_where(
 
 def kept_by_probe(connection: Connection) -> dict[str, int]:
     query = select(debts.c.probe, func.count()).where(_IS_KEPT).group_by(debts.c.probe)
-    return dict(connection.execute(query).tuples().all())
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def expire_revisits(connection: Connection, now: float) -> None:

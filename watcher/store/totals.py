@@ -142,8 +142,8 @@ def _summed(
     if since % DAY or until % DAY:
         spreads = select(*by, total.runs, total.first_at, total.last_at)
         cut = spreads.where(total.day.in_([first, last]), ~whole)
-        for *values, runs, first_at, last_at in connection.execute(cut):
-            if count := Spread(runs, first_at, last_at).within(since, until):
+        for *values, in_all, first_at, last_at in connection.execute(cut):
+            if count := Spread(in_all, first_at, last_at).within(since, until):
                 yield values, count, True
 
 

@@ -5,27 +5,22 @@ few histories that are excused. `make simulation` tries 5,000.
 """
 
 import os
-from collections import Counter
 
 import pytest
 
 from tests.support.servers import Answer, serving
 from tests.support.simulation.history import History, without_real_time
+from tests.support.simulation.removed_rules import RULES
 
 HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 100))
 AT_A_TIME = 10
 
 
 async def play(project, seeds):
-    """Return how often each excuse was needed."""
-    excused = Counter()
     async with project.runner() as runner, project.runner() as other:
         for seed in seeds:
             with serving(Answer()) as site:
-                history = History(seed, project, (runner, other), site)
-                await history.play()
-            excused += history.liar.excused
-    return excused
+                await History(seed, project, (runner, other), site).play()
 
 
 LATER = [pytest.param(n, marks=pytest.mark.slow) for n in range(AT_A_TIME, HISTORIES, AT_A_TIME)]
@@ -33,7 +28,17 @@ LATER = [pytest.param(n, marks=pytest.mark.slow) for n in range(AT_A_TIME, HISTO
 
 @pytest.mark.parametrize("first", [0, *LATER])
 async def test_nothing_of_theirs_changes_and_nothing_of_ours_is_forgotten(
-    project, monkeypatch, record_property, first
+    project, monkeypatch, first
 ):
     without_real_time(monkeypatch)
-    record_property("excused", dict(await play(project, range(first, first + AT_A_TIME))))
+    await play(project, range(first, first + AT_A_TIME))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+async def test_the_simulation_fails_without_any_one_rule(project, monkeypatch, rule):
+    without_real_time(monkeypatch)
+    await play(project, [rule.seed])
+    monkeypatch.setattr(rule.holder, rule.attribute, rule.replacement)
+    with pytest.raises(AssertionError, match=r"stranger's|forgotten|not listed|overwritten again"):
+        await play(project, [rule.seed])

@@ -117,9 +117,8 @@ class Liar:
         if self.outage and seen.method != "GET" and self.outage.status == 200:
             self._note_accepted(seen)
         answer = self.outage or self._despite(mishap, seen)
-        self.log.append(
-            f"{seen.method} {seen.target} -> {mishap or ''} {answer and (answer.status, answer.body)}"
-        )
+        said = answer and (answer.status, answer.body)
+        self.log.append(f"{seen.method} {seen.target} -> {mishap or ''} {said}")
         if mishap in ("kill", "kill after the work") or (mishap and seen.method == "GET"):
             self.on_mishap(mishap)
         return answer

@@ -96,7 +96,8 @@ async def test_a_refused_token_is_renewed_once(ask, server, revoked, reason):
 
 async def test_a_renewal_that_did_not_help_is_repeated_for_a_write_only(ask, server):
     issuer = Issuer(server, range(99))
-    steps = {name: {"url": "/"} for name in "abc"} | {"d": {"url": "/", "method": "DELETE"}}
+    write = {"url": "/", "method": "DELETE", "always": True}
+    steps = {name: {"url": "/"} for name in "abc"} | {"d": write}
     assert (await issuer.ask(ask, steps=steps)).reason == "auth_rejected"
     methods = " ".join(seen.method for seen in issuer.site.requests)
     assert methods == "POST GET POST GET GET GET DELETE POST DELETE"

@@ -9,6 +9,7 @@ import pytest
 from tests.support import sdk_server
 from tests.support.agent import CYCLE, Agent, result
 from tests.support.cms import THEIRS, cycle
+from tests.support.debts import sweep
 from tests.support.programs import eventually, started
 from tests.support.servers import HANG_UP, Answer, free_port
 from watcher.config.problems import ConfigError
@@ -97,7 +98,11 @@ async def test_no_server_and_a_server_that_hangs(project, agent):
     assert (run.reason, run.reached) == ("connect_failed", "not_sent")
     on(agent, "get", lambda seen: agent.server.closing.wait(60) and None, when=lambda: agent.notes)
     run = await project.run(CYCLE | {"timeout": "3s"}, targets=agent.targets)
-    assert (run.reasons, agent.notes, agent.sessions) == (["timeout"], {}, 0)
+    # While no read works, the note is listed. It is deleted once they work again.
+    assert (run.reasons, len(agent.notes), agent.sessions) == (["timeout", "cleanup_failed"], 1, 0)
+    agent.twist = lambda method, params: None
+    [debt] = await sweep(project)
+    assert (debt.settled, agent.notes, agent.sessions) == (True, {}, 0)
 
 
 async def test_an_event_stream_that_stays_open_after_its_answer_passes(project, agent):

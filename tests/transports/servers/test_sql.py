@@ -136,7 +136,8 @@ async def test_child_rows_without_the_marker_are_listed(project, articles):
     articles.query("insert into tags values (3, 'automatic')")
     tags = {"sql": "delete from tags where article = :id", "params": BY_ID}
     run = await cycle(project, articles.url, STEPS, teardown={"tags": tags})
-    assert (run.reasons, len(await leftovers(project))) == (["cleanup_failed"], 1)
+    assert (run.reasons, len(await leftovers(project))) == (["probe_error", "cleanup_failed"], 1)
+    assert articles.query("select tag from tags") == [("automatic",)]
 
 
 async def test_a_row_that_lost_its_marker_stays_listed(project, articles):

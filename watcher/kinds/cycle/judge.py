@@ -44,10 +44,10 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     else:
         faults += [fault(Reason.PROBE_ERROR, gap, at=math.inf) for gap, _ in gaps]
     if evidence.leftover is not None:
-        told = f"{evidence.held_back.message}. " if evidence.held_back else ""
-        message = (
-            f"{evidence.marker} may be left on the target: {evidence.leftover.replace(told, '')}"
-        )
+        why = evidence.leftover
+        for told in faults:
+            why = why.replace(f"{told.message}. ", "")
+        message = f"{evidence.marker} may be left on the target: {why}"
         faults.append(fault(Reason.CLEANUP_FAILED, message, at=math.inf))
     if evidence.unconfirmed and not evidence.interrupted and not any(f.fails for f in faults):
         message = f"the deletion of {evidence.marker} is not confirmed: {evidence.possible}"

@@ -4,23 +4,21 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl
 
 from watcher.base.redaction import is_credential_field
 from watcher.base.templates import names_in
 from watcher.kinds.context import target_of
+from watcher.kinds.cycle.script import CycleScript
 from watcher.kinds.cycle.steps import SetupStep
 from watcher.model.evidence import NOT_JSON, parse_json
 from watcher.transports.settings import Step, Target
 
-if TYPE_CHECKING:
-    from watcher.kinds.cycle.settings import CycleProbe
-
 _PASSWORD = re.compile(r"pass|pwd|client_?secret", re.IGNORECASE)
 
 
-def is_login(probe: "CycleProbe", step: SetupStep) -> bool:
+def is_login(probe: CycleScript, step: SetupStep) -> bool:
     """A write that makes a session, and no object, so that it may be sent again."""
     if step.login is not None:
         return step.login
@@ -44,7 +42,7 @@ def _sends_a_credential(value: Any) -> bool:
     )
 
 
-def needed_later(probe: "CycleProbe") -> set[str]:
+def needed_later(probe: CycleScript) -> set[str]:
     """The names that steps use, less those that a sweep gets again by a login or a read."""
     again = (step for step in probe.setup.values() if is_login(probe, step) or step.is_safe)
     renewed = {name for step in again if step.login is not False for name in step.capture}
@@ -52,7 +50,7 @@ def needed_later(probe: "CycleProbe") -> set[str]:
     return {name for _, step in probe.all_steps() for name in step.uses} - (renewed - places)
 
 
-def account_of(probe: "CycleProbe", targets: Mapping[str, Target]) -> str:
+def account_of(probe: CycleScript, targets: Mapping[str, Target]) -> str:
     """Changes with a user name, a token or a key. No password goes into it, and it is too short
     to confirm a guess at the rest."""
     parts = [_fields_of(step) for step in probe.setup.values() if is_login(probe, step)]

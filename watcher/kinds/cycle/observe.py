@@ -15,7 +15,8 @@ from watcher.kinds.cycle.replies import is_down
 from watcher.kinds.cycle.revisits import schedule
 from watcher.kinds.cycle.revisits.checks import Revisitor
 from watcher.kinds.cycle.revisits.keeping import keep_one
-from watcher.kinds.cycle.settings import CycleProbe, Phase
+from watcher.kinds.cycle.script import Phase
+from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.stores import LeaseLost, StoreUnavailable
 from watcher.model.debt import MAIN, Agenda, Debt, WriteResult
 from watcher.model.evidence import Failure, Role

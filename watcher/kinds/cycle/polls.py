@@ -11,7 +11,7 @@ from watcher.kinds.cycle.evidence import CycleMemory
 from watcher.kinds.cycle.objects.creating import Creator
 from watcher.kinds.cycle.objects.layout import Reader
 from watcher.kinds.cycle.replies import Reading
-from watcher.kinds.cycle.settings import Phase, Wait
+from watcher.kinds.cycle.script import Phase, Wait
 from watcher.kinds.cycle.sightings import Seen
 from watcher.kinds.cycle.windows import Freshness, Read, next_read
 from watcher.model.debt import MAIN

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
-from watcher.base.fields import Location, PositiveDuration, Settings, refuse, suggest
+from watcher.base.fields import Location, refuse, suggest
 from watcher.kinds.cycle.objects.config_checks import uncheckable_writes
-from watcher.kinds.cycle.objects.from_config import ids_in, layouts_of
+from watcher.kinds.cycle.objects.from_config import layouts_of
 from watcher.kinds.cycle.objects.layout import ObjectLayout
-from watcher.kinds.cycle.revisits.settings import AWKWARD, RevisitOrSwitch, RevisitSettings
-from watcher.kinds.cycle.steps import WRITES, CycleStep, SetupStep, TeardownStep, captured_by
+from watcher.kinds.cycle.revisits.settings import RevisitOrSwitch, RevisitSettings
+from watcher.kinds.cycle.script import KNOWN_READERS, CycleScript, Phase
+from watcher.kinds.cycle.steps import WRITES, captured_by
 from watcher.kinds.cycle.windows import Stale
 from watcher.kinds.polling import polling_seconds, with_places
 from watcher.model.debt import MAIN
-from watcher.settings.controls import OF_A_REPLY, Sampled
-from watcher.settings.probe import step_name, unknown_names
+from watcher.settings.controls import OF_A_REPLY
+from watcher.settings.probe import unknown_names
 from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.base import Verb
 from watcher.transports.settings import Step
@@ -24,137 +25,33 @@ from watcher.transports.settings import Step
 FROM_A_DEBT = {"from_a_debt": True}
 """The validation context of stored steps, whose unsafe writes are held back and not refused."""
 _FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source")
-_KNOWN_READERS = ("read", "list", "find")
 
 Found = Iterator[tuple[Location, str]]
-StepName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-
-
-class Wait(Settings):
-    """A pause in the order, in which nothing is sent."""
-
-    wait: PositiveDuration
-
-
-class Phase(NamedTuple):
-    """A write, and what follows it until the next. Before the first, the write is ''."""
-
-    write: str
-    entries: list[str | Wait]
-
-    @property
-    def readers(self) -> list[str]:
-        return [entry for entry in self.entries if isinstance(entry, str)]
-
-    @property
-    def pauses(self) -> float:
-        return sum(entry.wait for entry in self.entries if isinstance(entry, Wait))
 
 
 def _where(write: Step) -> str:
     return "its URL or body" if "body" in write.request_keys else "what it sends"
 
 
-def _entry(value: object) -> object:
-    if isinstance(value, dict):
-        return Wait.model_validate(value)
-    if not isinstance(value, str | Wait):
-        raise ValueError(f"{value!r} is not a step's name; write a pause like {{wait: 30s}}")
-    return value
-
-
-class CycleProbe(Sampled):
+class CycleProbe(CycleScript):
     """Writes an object of its own, and checks that reads follow."""
 
     sample_keys: ClassVar[frozenset[str]] = OF_A_REPLY
 
-    kind: Literal["cycle"]
-    steps: dict[StepName, CycleStep]
-    order: list[Annotated[str | Wait, BeforeValidator(_entry)]] | None = Field(
-        None, max_length=1000
-    )
-    stale: Stale = Stale()
-    setup: dict[StepName, SetupStep] = Field(default_factory=dict)
-    teardown: dict[StepName, TeardownStep] = Field(default_factory=dict)
     max_leftovers: int = Field(5, ge=1)
     revisit: RevisitOrSwitch = Field(
         RevisitSettings(),
         description="When to read old objects again. False: only in the next run.",
     )
 
-    def all_steps(self) -> Iterator[tuple[Location, Step]]:
-        for part in ("setup", "steps", "teardown"):
-            yield from with_places(part, getattr(self, part))
-
-    @cached_property
-    def named_steps(self) -> dict[str, Step]:
-        """Every step, by the name that its visits have."""
-        return {step_name(place): step for place, step in self.all_steps()}
-
     @cached_property
     def costly(self) -> bool:
         return True
 
     @cached_property
-    def given(self) -> frozenset[str]:
-        """The names that have a value before `create` is sent."""
-        steps = (step for _, step in with_places("setup", self.setup))
-        return frozenset(RESERVED_NAMES).union(self.constants, *(step.capture for step in steps))
-
-    @cached_property
-    def constants(self) -> dict[str, str]:
-        """The built-in values that the steps use. A capture of the same name replaces one."""
-        steps = [step for _, step in self.all_steps()]
-        is_used = any("awkward" in step.uses for step in steps)
-        is_captured = any("awkward" in step.capture for step in steps)
-        return {"awkward": AWKWARD} if is_used and not is_captured else {}
-
-    @cached_property
     def layouts(self) -> dict[str, ObjectLayout]:
         """The cycle's own object and its parents, by their keys in a debt."""
         return layouts_of(self)
-
-    @cached_property
-    def script(self) -> list[str | Wait]:
-        """`order`, or else one that warms each reader before each write and reads it after."""
-        if self.order is not None:
-            return self.order
-        readers = [name for name in self.steps if name not in (*WRITES, "find")]
-        readers.sort(key=lambda name: self.steps[name].transport.is_filled_by_reads)
-        early = [name for name in readers if self.steps[name].uses <= self.given]
-
-        def twice(names: list[str]) -> list[str]:
-            """Many caches keep a reply only from its second read on."""
-            first = sorted(names, key=lambda name: not self.steps[name].source)
-            return [name for name in first for _ in range(2)]
-
-        warm = twice([name for name in early if self.steps[name].shows != "never"])
-        update = ["update", *twice(readers)] if "update" in self.steps else []
-        last = sorted(readers, key=lambda name: (not self.steps[name].source, name not in early))
-        return [*warm, "create", *twice(readers), *update, "delete", *last]
-
-    @cached_property
-    def sequence(self) -> list[str]:
-        """The steps of the script, without its pauses."""
-        return [entry for entry in self.script if isinstance(entry, str)]
-
-    @cached_property
-    def phases(self) -> list[Phase]:
-        phases = [Phase("", [])]
-        for entry in self.script:
-            if isinstance(entry, str) and entry in WRITES:
-                phases.append(Phase(entry, []))
-            else:
-                phases[-1].entries.append(entry)
-        return phases
-
-    @cached_property
-    def ids(self) -> frozenset[str]:
-        """The captures by which `update` and `delete` name the object."""
-        return frozenset().union(*(self.ids_of(name) for name in WRITES[1:] if name in self.steps))
-
-    def ids_of(self, write: str) -> frozenset[str]:
-        return ids_in(self.steps[write], self.given)
 
     @property
     def watch_seconds(self) -> float:
@@ -177,11 +74,6 @@ class CycleProbe(Sampled):
     def window_names(self) -> list[tuple[str, str]]:
         pairs = ((each.write, name) for each in self.phases if each.write for name in each.readers)
         return [pair for pair in dict.fromkeys(pairs) if self.steps[pair[1]].shows != "never"]
-
-    def is_repeatable(self, reader: str) -> bool:
-        """A POST that `order` lists once may be an action, such as publishing the object."""
-        listed_again = self.sequence.count(reader) > 1
-        return self.steps[reader].is_safe or reader in _KNOWN_READERS or listed_again
 
     def stale_for(self, reader: str) -> Stale:
         step = self.steps[reader]
@@ -240,7 +132,7 @@ class CycleProbe(Sampled):
                 message = f"{name} is a reader, and may be repeated; {advice}"
                 key = "method" if "method" in step.model_fields_set else step.transport.key
                 yield ("steps", name, key), message
-            elif self.order is None and not step.is_safe and name not in _KNOWN_READERS:
+            elif self.order is None and not step.is_safe and name not in KNOWN_READERS:
                 advice = "if it only reads, add `read_only: true` or list it in `order`"
                 yield ("steps", name), f"the default order would repeat {name}; {advice}"
             if step.done:

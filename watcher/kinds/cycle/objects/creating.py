@@ -190,6 +190,8 @@ class Creator:
     async def clean_up(self) -> Debt:
         """Remove whatever was made, and return the debt as it is left."""
         try:
+            if self._context.interrupted:  # anything may have happened since its last reads
+                self.reads.forget_answers(self.reads.last_write)
             if self._has_begun:
                 await self.driver.clean_up(self.role)
         finally:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from watcher.base.templates import fields_using, names_in
 from watcher.checks.captures import Source
 from watcher.kinds.cycle.login import is_login
 from watcher.kinds.cycle.objects.layout import ObjectLayout, PlannedWrite, Reader
+from watcher.kinds.cycle.script import CycleScript, ids_in
 from watcher.kinds.cycle.steps import WRITES, CycleStep, TeardownStep, captured_by
 from watcher.kinds.polling import Write
 from watcher.model.debt import MAIN
@@ -16,21 +16,9 @@ from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.base import Aim, Verb
 from watcher.transports.settings import Step
 
-if TYPE_CHECKING:
-    from watcher.kinds.cycle.settings import CycleProbe
-
 _USUAL_ID_FIELDS = ("id", "_id", "uuid")
 _LAST_KEY = re.compile(r"""[.'"]([A-Za-z_][\w-]*)['"\]]*$""")
 _AnyWrite = CycleStep | TeardownStep
-
-
-def ids_in(write: Step, not_ids: Collection[str]) -> frozenset[str]:
-    """Return the captures that select a write's object: from its path, query, or else body."""
-    for names in (frozenset(names_in(write.path)), write.url_names, write.content_names):
-        ids = names.difference(not_ids, RESERVED_NAMES)
-        if ids or "marker" in names:
-            return ids
-    return frozenset()
 
 
 def tidy_path(step: Step) -> str:
@@ -63,7 +51,7 @@ class _Draft:
     removals: dict[str, _AnyWrite] = field(default_factory=dict)
 
 
-def layouts_of(probe: "CycleProbe") -> dict[str, ObjectLayout]:
+def layouts_of(probe: CycleScript) -> dict[str, ObjectLayout]:
     """Return the cycle's own object and then its parents, in the order of their removal."""
     makers: dict[str, Write] = {
         f"setup.{name}": step
@@ -98,7 +86,7 @@ def layouts_of(probe: "CycleProbe") -> dict[str, ObjectLayout]:
 
 
 def _teardown_ids(
-    probe: "CycleProbe", step: TeardownStep, makers: Mapping[str, Write]
+    probe: CycleScript, step: TeardownStep, makers: Mapping[str, Write]
 ) -> frozenset[str]:
     """Return the ids of the object that a teardown write is for, without those of its parents."""
     in_path = list(names_in(step.path))
@@ -136,7 +124,7 @@ def _makers_by_marker(draft: _Draft, free: Mapping[str, Write]) -> tuple[str, ..
 
 
 def _finished(
-    probe: "CycleProbe", key: str, drafts: Mapping[str, _Draft], makers: Mapping[str, Write]
+    probe: CycleScript, key: str, drafts: Mapping[str, _Draft], makers: Mapping[str, Write]
 ) -> ObjectLayout:
     draft = drafts[key]
     own_makers = [makers[name] for name in draft.makers]
@@ -184,7 +172,7 @@ def _finished(
     )
 
 
-def _actions(probe: "CycleProbe", delete: PlannedWrite) -> dict[str, PlannedWrite]:
+def _actions(probe: CycleScript, delete: PlannedWrite) -> dict[str, PlannedWrite]:
     """A POST that `order` lists once, such as `publish`, needs the same proof as an update."""
     before_delete = probe.sequence[: probe.sequence.index("delete")]
     steps = {name: probe.steps[name] for name in before_delete if name not in WRITES}
@@ -195,7 +183,7 @@ def _actions(probe: "CycleProbe", delete: PlannedWrite) -> dict[str, PlannedWrit
     }
 
 
-def _main_readers(probe: "CycleProbe") -> dict[str, CycleStep]:
+def _main_readers(probe: CycleScript) -> dict[str, CycleStep]:
     steps = {
         name: step
         for name, step in probe.steps.items()
@@ -205,7 +193,7 @@ def _main_readers(probe: "CycleProbe") -> dict[str, CycleStep]:
     return steps | _teardown_reads(probe, probe.ids)
 
 
-def _teardown_reads(probe: "CycleProbe", ids: frozenset[str]) -> dict[str, CycleStep]:
+def _teardown_reads(probe: CycleScript, ids: frozenset[str]) -> dict[str, CycleStep]:
     """Return the reads in `teardown` that look up one of these ids, or ask for the object by it."""
     return {
         f"teardown.{name}": CycleStep.model_construct(step.model_fields_set, **dict(step))
@@ -215,7 +203,7 @@ def _teardown_reads(probe: "CycleProbe", ids: frozenset[str]) -> dict[str, Cycle
 
 
 def _parent_readers(
-    probe: "CycleProbe", key: str, drafts: Mapping[str, _Draft]
+    probe: CycleScript, key: str, drafts: Mapping[str, _Draft]
 ) -> dict[str, CycleStep]:
     if drafts[key].ids:
         return _teardown_reads(probe, drafts[key].ids)
@@ -237,7 +225,7 @@ def _ends_with(step: Step, names: Collection[str]) -> bool:
     return not step.content_names.isdisjoint(names)
 
 
-def _reader(probe: "CycleProbe", name: str, step: CycleStep, ids: frozenset[str]) -> Reader:
+def _reader(probe: CycleScript, name: str, step: CycleStep, ids: frozenset[str]) -> Reader:
     by_marker = (
         _ends_with(step, ["marker"])
         and step.transport.aim(step, ()) is Aim.ONE_OBJECT
@@ -250,7 +238,7 @@ def _reader(probe: "CycleProbe", name: str, step: CycleStep, ids: frozenset[str]
 
 
 def _own_reader(
-    probe: "CycleProbe",
+    probe: CycleScript,
     name: str,
     write: _AnyWrite,
     ids: frozenset[str],
@@ -276,7 +264,7 @@ def _own_reader(
 
 
 def _collection(
-    probe: "CycleProbe", delete: _AnyWrite, ids: frozenset[str], makers: Iterable[Write]
+    probe: CycleScript, delete: _AnyWrite, ids: frozenset[str], makers: Iterable[Write]
 ) -> Reader | None:
     parts = delete.path.split("/")
     own = ids or {"marker"}

@@ -99,7 +99,12 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
             )
         case Why.FILTER_FAILED if reading:
             return _filter_failed(reading)
-    return f"no read shows that {ids} is the watcher's own object. {_how_to_show(situation)}"
+    unproven = f"no read shows that {ids} is the watcher's own object. {_how_to_show(situation)}"
+    has_vanished = situation.may_be_in_the_trash and write in situation.layout.removals[1:]
+    if has_vanished and all(reading.misses for reading in situation.readings.values()):
+        advice = "add a read to `teardown` that shows it in the trash, or add `unverified: true`"
+        return f"{unproven}. To send this step after the delete, {advice}"
+    return unproven
 
 
 def _upsert(situation: Situation) -> str:
@@ -119,8 +124,8 @@ def _filter_failed(reading: Reading) -> str:
         return f"its filter could not be tested: {gave(reading)}"
     if reading.shows or reading.visit.replies[-1].ok:
         return (
-            f"a read of the same URL shows objects without the marker, or not the watcher's, so the "
-            f"server may ignore the filter: {gave(reading)}. Address the object by its path"
+            "a read of the same URL does not show the watcher's object alone, so the server may "
+            f"ignore the filter: {gave(reading)}. Address the object by its path"
         )
     return (
         f"its filter could not be tested: {gave(reading)}. Address the object by its path, or add "

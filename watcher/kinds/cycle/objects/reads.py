@@ -227,8 +227,7 @@ class Reads:
             if name in layout.ids and (name not in known or as_text(known[name]) != as_text(value))
         }
         replaced = ids.keys() & known.keys()
-        # A search fills in a missing id, or replaces one that no read has proven.
-        may_replace = reading.bypassed_caches and not situation.record.id_is_proven
+        may_replace = rules.may_replace_the_id(reading, situation)
         if not ids or key != layout.key or (replaced and not may_replace):
             return False
         if replaced:

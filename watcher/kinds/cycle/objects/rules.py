@@ -201,6 +201,11 @@ def searches_were_asked(situation: Situation) -> bool:
     return all(reading is not None and reading.bypassed_caches for reading in readings)
 
 
+def may_replace_the_id(search: Reading, situation: Situation) -> bool:
+    """A search may always fill in a missing id, but it only replaces one that is not proven."""
+    return search.bypassed_caches and not situation.record.id_is_proven
+
+
 def is_current(reading: Reading, situation: Situation) -> bool:
     """Return whether a reading is too recent for the id to have changed hands since."""
     if abs(situation.now - reading.at) > PROOF_SECONDS:
@@ -274,6 +279,9 @@ def is_missing_beside_a_control(situation: Situation) -> bool:
         return False
     if any(r.name not in readings for r in situation.readers) or copy_elsewhere(situation):
         return False
+    is_shown = any(still_shows(reading, situation) for reading in readings.values())
+    if is_shown and not situation.may_have_been_deleted:
+        return False  # a reader is not stale if we have sent no delete for it to be behind
     able = [
         reader
         for reader in situation.readers

@@ -65,7 +65,8 @@ def revisit_defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defe
     fields = written_fields(first.visit.replies, sent, evidence.marker)
     first_read = FirstRead(reader.name, fields)
     if gone := missed.get(reader.name):
-        lost = outcomes.of_a_kept_object(later, replace(gone, cached=False), first_read, _A_WEEK)
+        gone = replace(gone, cached=False, bypassed_caches=True)  # as a revisit would ask
+        lost = outcomes.of_a_kept_object(later, gone, first_read, _A_WEEK)
         yield defect("a kept object is lost", "kept", lost, basic=True)
     damaged = _read(probe, reader, each_page(first.visit, lambda r: _damaged(r, evidence.marker)))
     changed = outcomes.of_a_kept_object(later, replace(damaged, cached=False), first_read, _A_WEEK)
