@@ -34,6 +34,10 @@ CASES = (
     Case("stale-replica", "One stale replica in eight", "events", "stale_read", "replica still"),
     Case("delete-ignored", "A delete that does nothing", "events", "write_lost", "delete was"),
     Case("update-dropped", "A lost write", "events", "write_lost", "update was"),
+    Case(
+        "deleted-returns", "A deleted object that comes back", "members", "resurrected", "is back"
+    ),
+    Case("old-data-lost", "Old data that is lost", "loans", "data_lost", "is gone"),
     Case("short-token", "A token that lasts 300 s", "token-lifetime", "expectation_failed", "300"),
     Case("session-cap", "429 from a session cap", "sessions", "rate_limited", "429"),
     Case("pool-exhausted", "A connection pool that runs out", "search", "server_error", "503"),

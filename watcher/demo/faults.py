@@ -9,6 +9,8 @@ FAULTS = {
     "stale-replica": "One replica of eight goes on serving a deleted event.",
     "delete-ignored": "Deleting an event answers 200, and removes nothing.",
     "update-dropped": "Changing an event answers 200, and saves nothing.",
+    "deleted-returns": "A member who was deleted comes back a few seconds later.",
+    "old-data-lost": "Loans are saved, and are gone a few seconds later.",
     "slow-catalogue": "The catalogue answers in 0.3 s, where it took 0.02 s.",
     "longer-lag": "A deleted shelf is served for 0.8 s, not 0.15 s, which is still allowed.",
     "model-swapped": "Another model answers under the name practice-latest.",

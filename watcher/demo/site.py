@@ -16,6 +16,7 @@ from watcher.demo.catalogue import Lagging
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
 from watcher.demo.faults import FAULTS, Faults, UnknownFault
+from watcher.demo.later_faults import Expiring, Repaired
 from watcher.demo.limits import Search, Sessions
 from watcher.demo.mcp import McpServer
 from watcher.demo.models.gemini import Gemini
@@ -64,6 +65,8 @@ class Site:
             *Collection(self.notes).routes("/notes"),
             *Collection(self.events).routes("/events"),
             *Collection(Lagging(faults=self.faults, clock=clock)).routes("/shelves"),
+            *Collection(Repaired(faults=self.faults, clock=clock)).routes("/members"),
+            *Collection(Expiring(faults=self.faults, clock=clock)).routes("/loans"),
             *catalogue.routes(self.faults),
             *Sessions(self.faults, clock).routes(),
             *Search(self.articles).routes(),

@@ -87,6 +87,27 @@ probes:
       read: *primary
       delete: {<<: *delete, expect: {json: {$.deleted: true}}}
 
+  # Each run reads the member that the run before it deleted.
+  - <<: *cycle
+    name: members
+    every: 5s
+    steps:
+      create: {<<: *create, url: /members}
+      read: {url: "/members/{{ id }}"}
+      delete: {method: DELETE, url: "/members/{{ id }}"}
+      find: {url: "/members?search={{ marker }}", capture: {id: "$.items[*].id"}}
+
+  # Some loans stay on the site, and a later run checks that they are still there and unchanged.
+  - <<: *cycle
+    name: loans
+    every: 5s
+    revisit: {kept: [4s]}
+    steps:
+      create: {<<: *create, url: /loans, json: {title: "canary {{ marker }}", body: "{{ awkward }}"}}
+      read: {url: "/loans/{{ id }}"}
+      delete: {method: DELETE, url: "/loans/{{ id }}"}
+      find: {url: "/loans?search={{ marker }}", capture: {id: "$.items[*].id"}}
+
   - name: token-lifetime
     kind: flow
     steps:
@@ -238,6 +259,8 @@ promises:
   - {<<: *never, name: deleted-means-gone, probes: [articles], text: A deleted article stops being served.}
   - {<<: *never, name: lists-are-current, probes: [article-list], text: A new article is listed at once.}
   - {<<: *never, name: writes-reach-everyone, probes: [events], text: Every replica follows every write.}
+  - {<<: *never, name: deleted-stays-gone, probes: [members], text: A deleted member never comes back.}
+  - {<<: *never, name: loans-are-kept, probes: [loans], text: A loan that was saved is never lost.}
   - {<<: *never, name: drafts-by-default, probes: [new-drafts], text: Nothing is published unless someone asks.}
   - {<<: *never, name: deletes-say-so, probes: [delete-replies], text: The reply to a delete says that it worked.}
   - {<<: *never, name: tokens-last, probes: [token-lifetime], text: An access token lasts for a long job.}

@@ -44,7 +44,6 @@ async def test_an_object_that_is_back_fails_every_run_for_as_long_as_it_is_shown
     assert (cms.server.lines.count("DELETE /things/3"), len(await leftovers(project))) == (1, 1)
 
     del cms.things["3"]
-    await project.run()
     assert ((await project.run()).outcome, await leftovers(project)) == ("pass", [])
 
 

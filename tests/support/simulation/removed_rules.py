@@ -10,6 +10,7 @@ from typing import NamedTuple
 from watcher.kinds.cycle import replies
 from watcher.kinds.cycle.objects import creating, ledger, limits, record, rules
 from watcher.kinds.cycle.objects.rules import Why
+from watcher.kinds.stores import LeaseLost
 from watcher.model.debt import WriteResult
 
 _check_id_is_ours, _result_of_create = rules.check_id_is_ours, creating.result_of_create
@@ -52,7 +53,14 @@ async def _save_only_afterwards(self, *upcoming):
 
 class _LedgerWithoutLease(ledger.Ledger):
     holds_lease = True
-    is_lost = property(lambda self: False, lambda self, value: None)
+    _saves = True
+
+    async def save(self, *upcoming):
+        try:
+            if self._saves:
+                await _save(self, *upcoming)
+        except LeaseLost:
+            self.is_lost = self._saves = False
 
 
 RULES = [

@@ -81,9 +81,10 @@ class _Cycle:
             swept = debt if debt.possible else await sweep_as_of(debt, self._today, self._context)
             if swept is None and not debt.note:
                 continue  # its first sweep is under way elsewhere
-            self._came_back += _returns_of(debt, self._context.clock.now())
-            if not (swept or debt).settled:
-                self._listed.append(swept or debt)
+            left = swept or debt
+            if not left.settled:
+                self._listed.append(left)
+                self._came_back += _returns_of(left, self._context.clock.now())
 
     async def _check_may_create(self) -> Failure | None:
         deleted_at = schedule.last_deleted_at(self._revisitor.waiting)
