@@ -69,6 +69,17 @@ def test_the_review_leaves_it_out_of_shares_and_lengths(project):
     assert "of the 1 stale cycle in which it was measured" in as_markdown(review)
 
 
+def test_it_stays_out_of_the_shares_once_the_runs_are_pruned(project):
+    history = cycles((LAGGING,), (LEFT_ALONE, FRESH_CACHE), (FRESH_CACHE,), (OVERDUE, STALE_CACHE))
+    h.stored(project.write(h.CONFIG), history)
+    before = h.reviewed(project)
+    h.pruned(project, START + 400 * 86400)
+    after = h.reviewed(project)
+    assert (before.pruned.current.runs, after.pruned.current.runs) == (0, 4)
+    counts = [(r.stale[0].current.cycles, r.stale[0].current.stale) for r in (before, after)]
+    assert counts == [(3, 2), (3, 2)]
+
+
 def test_show_gives_no_length_for_it(project):
     history = cycles((LEFT_ALONE,), (OVERDUE,))
     h.stored(project.write(h.CONFIG), history)

@@ -76,7 +76,7 @@ async def test_an_incident_leads_with_what_changed_and_not_with_what_varies(proj
             ("time for first_byte", "0.1 s", "2 s"),
         ]
         assert message(watch, incident)[1].splitlines()[1:3] == [
-            'Changed: began 30 s after the mark "deploy v42"',
+            'Changed: first seen 30 s after the mark "deploy v42"',
             "Changed: header x-release: v41 → v42",
         ]
         await mark(watch, "set once the rollout had ended", watch.now + 60)

@@ -35,7 +35,7 @@ class Change:
         """A mark is only said to come before or after: whether it is the cause is not known."""
         if self.at is not None:
             side = "after" if onset >= self.at else "before"
-            return f'began {spoken(abs(onset - self.at))} {side} the mark "{self.after}"'
+            return f'first seen {spoken(abs(onset - self.at))} {side} the mark "{self.after}"'
         before, after = ("none" if each is None else each for each in (self.before, self.after))
         return f"{self.what}: {before} → {after}"
 

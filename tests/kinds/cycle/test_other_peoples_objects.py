@@ -17,8 +17,8 @@ FOLDER = STEPS["create"] | {"json": {"title": "folder {{ marker }}"}, "capture":
 
 
 def refusal_of(project, probe):
+    project.write({"targets": {"cms": {"base_url": "http://127.0.0.1:1"}}, "probes": [probe]})
     with pytest.raises(ConfigError) as error:
-        project.write({"targets": {"cms": {"base_url": "http://127.0.0.1:1"}}, "probes": [probe]})
         project.load()
     return str(error.value)
 

@@ -136,7 +136,7 @@ def test_records_and_kept_objects_are_bounded_whatever_the_schedule(every):
             waiting[f"kept {number}"] = first
         at_each_age = Counter((revisit.series, revisit.age) for revisit in waiting.values())
         assert max(at_each_age.values()) <= schedule.SAMPLES + 1
-    if every <= HOUR:
-        assert checked[RevisitSeries.DELETED, DAY] and checked[RevisitSeries.KEPT, DAY]
-    else:
-        assert checked[RevisitSeries.DELETED, 0] and checked[RevisitSeries.KEPT, HOUR]
+    # With runs that are days apart, the first check of an object stands for the later ones.
+    deleted_age, kept_age = (DAY, DAY) if every <= HOUR else (0, HOUR)
+    assert checked[RevisitSeries.DELETED, deleted_age] > 0
+    assert checked[RevisitSeries.KEPT, kept_age] > 0

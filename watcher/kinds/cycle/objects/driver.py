@@ -14,6 +14,7 @@ from watcher.kinds.cycle.objects import messages, plan, record, rules
 from watcher.kinds.cycle.objects.layout import PlannedWrite
 from watcher.kinds.cycle.objects.reads import Reads
 from watcher.kinds.cycle.objects.rules import Refusal, Why
+from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Answer, Reading
 from watcher.kinds.cycle.sightings import EARLIER_REVISION, answered_gone
 from watcher.kinds.cycle.steps import WRITES, TeardownStep
@@ -108,7 +109,7 @@ class Driver:
         return False
 
     def _note_refusal(
-        self, key: str, write: PlannedWrite, refusal: Refusal, situation: rules.Situation
+        self, key: str, write: PlannedWrite, refusal: Refusal, situation: Situation
     ) -> None:
         self._tried.add((key, write.name))
         failure = messages.held_back(write, refusal, situation)
@@ -297,7 +298,7 @@ class Driver:
         )
         return True
 
-    def _note_still_listed(self, key: str, situation: rules.Situation) -> None:
+    def _note_still_listed(self, key: str, situation: Situation) -> None:
         slashes = messages.slash_advice(self.probe, situation.values)
         outcome, readers_say = self._outcomes.get(key, ""), messages.why_still_listed(situation)
         sentences = [outcome, readers_say if readers_say not in outcome else ""]

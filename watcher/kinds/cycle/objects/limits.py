@@ -41,6 +41,7 @@ def check_may_create(
     if len(listed) - len(known) >= MOST_LISTED:
         return AtLimit(Limit.LISTED, [debt for debt in listed if debt.possible])
 
+    # Count the creates since the last one whose result is known. A deleted object had such a one.
     answered = (debt.created_at for debt in listed if not _has_unknown_create(debt))
     last_answered_at = max([last_deleted_at, *answered])
     unknown = [debt for debt in listed if debt.created_at > last_answered_at]

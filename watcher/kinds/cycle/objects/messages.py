@@ -11,7 +11,8 @@ from watcher.checks.statuses import describe_status
 from watcher.kinds.cycle.objects import rules
 from watcher.kinds.cycle.objects.layout import ObjectLayout, PlannedWrite
 from watcher.kinds.cycle.objects.limits import AtLimit, Limit
-from watcher.kinds.cycle.objects.rules import Refusal, Situation, Why
+from watcher.kinds.cycle.objects.rules import Refusal, Why
+from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Answer, Reading
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.model.debt import Existence, Loss, WriteResult
@@ -145,7 +146,7 @@ def _how_to_show(situation: Situation) -> str:
             )
         if reading.proves_id and reading.cached:
             return _sentence(f"{name_of(reading)} shows it only from a cache")
-        if reading.proves_id and reading.name in situation.copies:
+        if reading.proves_id and reading.name in situation.replicas:
             return f"Only {reading.name} shows it. If that is never out of date, mark it `source`"
     if listing := next((r for r in readings if r.other_row_fields and not r.marked_ids), None):
         return _sentence(f"{name_of(listing)} has that id on another object")
@@ -173,7 +174,7 @@ def why_still_listed(situation: Situation) -> str:
         return _sentence(f"{name_of(live[0])} still shows {title}")
     if cached := [reading for reading in showing if reading.cached]:
         return _sentence(f"{name_of(cached[0])} still shows {title}, from a cache")
-    if copy := rules.copy_elsewhere(situation):
+    if copy := rules.under_another_id(situation):
         ids = ", ".join(copy.marked_ids[:3])
         return _sentence(
             f"{name_of(copy)} shows the marker under the id {ids}. Look at that object"

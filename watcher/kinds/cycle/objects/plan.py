@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from watcher.kinds.cycle.objects import rules
 from watcher.kinds.cycle.objects.layout import PlannedWrite, Reader
-from watcher.kinds.cycle.objects.rules import Refusal, Situation, Why
+from watcher.kinds.cycle.objects.rules import Refusal, Why
+from watcher.kinds.cycle.objects.situation import Situation
 
 _MORE_READS_MAY_HELP = (
     Why.VALUE_UNKNOWN,

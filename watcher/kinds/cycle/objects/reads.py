@@ -17,7 +17,7 @@ from watcher.kinds.cycle.objects.from_config import is_below, read_of
 from watcher.kinds.cycle.objects.layout import ObjectLayout, PlannedWrite, Reader
 from watcher.kinds.cycle.objects.ledger import Ledger
 from watcher.kinds.cycle.objects.plan import Asked
-from watcher.kinds.cycle.objects.rules import FilterTest, Situation
+from watcher.kinds.cycle.objects.situation import FilterTest, Situation
 from watcher.kinds.cycle.replies import (
     Answer,
     Reading,
@@ -99,7 +99,7 @@ class Reads:
             shown_in_this_attempt=self._shown[key],
             controls=heard.controls,
             filter_tests=heard.filter_tests,
-            copies=self._copies[layout.key],
+            replicas=self._replicas[layout.key],
             is_sweep=self.is_sweep,
             holds_lease=self.ledger.holds_lease,
             same_account=not self.is_sweep or debt.account in (None, self._account),
@@ -116,7 +116,7 @@ class Reads:
         return account_of(self.probe, self._targets)
 
     @cached_property
-    def _copies(self) -> dict[str, frozenset[str]]:
+    def _replicas(self) -> dict[str, frozenset[str]]:
         def system(step: Step) -> list[object]:
             target = target_of(self.probe, step, self._targets)
             return [(key, getattr(target, key)) for key in step.transport.system]

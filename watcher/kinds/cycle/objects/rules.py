@@ -1,87 +1,22 @@
 """The rules of clean-up: may we write to an object, and is it gone? They do no I/O.
 
-`docs/cleanup.md` states the same rules in words. The third rule is in `limits.py`.
+`docs/cleanup-rules.md` states the same rules in words. The third rule is in `limits.py`. A
+`Reading` is what one reader has just said, and `replies.py` explains each of its facts.
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby
 
-from pydantic import JsonValue
-
-from watcher.kinds.cycle.objects.layout import ObjectLayout, PlannedWrite, Rank, Reader
+from watcher.kinds.cycle.objects.layout import PlannedWrite, Rank, Reader
+from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Answer, Reading
-from watcher.model.debt import Existence, ObjectRecord, WriteResult
+from watcher.model.debt import Existence, WriteResult
 from watcher.transports.base import Aim
 
 PROOF_SECONDS = 10.0
 """A read that is older than this no longer proves whose an id is."""
-
-
-@dataclass(frozen=True)
-class FilterTest:
-    """What a read of a write's exact URL showed, just before the write."""
-
-    reading: Reading
-    selects_one_object: bool
-    """It showed one object, which has our marker. With another value it did not show that."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Situation:
-    """All that is known about one object at one moment."""
-
-    layout: ObjectLayout
-    record: ObjectRecord
-    values: Mapping[str, JsonValue]
-    our_id: str | None
-    """The object's id as a list would show it, if the id is known."""
-    now: float
-    readings: Mapping[str, Reading]
-    """Each reader's latest answer since our last write."""
-    shown_in_this_attempt: Collection[str] = ()
-    controls: Mapping[str, bool] = field(default_factory=dict)
-    """For each reader that was asked about a live object just afterwards, whether it showed it."""
-    filter_tests: Mapping[str, FilterTest] = field(default_factory=dict)
-    copies: Collection[str] = ()
-    """The readers that are no `source`, and read another system than the writes go to."""
-    is_sweep: bool = False
-    """The object's own run is over."""
-    holds_lease: bool = True
-    same_account: bool = True
-    create_may_be_on_its_way: bool = False
-    parent_is_gone: bool = False
-    """The object's whole address lay inside a parent that is now gone."""
-
-    @property
-    def readers(self) -> list[Reader]:
-        """The readers whose requests can be built from the known values."""
-        readers = self.layout.readers.values()
-        return [reader for reader in readers if reader.step.needs <= self.values.keys()]
-
-    @property
-    def delete_result(self) -> WriteResult | None:
-        """The result of the last write that removes the object, or None if it was never sent."""
-        return self.record.writes.get(self.layout.last_removal.name)
-
-    @property
-    def may_have_been_deleted(self) -> bool:
-        removals = (result for name, result in self.record.writes.items() if name != "update")
-        return any(result is not WriteResult.REFUSED for result in removals)
-
-    @property
-    def may_be_in_the_trash(self) -> bool:
-        """Whether a soft delete may have worked, and the purge that follows it is still owed."""
-        is_purged = self.delete_result is WriteResult.ACCEPTED
-        return len(self.layout.removals) > 1 and self.may_have_been_deleted and not is_purged
-
-    def had_shown(self, reading: Reading) -> bool:
-        return reading.name in self.record.shown_by
-
-    def is_a_quotation(self, reading: Reading) -> bool:
-        """In its own run nobody has had time to quote the object, so we learn its texts then."""
-        return self.is_sweep and reading.texts.are_a_quotation(self.record.own_texts)
 
 
 # Rule 1: may we update or delete?
@@ -162,7 +97,10 @@ def check_id_is_ours(write: PlannedWrite, situation: Situation) -> Refusal | Non
 
 
 def most_trusted_on_the_id(write: PlannedWrite, situation: Situation) -> list[Reading]:
-    """Return the readings of the highest rank that says anything about whose the id is."""
+    """Return the readings of the highest rank that says anything about whose the id is.
+
+    While the write's own URL has not answered, no reader of a lower rank is believed.
+    """
     is_a_purge = write in situation.layout.removals[1:]
     for rank in Rank:
         readings = [r for r in situation.readings.values() if write.rank_of(r.reader) is rank]
@@ -179,7 +117,7 @@ def most_trusted_on_the_id(write: PlannedWrite, situation: Situation) -> list[Re
         if rank is Rank.OWN_URL and write.own_reader:
             own = situation.readings.get(write.own_reader)
             if own is None or own.answer is Answer.ERROR:
-                return []  # no lesser reader may speak for a URL that has not answered
+                return []
     return []
 
 
@@ -190,12 +128,14 @@ def proofs_of_the_id(write: PlannedWrite, situation: Situation) -> list[Reading]
         for reading in most_trusted_on_the_id(write, situation)
         if reading.proves_id and is_current(reading, situation)
         if not situation.is_a_quotation(reading)
-        # Text does not say whose field the marker is in, so a search gets its say first.
+        # In HTML or plain text the marker may belong to a neighbouring object. So such a reply
+        # counts only after each search has had the chance to give another id.
         if reading.is_json or situation.record.id_is_proven or searches_were_asked(situation)
     ]
 
 
 def searches_were_asked(situation: Situation) -> bool:
+    """A search's answer counts only if it was asked in a way that bypasses caches."""
     searches = (reader for reader in situation.layout.searches if reader in situation.readers)
     readings = (situation.readings.get(search.name) for search in searches)
     return all(reading is not None and reading.bypassed_caches for reading in readings)
@@ -210,18 +150,22 @@ def is_current(reading: Reading, situation: Situation) -> bool:
     """Return whether a reading is too recent for the id to have changed hands since."""
     if abs(situation.now - reading.at) > PROOF_SECONDS:
         return False
+    # An update may give the object a new id, so a reply from before it says nothing of the old id.
     may_have_moved = "update" in situation.record.writes and not reading.has_revision
     if not (situation.is_sweep or situation.may_have_been_deleted or may_have_moved):
         return True  # even a cached copy is no older than this run
     if reading.cached:
         return False
-    if reading.name in situation.copies and situation.may_have_been_deleted:
+    if reading.name in situation.replicas and situation.may_have_been_deleted:
         return False
     return reading.bypassed_caches or reading.reader.step.source
 
 
 def list_with_id_reused(proofs: Iterable[Reading], situation: Situation) -> Reading | None:
-    """Return a list whose row with our id lacks the marker in the field where ours has it."""
+    """Return a list in which our id is someone else's.
+
+    Its row with our id has the field that holds our marker, such as the title, but not the marker.
+    """
     marked_fields = {name for proof in proofs for name in proof.texts.fields}
     for reading in situation.readings.values():
         if marked_fields.intersection(reading.other_row_fields or ()) and not reading.marked_ids:
@@ -274,25 +218,27 @@ def _all_say_not_found(answers: list[Reading]) -> bool:
 
 def is_missing_beside_a_control(situation: Situation) -> bool:
     """Any other end: the best reader lacks the object, and is seen to work at the same moment."""
-    record, readings = situation.record, situation.readings
-    if situation.create_may_be_on_its_way and not record.shown_by:
+    readings = situation.readings
+    if situation.create_may_be_on_its_way and not situation.record.shown_by:
         return False
-    if any(r.name not in readings for r in situation.readers) or copy_elsewhere(situation):
+    if any(r.name not in readings for r in situation.readers) or under_another_id(situation):
         return False
     is_shown = any(still_shows(reading, situation) for reading in readings.values())
     if is_shown and not situation.may_have_been_deleted:
-        return False  # a reader is not stale if we have sent no delete for it to be behind
-    able = [
-        reader
-        for reader in situation.readers
-        if record.id_is_proven or not reader.ids
-        # Lists and searches usually leave the trash out.
-        if reader.by_address or reader.step.source or not situation.may_be_in_the_trash
-        # One that shows neither this object nor the live one cannot see such objects at all.
-        if reader.name in record.shown_by or situation.controls.get(reader.name, True)
-    ]
+        return False  # we have not deleted it, so there is no reason to think that reader stale
+    able = [reader for reader in situation.readers if could_see_it(reader, situation)]
     answers = most_trusted_answers(able, situation)
     return bool(answers) and all(a.misses and has_a_control(a, situation) for a in answers)
+
+
+def could_see_it(reader: Reader, situation: Situation) -> bool:
+    """Return whether this reader would show the object if it were still there."""
+    asks_by_an_unproven_id = bool(reader.ids) and not situation.record.id_is_proven
+    is_a_list = not (reader.by_address or reader.step.source)
+    leaves_it_out_as_trash = is_a_list and situation.may_be_in_the_trash
+    missed_the_live_object = situation.controls.get(reader.name) is False
+    sees_no_such_object = missed_the_live_object and reader.name not in situation.record.shown_by
+    return not (asks_by_an_unproven_id or leaves_it_out_as_trash or sees_no_such_object)
 
 
 def has_a_control(reading: Reading, situation: Situation) -> bool:
@@ -302,7 +248,7 @@ def has_a_control(reading: Reading, situation: Situation) -> bool:
     return is_controlled and reading.bypassed_caches and not reading.cached
 
 
-def copy_elsewhere(situation: Situation) -> Reading | None:
+def under_another_id(situation: Situation) -> Reading | None:
     """Return a list that shows our exact text under another id, as after a change of ids."""
     for reading in situation.readings.values():
         if reading.marked_ids and not reading.shows and not situation.is_a_quotation(reading):
@@ -316,12 +262,13 @@ def most_trusted_answers(
     """Return what the best of these readers say, or nothing while one of them has not answered."""
 
     def trust(reader: Reader) -> tuple[bool, Rank]:
-        return reader.name in situation.copies, situation.layout.last_removal.rank_of(reader)
+        return reader.name in situation.replicas, situation.layout.last_removal.rank_of(reader)
 
     def tells(reading: Reading) -> bool:
         if reading.shows:
             return still_shows(reading, situation)
         shape = situation.record.shown_by.get(reading.name)
+        # A list that is shorter than when it showed the object has not pushed it to a later page.
         has_room = shape is not None and reading.size < shape.size
         would_show_it = reading.is_complete or has_room or reading.name in just_shown_by
         return reading.misses and would_show_it
@@ -359,6 +306,7 @@ def is_gone_unseen(situation: Situation) -> bool:
         return False
     delete, result = situation.layout.last_removal, situation.delete_result
     if situation.record.existence is Existence.UNEXPECTED:
+        # No step is known to create it, so it may never have existed. One attempt is enough.
         nothing_to_delete = result is None and may_write(delete, situation) is not None
         return nothing_to_delete or result in (WriteResult.ACCEPTED, WriteResult.NOT_FOUND)
     was_gone_already = result is WriteResult.NOT_FOUND and delete.step.unverified
@@ -366,8 +314,9 @@ def is_gone_unseen(situation: Situation) -> bool:
 
 
 def is_only_possible(situation: Situation, *, just_deleted: bool) -> bool:
-    """For an object that stays on record, return whether it is not known to be on the target.
+    """For an object that stays listed, return True for POSSIBLE and False for LEFT.
 
+    This decides only which limit it counts towards, and how soon a person is told.
     `just_deleted` says that readers have not yet had time to follow an accepted delete.
     """
     record, readings = situation.record, situation.readings.values()
@@ -378,8 +327,8 @@ def is_only_possible(situation: Situation, *, just_deleted: bool) -> bool:
     if shown:
         source_shows_it = any(reading.reader.step.source for reading in shown)
         is_denied = any(map(situation.had_shown, missing)) or list_with_id_reused(shown, situation)
-        may_be_a_copy = situation.may_have_been_deleted and is_denied and not source_shows_it
-        return just_deleted or bool(may_be_a_copy)
+        may_be_stale = situation.may_have_been_deleted and is_denied and not source_shows_it
+        return just_deleted or bool(may_be_stale)
     is_undeleted = situation.delete_result in (None, WriteResult.REFUSED)
     if is_undeleted and record.shown_by and not situation.is_sweep:
         return False  # this very run has seen it

@@ -6,7 +6,7 @@ from dataclasses import replace
 from watcher.checks.mutation.defect import Defect, each_page
 from watcher.kinds.cycle.evidence import CycleEvidence, Revisited
 from watcher.kinds.cycle.objects.layout import Reader
-from watcher.kinds.cycle.objects.rules import Situation
+from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Reading, reading_of
 from watcher.kinds.cycle.revisits import outcomes
 from watcher.kinds.cycle.revisits.compare import sent_by, written_fields

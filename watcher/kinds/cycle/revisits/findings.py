@@ -81,4 +81,5 @@ def about_revisits(probe: CycleProbe) -> str:
         about_kept = f"Kept objects are checked after {kept}, which can reveal a restored backup."
     else:
         about_kept = "It would not notice a restored backup: only `revisit.kept` can reveal one."
-    return f"{about_deleted} {about_kept}"
+    about_time = "A fault that only those checks can find may go unseen for as long as their age."
+    return " ".join([about_deleted, about_kept, *([about_time] if deleted or kept else [])])

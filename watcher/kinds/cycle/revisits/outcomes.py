@@ -6,7 +6,7 @@ from enum import Enum, auto
 from watcher.base.time import clock_time, spoken
 from watcher.kinds.cycle.objects import messages, rules
 from watcher.kinds.cycle.objects.layout import Reader
-from watcher.kinds.cycle.objects.rules import Situation
+from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Reading
 from watcher.kinds.cycle.revisits.compare import differences
 from watcher.kinds.cycle.settings import CycleProbe
@@ -96,7 +96,7 @@ def reader_for_kept(situation: Situation, first_read: FirstRead | None) -> Reade
     able = [
         reader
         for reader in situation.readers
-        if reader.can_judge_a_kept_object and reader.name not in situation.copies
+        if reader.can_judge_a_kept_object and reader.name not in situation.replicas
     ]
     first = first_read.reader if first_read else None
     return min(able, key=lambda r: (r.name != first, not r.declared), default=None)
