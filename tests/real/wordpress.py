@@ -181,10 +181,13 @@ def test_both_cycles_pass_and_leave_nothing(site, project):
 
 
 def test_a_cache_that_ignores_its_headers_is_caught(site, project, tmp_path):
-    with nginx(tmp_path / "nginx", ttl=5, upstream=site.url) as cache:
-        (posts,) = site.run(project, "wordpress-posts", url=cache.cache_url)
-        (trash,) = site.run(project, "wordpress-trash", url=cache.cache_url)
+    def run(name):
+        """Each probe gets an empty cache. The other's copy of the list might be about to expire."""
+        project.env = {}
+        with nginx(tmp_path / name, ttl=5, upstream=site.url) as cache:
+            return site.run(project, name, url=cache.cache_url)[0]
 
+    posts, trash = run("wordpress-posts"), run("wordpress-trash")
     assert set(posts["reasons"]) == {"expectation_failed", "stale_read"}
     assert posts["faults"][0]["message"].startswith("visitor")
     assert (trash["outcome"], trash["reasons"]) == ("fail", ["stale_read"])

@@ -79,6 +79,64 @@ async def test_damage_to_what_we_wrote_is_shown(project, cms, kept, damage, show
     assert KEPT_ID not in cms.things
 
 
+@pytest.mark.parametrize(
+    ("lines", "result"),
+    [
+        ([{"sku": "y", "qty": 2, "at": 1}, {"sku": "x", "qty": 1, "at": 2}], "passed"),
+        ([{"sku": "x", "qty": 2}, {"sku": "y", "qty": 1}], "data_changed"),
+        ([{"sku": "x", "qty": "1"}, {"sku": "y", "qty": 2}], "data_changed"),
+    ],
+    ids=["another order", "values swapped between rows", "another type"],
+)
+async def test_rows_are_compared_in_any_order(project, cms, lines, result):
+    written = [{"sku": "x", "qty": 1}, {"sku": "y", "qty": 2}]
+    create = {"json": {"title": "canary {{ marker }}", "lines": written}}
+    await project.run(keeping({"create": create}), targets=cms.targets)
+    let_time_pass(project, HOUR)
+    cms.things[KEPT_ID]["lines"] = lines
+    assert kept_results(await project.run()) == [result]
+
+
+@pytest.mark.parametrize(
+    ("served", "added", "result"),
+    [
+        ("{}", "", "passed"),
+        ("{}", " and more", "data_changed"),
+        ("<html><p>{}</p></html>", "<!-- 3 views -->", "passed"),
+    ],
+)
+async def test_a_file_is_compared_whole_and_a_page_in_part(project, server, served, added, result):
+    files = {}
+
+    def store(seen):
+        if seen.method == "PUT":
+            files[seen.path] = served.format(seen.body.decode())
+        if seen.path not in files:
+            return Answer(404)
+        return Answer(200, files.pop(seen.path) if seen.method == "DELETE" else files[seen.path])
+
+    url = server(store).url + "/{{ marker }}"
+    create = {"method": "PUT", "url": url, "body": "{{ marker }} {{ awkward }}"}
+    steps = {"create": create, "read": {"url": url}, "delete": {"method": "DELETE", "url": url}}
+    await project.run({"kind": "cycle", "steps": steps, "revisit": {"kept": "1h"}})
+    let_time_pass(project, HOUR)
+    files |= {path: text + added for path, text in files.items()}
+    assert kept_results(await project.run()) == [result]
+
+
+async def test_every_kept_object_that_a_backup_brings_back_is_found(project, cms):
+    probe, backup = keeping(revisit={"kept": "1h", "deleted": "1d"}), {}
+    for _ in range(12):
+        await project.run(probe, targets=cms.targets)
+        backup = backup if len(backup) == 6 else dict(cms.things)
+        let_time_pass(project, HOUR / 4)
+    returned = backup.keys() - cms.things.keys()
+    cms.things |= backup
+    let_time_pass(project, 24 * HOUR)
+    results = [revisit["result"] for revisit in (await project.run()).details["revisits"]]
+    assert results.count("resurrected") == len(returned) == 4
+
+
 async def test_a_server_that_reformats_what_it_is_sent_has_changed_nothing(project, cms):
     def twist(seen, answer):
         reply = answer()

@@ -6,11 +6,14 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.cms import FIND, STEPS, THEIRS, UPDATE, cycle, readme
+from tests.support.cms import FIND, STEPS, THEIRS, UPDATE, Cache, cycle, readme
 from tests.support.debts import count, heal, leave_one, leftovers, sweep, writes
 from tests.support.servers import Answer
 from watcher.config.problems import ConfigError
+from watcher.kinds.context import Context
+from watcher.kinds.cycle.objects import rules
 from watcher.model.run import Trigger
+from watcher.transports.clock import RunClock
 
 BY_BODY = {"url": "/things", "json": {"title": "canary {{ marker }}"}}
 FOLDER = STEPS["create"] | {"json": {"title": "folder {{ marker }}"}, "capture": {"folder": "$.id"}}
@@ -71,6 +74,56 @@ async def test_a_run_that_was_suspended_while_a_sweep_deleted_its_object(project
         finished = await runner.run(config, config.probes["p"], Trigger.MANUAL)
     assert (count(cms, "DELETE"), cms.things["3"]) == (1, newcomer)
     assert (finished.run.reason, finished.run.conclusive) == ("interrupted", False)
+
+
+@pytest.fixture
+def long_wait(monkeypatch):
+    """A list of what happens during a `wait`, after which every earlier read is too old."""
+    events = []
+
+    async def pause(context, seconds):
+        if seconds > 10:
+            context.clock._zero -= 2 * rules.PROOF_SECONDS
+            for event in events:
+                event()
+
+    monkeypatch.setattr(Context, "pause", pause)
+    monkeypatch.setattr(RunClock, "jump", lambda clock: 0.0)
+    return events
+
+
+@pytest.mark.parametrize("headers", [True, False], ids=["it says HIT", "it says nothing"])
+async def test_a_copy_that_a_cache_has_kept_through_a_long_run_is_no_proof(
+    project, cms, long_wait, headers
+):
+    cms.twist, newcomer = Cache(r"/things/\d+", headers=headers), {"id": 3, "title": "an invoice"}
+    long_wait.append(lambda: cms.things.update({"3": newcomer}))
+    order = ["create", "read", {"wait": "20s"}, "read", "delete", "read"]
+    run = await project.run(readme(order=order), targets=cms.targets)
+    assert (run.outcome, count(cms, "DELETE"), cms.things["3"]) == ("fail", 0, newcomer)
+
+
+async def test_a_cache_that_ignores_the_query_does_not_stop_the_delete_after_a_miss(
+    project, cms, long_wait
+):
+    cms.twist = cache = Cache(r"/things/\d+", by_query=False, headers=True)
+    long_wait.append(cache.kept.clear)
+    order = ["create", "read", {"wait": "20s"}, "read", "read", "delete", "read"]
+    run = await project.run(readme(order=order, without=["find"]), targets=cms.targets)
+    assert (run.reason, cms.things) == ("stale_read", THEIRS)
+
+
+@pytest.mark.parametrize(
+    "embed",
+    [lambda old: {"previous": {"title": old["title"]}}, lambda old: {"related": [old]}],
+    ids=["in an object", "in a list"],
+)
+async def test_an_article_under_our_old_id_that_embeds_our_title_stays(project, cms, embed):
+    await leave_one(project, cms, readme({"read": {"source": True}}))
+    cms.things["3"] = digest = {"id": 3, "title": "Weekly digest"} | embed(cms.things["3"])
+    await sweep(project)
+    runs = [await project.run() for _ in range(2)]
+    assert ([run.outcome for run in runs], cms.things["3"]) == (["pass"] * 2, digest)
 
 
 def upsert_on_the_first_row(cms):

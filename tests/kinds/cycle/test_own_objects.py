@@ -64,6 +64,55 @@ async def test_an_update_that_gives_the_object_a_new_id(project, cms, keeps_the_
     assert (cms.things, await leftovers(project)) == (THEIRS, [])
 
 
+@pytest.mark.parametrize("parent", ["{{ marker }}", "{{ marker }}.meta"])
+async def test_a_parent_named_by_the_marker_is_removed_when_create_is_refused(project, cms, parent):
+    def put(name):
+        return {"method": "PUT", "url": f"/things/{name}", "json": {"title": "{{ marker }}"}}
+
+    file = "/things/{{ marker }}/file"
+    steps = {"create": put("{{ marker }}/file"), "read": {"url": file}, "delete": {"url": file}}
+    steps["create"]["capture"] = {}
+    teardown = {"parent": {"method": "DELETE", "url": f"/things/{parent}"}}
+    probe = readme(steps, without=["find"], setup={"parent": put(parent)}, teardown=teardown)
+    cms.twist = lambda seen, answer: Answer(403) if seen.path.endswith("/file") else answer()
+    await project.run(probe, targets=cms.targets)
+    assert (count(cms, "PUT"), cms.things, await leftovers(project)) == (2, THEIRS, [])
+    heal(cms)
+    assert ((await project.run()).outcome, cms.things) == ("pass", THEIRS)
+
+
+class Trash:
+    """A twist that moves deleted objects to /trash, from where they can be purged."""
+
+    def __init__(self, cms):
+        self.cms, self.things, self.can_purge = cms, {}, True
+
+    def __call__(self, seen, answer):
+        folder, _, key = seen.path.rpartition("/")
+        if folder != "/trash":
+            self.things |= {key: self.cms.things[key]} if seen.method == "DELETE" else {}
+            return answer()
+        if key not in self.things:
+            return Answer(404)
+        if seen.method == "GET":
+            return Answer(200, self.things[key])
+        return Answer(200, self.things.pop(key)) if self.can_purge else Answer(503)
+
+
+@pytest.mark.parametrize("is_restored", [False, True], ids=["emptied", "restored"])
+async def test_a_trash_that_no_longer_has_the_object(project, cms, is_restored):
+    cms.twist = trash = Trash(cms)
+    trash.can_purge = False
+    purge = {"method": "DELETE", "url": "/trash/{{ id }}"}
+    await project.run(readme(teardown={"purge": purge}), targets=cms.targets)
+    trash.can_purge, taken = True, trash.things.pop("3")
+    cms.things |= {"3": taken} if is_restored else {}
+    await project.run()
+    run = await project.run()
+    assert len(await leftovers(project)) == is_restored
+    assert {revisit["result"] for revisit in run.details["revisits"]} == {"passed"}
+
+
 async def test_a_notice_in_the_usual_layout_of_the_site_is_no_absence(project, cms):
     def page(text):
         html = f"<html><title>Our site</title><body><main>{text}</main></body></html>"

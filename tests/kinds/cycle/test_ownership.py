@@ -137,7 +137,7 @@ async def test_a_delete_by_a_filter_that_the_server_ignores_is_held(project, cms
         1,
         1,
     )
-    assert "shows objects without the marker" in run.summary
+    assert "may ignore the filter" in run.summary
 
 
 @pytest.mark.parametrize(

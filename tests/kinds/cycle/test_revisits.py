@@ -8,6 +8,7 @@ import pytest
 from tests.support.cms import THEIRS, cycle, readme
 from tests.support.debts import count, leftovers, let_time_pass, stored_revisits
 from tests.support.servers import Answer
+from watcher.config.problems import ConfigError
 from watcher.kinds.cycle.revisits import schedule
 from watcher.kinds.cycle.revisits.settings import RevisitSettings
 from watcher.model.debt import Revisit, RevisitSeries
@@ -116,6 +117,24 @@ async def test_a_revisit_adds_two_reads_and_no_window(project, cms):
     second = await project.run()
     assert count(cms, "GET") == 2 * reads + 2
     assert [window.reads for window in second.windows] == [window.reads for window in first.windows]
+
+
+@pytest.mark.parametrize(
+    "revisit",
+    [
+        "off",
+        ["1h"],
+        {"kept": True},
+        {"kept": "1d, 7d"},
+        {"kept": "400d"},
+        {"deleted": [*range(1, 8)]},
+    ],
+    ids=str,
+)
+def test_ages_that_are_unclear_or_beyond_the_limits_are_refused(project, cms, revisit):
+    project.write({"targets": cms.targets, "probes": [readme(revisit=revisit)]})
+    with pytest.raises(ConfigError, match="probe p: revisit"):
+        project.load()
 
 
 @pytest.mark.parametrize("every", [5, 60, HOUR, 3 * DAY])

@@ -11,7 +11,7 @@ from watcher.base.templates import Unusable, Values, render
 from watcher.checks.bounds import movable
 from watcher.kinds.cycle.contents import is_page, without_sidebars
 from watcher.kinds.cycle.revisits.settings import AWKWARD_PATTERN
-from watcher.kinds.cycle.rows import leaves_of, marked_leaves
+from watcher.kinds.cycle.rows import KeyPath, leaves_of, marked_leaves
 from watcher.kinds.cycle.sightings import words_of
 from watcher.model.evidence import NOT_JSON, Reply
 
@@ -49,7 +49,11 @@ def _digest(text: str) -> str:
 
 @movable
 def marked_texts(
-    replies: list[Reply], row: Any, templates: Sequence[tuple[str, str]], values: Values
+    replies: list[Reply],
+    row: Any,
+    templates: Sequence[tuple[str, str]],
+    id_fields: Sequence[str],
+    values: Values,
 ) -> MarkedTexts:
     """Describe our row or, if it has not been told from the others, all that the replies hold."""
     sent_texts = set()
@@ -59,14 +63,31 @@ def marked_texts(
     if replies[0].json is NOT_JSON:
         return _in_a_text(replies, sent_texts, words_of(values))
     document, sent_fields = row or [reply.json for reply in replies], {f for f, _ in templates}
+    paths = {path for path, _ in leaves_of(document)}
+    has_sent_field = any(map(sent_fields.intersection, paths))
     marked = marked_leaves(document, words_of(values))[:_MOST_TEXTS]
-    has_sent_field = any(sent_fields.intersection(path) for path, _ in leaves_of(document))
-    candidates = (text for path, text in marked if not has_sent_field or sent_fields & {*path})
-    return MarkedTexts(
-        fields=frozenset(key for path, _ in marked for key in path),
-        digests=frozenset(_digest(f"{path[-1:]} {_plain(text)}") for path, text in marked),
-        as_sent=any(_plain(text) in sent_texts for text in candidates),
-    )
+    digests, as_sent = set(), False
+    for path, text in marked:
+        is_embedded = _is_embedded(path, paths, id_fields)
+        digests.add(_digest(f"{path if is_embedded else path[-1:]} {_plain(text)}"))
+        is_where_we_sent_it = not is_embedded and (
+            not has_sent_field or bool(sent_fields & {*path})
+        )
+        as_sent |= is_where_we_sent_it and _plain(text) in sent_texts
+    fields = frozenset(key for path, _ in marked for key in path)
+    return MarkedTexts(fields, frozenset(digests), as_sent)
+
+
+def _is_embedded(path: KeyPath, paths: Collection[KeyPath], id_fields: Sequence[str]) -> bool:
+    """Return whether an enclosing object has the same field itself, as for `previous.title`."""
+    for depth in range(len(path) - 1):
+        outer = path[:depth]
+        same_fields = (outer + path[start:] for start in range(depth + 1, len(path)))
+        if any((*outer, name) in paths for name in id_fields) and any(
+            f in paths for f in same_fields
+        ):
+            return True
+    return False
 
 
 def _in_a_text(replies: list[Reply], sent: Collection[str], words: Sequence[str]) -> MarkedTexts:

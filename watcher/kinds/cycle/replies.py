@@ -10,7 +10,7 @@ from watcher.base.templates import as_text
 from watcher.checks.captures import is_json
 from watcher.checks.expect import holds
 from watcher.kinds.cycle import contents
-from watcher.kinds.cycle.caches import is_cached
+from watcher.kinds.cycle.caches import is_cached, sign_of_a_cache
 from watcher.kinds.cycle.objects.layout import ObjectLayout, Reader
 from watcher.kinds.cycle.quotations import MarkedTexts, marked_texts
 from watcher.kinds.cycle.rows import has_marked_line, listing_in
@@ -72,7 +72,10 @@ class Reading:
 
     cached: bool = False
     """Its headers say that a cache answered."""
+    passed_a_cache: bool = False
+    """Its headers say that it went through a cache, whether or not that one answered."""
     bypassed_caches: bool = False
+    """It was asked in a way that tells caches to go to the target."""
 
     @property
     def name(self) -> str:
@@ -99,7 +102,12 @@ def reading_of(
     probe: CycleProbe, layout: ObjectLayout, reader: Reader, visit: Visit, sighting: Sighting
 ) -> Reading:
     reading = Reading(
-        reader=reader, answer=Answer.ERROR, visit=visit, sighting=sighting, cached=is_cached(visit)
+        reader=reader,
+        answer=Answer.ERROR,
+        visit=visit,
+        sighting=sighting,
+        cached=is_cached(visit),
+        passed_a_cache=sign_of_a_cache(visit) is not None,
     )
     if visit.failure or not visit.replies:
         return reading
@@ -154,7 +162,7 @@ def _with_the_marker(probe: CycleProbe, layout: ObjectLayout, reading: Reading) 
         has_marker=True,
         proves_id=proves_id,
         has_revision=any(page.mentions(str(visit.values["revision"])) for page in visit.replies),
-        texts=marked_texts(visit.replies, row, layout.marked_texts, visit.values),
+        texts=marked_texts(visit.replies, row, layout.marked_texts, layout.id_fields, visit.values),
         captured=captured,
     )
 
@@ -168,7 +176,9 @@ def _under_another_id(
         _as_a_list(replace(reading, answer=Answer.NOT_FOUND)),
         holds_other=bool(reading.reader.ids) and other_fields is not None,
         other_row_fields=other_fields,
-        texts=marked_texts(visit.replies, None, layout.marked_texts, visit.values),
+        texts=marked_texts(
+            visit.replies, None, layout.marked_texts, layout.id_fields, visit.values
+        ),
     )
 
 

@@ -112,8 +112,8 @@ def _teardown_ids(
 
 def _marker_address(step: Step) -> object:
     """Return what two writes have in common if they address the same object by its marker."""
-    start, found, _ = tidy_path(step).rpartition("{{marker}}")
-    return (step.target, start) if found else id(step)
+    path = tidy_path(step)
+    return (step.target, path) if "{{marker}}" in path else id(step)
 
 
 def _makers_by_marker(draft: _Draft, free: Mapping[str, Write]) -> tuple[str, ...]:

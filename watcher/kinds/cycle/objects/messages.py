@@ -78,9 +78,10 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
     match refusal.why:
         case Why.VALUE_UNKNOWN:
             missing = ", ".join(sorted(write.step.needs - situation.values.keys()))
+            unknown = f"it needs {missing}, which is not known"
             if situation.layout.searches:
-                return f"its {missing} is not known, and no search gave exactly one"
-            return f"its {missing} is not known, and there is no `find` step to look it up"
+                return f"{unknown}, and no search found exactly one"
+            return f"{unknown}, and there is no `find` step to look it up"
         case Why.WAS_THERE_BEFORE:
             return _upsert(situation)
         case Why.NO_LEASE:
@@ -98,6 +99,8 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
                 "its filter cannot be tested. Address the object by its id, or add "
                 "`unverified: true` to the step"
             )
+        case Why.FILTER_UNTESTED:
+            return "the watcher stood still after it had tested the filter. It will try again"
         case Why.FILTER_FAILED if reading:
             return _filter_failed(reading)
     unproven = f"no read shows that {ids} is the watcher's own object. {_how_to_show(situation)}"
@@ -110,13 +113,17 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
 
 def _upsert(situation: Situation) -> str:
     maker = situation.layout.makers[0]
-    sign = f"{maker} answered 200 where 201 was expected"
-    if situation.record.ids_before:
-        sign = f"the object with the marker has an id that was in the list before {maker} was sent"
+    advice = (
+        f"The server may have changed an object that was there (an upsert), instead of making a "
+        f"new one. If so, restore that object, and put the marker in every field of {maker} that "
+        "must be unique"
+    )
+    if not situation.record.ids_before:
+        return f"{maker} answered 200 where 201 was expected. {advice}"
     return (
-        f"{sign}. The server may have changed an object that was there (an upsert), instead of "
-        f"making a new one. Restore that object by hand, and put the marker in every field of "
-        f"{maker} that must be unique"
+        f"a list had this object's id on another object before {maker} was sent. {advice}. If the "
+        "server only reused the id of a deleted object, delete the watcher's object by hand, and "
+        f"give the cycle an `order` that reads no list before {maker}"
     )
 
 
@@ -228,8 +235,9 @@ def at_limit(reached: AtLimit) -> str:
     about_latest = f"The latest is {latest.marker}: {latest.note}"
     if reached.limit is Limit.OVERWROTE:
         return (
-            f"nothing was created, because the run with the marker {latest.marker} overwrote an "
-            f"existing object: {latest.note}. Then run {_FORGET.format(latest.marker)}"
+            f"nothing was created, because the run with the marker {latest.marker} may have "
+            f"overwritten an existing object: {latest.note}. "
+            f"Then run {_FORGET.format(latest.marker)}"
         )
     if reached.limit is Limit.LEFTOVERS:
         return (

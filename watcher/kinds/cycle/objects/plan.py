@@ -12,6 +12,8 @@ from watcher.kinds.cycle.objects.layout import PlannedWrite, Reader
 from watcher.kinds.cycle.objects.rules import Refusal, Why
 from watcher.kinds.cycle.objects.situation import Situation
 
+_MOST_TIMES = 3
+"""How often one read is sent for one write, if its answer keeps growing too old to count."""
 _MORE_READS_MAY_HELP = (
     Why.VALUE_UNKNOWN,
     Why.OTHER_OBJECT,
@@ -53,6 +55,7 @@ class Asked:
     """What has been tried for one object since our last write."""
 
     times: Counter[str] = field(default_factory=Counter)
+    filter_tests: int = 0
     controls: set[str] = field(default_factory=set)
     silent_targets: set[str | None] = field(default_factory=set)
     """The targets that gave no reply at all. Asking them more would only cost more timeouts."""
@@ -63,7 +66,7 @@ def next_for_write(
 ) -> Ask | TryFilter | Save | Send | Refusal:
     by_trust = sorted(situation.readers, key=write.rank_of)
     if refusal := rules.may_write(write, situation):
-        if refusal.why is Why.FILTER_UNTESTED:
+        if refusal.why is Why.FILTER_UNTESTED and asked.filter_tests < _MOST_TIMES:
             return TryFilter()
         reader = _next_reader(by_trust, situation, asked)
         return Ask(reader) if reader and refusal.why in _MORE_READS_MAY_HELP else refusal
@@ -98,12 +101,11 @@ def next_for_gone(
 
 
 def _next_reader(readers: Iterable[Reader], situation: Situation, asked: Asked) -> Reader | None:
-    """A reader is asked once, and once more if its proof grew old while others were asked."""
+    """A reader is asked once, and again if its proof grew old while others were asked."""
     for reader in readers:
         reading, times = situation.readings.get(reader.name), asked.times[reader.name]
-        is_old = reading is not None and abs(situation.now - reading.at) > rules.PROOF_SECONDS
-        has_old_proof = is_old and reading is not None and reading.proves_id
-        if _can_ask(reader, asked) and (times == 0 or (times < 3 and has_old_proof)):
+        has_old_proof = reading and reading.proves_id and rules.is_old(reading.at, situation)
+        if _can_ask(reader, asked) and (times == 0 or (times < _MOST_TIMES and has_old_proof)):
             return reader
     return None
 

@@ -95,6 +95,7 @@ class Reads:
             values=values,
             our_id=None if our_id is None else id_in_rows(self.probe, layout, our_id),
             now=now,
+            created_at=debt.created_at,
             readings=heard.readings,
             shown_in_this_attempt=self._shown[key],
             controls=heard.controls,
@@ -186,6 +187,9 @@ class Reads:
         situation = self.situation(key)
         if name not in layout.readers and reading.reader is not layout.collection:
             self._take_captures(key, reading, situation)  # it cannot be asked again, so has no say
+            return
+        earlier = self._heard[key].readings.get(name)
+        if earlier and rules.adds_nothing(reading, earlier, situation):
             return
         self._heard[key].readings[name] = reading
         if reading.reader is layout.collection:
@@ -341,12 +345,16 @@ class Reads:
         reader = Reader(label, step, None, write.ids, by_address=True, declared=False)
         reading = self._reading(layout, reader, await self.visit(label, step, values), None)
         works = shows_one_marked_object(layout, reading.visit, echoed=not write.ids)
+        last = reading
         if works:
             decoy = {name: _decoy_for(values[name]) for name in write.ids or ["marker"]}
-            decoy_visit = await self.visit(label, step, values | decoy)
-            if not hides_our_object(step, decoy_visit, words_of(values)):
-                works, reading = False, self._reading(layout, reader, decoy_visit, None)
-        self._heard[key].filter_tests[write.name] = FilterTest(reading, works)
+            last = self._reading(
+                layout, reader, await self.visit(label, step, values | decoy), None
+            )
+            if not hides_our_object(step, last.visit, words_of(values)):
+                works, reading = False, last
+        self.asked(key).filter_tests += 1
+        self._heard[key].filter_tests[write.name] = FilterTest(reading, works, last.at)
 
 
 def _decoy_for(value: JsonValue) -> JsonValue:

@@ -60,10 +60,15 @@ def check_aim(write: PlannedWrite, situation: Situation) -> Refusal | None:
     if write.aim is Aim.UNCHECKABLE:
         return Refusal(Why.UNCHECKABLE)
     test = situation.filter_tests.get(write.name)
-    if test is None:
+    if test is None or is_old(test.at, situation):
         return Refusal(Why.FILTER_UNTESTED)
-    is_only_ours = test.selects_one_object and not situation.is_a_quotation(test.reading)
-    return None if is_only_ours else Refusal(Why.FILTER_FAILED, test.reading)
+    reading = test.reading
+    has_another_id = (
+        situation.record.id_is_proven and bool(reading.marked_ids) and not reading.shows
+    )
+    if not test.selects_one_object or has_another_id or situation.is_a_quotation(reading):
+        return Refusal(Why.FILTER_FAILED, reading)
+    return None
 
 
 def check_id_is_ours(write: PlannedWrite, situation: Situation) -> Refusal | None:
@@ -146,19 +151,29 @@ def may_replace_the_id(search: Reading, situation: Situation) -> bool:
     return search.bypassed_caches and not situation.record.id_is_proven
 
 
+def is_old(read_at: float, situation: Situation) -> bool:
+    return abs(situation.now - read_at) > PROOF_SECONDS
+
+
 def is_current(reading: Reading, situation: Situation) -> bool:
     """Return whether a reading is too recent for the id to have changed hands since."""
-    if abs(situation.now - reading.at) > PROOF_SECONDS:
+    if is_old(reading.at, situation):
         return False
     # An update may give the object a new id, so a reply from before it says nothing of the old id.
     may_have_moved = "update" in situation.record.writes and not reading.has_revision
-    if not (situation.is_sweep or situation.may_have_been_deleted or may_have_moved):
-        return True  # even a cached copy is no older than this run
-    if reading.cached:
+    may_be_reused = situation.is_sweep or situation.may_have_been_deleted or may_have_moved
+    if not (may_be_reused or is_old(situation.created_at, situation)):
+        return True  # the object is so new that even a cached copy of it is recent
+    if reading.cached or (reading.name in situation.replicas and situation.may_have_been_deleted):
         return False
-    if reading.name in situation.replicas and situation.may_have_been_deleted:
-        return False
-    return reading.bypassed_caches or reading.reader.step.source
+    is_a_known_miss = reading.passed_a_cache and not may_be_reused
+    return reading.bypassed_caches or reading.reader.step.source or is_a_known_miss
+
+
+def adds_nothing(reading: Reading, earlier: Reading, situation: Situation) -> bool:
+    """Return whether a reply is only a cached copy of a proof that is still current."""
+    is_a_copy = reading.cached and reading.proves_id and not earlier.cached
+    return is_a_copy and earlier.proves_id and is_current(earlier, situation)
 
 
 def list_with_id_reused(proofs: Iterable[Reading], situation: Situation) -> Reading | None:
@@ -243,6 +258,11 @@ def could_see_it(reader: Reader, situation: Situation) -> bool:
 
 def has_a_control(reading: Reading, situation: Situation) -> bool:
     """Return whether the reader is seen to show live objects. Another's under our id is one."""
+    if situation.reads_the_trash(reading):
+        # No live object is in the trash, so the other readers have to show that the target works.
+        others = [r for r in situation.readings.values() if not situation.reads_the_trash(r)]
+        is_live = any(still_shows(other, situation) for other in others)
+        return not is_live and any(o.misses and has_a_control(o, situation) for o in others)
     shows_a_live_object = reading.answer is Answer.OTHER_OBJECT and situation.had_shown(reading)
     is_controlled = shows_a_live_object or situation.controls.get(reading.name, False)
     return is_controlled and reading.bypassed_caches and not reading.cached

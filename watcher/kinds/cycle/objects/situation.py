@@ -17,6 +17,8 @@ class FilterTest:
     reading: Reading
     selects_one_object: bool
     """It showed one object, which has our marker. With another value it did not show that."""
+    at: float
+    """When the test ended."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class Situation:
     our_id: str | None
     """The object's id as a list would show it, if the id is known."""
     now: float
+    created_at: float = 0.0
     readings: Mapping[str, Reading]
     """Each reader's latest answer since our last write."""
     shown_in_this_attempt: Collection[str] = ()
@@ -70,6 +73,13 @@ class Situation:
 
     def had_shown(self, reading: Reading) -> bool:
         return reading.name in self.record.shown_by
+
+    def reads_the_trash(self, reading: Reading) -> bool:
+        """Return whether a reader of `teardown` has shown the object, and misses a live one."""
+        is_for_a_purge = len(self.layout.removals) > 1 and reading.name.startswith("teardown.")
+        return (
+            is_for_a_purge and self.had_shown(reading) and self.controls.get(reading.name) is False
+        )
 
     def is_a_quotation(self, reading: Reading) -> bool:
         """Return whether the marker is only in texts that our object lacked in its own run."""

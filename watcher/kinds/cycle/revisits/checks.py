@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.evidence import Revisited
-from watcher.kinds.cycle.objects import record, rules
+from watcher.kinds.cycle.objects import record
 from watcher.kinds.cycle.objects.driver import Driver
 from watcher.kinds.cycle.objects.reads import Reads
 from watcher.kinds.cycle.objects.sweep import Today, log_in, with_claim
@@ -179,8 +179,8 @@ async def _read_deleted(reads: Reads, key: str) -> RevisitOutcome:
     for reader in outcomes.readers_for_deleted(reads.situation(key)):
         if not asked.times[reader.name] and reader.target not in asked.silent_targets:
             await reads.ask(key, reader)
-    for reading in outcomes.deciding_answers(reads.situation(key))[:1]:
-        needs_control = reading.misses and not rules.has_a_control(reading, reads.situation(key))
-        if needs_control and reading.name not in asked.controls:
-            await reads.ask_control(key, reading.reader)
+    while control := outcomes.next_control(reads.situation(key), asked.controls):
+        await reads.ask_control(key, control)
+        if control.name not in asked.controls:
+            break  # its own read has to be repeated first
     return outcomes.of_a_deleted_object(reads.probe, reads.situation(key))

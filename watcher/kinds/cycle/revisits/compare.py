@@ -7,7 +7,7 @@ write, such as a view counter, are left out.
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -22,10 +22,10 @@ from watcher.model.evidence import NOT_JSON, Reply, parse_json
 from watcher.transports.settings import Step
 
 Fields = dict[str, JsonValue]
-"""For a JSON reply, the values at each path. For a text, the pieces that it has to contain."""
+"""For a JSON reply, the values at each path. For a text, all of it, or pieces that it contains."""
 
 _NOT_WRITTEN = ("method", "url", "page", "sql", "tool", "query", "max_rows", "cwd", "env")
-_IN_THE_TEXT = "text"
+_IN_THE_TEXT, _WHOLE_TEXT = "text", "the whole text"
 _AROUND = 30
 
 
@@ -46,11 +46,18 @@ def written_fields(replies: list[Reply], sent: list[tuple[str, Any]], marker: st
     if replies[0].json is NOT_JSON:
         text = "\n".join(reply.text for reply in replies)
         pieces = [v for _, v in sent if _is_distinctive(v, marker) and v in text]
+        if text in pieces:
+            return {_WHOLE_TEXT: [text]}
         pieces += re.findall(AWKWARD_PATTERN, text, re.DOTALL)[:1]
         return {_IN_THE_TEXT: list(dict.fromkeys(pieces))} if pieces else {}
-    found = _by_path(replies, marker)
+    found = _by_path(replies, marker, written=())
     paths = (_path_of(name, value, found, marker) for name, value in sent)
-    return {_spelled(path): found[path] for path in paths if path is not None}
+    return _values_at({_spelled(path) for path in paths if path is not None}, replies, marker)
+
+
+def _values_at(written: Collection[str], replies: list[Reply], marker: str) -> dict[str, Any]:
+    found = {_spelled(path): values for path, values in _by_path(replies, marker, written).items()}
+    return {path: found[path] for path in sorted(written) if path in found}
 
 
 def _path_of(
@@ -74,12 +81,28 @@ def _is_distinctive(value: Any, marker: str) -> bool:
     return isinstance(value, str) and (marker in value.lower() or "awkward " in value)
 
 
-def _by_path(replies: list[Reply], marker: str) -> dict[KeyPath, list[Any]]:
+def _by_path(
+    replies: list[Reply], marker: str, written: Collection[str]
+) -> dict[KeyPath, list[Any]]:
     found = defaultdict(list)
-    pages = [reply.json for reply in replies]
-    for path, value in leaves_of(_without_neighbours(pages, marker)):
+    pages = [reply.json for reply in replies if reply.json is not NOT_JSON]
+    for path, value in leaves_of(_sorted(_without_neighbours(pages, marker), (), written)):
         found[path].append(value)
-    return {path: sorted(values, key=as_text) for path, values in found.items()}
+    return dict(found)
+
+
+def _sorted(node: Any, path: KeyPath, written: Collection[str], depth: int = 12) -> Any:
+    """Sort each list by what we wrote in its items, because servers return rows in any order."""
+
+    def what_we_wrote(item: Any) -> str:
+        found = ((_spelled(path + below), as_text(value)) for below, value in leaves_of(item))
+        return str(sorted(pair for pair in found if pair[0] in written))
+
+    if depth and isinstance(node, dict):
+        return {k: _sorted(v, (*path, k), written, depth - 1) for k, v in node.items()}
+    if depth and isinstance(node, list):
+        return sorted((_sorted(item, path, written, depth - 1) for item in node), key=what_we_wrote)
+    return node
 
 
 def _without_neighbours(document: Any, marker: str, depth: int = 6) -> Any:
@@ -99,9 +122,10 @@ def _spelled(path: KeyPath) -> str:
 @movable
 def differences(first: Mapping[str, Any], replies: list[Reply], marker: str) -> list[str]:
     """Return a sentence for each thing that we wrote and that is no longer as it was."""
+    text = "\n".join(reply.text for reply in replies)
     if _IN_THE_TEXT in first:
-        return list(_in_text(first[_IN_THE_TEXT], "\n".join(r.text for r in replies), marker))
-    now = {_spelled(path): values for path, values in _by_path(replies, marker).items()}
+        return list(_in_text(first[_IN_THE_TEXT], text, marker))
+    now = {_WHOLE_TEXT: [text]} if _WHOLE_TEXT in first else _values_at(first, replies, marker)
     changed = (
         path for path, values in first.items() if json.dumps(now.get(path)) != json.dumps(values)
     )
@@ -119,17 +143,22 @@ def _in_text(pieces: list[str], text: str, marker: str) -> Iterator[str]:
 def _difference(where: str, before: list[Any], after: list[Any] | str | None) -> str:
     if not after:
         return f"{where} was {_excerpt(before, 0)}, and is now missing"
-    pairs = zip(_text_of(before), _text_of(after), strict=False)
-    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    old, new = (_text_of(values) for values in (before, after))
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
     return f"{where} was {_excerpt(before, same)}, and is now {_excerpt(after, same)}"
 
 
 def _text_of(values: Any) -> str:
-    """Escapes make a changed accent visible, where both forms would look the same."""
-    return json.dumps(values[0] if len(values) == 1 else values)
+    return as_text(values[0] if len(values) == 1 else values)
 
 
 def _excerpt(values: Any, at: int) -> str:
+    """Return the part around a position, with escapes that make a changed accent visible."""
     text, start = _text_of(values), max(at - _AROUND, 0)
     end = at + 2 * _AROUND
-    return (CUT if start else "") + text[start:end] + (CUT if end < len(text) else "")
+    piece = text[start:end]
+    is_one_text = len(values) == 1 and isinstance(values[0], str)
+    escaped = (
+        json.dumps(piece) if is_one_text else piece.encode("ascii", "backslashreplace").decode()
+    )
+    return (CUT if start else "") + escaped + (CUT if end < len(text) else "")

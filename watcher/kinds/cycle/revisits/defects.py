@@ -58,7 +58,11 @@ def revisit_defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defe
         return
     reader = outcomes.reader_for_kept(later, None)
     if reader is None or reader.name not in shown:
-        yield Defect("no reader that could judge a kept object showed this run's", None, basic=True)
+        problem = (
+            "no reader could check a kept object, because none that asks for the one object showed "
+            "the object in this run. List such a reader in `order`, before `delete`"
+        )
+        yield Defect(problem, None, basic=True)
         return
     first, create = shown[reader.name], probe.steps["create"]
     sent = sent_by(create, first.visit.values)

@@ -1,5 +1,6 @@
 """What the reads of a revisit show: still gone, back again, still there, changed or lost."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -52,6 +53,15 @@ def deciding_answers(situation: Situation) -> list[Reading]:
     """The object was shown gone before, so even a partial list may confirm that."""
     readers = [r for r in readers_for_deleted(situation) if not _shows_an_id_alone(r, situation)]
     return rules.most_trusted_answers(readers, situation, situation.layout.readers)
+
+
+def next_control(situation: Situation, asked: Collection[str]) -> Reader | None:
+    """Return the reader to ask about a live object, if the deciding answer still needs that."""
+    best = next(iter(deciding_answers(situation)), None)
+    if best is None or best.shows or rules.has_a_control(best, situation):
+        return None
+    helpful = situation.readings.values() if situation.reads_the_trash(best) else [best]
+    return next((r.reader for r in helpful if r.misses and r.name not in asked), None)
 
 
 def _shows_an_id_alone(reader: Reader, situation: Situation) -> bool:
@@ -121,9 +131,14 @@ def of_a_kept_object(
         return RevisitOutcome(Found.NO_ANSWER)
     if not (situation.same_account and is_same_reader):
         return RevisitOutcome(Found.OUT_OF_SIGHT)
+    advice = "Look for a restored backup, an expiry or a job that deletes old data"
+    if reading.holds_other:
+        advice += (
+            ". Its id now gives an object without the marker. If that is the watcher's object with "
+            "a damaged marker, delete it by hand"
+        )
     message = (
-        f"{subject} is gone, although the watcher never deleted it: {messages.gave(reading)}, "
-        "and the same read shows a new object. Look for a restored backup, an expiry or a job "
-        "that deletes old data"
+        f"{subject} is gone, although the watcher never deleted it: {messages.gave(reading)}. "
+        f"That reader works, because it shows this run's own object. {advice}"
     )
     return RevisitOutcome(Found.FAULT, Reason.DATA_LOST, message)

@@ -8,8 +8,10 @@ from watcher.model.debt import Revisit, RevisitSeries
 SAMPLES = 4
 """Objects that wait for the same age are at least this fraction of that age apart: a quarter."""
 MOST_A_RUN = 20
-MOST_WAITING = 25
+MOST_WAITING = 50
 """Of each series that is not sampled or not being checked, older records than these are dropped."""
+_NOT_SAMPLED = (RevisitSeries.NEVER_SEEN, RevisitSeries.DELETED_AFTER_KEEPING)
+"""These are the objects that are likely to turn up again, so each of them is checked."""
 MOST_TRIES = 3
 """A check that gets no answer in this many runs is skipped."""
 _SEARCHED_AT = (60.0, 600.0, 3600.0, 86400.0, 604800.0)
@@ -39,8 +41,7 @@ def next_revisit(
     if (age := next(ages, None)) is None:
         return None
     following = Revisit(done.series, age, began_at(done) + age)
-    is_sampled = done.series is RevisitSeries.NEVER_SEEN or _has_room(following, others)
-    return following if is_sampled else None
+    return following if done.series in _NOT_SAMPLED or _has_room(following, others) else None
 
 
 def first_revisit_to_keep(
@@ -71,12 +72,11 @@ def due_now(revisits: Mapping[str, Revisit], settings: RevisitSettings, now: flo
 
 def surplus(revisits: Mapping[str, Revisit]) -> list[str]:
     """Return the oldest markers of the groups that sampling does not bound."""
-    never_seen = [m for m, r in revisits.items() if r.series is RevisitSeries.NEVER_SEEN]
-    unchecked = [m for m, r in revisits.items() if r.age == 0 and m not in never_seen]
-    groups = (
-        sorted(group, key=lambda m: began_at(revisits[m])) for group in (never_seen, unchecked)
-    )
-    return [marker for group in groups for marker in group[:-MOST_WAITING]]
+    groups: dict[RevisitSeries, list[str]] = {}
+    for marker, revisit in sorted(revisits.items(), key=lambda item: began_at(item[1])):
+        if revisit.series in _NOT_SAMPLED or revisit.age == 0:
+            groups.setdefault(revisit.series, []).append(marker)
+    return [marker for group in groups.values() for marker in group[:-MOST_WAITING]]
 
 
 def last_deleted_at(revisits: Mapping[str, Revisit]) -> float:

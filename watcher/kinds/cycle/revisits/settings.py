@@ -25,15 +25,17 @@ def _in_order(ages: list[float]) -> list[float]:
     return sorted(set(ages))
 
 
-def _none_if_false(value: object) -> object:
+def _as_ages(value: object) -> object:
     if value is True:
         raise ValueError("needs the ages at which to check, like [1d, 7d]")
+    if isinstance(value, str) and "," in value:  # as one duration, "1d, 7d" would be eight days
+        raise ValueError("needs square brackets around several ages, like [1d, 7d]")
     return [] if value is False else value
 
 
 _Ages = Annotated[
     OneOrMore[PositiveDuration],
-    BeforeValidator(_none_if_false),
+    BeforeValidator(_as_ages),
     AfterValidator(_in_order),
 ]
 
@@ -53,6 +55,8 @@ class RevisitSettings(Settings):
 def _switch(value: object) -> object:
     if isinstance(value, bool):
         return {} if value else {"deleted": []}
+    if not isinstance(value, dict | RevisitSettings):
+        raise ValueError("must be `false`, or ages like {deleted: [1h, 1d], kept: [7d]}")
     return value
 
 
