@@ -115,7 +115,7 @@ async def test_a_file_is_compared_whole_and_a_page_in_part(project, server, serv
             return Answer(404)
         return Answer(200, files.pop(seen.path) if seen.method == "DELETE" else files[seen.path])
 
-    url = server(store).url + "/{{ marker }}"
+    url = server(store).url + "/{{ marker }}/file"
     create = {"method": "PUT", "url": url, "body": "{{ marker }} {{ awkward }}"}
     steps = {"create": create, "read": {"url": url}, "delete": {"method": "DELETE", "url": url}}
     await project.run({"kind": "cycle", "steps": steps, "revisit": {"kept": "1h"}})

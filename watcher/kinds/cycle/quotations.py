@@ -70,10 +70,8 @@ def marked_texts(
     for path, text in marked:
         is_embedded = _is_embedded(path, paths, id_fields)
         digests.add(_digest(f"{path if is_embedded else path[-1:]} {_plain(text)}"))
-        is_where_we_sent_it = not is_embedded and (
-            not has_sent_field or bool(sent_fields & {*path})
-        )
-        as_sent |= is_where_we_sent_it and _plain(text) in sent_texts
+        is_in_our_field = not has_sent_field or not sent_fields.isdisjoint(path)
+        as_sent |= is_in_our_field and not is_embedded and _plain(text) in sent_texts
     fields = frozenset(key for path, _ in marked for key in path)
     return MarkedTexts(fields, frozenset(digests), as_sent)
 
@@ -83,9 +81,8 @@ def _is_embedded(path: KeyPath, paths: Collection[KeyPath], id_fields: Sequence[
     for depth in range(len(path) - 1):
         outer = path[:depth]
         same_fields = (outer + path[start:] for start in range(depth + 1, len(path)))
-        if any((*outer, name) in paths for name in id_fields) and any(
-            f in paths for f in same_fields
-        ):
+        has_an_id = any((*outer, name) in paths for name in id_fields)
+        if has_an_id and any(field in paths for field in same_fields):
             return True
     return False
 

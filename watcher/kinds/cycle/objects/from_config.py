@@ -135,7 +135,7 @@ def _finished(
         writes["update"] = probe.steps["update"]
 
     steps = _main_readers(probe) if key == MAIN else _parent_readers(probe, key, drafts)
-    readers = {name: _reader(probe, name, step, draft.ids) for name, step in steps.items()}
+    readers = {name: _reader(probe, name, step, draft) for name, step in steps.items()}
     planned = {}
     for name, step in writes.items():
         ids = probe.ids_of(name) if name in WRITES else draft.ids & step.content_names
@@ -225,9 +225,10 @@ def _ends_with(step: Step, names: Collection[str]) -> bool:
     return not step.content_names.isdisjoint(names)
 
 
-def _reader(probe: CycleScript, name: str, step: CycleStep, ids: frozenset[str]) -> Reader:
+def _reader(probe: CycleScript, name: str, step: CycleStep, draft: _Draft) -> Reader:
+    ids, deleted_at = draft.ids, map(_marker_address, draft.removals.values())
     by_marker = (
-        _ends_with(step, ["marker"])
+        (_ends_with(step, ["marker"]) or _marker_address(step) in deleted_at)
         and step.transport.aim(step, ()) is Aim.ONE_OBJECT
         and not ids & step.capture.keys()
     )

@@ -27,6 +27,7 @@ Fields = dict[str, JsonValue]
 _NOT_WRITTEN = ("method", "url", "page", "sql", "tool", "query", "max_rows", "cwd", "env")
 _IN_THE_TEXT, _WHOLE_TEXT = "text", "the whole text"
 _AROUND = 30
+_ESCAPING = "backslashreplace"
 
 
 def sent_by(create: Step, values: Values) -> list[tuple[str, Any]]:
@@ -158,7 +159,5 @@ def _excerpt(values: Any, at: int) -> str:
     end = at + 2 * _AROUND
     piece = text[start:end]
     is_one_text = len(values) == 1 and isinstance(values[0], str)
-    escaped = (
-        json.dumps(piece) if is_one_text else piece.encode("ascii", "backslashreplace").decode()
-    )
+    escaped = json.dumps(piece) if is_one_text else piece.encode("ascii", _ESCAPING).decode()
     return (CUT if start else "") + escaped + (CUT if end < len(text) else "")
