@@ -77,6 +77,8 @@ def whole_name(text: str) -> str | None:
 
 
 def as_text(value: object) -> str:
+    if type(value) is int:  # as JSON would write it, but many times faster
+        return str(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

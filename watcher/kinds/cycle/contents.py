@@ -19,6 +19,7 @@ _SMALLEST_PAGE = 10
 _PAGE = re.compile(rb"<(!doctype html|html|body|h1)\b", re.IGNORECASE)
 _LINKS_AND_SIDEBARS = re.compile(rb"<(a|aside|nav)[\s>].*?</\1\s*>", re.DOTALL)
 _MOST_KEYS = 20
+_CONTAINERS = (list, dict)
 
 
 def _nodes(document: Any) -> Iterator[Any]:
@@ -74,8 +75,14 @@ def reports_an_error(reply: Reply) -> bool:
 def size_of(reply: Reply) -> int:
     if reply.json is NOT_JSON:
         return len(reply.body.splitlines())
-    lists = (node for node in _nodes(reply.json) if isinstance(node, list))
-    return max(map(len, lists), default=0)
+    longest, pending = 0, [reply.json]
+    for node in pending:  # which grows by the lists and objects inside each node
+        if isinstance(node, list):
+            longest = max(longest, len(node))
+        if isinstance(node, _CONTAINERS):
+            children = node.values() if isinstance(node, dict) else node
+            pending += [child for child in children if isinstance(child, _CONTAINERS)]
+    return longest
 
 
 @movable

@@ -152,7 +152,7 @@ class _Polls:
                 reads.hear(MAIN, next(reversed(showing.values()), reading))
             elif step.shows != "never":
                 self._own.is_shown_too_early |= reading.sighting.shows_object
-                await self._own.note_list(layout, name, visit)
+                self._own.note_list(layout, name, visit)
         if reads.values() != known:
             await self._own.ledger.save_if_possible()
         return reading

@@ -59,9 +59,10 @@ def _rows(document: Any, id_fields: Sequence[str]) -> Iterator[tuple[str, dict[s
         if isinstance(node, list):
             pending += node
         elif isinstance(node, dict):
-            key = None if node is document else next((k for k in id_fields if k in node), None)
-            if key:
-                yield key, node
+            for key in () if node is document else id_fields:
+                if key in node:
+                    yield key, node
+                    break
             else:
                 pending += node.values()
 

@@ -19,7 +19,6 @@ from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.steps import SetupStep
 from watcher.kinds.cycle.writes import result_of_create, safe_captures, took_over
 from watcher.kinds.polling import Progress, Write
-from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import MAIN, Debt, Revisit, WriteResult
 from watcher.model.evidence import Role, Visit
 from watcher.transports.settings import Step, Target
@@ -56,25 +55,27 @@ class Creator:
         self.is_shown_too_early = False
         """A reader has shown the object before it was created."""
         self._has_begun = False
-        self._ids_before: dict[str, dict[str, tuple[str, ...]]] = {}
-        """For each object, and then for each list, the ids that were there before its create."""
+        self._lists: dict[str, dict[str, Visit]] = {}
+        """For each object, and then for each reader, its last uncached read before the create."""
 
-    async def note_list(self, layout: ObjectLayout, name: str, visit: Visit) -> None:
-        """Remember the ids of other people's objects in an uncached list, before our create."""
-        if is_cached(visit) or not all(reply.ok for reply in visit.replies):
-            return
-        rows = markers_by_id(visit.replies, layout.id_fields)
-        # A row with a marker is a probe's own, unless that probe's create may have overwritten it.
-        overwriting = await self._may_have_overwritten() if any(rows.values()) else set()
-        if ids := tuple(one for one, held in rows.items() if not held or held & overwriting):
-            self._ids_before.setdefault(layout.key, {})[name] = ids
+    def note_list(self, layout: ObjectLayout, name: str, visit: Visit) -> None:
+        if visit.replies and all(reply.ok for reply in visit.replies) and not is_cached(visit):
+            self._lists.setdefault(layout.key, {})[name] = visit
+
+    async def _ids_before(self, layout: ObjectLayout) -> dict[str, tuple[str, ...]]:
+        """Return the ids of other people's objects that each list had before our create."""
+        found = {}
+        for name, visit in self._lists.get(layout.key, {}).items():
+            rows = markers_by_id(visit.replies, layout.id_fields)
+            # A row with a marker is a probe's own, unless its create may have overwritten it.
+            doubtful = await self._may_have_overwritten() if any(rows.values()) else set()
+            if ids := tuple(one for one, held in rows.items() if not held or held & doubtful):
+                found[name] = ids
+        return found
 
     async def _may_have_overwritten(self) -> set[str]:
         """Return the markers of the leftovers, of any probe, that may be other people's objects."""
-        try:
-            leftovers = await self._context.debts.leftovers()
-        except StoreUnavailable:
-            return set()  # nothing is created while the store is away
+        leftovers = await self._context.debts.leftovers()
         return {
             debt.marker
             for debt in leftovers
@@ -90,7 +91,7 @@ class Creator:
             for layout in self._probe.layouts.values():
                 makers = (self._probe.named_steps[maker] for maker in layout.makers)
                 if step.is_safe and any(tidy_path(step) == tidy_path(m) != "" for m in makers):
-                    await self.note_list(layout, label, visit)
+                    self.note_list(layout, label, visit)
                 if label in layout.makers and not await self._may_use_parent(layout):
                     return False
         return True
@@ -160,9 +161,7 @@ class Creator:
             others = (other.ids for other in self._probe.layouts.values() if other is not layout)
             parents = frozenset().union(*others) - layout.ids
             place = {name: values[name] for name in parents if name in values}
-            events.append(
-                record.CreateSent(layout.key, place, self._ids_before.get(layout.key, {}))
-            )
+            events.append(record.CreateSent(layout.key, place, await self._ids_before(layout)))
         if new or self._probe.teardown:
             await self.ledger.save(*events)
             self._context.proceed()  # the wait for the store may have been long

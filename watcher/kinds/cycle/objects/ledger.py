@@ -48,11 +48,16 @@ class Ledger:
         needed = secret & needed_later(self._probe) if secret and not debt.settled else set()
         hidden = {name for name in needed if redactor.declared.data(values[name]) == values[name]}
         left_out = secret - hidden
+
+        def redacted(ids: tuple[str, ...]) -> tuple[str, ...]:
+            """A list can have thousands of ids, so they are searched for secrets as one text."""
+            return tuple(redactor.text("\n".join(ids)).split("\n"))
+
         objects = {
             key: replace(
                 record,
                 place={name: v for name, v in record.place.items() if name not in left_out},
-                ids_before=redactor.data(record.ids_before),
+                ids_before={name: redacted(ids) for name, ids in record.ids_before.items()},
                 note=redactor.data(record.note),
                 came_back=redactor.data(record.came_back),
             )
