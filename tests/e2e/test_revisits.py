@@ -35,7 +35,8 @@ def test_a_loss_is_dated_from_the_write_names_the_marks_since_and_can_be_accepte
         assert [run["reason"] for run in project.json("trigger", "p", "--wait")] == ["data_lost"]
         assert project.cli("accept", "p").returncode == 0
         assert [run["outcome"] for run in project.json("trigger", "p", "--wait")] == ["pass"]
-        eventually(lambda: served.metric("watcher_incident_open", probe="p") == 0)
+        [incident] = served.http.get("/api/v1/incidents").json()
+        assert incident["resolved_by"] == "accept"
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,8 @@ class Driver:
         is_shown = any(reading.shows for reading in situation.readings.values())
         if refusal.why is not Why.NOT_SHOWN or is_shown or not situation.is_sweep:
             self._outcomes[key] = failure.message
+        if self.context.interrupted:
+            return  # the watcher was away, so whatever happened meanwhile is no fault of the probe
         is_optional = situation.record.existence is Existence.UNEXPECTED
         if refusal.why is Why.VALUE_UNKNOWN or (
             is_optional and refusal.why is not Why.OTHER_OBJECT
