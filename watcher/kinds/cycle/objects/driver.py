@@ -11,11 +11,11 @@ from pydantic import JsonValue
 from watcher.base.templates import as_text
 from watcher.kinds.context import Interrupted, accepted, unique
 from watcher.kinds.cycle.objects import messages, plan, record, rules
-from watcher.kinds.cycle.objects.layout import PlannedWrite
+from watcher.kinds.cycle.objects.layout import PlannedWrite, Reader
 from watcher.kinds.cycle.objects.reads import Reads
 from watcher.kinds.cycle.objects.rules import Refusal, Why
 from watcher.kinds.cycle.objects.situation import Situation
-from watcher.kinds.cycle.replies import Answer, Reading
+from watcher.kinds.cycle.replies import Answer
 from watcher.kinds.cycle.sightings import EARLIER_REVISION, answered_gone
 from watcher.kinds.cycle.steps import WRITES, TeardownStep
 from watcher.kinds.cycle.writes import ids_beside_the_marker, result_of_change, safe_captures
@@ -166,21 +166,24 @@ class Driver:
         spare = f"{key}#{len(debt.objects)}"
         self.ledger.note(record.CreateSent(spare, debt.objects[key].place | new))
         await self.ledger.save_if_possible()
-        reading = await self._ask_by_id(spare)
+        reader = self._reader_by_id(key)
+        reading = await self.reads.ask(spare, reader) if reader else None
         if captured or (reading and reading.proves_id):
             self.reads.change_ids(key, new)
-            self.ledger.note(
-                record.CreateSent(spare, debt.objects[key].place | {n: known[n] for n in new})
-            )
+            old_place = debt.objects[key].place | {name: known[name] for name in new}
+            self.ledger.note(record.CreateSent(spare, old_place))
             await self.ledger.save_if_possible()
-            reading = await self._ask_by_id(spare)
-        if reading is None or not (reading.shows or reading.answer is Answer.ERROR):
-            self.ledger.note(record.NeverExisted(spare))
+            reading = await self.reads.ask(spare, reader) if reader else None
+        if reader is None or reading is None or reading.answer is Answer.NOT_OFFERED:
+            self.ledger.note(record.NeverExisted(spare))  # only a list can follow this object
+        elif reading.misses and (await self.reads.ask(key, reader)).shows:
+            self.ledger.note(record.NeverExisted(spare))  # that second read was the control
 
-    async def _ask_by_id(self, key: str) -> Reading | None:
-        readers = [reader for reader in self.reads.situation(key).readers if reader.ids]
-        reader = next((reader for reader in readers if reader.declared), next(iter(readers), None))
-        return await self.reads.ask(key, reader) if reader else None
+    def _reader_by_id(self, key: str) -> Reader | None:
+        """Return a reader that asks by the id, and if possible one that has shown the object."""
+        situation = self.reads.situation(key)
+        readers = [reader for reader in situation.readers if reader.ids]
+        return max(readers, key=lambda r: r.name in situation.record.shown_by, default=None)
 
     # Cleaning up.
 

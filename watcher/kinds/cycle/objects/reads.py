@@ -194,12 +194,12 @@ class Reads:
         self._heard[key].readings[name] = reading
         if reading.reader is layout.collection:
             return
-        if reading.marked_ids and name in situation.record.ids_before:
-            self.ledger.note(record.IdsNarrowed(key, [name], reading.marked_ids))
-            is_an_old_row = name in self.ledger.debt.objects[key].ids_before
-            if is_an_old_row and not layout.ids and not situation.is_a_quotation(reading):
-                self.ledger.note(record.TakenOver(key))
         is_quoted = situation.is_a_quotation(reading)
+        tells_our_row = reading.marked_ids and not is_quoted and not situation.record.id_is_proven
+        if tells_our_row and name in situation.record.ids_before:
+            self.ledger.note(record.IdsNarrowed(key, [name], reading.marked_ids))
+            if name in self.ledger.debt.objects[key].ids_before and not layout.ids:
+                self.ledger.note(record.TakenOver(key))
         # An id alone, as in a count of rows, may be someone else's by the time of a sweep.
         is_ours = reading.has_marker or not (self.is_sweep and reading.reader.ids)
         if reading.shows and is_ours and not is_quoted:

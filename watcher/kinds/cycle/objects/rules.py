@@ -181,9 +181,10 @@ def list_with_id_reused(proofs: Iterable[Reading], situation: Situation) -> Read
 
     Its row with our id has the field that holds our marker, such as the title, but not the marker.
     """
-    marked_fields = {name for proof in proofs for name in proof.texts.fields}
+    sent_in = {name for name, _ in situation.layout.marked_texts}
+    marked_fields = {name for proof in proofs for name in proof.texts.fields} or sent_in
     for reading in situation.readings.values():
-        if marked_fields.intersection(reading.other_row_fields or ()) and not reading.marked_ids:
+        if marked_fields.intersection(reading.other_row_fields or ()):
             return reading
     return None
 

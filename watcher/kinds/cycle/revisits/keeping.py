@@ -53,9 +53,10 @@ async def _make_and_read(creator: Creator) -> str | None:
         reading = await reads.ask(MAIN, reader)
         if has_id and reading.shows and not reading.cached:
             break
-        if context.clock.elapsed() - began >= stale.watch_seconds:
+        wait = 0.0 if reading.shows and not has_id else stale.poll
+        if context.clock.elapsed() + wait - began >= stale.watch_seconds:
             return f"the new object was never shown: {messages.gave(reading)}"
-        await context.pause(0.0 if reading.shows and not has_id else stale.poll)
+        await context.pause(wait)
 
     stored = creator.ledger.without_secrets(creator.ledger.debt)
     if not situation.layout.ids <= stored.values.keys():
