@@ -43,3 +43,13 @@ def keys(tmp_path):
 def relay():
     with ExitStack() as relays:
         yield lambda port: relays.enter_context(relay_to(port))
+
+
+@pytest.fixture
+def on_postgres(postgres_url):
+    return Articles(postgres_url).fill()
+
+
+@pytest.fixture
+def on_mariadb(mariadb_server):
+    return Articles(mariadb_server.new_database()).fill()
