@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 from tests.support.databases import BY_ID, MARKED, STEPS
@@ -67,3 +67,13 @@ def account_with(articles, *grants):
 
 def set_for_database(articles, setting):
     articles.query(f"alter database {urlsplit(articles.url).path[1:]} set {setting}")
+
+
+@contextmanager
+def holding(articles, *statements):
+    """Run the statements in a transaction of an application, which commits when the block ends."""
+    with closing(articles.connect()) as application:
+        for statement in ("begin", *statements):
+            application.cursor().execute(statement)
+        yield
+        application.cursor().execute("commit")

@@ -12,7 +12,7 @@ from tests.support.databases import STRANGERS, Articles
 from tests.support.pgbouncer import pgbouncer
 from tests.support.postgres import postgres
 from tests.support.programs import eventually
-from tests.support.statements import DELETE_BY_ID, reason_of, send
+from tests.support.statements import DELETE_BY_ID, holding, reason_of, send
 from watcher.transports.servers.sql.database import Database
 from watcher.transports.servers.sql.sqlite import _is_in_wal_mode
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
@@ -17,6 +17,7 @@ from tests.support.statements import (
     add_our_row,
     count_of,
     cycle,
+    holding,
     reason_of,
     send,
     set_for_database,
@@ -47,16 +48,6 @@ def wait_until_a_statement_waits(articles):
     }[articles.sort]
     sign = "LOCK WAIT" if articles.sort == "mysql" else "1"
     eventually(lambda: sign in str(articles.query(waiting)).rpartition("LIST OF TRANSACTIONS")[2])
-
-
-@contextmanager
-def holding(articles, *statements):
-    """Run the statements in a transaction of an application, which commits when the block ends."""
-    with closing(articles.connect()) as application:
-        for statement in ("begin", *statements):
-            application.cursor().execute(statement)
-        yield
-        application.cursor().execute("commit")
 
 
 def send_during(articles, sql, *statements):
