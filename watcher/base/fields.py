@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
@@ -24,6 +24,8 @@ from watcher.base.templates import as_text, unprotect
 from watcher.base.time import parse_duration, parse_size
 
 Location = tuple[str | int, ...]
+Found = Iterator[tuple[Location, str]]
+"""Mistakes in settings, each with its place."""
 
 
 class Mistakes(ValueError):

@@ -234,9 +234,17 @@ class Context:
         if closing := [close() for session in self._sessions.values() for close in session.closers]:
             await asyncio.gather(*closing)
 
+    def relabel(self, visit: Visit, name: str, role: Role) -> Visit:
+        """Give a visit another name, for one whose part in the run is known only afterwards."""
+        self.visits[self._index_of(visit)] = relabelled = replace(visit, step=name, role=role)
+        return relabelled
+
+    def _index_of(self, visit: Visit) -> int:
+        return next(i for i in reversed(range(len(self.visits))) if self.visits[i] is visit)
+
     def drop_bodies(self, visit: Visit, showed: str | None = None) -> None:
         """Keep a poll without its large replies, or two minutes of them would stay in memory."""
-        index = next(i for i in reversed(range(len(self.visits))) if self.visits[i] is visit)
+        index = self._index_of(visit)
         if visit.role is Role.LISTED:
             visit = replace(visit, role=Role.POLL)
         if size_of(visit.replies) > _SMALL_BODY:

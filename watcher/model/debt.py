@@ -45,6 +45,15 @@ class WriteResult(StrEnum):
     ACCEPTED = "accepted"
 
 
+class CopyKind(StrEnum):
+    """Whose work a second object with our exact value is."""
+
+    OURS = "ours"
+    """We repeated the create, or asked an agent, so it is deleted like the original."""
+    UNEXPLAINED = "unexplained"
+    """No request of ours accounts for it, so it is only listed."""
+
+
 @dataclass(frozen=True)
 class Shape:
     """The sort of reply in which a reader showed the object."""
@@ -78,6 +87,12 @@ class ObjectRecord:
     """For each list, the ids of other people's objects that it had before our create."""
     taken_over: bool = False
     """The create changed an object that was there, as a 200 in place of a 201 suggests."""
+    may_be_an_edit: bool = False
+    """An agent made it, and the list that was read before the create has not shown it yet."""
+    possible_copies: int = 0
+    """How many more objects its create may have made, by being repeated or by asking an agent."""
+    copy: CopyKind | None = None
+    """Set if this record stands for a copy of the cycle's object."""
     own_texts: tuple[str, ...] = ()
     """Digests of the texts with the marker that the object showed during its own run."""
     shown_by: dict[str, Shape] = field(default_factory=dict)

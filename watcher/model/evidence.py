@@ -256,10 +256,12 @@ def counted_addresses(addresses: Collection[str]) -> str:
 
 
 class Role(StrEnum):
-    """Why a visit was made: the settings list it, a read was repeated, or to clean up."""
+    """Why a visit was made: the settings list it, a request was repeated, or to clean up."""
 
     LISTED = "listed"
     POLL = "poll"
+    REPEAT = "repeat"
+    """A cycle's create that was sent again on purpose."""
     CLEANUP = "cleanup"
 
 

@@ -69,6 +69,8 @@ class Reason(StrEnum):
     WRITE_LOST = "write_lost", Layer.SERVICE
     DATA_LOST = "data_lost", Layer.SERVICE
     DATA_CHANGED = "data_changed", Layer.SERVICE
+    DUPLICATED = "duplicated", Layer.SERVICE
+    NOT_DELIVERED = "not_delivered", Layer.SERVICE
     CLEANUP_FAILED = "cleanup_failed", Layer.SERVICE
     EXPECTATION_FAILED = "expectation_failed", Layer.CONTRACT
     BAD_STATEMENT = "bad_statement", Layer.CONTRACT

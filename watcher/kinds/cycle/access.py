@@ -3,18 +3,16 @@
 Their replies say nothing about whose object it is, so they have no part in the clean-up.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from watcher.base.fields import Location
+from watcher.base.fields import Found
 from watcher.checks.login_pages import login_page
 from watcher.kinds.cycle.script import CycleScript
 from watcher.kinds.cycle.steps import CycleStep
 from watcher.model.evidence import Purpose, Reply, Visit
 from watcher.transports.meaning import Meaning
 from watcher.transports.settings import Target
-
-Found = Iterator[tuple[Location, str]]
 
 
 def is_turned_away(reader: CycleStep, visit: Visit) -> bool:

@@ -23,7 +23,7 @@ _MOST_KEYS = 20
 _CONTAINERS = (list, dict)
 
 
-def _nodes(document: Any) -> Iterator[Any]:
+def nodes_of(document: Any) -> Iterator[Any]:
     pending = [document]
     while pending:
         yield (node := pending.pop())
@@ -34,7 +34,7 @@ def _nodes(document: Any) -> Iterator[Any]:
 
 
 def _holds(document: Any, marker: str) -> bool:
-    texts = (t for node in _nodes(document) for t in (node if isinstance(node, dict) else [node]))
+    texts = (t for node in nodes_of(document) for t in (node if isinstance(node, dict) else [node]))
     return any(marker in text.lower() for text in texts if isinstance(text, str))
 
 
@@ -133,13 +133,13 @@ def holds_an_object(reply: Reply) -> bool:
     if not isinstance(reply.json, dict | list):
         return reply.json is not None and bool(reply.body.strip())
     named = isinstance(reply.json, dict) and any(map(reply.json.get, _IDS))
-    return (named or not reports_an_error(reply)) and any(map(_is_an_object, _nodes(reply.json)))
+    return (named or not reports_an_error(reply)) and any(map(_is_an_object, nodes_of(reply.json)))
 
 
 @movable
 def is_a_count(reply: Reply) -> bool:
     """Whether it is one number with no id, as from `count(*)`, which says nothing of whose."""
-    nodes = list(islice(_nodes(reply.json), 4))
+    nodes = list(islice(nodes_of(reply.json), 4))
     named = any(isinstance(node, dict) and node.keys() & _IDS for node in nodes)
     leaves = [node for node in nodes if not isinstance(node, dict | list)]
     return len(nodes) < 4 and not named and len(leaves) == 1 and isinstance(leaves[0], int)
@@ -207,7 +207,9 @@ def names_another(reply: Reply, ids: Collection[str], words: Collection[str]) ->
         values = (v for each in node.values() for v in (each if isinstance(each, list) else [each]))
         return [value for value in values if not is_object(value)]
 
-    objects = [node for node in _nodes(reply.json) if isinstance(node, dict) and node.keys() & _IDS]
+    objects = [
+        node for node in nodes_of(reply.json) if isinstance(node, dict) and node.keys() & _IDS
+    ]
     named = [node for node in objects if _has_id(node, ids)]
     own = [own_fields(node) for node in named]
     # An object may be asked for by its number, while its author happens to have that as an id.

@@ -16,6 +16,7 @@ from watcher.checks.mutation.defect import (
 )
 from watcher.checks.mutation.from_expect import request_defects
 from watcher.kinds.context import accepted
+from watcher.kinds.cycle.duplicates import with_a_copy
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.excerpts import Excerpts
 from watcher.kinds.cycle.judge import judge
@@ -74,6 +75,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
             yield Defect(what, with_visit(seen, visit, erring), probe=part)
     left = replace(evidence, leftover="its delete was refused")
     yield Defect("the object is left behind", left, basic=True)
+    yield from filter(None, [with_a_copy(probe, evidence)])
     yield from revisit_defects(probe, evidence)
     steps, tried = probe.named_steps, set()
     for subject in subjects(probe, evidence):

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
+from watcher.base.text import counted
 from watcher.base.time import spoken
 from watcher.checks.expect import Finding, examine, faults_in
 from watcher.checks.locations import by_majority
 from watcher.kinds.context import accepted
 from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, next_memory
+from watcher.kinds.cycle.duplicates import about_one_object, duplication_in
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.repeats import REPEATED_CREATE, examine_repeat
 from watcher.kinds.cycle.revisits import findings as revisits
 from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import CycleProbe
@@ -28,18 +31,25 @@ from watcher.model.verdict import Check, Fault, Verdict, Window, fault, furthest
 def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     visits = [visit for visit in evidence.visits if visit.role is not Role.CLEANUP]
     all_series = series_of(probe, visits)
+    if duplication := duplication_in(probe, evidence.visits):
+        # From then on, a reader may have been showing any of the copies.
+        all_series = [s for s in all_series if not s.write or s.write.at < duplication.write.at]
     findings = [*_of_the_writes(probe, visits)]
     findings += [each for series in all_series for each in _of_the_reads(probe, series)]
+    findings += [Finding(duplication.check, duplication.fault)] if duplication else []
     windows, faults = _staleness(probe, evidence, all_series)
     notes = []
     faults = [*by_majority(faults_in(findings), visits), *faults]
     if evidence.held_back:
-        faults.append(fault(evidence.held_back.reason, evidence.held_back.message))
+        at = math.inf if duplication else 0.0
+        faults.append(fault(evidence.held_back.reason, evidence.held_back.message, at=at))
     telling = (each for s in all_series for each in s.telling)
     erred = any(each.seen is Seen.ERROR for each in telling)
     unsent = Counter(probe.sequence) - Counter(v.step for v in visits if v.role is Role.LISTED)
     # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
-    gaps = [] if evidence.interrupted else [*_gaps(probe, evidence, visits, windows, unsent)]
+    is_lost = probe.is_by_agent and any(each.reason == Reason.WRITE_LOST for each in faults)
+    is_explained = evidence.interrupted or duplication or is_lost
+    gaps = [] if is_explained else [*_gaps(probe, evidence, visits, windows, unsent)]
     if any(each.fails for each in faults):
         notes += [gap for gap, told in gaps if told and gap not in (evidence.leftover or "")]
     else:
@@ -55,6 +65,11 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         faults.append(fault(evidence.unconfirmed, message, at=math.inf))
     elif evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
+    if evidence.copies_left:
+        copies = counted(evidence.copies_left, "extra copy is", "extra copies are")
+        notes.append(
+            f"{copies} not deleted, and `watcher cleanup` lists the marker {evidence.marker}"
+        )
     faults += revisits.revisit_faults(evidence)
     notes += revisits.revisit_notes(evidence)
     memory = revisits.remember_revisits(next_memory(probe, evidence, all_series, windows), evidence)
@@ -62,12 +77,13 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     warnings = [*dict.fromkeys(_warnings(probe, memory, windows, whole=whole))]
     complete = not unsent and not erred and not evidence.interrupted
     checks = [finding.check for finding in findings if finding.check]
+    remarks = _remark(windows), _about_access(probe, windows), about_one_object(probe)
     return Verdict(
         faults=tuple(dict.fromkeys(faults)),
         checks=_once_each([*checks, *revisits.failed_revisits(evidence)]),
         windows=tuple(windows),
         reached=furthest(visits, verified=complete and not any(each.fails for each in faults)),
-        remark=_remark(windows) + _about_access(probe, windows),
+        remark="; ".join(filter(None, remarks)),
         complete=complete,
         details=revisits.revisit_details(evidence)
         | ({"warnings": [*warnings]} if warnings else {}),
@@ -118,11 +134,13 @@ def _remark(windows: list[Window]) -> str:
 def _about_access(probe: CycleProbe, windows: list[Window]) -> str:
     revoked = (w for w in windows if w.after == "delete" and w.proven and not w.unmeasured)
     names = dict.fromkeys(w.reader for w in revoked if probe.steps[w.reader].shows == "access")
-    return f"; {', '.join(names)} lost access as soon as it was revoked" if names else ""
+    return f"{', '.join(names)} lost access as soon as it was revoked" if names else ""
 
 
 def _of_the_writes(probe: CycleProbe, visits: list[Visit]) -> Iterator[Finding]:
     """And of every other step that is no reader."""
+    for visit in (each for each in visits if each.step == REPEATED_CREATE):
+        yield from examine_repeat(probe.steps["create"], visit)
     for visit in (each for each in visits if each.role is Role.LISTED):
         step = probe.named_steps[visit.step]
         if visit.step in probe.steps and visit.step not in WRITES:
@@ -191,7 +209,7 @@ def _gaps(
 ) -> Iterator[tuple[str, bool]]:
     """What the run left undone or unproven, and whether that is news beside another fault."""
     known = {name for visit in visits for name in visit.values}
-    for visit in visits[-1:]:
+    for visit in [each for each in visits if each.step != REPEATED_CREATE][-1:]:
         known |= safe_captures(probe, probe.named_steps[visit.step], visit).values.keys()
     created = any(v.step == "create" and accepted(probe.steps["create"], v) for v in visits)
     if evidence.unproven:

@@ -18,7 +18,7 @@ from watcher.kinds.cycle.revisits.keeping import keep_one
 from watcher.kinds.cycle.script import Phase
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.stores import LeaseLost, StoreUnavailable
-from watcher.model.debt import MAIN, Agenda, Debt, WriteResult
+from watcher.model.debt import MAIN, Agenda, CopyKind, Debt, WriteResult
 from watcher.model.evidence import Failure, Role
 from watcher.model.reasons import Reason
 
@@ -150,6 +150,8 @@ class _Cycle:
             acknowledged = await self._write(phase.write) if phase.write else 0.0
             if acknowledged is not None:
                 await read_after(self._own, phase, acknowledged, self._memory)
+                if self._reads.has_seen_copies:
+                    return  # a reader may be showing any of them, so its reads measure nothing
                 self._driver.readers_had_time = (
                     phase.write == "delete" and not self._context.stopping
                 )
@@ -202,6 +204,9 @@ class _Cycle:
     def _with_what_is_left(self, evidence: CycleEvidence, debt: Debt) -> CycleEvidence:
         if debt.settled:
             return evidence
+        kinds = {left.copy for left in debt.open_objects.values()}
+        if kinds == {CopyKind.UNEXPLAINED} and not debt.chores:
+            return replace(evidence, copies_left=len(debt.open_objects))
         if not debt.possible or any(left.only_by_hand for left in debt.open_objects.values()):
             return replace(evidence, leftover=debt.note)
         unconfirmed, own = None, debt.open_objects.get(MAIN)

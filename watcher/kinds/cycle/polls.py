@@ -45,6 +45,8 @@ class _Polls:
 
     async def run(self) -> None:
         for entry in self._phase.entries:
+            if self._own.reads.has_seen_copies:
+                return
             if isinstance(entry, Wait):
                 end = self._now() + entry.wait
                 await self._poll()  # or a window that has begun would go unmeasured
@@ -54,7 +56,7 @@ class _Polls:
             else:
                 self._put_off[entry] += 1
         await self._poll()
-        if self._phase.write == "create":
+        if self._phase.write == "create" and not self._own.reads.has_seen_copies:
             await self._look_past_caches()
 
     async def _look_past_caches(self) -> None:
@@ -112,7 +114,7 @@ class _Polls:
         stale, reads = self._probe.stale_for(name), self._reads[name].get(address)
         previous, kept = None, set()
         timed = self._phase.write and self._probe.steps[name].shows != "never"
-        while reads and (due := next_read(reads, stale)) is not None:
+        while reads and (due := self._next_read(name, reads)) is not None:
             if not timed and any(read.freshness is Freshness.STALE for read in reads):
                 return  # it shows what it never should, and there is no window to measure
             # Time in which the watcher stood still is not time in which it watched.
@@ -124,11 +126,23 @@ class _Polls:
                 return
             self._start_those_ready()
             seen = answer.sighting.seen
-            if seen in kept and seen is not Seen.ERROR:
+            if seen in kept and seen is not Seen.ERROR and not self._own.reads.has_seen_copies:
                 changed = None if seen is previous else seen.value
                 self._context.drop_bodies(answer.visit, changed)
             previous = seen
             kept.add(seen)
+
+    def _next_read(self, name: str, reads: list[Read]) -> float | None:
+        """Return when a reader's next read is due, or None if it has been read enough."""
+        if self._own.reads.has_seen_copies:
+            return None
+        stale = self._probe.stale_for(name)
+        due = next_read(reads, stale)
+        is_counting = name == "find" and self._phase.write == "create" and self._probe.counts_copies
+        if due is None and is_counting and reads[-1].sent < stale.allow:
+            # A search may show the first object at once, and its copy only later.
+            return min(reads[-1].sent + stale.poll, stale.allow)
+        return due
 
     async def _read(self, name: str, role: Role, address: str | None) -> Reading | None:
         """Return None for an action that is held back."""
@@ -154,6 +168,6 @@ class _Polls:
                 self._own.note_list(layout, name, visit)
             if step.shows != "never" and not write:
                 self._own.is_shown_too_early |= reading.sighting.shows_object
-        if reads.values() != known:
+        if reads.values() != known or reads.has_seen_copies:
             await self._own.ledger.save_if_possible()
         return reading

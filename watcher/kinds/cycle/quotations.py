@@ -28,6 +28,8 @@ class MarkedTexts:
     """One for each text, together with the name of its field."""
     as_sent: bool = False
     """One of them is exactly what we sent, in the field that we sent it in."""
+    is_part_of_what_was_sent: bool = False
+    """One of them is within a text that we sent, as a title is within a request to an agent."""
     has_no_fields: bool = False
     """The reply is plain text, which does not show where a value begins and ends."""
 
@@ -38,9 +40,18 @@ class MarkedTexts:
         return self.digests.isdisjoint(own_texts)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Return the text without what servers change harmlessly, or are being tested for changing."""
     return re.sub(AWKWARD_PATTERN, "", text, flags=re.DOTALL).strip().lower()
+
+
+def sent_texts(templates: Sequence[tuple[str, str]], values: Values) -> set[str]:
+    """Return each text in which we sent the marker or a revision, made `plain`."""
+    sent = set()
+    for _, template in templates:
+        with suppress(Unusable):
+            sent.add(plain(render(template, values)))
+    return sent
 
 
 def _digest(text: str) -> str:
@@ -56,12 +67,9 @@ def marked_texts(
     values: Values,
 ) -> MarkedTexts:
     """Describe our row or, if it has not been told from the others, all that the replies hold."""
-    sent_texts = set()
-    for _, template in templates:
-        with suppress(Unusable):
-            sent_texts.add(_plain(render(template, values)))
+    sent = sent_texts(templates, values)
     if replies[0].json is NOT_JSON:
-        return _in_a_text(replies, sent_texts, words_of(values))
+        return _in_a_text(replies, sent, words_of(values))
     document, sent_fields = row or [reply.json for reply in replies], {f for f, _ in templates}
     paths = {path for path, _ in leaves_of(document)}
     has_sent_field = any(map(sent_fields.intersection, paths))
@@ -69,11 +77,12 @@ def marked_texts(
     digests, as_sent = set(), False
     for path, text in marked:
         is_embedded = _is_embedded(path, paths, id_fields)
-        digests.add(_digest(f"{path if is_embedded else path[-1:]} {_plain(text)}"))
+        digests.add(_digest(f"{path if is_embedded else path[-1:]} {plain(text)}"))
         is_in_our_field = not has_sent_field or not sent_fields.isdisjoint(path)
-        as_sent |= is_in_our_field and not is_embedded and _plain(text) in sent_texts
+        as_sent |= is_in_our_field and not is_embedded and plain(text) in sent
     fields = frozenset(key for path, _ in marked for key in path)
-    return MarkedTexts(fields, frozenset(digests), as_sent)
+    is_a_part = any(plain(text) in whole for _, text in marked for whole in sent)
+    return MarkedTexts(fields, frozenset(digests), as_sent, is_a_part)
 
 
 def _is_embedded(path: KeyPath, paths: Collection[KeyPath], id_fields: Sequence[str]) -> bool:
@@ -91,7 +100,7 @@ def _in_a_text(replies: list[Reply], sent: Collection[str], words: Sequence[str]
     """The texts are the lines, or the pieces between tags, up to the word after the marker."""
     bodies = (without_sidebars(reply, words) for reply in replies)
     pieces = (piece for body in bodies for piece in _BREAKS.split(body.decode(errors="replace")))
-    marked = [_plain(piece) for piece in pieces if words[0] in piece][:_MOST_TEXTS]
+    marked = [plain(piece) for piece in pieces if words[0] in piece][:_MOST_TEXTS]
     beginnings = []
     for piece in marked:
         before, _, after = piece.partition(words[0])

@@ -93,6 +93,12 @@ class Reading:
         """Whether the reader answered, and its answer did not have the object."""
         return self.answer in (Answer.NOT_FOUND, Answer.OTHER_OBJECT, Answer.NO_MARKER)
 
+    @property
+    def is_empty_result(self) -> bool:
+        """Whether it is a whole, successful list without the marker. A wrong URL gives a 404."""
+        is_whole = self.answer is Answer.NOT_FOUND and self.is_complete and not self.cached
+        return is_whole and self.visit.replies[0].ok and not shows_marker(self.visit)
+
 
 def id_in_rows(probe: CycleProbe, layout: ObjectLayout, value: JsonValue) -> str:
     """Return an id as a list's row would have it. That of a link is the end of its path."""

@@ -1,9 +1,10 @@
 """The rows of a list, and the texts in them, by which our object is told from its neighbours."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 from watcher.base.templates import Unusable, Values, as_text
@@ -12,6 +13,8 @@ from watcher.checks.selectors import search
 from watcher.model.evidence import Reply
 
 _ANY_MARKER = re.compile(r"watcher[a-z2-7]{14}", re.IGNORECASE)
+_DEEPEST = 10
+"""A collection is told from others by this many of the keys above it."""
 KeyPath = tuple[str, ...]
 
 
@@ -51,20 +54,23 @@ def marked_leaves(
     return [(path, text) for path, text in texts if any(word in text.lower() for word in words)]
 
 
-def _rows(document: Any, id_fields: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield the outermost objects that have an id, each with the name of its id field."""
-    pending = [document]
+def rows_in(document: Any, id_fields: Sequence[str]) -> Iterator[tuple[KeyPath, str, Any]]:
+    """Yield the outermost objects that have an id, with their collection's keys and id field."""
+    pending: list[tuple[KeyPath, Any]] = [((), document)]
     while pending:
-        node = pending.pop()
-        if isinstance(node, list):
-            pending += node
-        elif isinstance(node, dict):
-            for key in () if node is document else id_fields:
+        path, holder = pending.pop()
+        if isinstance(holder, dict):
+            children: Iterable[tuple[str | None, Any]] = holder.items()
+        else:
+            children = zip(repeat(None), holder if isinstance(holder, list) else ())
+        for name, node in children:
+            for key in id_fields if isinstance(node, dict) else ():
                 if key in node:
-                    yield key, node
+                    yield path, key, node
                     break
             else:
-                pending += node.values()
+                if isinstance(node, dict | list):
+                    pending.append((path if name is None else (*path[-_DEEPEST:], name), node))
 
 
 @movable
@@ -77,7 +83,7 @@ def listing_in(
     is_search: bool = False,
 ) -> Listing:
     """A plain list can be long, so its other rows are not searched once ours has been found."""
-    rows = [row for reply in replies for row in _rows(reply.json, id_fields)]
+    rows = [(key, row) for reply in replies for _, key, row in rows_in(reply.json, id_fields)]
     our_row = other_fields = None
     for key, row in rows:
         if as_text(row[key]) == our_id:
@@ -103,7 +109,7 @@ def markers_by_id(replies: list[Reply], id_fields: Sequence[str]) -> dict[str, f
     found: dict[str, frozenset[str]] = {}
     for reply in replies:
         has_markers = bool(_ANY_MARKER.search(reply.text)) or reply.structured is not None
-        for key, row in _rows(reply.json, id_fields):
+        for _, key, row in rows_in(reply.json, id_fields):
             texts = (as_text(leaf) for _, leaf in leaves_of(row, key)) if has_markers else ()
             found[as_text(row[key])] = frozenset(_ANY_MARKER.findall(" ".join(texts).lower()))
     return found

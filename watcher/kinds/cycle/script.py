@@ -1,15 +1,18 @@
 """A cycle's steps, the order in which a run sends them, and the names that they share."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
+from uuid import uuid4
 
 from pydantic import BeforeValidator, Field
 
 from watcher.base.fields import Location, PositiveDuration, Settings
-from watcher.base.templates import names_in
+from watcher.base.templates import interned, names_in
+from watcher.base.urls import server_of
+from watcher.kinds.context import unique
 from watcher.kinds.cycle.revisits.settings import AWKWARD
-from watcher.kinds.cycle.steps import WRITES, CycleStep, SetupStep, TeardownStep
+from watcher.kinds.cycle.steps import WRITES, CycleStep, SetupStep, TeardownStep, captured_by
 from watcher.kinds.cycle.windows import Stale
 from watcher.kinds.polling import with_places
 from watcher.settings.controls import Sampled
@@ -18,6 +21,10 @@ from watcher.settings.step import RESERVED_NAMES
 from watcher.transports.settings import Step
 
 KNOWN_READERS = ("read", "list", "find")
+_NEW_IN_EACH_RUN: dict[str, Callable[[], str]] = {
+    "uuid": lambda: str(uuid4()),
+    "topic": lambda: unique("topic"),
+}
 StepName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 
@@ -84,22 +91,49 @@ class CycleScript(Sampled):
     def given(self) -> frozenset[str]:
         """The names that have a value before `create` is sent."""
         steps = (step for _, step in with_places("setup", self.setup))
-        return frozenset(RESERVED_NAMES).union(self.constants, *(step.capture for step in steps))
+        return frozenset(RESERVED_NAMES).union(self.built_ins, *(step.capture for step in steps))
+
+    @cached_property
+    def built_ins(self) -> frozenset[str]:
+        """The optional built-in names that the steps use. A capture of that name replaces one."""
+        steps = [step for _, step in self.all_steps()]
+        used = {name for step in steps for name in step.uses}
+        captured = {name for step in steps for name in step.capture}
+        return interned(frozenset({"awkward", *_NEW_IN_EACH_RUN} & used - captured))
 
     @cached_property
     def constants(self) -> dict[str, str]:
-        """The built-in values that the steps use. A capture of the same name replaces one."""
-        steps = [step for _, step in self.all_steps()]
-        is_used = any("awkward" in step.uses for step in steps)
-        is_captured = any("awkward" in step.capture for step in steps)
-        return {"awkward": AWKWARD} if is_used and not is_captured else {}
+        """The built-in values that are the same in every run, and so need not be stored."""
+        return {"awkward": AWKWARD} if "awkward" in self.built_ins else {}
+
+    def new_values(self) -> dict[str, str]:
+        """Return the other built-in values, for one run."""
+        return {name: make() for name, make in _NEW_IN_EACH_RUN.items() if name in self.built_ins}
+
+    @cached_property
+    def is_by_agent(self) -> bool:
+        """Whether create only asks someone else to make the object."""
+        create, delete = self.steps["create"], self.steps["delete"]
+        if create.agent is not None:
+            return create.agent
+        gives_no_id = bool(self.ids) and self.ids.isdisjoint(captured_by(create))
+        return gives_no_id and self._system_of(create) != self._system_of(delete)
+
+    def _system_of(self, step: Step) -> object:
+        return step.target or self.target, server_of(step.path)
+
+    @cached_property
+    def counts_copies(self) -> bool:
+        """Whether create may well make several objects, so that `find` has to count them."""
+        return self.steps["create"].repeat > 1 or self.is_by_agent
 
     @cached_property
     def script(self) -> list[str | Wait]:
         """`order`, or else one that warms each reader before each write and reads it after."""
         if self.order is not None:
             return self.order
-        readers = [name for name in self.steps if name not in (*WRITES, "find")]
+        left_out = WRITES if self.counts_copies else (*WRITES, "find")
+        readers = [name for name in self.steps if name not in left_out]
         readers.sort(key=lambda name: self.steps[name].transport.is_filled_by_reads)
         early = [name for name in readers if self.steps[name].uses <= self.given]
 

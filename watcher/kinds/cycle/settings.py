@@ -6,11 +6,13 @@ from typing import ClassVar, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from watcher.base.fields import Location, refuse, suggest
+from watcher.base.fields import Found, Location, refuse, suggest
 from watcher.kinds.cycle.access import access_mistakes, shared_credentials
+from watcher.kinds.cycle.agents import agent_mistakes
 from watcher.kinds.cycle.objects.config_checks import uncheckable_writes
 from watcher.kinds.cycle.objects.from_config import layouts_of
 from watcher.kinds.cycle.objects.layout import ObjectLayout
+from watcher.kinds.cycle.repeats import repeat_mistakes
 from watcher.kinds.cycle.revisits.settings import RevisitOrSwitch, RevisitSettings
 from watcher.kinds.cycle.script import KNOWN_READERS, CycleScript, Phase
 from watcher.kinds.cycle.steps import WRITES, captured_by
@@ -25,9 +27,7 @@ from watcher.transports.settings import Step, Target
 
 FROM_A_DEBT = {"from_a_debt": True}
 """The validation context of stored steps, whose unsafe writes are held back and not refused."""
-_FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source")
-
-Found = Iterator[tuple[Location, str]]
+_FOR_READERS = ("present", "absent", "stale", "shows", "paginate", "source", "count")
 
 
 def _where(write: Step) -> str:
@@ -65,6 +65,7 @@ class CycleProbe(CycleScript):
         """Every step as often as a run sends it, polls aside."""
         steps = [*self.setup.values(), *map(self.steps.__getitem__, self.sequence)]
         steps += self.teardown.values()
+        steps += [self.steps["create"]] * (self.steps["create"].repeat - 1)
         return [*steps, *(step.done for step in steps if step.done)]
 
     def watch_of(self, phase: Phase) -> float:
@@ -92,7 +93,10 @@ class CycleProbe(CycleScript):
         refuse(self._order_mistakes())
         refuse([*self._write_mistakes(), *self._reader_mistakes(), *self._name_mistakes()])
         if info.context != FROM_A_DEBT:
+            own, keeps_objects = self.layouts[MAIN], bool(self.revisit.kept)
             refuse(access_mistakes(self))
+            refuse(repeat_mistakes(self, own))
+            refuse(agent_mistakes(self, own, keeps_objects=keeps_objects))
             refuse([*uncheckable_writes(self.layouts.values()), *self._revisit_mistakes()])
         return self
 
@@ -141,6 +145,8 @@ class CycleProbe(CycleScript):
             elif self.order is None and not step.is_safe and name not in KNOWN_READERS:
                 advice = "if it only reads, add `read_only: true` or list it in `order`"
                 yield ("steps", name), f"the default order would repeat {name}; {advice}"
+            if step.count and self.ids & step.content_names:
+                yield ("steps", name, "count"), "is for a list or a search; remove it"
             if step.done:
                 yield ("steps", name, "done"), f"done is for writes; remove it from {name}"
             if step.source and not step.shows_the_object:
@@ -174,7 +180,7 @@ class CycleProbe(CycleScript):
         return any(step.content_names & captured_by(self.steps[name]) for name in later)
 
     def _name_mistakes(self) -> Found:
-        known = {*RESERVED_NAMES, *self.constants}
+        known = {*RESERVED_NAMES, *self.built_ins}
 
         def in_turn(steps: Iterator[tuple[Location, Step]]) -> Found:
             for place, step in steps:

@@ -119,6 +119,8 @@ def after_one_write(
         found = f"finds something without the marker in {_request_of(blind.series)}"
         message = f"{blind.series.who} {found}; {advice}"
         return [], [fault(Reason.PROBE_ERROR, message, blind.series.seen[0][0])]
+    if unseen and write and write.step == "create" and probe.is_by_agent:
+        return [], [] if evidence.interrupted else [_agent_made_nothing(write, measured)]
     lost = next((each for each in measured if each.source and each.ended_stale), None)
     if lost and not evidence.interrupted:
         # What the other readers show is then the truth, and no staleness of theirs.
@@ -132,6 +134,16 @@ def after_one_write(
         told = [faults[0].message, *_among_addresses(measured), _cause(measured, lagging)]
         faults[0] = replace(faults[0], message="; ".join(filter(None, told)))
     return [each.window for each in measured], faults
+
+
+def _agent_made_nothing(create: Visit, measured: list[Measured]) -> Fault:
+    stale = [each for each in measured if each.ended_stale]
+    search = next((each for each in stale if each.series.reader == "find"), stale[0])
+    message = (
+        f"the agent answered {shown(create.replies[-1].quotable.strip())}, but made nothing that "
+        f"{search.series.who} can see: {_last_answer(search)}. Check the agent's tool calls"
+    )
+    return fault(Reason.WRITE_LOST, message, search.series.seen[0][0])
 
 
 def _lost_write(probe: CycleProbe, lost: Measured, measured: list[Measured]) -> str:

@@ -19,6 +19,16 @@ class CycleStep(Write):
     shows: Literal["revision", "marker", "access", "never"] = "revision"
     source: bool = Field(False, description="It reads the system of record.")
     unverified: bool = Field(False, description=_UNVERIFIED)
+    count: int | None = Field(
+        None, ge=1, le=1000, description="How many objects one create may add to this list."
+    )
+    repeat: int = Field(1, ge=1, le=10, description="Send create so often, as a retry would.")
+    together: bool = Field(False, description="Send the repeats of create at the same moment.")
+    agent: bool | None = Field(
+        None,
+        description="Whether create asks an agent. Default: if it captures no id, and goes to "
+        "another target than delete.",
+    )
 
     @property
     def shows_the_object(self) -> bool:

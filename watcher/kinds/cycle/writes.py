@@ -1,5 +1,6 @@
 """What a write's reply says: whether it was carried out, and which ids it gives."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pydantic import JsonValue
@@ -14,7 +15,7 @@ from watcher.kinds.context import accepted, captures_of
 from watcher.kinds.cycle.contents import is_page
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import answered_gone, marker_of, own_words
-from watcher.model.debt import WriteResult
+from watcher.model.debt import MAIN, WriteResult
 from watcher.model.evidence import Purpose, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.model.verdict import Check, fault
@@ -122,3 +123,15 @@ def ids_in_reply(probe: CycleProbe, update: Visit) -> dict[str, JsonValue]:
         if ids := {name: value for name, value in captured.items() if is_identifier(value)}:
             return ids
     return {}
+
+
+def ids_given_by(probe: CycleProbe, creates: Iterable[Visit]) -> dict[str, dict[str, JsonValue]]:
+    """Return the ids that the replies to a repeated create give, by the text of the main one."""
+    create, id_name = probe.steps["create"], probe.layouts[MAIN].id_name
+    given = {}
+    for visit in (visit for visit in creates if is_accepted(create, visit)):
+        captured = safe_captures(probe, create, visit).values
+        if id_name in captured:
+            ids = {name: value for name, value in captured.items() if name in probe.ids}
+            given[as_text(captured[str(id_name)])] = ids
+    return given

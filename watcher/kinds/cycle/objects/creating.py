@@ -1,27 +1,37 @@
 """`Creator`: sends `setup` and `create`, and puts each object on record before its create."""
 
+import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 
 from pydantic import JsonValue
 
-from watcher.kinds.context import Context, accepted, fresh_values, target_of, unique
+from watcher.checks.captures import is_json
+from watcher.checks.reported_errors import reports_an_error
+from watcher.kinds.context import Context, Interrupted, accepted, fresh_values, target_of, unique
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.login import account_of, is_login
-from watcher.kinds.cycle.objects import messages, record, rules
+from watcher.kinds.cycle.objects import copy_records, messages, record, rules
 from watcher.kinds.cycle.objects.driver import Driver
 from watcher.kinds.cycle.objects.from_config import tidy_path
 from watcher.kinds.cycle.objects.layout import ObjectLayout
 from watcher.kinds.cycle.objects.ledger import Ledger
 from watcher.kinds.cycle.objects.reads import Reads
 from watcher.kinds.cycle.objects.rules import Why
+from watcher.kinds.cycle.repeats import REPEATED_CREATE, most_telling
+from watcher.kinds.cycle.replies import id_in_rows
 from watcher.kinds.cycle.rows import markers_by_id
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.steps import SetupStep
-from watcher.kinds.cycle.writes import result_of_create, safe_captures, took_over
+from watcher.kinds.cycle.writes import ids_given_by, result_of_create, safe_captures, took_over
 from watcher.kinds.polling import Progress, Write
-from watcher.model.debt import MAIN, Debt, Revisit, WriteResult
+from watcher.model.debt import MAIN, CopyKind, Debt, Revisit, WriteResult
 from watcher.model.evidence import Role, Visit
 from watcher.transports.settings import Step, Target
+
+_MOST_BY_AN_AGENT = 10
+"""If an agent seems to have made more objects than this, none of them is deleted."""
 
 
 class Creator:
@@ -34,7 +44,7 @@ class Creator:
         prefix: str = "",
     ) -> None:
         """Visits with a `prefix` are not the run's own, and are not judged."""
-        values, create = fresh_values(), probe.steps["create"]
+        values, create = fresh_values() | probe.new_values(), probe.steps["create"]
         target = target_of(probe, create, targets)
         address = create.transport.address(create, target, values | probe.constants, probe.links)
         debt = Debt(
@@ -54,6 +64,7 @@ class Creator:
         self._probe, self._context = probe, context
         self.is_shown_too_early = False
         """A reader has shown the object before it was created."""
+        self._sends = 1 if prefix else create.repeat
         self._has_begun = False
         self._lists: dict[str, dict[str, Visit]] = {}
         """For each object, and then for each reader, its last uncached read before the create."""
@@ -69,7 +80,8 @@ class Creator:
             rows = markers_by_id(visit.replies, layout.id_fields)
             # A row with a marker is a probe's own, unless its create may have overwritten it.
             doubtful = await self._may_have_overwritten() if any(rows.values()) else set()
-            if ids := tuple(one for one, held in rows.items() if not held or held & doubtful):
+            theirs = (one for one, held in rows.items() if not held or held & doubtful)
+            if ids := tuple(rows if layout.is_by_agent else theirs):
                 found[name] = ids
         return found
 
@@ -98,8 +110,18 @@ class Creator:
 
     async def create(self) -> Visit | None:
         """Send `create`, and return the reply with which it was carried out, if it was."""
+        layout = self._probe.layouts[MAIN]
+        if layout.may_be_an_edit and not self._has_a_complete_list(layout):
+            self.driver.held_back.append(messages.no_complete_list(layout))
+            return None
         self.ledger.note(record.Captured({"revision": unique("rev")}))
         return await self._make("create", self._probe.steps["create"])
+
+    def _has_a_complete_list(self, layout: ObjectLayout) -> bool:
+        visit = self._lists.get(MAIN, {}).get(str(layout.complete_list))
+        if visit is None or visit.failure:
+            return False
+        return all(is_json(reply) and not reports_an_error(reply) for reply in visit.replies)
 
     async def _may_use_parent(self, layout: ObjectLayout) -> bool:
         """Read a new parent once, so that nothing is created inside someone else's."""
@@ -122,7 +144,10 @@ class Creator:
         new = [layout for layout in layouts if layout.key not in self.ledger.debt.objects]
         is_first = not self._has_begun
         await self._put_on_record(new)
-        visit = await self.reads.visit(label, step, self.reads.values(), self.role)
+        if label == "create" and self._sends > 1:
+            visit, repeats = await self._send_repeatedly()
+        else:
+            visit, repeats = await self.reads.visit(label, step, self.reads.values(), self.role), []
         self.reads.forget_answers(visit)
 
         result = result_of_create(step, visit)
@@ -136,6 +161,8 @@ class Creator:
             self._has_begun = False
         if not is_usable:
             return None
+        if repeats:
+            self._note_other_ids([visit, *repeats])
         await self._take(step, visit)
 
         state, last = await self.driver.wait_until_done(label, step, MAIN, self.role)
@@ -146,6 +173,39 @@ class Creator:
         if state is Progress.DONE and last and step.done:
             await self._take(step.done, last)
         return (last or visit) if state is Progress.DONE else None
+
+    async def _send_repeatedly(self) -> tuple[Visit, list[Visit]]:
+        """Send a create with `repeat`. Return the visit to go on with, and the others."""
+        create, context = self._probe.steps["create"], self._context
+        send = partial(self.reads.visit, REPEATED_CREATE, create, self.reads.values(), Role.REPEAT)
+        if create.together:
+            visits = await asyncio.gather(
+                *(context.offload.within(send) for _ in range(self._sends))
+            )
+        else:
+            visits = [await send()]
+            is_refused = result_of_create(create, visits[0]) is WriteResult.REFUSED
+            while len(visits) < self._sends and not is_refused and self._may_go_on():
+                visits.append(await send())
+        best = most_telling(create, visits)
+        others = [visit for visit in visits if visit is not best]
+        return context.relabel(best, "create", self.role), others
+
+    def _may_go_on(self) -> bool:
+        with suppress(Interrupted):
+            self._context.proceed()
+            return self.ledger.holds_lease
+        return False
+
+    def _note_other_ids(self, creates: list[Visit]) -> None:
+        """Put on record each id that a repeat's reply gives beside that of the first reply."""
+        layout = self._probe.layouts[MAIN]
+        others = list(ids_given_by(self._probe, creates).values())[1:]
+        for number, ids in enumerate(others, 1):
+            in_lists = id_in_rows(self._probe, layout, ids[str(layout.id_name)])
+            key = copy_records.key_of_copy(number)
+            self.ledger.note(copy_records.copy_with(layout, key, in_lists, ids, CopyKind.OURS))
+        self.reads.has_seen_copies = bool(others)
 
     async def _take(self, step: Step, visit: Visit) -> None:
         self.ledger.note(record.Captured(safe_captures(self._probe, step, visit).values))
@@ -161,7 +221,12 @@ class Creator:
             others = (other.ids for other in self._probe.layouts.values() if other is not layout)
             parents = frozenset().union(*others) - layout.ids
             place = {name: values[name] for name in parents if name in values}
-            events.append(record.CreateSent(layout.key, place, await self._ids_before(layout)))
+            most = _MOST_BY_AN_AGENT if layout.is_by_agent else self._sends
+            copies = most - 1 if layout.key == MAIN else 0
+            ids_before = await self._ids_before(layout)
+            events.append(
+                record.CreateSent(layout.key, place, ids_before, copies, layout.may_be_an_edit)
+            )
         if new or self._probe.teardown:
             await self.ledger.save(*events)
             self._context.proceed()  # the wait for the store may have been long

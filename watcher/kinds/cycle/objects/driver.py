@@ -120,10 +120,9 @@ class Driver:
         if self.context.interrupted:
             return  # the watcher was away, so whatever happened meanwhile is no fault of the probe
         is_optional = situation.record.existence is Existence.UNEXPECTED
-        if refusal.why is Why.VALUE_UNKNOWN or (
-            is_optional and refusal.why is not Why.OTHER_OBJECT
-        ):
-            return  # the step that failed to give the value has its own fault
+        has_its_own_fault = refusal.why in (Why.VALUE_UNKNOWN, Why.UNEXPLAINED_COPY)
+        if has_its_own_fault or (is_optional and refusal.why is not Why.OTHER_OBJECT):
+            return
         if refusal.why is Why.NOT_SHOWN and failure.reason is Reason.PROBE_ERROR:
             self.unproven.append(failure.message)
         else:
@@ -190,7 +189,10 @@ class Driver:
 
     async def clean_up(self, role: Role) -> None:
         """Remove what is left: first the cycle's own object, then whatever `teardown` is for."""
-        for key in self._open_keys(MAIN):
+        done: set[str] = set()
+        # The reads for one object can reveal a copy of it, which then gets its turn.
+        while key := next((key for key in self._open_keys(MAIN) if key not in done), None):
+            done.add(key)
             await self._remove(key, self.reads.layout(key).removals[0], Role.CLEANUP)
         await self._tear_down(role)
         # A parent's delete may have taken its children along, so go from the outermost inwards.

@@ -98,7 +98,7 @@ def _teardown_ids(
         for name in setup.capture
         if is_login(probe, setup) or (setup.is_safe and name not in deleted)
     }
-    ids = ids_in(step, not_ids | probe.constants.keys())
+    ids = ids_in(step, not_ids | probe.built_ins)
     if not ids or ids & probe.ids:
         return ids
     innermost = [name for name in in_path if name in ids or name == "marker"][-1:] or ids
@@ -169,7 +169,40 @@ def _finished(
         update=planned.get("update"),
         actions=_actions(probe, planned["delete"]) if key == MAIN else {},
         removals=tuple(planned[name] for name in draft.removals),
+        is_by_agent=key == MAIN and probe.is_by_agent,
+        is_in_own_parent=key == MAIN and _is_in_own_parent(probe, drafts, ranked),
+        complete_list=_complete_list(probe, ranked) if key == MAIN else None,
     )
+
+
+def _is_in_own_parent(
+    probe: CycleScript, drafts: Mapping[str, _Draft], readers: Iterable[Reader]
+) -> bool:
+    """Return whether the object is deleted, or else looked up, only inside a parent of this run.
+
+    The parent's id in a query does not count, because a server may ignore a filter.
+    """
+    parents = [draft for key, draft in drafts.items() if key != MAIN and draft.makers]
+
+    def is_inside(step: Step) -> bool:
+        names = set(names_in(step.path)) if step.path else step.content_names
+        return any(
+            parent.ids & names or any(is_below(step, write) for write in parent.removals.values())
+            for parent in parents
+        )
+
+    giving_ids = [reader.step for reader in readers if probe.ids & reader.step.capture.keys()]
+    giving_ids += [probe.steps["create"]] if probe.ids & captured_by(probe.steps["create"]) else []
+    return is_inside(probe.steps["delete"]) or (
+        bool(giving_ids) and all(map(is_inside, giving_ids))
+    )
+
+
+def _complete_list(probe: CycleScript, readers: Iterable[Reader]) -> str | None:
+    """Return a reader that reads every page of a list before create, and does not search it."""
+    lists = (r for r in readers if r.step.paginate and not r.ids and not r.step.is_spread)
+    unfiltered = (r.name for r in lists if r.step.content_names.isdisjoint(RESERVED_NAMES))
+    return next((name for name in unfiltered if name in probe.phases[0].readers), None)
 
 
 def _actions(probe: CycleScript, delete: PlannedWrite) -> dict[str, PlannedWrite]:

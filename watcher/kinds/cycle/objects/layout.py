@@ -4,11 +4,16 @@ The cycle's own object and its parents get the same description, so that one set
 them all. `objects/from_config.py` builds it.
 """
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
+from watcher.checks.captures import Source
 from watcher.kinds.cycle.steps import CycleStep, TeardownStep
 from watcher.transports.base import Aim
+
+_SELECTS_SEVERAL = re.compile(r"[*?]|\.\.")
+"""A JSONPath with a wildcard, a filter or a descent."""
 
 
 class Rank(IntEnum):
@@ -101,6 +106,24 @@ class ObjectLayout:
     """The steps of `order` that are sent once by the object's id and may change it, by name."""
     removals: tuple[PlannedWrite, ...]
     """The writes that remove it, in order, such as a soft delete and then a purge."""
+    is_by_agent: bool = False
+    """Its create asks an agent, which may make several objects, or edit one that exists."""
+    is_in_own_parent: bool = False
+    """It can only be an object inside a parent that the same run has made."""
+    complete_list: str | None = None
+    """The reader that reads every page of its collection before the create."""
+
+    @property
+    def may_be_an_edit(self) -> bool:
+        """Whether only its complete list can show that the object is a new one."""
+        return self.is_by_agent and not self.is_in_own_parent
+
+    def source_of_every_id(self, reader: Reader) -> Source | None:
+        """Return the capture by which a search gives the id of each match, if it has one."""
+        captures = reader.step.capture
+        name = self.id_name or (next(iter(captures), "") if reader.name == "find" else "")
+        source = None if reader.ids else captures.get(name)
+        return source if source and _SELECTS_SEVERAL.search(source.json_ or "") else None
 
     @property
     def last_removal(self) -> PlannedWrite:

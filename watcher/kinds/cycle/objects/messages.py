@@ -41,9 +41,13 @@ def name_of(reading: Reading) -> str:
     """Return a reader's name with its request, such as `read (GET https://…/articles/3)`."""
     if not reading.visit.own or not reading.visit.own[0].request.url:
         return reading.name
-    request = reading.visit.own[0].request
-    line = f"{request.method} {clip(_OUR_PARAMETER.sub('', request.url))}"
+    line = request_line(reading.visit)
     return f"{reading.name} ({line})" if reading.reader.declared else line
+
+
+def request_line(visit: Visit) -> str:
+    request = visit.own[0].request
+    return f"{request.method} {clip(_OUR_PARAMETER.sub('', request.url))}"
 
 
 def gave(reading: Reading) -> str:
@@ -88,6 +92,14 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
             return f"{unknown}, and there is no `find` step to look it up"
         case Why.WAS_THERE_BEFORE:
             return _upsert(situation)
+        case Why.UNEXPLAINED_COPY:
+            return f"no request of the watcher's explains the copy with {ids}. Delete it by hand"
+        case Why.MAY_BE_AN_EDIT:
+            return (
+                f"the list that was read before create does not show {ids}, so the agent may have "
+                "edited an older object that this list leaves out. Look at the object, and have "
+                "the list read everything that the agent can write to"
+            )
         case Why.NO_LEASE:
             return "the watcher could not reach its own database to renew its claim on the object"
         case Why.OTHER_OBJECT if reading:
@@ -126,6 +138,11 @@ def _upsert(situation: Situation) -> str:
         f"new one. If so, restore that object, and put the marker in every field of {maker} that "
         "must be unique"
     )
+    if situation.layout.is_by_agent and situation.record.ids_before:
+        return (
+            f"the agent put the marker in an object that was there before {maker} was sent, "
+            "instead of making a new one. Restore that object by hand"
+        )
     if not situation.record.ids_before:
         return f"{maker} answered 200 where 201 was expected. {advice}"
     return (
@@ -244,6 +261,15 @@ def slash_advice(probe: CycleProbe, values: Values) -> str:
             advice = f"if it is a path, write {{{{ {name} | path }}}}"
             return f"the / in {name} is sent as %2F, so {advice}"
     return ""
+
+
+def no_complete_list(layout: ObjectLayout) -> Failure:
+    message = (
+        f"the agent was not asked, because {layout.complete_list} did not give a whole list in "
+        "JSON that came from no cache. Without one, the watcher could not tell a new object from "
+        "one that the agent has edited"
+    )
+    return Failure(Reason.PROBE_ERROR, message)
 
 
 def at_limit(reached: AtLimit) -> str:

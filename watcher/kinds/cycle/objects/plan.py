@@ -21,6 +21,7 @@ _MORE_READS_MAY_HELP = (
     Why.NEEDS_SOURCE,
     Why.ID_WAS_REUSED,
     Why.WAS_THERE_BEFORE,
+    Why.MAY_BE_AN_EDIT,
 )
 
 

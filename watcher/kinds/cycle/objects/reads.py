@@ -11,8 +11,9 @@ from pydantic import JsonValue
 from watcher.base.templates import Values, as_text
 from watcher.kinds.context import Context, target_of, unique
 from watcher.kinds.cycle.caches import past_caches, revalidating
+from watcher.kinds.cycle.copies import Census
 from watcher.kinds.cycle.login import account_of
-from watcher.kinds.cycle.objects import messages, record, rules
+from watcher.kinds.cycle.objects import copy_records, messages, record, rules
 from watcher.kinds.cycle.objects.from_config import is_below, read_of
 from watcher.kinds.cycle.objects.layout import ObjectLayout, PlannedWrite, Reader
 from watcher.kinds.cycle.objects.ledger import Ledger
@@ -67,6 +68,8 @@ class Reads:
         self.last_write: Visit | None = None
         self.wrong_id: str | None = None
         """What was wrong with an id that a search has replaced."""
+        self.has_seen_copies = False
+        """A reply or a reader has shown that the create made more objects than it should."""
         self._targets = targets
         self._heard: dict[str, _Heard] = defaultdict(_Heard)
         self._shown: dict[str, set[str]] = defaultdict(set)
@@ -106,7 +109,16 @@ class Reads:
             same_account=not self.is_sweep or debt.account in (None, self._account),
             create_may_be_on_its_way=now - debt.created_at <= longest_create,
             parent_is_gone=self._parent_is_gone(key),
+            ids_of_copies=self._ids_of_copies(key),
+            was_interrupted=self.context.interrupted,
         )
+
+    def _ids_of_copies(self, key: str) -> set[str]:
+        debt, layout = self.ledger.debt, self.layout(key)
+        ids = set(copy_records.copies_on_record(self.probe, debt)) if layout.key == MAIN else set()
+        if debt.objects[key].copy and layout.id_name in debt.values:
+            ids.add(id_in_rows(self.probe, layout, debt.values[str(layout.id_name)]))
+        return ids
 
     def _wall_clock(self) -> float:
         """Unlike the run's own clock, this one goes on while the machine sleeps."""
@@ -132,7 +144,8 @@ class Reads:
 
     def _parent_is_gone(self, key: str) -> bool:
         debt, layout = self.ledger.debt, self.layout(key)
-        steps = [*(self.probe.named_steps[n] for n in layout.makers), layout.last_removal.step]
+        makers = () if layout.is_by_agent else layout.makers  # an agent has an address of its own
+        steps = [*(self.probe.named_steps[n] for n in makers), layout.last_removal.step]
         for parent_key, parent in debt.objects.items():
             if parent.existence is Existence.GONE and parent.shown_by and parent_key != key:
                 above, there = self.layout(parent_key), self.values(parent_key)
@@ -166,6 +179,8 @@ class Reads:
         """After a write, what the readers said before it no longer counts."""
         self._heard.clear()
         self.last_write = write
+        if write and write.step == "update":
+            self._census.note_update()
 
     def reading(self, key: str, reader: Reader, visit: Visit) -> Reading:
         stored = self.ledger.debt.objects.get(key)
@@ -184,6 +199,8 @@ class Reads:
     def hear(self, key: str, reading: Reading) -> None:
         """Take a reading into what is known about an object."""
         name, layout = reading.name, self.layout(key)
+        if layout.key == MAIN and name in layout.readers and self._count_copies(reading):
+            reading = self._as_of_today(key, reading)
         situation = self.situation(key)
         if name not in layout.readers and reading.reader is not layout.collection:
             self._take_captures(key, reading, situation)  # it cannot be asked again, so has no say
@@ -203,6 +220,9 @@ class Reads:
             self.ledger.note(record.IdsNarrowed(key, [name], reading.marked_ids))
             if name in self.ledger.debt.objects[key].ids_before and not layout.ids:
                 self.ledger.note(record.TakenOver(key))
+        is_listed = name == layout.complete_list and situation.our_id in reading.marked_ids
+        if is_listed and situation.record.may_be_an_edit:
+            self.ledger.note(record.ListedAfterCreate(key))
         # An id alone, as in a count of rows, may be someone else's by the time of a sweep.
         is_ours = reading.has_marker or not (self.is_sweep and reading.reader.ids)
         if reading.shows and is_ours and not is_quoted:
@@ -213,6 +233,27 @@ class Reads:
             self.hear(key, self._as_of_today(key, reading))
         elif layout.ids and not situation.record.id_is_proven:
             self._prove_id(key)
+
+    @cached_property
+    def _census(self) -> Census:
+        if not (self.is_sweep and MAIN in self.ledger.debt.objects):
+            return Census(self.probe)
+        situation = self.situation(MAIN)
+        return Census(self.probe, situation.our_id if situation.record.id_is_proven else None)
+
+    def _count_copies(self, reading: Reading) -> bool:
+        """Put the copies that a reading shows on record. Return whether that gave the first id."""
+        original = self.ledger.debt.objects.get(MAIN)
+        # Once its run is over, a copy of an ordinary object may be anyone's work.
+        if original is None or (self.is_sweep and not original.possible_copies):
+            return False
+        if (duplicate := self._census.count(reading.reader, reading.visit)) is None:
+            return False
+        self.has_seen_copies = True
+        if ids := copy_records.id_for_the_original(self.probe, self.ledger.debt, duplicate):
+            self.change_ids(MAIN, ids)
+        self.ledger.note(*copy_records.copies_found(self.probe, self.ledger.debt, duplicate))
+        return bool(ids)
 
     def _note_shown(self, key: str, reading: Reading, situation: Situation) -> None:
         shape = situation.record.shown_by.get(reading.name)
@@ -236,7 +277,7 @@ class Reads:
             if name in layout.ids and (name not in known or as_text(known[name]) != as_text(value))
         }
         replaced = ids.keys() & known.keys()
-        may_replace = rules.may_replace_the_id(reading, situation)
+        may_replace = rules.may_replace_the_id(reading, situation) and not situation.ids_of_copies
         if not ids or key != layout.key or (replaced and not may_replace):
             return False
         if replaced:

@@ -22,7 +22,16 @@ _PARTS = {"name", "kind", "target", "timeout", "steps", "order", "stale", "setup
 _NEVER_SENT_AGAIN = ("create", "update")
 _BODIES = ("json", "form", "body", "arguments", "params", "stdin")
 _NOT_THE_REQUEST = {"target", "headers", "expect", "capture", "paginate", "done", "read_only"}
-_NOT_THE_REQUEST |= {"present", "absent", "stale", "shows", "source", "unverified", "login"}
+_NOT_THE_REQUEST |= {
+    "present",
+    "absent",
+    "stale",
+    "shows",
+    "source",
+    "unverified",
+    "login",
+    "count",
+}
 
 
 @dataclass(frozen=True)

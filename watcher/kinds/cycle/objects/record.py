@@ -7,6 +7,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from watcher.model.debt import (
+    MAIN,
+    CopyKind,
     Debt,
     Existence,
     FirstRead,
@@ -99,6 +101,28 @@ class ObjectEvent:
 class CreateSent(ObjectEvent):
     place: dict[str, JsonValue] = field(default_factory=dict)
     ids_before: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    possible_copies: int = 0
+    may_be_an_edit: bool = False
+
+
+@dataclass(frozen=True)
+class CopyFound(ObjectEvent):
+    """A reply or a list has shown another object with our exact value."""
+
+    ids: dict[str, JsonValue]
+    id_in_lists: str
+    kind: CopyKind
+    may_be_an_edit: bool
+
+
+@dataclass(frozen=True)
+class NoMoreCopies(ObjectEvent):
+    """The next run has searched again, so a copy that appears later is not our create's."""
+
+
+@dataclass(frozen=True)
+class ListedAfterCreate(ObjectEvent):
+    """The complete list shows the object, so it would have shown it before if it were old."""
 
 
 @dataclass(frozen=True)
@@ -262,9 +286,17 @@ def _changed(debt: Debt, event: Event) -> Debt:
             return replace(debt, revisit=revisit)
         case FirstReadTaken(first_read):
             return replace(debt, first_read=first_read)
-        case CreateSent(key, place, ids_before):
-            record = ObjectRecord(existence=Existence.MAYBE, place=place, ids_before=ids_before)
+        case CreateSent(key, place, ids_before, possible_copies, may_be_an_edit):
+            record = ObjectRecord(
+                existence=Existence.MAYBE,
+                place=place,
+                ids_before=ids_before,
+                possible_copies=possible_copies,
+                may_be_an_edit=may_be_an_edit,
+            )
             return replace(debt, objects=debt.objects | {key: record})
+        case CopyFound(key):
+            return replace(debt, objects=debt.objects | {key: _copy_of(debt.objects[MAIN], event)})
         case CreateAnswered(key, WriteResult.REFUSED) | NeverExisted(key):
             return replace(debt, objects={k: r for k, r in debt.objects.items() if k != key})
         case IdsChanged(key, ids) if debt.objects[key].place.keys().isdisjoint(ids):
@@ -272,6 +304,18 @@ def _changed(debt: Debt, event: Event) -> Debt:
     record = debt.objects[event.key]
     return replace(
         debt, objects=debt.objects | {event.key: replace(record, **_fields(record, event))}
+    )
+
+
+def _copy_of(original: ObjectRecord, found: CopyFound) -> ObjectRecord:
+    lists = (name for name, ids in original.ids_before.items() if found.id_in_lists in ids)
+    return ObjectRecord(
+        existence=Existence.MAYBE,
+        place=original.place | found.ids,
+        ids_before=dict.fromkeys(lists, (found.id_in_lists,)),
+        may_be_an_edit=found.may_be_an_edit,
+        copy=found.kind,
+        own_texts=original.own_texts,
     )
 
 
@@ -311,12 +355,18 @@ def _fields(record: ObjectRecord, event: ObjectEvent) -> dict[str, Any]:
                 "shown_by": {reader: shape} | record.shown_by,
                 "own_texts": tuple(sorted({*record.own_texts, *own_texts}))[:_MOST_TEXTS],
             }
+        case IdsNarrowed() if record.possible_copies:
+            return {}  # a copy may turn up under any of them
         case IdsNarrowed(_, readers, ids):
             narrowed = {
                 name: tuple(one for one in listed if name not in readers or one in ids)
                 for name, listed in record.ids_before.items()
             }
             return {"ids_before": {name: listed for name, listed in narrowed.items() if listed}}
+        case NoMoreCopies():
+            return {"possible_copies": 0, "ids_before": {}}
+        case ListedAfterCreate():
+            return {"may_be_an_edit": False}
         case TakenOver():
             return {"taken_over": True}
         case IdProven():
@@ -328,7 +378,8 @@ def _fields(record: ObjectRecord, event: ObjectEvent) -> dict[str, Any]:
         case Gone(_, at, may_appear):
             first_gone_at = record.gone_at or at
             gone = {"existence": Existence.GONE, "gone_at": first_gone_at, "may_appear": may_appear}
-            return gone | {"came_back": None, "note": "", "ids_before": {}}
+            ids_before = record.ids_before if record.possible_copies else {}
+            return gone | {"came_back": None, "note": "", "ids_before": ids_before}
         case StillListed(_, note, possible, only_by_hand, stops_creates):
             flags = {"only_by_hand": only_by_hand, "stops_creates": stops_creates}
             return {"note": note, "possible": possible} | flags

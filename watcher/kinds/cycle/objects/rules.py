@@ -12,7 +12,7 @@ from itertools import groupby
 from watcher.kinds.cycle.objects.layout import PlannedWrite, Rank, Reader
 from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Answer, Reading
-from watcher.model.debt import Existence, WriteResult
+from watcher.model.debt import CopyKind, Existence, WriteResult
 from watcher.transports.base import Aim
 
 PROOF_SECONDS = 10.0
@@ -27,6 +27,8 @@ class Why(Enum):
 
     VALUE_UNKNOWN = auto()
     WAS_THERE_BEFORE = auto()
+    MAY_BE_AN_EDIT = auto()
+    UNEXPLAINED_COPY = auto()
     NO_LEASE = auto()
     OTHER_OBJECT = auto()
     NOT_SHOWN = auto()
@@ -46,6 +48,8 @@ class Refusal:
 
 def may_write(write: PlannedWrite, situation: Situation) -> Refusal | None:
     """Return why this write must not be sent, or None if it may be."""
+    if situation.record.copy is CopyKind.UNEXPLAINED:
+        return Refusal(Why.UNEXPLAINED_COPY)
     if not write.step.needs <= situation.values.keys():
         return Refusal(Why.VALUE_UNKNOWN)
     if was_overwritten(situation):
@@ -87,6 +91,8 @@ def check_id_is_ours(write: PlannedWrite, situation: Situation) -> Refusal | Non
         return Refusal(Why.NOT_SHOWN)
     if was_listed_before_create(situation):
         return Refusal(Why.WAS_THERE_BEFORE)
+    if situation.record.may_be_an_edit:
+        return Refusal(Why.MAY_BE_AN_EDIT)
     if not situation.holds_lease:
         return Refusal(Why.NO_LEASE)
 
@@ -222,9 +228,30 @@ def is_gone(situation: Situation) -> bool:
         return is_gone_unseen(situation)
     if not situation.same_account:
         return False  # today's credentials may just not be allowed to see it
-    if situation.record.may_have_moved and not searches_show_no_other_id(situation):
+    may_have_another_id = situation.record.may_have_moved or situation.record.possible_copies
+    if may_have_another_id and not searches_show_no_other_id(situation):
         return False
-    return is_deleted_and_not_found(situation) or is_missing_beside_a_control(situation)
+    return (
+        is_deleted_and_not_found(situation)
+        or is_missing_beside_a_control(situation)
+        or agent_made_nothing(situation)
+    )
+
+
+def agent_made_nothing(situation: Situation) -> bool:
+    """Return whether an agent has answered, and to the end of the run each search lacks its object.
+
+    An agent that does nothing gives no control. Later runs still search for the object.
+    """
+    record = situation.record
+    was_watched = not (situation.is_sweep or situation.was_interrupted)
+    is_unseen = record.existence is Existence.EXISTS and not record.shown_by
+    if not (situation.layout.is_by_agent and was_watched and is_unseen):
+        return False
+    readings = [situation.readings.get(r.name) for r in situation.readers if not r.ids]
+    return bool(readings) and all(
+        reading and reading.is_empty_result and reading.bypassed_caches for reading in readings
+    )
 
 
 def searches_show_no_other_id(situation: Situation) -> bool:
@@ -299,8 +326,9 @@ def under_another_id(situation: Situation) -> Reading | None:
     """Return a list that shows our exact text under another id, as after a change of ids."""
     for reading in situation.readings.values():
         # A server that moves an object may go on listing the old one, marked as deleted.
-        is_beside_ours = situation.record.may_have_moved and len(reading.marked_ids) > 1
-        has_other_id = is_beside_ours or (bool(reading.marked_ids) and not reading.shows)
+        other_ids = set(reading.marked_ids).difference(situation.ids_of_copies)
+        is_beside_ours = situation.record.may_have_moved and len(other_ids) > 1
+        has_other_id = is_beside_ours or (bool(other_ids) and not reading.shows)
         if has_other_id and not situation.is_a_quotation(reading):
             return reading
     return None

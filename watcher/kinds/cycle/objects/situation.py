@@ -49,6 +49,9 @@ class Situation:
     """The create is no older than the probe's `timeout` or `stale.watch`."""
     parent_is_gone: bool = False
     """The object's whole address lay inside a parent that is now gone."""
+    ids_of_copies: Collection[str] = ()
+    """The ids of this object's copies that have records of their own, and of their original."""
+    was_interrupted: bool = False
 
     @property
     def readers(self) -> list[Reader]:
@@ -103,4 +106,6 @@ class Situation:
 
     def is_a_quotation(self, reading: Reading) -> bool:
         """Return whether the marker is only in texts that our object lacked in its own run."""
-        return self.is_sweep and reading.texts.are_a_quotation(self.record.own_texts)
+        texts, own_texts = reading.texts, self.record.own_texts
+        is_as_asked = self.layout.is_by_agent and not own_texts and texts.is_part_of_what_was_sent
+        return self.is_sweep and not is_as_asked and texts.are_a_quotation(own_texts)

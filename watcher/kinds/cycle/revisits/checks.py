@@ -73,7 +73,8 @@ class Revisitor:
             ledger.note(
                 record.RevisitPlanned(self._following(ledger.debt.marker, revisit, outcome))
             )
-        if revisit.series is RevisitSeries.KEPT and not ledger.debt.kept:
+        has_expired = revisit.series is RevisitSeries.KEPT and not ledger.debt.kept
+        if has_expired or (outcome and outcome.reason is Reason.DUPLICATED):
             self.has_written = True
             await driver.clean_up(Role.CLEANUP)
 
@@ -114,8 +115,8 @@ class Revisitor:
         self.results.append(revisited)
 
     async def _check_deleted(self, driver: Driver, _: Revisit) -> RevisitOutcome | None:
-        reads, found = driver.reads, []
-        for key in driver.ledger.debt.objects:
+        reads, found, on_record = driver.reads, [], driver.ledger.debt.objects
+        for key in on_record:
             if not outcomes.readers_for_deleted(reads.situation(key)):
                 continue
             outcome = await _read_deleted(reads, key)
@@ -131,7 +132,13 @@ class Revisitor:
             elif outcome.found is Found.AS_EXPECTED:
                 driver.ledger.note(record.NotFoundBy(key, missing))
             found.append(outcome)
-        return min(found, key=lambda outcome: _WORST_FIRST.index(outcome.found), default=None)
+        if late := [key for key in driver.ledger.debt.objects if key not in on_record]:
+            return outcomes.of_late_copies([reads.situation(key) for key in late])
+        worst = min(found, key=lambda outcome: _WORST_FIRST.index(outcome.found), default=None)
+        original = on_record.get(MAIN)
+        if worst and worst.found is Found.AS_EXPECTED and original and original.possible_copies:
+            driver.ledger.note(*([] if original.may_appear else [record.NoMoreCopies(MAIN)]))
+        return worst
 
     async def _check_kept(self, driver: Driver, revisit: Revisit) -> RevisitOutcome:
         reads, debt = driver.reads, driver.ledger.debt

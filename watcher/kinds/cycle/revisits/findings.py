@@ -15,7 +15,10 @@ from watcher.kinds.kind import Series
 from watcher.model.reasons import Reason
 from watcher.model.verdict import Check, Fault, fault
 
-_REASONS = {r.value: r for r in (Reason.RESURRECTED, Reason.DATA_LOST, Reason.DATA_CHANGED)}
+_REASONS = {
+    reason.value: reason
+    for reason in (Reason.RESURRECTED, Reason.DUPLICATED, Reason.DATA_LOST, Reason.DATA_CHANGED)
+}
 _COUNTED_AS = {"passed": "passed", "unknown": "unknown"}
 """Any other result is counted as `failed`."""
 

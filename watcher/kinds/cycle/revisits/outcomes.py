@@ -1,10 +1,10 @@
 """What the reads of a revisit show: still gone, back again, still there, changed or lost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from watcher.base.text import shown
+from watcher.base.text import first_names, shown
 from watcher.base.time import clock_time, spoken
 from watcher.kinds.cycle.objects import messages, rules
 from watcher.kinds.cycle.objects.layout import Reader
@@ -73,6 +73,8 @@ def _shows_an_id_alone(reader: Reader, situation: Situation) -> bool:
     is_by_marker = "marker" in reader.step.content_names and not reader.ids
     if is_by_marker and reader.by_address:
         return False
+    if situation.layout.is_by_agent and situation.record.may_appear:
+        return not reading.has_marker  # an agent may have used words of its own
     return situation.is_a_quotation(reading) or not (reading.has_marker or is_by_marker)
 
 
@@ -100,6 +102,16 @@ def of_a_deleted_object(probe: CycleProbe, situation: Situation) -> RevisitOutco
         return RevisitOutcome(Found.STILL_THERE, is_on_the_target=True)
     is_confirmed = any(rules.has_a_control(reading, situation) for reading in deciding)
     return RevisitOutcome(Found.AS_EXPECTED if is_confirmed else Found.NO_ANSWER)
+
+
+def of_late_copies(copies: Sequence[Situation]) -> RevisitOutcome:
+    ids = first_names([str(copy.our_id) for copy in copies])
+    message = (
+        f"the create of an earlier run made more than one object: a search now shows its marker "
+        f"{copies[0].values['marker']} under another id, {ids}. That run did not see this, so "
+        "the search lags by more than `stale.allow`, or the copy was written late"
+    )
+    return RevisitOutcome(Found.FAULT, Reason.DUPLICATED, message)
 
 
 def reader_for_kept(situation: Situation, first_read: FirstRead | None) -> Reader | None:
