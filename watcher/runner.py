@@ -39,7 +39,8 @@ from watcher.settings.probe import Probe
 from watcher.store.async_store import AsyncStore
 from watcher.store.database import Database, StoreError
 from watcher.store.debts import StoredDebts
-from watcher.store.pings import StoredInbox
+from watcher.store.inbox import StoredWebhooks
+from watcher.store.pings import StoredPings
 from watcher.store.runs import RunToStore
 from watcher.store.spending import StoredSpending
 from watcher.store.tool_lists import StoredToolLists
@@ -84,8 +85,10 @@ def _verdict(
 class Runner:
     def __init__(self, store: AsyncStore, network: Network, debts: DebtStore) -> None:
         self.store, self.network, self.debts = store, network, debts
-        self.inbox = StoredInbox(store)
-        self._stores = Stores(debts, self.inbox, StoredSpending(store), StoredToolLists(store))
+        self.pings = StoredPings(store)
+        self._stores = Stores(
+            debts, self.pings, StoredWebhooks(store), StoredSpending(store), StoredToolLists(store)
+        )
         self.stopping = False
         self._contexts: set[Context] = set()
         self._controls: dict[str, tuple[Probe, list[Control]]] = {}

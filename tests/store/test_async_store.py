@@ -110,7 +110,7 @@ async def test_a_moment_in_which_the_store_fails_is_no_time_of_listening(project
     async with project.runner() as runner:
 
         async def heard():
-            return await runner.inbox.heard("p", since=0, after_number=0, limit=None)
+            return await runner.pings.heard("p", since=0, after_number=0, limit=None)
 
         await (uptime := Uptime(runner.store)).pulse()
         with pytest.raises(StoreError):

@@ -16,6 +16,7 @@ from watcher.base.urls import Url
 from watcher.checks.classify import Rule, unknown_rule_names
 from watcher.kinds.kind import Look
 from watcher.kinds.table import KINDS
+from watcher.model.inbox import inbox_id
 from watcher.monitoring.detection_time import Term, detection_bound, intermittent_bound
 from watcher.monitoring.muting import Maintenance, always_in_maintenance
 from watcher.monitoring.promises import Promise, Proof
@@ -171,6 +172,12 @@ class Config:
     @cached_property
     def by_ping_path(self) -> Mapping[str, Probe]:
         return {probe.ping_path: probe for probe in self.probes.values() if probe.ping_path}
+
+    @cached_property
+    def inboxes(self) -> frozenset[str]:
+        """The ids of the inboxes at which the daemon receives webhooks."""
+        tokens = (target.inbox_token for target in self.targets.values())
+        return frozenset(inbox_id(token) for token in tokens if token)
 
     def own_redactor(self, probe: Probe) -> Redactor:
         """Return the redactor for a probe's hashes. It is not enough for text that is shown."""

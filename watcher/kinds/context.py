@@ -60,7 +60,7 @@ class Context:
     def __init__(
         self, network: Network, targets: Mapping[str, Target], stores: Stores, redactor: Redactor
     ) -> None:
-        self.debts, self.inbox, self.spending, self.tool_lists = stores
+        self.debts, self.pings, self._inbox, self.spending, self.tool_lists = stores
         self.state = _NO_STATE
         """The probe's row when the run began."""
         self.manual = False
@@ -283,6 +283,7 @@ class Context:
                 secrets=self._secrets,
                 browser=self.browser,
                 locations=self.locations,
+                inbox=self._inbox,
             )
         return self._sessions[id(target)]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from pydantic import JsonValue
 
 from watcher.model.debt import Agenda, Debt, Loss
+from watcher.model.inbox import InboxReader
 from watcher.model.signals import Heard
 from watcher.transports.mcp.tool_list import Tools
 
@@ -43,7 +44,7 @@ class DebtStore(Protocol):
     async def clear_losses(self, probe: str, ages: Collection[float]) -> None: ...
 
 
-class Inbox(Protocol):
+class PingStore(Protocol):
     async def heard(
         self, probe: str, *, since: float, after_number: int, limit: int | None
     ) -> Heard: ...
@@ -71,6 +72,7 @@ class ToolListStore(Protocol):
 
 class Stores(NamedTuple):
     debts: DebtStore
-    inbox: Inbox
+    pings: PingStore
+    inbox: InboxReader
     spending: SpendingStore
     tool_lists: ToolListStore

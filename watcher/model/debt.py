@@ -3,6 +3,7 @@
 These classes are only data. `kinds/cycle/objects/record.py` has the one function that changes them.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -13,6 +14,7 @@ from pydantic import JsonValue
 from watcher.base.defaults import DEFAULT_QUEUE
 
 LEASE_SECONDS = 20.0
+ANY_MARKER = re.compile(r"watcher[a-z2-7]{14}", re.IGNORECASE)
 MAIN = "main"
 """The key of the object that `create` makes. The other keys belong to its parents."""
 UNKNOWN_CREATES = 5

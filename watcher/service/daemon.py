@@ -31,7 +31,7 @@ from watcher.service.store_alarm import ATTEND_EVERY, StoreAlarm
 from watcher.service.store_cache import StoreCache
 from watcher.service.sweeper import Sweeper
 from watcher.service.tasks import Tasks
-from watcher.store import daemons, pings, scrapes, triggers
+from watcher.store import daemons, inbox, pings, scrapes, triggers
 from watcher.store.database import StoreError
 from watcher.store.uptimes import PULSE, Uptime
 from watcher.web.ping_limit import Limiter
@@ -141,6 +141,7 @@ class Daemon:
         await self._recorder.adopt(config, restarted=restarted and not self._in_a_fleet)
         self.config = config
         log_output.hide(config.redactor)
+        await self.store.write(lambda connection: inbox.serve(connection, config.inboxes))
         self._dispatcher.follow_config(restarted=restarted)
         if self._worker:
             self._worker.forget_disk()
@@ -174,7 +175,7 @@ class Daemon:
 
     async def ping(self, probe: str, ping: Signal) -> None:
         try:
-            await asyncio.wait_for(self._runner.inbox.receive(probe, ping), _PING_PATIENCE)
+            await asyncio.wait_for(self._runner.pings.receive(probe, ping), _PING_PATIENCE)
         except TimeoutError:
             raise StoreError("the store does not answer") from None
         self._dispatcher.poke(probe)

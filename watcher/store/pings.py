@@ -70,8 +70,8 @@ def prune(connection: Connection, before: float, limit: int) -> bool:
     return bool(numbers)
 
 
-class StoredInbox:
-    """The inbox of pings. Stamped and read in commit order, none can slip in behind a look."""
+class StoredPings:
+    """Pings are stamped and read in commit order, so that none can slip in behind a look."""
 
     def __init__(self, store: AsyncStore) -> None:
         self._store = store

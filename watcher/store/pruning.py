@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or
 
 from watcher.model.reasons import Cause, Outcome
 from watcher.monitoring.incidents import Finder
-from watcher.store import debts, pings, states, tables, totals
+from watcher.store import debts, inbox, pings, states, tables, totals
 from watcher.store import incidents as stored_incidents
 from watcher.store.database import room_for_rows, used_bytes
 from watcher.store.runs import Hold
@@ -44,6 +44,7 @@ def expire_some(connection: Connection, age: float, now: float) -> bool:
     if _drop_runs(connection, runs.c.started_at < now - age):
         return True
     debts.expire_revisits(connection, now)
+    inbox.prune(connection)
     long_ago = now - _OWN_RECORD_KEPT
     connection.execute(delete(tables.uptimes).where(tables.uptimes.c.seen_at < long_ago))
     connection.execute(delete(tables.misses).where(tables.misses.c.hour < int(long_ago) // 3600))

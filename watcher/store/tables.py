@@ -150,6 +150,19 @@ signals = _table(
     sqlite_autoincrement=True,
 )
 
+webhooks = _table(
+    "webhooks",
+    _key("marker", Text),
+    _key("inbox", Text),
+    _key("position", Integer),
+    _required("headers", Text),
+    _required("body", LargeBinary),
+)
+
+inbox_refusals = _table(
+    "inbox_refusals", _key("inbox", Text), _required("at", Double), _required("why", Text)
+)
+
 horizons = _table("horizons", _key("name", Text), _required("at", Double))
 
 incidents = _table(

@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.base.templates import Unusable, Values
 from watcher.model.evidence import Exchange, Failure, Request, Visit
+from watcher.model.inbox import InboxReader
 from watcher.model.reasons import Reached, Reason
 from watcher.settings.locations import ProxyLocation
 from watcher.settings.target import BaseTarget
@@ -71,6 +72,7 @@ class Session(Generic[T]):
     """Those met during the run. A transport adds to them."""
     browser: BrowserSettings | None = None
     locations: Mapping[str, ProxyLocation] = field(default_factory=dict)
+    inbox: InboxReader | None = None
     screenshots: dict[str, Screenshot | None] = field(default_factory=dict)
     """By step, of its latest visit."""
     closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from pydantic import model_validator
 
@@ -13,6 +13,7 @@ from watcher.settings.step import BaseStep
 from watcher.settings.target import BaseTarget
 from watcher.transports.base import Keys, Transport, Verb
 from watcher.transports.http.auth.table import Auth
+from watcher.transports.inbox import INBOX, InboxTarget
 from watcher.transports.mcp.settings import McpTarget
 from watcher.transports.meaning import Meaning
 from watcher.transports.session import Draft, Session
@@ -59,6 +60,7 @@ class Step(_StepKeys):
         first, *others = keys = [each.key for each in TRANSPORTS]
         given = [key for key in keys if getattr(self, key) is not None]
         if not given:
+            others.remove(INBOX.key)  # no one writes it, as it follows from `delivered`
             yield (first,), f"is missing; add it, or one of {', '.join(others)}"
         elif len(given) > 1:
             yield (given[1],), f"a step is one thing; keep one of {' and '.join(given)}"
@@ -147,6 +149,10 @@ Auth.model_rebuild()  # its `login` is a Step
 
 class Target(_TargetKeys):
     """A system that probes talk to. Its credentials go to the origin of its own URLs only."""
+
+    @property
+    def inbox_token(self) -> str | None:
+        return next(iter(INBOX.secrets(cast(InboxTarget, self))), None)
 
     def secrets(self) -> Iterator[str]:
         return (secret for each in TRANSPORTS for secret in each.secrets(self))

@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from watcher.web.backend import Backend
+from watcher.web.inbox import inbox_at
 from watcher.web.pings import is_ping, parse_address
 from watcher.web.refused_pings import RefusedPings
 
@@ -73,7 +74,7 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> Response | None:
         path, headers = scope["path"], Headers(scope=scope)
-        if path in _OPEN:
+        if path in _OPEN or inbox_at(self._backend.config, path):
             return None
         pinging = is_ping(self._backend.config, path)
         address = parse_address(self._backend.config, path)

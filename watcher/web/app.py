@@ -18,7 +18,7 @@ from starlette.routing import Route
 from watcher.reports.metrics import Exposition
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
-from watcher.web import accept_api, api, incidents_api, pages, pings, review
+from watcher.web import accept_api, api, inbox, incidents_api, pages, pings, review
 from watcher.web.access import Access, Guard, SafeHeaders
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
@@ -90,6 +90,7 @@ def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) 
             *pages.ROUTES,
             *review.ROUTES,
             *routes,
+            inbox.route(),
             *pings.ROUTES,
         ],
         middleware=[

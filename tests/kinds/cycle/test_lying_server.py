@@ -1,7 +1,7 @@
 """Cycles, sweeps and revisits against a server that lies, in seeded histories.
 
 Whatever it says, no stranger's object changes, and none of ours is forgotten. The manual lists the
-few histories that are excused. `make simulation` tries 5,000.
+few histories that are excused. `make simulation` tries 5,000, and half as many with copies.
 """
 
 import os
@@ -9,6 +9,7 @@ import os
 import pytest
 
 from tests.support.servers import Answer, serving
+from tests.support.simulation.copier import HistoryWithCopies
 from tests.support.simulation.history import History, without_real_time
 from tests.support.simulation.removed_rules import RULES
 
@@ -16,11 +17,11 @@ HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 100))
 AT_A_TIME = 10
 
 
-async def play(project, seeds):
+async def play(project, seeds, history=History):
     async with project.runner() as runner, project.runner() as other:
         for seed in seeds:
             with serving(Answer()) as site:
-                await History(seed, project, (runner, other), site).play()
+                await history(seed, project, (runner, other), site).play()
 
 
 LATER = [pytest.param(n, marks=pytest.mark.slow) for n in range(AT_A_TIME, HISTORIES, AT_A_TIME)]
@@ -32,6 +33,12 @@ async def test_nothing_of_theirs_changes_and_nothing_of_ours_is_forgotten(
 ):
     without_real_time(monkeypatch)
     await play(project, range(first, first + AT_A_TIME))
+
+
+@pytest.mark.parametrize("first", [0, *LATER[: len(LATER) // 2]])
+async def test_the_same_holds_with_repeats_and_copies(project, monkeypatch, first):
+    without_real_time(monkeypatch)
+    await play(project, range(first, first + AT_A_TIME), HistoryWithCopies)
 
 
 RARE = {

@@ -27,14 +27,18 @@ def without_real_time(monkeypatch):
 
 
 class History:
+    cycle, server = staticmethod(random_cycle), Liar
+    most_sent = 1
+    """How often the cycle sends its create on purpose."""
+
     def __init__(self, seed, project, runners, site):
         """The second runner is another process, which sweeps while the first is suspended."""
         self.chance, self.project = random.Random(seed), project
         self.runner, self.other_runner = runners
         random.seed(seed)  # the watcher draws the possible objects that a run sweeps
-        self.probe, self.targets = random_cycle(self.chance), {"t": {"base_url": site.url}}
+        self.probe, self.targets = self.cycle(self.chance), {"t": {"base_url": site.url}}
         expects_201 = "expect" in self.probe["steps"]["create"]
-        site.script = self.liar = Liar(self.chance, expects_201=expects_201)
+        site.script = self.liar = self.server(self.chance, expects_201=expects_201)
         self.liar.on_mishap, self.loop = self.suffer, asyncio.get_running_loop()
         self.at_the_kill, self.returned, self.was_disturbed = None, set(), False
         self.may_stay_in_trash = set()
@@ -117,7 +121,8 @@ class History:
         for thing in [thing for thing in liar.ours() if chance.random() < 0.15]:
             record = debts.get(thing.marker, {}).get("objects", {}).get("main", {})
             # Nothing tells an exact copy from the original, except an id that we never had.
-            if thing.kind == "things" and record.get("id_is_proven") and chance.random() < 0.5:
+            is_known = thing.kind == "things" and record.get("id_is_proven") and self.may_copy()
+            if is_known and chance.random() < 0.5:
                 self.tell(f"{thing.address} is copied")
                 liar.add("things", thing.inside, thing.fields).id += 1000 * len(liar.log)
             if thing in liar.things:
@@ -135,6 +140,9 @@ class History:
         if chance.random() < 0.5:
             let_time_pass(self.project, 86400)
             self.tell("a day passes")
+
+    def may_copy(self):
+        return True
 
     def bring_back(self, thing, debts):
         """An object that returns after its last revisit, or to where no reader looks, is unseen."""
@@ -171,9 +179,9 @@ class History:
             self.at_the_kill = None
             self.tell("restarted")
         assert not liar.harms, f"{liar.harms[0]}\n{self.story()}"
-        assert max(liar.writes.values(), default=1) == 1, (
-            f"{liar.writes.most_common(1)} was repeated\n{self.story()}"
-        )
+        for (method, path, _), times in liar.writes.items():
+            most = self.most_sent if method == "POST" and path.endswith("/things") else 1
+            assert times <= most, f"{method} {path} was repeated\n{self.story()}"
         debts = self.debts()
         for thing in liar.ours():
             if thing.is_in_trash and thing.marker in self.may_stay_in_trash:

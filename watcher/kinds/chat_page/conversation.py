@@ -18,7 +18,7 @@ from watcher.kinds.chat_page.page_reader import PageBefore, PageReader, poll_unt
 from watcher.kinds.chat_page.settings import CHOICES, ChatProbe
 from watcher.kinds.context import Context
 from watcher.kinds.llm.assessment import assess
-from watcher.kinds.llm.payment import Payment
+from watcher.kinds.payment import Payment
 from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason, reason_for_status
 from watcher.transports.browser.navigation import browser_trouble
@@ -137,7 +137,7 @@ class Conversation:
         await self._chooser.settle_dialog()
         await poll_until(composer.find, probe.page_timeout)
         await composer.refuse_a_draft(probe.choose.values())
-        payment = Payment(probe, self._context)
+        payment = Payment(probe.name, probe.budget, self._context)
         if held_back := await payment.make():
             raise Stopped.by(held_back)
         try:

@@ -28,8 +28,10 @@ def worst_case(probe: CycleProbe, targets: Mapping[str, Target]) -> float:
     for phase in probe.phases:
         total += phase.pauses
         if watch := probe.watch_of(phase):
-            reads = (longest_seconds(probe, [probe.steps[n]], targets) for n in phase.readers)
+            names = (*phase.readers, *probe.deliveries)
+            reads = (longest_seconds(probe, [probe.steps[name]], targets) for name in names)
             total += watch + max(reads)
+    total += longest_seconds(probe, probe.deliveries.values(), targets)
     if probe.revisit.kept:  # now and then a run makes one more object, and waits until it is shown
         making = [*probe.setup.values(), probe.steps["create"], probe.steps["delete"]]
         total += longest_seconds(probe, making, targets) + probe.stale.watch_seconds
@@ -86,6 +88,7 @@ KIND = Kind(
     doubts=doubts,
     remembers_manual_runs=True,
     metrics=metrics,
+    paid_requests_a_day=CycleProbe.paid_requests_a_day,
     allowed_staleness=lambda p, name: p.stale_for(name).allow if name in p.steps else None,
     pass_traits=Trait.MEASURED,
 )

@@ -182,14 +182,17 @@ def lists_others(reply: Reply, words: Collection[str], *, echoed: bool) -> bool:
 
 
 def _items(reply: Reply) -> Iterator[Any]:
-    """Those of its outermost lists."""
-    pending = [reply.json]
+    return (item for items in outermost_lists(reply.json) for item in items)
+
+
+def outermost_lists(document: Any) -> Iterator[list[Any]]:
+    pending = [document]
     while pending:
         node = pending.pop()
         if isinstance(node, dict):
             pending += node.values()
         elif isinstance(node, list):
-            yield from node
+            yield node
 
 
 def _has_id(node: Any, ids: Collection[str]) -> bool:

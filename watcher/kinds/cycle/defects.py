@@ -16,6 +16,8 @@ from watcher.checks.mutation.defect import (
 )
 from watcher.checks.mutation.from_expect import request_defects
 from watcher.kinds.context import accepted
+from watcher.kinds.cycle.deliveries.defects import delivery_defects
+from watcher.kinds.cycle.deliveries.verdicts import unwatched, watches_in
 from watcher.kinds.cycle.duplicates import with_a_copy
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.excerpts import Excerpts
@@ -33,10 +35,6 @@ _Read = tuple[Visit | None, Visit]
 """The write that it follows, and the read."""
 
 
-def _is_reader(probe: CycleProbe, name: str) -> bool:
-    return name in probe.steps and name not in WRITES
-
-
 def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[CycleEvidence]]:
     """Of each step, the first visit that its `expect` was held against."""
     listed = defaultdict(list)
@@ -45,7 +43,7 @@ def subjects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Subject[Cyc
             listed[visit.step].append(visit)
     for name, step in probe.named_steps.items():
         visits = listed[name]
-        if _is_reader(probe, name):
+        if probe.is_reader(name):
             sightings = [(sight(probe.steps[name], visit), visit) for visit in visits]
             showing = [visit for each, visit in sightings if each.shows_object]
             visits = showing or [visit for each, visit in sightings if each.findings]
@@ -62,7 +60,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
         part, seen = excerpts.around(reader)
         yield replace(_stale(part, seen, list(_reads(part, seen)), after, reader), probe=part)
     shown = _showing(probe, list(_reads(probe, evidence)), Seen.PRESENT, None)
-    for name in (name for name in dict.fromkeys(probe.sequence) if _is_reader(probe, name)):
+    for name in (name for name in dict.fromkeys(probe.sequence) if probe.is_reader(name)):
         part, seen = excerpts.around(name)
         own = [(write, v) for write, v in _reads(part, seen) if write and v.step == name]
         if own and probe.steps[name].shows == "never":
@@ -76,6 +74,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
     left = replace(evidence, leftover="its delete was refused")
     yield Defect("the object is left behind", left, basic=True)
     yield from filter(None, [with_a_copy(probe, evidence)])
+    yield from delivery_defects(probe, evidence)
     yield from revisit_defects(probe, evidence)
     steps, tried = probe.named_steps, set()
     for subject in subjects(probe, evidence):
@@ -87,7 +86,7 @@ def defects(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[Defect[Cycle
         put = partial(with_visit, _alone(seen, subject.visit), subject.visit)
         subject = replace(subject, put=put, probe=part)
         # For a reader, `absent` may rightly take an error to mean that the object is gone.
-        basic = not (_is_reader(probe, name) and probe.steps[name].absent)
+        basic = not (probe.is_reader(name) and probe.steps[name].absent)
         yield from request_defects(subject, steps[name].transport.error, basic=basic)
     for name in (name for name, step in steps.items() if step.expect.stated and name not in tried):
         yield Defect(f"{name}: its `expect` had no reply to check in this run", None)
@@ -106,7 +105,7 @@ def _reads(probe: CycleProbe, evidence: CycleEvidence) -> Iterator[_Read]:
     for visit in (each for each in evidence.visits if each.role is not Role.CLEANUP):
         if visit.step in WRITES:
             write = visit
-        elif visit.step in probe.steps:
+        elif probe.is_reader(visit.step):
             yield write, visit
 
 
@@ -129,7 +128,9 @@ def _stale(
     write = next(w for w, v in reads if w and w.step == after and v.step == reader)
     own = [visit for w, visit in reads if w is write and visit.step == reader]
     own = [visit for visit in own if visit.address == own[0].address]
-    fresh = next(visit for visit in reversed(own) if not visit.alike)
+    whole = [visit for visit in reversed(own) if not visit.alike]
+    is_a_sample = step.paid and after == "create" and not sight(step, whole[0]).shows_object
+    fresh = whole[1] if is_a_sample else whole[0]
     present = _showing(probe, reads, Seen.PRESENT, reader)
     if after == "create" or (after == "update" and step.shows == "access"):
         usual = step.transport.not_found if step.shows_the_object else None
@@ -146,9 +147,11 @@ def _stale(
     late = stale.allow + stale.poll
     done = (v for v in evidence.visits if v.step == done_of(after) and write.at < v.at < fresh.at)
     zero = [write, *done][-1].ended
+    # A paid reader may leave the marker out by chance, so it takes several such answers to fail.
+    olds = [_heard(fresh, old)] * (stale.confirm if step.paid and after != "delete" else 1)
     polls = [
         replace(shifted(read, zero + late + n * stale.poll - read.began), role=Role.POLL)
-        for n, read in enumerate([_heard(fresh, old), *[fresh] * stale.confirm])
+        for n, read in enumerate([*olds, *[fresh] * stale.confirm])
     ]
     visits: list[Visit] = []
     ids = set(map(id, own))
@@ -201,6 +204,9 @@ def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[s
             and done_of(visit.step) not in visited
         ):
             return f"the step {done_of(visit.step)} was not run"
+    judged = [visit for visit in evidence.visits if visit.role is not Role.CLEANUP]
+    if "steps" in changed and (names := unwatched(probe, list(watches_in(probe, judged)))):
+        return f"{names[0]} was not read for as long as today's `delivered` asks"
     verdict = judge(probe, evidence)
     first = {visit.step: visit.address for visit in reversed(evidence.visits)}
     once = (v for v in evidence.visits if v.role is Role.LISTED and v.address == first[v.step])

@@ -23,6 +23,8 @@ class CycleMemory(Memory):
     """How many revisits there have been, by what was expected and the result."""
     not_kept: str | None = None
     """Why the latest attempt to keep an object failed."""
+    hits: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each paid reader, how many of its test answers held the marker, and of how many."""
 
     def is_silent(self, write: str, reader: str) -> bool:
         return not self.rest and f"{write} {reader}" in self.suspects

@@ -3,16 +3,20 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
-from watcher.base.text import counted
+from watcher.base.text import counted, shown
 from watcher.base.time import spoken
 from watcher.checks.expect import Finding, examine, faults_in
 from watcher.checks.locations import by_majority
 from watcher.kinds.context import accepted
+from watcher.kinds.cycle.deliveries import verdicts as deliveries
+from watcher.kinds.cycle.deliveries.counting import Standing
 from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, next_memory
 from watcher.kinds.cycle.duplicates import about_one_object, duplication_in
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.paid import verdicts as paid
 from watcher.kinds.cycle.repeats import REPEATED_CREATE, examine_repeat
 from watcher.kinds.cycle.revisits import findings as revisits
 from watcher.kinds.cycle.series import Series, series_of
@@ -37,15 +41,20 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     findings = [*_of_the_writes(probe, visits)]
     findings += [each for series in all_series for each in _of_the_reads(probe, series)]
     findings += [Finding(duplication.check, duplication.fault)] if duplication else []
+    watches = list(deliveries.watches_in(probe, visits))
+    findings += map(deliveries.finding_of, watches)
     windows, faults = _staleness(probe, evidence, all_series)
     notes = []
     faults = [*by_majority(faults_in(findings), visits), *faults]
     if evidence.held_back:
-        at = math.inf if duplication else 0.0
+        is_a_result = duplication or evidence.held_back.reason is Reason.BUDGET_SPENT
+        at = math.inf if is_a_result else 0.0
         faults.append(fault(evidence.held_back.reason, evidence.held_back.message, at=at))
     telling = (each for s in all_series for each in s.telling)
     erred = any(each.seen is Seen.ERROR for each in telling)
+    erred |= any(watch.standing is Standing.UNKNOWN for watch in watches)
     unsent = Counter(probe.sequence) - Counter(v.step for v in visits if v.role is Role.LISTED)
+    unsent.update(deliveries.unwatched(probe, watches))
     # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
     is_lost = probe.is_by_agent and any(each.reason == Reason.WRITE_LOST for each in faults)
     is_explained = evidence.interrupted or duplication or is_lost
@@ -73,11 +82,14 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     faults += revisits.revisit_faults(evidence)
     notes += revisits.revisit_notes(evidence)
     memory = revisits.remember_revisits(next_memory(probe, evidence, all_series, windows), evidence)
+    memory = replace(memory, hits=paid.count_hits(evidence.memory.hits, all_series))
+    notes += paid.how_sure(memory.hits, all_series)
     whole = not (erred or evidence.interrupted)
     warnings = [*dict.fromkeys(_warnings(probe, memory, windows, whole=whole))]
     complete = not unsent and not erred and not evidence.interrupted
     checks = [finding.check for finding in findings if finding.check]
-    remarks = _remark(windows), _about_access(probe, windows), about_one_object(probe)
+    remarks = [_remark(windows), _about_access(probe, windows), about_one_object(probe)]
+    remarks += map(deliveries.remark_on, watches)
     return Verdict(
         faults=tuple(dict.fromkeys(faults)),
         checks=_once_each([*checks, *revisits.failed_revisits(evidence)]),
@@ -173,6 +185,9 @@ def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
     elif reader.shows == "never":
         check = Check(f"{name}: shows", not showing, "never", "shown" if showing else "never")
         message = f"{series.who} shows the object after {series.after}, and never should"
+        if showing and reader.paid:
+            answer = shown(showing.replies[-1].quotable.strip())
+            message = f"{series.who} was answered from a document that it must never see: {answer}"
         found = fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
         yield Finding(check, found)
     elif showing and series.after != "delete":

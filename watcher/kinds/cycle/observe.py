@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 from watcher.kinds.context import Context, Interrupted
+from watcher.kinds.cycle.deliveries.watching import Deliveries
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory, Revisited
 from watcher.kinds.cycle.objects import limits, messages
 from watcher.kinds.cycle.objects.creating import Creator
@@ -49,7 +50,7 @@ class _Cycle:
         try:
             await self._sweep_first()
             self._not_created = await self._check_may_create()
-            if self._not_created is None:
+            if self._not_created is None and await self._own.purse.reserve():
                 await self._run()
         except StoreUnavailable as error:
             message = f"nothing was created, because the store cannot record it: {error}"
@@ -58,6 +59,7 @@ class _Cycle:
             pass
         finally:
             debt = await self._own.clean_up()
+            await self._own.purse.refund_the_rest()
         if self._own.ledger.is_lost:
             # The watcher stood still, and a sweep took the object. Its reads prove nothing.
             self._context.held, self._context.interrupted = lambda: False, True
@@ -146,10 +148,16 @@ class _Cycle:
     async def _run(self) -> None:
         if not await self._own.set_up():
             return
-        for phase in self._probe.phases:
+        deliveries, phases, has_waited = Deliveries(self._reads), self._probe.phases, False
+        for before, phase in zip([None, *phases], phases, strict=False):
+            has_waited |= await deliveries.count_before(phase.write)
+            if before and has_waited:
+                await self._warm_again(before)
+            has_waited = False
             acknowledged = await self._write(phase.write) if phase.write else 0.0
             if acknowledged is not None:
-                await read_after(self._own, phase, acknowledged, self._memory)
+                async with deliveries.watching(acknowledged) as has_waited:
+                    await read_after(self._own, phase, acknowledged, self._memory)
                 if self._reads.has_seen_copies:
                     return  # a reader may be showing any of them, so its reads measure nothing
                 self._driver.readers_had_time = (
@@ -178,7 +186,8 @@ class _Cycle:
 
     def _evidence(self) -> CycleEvidence:
         wrong_id = Failure(Reason.PROBE_ERROR, why) if (why := self._reads.wrong_id) else None
-        failures = filter(None, (self._not_created, wrong_id, *self._driver.held_back))
+        unpaid = self._own.purse.failure
+        failures = filter(None, (self._not_created, wrong_id, *self._driver.held_back, unpaid))
         losses = (
             Revisited(
                 marker=loss.marker,

@@ -10,6 +10,7 @@ from watcher.kinds.context import Interrupted
 from watcher.kinds.cycle.evidence import CycleMemory
 from watcher.kinds.cycle.objects.creating import Creator
 from watcher.kinds.cycle.objects.layout import Reader
+from watcher.kinds.cycle.paid import questions
 from watcher.kinds.cycle.replies import Reading
 from watcher.kinds.cycle.script import Phase, Wait
 from watcher.kinds.cycle.sightings import Seen
@@ -21,7 +22,13 @@ _JUST_AFTER = 0.01
 
 
 async def read_after(own: Creator, phase: Phase, acknowledged: float, memory: CycleMemory) -> None:
-    await _Polls(own, phase, acknowledged, memory).run()
+    steps = own.reads.probe.steps
+    # An outsider's question proves nothing until the document can be found, so it comes last.
+    outsiders = [n for n in phase.readers if steps[n].paid and steps[n].shows == "never"]
+    first = [entry for entry in phase.entries if entry not in outsiders]
+    await _Polls(own, Phase(phase.write, first), acknowledged, memory).run()
+    if outsiders:
+        await _Polls(own, Phase(phase.write, [*outsiders]), acknowledged, memory).run()
 
 
 class _Polls:
@@ -113,20 +120,22 @@ class _Polls:
     async def _poll_one(self, name: str, late: float, address: str | None) -> None:
         stale, reads = self._probe.stale_for(name), self._reads[name].get(address)
         previous, kept = None, set()
+        is_paid = self._probe.steps[name].paid
         timed = self._phase.write and self._probe.steps[name].shows != "never"
         while reads and (due := self._next_read(name, reads)) is not None:
             if not timed and any(read.freshness is Freshness.STALE for read in reads):
                 return  # it shows what it never should, and there is no window to measure
             # Time in which the watcher stood still is not time in which it watched.
             stalled = self._context.clock.stalled() - self._stalled
-            if max(due, self._now()) > stale.watch_seconds + late + stalled:
+            if max(due, self._now()) > stale.watch_seconds + late + stalled and not is_paid:
                 return
             await self._context.pause(due - self._now())
             if (answer := await self._read(name, Role.POLL, address)) is None:
                 return
             self._start_those_ready()
             seen = answer.sighting.seen
-            if seen in kept and seen is not Seen.ERROR and not self._own.reads.has_seen_copies:
+            is_needed_whole = seen is Seen.ERROR or is_paid or self._own.reads.has_seen_copies
+            if seen in kept and not is_needed_whole:
                 changed = None if seen is previous else seen.value
                 self._context.drop_bodies(answer.visit, changed)
             previous = seen
@@ -136,7 +145,12 @@ class _Polls:
         """Return when a reader's next read is due, or None if it has been read enough."""
         if self._own.reads.has_seen_copies:
             return None
-        stale = self._probe.stale_for(name)
+        step, stale = self._probe.steps[name], self._probe.stale_for(name)
+        if step.paid:
+            after = "" if step.shows == "never" else self._phase.write
+            if after == "create" and questions.has_failed(reads, stale, after):
+                self._own.purse.is_closed = True  # no later answer could prove anything
+            return questions.next_question(reads, stale, after)
         due = next_read(reads, stale)
         is_counting = name == "find" and self._phase.write == "create" and self._probe.counts_copies
         if due is None and is_counting and reads[-1].sent < stale.allow:
@@ -145,10 +159,12 @@ class _Polls:
         return due
 
     async def _read(self, name: str, role: Role, address: str | None) -> Reading | None:
-        """Return None for an action that is held back."""
+        """Return None for an action that is held back, or a question that is not paid for."""
         reads, step, write = self._own.reads, self._probe.steps[name], self._phase.write
         layout = self._probe.layouts[MAIN]
         if name in layout.actions and not await self._own.driver.may_act(layout.actions[name]):
+            return None
+        if step.paid and not await self._own.purse.pay_for(name):
             return None
         async with self._context.interruptible():
             visit = await reads.visit(name, step, reads.values(), role, address)

@@ -1,6 +1,5 @@
 """The rows of a list, and the texts in them, by which our object is told from its neighbours."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +9,9 @@ from typing import Any
 from watcher.base.templates import Unusable, Values, as_text
 from watcher.checks.bounds import movable
 from watcher.checks.selectors import search
+from watcher.model.debt import ANY_MARKER
 from watcher.model.evidence import Reply
 
-_ANY_MARKER = re.compile(r"watcher[a-z2-7]{14}", re.IGNORECASE)
 _DEEPEST = 10
 """A collection is told from others by this many of the keys above it."""
 KeyPath = tuple[str, ...]
@@ -108,10 +107,10 @@ def markers_by_id(replies: list[Reply], id_fields: Sequence[str]) -> dict[str, f
     """Return the id of each row, with the markers of any runs that it holds."""
     found: dict[str, frozenset[str]] = {}
     for reply in replies:
-        has_markers = bool(_ANY_MARKER.search(reply.text)) or reply.structured is not None
+        has_markers = bool(ANY_MARKER.search(reply.text)) or reply.structured is not None
         for _, key, row in rows_in(reply.json, id_fields):
             texts = (as_text(leaf) for _, leaf in leaves_of(row, key)) if has_markers else ()
-            found[as_text(row[key])] = frozenset(_ANY_MARKER.findall(" ".join(texts).lower()))
+            found[as_text(row[key])] = frozenset(ANY_MARKER.findall(" ".join(texts).lower()))
     return found
 
 

@@ -123,6 +123,15 @@ class CycleScript(Sampled):
         return step.target or self.target, server_of(step.path)
 
     @cached_property
+    def deliveries(self) -> dict[str, CycleStep]:
+        """The readers that count messages. They are in no order, as each follows its own write."""
+        return {name: step for name, step in self.steps.items() if step.delivered}
+
+    def is_reader(self, name: str) -> bool:
+        """Return whether the visits of this name look for the object."""
+        return name in self.steps and name not in WRITES and name not in self.deliveries
+
+    @cached_property
     def counts_copies(self) -> bool:
         """Whether create may well make several objects, so that `find` has to count them."""
         return self.steps["create"].repeat > 1 or self.is_by_agent
@@ -132,7 +141,7 @@ class CycleScript(Sampled):
         """`order`, or else one that warms each reader before each write and reads it after."""
         if self.order is not None:
             return self.order
-        left_out = WRITES if self.counts_copies else (*WRITES, "find")
+        left_out = {*WRITES, *self.deliveries, *([] if self.counts_copies else ["find"])}
         readers = [name for name in self.steps if name not in left_out]
         readers.sort(key=lambda name: self.steps[name].transport.is_filled_by_reads)
         early = [name for name in readers if self.steps[name].uses <= self.given]
@@ -140,11 +149,14 @@ class CycleScript(Sampled):
         def twice(names: list[str]) -> list[str]:
             """Many caches keep a reply only from its second read on."""
             first = sorted(names, key=lambda name: not self.steps[name].source)
-            return [name for name in first for _ in range(2)]
+            return [name for name in first for _ in range(1 if name in paid else 2)]
 
-        warm = twice([name for name in early if self.steps[name].shows != "never"])
+        paid = {name for name in readers if self.steps[name].paid}
+        never = {name for name in readers if self.steps[name].shows == "never"}
+        warm = twice([name for name in early if name not in paid | never])
         update = ["update", *twice(readers)] if "update" in self.steps else []
         last = sorted(readers, key=lambda name: (not self.steps[name].source, name not in early))
+        last = [name for name in last if name not in paid & never]
         return [*warm, "create", *twice(readers), *update, "delete", *last]
 
     @cached_property
@@ -173,4 +185,5 @@ class CycleScript(Sampled):
     def is_repeatable(self, reader: str) -> bool:
         """A POST that `order` lists once may be an action, such as publishing the object."""
         listed_again = self.sequence.count(reader) > 1
-        return self.steps[reader].is_safe or reader in KNOWN_READERS or listed_again
+        step = self.steps[reader]
+        return step.is_safe or step.paid or reader in KNOWN_READERS or listed_again

@@ -25,6 +25,8 @@ class Series:
     """The write, or the last read of its `done`."""
     address: str | None = None
     seen: list[tuple[Visit, Sighting]] = field(default_factory=list)
+    samples: list[tuple[Visit, Sighting]] = field(default_factory=list)
+    """A paid reader's answers after the first that showed the write. They are in no window."""
 
     @property
     def who(self) -> str:
@@ -65,6 +67,8 @@ class Series:
 
         A rate limit that the polls ran into and out of again is the watcher's own doing.
         """
+        if self.step.paid:  # it is not asked again after an error
+            return [sighting for _, sighting in (*self.seen, *self.samples)]
         reads, stale, found = self.reads, self.stale, []
         recovered = reads[-1].freshness is not Freshness.ERROR
         unsampled = not recovered and all(read.freshness is not Freshness.STALE for read in reads)
@@ -89,12 +93,16 @@ def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
             write, acknowledgement, current = visit, visit, {}
         elif write and visit.step == done_of(write.step):
             acknowledgement = visit
-        elif reader := probe.steps.get(visit.step):
+        elif probe.is_reader(visit.step):
+            reader = probe.steps[visit.step]
             if (key := (visit.step, visit.address)) not in current:
                 stale = probe.stale_for(visit.step)
                 current[key] = Series(visit.step, reader, stale, write, acknowledgement, key[1])
                 found.append(current[key])
             seen = current[key].seen
+            is_a_sample = reader.paid and current[key].after == "create" and current[key].showing
+            if is_a_sample and reader.shows_the_object:
+                seen = current[key].samples
             if not visit.alike:
                 seen.append((visit, sight(reader, visit, shapes.get(visit.step), write)))
             else:
@@ -109,7 +117,8 @@ def series_of(probe: CycleProbe, visits: list[Visit]) -> list[Series]:
 def _shapes(probe: CycleProbe, visits: list[Visit]) -> dict[str, Shape]:
     shapes: dict[str, Shape] = {}
     for visit in visits:
-        reader = None if visit.step in (*WRITES, *shapes) else probe.steps.get(visit.step)
+        is_wanted = visit.step not in shapes and probe.is_reader(visit.step)
+        reader = probe.steps[visit.step] if is_wanted else None
         if reader and not visit.alike and sight(reader, visit).shows_object:
             shapes[visit.step] = shape_in(visit)
     return shapes

@@ -1,6 +1,6 @@
 """A cycle's settings: its steps, their order, and which of them name the object."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -9,14 +9,18 @@ from pydantic import Field, ValidationInfo, model_validator
 from watcher.base.fields import Found, Location, refuse, suggest
 from watcher.kinds.cycle.access import access_mistakes, shared_credentials
 from watcher.kinds.cycle.agents import agent_mistakes
+from watcher.kinds.cycle.deliveries.config_checks import delivery_mistakes
 from watcher.kinds.cycle.objects.config_checks import uncheckable_writes
 from watcher.kinds.cycle.objects.from_config import layouts_of
 from watcher.kinds.cycle.objects.layout import ObjectLayout
+from watcher.kinds.cycle.paid import questions
+from watcher.kinds.cycle.paid.config_checks import paid_mistakes
 from watcher.kinds.cycle.repeats import repeat_mistakes
 from watcher.kinds.cycle.revisits.settings import RevisitOrSwitch, RevisitSettings
 from watcher.kinds.cycle.script import KNOWN_READERS, CycleScript, Phase
 from watcher.kinds.cycle.steps import WRITES, captured_by
 from watcher.kinds.cycle.windows import Stale
+from watcher.kinds.payment import Budget, most_slots_in_a_day
 from watcher.kinds.polling import polling_seconds, with_places
 from watcher.model.debt import MAIN
 from watcher.settings.controls import OF_A_REPLY
@@ -40,6 +44,7 @@ class CycleProbe(CycleScript):
     sample_keys: ClassVar[frozenset[str]] = OF_A_REPLY
 
     max_leftovers: int = Field(5, ge=1)
+    budget: Budget | None = Field(None, description="A limit on the requests of `paid` steps.")
     revisit: RevisitOrSwitch = Field(
         RevisitSettings(),
         description="When to read old objects again. False: only in the next run.",
@@ -70,8 +75,35 @@ class CycleProbe(CycleScript):
 
     def watch_of(self, phase: Phase) -> float:
         """The longest that the readers of a phase are polled."""
-        stales = (self.stale_for(name) for name in phase.readers)
-        return max((s.watch_seconds for s in stales if phase.write or s.spread), default=0.0)
+        stales = (self.stale_for(name) for name in phase.readers if not self.steps[name].paid)
+        polled = [s.watch_seconds for s in stales if phase.write or s.spread]
+        asked = self._paid_reads([phase])
+        wanted = (step.delivered for step in self.deliveries.values())
+        awaited = [w.within + w.hold for w in wanted if w and w.after == phase.write]
+        paying = sum(questions.longest_seconds(*each, self.timeout) for each in asked)
+        return max([*polled, *awaited], default=0.0) + paying
+
+    def _paid_reads(self, phases: Iterable[Phase]) -> Iterator[tuple[Stale, str]]:
+        """Yield each paid reader's settings with each write that it follows, or '' for `never`."""
+        for phase in phases:
+            for name in (name for name in phase.readers if self.steps[name].paid):
+                yield self.stale_for(name), "" if self.steps[name].shows == "never" else phase.write
+
+    @cached_property
+    def usual_paid_requests(self) -> int:
+        """The number of paid requests in a run in which every reader keeps up."""
+        asked = (questions.usual_questions(*each) for each in self._paid_reads(self.phases))
+        return self._paid_creates + sum(asked)
+
+    @property
+    def _paid_creates(self) -> int:
+        return self.steps["create"].repeat if self.steps["create"].paid else 0
+
+    def paid_requests_a_day(self, now: float) -> tuple[int, int | None]:
+        asked = (questions.most_questions(*each) for each in self._paid_reads(self.phases))
+        a_run = self._paid_creates + sum(asked)
+        most = a_run and a_run * most_slots_in_a_day(self.schedule, now)
+        return most, self.budget.requests_per_day if self.budget else None
 
     def window_names(self) -> list[tuple[str, str]]:
         pairs = ((each.write, name) for each in self.phases if each.write for name in each.readers)
@@ -80,6 +112,8 @@ class CycleProbe(CycleScript):
     def stale_for(self, reader: str) -> Stale:
         step = self.steps[reader]
         own = step.stale.model_dump(exclude_unset=True) if step.stale else {}
+        if step.paid:
+            own = {"confirm": questions.USUAL_CONFIRM} | own | {"copies": 1}
         if step.source or step.is_spread or not self.is_repeatable(reader):
             own = {"copies": 1} | own
         return self.stale.model_copy(update=own) if own else self.stale
@@ -91,11 +125,13 @@ class CycleProbe(CycleScript):
     @model_validator(mode="after")
     def _is_a_safe_cycle(self, info: ValidationInfo) -> Self:
         refuse(self._order_mistakes())
+        refuse(delivery_mistakes(self))
         refuse([*self._write_mistakes(), *self._reader_mistakes(), *self._name_mistakes()])
         if info.context != FROM_A_DEBT:
             own, keeps_objects = self.layouts[MAIN], bool(self.revisit.kept)
             refuse(access_mistakes(self))
             refuse(repeat_mistakes(self, own))
+            refuse([*paid_mistakes(self, keeps_objects=keeps_objects), *self._budget_mistakes()])
             refuse(agent_mistakes(self, own, keeps_objects=keeps_objects))
             refuse([*uncheckable_writes(self.layouts.values()), *self._revisit_mistakes()])
         return self
@@ -105,7 +141,10 @@ class CycleProbe(CycleScript):
             if name not in self.steps:
                 yield ("steps",), f"a cycle needs a step named {name}; add it"
         if self.order is None:
-            if not self.steps.keys() - {*WRITES, "find"}:
+            if (
+                not self.steps.keys() - {*WRITES, "find", *self.deliveries}
+                and not self.counts_copies
+            ):
                 yield ("steps",), "a cycle needs a reader; add a step such as read"
             return
         for index, entry in enumerate(self.order):
@@ -142,7 +181,7 @@ class CycleProbe(CycleScript):
                 message = f"{name} is a reader, and may be repeated; {advice}"
                 key = "method" if "method" in step.model_fields_set else step.transport.key
                 yield ("steps", name, key), message
-            elif self.order is None and not step.is_safe and name not in KNOWN_READERS:
+            elif self.order is None and not (step.is_safe or step.paid or name in KNOWN_READERS):
                 advice = "if it only reads, add `read_only: true` or list it in `order`"
                 yield ("steps", name), f"the default order would repeat {name}; {advice}"
             if step.count and self.ids & step.content_names:
@@ -168,6 +207,13 @@ class CycleProbe(CycleScript):
                 yield (*place, "unverified"), "is for a write that updates or deletes; remove it"
         if "find" in self.steps and not self.steps["find"].capture:
             yield ("steps", "find"), "find looks up a lost id; add the `capture` that delete needs"
+
+    def _budget_mistakes(self) -> Found:
+        needed = self.usual_paid_requests
+        if self.budget and not needed:
+            yield ("budget",), "limits only the steps that have `paid: true`; add that to a reader"
+        elif self.budget and self.budget.requests_per_day < needed:
+            yield ("budget",), f"is too small even for one run, which sends {needed} paid requests"
 
     def _revisit_mistakes(self) -> Found:
         readers = self.layouts[MAIN].readers.values()

@@ -156,6 +156,9 @@ def _absence(
     reader: CycleStep, visit: Visit, findings: tuple[Finding, ...], shape: Shape | None
 ) -> Sighting:
     """A 2xx without the object may be a maintenance page, or an error in the body."""
+    answer = visit.replies[0]
+    if reader.paid and (not answer.text.strip() or reports_an_error(answer)):
+        return _unclear(visit, findings, f"is no answer to the question: {shown(answer.quotable)}")
     if reader.shows == "never" or reader.expect.reads_body or reader.transport.has_no_proxy:
         return Sighting(Seen.ABSENT, findings)
     reply = visit.replies[0]

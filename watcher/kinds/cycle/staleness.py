@@ -14,6 +14,7 @@ from watcher.checks.statuses import describe_status
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.objects.messages import slash_advice
+from watcher.kinds.cycle.paid import verdicts as paid
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import sight
@@ -62,6 +63,7 @@ class Measured:
     def of(cls, series: Series, memory: CycleMemory, witnessed: bool) -> "Measured":
         stale, step = series.stale, series.step
         window = measure(series.after, series.reader, series.reads, stale, seen=witnessed)
+        window = paid.window_of(series, window) if step.paid else window
         location = location_in(series.address)
         address = None if location else series.address
         window = replace(window, address=address, location=location, stale_at=series.stale_at)
@@ -203,6 +205,8 @@ def _span(window: Window) -> str:
 
 def _stale_fault(probe: CycleProbe, evidence: CycleEvidence, measured: Measured) -> Fault:
     series, stale, window = measured.series, measured.series.stale, measured.window
+    if series.step.paid:
+        return paid.stale_fault(series, window)
     reads = series.reads
     timed = zip(series.seen, reads, strict=True)
     old = [(visit, read.sent) for (visit, _), read in timed if read.freshness is Freshness.STALE]

@@ -1,12 +1,14 @@
 """The steps of a cycle, and the keys that they have beyond those of any request."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from watcher.checks.expect import Expect
+from watcher.kinds.cycle.deliveries.settings import Delivered
 from watcher.kinds.cycle.windows import Stale
 from watcher.kinds.polling import Write
+from watcher.transports.table import TRANSPORTS
 
 WRITES = ("create", "update", "delete")
 _UNVERIFIED = "Send this write even though the watcher cannot check what it will touch."
@@ -24,11 +26,20 @@ class CycleStep(Write):
     )
     repeat: int = Field(1, ge=1, le=10, description="Send create so often, as a retry would.")
     together: bool = Field(False, description="Send the repeats of create at the same moment.")
+    paid: bool = Field(False, description="Each request costs money, and counts against `budget`.")
+    delivered: Delivered | None = Field(None, description="Count the messages that a write causes.")
     agent: bool | None = Field(
         None,
         description="Whether create asks an agent. Default: if it captures no id, and goes to "
         "another target than delete.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reads_its_inbox(cls, data: Any) -> Any:
+        is_a_delivery = isinstance(data, dict) and data.get("delivered") is not None
+        has_no_request = is_a_delivery and all(data.get(each.key) is None for each in TRANSPORTS)
+        return data | {"inbox": True} if has_no_request else data
 
     @property
     def shows_the_object(self) -> bool:
@@ -37,8 +48,8 @@ class CycleStep(Write):
 
     @property
     def helps_the_clean_up(self) -> bool:
-        """A reader with `from` does not, because removing an object must not depend on a proxy."""
-        return self.shows_the_object and not self.locations
+        """Removing an object must not depend on a proxy, or cost money."""
+        return self.shows_the_object and not (self.locations or self.paid or self.delivered)
 
     def names(self) -> set[str]:
         return super().names().union(*(e.names() for e in (self.present, self.absent) if e))

@@ -25,9 +25,9 @@ from watcher.kinds.generation.replies import (
 from watcher.kinds.generation.settings import GenerationProbe
 from watcher.kinds.kind import NothingToRecheck
 from watcher.kinds.llm.answer import Answer
-from watcher.kinds.llm.payment import Payment
 from watcher.kinds.llm.settings import input_type, read_inputs
 from watcher.kinds.llm.tool_calls import Schemas
+from watcher.kinds.payment import Payment
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.evidence import Failure, Headers, Request, Role, Visit
 from watcher.model.reasons import Reached, Reason
@@ -171,7 +171,7 @@ class _Prompter:
 
     async def _attempt(self, request: Request) -> Failure | None:
         self._context.proceed()
-        payment = Payment(self._probe, self._context)
+        payment = Payment(self._probe.name, self._probe.budget, self._context)
         if held_back := await payment.make():
             return held_back
         # Not interruptible: it has been paid for, and a job's name is in its reply.

@@ -40,7 +40,7 @@ async def observe(probe: HeartbeatProbe, context: Context) -> HeartbeatEvidence:
     under_way = (each.at for each in memory.started if not each.overran)
     oldest_slot = min((schedule.latest(memory.judged), *memory.pace.suspects))
     since = min(now, slot_opens_at(probe, oldest_slot), *under_way, *memory.finish_pace.suspects)
-    heard = await context.inbox.heard(
+    heard = await context.pings.heard(
         probe.name,
         since=max(since, memory.began_at - (0.0 if probe.every else probe.early)),
         after_number=memory.last_number,

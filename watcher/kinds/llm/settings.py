@@ -1,30 +1,26 @@
 """The settings of any probe that sends a prompt, and reading the files that they attach."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from watcher.base.fields import ConfigPath, Location, OneOrMore, Settings, Text, Verbatim, refuse
+from watcher.base.fields import ConfigPath, Location, OneOrMore, Text, Verbatim, refuse
 from watcher.base.templates import names_in
 from watcher.checks.expect import Expect
 from watcher.checks.media.formats import mime_type
 from watcher.kinds.llm.answer import Want
 from watcher.kinds.llm.json_repair import Repair
 from watcher.kinds.llm.tool_calls import Schemas
+from watcher.kinds.payment import Budget, most_slots_in_a_day
 from watcher.model.reasons import Reason
 from watcher.settings.controls import Sampled
 from watcher.settings.probe import unknown_names
-from watcher.settings.schedule import Every, Schedule
 from watcher.transports.failures import Stopped
 from watcher.transports.offload import in_a_thread
 
-DAY = 86400
 MAX_INPUT = 50_000_000
 MEDIA_BODY = 100_000_000
 _USUAL_TIMEOUT = {"image": "3m", "video": "10m"}
@@ -64,10 +60,6 @@ def _filled(text: str) -> str:
 
 
 Phrases = OneOrMore[Annotated[Verbatim, AfterValidator(_filled)]]
-
-
-class Budget(Settings):
-    requests_per_day: int = Field(ge=1, description="In one UTC day, retries and samples included.")
 
 
 class LlmProbe(Sampled):
@@ -139,16 +131,8 @@ class LlmProbe(Sampled):
         return {self.target} if self.target else set()
 
     def paid_requests_a_day(self, now: float) -> tuple[int, int | None]:
-        most = _most_slots_in_a_day(self.schedule, now) * self.requests_in_a_run
+        most = most_slots_in_a_day(self.schedule, now) * self.requests_in_a_run
         return most, self.budget.requests_per_day if self.budget else None
-
-
-def _most_slots_in_a_day(schedule: Schedule, now: float) -> int:
-    if isinstance(schedule, Every):
-        return math.ceil(DAY * 1000 / schedule.period_ms)
-    # Enough slots to cover a whole day of any five-field line, and a week of most.
-    days = Counter(int(slot // DAY) for slot in islice(schedule.after(now // DAY * DAY - 1), 3000))
-    return max(days.values(), default=0)
 
 
 async def read_inputs(probe: LlmProbe) -> tuple[bytes, ...]:

@@ -1,11 +1,14 @@
 """Building a request from a step: its URL, headers and body."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import quote, unquote, urlencode, urljoin, urlsplit
+
+import httpx
 
 from watcher.base.templates import (
     Unusable,
@@ -15,9 +18,10 @@ from watcher.base.templates import (
     render_url,
     starts_with_link,
 )
+from watcher.base.text import storable
 from watcher.base.urls import URLS_REMEMBERED, check_url, is_absolute
 from watcher.model.evidence import Request
-from watcher.transports.http.step import HttpStep, WebStep, check_header_value
+from watcher.transports.http.step import HttpStep, Upload, WebStep, check_header_value
 
 FORM = "application/x-www-form-urlencoded"
 
@@ -38,7 +42,9 @@ def build(step: HttpStep, base_url: str | None, values: Values, links: Collectio
     """The request as the step alone describes it, before its target adds credentials."""
     headers: dict[str, str] = {}
     body = ""
-    if step.has_json:
+    if step.files:
+        headers["content-type"], body = _multipart(step.files, step.form or {}, values)
+    elif step.has_json:
         headers["content-type"] = "application/json"
         body = json.dumps(render_json(step.json_, values), ensure_ascii=False)
     elif step.form is not None:
@@ -52,6 +58,25 @@ def build(step: HttpStep, base_url: str | None, values: Values, links: Collectio
     return Request(
         step.method, bare.url, tuple(headers.items()), body.encode(errors="backslashreplace")
     )
+
+
+def _multipart(
+    files: Mapping[str, Upload], form: Mapping[str, list[str]], values: Values
+) -> tuple[str, str]:
+    """Return the content type and the body. The same values give the same bytes, as in a retry."""
+
+    def filled(text: str) -> str:
+        return storable(render(text, values))
+
+    fields = {filled(name): list(map(filled, many)) for name, many in form.items()}
+    parts = {
+        filled(field): (filled(file.name), filled(file.content), file.type)
+        for field, file in files.items()
+    }
+    boundary = hashlib.sha256(repr((fields, parts)).encode()).hexdigest()[:32]
+    header = {"content-type": f"multipart/form-data; boundary={boundary}"}
+    request = httpx.Request("POST", "http://localhost", headers=header, data=fields, files=parts)
+    return header["content-type"], request.read().decode()
 
 
 def bare_request(

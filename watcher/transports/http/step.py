@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
-from watcher.base.fields import OneOrMore, Text
+from watcher.base.fields import OneOrMore, Settings, Text
 from watcher.base.urls import check_url, is_absolute
 from watcher.checks.selectors import JsonPath
 from watcher.settings.locations import LocationName
@@ -69,6 +69,16 @@ Parameters = dict[str, OneOrMore[Text]]
 StepUrl = Annotated[Text, AfterValidator(_step_url)]
 
 
+class Upload(Settings):
+    """One file of a multipart form."""
+
+    name: Text = Field(description="The file's name, such as notes.txt.")
+    content: Text
+    type: Annotated[Text, AfterValidator(check_header_value)] | None = Field(
+        None, description="Its content type. Default: by the ending of its name."
+    )
+
+
 class WebStep(BaseStep):
     """What a request and a browser's visit both have."""
 
@@ -82,6 +92,9 @@ class HttpStep(WebStep):
     json_: JsonValue = Field(None, alias="json")
     form: Parameters | None = None
     body: Text | None = None
+    files: dict[str, Upload] | None = Field(
+        None, min_length=1, description="By form field. They are sent together with `form`."
+    )
     addresses: Annotated[Literal["dns"] | list[str] | None, BeforeValidator(_addresses)] = Field(
         None, description="Read each server behind the URL's name: `dns`, or a list of them."
     )

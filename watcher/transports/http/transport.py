@@ -46,9 +46,10 @@ class HttpTransport(WebTransport[HttpStep]):
         server = draft.server
         if self.is_spread(step) and not server:  # a clean-up asks only one
             server = (await self.servers(step, draft, session))[0]
+        pin = None
         if location := location_in(server):
             pin = Pin(origin(request.url), proxy=session.locations[location].proxy)
-        else:
+        elif server:
             pin = Pin(origin(request.url), server)
         for page in range(1, step.requests + 1):
             asked.add(request.url)
@@ -96,7 +97,10 @@ class HttpTransport(WebTransport[HttpStep]):
 
     def mistakes(self, step: HttpStep) -> Iterable[tuple[Location, str]]:
         yield from super().mistakes(step)
-        given = [key for key in ("form", "body") if getattr(step, key) is not None]
+        form = "files" if step.files else "form"  # the fields of `form` go along with the files
+        given = [key for key in (form, "body") if getattr(step, key) is not None]
+        if step.files and "content-type" in map(str.lower, step.headers):
+            yield ("headers",), "the watcher sets the Content-Type for `files`; remove that header"
         if step.has_json:
             given.append("json")
         if step.read_only and self.verb(step) in (Verb.CHANGE, Verb.REMOVE):

@@ -19,6 +19,7 @@ from watcher.kinds.cycle.objects.layout import ObjectLayout
 from watcher.kinds.cycle.objects.ledger import Ledger
 from watcher.kinds.cycle.objects.reads import Reads
 from watcher.kinds.cycle.objects.rules import Why
+from watcher.kinds.cycle.paid.purse import Purse
 from watcher.kinds.cycle.repeats import REPEATED_CREATE, most_telling
 from watcher.kinds.cycle.replies import id_in_rows
 from watcher.kinds.cycle.rows import markers_by_id
@@ -60,6 +61,7 @@ class Creator:
         self.ledger = Ledger(probe, debt, context, is_stored=False)
         self.reads = Reads(probe, targets, self.ledger, context, is_sweep=False, prefix=prefix)
         self.driver = Driver(self.reads)
+        self.purse = Purse(probe, context)
         self.role = Role.CLEANUP if prefix else Role.LISTED
         self._probe, self._context = probe, context
         self.is_shown_too_early = False
@@ -114,6 +116,8 @@ class Creator:
         if layout.may_be_an_edit and not self._has_a_complete_list(layout):
             self.driver.held_back.append(messages.no_complete_list(layout))
             return None
+        for _ in range(self._sends if self._probe.steps["create"].paid else 0):
+            await self.purse.pay_for("create")  # out of what the run has reserved
         self.ledger.note(record.Captured({"revision": unique("rev")}))
         return await self._make("create", self._probe.steps["create"])
 

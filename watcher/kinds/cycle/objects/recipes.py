@@ -8,6 +8,7 @@ from pydantic import JsonValue, ValidationError
 
 from watcher.base.fields import Settings
 from watcher.base.redaction import has_mark
+from watcher.checks.mutation.narrowing import with_fields
 from watcher.kinds.context import Context
 from watcher.kinds.cycle.objects.record import StepsEdited, apply
 from watcher.kinds.cycle.settings import FROM_A_DEBT, CycleProbe
@@ -20,7 +21,7 @@ Recipe = dict[str, JsonValue]
 
 _PARTS = {"name", "kind", "target", "timeout", "steps", "order", "stale", "setup", "teardown"}
 _NEVER_SENT_AGAIN = ("create", "update")
-_BODIES = ("json", "form", "body", "arguments", "params", "stdin")
+_BODIES = ("json", "form", "body", "files", "arguments", "params", "stdin")
 _NOT_THE_REQUEST = {"target", "headers", "expect", "capture", "paginate", "done", "read_only"}
 _NOT_THE_REQUEST |= {
     "present",
@@ -46,6 +47,9 @@ class ChosenSteps:
 
 def recipe_of(probe: CycleProbe, context: Context) -> Recipe:
     """Return what a debt keeps of the settings, without their secrets."""
+    if probe.deliveries:  # the clean-up needs neither these readers nor an inbox's token
+        steps = {name: step for name, step in probe.steps.items() if not step.delivered}
+        probe = with_fields(probe, {"steps": steps})
     targets = {name: _written(context.targets[name]) for name in sorted(probe.target_names())}
     settings = {"probe": _written(probe, _PARTS), "targets": targets}
     return context.redactor.data(settings)

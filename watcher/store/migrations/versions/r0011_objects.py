@@ -1,4 +1,7 @@
-"""A debt gets one record for each object, and a time for its next revisit. Losses get a table."""
+"""A debt gets one record for each object, and a time for its next revisit.
+
+Losses and the webhook inbox get tables.
+"""
 
 import json
 import re
@@ -27,6 +30,20 @@ def upgrade() -> None:
         sa.Column("marker", sa.Text, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("message", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("marker", sa.Text, primary_key=True),
+        sa.Column("inbox", sa.Text, primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("headers", sa.Text, nullable=False),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "inbox_refusals",
+        sa.Column("inbox", sa.Text, primary_key=True),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("why", sa.Text, nullable=False),
     )
     connection, debts = op.get_bind(), sa.table("debts", sa.column("marker"), sa.column("debt"))
     for marker, stored in connection.execute(sa.select(debts.c.marker, debts.c.debt)).all():

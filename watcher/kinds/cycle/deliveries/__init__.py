@@ -1,0 +1,1 @@
+"""Readers with `delivered`, which count the webhooks or mails that one write causes."""
