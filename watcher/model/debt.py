@@ -94,7 +94,7 @@ class ObjectRecord:
     possible_copies: int = 0
     """How many more objects its create may have made, by being repeated or by asking an agent."""
     copy: CopyKind | None = None
-    """Set if this record stands for a copy of the cycle's object."""
+    """Set if this record stands for a copy, or for an object that cannot be told from one."""
     own_texts: tuple[str, ...] = ()
     """Digests of the texts with the marker that the object showed during its own run."""
     shown_by: dict[str, Shape] = field(default_factory=dict)

@@ -83,6 +83,11 @@ async def test_two_objects_after_a_lost_reply_are_both_left_alone(project, cms):
     assert writes(cms) == ["POST /things"]
     assert len(await leftovers(project)) == 1
 
+    heal(cms)
+    del cms.things["3"]
+    await sweep(project)
+    assert (writes(cms), [*cms.things]) == ([], [*THEIRS, "4"])
+
 
 async def test_a_copy_that_shows_only_after_the_delete_is_no_stale_read(project, cms):
     def twist(seen, answer):

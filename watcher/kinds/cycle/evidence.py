@@ -60,8 +60,8 @@ class CycleEvidence(Evidence):
     """Why this run's debt is not settled."""
     possible: str | None = None
     """The same, where nothing is known to be left."""
-    copies_left: int = 0
-    """How many copies of the object are listed and not deleted, if nothing else is left."""
+    has_left_copies: bool = False
+    """Copies that may be someone else's are listed and not deleted. Nothing else is left."""
     unconfirmed: Reason | None = None
     """Set if the delete was accepted, and no read showed the object to be gone."""
     revisits: tuple[Revisited, ...] = ()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from watcher.base.text import counted, shown
+from watcher.base.text import shown
 from watcher.base.time import spoken
 from watcher.checks.expect import Finding, examine, faults_in
 from watcher.checks.locations import by_majority
@@ -74,11 +74,9 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         faults.append(fault(evidence.unconfirmed, message, at=math.inf))
     elif evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
-    if evidence.copies_left:
-        copies = counted(evidence.copies_left, "extra copy is", "extra copies are")
-        notes.append(
-            f"{copies} not deleted, and `watcher cleanup` lists the marker {evidence.marker}"
-        )
+    if evidence.has_left_copies:
+        where = f"`watcher cleanup` lists them under {evidence.marker}"
+        notes.append(f"the watcher deletes no copies that it cannot explain, and {where}")
     faults += revisits.revisit_faults(evidence)
     notes += revisits.revisit_notes(evidence)
     memory = revisits.remember_revisits(next_memory(probe, evidence, all_series, windows), evidence)

@@ -215,7 +215,7 @@ class _Cycle:
             return evidence
         kinds = {left.copy for left in debt.open_objects.values()}
         if kinds == {CopyKind.UNEXPLAINED} and not debt.chores:
-            return replace(evidence, copies_left=len(debt.open_objects))
+            return replace(evidence, has_left_copies=True)
         if not debt.possible or any(left.only_by_hand for left in debt.open_objects.values()):
             return replace(evidence, leftover=debt.note)
         unconfirmed, own = None, debt.open_objects.get(MAIN)

@@ -10,10 +10,11 @@ from pydantic import JsonValue
 
 from watcher.kinds.cycle.copies import Duplicate
 from watcher.kinds.cycle.objects.layout import ObjectLayout
-from watcher.kinds.cycle.objects.record import CopyFound
+from watcher.kinds.cycle.objects.record import CopyFound, LostAmongCopies, ObjectEvent
 from watcher.kinds.cycle.replies import id_in_rows
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.model.debt import MAIN, CopyKind, Debt
+from watcher.transports.base import Aim
 
 MOST_COPIES = 20
 """Further copies get no record of their own. A list that shows them keeps the first one listed."""
@@ -44,11 +45,16 @@ def id_for_the_original(
     return first.captures if is_needed and is_known and are_ours(probe, debt, duplicate) else None
 
 
-def copies_found(probe: CycleProbe, debt: Debt, duplicate: Duplicate) -> Iterator[CopyFound]:
+def copies_found(probe: CycleProbe, debt: Debt, duplicate: Duplicate) -> Iterator[ObjectEvent]:
     """Yield an event for each copy that is new, or that has only now been shown to be ours."""
     layout = probe.layouts[MAIN]
     if layout.id_name not in debt.values:
-        return  # the original's record stands for all of them
+        # The original's record stands for all of them. Unless the marker is its very address, a
+        # delete could later reach whichever of them is left.
+        could_reach_a_copy = bool(layout.ids) or layout.last_removal.aim is Aim.QUERY
+        if could_reach_a_copy and not are_ours(probe, debt, duplicate):
+            yield LostAmongCopies(MAIN)
+        return
     own_id = id_in_rows(probe, layout, debt.values[str(layout.id_name)])
     keys, is_explained = copies_on_record(probe, debt), are_ours(probe, debt, duplicate)
     for row in (row for row in duplicate.rows if row.id != own_id):

@@ -92,8 +92,13 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
             return f"{unknown}, and there is no `find` step to look it up"
         case Why.WAS_THERE_BEFORE:
             return _upsert(situation)
-        case Why.UNEXPLAINED_COPY:
+        case Why.UNEXPLAINED_COPY if situation.is_second_object:
             return f"no request of the watcher's explains the copy with {ids}. Delete it by hand"
+        case Why.UNEXPLAINED_COPY:
+            return (
+                "several objects hold the marker, and the watcher cannot tell which is its own. "
+                "Delete them by hand"
+            )
         case Why.MAY_BE_AN_EDIT:
             return (
                 f"the list that was read before create does not show {ids}, so the agent may have "

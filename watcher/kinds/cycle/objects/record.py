@@ -116,6 +116,11 @@ class CopyFound(ObjectEvent):
 
 
 @dataclass(frozen=True)
+class LostAmongCopies(ObjectEvent):
+    """No id tells the object from a copy that may be someone else's."""
+
+
+@dataclass(frozen=True)
 class NoMoreCopies(ObjectEvent):
     """The next run has searched again, so a copy that appears later is not our create's."""
 
@@ -363,6 +368,8 @@ def _fields(record: ObjectRecord, event: ObjectEvent) -> dict[str, Any]:
                 for name, listed in record.ids_before.items()
             }
             return {"ids_before": {name: listed for name, listed in narrowed.items() if listed}}
+        case LostAmongCopies():
+            return {"copy": CopyKind.UNEXPLAINED}
         case NoMoreCopies():
             return {"possible_copies": 0, "ids_before": {}}
         case ListedAfterCreate():
