@@ -2,6 +2,7 @@
 
 import pytest
 
+from watcher.kinds.cycle.steps import CycleStep
 from watcher.kinds.table import KINDS
 from watcher.settings.step import BaseStep
 from watcher.transports.settings import Step, Target
@@ -23,6 +24,9 @@ def test_no_key_of_a_step_is_also_one_of_the_probe_that_is_a_step():
 @pytest.mark.parametrize("transport", TRANSPORTS, ids=lambda each: each.key)
 def test_a_step_is_of_the_transport_whose_key_is_not_null(transport):
     assert Step.model_fields[transport.key].default is None
-    value = {"sql": "select 1", "redis": ["x"], "command": ["x"]}.get(transport.key, "x")
-    keys = {each.key: None for each in TRANSPORTS} | {transport.key: value}
-    assert Step.model_validate(keys).transport is transport
+    values = {"sql": "select 1", "redis": ["x"], "command": ["x"], "inbox": True}
+    keys = {each.key: None for each in TRANSPORTS} | {transport.key: values.get(transport.key, "x")}
+    if transport.key == "inbox":  # only a cycle's reader can have it
+        assert CycleStep.model_validate(keys | {"delivered": {}}).transport is transport
+    else:
+        assert Step.model_validate(keys).transport is transport
