@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 notifications discovery gitea replicas llama chat-pages mcp-servers drill bench soak simulation dashboards reloads logrotate jobs alerting kubernetes busy-host
+.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 notifications discovery gitea mail documents replicas llama chat-pages mcp-servers drill bench soak simulation dashboards reloads logrotate jobs alerting kubernetes busy-host
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -87,9 +87,17 @@ reloads: setup programs
 discovery: setup
 	$(BIN)/pytest --quiet --capture=no tests/real/discovery.py
 
-# Outside CI: revoked tokens and removed members on a real Gitea, kept in ~/.cache/watcher-tests.
+# Outside CI: revoked access, webhooks and duplicates on a real Gitea, kept in ~/.cache/watcher-tests.
 gitea: setup programs
-	$(BIN)/pytest --quiet --capture=no tests/real/gitea_access.py $(ARGS)
+	$(BIN)/pytest --quiet --capture=no tests/real/gitea_access.py tests/real/gitea_webhooks.py $(ARGS)
+
+# Outside CI: Gitea's welcome mail, counted in a real Mailpit. Both are kept in ~/.cache/watcher-tests.
+mail: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/mail.py $(ARGS)
+
+# Outside CI: a document in a real Chroma with a real embedding model, kept in ~/.cache/watcher-tests.
+documents: setup
+	$(BIN)/pytest --quiet --capture=no tests/real/documents.py $(ARGS)
 
 # Outside CI: `watcher discover` on a real Kubernetes API server, kept in ~/.cache/watcher-tests.
 kubernetes: setup

@@ -118,8 +118,11 @@ def prefect(folder):
 
 
 @contextmanager
-def gitea():
-    """It refuses to run as root, and so gets a folder that another user can enter."""
+def gitea(settings=""):
+    """Start Gitea, with `settings` as further sections of its app.ini.
+
+    Gitea refuses to run as root, so it gets a folder that another user can enter.
+    """
     port, as_root = free_port(), os.geteuid() == 0
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -128,7 +131,7 @@ def gitea():
             f"WORK_PATH = {folder}\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\n"
             "DISABLE_SSH = true\nOFFLINE_MODE = true\n"
             f"[database]\nDB_TYPE = sqlite3\nPATH = {folder}/gitea.db\n"
-            "[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n"
+            "[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n" + settings
         )
         options = {"cwd": folder, "env": os.environ | {"HOME": name}}
         if as_root:
