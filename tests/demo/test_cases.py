@@ -8,11 +8,13 @@ import pytest
 import yaml
 
 from tests.support.programs import program
+from tests.support.proving import Bench
 from watcher.config.load import load
 from watcher.demo.back_office import Office
-from watcher.demo.cases import CASES, DRIFTED
+from watcher.demo.cases import CASES, DRIFTED, WEBHOOK_PROBES
 from watcher.demo.config_file import write_config
 from watcher.demo.site import Site
+from watcher.demo.webhooks import INBOX_TOKEN
 from watcher.model.reasons import Outcome
 from watcher.model.run import Trigger
 from watcher.service.serve import running_daemon
@@ -21,6 +23,7 @@ from watcher.web.access import Access
 from watcher.web.server import listen, serving, url_of
 
 JOBS = ("backup", "report")
+NEED_A_DAEMON = (*JOBS, *WEBHOOK_PROBES)
 
 
 def patient_config(folder, site_url):
@@ -33,6 +36,8 @@ def patient_config(folder, site_url):
             probe["stale"] = {"watch": "200ms", "poll": "50ms", "confirm": 1}
         if probe["name"] == "events":  # time for a read of each replica
             probe["stale"]["watch"] = "3s"
+        if probe["name"] in WEBHOOK_PROBES:  # the site sends its webhooks before it replies
+            probe["steps"]["hook"]["delivered"] |= {"within": "200ms", "hold": "200ms"}
         if probe["name"] == "loans":  # so that the next run checks the kept object
             probe["revisit"] = {"kept": "1ms"}
     path.write_text(yaml.safe_dump(config, sort_keys=False))
@@ -51,12 +56,12 @@ async def test_each_switch_gives_its_reason_beside_a_healthy_control(project):
                 return (await runner.run(config, config.probes[name], Trigger.MANUAL)).run
 
             office.run_agent()
-            for name in [name for name in config.probes if name not in (*JOBS, "shelves")]:
+            for name in [name for name in config.probes if name not in (*NEED_A_DAEMON, "shelves")]:
                 healthy = await run(name)
                 assert healthy.outcome == "pass", (name, healthy.summary)
 
             for case in (
-                case for case in CASES if case.probe not in JOBS and case.reason != DRIFTED
+                case for case in CASES if case.probe not in NEED_A_DAEMON and case.reason != DRIFTED
             ):
                 site.faults.switch(case.fault, True)
                 office.run_agent()
@@ -71,6 +76,25 @@ async def test_each_switch_gives_its_reason_beside_a_healthy_control(project):
                 assert not [c for c in rivals if c.words in broken.faults[0].message]
                 assert (await run("home")).outcome == "pass"
                 site.faults.switch(case.fault, False)
+
+
+async def test_each_switch_of_the_webhook_gives_its_reason_beside_a_daemon(project):
+    site, cases = Site(), [case for case in CASES if case.probe in WEBHOOK_PROBES]
+    with listen("127.0.0.1", 0) as listener:
+        patient_config(project.folder, url_of(listener))
+        whole = yaml.safe_load(project.config_path.read_text())
+        probes = [p | {"paused": True} for p in whole["probes"] if p["name"] in WEBHOOK_PROBES]
+        with project.write({"targets": whole["targets"], "probes": probes}).serve() as daemon:
+            site.bookings.send_webhooks_to(f"{daemon.url}/inbox/{INBOX_TOKEN}")
+            async with serving(site.app, listener):
+                for case in cases:
+                    healthy = await Bench(project).run(case.probe)
+                    assert healthy.outcome == "pass", healthy.summary
+                    site.faults.switch(case.fault, True)
+                    broken = await Bench(project).run(case.probe)
+                    assert broken.reasons == [case.reason], broken.summary
+                    assert case.words in broken.faults[0].message
+                    # The fault stays on, which shows that it does not disturb the next probe.
 
 
 @asynccontextmanager
@@ -119,7 +143,7 @@ async def test_each_switch_of_a_job_gives_its_reason_after_a_healthy_run(tmp_pat
 
 def test_every_case_has_a_promise_and_one_promise_has_no_detector(tmp_path):
     config = load(write_config(tmp_path, "http://127.0.0.1:1"), {})
-    assert len({case.fault for case in CASES}) == 29
+    assert len({case.fault for case in CASES}) == 36
     assert [case for case in CASES if not config.promises_of(case.probe)] == []
     assert [p.name for p in config.shared.promises if not p.probes] == ["drafts-stay-private"]
 

@@ -53,6 +53,7 @@ def test_it_serves_on_the_port_that_it_prints():
         ("--port 0 --ttl nan", "expected a finite number of seconds"),
         ("--port 70000", "expected 0 to 65535"),
         ("--port 0 --watcher http://127.0.0.1:1", "give both, or neither"),
+        ("--port 0 --webhook inbox", "loopback IP address"),
     ],
 )
 def test_bad_usage_exits_2(arguments, message):

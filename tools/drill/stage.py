@@ -16,6 +16,7 @@ from tests.support.servers import Answer, Server, free_port, serving
 from tests.support.unsteady import Unsteady
 from watcher.demo.cases import TTL
 from watcher.demo.config_file import write_config
+from watcher.demo.webhooks import INBOX_TOKEN
 
 EVERY = "2s"
 """For all but jobs and slow probes, so that the healthy runs take two minutes and not seven."""
@@ -65,6 +66,7 @@ def staged(folder):
         stack.enter_context(prometheus(folder / "prometheus", url, **routed))
 
         options = ["--port", 0, "--ttl", TTL, "--folder", folder, "--watcher", url]
+        options += ["--webhook", f"{url}/inbox/{INBOX_TOKEN}"]
         stack.enter_context(started([sys.executable, "-m", "watcher.demo", *options], log))
         site_url = eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()), 60)[1]
         site = stack.enter_context(httpx.Client(base_url=site_url, trust_env=False, timeout=30))

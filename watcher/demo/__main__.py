@@ -21,6 +21,8 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         site = Site(arguments.ttl, arguments.fault)
+        if arguments.webhook:
+            site.bookings.send_webhooks_to(arguments.webhook)
     except ValueError as error:
         parser.error(str(error))
     if bool(arguments.folder) != bool(arguments.watcher):
@@ -56,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m watcher.demo",
         description=__doc__,
-        epilog="faults:\n" + "\n".join(f"  {name:20}{text}" for name, text in FAULTS.items()),
+        epilog="faults:\n" + "\n".join(f"  {name:23}{text}" for name, text in FAULTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -68,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     folder_help = "run the jobs and the agent too, with their files in office/ here"
     add("--folder", type=Path, help=folder_help)
     add("--watcher", metavar="URL", help="the watcher that the jobs ping")
+    add("--webhook", metavar="URL", help="a URL on loopback that gets the webhooks about bookings")
     return parser
 
 

@@ -8,6 +8,8 @@ TTL = 3.0
 """Seconds that the cache keeps a reply: more than the cycles allow, and less than they watch."""
 DRIFTED = "drifted"
 DEPLOY, DEPLOY_MARK = "bad-deploy", "deploy v42"
+WEBHOOK_PROBES = ("bookings", "cancellations")
+"""These pass only if a daemon is running, and the site has the URL of its inbox."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,35 @@ CASES = (
     Case("old-data-lost", "Old data that is lost", "loans", "data_lost", "is gone"),
     Case(
         "revoked-key-works", "A revoked key that works", "revoked-key", "access_not_revoked", "had"
+    ),
+    Case("create-doubled", "One create that makes two objects", "reviews", "duplicated", "made 2"),
+    Case(
+        "idempotency-race", "A retry that makes a second order", "orders", "duplicated", "at once"
+    ),
+    Case("webhook-lost", "A webhook that is never sent", "bookings", "not_delivered", "no webhook"),
+    Case(
+        "webhook-doubled",
+        "A webhook that is sent twice",
+        "cancellations",
+        "duplicated",
+        "2 webhooks",
+    ),
+    Case(
+        "deleted-document-used",
+        "An answer from a deleted document",
+        "documents",
+        "stale_read",
+        "deleted document",
+    ),
+    Case(
+        "document-leaked",
+        "A document shown to an outsider",
+        "documents",
+        "expectation_failed",
+        "outsider",
+    ),
+    Case(
+        "agent-writes-nothing", "An agent that only says it is done", "tasks", "write_lost", "Done"
     ),
     Case("short-token", "A token that lasts 300 s", "token-lifetime", "expectation_failed", "300"),
     Case("session-cap", "429 from a session cap", "sessions", "rate_limited", "429"),

@@ -14,13 +14,13 @@ from starlette.routing import Route
 
 from watcher.demo.bodies import problems_in, read_body
 from watcher.demo.cache import CacheRead
-from watcher.demo.store import ArticleStore, Full, Listing, NotFound, Status
+from watcher.demo.store import Article, ArticleStore, Full, Listing, NotFound, Status
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 Title = Annotated[str, Field(min_length=1, max_length=500)]
 
 
-class _Creation(BaseModel):
+class Creation(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     title: Title
@@ -78,23 +78,28 @@ class Collection:
         return JSONResponse(content, headers=self._cache_headers(read))
 
     async def _create(self, request: Request) -> Response:
-        new = _Creation.model_validate_json(await read_body(request))
-        article = self._store.create(new.title, new.body, new.status)
+        new = await self._creation_in(request)
+        return self._created(request, self._store.create(new.title, new.body, new.status))
+
+    async def _creation_in(self, request: Request) -> Creation:
+        return Creation.model_validate_json(await read_body(request))
+
+    def _created(self, request: Request, article: Article) -> Response:
         return JSONResponse(asdict(article), 201, {"Location": f"{request.url.path}/{article.id}"})
 
     async def _read(self, request: Request) -> Response:
         if "primary" in request.query_params:
-            return JSONResponse(asdict(self._store.find(_id(request))))
-        read = self._store.read(_id(request), str(request.url))
+            return JSONResponse(asdict(self._store.find(id_in(request))))
+        read = self._store.read(id_in(request), str(request.url))
         return JSONResponse(asdict(read.value), headers=self._cache_headers(read))
 
     async def _update(self, request: Request) -> Response:
         change = _Change.model_validate_json(await read_body(request))
-        article = self._store.update(_id(request), **change.model_dump(exclude_none=True))
+        article = self._store.update(id_in(request), **change.model_dump(exclude_none=True))
         return JSONResponse(asdict(article))
 
     async def _delete(self, request: Request) -> Response:
-        id = _id(request)
+        id = id_in(request)
         self._store.delete(id)
         if "bare-delete" in self._store.faults:
             return JSONResponse({})
@@ -111,7 +116,7 @@ class Collection:
         }
 
 
-def _id(request: Request) -> int:
+def id_in(request: Request) -> int:
     # Starlette's int convertor crashes on more digits than int() accepts.
     text = request.path_params["id"]
     if not re.fullmatch(r"[0-9]{1,18}", text):

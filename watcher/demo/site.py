@@ -16,6 +16,8 @@ from watcher.demo.access import ApiAccess
 from watcher.demo.catalogue import Lagging
 from watcher.demo.chat.service import Chat
 from watcher.demo.collection import Collection
+from watcher.demo.documents import Documents
+from watcher.demo.duplicates import Doubling, Orders
 from watcher.demo.faults import FAULTS, Faults, UnknownFault
 from watcher.demo.keys import Keys
 from watcher.demo.later_faults import Expiring, Repaired
@@ -26,6 +28,8 @@ from watcher.demo.models.openai import OpenAi
 from watcher.demo.regions import Regions
 from watcher.demo.replicas import Replicated
 from watcher.demo.store import ArticleStore, Status
+from watcher.demo.tasks import Tasks
+from watcher.demo.webhooks import Bookings
 
 TOKEN = "practice-token"
 DEFAULT_TTL = 5.0
@@ -61,9 +65,12 @@ class Site:
         self.events = Replicated(faults=self.faults, lag=ttl, clock=clock)
         self.chat = Chat(self.faults, clock)
         self.mcp = McpServer(self.articles)
+        self.bookings = Bookings(self.faults, clock)
 
         access = ApiAccess(TOKEN, self.faults, clock)
         keys = Keys(self.faults, ttl, clock)
+        documents = Documents(TOKEN, self.faults, clock)
+        tasks = Tasks(self.faults, clock)
         api = [
             *Collection(self.articles).routes("/articles"),
             *Collection(self.notes).routes("/notes"),
@@ -71,6 +78,12 @@ class Site:
             *Collection(Lagging(faults=self.faults, clock=clock)).routes("/shelves"),
             *Collection(Repaired(faults=self.faults, clock=clock)).routes("/members"),
             *Collection(Expiring(faults=self.faults, clock=clock)).routes("/loans"),
+            *Collection(Doubling(faults=self.faults, clock=clock)).routes("/reviews"),
+            *Orders(self.faults, ttl, clock).routes("/orders"),
+            *self.bookings.routes("/bookings"),
+            *documents.routes("/documents"),
+            *tasks.routes("/tasks"),
+            tasks.agent_route("/agent"),
             *keys.routes(),
             *catalogue.routes(self.faults),
             *Sessions(self.faults, clock).routes(),
@@ -80,6 +93,8 @@ class Site:
             routes=[
                 Route("/", self._home),
                 Route("/account", keys.account),
+                # This route checks tokens itself, because the outsider may use no other.
+                Route("/api/ask", documents.ask, methods=["POST"]),
                 Mount("/api", access.guard(Router(api))),
                 Mount("/v1", access.guard(Router(OpenAi(self.faults).routes()))),
                 Mount("/v1beta", access.guard(Router(Gemini(self.faults, clock).routes()))),

@@ -23,10 +23,11 @@ from watcher.cli.options import UsageError
 from watcher.cli.output import say, styled
 from watcher.cli.serve import access_for
 from watcher.demo.back_office import Office
-from watcher.demo.cases import CASES, DEPLOY, DEPLOY_MARK, TTL
+from watcher.demo.cases import CASES, DEPLOY, DEPLOY_MARK, TTL, WEBHOOK_PROBES
 from watcher.demo.config_file import write_config
 from watcher.demo.models.media import video
 from watcher.demo.site import Site
+from watcher.demo.webhooks import INBOX_TOKEN, NotLoopback
 from watcher.model.run import Run
 from watcher.monitoring.entries import MarkEntry
 from watcher.service.serve import on_stop_signal, running_daemon
@@ -71,6 +72,12 @@ def _listener(address: str | None) -> socket.socket:
         return listen("127.0.0.1", 0)
 
 
+def _inbox_url(watcher_url: str) -> str:
+    """Return the inbox's URL, on loopback if the watcher listens on every address."""
+    url = watcher_url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    return f"{url}/inbox/{INBOX_TOKEN}"
+
+
 async def _unrunnable_probes() -> dict[str, str]:
     """The probes of the demo that this machine cannot run, and why."""
     found = {}
@@ -101,7 +108,12 @@ async def _run_demo(
     say(styled("Metrics        ", "bold"), f"{url}/metrics")
     say(styled("Practice site  ", "bold"), site_url)
     say(styled("Alerts         ", "bold"), f"{site_url}/pager")
-    left_out = await _unrunnable_probes()
+    site, left_out = Site(ttl=TTL), await _unrunnable_probes()
+    try:
+        site.bookings.send_webhooks_to(_inbox_url(url))
+    except NotLoopback:
+        why = "the practice site sends webhooks only to loopback; change --listen"
+        left_out |= dict.fromkeys(WEBHOOK_PROBES, why)
     path = write_config(folder, site_url, without=left_out, paged=True)
     say(styled("Config         ", "bold"), str(path))
     for case in (case for case in CASES if case.probe in left_out):
@@ -111,7 +123,6 @@ async def _run_demo(
     import_module("watcher.transports.mcp.calls")
     config = load_config(path, logging.ERROR)
     access = access_for(listener.getsockname()[0], no_auth=False)
-    site = Site(ttl=TTL)
     office, trials = Office(site, folder, url), Trials(site.faults)
     narrator = Narrator(trials, config, url)
 
