@@ -201,11 +201,6 @@ def test_the_chunks_of_one_document_are_not_duplicates(project, start_assistant,
     check_is_proven(project)
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="a chunk that has the document's id is taken for the document, and the rest for copies",
-)
 def test_chunks_with_serial_ids_are_not_duplicates(project, start_assistant):
     """The new document has the id 4, and its chunks have the ids 4, 5 and 6."""
     start_assistant("serial-ids")

@@ -34,12 +34,12 @@ class Assistant:
     """Always says that it is done. `act(title)` is what it really does."""
 
     def __init__(self, cms):
-        self.cms, self.act, self.titles = cms, self.add, []
+        self.cms, self.act, self.titles, self.status = cms, self.add, [], 200
 
     def __call__(self, seen):
         self.titles.append(re.search(r"canary \w+", seen.json["message"])[0])
         self.act(self.titles[-1])
-        return Answer(200, {"reply": "Done!"})
+        return Answer(self.status, {"reply": "Done!"})
 
     def add(self, *titles):
         for title in titles:
@@ -133,13 +133,117 @@ async def test_all_its_copies_are_deleted(project, cms, assistant, copies):
     assert (cms.things, await leftovers(project)) == (THEIRS, [])
 
 
-async def test_objects_with_different_texts_are_reported_and_left_alone(project, cms, assistant):
-    assistant.act = lambda title: assistant.add(title, f"Re: {title}")
+async def test_a_second_object_in_other_words_is_reported_and_left_alone(project, cms, assistant):
+    assistant.act = lambda title: assistant.add(f"Re: {title}", title)
+
+    run = await project.run(asking(), targets=cms.targets)
+    await sweep(project)
+
+    assert (run.reasons, writes(cms)) == (["duplicated"], ["DELETE /things/4"])
+    assert len(await leftovers(project)) == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["Saw {} in the logs", "Add a task with the title '{}'."], ids=["words", "the prompt"]
+)
+@pytest.mark.parametrize("find_echoes", [False, True])
+async def test_an_object_that_only_quotes_the_request_is_not_the_agents(
+    project, cms, assistant, text, find_echoes
+):
+    def echoing(seen, answer):
+        query = seen.query.get("find")
+        return Answer(200, {"query": query, "items": answer().body}) if query else answer()
+
+    assistant.act = lambda title: assistant.add(text.format(title))
+    find = FIND
+    if find_echoes:
+        cms.twist = echoing
+        present = {"json": {"$.items[*].title": {"contains": "{{ marker }}"}}}
+        find = FIND | {"capture": {"id": "$.items[*].id"}, "present": present}
+        cms.things.clear()
+
+    run = await project.run(asking({"find": find}), targets=cms.targets)
+    await sweep(project)
+
+    assert (run.reason, writes(cms)) == ("write_lost", [])
+    assert "only in other words" in run.summary
+    assert len(await leftovers(project)) == 1
+
+
+@pytest.mark.parametrize("text", ["{}.", '"{}"', "{}"])
+async def test_letter_case_and_punctuation_around_the_title_do_not_matter(
+    project, cms, assistant, text
+):
+    assistant.act = lambda title: assistant.add(text.format(title.capitalize()))
+
+    assert ((await project.run(asking(), targets=cms.targets)).outcome, cms.things) == (
+        "pass",
+        THEIRS,
+    )
+
+
+async def test_a_subtask_is_part_of_its_task(project, cms, assistant):
+    def twist(seen, answer):
+        if seen.method == "DELETE":
+            del cms.things["4"]
+        return answer()
+
+    def with_a_subtask(title):
+        assistant.add(title, title)
+        cms.things["4"]["parent_id"] = 3
+
+    cms.twist, assistant.act = twist, with_a_subtask
 
     run = await project.run(asking(), targets=cms.targets)
 
-    assert (run.reason, writes(cms)) == ("duplicated", [])
-    assert len(await leftovers(project)) == 1
+    assert (run.outcome, writes(cms)) == ("pass", ["DELETE /things/3"])
+
+
+@pytest.mark.parametrize(("text", "reasons"), [("{}", ["duplicated"]), ("Re: {}", [])])
+async def test_what_a_person_adds_after_the_run_is_left_alone(
+    project, cms, assistant, text, reasons
+):
+    await project.run(asking(), targets=cms.targets)
+    assistant.add(text.format(assistant.titles[0]))
+
+    run = await project.run()
+    await sweep(project)
+
+    assert (run.reasons, "4" in cms.things) == (reasons, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(400, "unexpected_status"), (429, "rate_limited"), (500, "server_error")]
+)
+async def test_what_it_made_before_an_error_is_deleted(project, cms, assistant, status, reason):
+    assistant.status = status
+
+    run = await project.run(asking(), targets=cms.targets)
+
+    assert (run.reasons, cms.things, await leftovers(project)) == ([reason], THEIRS, [])
+
+
+async def test_an_agent_that_is_out_of_quota_leaves_nothing_listed(project, cms, assistant):
+    assistant.status, assistant.act = 429, lambda title: None
+
+    run = await project.run(asking(), targets=cms.targets)
+
+    assert (run.reasons, await leftovers(project)) == (["rate_limited"], [])
+
+
+@pytest.mark.parametrize("also_makes_one", [False, True])
+async def test_an_edit_in_other_words_stops_the_probe(project, cms, assistant, also_makes_one):
+    def act(title):
+        assistant.edit(f"theirs, see {title}")
+        assistant.add(*[title] * also_makes_one)
+
+    assistant.act = act
+
+    run = await project.run(asking(), targets=cms.targets)
+    await project.run()
+
+    assert "Restore that object" in run.summary
+    assert (len(assistant.titles), [*cms.things]) == (1, [*THEIRS])
 
 
 @pytest.mark.parametrize("when", ["at once", "beside a new one", "after the run"])

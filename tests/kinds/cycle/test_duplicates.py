@@ -113,7 +113,7 @@ COPIES = {
         t | {"position": 2},
         t | {"id": 9, "position": t["id"]},
     ],
-    "an owner with our id": lambda t: [t | {"id": n, "owner_id": t["id"]} for n in (t["id"], 9)],
+    "the next in a chain": lambda t: [t | {"prev_id": 2}, t | {"id": 9, "prev_id": t["id"]}],
 }
 NO_COPIES = {
     "a quotation": lambda t: [t, {"id": 9, "title": f"Re: {t['title']}"}],
@@ -125,6 +125,10 @@ NO_COPIES = {
     "our object inside another": lambda t: [t, {"id": 9, "title": "Re", "about": t}],
     "chunks": lambda t: [{"id": f"chunk-{n}", "title": t["title"]} for n in (1, 2)],
     "chunks beside their document": lambda t: [t, t | {"id": "chunk-1", "doc_id": t["id"]}],
+    "another type": lambda t: [t | {"type": "task"}, t | {"id": 9, "type": "notification"}],
+    "chunks of which one has the document's id": lambda t: [
+        t | {"id": t["id"] + n, "document_id": t["id"]} for n in range(3)
+    ],
     "one object twice": lambda t: [t, t],
     "another collection": lambda t: [{"things": [t], "events": [t | {"id": 9}]}],
 }

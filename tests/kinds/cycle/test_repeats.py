@@ -19,6 +19,7 @@ REPLAYS = {
     "the same reply": None,
     "the same id with 200": Answer(200, {"id": 3}),
     "409": Answer(409),
+    "412": Answer(412),
     "425": Answer(425),
     "429": Answer(429),
 }
@@ -111,6 +112,23 @@ async def test_a_repeat_that_gives_a_strangers_id_deletes_nothing_of_theirs(proj
 
     assert run.outcome == "fail"
     assert (writes(cms)[2:], cms.things) == (["DELETE /things/3"], THEIRS)
+
+
+@pytest.mark.parametrize("row", [{"title": "Re: {}"}, {"title": "{}", "parent_id": 3}])
+async def test_a_related_row_in_find_fails_nothing(project, cms, row):
+    orders = Orders(cms)
+
+    def twist(seen, answer):
+        answered = orders(seen, answer)
+        if "find" in seen.query and "3" in cms.things:
+            answered.body.append(
+                row | {"id": 9, "title": row["title"].format(cms.things["3"]["title"])}
+            )
+        return answered
+
+    cms.twist = twist
+
+    assert (await project.run(retried(), targets=cms.targets)).reasons == []
 
 
 async def test_more_objects_than_requests_are_not_all_ours(project, cms):

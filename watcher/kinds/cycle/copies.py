@@ -3,7 +3,6 @@
 It does no I/O. Observing and judging both count here, so they cannot disagree.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +17,7 @@ from watcher.checks.captures import Source
 from watcher.checks.selectors import select
 from watcher.kinds.cycle.objects.from_config import tidy_path
 from watcher.kinds.cycle.objects.layout import Reader
-from watcher.kinds.cycle.quotations import plain, sent_texts
+from watcher.kinds.cycle.quotations import is_as_asked, plain, sent_texts
 from watcher.kinds.cycle.replies import id_in_rows, reading_of
 from watcher.kinds.cycle.rows import KeyPath, leaves_of, marked_leaves, rows_in
 from watcher.kinds.cycle.settings import CycleProbe
@@ -26,7 +25,7 @@ from watcher.kinds.cycle.sightings import marker_of, shows_marker, sight
 from watcher.model.debt import MAIN
 from watcher.model.evidence import Reply, Visit
 
-_NAMES_ANOTHER_OBJECT = re.compile(r"id$|parent", re.IGNORECASE)
+_SORT_FIELDS = (("type",), ("kind",), ("object",), ("__typename",))
 Texts = frozenset[tuple[KeyPath, str]]
 
 
@@ -43,6 +42,11 @@ class Row:
     captures: dict[str, JsonValue]
     """The ids that the reader captures from this row."""
 
+    @property
+    def sort(self) -> object:
+        """What rows of one collection have in common. A search may mix several in one list."""
+        return self.collection, *map(self.fields.get, _SORT_FIELDS)
+
 
 @dataclass(frozen=True)
 class Duplicate:
@@ -54,17 +58,17 @@ class Duplicate:
     rows: tuple[Row, ...]
     """The rows with those ids. That of our own object is missing if only a read by id showed it."""
 
-    @property
-    def are_alike(self) -> bool:
-        """Whether all rows share a text, so that none of them merely quotes another."""
-        return bool(frozenset.intersection(*(row.texts for row in self.rows)))
-
 
 class Census:
     """Takes the reads of one run in order, and notices when they show more than one object."""
 
-    def __init__(self, probe: CycleProbe, proven_id: str | None = None) -> None:
-        self._probe, self._layout = probe, probe.layouts[MAIN]
+    def __init__(
+        self, probe: CycleProbe, proven_id: str | None = None, *, is_later: bool = False
+    ) -> None:
+        """`is_later` says that the object's own run is over, so that people may have quoted it."""
+        self._probe, self._layout, self._is_later = probe, probe.layouts[MAIN], is_later
+        self.with_our_text: list[Row] = []
+        """The rows of the latest list that have the very text that we sent or asked for."""
         self._proven = {proven_id} if proven_id else set()
         self._reads_by_id: dict[str, tuple[Reader, Visit]] = {}
         """For each id, the latest read by it that held the marker."""
@@ -84,6 +88,7 @@ class Census:
         self._reads_by_id.clear()
 
     def count(self, reader: Reader, visit: Visit) -> Duplicate | None:
+        self.with_our_text = []
         if visit.failure or not reader.declared or not shows_marker(visit):
             return None
         own_id = self._id_in(visit.values)
@@ -111,8 +116,15 @@ class Census:
         former_ids = self._own_ids - {own_id} if self._was_updated else set()
         parent_ids, unnamed_parents = self._parents_like_ours(reader, visit.values)
         rows = [row for row in shown.values() if row.id not in former_ids | parent_ids - {own_id}]
-        if not (self._layout.is_by_agent and lists_ids):
-            rows = self._with_our_value(rows, shown.get(own_id or ""), visit.values)
+        sent = sent_texts(self._layout.marked_texts, visit.values)
+        if self._layout.is_by_agent and lists_ids:
+            # An agent must write one thing, so a second object counts whatever its text is.
+            asked_for = [r for r in rows if any(is_as_asked(text, sent) for _, text in r.texts)]
+            rows = _without_parts(rows, of=asked_for)
+            self.with_our_text = _without_parts(asked_for)
+            rows = self.with_our_text if self._is_later else rows
+        else:
+            rows = self.with_our_text = self._with_our_value(rows, shown.get(own_id or ""), sent)
         ids = {row.id for row in rows}
         if own_id and lists_ids and rows and own_id not in ids and self._is_proven(own_id):
             ids.add(own_id)
@@ -156,9 +168,8 @@ class Census:
                 unnamed += 1
         return ids, unnamed
 
-    def _with_our_value(self, rows: list[Row], own: Row | None, values: Values) -> list[Row]:
+    def _with_our_value(self, rows: list[Row], own: Row | None, sent: Collection[str]) -> list[Row]:
         """Return the largest group of rows with our exact value in one field of one collection."""
-        sent = sent_texts(self._layout.marked_texts, values)
 
         def as_sent(row: Row) -> Texts:
             return frozenset(pair for pair in row.texts if pair[1] in sent)
@@ -166,16 +177,16 @@ class Census:
         if own:
             # If the server has rewritten what we sent, a copy has been rewritten in the same way.
             value = as_sent(own) or own.texts
-            alike = (row for row in rows if row.collection == own.collection and value & row.texts)
-            return [row for row in alike if not _belongs_to(row, own)]
+            alike = (row for row in rows if row.sort == own.sort and value & row.texts)
+            return _without_parts(list(alike), of=[own])
         sent_fields = {field for field, _ in self._layout.marked_texts}
         groups = defaultdict(list)
         for row in rows:
             has_sent_field = any(map(sent_fields.intersection, row.fields))
             for path, text in as_sent(row):
                 if not has_sent_field or sent_fields.intersection(path):
-                    groups[row.collection, path, text].append(row)
-        return max(groups.values(), key=len, default=[])
+                    groups[row.sort, path, text].append(row)
+        return _without_parts(max(groups.values(), key=len, default=[]))
 
     def _rows_of(self, reader: Reader, source: Source | None, visit: Visit) -> Iterator[Row]:
         marker, layout = marker_of(visit), self._layout
@@ -194,11 +205,22 @@ def _in_natural_order(text: str) -> tuple[int, str]:
     return len(text), text
 
 
-def _belongs_to(row: Row, own: Row) -> bool:
-    """Whether a row names our object as its parent, as a chunk or a revision of it does."""
-    return row is not own and any(
-        value == own.id != own.fields.get(path) and _NAMES_ANOTHER_OBJECT.search(" ".join(path))
-        for path, value in row.fields.items()
+def _without_parts(rows: list[Row], of: list[Row] | None = None) -> list[Row]:
+    """Leave out the rows that name one of these as their parent, as a chunk or a subtask does."""
+    wholes = {whole.id: whole for whole in (rows if of is None else of)}
+
+    def is_a_part(row: Row) -> bool:
+        named = ((path, wholes[v]) for path, v in row.fields.items() if v in wholes and v != row.id)
+        return any(_names_a_parent(path, whole) for path, whole in named)
+
+    return [row for row in rows if not is_a_part(row)]
+
+
+def _names_a_parent(path: KeyPath, whole: Row) -> bool:
+    """A field like `previous_id` does not, since the whole has another object's id in it too."""
+    name = " ".join(path).lower()
+    return "parent" in name or (
+        name.endswith("id") and whole.fields.get(path, "null") in ("null", whole.id)
     )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from watcher.base.text import shown
 from watcher.base.time import spoken
 from watcher.checks.expect import Finding, examine, faults_in
 from watcher.checks.locations import by_majority
@@ -16,6 +15,7 @@ from watcher.kinds.cycle.deliveries.counting import Standing
 from watcher.kinds.cycle.doubts import about_a_reader, about_the_cache, never_showed, next_memory
 from watcher.kinds.cycle.duplicates import about_one_object, duplication_in
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
+from watcher.kinds.cycle.objects.messages import answer_in_words
 from watcher.kinds.cycle.paid import verdicts as paid
 from watcher.kinds.cycle.repeats import REPEATED_CREATE, examine_repeat
 from watcher.kinds.cycle.revisits import findings as revisits
@@ -75,8 +75,8 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     elif evidence.possible is not None:
         notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
     if evidence.has_left_copies:
-        where = f"`watcher cleanup` lists them under {evidence.marker}"
-        notes.append(f"the watcher deletes no copies that it cannot explain, and {where}")
+        where = f"`watcher cleanup` lists it under {evidence.marker}"
+        notes.append(f"the watcher does not delete a copy that may be someone else's, and {where}")
     faults += revisits.revisit_faults(evidence)
     notes += revisits.revisit_notes(evidence)
     memory = revisits.remember_revisits(next_memory(probe, evidence, all_series, windows), evidence)
@@ -184,11 +184,12 @@ def _of_the_reads(probe: CycleProbe, series: Series) -> Iterator[Finding]:
         check = Check(f"{name}: shows", not showing, "never", "shown" if showing else "never")
         message = f"{series.who} shows the object after {series.after}, and never should"
         if showing and reader.paid:
-            answer = shown(showing.replies[-1].quotable.strip())
+            answer = answer_in_words(showing)
             message = f"{series.who} was answered from a document that it must never see: {answer}"
         found = fault(Reason.EXPECTATION_FAILED, message, showing) if showing else None
         yield Finding(check, found)
-    elif showing and series.after != "delete":
+    elif showing and series.after != "delete" and not (name == "find" and probe.counts_copies):
+        # A `find` that counts may well match several rows, of which the census chooses one.
         yield from safe_captures(probe, reader, showing, lookup=True).findings
 
 

@@ -160,6 +160,11 @@ class _Cycle:
                     await read_after(self._own, phase, acknowledged, self._memory)
                 if self._reads.has_seen_copies:
                     return  # a reader may be showing any of them, so its reads measure nothing
+                has_no_id = not self._probe.ids <= self._reads.values().keys()
+                if phase.write == "create" and self._probe.is_by_agent and has_no_id:
+                    other_words = messages.in_other_words(self._reads.situation(MAIN))
+                    self._driver.held_back += filter(None, [other_words])
+                    return
                 self._driver.readers_had_time = (
                     phase.write == "delete" and not self._context.stopping
                 )

@@ -16,6 +16,9 @@ from watcher.kinds.cycle.sightings import words_of
 from watcher.model.evidence import NOT_JSON, Reply
 
 _MOST_TEXTS = 10
+_PUNCTUATION = " .'\"`"
+_TITLE = 3
+"""A sent text of more words than this is an instruction, and not itself the text to write."""
 _BREAKS = re.compile(r"[<>\n]")
 
 
@@ -28,8 +31,8 @@ class MarkedTexts:
     """One for each text, together with the name of its field."""
     as_sent: bool = False
     """One of them is exactly what we sent, in the field that we sent it in."""
-    is_part_of_what_was_sent: bool = False
-    """One of them is within a text that we sent, as a title is within a request to an agent."""
+    as_asked: bool = False
+    """One of them is a text that we may have asked an agent to write."""
     has_no_fields: bool = False
     """The reply is plain text, which does not show where a value begins and ends."""
 
@@ -52,6 +55,15 @@ def sent_texts(templates: Sequence[tuple[str, str]], values: Values) -> set[str]
         with suppress(Unusable):
             sent.add(plain(render(template, values)))
     return sent
+
+
+def is_as_asked(text: str, sent: Collection[str]) -> bool:
+    """Return whether a text is word for word in a request to an agent, as a title would be.
+
+    A whole instruction does not count, since a log or a complaint may quote it.
+    """
+    text, wholes = text.strip(_PUNCTUATION), (whole.strip(_PUNCTUATION) for whole in sent)
+    return any(text in whole and (text != whole or len(text.split()) <= _TITLE) for whole in wholes)
 
 
 def _digest(text: str) -> str:
@@ -81,8 +93,8 @@ def marked_texts(
         is_in_our_field = not has_sent_field or not sent_fields.isdisjoint(path)
         as_sent |= is_in_our_field and not is_embedded and plain(text) in sent
     fields = frozenset(key for path, _ in marked for key in path)
-    is_a_part = any(plain(text) in whole for _, text in marked for whole in sent)
-    return MarkedTexts(fields, frozenset(digests), as_sent, is_a_part)
+    as_asked = any(is_as_asked(plain(text), sent) for _, text in marked)
+    return MarkedTexts(fields, frozenset(digests), as_sent, as_asked)
 
 
 def _is_embedded(path: KeyPath, paths: Collection[KeyPath], id_fields: Sequence[str]) -> bool:

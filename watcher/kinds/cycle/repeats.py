@@ -12,7 +12,7 @@ from watcher.transports.meaning import Meaning
 
 REPEATED_CREATE = "create.repeat"
 """The name of each visit of a repeated create, apart from the one that the run goes on with."""
-_ALREADY_UNDER_WAY = (409, 425, 429)
+_ALREADY_UNDER_WAY = (409, 412, 425, 429)
 
 
 def repeat_mistakes(probe: CycleScript, layout: ObjectLayout) -> Found:

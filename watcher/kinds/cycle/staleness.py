@@ -13,7 +13,7 @@ from watcher.checks.reported_errors import reports_an_error
 from watcher.checks.statuses import describe_status
 from watcher.kinds.cycle.caches import is_cached
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
-from watcher.kinds.cycle.objects.messages import slash_advice
+from watcher.kinds.cycle.objects.messages import answer_in_words, slash_advice
 from watcher.kinds.cycle.paid import verdicts as paid
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.settings import CycleProbe
@@ -142,7 +142,7 @@ def _agent_made_nothing(create: Visit, measured: list[Measured]) -> Fault:
     stale = [each for each in measured if each.ended_stale]
     search = next((each for each in stale if each.series.reader == "find"), stale[0])
     message = (
-        f"the agent answered {shown(create.replies[-1].quotable.strip())}, but made nothing that "
+        f"the agent answered {answer_in_words(create)}, but made nothing that "
         f"{search.series.who} can see: {_last_answer(search)}. Check the agent's tool calls"
     )
     return fault(Reason.WRITE_LOST, message, search.series.seen[0][0])

@@ -40,5 +40,5 @@ def _reader_mistakes(probe: CycleScript, name: str, step: CycleStep) -> Found:
     )
     if not (is_first_write or step.present):
         problem = f"a late message about an earlier write would be counted as that of {after}"
-        advice = "say which messages count, as in present: {json: {$.action: deleted}}"
+        advice = f"say which messages count, as in present: {{json: {{$.action: {after}d}}}}"
         yield place, f"{problem}; {advice}"

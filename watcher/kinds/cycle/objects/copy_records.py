@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
-from watcher.kinds.cycle.copies import Duplicate
+from watcher.kinds.cycle.copies import Duplicate, Row
 from watcher.kinds.cycle.objects.layout import ObjectLayout
 from watcher.kinds.cycle.objects.record import CopyFound, LostAmongCopies, ObjectEvent
 from watcher.kinds.cycle.replies import id_in_rows
@@ -30,43 +30,58 @@ def copies_on_record(probe: CycleProbe, debt: Debt) -> dict[str, str]:
     }
 
 
-def are_ours(probe: CycleProbe, debt: Debt, duplicate: Duplicate) -> bool:
-    known = {*duplicate.ids, *copies_on_record(probe, debt)}
-    return duplicate.are_alike and len(known) <= 1 + debt.objects[MAIN].possible_copies
+def our_rows(
+    probe: CycleProbe, debt: Debt, with_our_text: list[Row], *, is_sweep: bool
+) -> list[Row]:
+    """Return the rows that our own requests explain, and that can be addressed."""
+    layout, original = probe.layouts[MAIN], debt.objects[MAIN]
+    known = {row.id for row in with_our_text} | copies_on_record(probe, debt).keys()
+    if own_id := _own_id(probe, debt):
+        known.add(own_id)
+    # An agent has finished by the time that it answers, so a later copy is a person's.
+    is_too_late = layout.is_by_agent and is_sweep and own_id is not None
+    if not original.possible_copies or is_too_late or len(known) > 1 + original.possible_copies:
+        return []
+    return [row for row in with_our_text if layout.ids <= row.captures.keys()]
 
 
-def id_for_the_original(
-    probe: CycleProbe, debt: Debt, duplicate: Duplicate
-) -> dict[str, JsonValue] | None:
-    """If create gave no id and all the copies are ours, any of them can stand for the original."""
-    ids, first = probe.layouts[MAIN].ids, duplicate.rows[0]
-    is_needed = not ids <= debt.values.keys()
-    is_known = ids <= first.captures.keys() and first.id not in copies_on_record(probe, debt)
-    return first.captures if is_needed and is_known and are_ours(probe, debt, duplicate) else None
+def id_for_the_original(probe: CycleProbe, debt: Debt, ours: list[Row]) -> dict[str, JsonValue]:
+    """If create gave no id, any object of ours can stand for the original."""
+    if probe.ids <= debt.values.keys():
+        return {}
+    on_record = copies_on_record(probe, debt)
+    return next((row.captures for row in ours if row.id not in on_record), {})
 
 
-def copies_found(probe: CycleProbe, debt: Debt, duplicate: Duplicate) -> Iterator[ObjectEvent]:
+def copies_found(
+    probe: CycleProbe, debt: Debt, duplicate: Duplicate, ours: list[Row]
+) -> Iterator[ObjectEvent]:
     """Yield an event for each copy that is new, or that has only now been shown to be ours."""
-    layout = probe.layouts[MAIN]
-    if layout.id_name not in debt.values:
+    layout, own_id = probe.layouts[MAIN], _own_id(probe, debt)
+    if own_id is None:
         # The original's record stands for all of them. Unless the marker is its very address, a
         # delete could later reach whichever of them is left.
         could_reach_a_copy = bool(layout.ids) or layout.last_removal.aim is Aim.QUERY
-        if could_reach_a_copy and not are_ours(probe, debt, duplicate):
+        find_will_tell = debt.objects[MAIN].possible_copies and duplicate.reader.name != "find"
+        if could_reach_a_copy and not (ours or find_will_tell):
             yield LostAmongCopies(MAIN)
         return
-    own_id = id_in_rows(probe, layout, debt.values[str(layout.id_name)])
-    keys, is_explained = copies_on_record(probe, debt), are_ours(probe, debt, duplicate)
+    keys = copies_on_record(probe, debt)
     for row in (row for row in duplicate.rows if row.id != own_id):
-        is_ours = is_explained and layout.ids <= row.captures.keys()
         ids = row.captures or {str(layout.id_name): row.id}
         if row.id in keys:
-            if is_ours and debt.objects[keys[row.id]].copy is CopyKind.UNEXPLAINED:
+            if row in ours and debt.objects[keys[row.id]].copy is CopyKind.UNEXPLAINED:
                 yield copy_with(layout, keys[row.id], row.id, ids, CopyKind.OURS)
         elif len(keys) < MOST_COPIES:
             keys[row.id] = key_of_copy(len(keys) + 1)
-            kind = CopyKind.OURS if is_ours else CopyKind.UNEXPLAINED
+            kind = CopyKind.OURS if row in ours else CopyKind.UNEXPLAINED
             yield copy_with(layout, keys[row.id], row.id, ids, kind)
+
+
+def _own_id(probe: CycleProbe, debt: Debt) -> str | None:
+    layout = probe.layouts[MAIN]
+    value = debt.values.get(layout.id_name or "")
+    return None if value is None else id_in_rows(probe, layout, value)
 
 
 def key_of_copy(number: int) -> str:

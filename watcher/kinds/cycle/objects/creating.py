@@ -29,6 +29,7 @@ from watcher.kinds.cycle.writes import ids_given_by, result_of_create, safe_capt
 from watcher.kinds.polling import Progress, Write
 from watcher.model.debt import MAIN, CopyKind, Debt, Revisit, WriteResult
 from watcher.model.evidence import Role, Visit
+from watcher.transports.meaning import Meaning
 from watcher.transports.settings import Step, Target
 
 _MOST_BY_AN_AGENT = 10
@@ -155,10 +156,13 @@ class Creator:
         self.reads.forget_answers(visit)
 
         result = result_of_create(step, visit)
+        is_usable = result is WriteResult.ACCEPTED if layouts else accepted(step, visit)
+        is_an_agents_error = step.meaning(visit.reply) in (Meaning.REJECTED, Meaning.THROTTLED)
+        if label == "create" and self._probe.is_by_agent and is_an_agents_error:
+            result = WriteResult.ACCEPTED  # its tool call may have come before the error
         for layout in layouts if result is not WriteResult.REFUSED else new:
             is_upsert = took_over(step, visit)
             self.ledger.note(record.CreateAnswered(layout.key, result, is_upsert))
-        is_usable = result is WriteResult.ACCEPTED if layouts else accepted(step, visit)
         is_harmless = step.is_safe or (isinstance(step, SetupStep) and is_login(self._probe, step))
         if is_first and not is_usable and (is_harmless or result is WriteResult.REFUSED):
             self.ledger.note(record.NothingWasWritten())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from watcher.base.templates import Values, as_text, names_in, whole_name
-from watcher.base.text import clip, counted, shown
+from watcher.base.text import clip, counted, first_names, shown
 from watcher.base.time import clock_time, spoken
 from watcher.checks.expect import Expect, examine, faults_in
 from watcher.checks.statuses import describe_status
@@ -16,7 +16,7 @@ from watcher.kinds.cycle.objects.situation import Situation
 from watcher.kinds.cycle.replies import Answer, Reading
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.model.debt import Existence, Loss, WriteResult
-from watcher.model.evidence import Failure, Visit
+from watcher.model.evidence import NOT_JSON, Failure, Visit
 from watcher.model.reasons import Reason
 from watcher.transports.http.web import WebTransport
 
@@ -35,6 +35,12 @@ def describe(visit: Visit) -> str:
     reply = visit.replies[-1]
     has_no_status = reply.ok and not visit.exchanges[-1].request.is_http
     return f"the reply {shown(reply.text)}" if has_no_status else describe_status(reply)
+
+
+def answer_in_words(visit: Visit) -> str:
+    """Return a model's answer for a message. JSON is not escaped a second time."""
+    reply = visit.replies[-1]
+    return shown(reply.quotable.strip() if reply.json is NOT_JSON else reply.json)
 
 
 def name_of(reading: Reading) -> str:
@@ -93,11 +99,11 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
         case Why.WAS_THERE_BEFORE:
             return _upsert(situation)
         case Why.UNEXPLAINED_COPY if situation.is_second_object:
-            return f"no request of the watcher's explains the copy with {ids}. Delete it by hand"
+            return f"the object with {ids} may be someone else's copy. If not, delete it by hand"
         case Why.UNEXPLAINED_COPY:
             return (
-                "several objects hold the marker, and the watcher cannot tell which is its own. "
-                "Delete them by hand"
+                f"several objects hold the marker{_ids_with_the_marker(situation)}, and the "
+                "watcher cannot tell which is its own. Look at each of them"
             )
         case Why.MAY_BE_AN_EDIT:
             return (
@@ -134,6 +140,25 @@ def _why_held_back(write: PlannedWrite, refusal: Refusal, situation: Situation) 
         advice = "add a read to `teardown` that shows it in the trash, or add `unverified: true`"
         return f"{unproven}. To send this step after the delete, {advice}"
     return unproven
+
+
+def _ids_with_the_marker(situation: Situation) -> str:
+    ids = max((reading.marked_ids for reading in situation.readings.values()), key=len, default=())
+    return f" (ids {first_names(ids)})" if ids else ""
+
+
+def in_other_words(situation: Situation) -> Failure | None:
+    """Describe an object that holds the marker, but not in a text that the agent was asked for."""
+    search = situation.readings.get("find")
+    if search is None or not search.shows or rules.was_overwritten(situation):
+        return None
+    message = (
+        f"the agent made no object with the very text that it was asked for. {name_of(search)} "
+        f"shows the marker only in other words{_ids_with_the_marker(situation)}. That may be "
+        "someone else's object, so it is not deleted. Look at it, and tell the agent to copy the "
+        "text exactly"
+    )
+    return Failure(Reason.WRITE_LOST, message)
 
 
 def _upsert(situation: Situation) -> str:

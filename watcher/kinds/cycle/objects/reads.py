@@ -220,9 +220,8 @@ class Reads:
             self.ledger.note(record.IdsNarrowed(key, [name], reading.marked_ids))
             if name in self.ledger.debt.objects[key].ids_before and not layout.ids:
                 self.ledger.note(record.TakenOver(key))
-        is_listed = name == layout.complete_list and situation.our_id in reading.marked_ids
-        if is_listed and situation.record.may_be_an_edit:
-            self.ledger.note(record.ListedAfterCreate(key))
+        if name == layout.complete_list and situation.record.may_be_an_edit:
+            self._note_whether_new(key, reading, situation)
         # An id alone, as in a count of rows, may be someone else's by the time of a sweep.
         is_ours = reading.has_marker or not (self.is_sweep and reading.reader.ids)
         if reading.shows and is_ours and not is_quoted:
@@ -239,7 +238,8 @@ class Reads:
         if not (self.is_sweep and MAIN in self.ledger.debt.objects):
             return Census(self.probe)
         situation = self.situation(MAIN)
-        return Census(self.probe, situation.our_id if situation.record.id_is_proven else None)
+        proven_id = situation.our_id if situation.record.id_is_proven else None
+        return Census(self.probe, proven_id, is_later=True)
 
     def _count_copies(self, reading: Reading) -> bool:
         """Put the copies that a reading shows on record. Return whether that gave the first id."""
@@ -247,13 +247,29 @@ class Reads:
         # Once its run is over, a copy of an ordinary object may be anyone's work.
         if original is None or (self.is_sweep and not original.possible_copies):
             return False
-        if (duplicate := self._census.count(reading.reader, reading.visit)) is None:
-            return False
-        self.has_seen_copies = True
-        if ids := copy_records.id_for_the_original(self.probe, self.ledger.debt, duplicate):
+        probe, ledger = self.probe, self.ledger
+        duplicate = self._census.count(reading.reader, reading.visit)
+        with_our_text = self._census.with_our_text
+        ours = copy_records.our_rows(probe, ledger.debt, with_our_text, is_sweep=self.is_sweep)
+        if ids := copy_records.id_for_the_original(probe, ledger.debt, ours):
             self.change_ids(MAIN, ids)
-        self.ledger.note(*copy_records.copies_found(self.probe, self.ledger.debt, duplicate))
+        if duplicate:
+            self.has_seen_copies = True
+            ledger.note(*copy_records.copies_found(probe, ledger.debt, duplicate, ours))
         return bool(ids)
+
+    def _note_whether_new(self, key: str, listing: Reading, situation: Situation) -> None:
+        """Compare an agent's complete list with what it had before the create."""
+        earlier, marked = situation.record.ids_before.get(listing.name, ()), listing.marked_ids
+        if situation.our_id in marked:
+            self.ledger.note(record.ListedAfterCreate(key))
+        elif (
+            situation.our_id is None
+            and marked
+            and set(marked) <= set(earlier)
+            and not self.is_sweep
+        ):
+            self.ledger.note(record.TakenOver(key))
 
     def _note_shown(self, key: str, reading: Reading, situation: Situation) -> None:
         shape = situation.record.shown_by.get(reading.name)
@@ -278,7 +294,9 @@ class Reads:
         }
         replaced = ids.keys() & known.keys()
         may_replace = rules.may_replace_the_id(reading, situation) and not situation.ids_of_copies
-        if not ids or key != layout.key or (replaced and not may_replace):
+        # The marker alone does not show which object is an agent's, so the census chooses its id.
+        is_chosen_elsewhere = layout.is_by_agent and situation.record.possible_copies
+        if not ids or key != layout.key or is_chosen_elsewhere or (replaced and not may_replace):
             return False
         if replaced:
             old, new = (messages.describe_ids(values, replaced) for values in (known, ids))
@@ -305,7 +323,8 @@ class Reads:
             if not reading.proves_id
         }
         heard.filter_tests.clear()
-        for name in by_id:
+        layout = self.layout(key)
+        for name in [*by_id, *([str(layout.complete_list)] if layout.may_be_an_edit else [])]:
             heard.readings.pop(name, None)
             del heard.asked.times[name]
 

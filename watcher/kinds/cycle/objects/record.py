@@ -313,11 +313,12 @@ def _changed(debt: Debt, event: Event) -> Debt:
 
 
 def _copy_of(original: ObjectRecord, found: CopyFound) -> ObjectRecord:
-    lists = (name for name, ids in original.ids_before.items() if found.id_in_lists in ids)
+    lists = [name for name, ids in original.ids_before.items() if found.id_in_lists in ids]
     return ObjectRecord(
         existence=Existence.MAYBE,
         place=original.place | found.ids,
         ids_before=dict.fromkeys(lists, (found.id_in_lists,)),
+        taken_over=found.may_be_an_edit and bool(lists),
         may_be_an_edit=found.may_be_an_edit,
         copy=found.kind,
         own_texts=original.own_texts,

@@ -48,12 +48,12 @@ class Refusal:
 
 def may_write(write: PlannedWrite, situation: Situation) -> Refusal | None:
     """Return why this write must not be sent, or None if it may be."""
+    if was_overwritten(situation):
+        return Refusal(Why.WAS_THERE_BEFORE)
     if situation.record.copy is CopyKind.UNEXPLAINED:
         return Refusal(Why.UNEXPLAINED_COPY)
     if not write.step.needs <= situation.values.keys():
         return Refusal(Why.VALUE_UNKNOWN)
-    if was_overwritten(situation):
-        return Refusal(Why.WAS_THERE_BEFORE)
     # An object that is addressed by the marker can be no one else's.
     refusal = check_id_is_ours(write, situation) if write.ids else None
     return refusal or check_aim(write, situation)

@@ -105,7 +105,12 @@ class Situation:
         )
 
     def is_a_quotation(self, reading: Reading) -> bool:
-        """Return whether the marker is only in texts that our object lacked in its own run."""
-        texts, own_texts = reading.texts, self.record.own_texts
-        is_as_asked = self.layout.is_by_agent and not own_texts and texts.is_part_of_what_was_sent
-        return self.is_sweep and not is_as_asked and texts.are_a_quotation(own_texts)
+        """Return whether the marker is only in texts that our object lacked in its own run.
+
+        Until an agent's object has been seen, its texts are those that the agent was asked for.
+        """
+        texts, record = reading.texts, self.record
+        was_asked_for = self.layout.is_by_agent and (record.possible_copies or record.copy)
+        if was_asked_for and reading.is_json and not record.own_texts:
+            return bool(texts.digests) and not texts.as_asked
+        return self.is_sweep and texts.are_a_quotation(record.own_texts)

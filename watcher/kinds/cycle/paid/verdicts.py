@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from watcher.base.spans import spoken_span
-from watcher.base.text import counted, shown
+from watcher.base.text import counted
 from watcher.base.time import spoken
+from watcher.kinds.cycle.objects.messages import answer_in_words
 from watcher.kinds.cycle.paid.questions import has_failed, is_decided, late_reads
 from watcher.kinds.cycle.series import Series
 from watcher.kinds.cycle.sightings import Seen
@@ -33,7 +34,7 @@ def stale_fault(series: Series, window: Window) -> Fault:
     reads, stale, who = series.reads, series.stale, series.who
     timed = zip(series.seen, reads, strict=True)
     last = [visit for (visit, _), read in timed if read.freshness is Freshness.STALE][-1]
-    answer, allowed = shown(last.replies[-1].quotable.strip()), f"({spoken(stale.allow)} allowed)"
+    answer, allowed = answer_in_words(last), f"({spoken(stale.allow)} allowed)"
     late = sum(read.freshness is Freshness.STALE for read in late_reads(reads, stale))
     since, span = spoken(window.min_seconds), spoken_span(window.min_seconds, window.max_seconds)
     what = "the new document" if series.after == "create" else "the changed document"

@@ -44,7 +44,7 @@ def revisit_notes(evidence: CycleEvidence) -> Iterator[str]:
     for revisited in evidence.revisits:
         marker = revisited.marker
         if revisited.result == "found":
-            yield f"an earlier object, {marker}, has been found on the target, and will be deleted"
+            yield f"an earlier object, {marker}, has been found on the target, and is listed"
         elif revisited.result == "unknown" and revisited.expected == "kept":
             yield f"the kept object {marker} could not be checked: {revisited.message}"
 
