@@ -32,6 +32,8 @@ class Copier(Liar):
         self.search_lag = chance.choice([0, 0, 0, 2, 4])
         """For so many lists of a run, the copies are left out."""
         self.repeat, self.first_replies, self.copied, self.hidden = 1, {}, set(), {}
+        self.was_read = set()
+        """The markers whose own object a read has shown."""
         self.upserts, self.wrong_ids, self.hides_strangers = False, None, None
 
     def heal(self):
@@ -61,6 +63,8 @@ class Copier(Liar):
 
     def _answer(self, seen):
         answer = super()._answer(seen)
+        if seen.method == "GET" and self.is_heard:
+            self.was_read |= {t.marker for t in self.ours() if t.marker in str(answer.body)}
         if seen.method != "GET" or not seen.path.endswith("/things") or answer.status != 200:
             return answer
         lagging = {thing.id for thing, reads in self.hidden.items() if reads > 0}
@@ -68,6 +72,14 @@ class Copier(Liar):
         for thing in (thing for thing in self.ours() if thing.id in lagging):
             thing.seemed_deleted = True  # no client can know of it until a later search
         return Answer(200, [row for row in answer.body if row["id"] not in lagging])
+
+    def _check_is_ours(self, thing, seen):
+        marker = thing.fields["title"].removeprefix("canary ")
+        is_orphan = marker in self.copied and marker not in {ours.marker for ours in self.ours()}
+        if is_orphan and not thing.marker and marker not in self.was_read:
+            self.excused["an exact copy of an object that was removed before any read"] += 1
+        else:
+            super()._check_is_ours(thing, seen)
 
 
 class HistoryWithCopies(History):
