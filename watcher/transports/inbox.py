@@ -77,8 +77,11 @@ class InboxTransport(Transport[InboxStep, InboxTarget]):
         if contents.refusal:
             message = f"the inbox turned away a request that {contents.refusal}, {_NOT_TO_BLAME}"
             raise Stopped(Reason.PROBE_ERROR, message)
-        request = Request("INBOX", f"webhooks that hold {marker}")
-        for reply in contents.messages or [Reply()]:
+        for number, reply in enumerate(contents.messages or [Reply()], 1):
+            total = len(contents.messages)
+            request = Request(
+                "INBOX", f"webhook {number} of {total}" if total else "no webhook yet"
+            )
             draft.seen.append(watch.exchange(request, Reached.ANSWERED, reply=reply))
 
 
