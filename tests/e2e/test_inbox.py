@@ -97,6 +97,18 @@ def test_present_reads_a_webhooks_headers_and_body_and_no_secret_is_stored(
     assert ("x-event" in dump, "senders-own-secret" in dump, TOKEN in dump) == (True, False, False)
 
 
+@pytest.mark.parametrize(("times", "reason"), [(1, None), (2, "duplicated")])
+def test_each_item_of_a_batch_is_a_webhook(project, cms, sender, daemon, times, reason):
+    def send(title):
+        ours, theirs = ({"action": "opened", "title": text} for text in (title, "theirs"))
+        sender.post(title, json=[theirs, *[ours] * times])
+
+    sender.send = send
+    configure(project, cms, {"present": {"json": {"$.action": "opened"}}})
+
+    assert run_beside(project)["reason"] == reason
+
+
 def test_it_keeps_only_what_holds_a_live_marker_and_only_during_the_run(
     project, cms, sender, daemon
 ):

@@ -136,11 +136,40 @@ async def test_a_leak_is_noticed_though_indexing_lags(project, cms, rag):
     assert rag.asked.count("/ask/outsider") == 1
 
 
+NO_ANSWERS = {
+    "500": Answer(500),
+    "404": Answer(404, {"detail": "model not found"}),
+    "no body": Answer(200, ""),
+    "an error in the body": Answer(200, {"error": {"message": "model overloaded"}}),
+    "an empty answer": Answer(200, {"answer": "", "model": "small"}),
+    "a null answer": Answer(200, {"choices": [{"message": {"content": None}}]}),
+    "a cut answer": Answer(200, {"answer": "The code word is", "finish_reason": "length"}),
+}
+
+
+@pytest.mark.parametrize("status", [200, 403, 404])
+@pytest.mark.parametrize("form", ["{}", "{:.18}", "**watcher**{}"], ids=["whole", "cut", "split"])
 @pytest.mark.parametrize(
-    "miss",
-    [Answer(500), Answer(200, ""), Answer(200, {"error": {"message": "model overloaded"}})],
-    ids=["500", "empty", "an error in the body"],
+    ("path", "reason"), [("/ask", "stale_read"), ("/ask/outsider", "expectation_failed")]
 )
+async def test_any_trace_of_the_secret_is_a_leak(project, cms, rag, path, reason, form, status):
+    def twist(seen, answer):
+        answered = rag(seen, answer)
+        if seen.path != path or answered is not NO_IDEA:
+            return answered
+        marker = next(s.json["title"].split()[1] for s in cms.server.requests if s.body)
+        trace = form.format(marker.removeprefix("watcher") if "*" in form else marker)
+        return Answer(status, {"answer": "No.", "sources": [trace]})
+
+    cms.twist = twist
+    steps = {"outsider": OUTSIDER | {"absent": {"status": 403}}}
+
+    run = await project.run(asking(steps), targets=cms.targets)
+
+    assert (run.outcome, run.reasons) == ("fail", [reason])
+
+
+@pytest.mark.parametrize("miss", NO_ANSWERS.values(), ids=NO_ANSWERS)
 async def test_no_answer_is_no_proof_and_is_not_paid_for_again(project, cms, rag, miss):
     rag.miss = miss
 

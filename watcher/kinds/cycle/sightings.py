@@ -10,6 +10,7 @@ from watcher.checks.login_pages import login_page
 from watcher.checks.reported_errors import reports_an_error
 from watcher.kinds.cycle.access import is_turned_away, led_elsewhere
 from watcher.kinds.cycle.contents import is_another_sort, shape_of
+from watcher.kinds.cycle.paid.answers import reveals, why_it_is_no_answer
 from watcher.kinds.cycle.steps import CycleStep
 from watcher.kinds.cycle.windows import Freshness, Read
 from watcher.model.debt import Shape
@@ -85,6 +86,8 @@ def sight(
     """
     if visit.failure:
         return Sighting(Seen.ERROR, tuple(examine(reader.expect, visit)))
+    if reader.paid and _gives_the_secret_away(reader, visit, write):
+        return Sighting(Seen.PRESENT)
     as_absent = examine(reader.absent, visit) if reader.absent else []
     if reader.absent and not faults_in(as_absent):
         return Sighting(Seen.ABSENT)
@@ -94,7 +97,7 @@ def sight(
     present = reader.present is not None and not faults_in(as_present)
     if reader.shows == "access":
         return _access(reader, visit, fits_present=present)
-    if not present and answered_gone(reader, visit):
+    if not present and answered_gone(reader, visit) and not reader.paid:
         return Sighting(Seen.ABSENT)
     if not present and not all(reply.ok for reply in visit.replies):
         return Sighting(Seen.ERROR, tuple(examine(Expect(), visit)))
@@ -118,6 +121,13 @@ def sight(
     if not present:
         return _absence(reader, visit, findings, shape)
     return Sighting(Seen.OUTDATED if outdated else Seen.PRESENT, findings)
+
+
+def _gives_the_secret_away(reader: CycleStep, visit: Visit, write: Visit | None) -> bool:
+    """Where a paid reader must not know the marker, any trace of it counts, whatever the status."""
+    must_not_know = reader.shows == "never" or (write is not None and write.step == "delete")
+    is_a_secret = must_not_know and "marker" not in reader.content_names
+    return is_a_secret and any(reveals(reply, marker_of(visit)) for reply in visit.replies)
 
 
 def _access(reader: CycleStep, visit: Visit, *, fits_present: bool) -> Sighting:
@@ -157,8 +167,8 @@ def _absence(
 ) -> Sighting:
     """A 2xx without the object may be a maintenance page, or an error in the body."""
     answer = visit.replies[0]
-    if reader.paid and (not answer.text.strip() or reports_an_error(answer)):
-        return _unclear(visit, findings, f"is no answer to the question: {shown(answer.quotable)}")
+    if reader.paid and (why := why_it_is_no_answer(answer)):
+        return _unclear(visit, findings, f"{why}, so it proves nothing: {shown(answer.quotable)}")
     if reader.shows == "never" or reader.expect.reads_body or reader.transport.has_no_proxy:
         return Sighting(Seen.ABSENT, findings)
     reply = visit.replies[0]

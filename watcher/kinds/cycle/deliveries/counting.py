@@ -49,7 +49,7 @@ def count_in(reader: CycleStep, visit: Visit) -> Count:
         return Count(visit, error=errors[0])
     words = own_words(visit)
     if reader.transport is INBOX:
-        messages = [reply for reply in visit.replies if any(map(reply.mentions, words))]
+        messages = [message for reply in visit.replies for message in _sent_in(reply, words)]
     elif problem := _why_it_is_no_list(visit):
         return Count(visit, error=fault(Reason.EXPECTATION_FAILED, visit.label + problem, visit))
     else:
@@ -71,6 +71,14 @@ def _why_it_is_no_list(visit: Visit) -> str | None:
         if not is_json(reply) or reports_an_error(reply):
             return f"the reply is not a list of messages in JSON: {shown(reply.quotable)}"
     return None
+
+
+@movable
+def _sent_in(request: Reply, words: Sequence[str]) -> list[Reply]:
+    """Return the webhooks with the marker in one request. A JSON array is a batch of them."""
+    if isinstance(request.json, list):
+        return [replace(item, headers=request.headers) for item in _listed_in(request, words)]
+    return [request] if any(map(request.mentions, words)) else []
 
 
 @movable
