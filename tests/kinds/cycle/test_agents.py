@@ -182,6 +182,14 @@ async def test_letter_case_and_punctuation_around_the_title_do_not_matter(
     )
 
 
+async def test_a_ticket_with_the_bare_marker_as_its_title_is_not_deleted(project, cms, assistant):
+    assistant.act = lambda title: assistant.add(title.removeprefix("canary "))
+
+    run = await project.run(asking(), targets=cms.targets)
+
+    assert (run.reason, writes(cms)) == ("write_lost", [])
+
+
 async def test_a_subtask_is_part_of_its_task(project, cms, assistant):
     def twist(seen, answer):
         if seen.method == "DELETE":

@@ -13,6 +13,7 @@ from watcher.kinds.cycle.contents import is_page, without_sidebars
 from watcher.kinds.cycle.revisits.settings import AWKWARD_PATTERN
 from watcher.kinds.cycle.rows import KeyPath, leaves_of, marked_leaves
 from watcher.kinds.cycle.sightings import words_of
+from watcher.model.debt import ANY_MARKER
 from watcher.model.evidence import NOT_JSON, Reply
 
 _MOST_TEXTS = 10
@@ -60,9 +61,11 @@ def sent_texts(templates: Sequence[tuple[str, str]], values: Values) -> set[str]
 def is_as_asked(text: str, sent: Collection[str]) -> bool:
     """Return whether a text is word for word in a request to an agent, as a title would be.
 
-    A whole instruction does not count, since a log or a complaint may quote it.
+    Neither a whole instruction nor the bare marker counts, since a ticket may quote them.
     """
     text, wholes = text.strip(_PUNCTUATION), (whole.strip(_PUNCTUATION) for whole in sent)
+    if ANY_MARKER.fullmatch(text):
+        return False
     return any(text in whole and (text != whole or len(text.split()) <= _TITLE) for whole in wholes)
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
-from watcher.kinds.cycle.copies import Duplicate, Row
+from watcher.kinds.cycle.copies import Duplicate
+from watcher.kinds.cycle.marked_rows import Row
 from watcher.kinds.cycle.objects.layout import ObjectLayout
 from watcher.kinds.cycle.objects.record import CopyFound, LostAmongCopies, ObjectEvent
 from watcher.kinds.cycle.replies import id_in_rows

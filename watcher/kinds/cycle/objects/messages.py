@@ -155,8 +155,8 @@ def in_other_words(situation: Situation) -> Failure | None:
     message = (
         f"the agent made no object with the very text that it was asked for. {name_of(search)} "
         f"shows the marker only in other words{_ids_with_the_marker(situation)}. That may be "
-        "someone else's object, so it is not deleted. Look at it, and tell the agent to copy the "
-        "text exactly"
+        "someone else's object, so it is not deleted. Look at it, and tell the agent to copy a "
+        'title like "canary {{ marker }}" exactly'
     )
     return Failure(Reason.WRITE_LOST, message)
 
