@@ -4,7 +4,7 @@
 #   watcher run -c probes/documents.yaml
 #
 # Each run uploads one document with a secret in it, asks for the secret, and deletes the document.
-# A healthy run asks eight questions, which may cost money. See docs/documents.md.
+# A healthy run asks eleven questions, which may cost money. See docs/documents.md.
 
 targets:
   document-owner:

@@ -149,12 +149,12 @@ def config_with_search(shape="flat"):
     return config
 
 
-def test_the_manuals_cycle_passes_with_eight_questions_a_run(project, start_assistant):
+def test_the_manuals_cycle_passes_with_eleven_questions_a_run(project, start_assistant):
     assistant = start_assistant()
 
     assert verdicts(project, 5) == [PASSED] * 5
 
-    assert assistant.questions() == {"owner": 5 * 5, "outsider": 5 * 3}
+    assert assistant.questions() == {"owner": 5 * 5, "outsider": 5 * 6}
     assert assistant.chunks() == THEIR_CHUNKS
     check_is_proven(project)
 
@@ -177,7 +177,7 @@ def test_vectors_that_outlive_their_document_are_a_stale_read(project, start_ass
     # The manual allows at most nine questions after the delete.
     questions = assistant.questions()
     assert 2 + 1 <= questions["owner"] <= 2 + 9
-    assert questions["outsider"] == 3
+    assert questions["outsider"] == 6
     assert len(assistant.chunks()) == len(THEIR_CHUNKS) + 1
 
 
@@ -186,7 +186,7 @@ def test_a_query_without_the_tenant_filter_is_a_leak(project, start_assistant):
 
     assert verdicts(project, 3) == [("fail", ["expectation_failed"])] * 3
 
-    assert assistant.questions()["outsider"] == 3, "one answer with the secret decides a run"
+    assert assistant.questions()["outsider"] == 3 * (1 + 3), "one leak ends the first questions"
     assert assistant.chunks() == THEIR_CHUNKS
 
 

@@ -93,8 +93,8 @@ async def _contents(session: Session[InboxTarget], marker: str, until: float) ->
     while contents := await session.inbox.contents(inbox, marker, asked_at := clock.elapsed()):
         if not contents.is_served or contents.listened_until is None:
             message = (
-                "no daemon was listening at this inbox when the run began. Run `watcher serve` "
-                "with the same database, and with this target in its config"
+                "no daemon has been listening at this inbox for the whole run. Run `watcher "
+                "serve` with the same database, and with this target in its config"
             )
             raise Stopped(Reason.PROBE_ERROR, message)
         if contents.listened_until >= until:

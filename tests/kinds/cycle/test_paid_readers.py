@@ -54,13 +54,13 @@ def asking(steps=None, **settings):
     return readme(usual | (steps or {}), **settings)
 
 
-async def test_a_healthy_run_asks_eight_questions_and_says_how_sure_it_is(project, cms, rag):
+async def test_a_healthy_run_asks_eleven_questions_and_says_how_sure_it_is(project, cms, rag):
     bench = Bench(project).set({"targets": cms.targets}, **asking())
 
     test = await bench.proven()
 
     assert bench.last.outcome == "pass"
-    assert rag.asked == ["/ask"] * 2 + ["/ask/outsider"] * 3 + ["/ask"] * 3
+    assert rag.asked == ["/ask"] * 2 + ["/ask/outsider"] * 3 + ["/ask"] * 3 + ["/ask/outsider"] * 3
     assert "1 of 1 test answer" in bench.last.summary
     assert "about 1 run in 10" in bench.last.summary
     assert catchers(test)["outsider shows the object"]
@@ -74,7 +74,7 @@ def test_its_runs_grow_surer_and_never_ask_about_an_older_document(project, cms,
 
     assert "3 of 3 test answers" in summaries[-1]
     assert "about 1 run in 35" in summaries[-1]
-    assert len(rag.asked) == 3 * 8
+    assert len(rag.asked) == 3 * 11
     assert len({seen.json["q"] for seen in cms.server.requests if seen.path == "/ask"}) == 3
 
 
@@ -133,12 +133,23 @@ async def test_a_leak_is_noticed_though_indexing_lags(project, cms, rag):
 
     assert (run.outcome, run.reason) == ("fail", "expectation_failed")
     assert "must never see" in run.summary
-    assert rag.asked.count("/ask/outsider") == 1
+    assert rag.asked[:5] == ["/ask"] * 4 + ["/ask/outsider"]
+
+
+async def test_a_document_that_leaks_only_once_it_is_deleted_is_noticed(project, cms, rag):
+    def twist(seen, answer):
+        rag.leaks = bool(count(cms, "DELETE"))
+        return NO_IDEA if rag.leaks and seen.path == "/ask" else rag(seen, answer)
+
+    cms.twist, rag.forgets = twist, False
+
+    assert (await project.run(asking(), targets=cms.targets)).reasons == ["expectation_failed"]
 
 
 NO_ANSWERS = {
     "500": Answer(500),
     "404": Answer(404, {"detail": "model not found"}),
+    "a page": Answer(200, "<html><body>Back soon</body></html>"),
     "no body": Answer(200, ""),
     "an error in the body": Answer(200, {"error": {"message": "model overloaded"}}),
     "an empty answer": Answer(200, {"answer": "", "model": "small"}),
@@ -176,7 +187,7 @@ async def test_no_answer_is_no_proof_and_is_not_paid_for_again(project, cms, rag
     run = await project.run(asking(), targets=cms.targets)
 
     assert run.outcome == "fail"
-    assert rag.asked == ["/ask", "/ask", "/ask/outsider", "/ask"]
+    assert rag.asked == ["/ask", "/ask", "/ask/outsider", "/ask", "/ask/outsider"]
 
 
 async def test_a_streamed_answer_is_joined(project, cms, rag):
@@ -198,25 +209,25 @@ async def test_a_streamed_answer_is_joined(project, cms, rag):
 
 
 async def test_nothing_is_created_for_a_run_that_the_budget_cannot_pay(project, cms, rag):
-    project.write({"targets": cms.targets, "probes": [asking(budget={"requests_per_day": 20})]})
+    project.write({"targets": cms.targets, "probes": [asking(budget={"requests_per_day": 30})]})
 
     reasons = [(await project.run()).reason for _ in range(4)]
 
     assert reasons == [None, None, "budget_spent", "budget_spent"]
-    assert (len(rag.asked), count(cms, "DELETE")) == (16, 2)
+    assert (len(rag.asked), count(cms, "DELETE")) == (22, 2)
 
 
 async def test_the_budget_is_never_exceeded_and_the_document_is_still_deleted(project, cms, rag):
     rag.knows = lambda n: n > 2
 
-    run = await project.run(asking(budget={"requests_per_day": 8}), targets=cms.targets)
+    run = await project.run(asking(budget={"requests_per_day": 11}), targets=cms.targets)
 
-    assert (run.reason, len(rag.asked), cms.things) == ("budget_spent", 8, THEIRS)
+    assert (run.reason, len(rag.asked), cms.things) == ("budget_spent", 11, THEIRS)
 
 
 async def test_questions_that_were_not_asked_are_refunded(project, cms, rag):
     rag.knows = lambda n: n > 3
-    await project.run(asking(budget={"requests_per_day": 11}), targets=cms.targets)
+    await project.run(asking(budget={"requests_per_day": 14}), targets=cms.targets)
 
     assert (await project.run()).outcome == "pass"
 
@@ -233,7 +244,7 @@ def test_validate_gives_the_most_that_a_day_can_cost(project, cms):
 
     [probe] = project.json("validate")
 
-    assert probe["paid_requests_per_day"] == 24 * (4 + 3 + 3)
+    assert probe["paid_requests_per_day"] == 24 * (4 + 3 + 3 + 3)
 
 
 @pytest.mark.parametrize("after", ["create", "update", "delete", ""])
@@ -264,7 +275,7 @@ MISTAKES = {
     "a paid delete": (asking({"delete": {"paid": True}}), "the clean-up needs"),
     "listed twice": (asking(order=["create", "read", "ask", "ask", "delete", "read"]), "once for"),
     "a budget for nothing": (readme(budget={"requests_per_day": 9}), "`paid: true`"),
-    "a budget below one run": (asking(budget={"requests_per_day": 7}), "sends 8 paid requests"),
+    "a budget below one run": (asking(budget={"requests_per_day": 7}), "sends 11 paid requests"),
 }
 
 

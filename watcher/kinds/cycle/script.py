@@ -156,7 +156,6 @@ class CycleScript(Sampled):
         warm = twice([name for name in early if name not in paid | never])
         update = ["update", *twice(readers)] if "update" in self.steps else []
         last = sorted(readers, key=lambda name: (not self.steps[name].source, name not in early))
-        last = [name for name in last if name not in paid & never]
         return [*warm, "create", *twice(readers), *update, "delete", *last]
 
     @cached_property

@@ -4,6 +4,7 @@ import re
 
 from watcher.checks.bounds import movable
 from watcher.checks.reported_errors import reports_an_error
+from watcher.kinds.cycle.contents import is_page
 from watcher.kinds.cycle.rows import leaves_of
 from watcher.model.evidence import Reply
 
@@ -24,6 +25,8 @@ def why_it_is_no_answer(reply: Reply) -> str | None:
     answers = [leaf for path, leaf in leaves_of(reply.json) if _ANSWER_FIELDS & set(path[-1:])]
     if not reply.text.strip() or (answers and all(leaf in ("", None) for leaf in answers)):
         return "has an empty answer"
+    if is_page(reply):
+        return "is a web page, which may be a maintenance notice"
     if reports_an_error(reply):
         return "reports an error"
     return "was cut off at its token limit" if any(map(_WAS_CUT.search, reply.parts)) else None

@@ -76,7 +76,7 @@ def how_sure(hits: Mapping[str, Hits], all_series: Iterable[Series]) -> Iterator
         is_clean = all(sighting.seen is Seen.ABSENT for _, sighting in series.seen)
         answers = counted(len(series.seen), "answer")
         if series.step.shows == "never" and is_clean:
-            yield f"{series.who} did not reveal the document in {answers}"
+            yield f"{series.who} did not get the document in {answers} after {series.after}"
         elif series.after == "delete" and series.reads[-1].freshness is Freshness.FRESH:
             found, asked = hits.get(series.reader, (0, 0))
             unseen = _chance_of_missing(series.stale.confirm, found, asked)
