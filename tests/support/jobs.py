@@ -43,7 +43,7 @@ class Watch:
 
     async def judge(self, *, manual=False):
         clock = SimpleNamespace(now=lambda: self.now)
-        context = SimpleNamespace(clock=clock, inbox=self, state=self.state, manual=manual)
+        context = SimpleNamespace(clock=clock, pings=self, state=self.state, manual=manual)
         return KIND.judge(self.probe, await KIND.observe(self.probe, context))
 
     async def look(self):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.project import ROOT
 
 # The first acts as it is imported, and the others run in environments of their own.
-APART = ("benchmarks/__main__.py", "real/convert_model.py", "real/gradio_app.py")
+APART = ("benchmarks/__main__.py", "real/convert_model.py", "real/gradio_app.py", "real/rag_app.py")
 MODULES = [
     ".".join(file.relative_to(ROOT).with_suffix("").parts)
     for folder in ("tools", "tests/real", "tests/soak")

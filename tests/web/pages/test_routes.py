@@ -47,7 +47,8 @@ async def test_every_link_leads_somewhere_safe_under_a_prefix_and_shows_no_secre
 
 async def test_no_ping_token_can_take_a_route_and_with_it_the_need_for_a_password(watch):
     paths = [route.path for route in application(None, Access()).routes]
-    tokens = {"demo", *(path.split("/")[1] for path in paths)} - {"", "{path:path}"}
+    with_their_own_tokens = {"{path:path}", "inbox"}
+    tokens = {"demo", *(path.split("/")[1] for path in paths)} - {"", *with_their_own_tokens}
     jobs = [JOB | {"name": f"job{n}", "token": token} for n, token in enumerate(tokens)]
     watched = await watch(*jobs, JOB | {"token": "unreserved"}, access=Access("right"))
     for token in tokens - {"healthz", "readyz"}:
@@ -55,6 +56,12 @@ async def test_no_ping_token_can_take_a_route_and_with_it_the_need_for_a_passwor
         assert (await watched.get(f"/ping/{token}")).text == "OK"
     assert (await watched.get("/unreserved")).text == "OK"
     assert (await watched.get("/")).status == 401
+
+
+async def test_a_ping_token_that_begins_like_an_inboxs_address_still_works(watch):
+    watched = await watch(JOB | {"token": "inbox/nightly"}, access=Access("right"))
+
+    assert (await watched.get("/inbox/nightly")).text == "OK"
 
 
 async def test_a_browser_gets_errors_as_pages_and_everyone_else_as_json(watch):
