@@ -268,6 +268,17 @@ async def test_a_sweep_deletes_the_copies_that_a_run_could_not(project, cms):
     assert (cms.things, await leftovers(project)) == (THEIRS, [])
 
 
+async def test_a_pass_with_fewer_repeats_proves_nothing_about_more(project, cms):
+    Orders(cms)
+    bench = Bench(project).set({"targets": cms.targets}, **retried())
+    await bench.proven()
+
+    bench.set(**retried({"repeat": 3}))
+
+    assert "today's `repeat`" in bench.replay()["summary"]
+    assert bench.selftest().result != "proven"
+
+
 async def test_a_kept_object_is_created_only_once(project, cms):
     Orders(cms)
 

@@ -22,6 +22,7 @@ from watcher.kinds.cycle.duplicates import with_a_copy
 from watcher.kinds.cycle.evidence import CycleEvidence
 from watcher.kinds.cycle.excerpts import Excerpts
 from watcher.kinds.cycle.judge import judge
+from watcher.kinds.cycle.repeats import lacks_repeats
 from watcher.kinds.cycle.revisits.defects import revisit_defects
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import Seen, answered_gone, sight
@@ -207,6 +208,8 @@ def unobserved(probe: CycleProbe, evidence: CycleEvidence, changed: Collection[s
     judged = [visit for visit in evidence.visits if visit.role is not Role.CLEANUP]
     if "steps" in changed and (names := unwatched(probe, list(watches_in(probe, judged)))):
         return f"{names[0]} was not read for as long as today's `delivered` asks"
+    if "steps" in changed and lacks_repeats(probe, judged):
+        return "create was not sent as often as today's `repeat` asks"
     verdict = judge(probe, evidence)
     first = {visit.step: visit.address for visit in reversed(evidence.visits)}
     once = (v for v in evidence.visits if v.role is Role.LISTED and v.address == first[v.step])

@@ -11,6 +11,7 @@ from itertools import groupby
 
 from watcher.checks.mutation.narrowing import with_fields
 from watcher.kinds.cycle.evidence import CycleEvidence
+from watcher.kinds.cycle.repeats import REPEATED_CREATE
 from watcher.kinds.cycle.series import series_of
 from watcher.kinds.cycle.settings import CycleProbe
 from watcher.kinds.cycle.sightings import Seen
@@ -42,7 +43,7 @@ class Excerpts:
         """The readers of which some read was an error that the run could overlook."""
         witnesses = {series.reader for series in every if series.showing}
         timed = (series for series in every if series.after and series.step.shows != "never")
-        self._always = {*WRITES, *map(done_of, WRITES)}
+        self._always = {*WRITES, REPEATED_CREATE, *map(done_of, WRITES)}
         for _, group in groupby(timed, key=lambda series: id(series.write)):
             measured = (Measured.of(s, evidence.memory, s.reader in witnesses) for s in group)
             self._always.update([each.series.reader for each in measured if each.followed][:2])

@@ -17,7 +17,7 @@ from watcher.kinds.cycle.duplicates import about_one_object, duplication_in
 from watcher.kinds.cycle.evidence import CycleEvidence, CycleMemory
 from watcher.kinds.cycle.objects.messages import answer_in_words
 from watcher.kinds.cycle.paid import verdicts as paid
-from watcher.kinds.cycle.repeats import REPEATED_CREATE, examine_repeat
+from watcher.kinds.cycle.repeats import REPEATED_CREATE, examine_repeat, lacks_repeats
 from watcher.kinds.cycle.revisits import findings as revisits
 from watcher.kinds.cycle.series import Series, series_of
 from watcher.kinds.cycle.settings import CycleProbe
@@ -55,6 +55,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
     erred |= any(watch.standing is Standing.UNKNOWN for watch in watches)
     unsent = Counter(probe.sequence) - Counter(v.step for v in visits if v.role is Role.LISTED)
     unsent.update(deliveries.unwatched(probe, watches))
+    unsent.update(["create"] if lacks_repeats(probe, visits) else [])
     # Where the run fails anyway, these follow from that. By themselves they are the probe's fault.
     is_lost = probe.is_by_agent and any(each.reason == Reason.WRITE_LOST for each in faults)
     is_explained = evidence.interrupted or duplication or is_lost
@@ -63,20 +64,7 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         notes += [gap for gap, told in gaps if told and gap not in (evidence.leftover or "")]
     else:
         faults += [fault(Reason.PROBE_ERROR, gap, at=math.inf) for gap, _ in gaps]
-    if evidence.leftover is not None:
-        why = evidence.leftover
-        for told in faults:
-            why = why.replace(f"{told.message}. ", "")
-        message = f"{evidence.marker} may be left on the target: {why}"
-        faults.append(fault(Reason.CLEANUP_FAILED, message, at=math.inf))
-    if evidence.unconfirmed and not evidence.interrupted and not any(f.fails for f in faults):
-        message = f"the deletion of {evidence.marker} is not confirmed: {evidence.possible}"
-        faults.append(fault(evidence.unconfirmed, message, at=math.inf))
-    elif evidence.possible is not None:
-        notes.append(f"{evidence.marker} is listed as a possible leftover: {evidence.possible}")
-    if evidence.has_left_copies:
-        where = f"`watcher cleanup` lists it under {evidence.marker}"
-        notes.append(f"the watcher does not delete a copy that may be someone else's, and {where}")
+    faults += _about_what_is_left(evidence, faults, notes)
     faults += revisits.revisit_faults(evidence)
     notes += revisits.revisit_notes(evidence)
     memory = revisits.remember_revisits(next_memory(probe, evidence, all_series, windows), evidence)
@@ -100,6 +88,34 @@ def judge(probe: CycleProbe, evidence: CycleEvidence) -> Verdict:
         notes=(*notes, *(f"warning: {each}" for each in warnings)),
         memory=memory.dump(exclude_defaults=True),
     )
+
+
+def _about_what_is_left(
+    evidence: CycleEvidence, faults: list[Fault], notes: list[str]
+) -> list[Fault]:
+    """Return the faults of the clean-up, and add to `notes` what it has only to mention."""
+    found, marker = [], evidence.marker
+    if evidence.leftover is not None:
+        why = evidence.leftover
+        for told in faults:
+            why = why.replace(f"{told.message}. ", "")
+        message = f"{marker} may be left on the target: {why}"
+        found.append(fault(Reason.CLEANUP_FAILED, message, at=math.inf))
+    has_failed = any(each.fails for each in (*faults, *found))
+    if evidence.unconfirmed and not evidence.interrupted and not has_failed:
+        message = f"the deletion of {marker} is not confirmed: {evidence.possible}"
+        found.append(fault(evidence.unconfirmed, message, at=math.inf))
+    elif evidence.possible is not None:
+        notes.append(f"{marker} is listed as a possible leftover: {evidence.possible}")
+    if evidence.has_left_copies:
+        message = (
+            f"a copy may be someone else's, so `watcher cleanup` only lists it, under {marker}"
+        )
+        if has_failed:
+            notes.append(message)
+        else:
+            found.append(fault(Reason.DUPLICATED, message, at=math.inf))
+    return found
 
 
 def _warnings(

@@ -65,3 +65,8 @@ def examine_repeat(create: CycleStep, visit: Visit) -> Iterator[Finding]:
         is_expected = create.meaning(reply).is_rejection
     if not is_expected:
         yield from (Finding(None, found) for found in faults_in(examine(Expect(), visit)))
+
+
+def lacks_repeats(probe: CycleScript, visits: Sequence[Visit]) -> bool:
+    """Return whether create was sent less often than `repeat` says, so that nothing is proven."""
+    return sum(visit.step == REPEATED_CREATE for visit in visits) < probe.steps["create"].repeat - 1
