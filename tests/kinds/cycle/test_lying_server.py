@@ -59,6 +59,18 @@ async def test_a_history_that_is_too_rare_for_the_first_hundred(project, monkeyp
     await play(project, [seed])
 
 
+RARE_WITH_COPIES = {
+    "a quotation has our old id, beside a late copy": 538,
+    "find is mistyped, and answers 404": 714,
+}
+
+
+@pytest.mark.parametrize("seed", RARE_WITH_COPIES.values(), ids=RARE_WITH_COPIES)
+async def test_a_rare_history_with_copies(project, monkeypatch, seed):
+    without_real_time(monkeypatch)
+    await play(project, [seed], HistoryWithCopies)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
 async def test_the_simulation_fails_without_any_one_rule(project, monkeypatch, rule):

@@ -41,8 +41,10 @@ class Copier(Liar):
         self.to_a_repeat, self.copies_unasked = "replay", False
 
     def begin(self, requests=None):
+        if self.is_dead:  # what a killed watcher had just read may not have been stored
+            self.was_read = self.was_read_earlier
         super().begin(requests)
-        self.hidden = {}
+        self.hidden, self.was_read_earlier = {}, set(self.was_read)
 
     def _create(self, kind, inside, fields, here):
         marker = fields["title"].split()[1]
@@ -63,8 +65,8 @@ class Copier(Liar):
 
     def _answer(self, seen):
         answer = super()._answer(seen)
-        if seen.method == "GET" and self.is_heard:
-            self.was_read |= {t.marker for t in self.ours() if t.marker in str(answer.body)}
+        if seen.method == "GET" and self.is_heard and "/things" in seen.path:
+            self.was_read |= {t.marker for t in self._originals() if t.marker in str(answer.body)}
         if seen.method != "GET" or not seen.path.endswith("/things") or answer.status != 200:
             return answer
         lagging = {thing.id for thing, reads in self.hidden.items() if reads > 0}
@@ -73,9 +75,15 @@ class Copier(Liar):
             thing.seemed_deleted = True  # no client can know of it until a later search
         return Answer(200, [row for row in answer.body if row["id"] not in lagging])
 
+    def _originals(self):
+        """A parent has the marker too, but tells nothing about which thing is ours."""
+        return [thing for thing in self.ours() if thing.kind == "things"]
+
     def _check_is_ours(self, thing, seen):
         marker = thing.fields["title"].removeprefix("canary ")
-        is_orphan = marker in self.copied and marker not in {ours.marker for ours in self.ours()}
+        is_orphan = marker in self.copied and marker not in {
+            ours.marker for ours in self._originals()
+        }
         if is_orphan and not thing.marker and marker not in self.was_read:
             self.excused["an exact copy of an object that was removed before any read"] += 1
         else:

@@ -147,7 +147,9 @@ class Census:
         def as_sent(row: Row) -> Texts:
             return frozenset(pair for pair in row.texts if pair[1] in sent)
 
-        if own:
+        # Once the run is over, our id may have gone to an object that only quotes our text.
+        is_reused = self._is_later and own and not as_sent(own) and any(map(as_sent, rows))
+        if own and not is_reused:
             # If the server has rewritten what we sent, a copy has been rewritten in the same way.
             value = as_sent(own) or own.texts
             alike = (row for row in rows if row.sort == own.sort and value & row.texts)

@@ -231,11 +231,21 @@ def is_gone(situation: Situation) -> bool:
     may_have_another_id = situation.record.may_have_moved or situation.record.possible_copies
     if may_have_another_id and not searches_show_no_other_id(situation):
         return False
+    if situation.record.possible_copies and not find_is_seen_to_work(situation):
+        return False
     return (
         is_deleted_and_not_found(situation)
         or is_missing_beside_a_control(situation)
         or agent_made_nothing(situation)
     )
+
+
+def find_is_seen_to_work(situation: Situation) -> bool:
+    """Only `find` can rule out copies, and a mistyped one answers 404 whatever there is."""
+    if (search := situation.readings.get("find")) is None:
+        return not situation.layout.ids or "find" not in situation.layout.readers
+    has_succeeded = any(reply.ok for reply in search.visit.replies)
+    return has_succeeded or situation.had_shown(search) or situation.controls.get("find", False)
 
 
 def agent_made_nothing(situation: Situation) -> bool:
