@@ -38,6 +38,12 @@ from watcher.transports.browser.settings import BrowserSettings
 from watcher.transports.failures import Stopped
 from watcher.web.server import CannotListen, listen, parse_address, serving, url_of
 
+_ROLLOUT_SECONDS = 5.0
+"""The deploy is marked this long before it takes effect, as a pipeline marks a rollout's start.
+
+It is longer than the probe's timeout, so even a run that was under way began after the mark.
+"""
+
 
 def demo(
     address: Annotated[
@@ -142,7 +148,8 @@ async def _run_demo(
         deploy = MarkEntry(text=DEPLOY_MARK, probe=trials.by_fault[DEPLOY].case.probe)
 
         def mark_it() -> None:
-            daemon.store.write(partial(incidents.mark, entry=deploy, now=time.time()))
+            began_at = time.time() - _ROLLOUT_SECONDS
+            daemon.store.write(partial(incidents.mark, entry=deploy, now=began_at))
 
         site.faults.when_switched_on(DEPLOY, mark_it)
         with suppress(TimeoutError):
