@@ -18,6 +18,7 @@ from watcher.config.loaded import Config, NoSuchProbe, match_names
 from watcher.config.problems import ConfigError
 from watcher.model.run import Run
 from watcher.service import log_output
+from watcher.settings.label_filter import LabelFilter
 from watcher.store import runs
 from watcher.store.connect import connect
 from watcher.store.database import Database, StoreError
@@ -63,6 +64,13 @@ def open_database(
             yield database
     except StoreError as error:
         raise UsageError(str(error)) from None
+
+
+def label_filter(texts: Iterable[str] | None) -> LabelFilter:
+    try:
+        return LabelFilter.parse(texts or ())
+    except ValueError as error:
+        raise UsageError(f"--label: {error}") from None
 
 
 def choose(names: Iterable[str], patterns: Iterable[str]) -> list[str]:

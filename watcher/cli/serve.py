@@ -55,8 +55,8 @@ def serve(
         raise UsageError("with --no-worker it works no queue; remove that, or --queue")
     try:
         host, port = parse_address(address)
-        access = access_for(host, no_auth)
         config = daemon.prepare_process(path, db, log_format)
+        access = access_for(host, no_auth, has_access_block=config.shared.access is not None)
         with (
             open_database(db, create=True) as database,
             database.serving(),
@@ -67,9 +67,9 @@ def serve(
         raise UsageError(str(error)) from None
 
 
-def access_for(host: str, no_auth: bool) -> Access:
+def access_for(host: str, no_auth: bool, *, has_access_block: bool = False) -> Access:
     token = os.environ.get("WATCHER_TOKEN", "").strip() or None
-    if not is_loopback(host) and not token and not no_auth:
-        advice = "set WATCHER_TOKEN, or pass --no-auth"
+    if not (is_loopback(host) or token or has_access_block or no_auth):
+        advice = "set WATCHER_TOKEN, add an `access` block to the config, or pass --no-auth"
         raise UsageError(f"on {host}, anyone could read evidence and start runs; {advice}")
-    return Access(token, beyond_loopback=not is_loopback(host))
+    return Access(token, beyond_loopback=not is_loopback(host), needs_credentials=has_access_block)

@@ -23,7 +23,9 @@ from watcher.monitoring.promises import Promise, Proof
 from watcher.monitoring.retention import Retention
 from watcher.monitoring.slots import verdict_deadline
 from watcher.monitoring.state import ProbeState
+from watcher.settings.access import AccessSettings
 from watcher.settings.fingerprint import fingerprint, flattened, request_hash
+from watcher.settings.label_filter import LabelFilter
 from watcher.settings.locations import LocationName, ProxyLocation
 from watcher.settings.probe import Probe
 from watcher.settings.step import RESERVED_NAMES
@@ -53,6 +55,7 @@ class Shared(Settings):
     promises: list[Promise] = Field(default_factory=list)
     alert_path: Duration = Field(90.0, description="Allowed from an incident to its page.")
     review: ReviewSettings | None = None
+    access: AccessSettings | None = None
 
     @model_validator(mode="after")
     def _rules_can_fit(self) -> Self:
@@ -165,6 +168,17 @@ class Config:
 
     def probes_of(self, promise: Promise) -> list[Probe]:
         return list(self._promised[promise.name].values())
+
+    def probes_with(self, labels: LabelFilter) -> dict[str, Probe]:
+        return {name: probe for name, probe in self.probes.items() if labels.matches(probe.labels)}
+
+    def promises_with(self, labels: LabelFilter) -> list[Promise]:
+        """Return the promises that rest on at least one of these probes, or all if none is set."""
+        return [
+            promise
+            for promise in self.shared.promises
+            if not labels.is_set or any(labels.matches(p.labels) for p in self.probes_of(promise))
+        ]
 
     def promises_of(self, probe: str) -> list[Promise]:
         return [each for each in self.shared.promises if probe in self._promised[each.name]]

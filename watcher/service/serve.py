@@ -13,8 +13,6 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from starlette.routing import Route
-
 from watcher.base.defaults import DEFAULT_IN_FLIGHT
 from watcher.config.loaded import Config
 from watcher.model.run import Run
@@ -24,6 +22,7 @@ from watcher.service.fleet.options import WorkerOptions
 from watcher.store.database import Database
 from watcher.web.access import Access
 from watcher.web.app import application
+from watcher.web.routes import RoleRoute
 from watcher.web.server import serving, url_of
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ async def running_daemon(
     *,
     max_in_flight: int = DEFAULT_IN_FLIGHT,
     on_run: Callable[[Run], None] = lambda _: None,
-    routes: Sequence[Route] = (),
+    routes: Sequence[RoleRoute] = (),
     worker_options: WorkerOptions | None = None,
 ) -> AsyncIterator[Daemon]:
     url = url_of(listener)

@@ -182,6 +182,19 @@ incidents = _table(
     sqlite_autoincrement=True,
 )
 
+events = _table(
+    "events",
+    _key("id", _SERIAL),
+    _required("at", Double),
+    Column("incident", BigInteger),
+    Column("probe", Text),
+    _required("is_action", Boolean),
+    _required("event", Text),
+    Index("events_by_incident", "incident", "id"),
+    Index("events_by_people", "is_action", "id"),
+    sqlite_autoincrement=True,
+)
+
 deliveries = _table(
     "deliveries",
     _key("topic", Text),

@@ -7,12 +7,13 @@ from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from watcher.monitoring.drift.shown import Shown, out_of_date
+from watcher.settings.access import Role
 from watcher.store import drifts, losses
 from watcher.web.api import backend_of, named_probe
 from watcher.web.incidents_api import body_of
+from watcher.web.routes import RoleRoute
 
 _MOST_BYTES = 500_000
 
@@ -51,4 +52,4 @@ async def _accept(request: Request) -> Response:
     return await backend.store.write(accept)
 
 
-ROUTES = [Route("/api/v1/probes/{name}/accept", _accept, methods=["POST"])]
+ROUTES = [RoleRoute("/api/v1/probes/{name}/accept", _accept, Role.OPERATOR, methods=["POST"])]

@@ -7,14 +7,15 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from watcher.base.time import timestamp
 from watcher.reports.coverage import smallest_changes
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.access import Role
 from watcher.settings.probe import Probe
 from watcher.store import runs, triggers
 from watcher.web.backend import Backend
+from watcher.web.routes import RoleRoute
 
 MAX_PAGE = 1000
 
@@ -113,10 +114,10 @@ async def _coverage(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/api/v1/coverage", _coverage),
-    Route("/api/v1/probes", _probes),
-    Route("/api/v1/probes/{name}", _probe),
-    Route("/api/v1/probes/{name}/trigger", _trigger, methods=["POST"]),
-    Route("/api/v1/runs", _runs),
-    Route("/api/v1/runs/{id}", _run),
+    RoleRoute("/api/v1/coverage", _coverage, Role.VIEWER),
+    RoleRoute("/api/v1/probes", _probes, Role.VIEWER),
+    RoleRoute("/api/v1/probes/{name}", _probe, Role.VIEWER),
+    RoleRoute("/api/v1/probes/{name}/trigger", _trigger, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/runs", _runs, Role.VIEWER),
+    RoleRoute("/api/v1/runs/{id}", _run, Role.VIEWER),
 ]

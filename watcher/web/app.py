@@ -13,16 +13,17 @@ from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
 
 from watcher.reports.metrics import Exposition
+from watcher.settings.access import Role
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
 from watcher.web import accept_api, api, inbox, incidents_api, pages, pings, review
-from watcher.web.access import Access, Guard, SafeHeaders
+from watcher.web.access import Access, Guard, SafeHeaders, wants_a_page
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
 from watcher.web.pages.rendering import page
+from watcher.web.routes import Open, RoleRoute
 
 _SCRAPES = ThreadPoolExecutor(2, "metrics")
 """Its own, so that a scrape waits for no page, reload or file."""
@@ -68,8 +69,9 @@ async def _refusal(request: Request, error: Exception) -> Response:
         error = HTTPException(404, str(error))
     elif not isinstance(error, HTTPException):
         error = HTTPException(503, "the store is not available")
-    status, wants_page = error.status_code, "text/html" in request.headers.get("accept", "")
-    if not wants_page or request.url.path.startswith("/api/"):
+    status, caller = error.status_code, request.scope.get("caller")
+    # The page has the watcher's menu and needs its style sheet, which only viewers may see.
+    if not (wants_a_page(request) and caller and caller.has(Role.VIEWER)):
         return JSONResponse({"error": error.detail}, status, error.headers)
     words = {"code": status, "phrase": HTTPStatus(status).phrase, "message": error.detail}
     response = page(request, "error.html", status=status, **words)
@@ -77,13 +79,13 @@ async def _refusal(request: Request, error: Exception) -> Response:
     return response
 
 
-def application(backend: Backend, access: Access, routes: Sequence[Route] = ()) -> Starlette:
+def application(backend: Backend, access: Access, routes: Sequence[RoleRoute] = ()) -> Starlette:
     app = Starlette(
         routes=[
-            Route("/metrics", _metrics),
-            Route("/healthz", _healthz),
-            Route("/readyz", _readyz),
-            Route("/-/reload", _reload, methods=["POST", "PUT"]),
+            RoleRoute("/metrics", _metrics, Role.METRICS, Role.VIEWER),
+            RoleRoute("/healthz", _healthz, Open.HEALTH_CHECK),
+            RoleRoute("/readyz", _readyz, Open.HEALTH_CHECK),
+            RoleRoute("/-/reload", _reload, Role.ADMIN, methods=["POST", "PUT"]),
             *api.ROUTES,
             *accept_api.ROUTES,
             *incidents_api.ROUTES,

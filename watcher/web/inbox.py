@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Match, Route
+from starlette.routing import Match
 from starlette.types import Scope
 
 from watcher.base.redaction import secrets_in_reply
@@ -20,6 +20,7 @@ from watcher.store import inbox as stored
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
 from watcher.web.ping_limit import TokenBuckets
+from watcher.web.routes import Open, RoleRoute
 
 LARGEST = 5_000_000
 BURST, A_SECOND = 1000, 100
@@ -92,7 +93,7 @@ async def _body_of(request: Request) -> bytes | None:
     return None
 
 
-class _InboxRoute(Route):
+class _InboxRoute(RoleRoute):
     """Takes only the addresses of the config's inboxes, since a ping's token may begin alike."""
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
@@ -100,6 +101,6 @@ class _InboxRoute(Route):
         return super().matches(scope) if is_ours else (Match.NONE, {})
 
 
-def route() -> Route:
+def route() -> RoleRoute:
     methods = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
-    return _InboxRoute("/inbox/{token:path}", _Receiver().receive, methods=methods)
+    return _InboxRoute("/inbox/{token:path}", _Receiver().receive, Open.OWN_TOKEN, methods=methods)

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from watcher.base.fields import Settings
 from watcher.config.loaded import NoSuchProbe, match_names
@@ -20,9 +19,11 @@ from watcher.monitoring.entries import FaultEntry, MarkEntry, NoteEntry, Silence
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Silence
+from watcher.settings.access import Role
 from watcher.store import incidents, marks, silences
 from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
 from watcher.web.backend import Backend
+from watcher.web.routes import RoleRoute
 
 MAX_BODY = 10_000_000
 _TYPED = ("summary", "ticket", "tickets", "notes", "reason", "changes", "text", "url")
@@ -168,11 +169,14 @@ async def _alertmanager(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/api/v1/incidents", _incidents, methods=["GET", "POST"]),
-    Route("/api/v1/incidents/{id}", _incident),
-    Route("/api/v1/incidents/{id}/{action}", _act, methods=["POST"]),
-    Route("/api/v1/silences", _silences, methods=["GET", "POST"]),
-    Route("/api/v1/silences/{id}", _end_silence, methods=["DELETE"]),
-    Route("/api/v1/marks", _marks, methods=["GET", "POST"]),
-    Route("/api/v1/alertmanager", _alertmanager, methods=["POST"]),
+    RoleRoute("/api/v1/incidents", _incidents, Role.VIEWER),
+    RoleRoute("/api/v1/incidents", _incidents, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/incidents/{id}", _incident, Role.VIEWER),
+    RoleRoute("/api/v1/incidents/{id}/{action}", _act, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/silences", _silences, Role.VIEWER),
+    RoleRoute("/api/v1/silences", _silences, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/silences/{id}", _end_silence, Role.OPERATOR, methods=["DELETE"]),
+    RoleRoute("/api/v1/marks", _marks, Role.VIEWER),
+    RoleRoute("/api/v1/marks", _marks, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/alertmanager", _alertmanager, Role.METRICS, methods=["POST"]),
 ]

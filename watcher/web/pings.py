@@ -3,27 +3,30 @@
 import asyncio
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Match, Route
+from starlette.routing import Match
 from starlette.types import Scope
 
 from watcher.base.redaction import secrets_in_reply
 from watcher.base.text import CUT
 from watcher.config.loaded import Config
 from watcher.model.signals import Event, Signal
+from watcher.settings.access import Role
 from watcher.settings.probe import Probe
 from watcher.web.api import backend_of
+from watcher.web.routes import Open, RoleRoute
 
 _BODY_SECONDS = 10.0
 _OUR_OWN = {
     *("api", "metrics", "healthz", "readyz", "-", "static", "demo"),
-    *("probes", "runs", "incidents", "silences", "coverage", "review", "runbooks"),
+    *("probes", "runs", "incidents", "silences", "coverage", "review", "runbooks", "audit"),
 }
-"""No token can take these paths, and with them their need for WATCHER_TOKEN."""
+"""No token can take these paths, and with them their need for credentials."""
 _ACTION = re.compile(r"start|fail|log|[0-9]{1,9}")
 
 
@@ -94,16 +97,26 @@ async def _body(request: Request, limit: int) -> tuple[bytes, str | None]:
     return bytes(body[: limit - len(CUT.encode())]) + CUT.encode(), why
 
 
-class _PingRoute(Route):
-    """Takes `/ping/…` and bare tokens, and leaves other paths their own 404 or 405."""
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        config, path = scope["app"].state.backend.config, scope["path"]
-        return super().matches(scope) if is_ping(config, path) else (Match.NONE, {})
-
-
 def is_ping(config: Config, path: str) -> bool:
     return path.startswith("/ping/") or parse_address(config, path) is not None
 
 
-ROUTES = [_PingRoute("/{path:path}", _ping, methods=["GET", "HEAD", "POST", "PUT"])]
+def is_ping_by_token(config: Config, path: str) -> bool:
+    """Return whether the path is a ping that needs no other credential, or a mistyped one."""
+    address = parse_address(config, path)
+    return address.probe.ping_is_secret if address else path.startswith("/ping/")
+
+
+class _PingRoute(RoleRoute):
+    """Takes `/ping/…` and bare tokens, and leaves other paths their own 404 or 405."""
+
+    def __init__(self, role: Role | Open, takes: Callable[[Config, str], bool]) -> None:
+        super().__init__("/{path:path}", _ping, role, methods=["GET", "HEAD", "POST", "PUT"])
+        self._takes = takes
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        config, path = scope["app"].state.backend.config, scope["path"]
+        return super().matches(scope) if self._takes(config, path) else (Match.NONE, {})
+
+
+ROUTES = [_PingRoute(Open.OWN_TOKEN, is_ping_by_token), _PingRoute(Role.PING, is_ping)]

@@ -14,8 +14,9 @@ _LIKE_A_UUID = re.compile(r"/[0-9a-f]{8}-[0-9a-f-]{20}", re.IGNORECASE)
 _UNKNOWN = "no heartbeat has this token or name, or what follows it is no action"
 _WHY = {
     400: "its exit status or its rid is not valid",
-    401: "a ping by name needs WATCHER_TOKEN",
-    403: "it looks like a page on another site, or names a host that is not the watcher's",
+    401: "a ping by name needs WATCHER_TOKEN, or a token with the role ping",
+    403: "its token lacks the role ping, it looks like a page on another site, or it names a host "
+    "that is not the watcher's",
     405: "use GET, HEAD, POST or PUT",
     429: "pings are coming too fast",
     503: "the store cannot commit",

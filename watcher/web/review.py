@@ -12,7 +12,6 @@ from urllib.parse import urlencode
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.base.fields import suggest
 from watcher.model.reasons import Layer
@@ -21,11 +20,13 @@ from watcher.monitoring.incidents import Finder, Incident
 from watcher.reports.review.figures import Review, build
 from watcher.reports.review.formats import FORMATS, as_fragment, render
 from watcher.reports.review.period import BadPeriod, Period, period_of, whole_days
+from watcher.settings.access import Role
 from watcher.store import incidents, states
 from watcher.web.api import backend_of, number
 from watcher.web.incidents_api import valid_entry
 from watcher.web.pages.forms import fields_of
 from watcher.web.pages.rendering import page, redirect
+from watcher.web.routes import RoleRoute
 
 _TYPES = {"md": "text/markdown", "json": "application/json"}
 _PRESETS = {
@@ -133,4 +134,7 @@ async def _check_probe(request: Request, name: str | None) -> None:
         raise HTTPException(400, f"probe: there is no probe {name!r}; {hint}")
 
 
-ROUTES = [Route("/review", _review), Route("/review", _record, methods=["POST"])]
+ROUTES = [
+    RoleRoute("/review", _review, Role.VIEWER),
+    RoleRoute("/review", _record, Role.OPERATOR, methods=["POST"]),
+]

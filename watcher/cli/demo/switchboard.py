@@ -7,7 +7,6 @@ from enum import StrEnum
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.cli.demo.trials import Catch, FaultTrial, Trials
 from watcher.demo.cases import DRIFTED
@@ -17,9 +16,11 @@ from watcher.monitoring.detection_time import total
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.state import ProbeState
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.access import Role
 from watcher.web.api import backend_of
 from watcher.web.pages.forms import fields_of
 from watcher.web.pages.rendering import page, redirect
+from watcher.web.routes import RoleRoute
 
 
 class Stage(StrEnum):
@@ -50,11 +51,11 @@ class Switchboard:
     def __init__(self, trials: Trials, left_out: Mapping[str, str]) -> None:
         self._trials, self._left_out = trials, left_out
 
-    def routes(self) -> list[Route]:
+    def routes(self) -> list[RoleRoute]:
         return [
-            Route("/demo", self._show),
-            Route("/demo/off", self._mend_all, methods=["POST"]),
-            Route("/demo/{fault}", self._switch, methods=["POST"]),
+            RoleRoute("/demo", self._show, Role.VIEWER),
+            RoleRoute("/demo/off", self._mend_all, Role.ADMIN, methods=["POST"]),
+            RoleRoute("/demo/{fault}", self._switch, Role.ADMIN, methods=["POST"]),
         ]
 
     async def _show(self, request: Request) -> Response:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.reports.coverage import RANK, Coverage, CoverageState, Detector, dead_watcher
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.access import Role
 from watcher.store import outbox
 from watcher.store.database import StoreError
 from watcher.transports.notifications.trial import NOT_TESTED, Trial, send_test_alerts
@@ -19,6 +19,7 @@ from watcher.web.api import backend_of
 from watcher.web.backend import Backend
 from watcher.web.pages.forms import form_of
 from watcher.web.pages.rendering import page, page_number
+from watcher.web.routes import RoleRoute
 
 PAGE = 50
 
@@ -76,6 +77,6 @@ async def _send_and_record(backend: Backend) -> list[Trial]:
 
 
 ROUTES = [
-    Route("/coverage", _coverage),
-    Route("/coverage/test-alert", _test_alert, methods=["POST"]),
+    RoleRoute("/coverage", _coverage, Role.VIEWER),
+    RoleRoute("/coverage/test-alert", _test_alert, Role.ADMIN, methods=["POST"]),
 ]

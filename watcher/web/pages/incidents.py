@@ -6,11 +6,11 @@ from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.model.reasons import Layer
 from watcher.monitoring.entries import NoteEntry
 from watcher.monitoring.messages import how_resolved
+from watcher.settings.access import Role
 from watcher.store import drifts, incidents, page_queries
 from watcher.web.api import backend_of, number
 from watcher.web.incidents_api import named_incident, valid_entry
@@ -19,6 +19,7 @@ from watcher.web.pages.rendering import page
 from watcher.web.pages.runbooks import anchor_for
 from watcher.web.pages.search import matches, terms_of
 from watcher.web.pages.silences import end_silence, silences_of, start_silence
+from watcher.web.routes import RoleRoute
 
 PAGE = 50
 _STATES = {"": None, "open": True, "resolved": False}
@@ -123,7 +124,7 @@ async def _act(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/incidents", _list),
-    Route("/incidents/{id}", _one),
-    Route("/incidents/{id}/{action}", _act, methods=["POST"]),
+    RoleRoute("/incidents", _list, Role.VIEWER),
+    RoleRoute("/incidents/{id}", _one, Role.VIEWER),
+    RoleRoute("/incidents/{id}/{action}", _act, Role.OPERATOR, methods=["POST"]),
 ]

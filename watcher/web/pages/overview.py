@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.base.text import counted, first_names
 from watcher.model.debt import Debt, needing_a_person
@@ -17,6 +16,7 @@ from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.reports.coverage import CoverageState
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.access import Role
 from watcher.store import debts, page_queries, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
@@ -24,6 +24,7 @@ from watcher.web.pages.forms import confirm, form_of
 from watcher.web.pages.rendering import page
 from watcher.web.pages.silences import end_silence, with_reach
 from watcher.web.pages.status import ProbeRow, Status, headline, rows_of, severity_rank, tally
+from watcher.web.routes import RoleRoute
 
 MOST = 20
 """Rows in each section."""
@@ -144,4 +145,7 @@ async def _end_silence(request: Request) -> Response:
     return await confirm(request, "", "unsilence")
 
 
-ROUTES = [Route("/", _overview), Route("/silences/end", _end_silence, methods=["POST"])]
+ROUTES = [
+    RoleRoute("/", _overview, Role.VIEWER),
+    RoleRoute("/silences/end", _end_silence, Role.OPERATOR, methods=["POST"]),
+]

@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.model.run import Run
 from watcher.monitoring.drift.baseline import Baseline
 from watcher.monitoring.drift.shown import out_of_date
 from watcher.monitoring.marks import AFTER, BEFORE, Mark
 from watcher.reports.snapshot import Snapshot
+from watcher.settings.access import Role
 from watcher.settings.probe import Probe, Severity
 from watcher.store import debts, drifts, incidents, losses, marks, page_queries
 from watcher.store.baselines import Baselines
@@ -27,6 +27,7 @@ from watcher.web.pages.search import matches, terms_of
 from watcher.web.pages.silences import end_silence, silences_of, start_silence
 from watcher.web.pages.status import Status, row_of, rows_of, tally
 from watcher.web.pages.trends import AROUND_AN_ONSET, SeriesView, series_of
+from watcher.web.routes import RoleRoute
 
 PROBES_A_PAGE = 100
 RUNS_A_PAGE = 40
@@ -200,7 +201,7 @@ async def _act(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/probes", _list),
-    Route("/probes/{name}", _one),
-    Route("/probes/{name}/{action}", _act, methods=["POST"]),
+    RoleRoute("/probes", _list, Role.VIEWER),
+    RoleRoute("/probes/{name}", _one, Role.VIEWER),
+    RoleRoute("/probes/{name}/{action}", _act, Role.OPERATOR, methods=["POST"]),
 ]

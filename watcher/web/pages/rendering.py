@@ -13,7 +13,6 @@ from markupsafe import Markup, escape
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import Route
 
 from watcher.base.templates import as_text
 from watcher.base.text import legible, shown
@@ -23,7 +22,9 @@ from watcher.model.run import Run
 from watcher.reports.formatting import unmeasured_cycles
 from watcher.reports.markup import THEME, environment
 from watcher.reports.review.formats import STYLE as REVIEW_STYLE
+from watcher.settings.access import Role
 from watcher.web.api import backend_of, number
+from watcher.web.routes import RoleRoute
 
 _HERE = Path(__file__).parent
 _POLICY = (
@@ -156,4 +157,4 @@ async def _static(request: Request) -> Response:
     return Response(_content(name), 200, {"cache-control": "max-age=86400"}, _STATIC[name][0])
 
 
-ROUTES = [Route("/static/{name}", _static)]
+ROUTES = [RoleRoute("/static/{name}", _static, Role.VIEWER)]

@@ -7,12 +7,13 @@ from itertools import pairwise
 from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.config.shipped import data_folder
 from watcher.model.reasons import Layer, Reason
 from watcher.monitoring.incidents import Incident
+from watcher.settings.access import Role
 from watcher.web.pages.rendering import page
+from watcher.web.routes import RoleRoute
 
 _ANCHORS: dict[str | None, str] = {
     Reason.STALE_READ: "watcherstaleread",
@@ -53,4 +54,4 @@ async def _runbooks(request: Request) -> Response:
     return page(request, "runbooks.html", text=text, headings=headings)
 
 
-ROUTES = [Route("/runbooks", _runbooks)]
+ROUTES = [RoleRoute("/runbooks", _runbooks, Role.VIEWER)]

@@ -9,16 +9,17 @@ from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from watcher.checks.media.formats import MIME_TYPES
 from watcher.model.reasons import Layer, Outcome
 from watcher.model.run import Run
 from watcher.reports import timeline
+from watcher.settings.access import Role
 from watcher.store import page_queries, runs
 from watcher.web.api import backend_of, flag
 from watcher.web.pages import charts, exhibits
 from watcher.web.pages.rendering import page, redirect
+from watcher.web.routes import RoleRoute
 
 _MOST_ENTRIES = 200
 _TEXT_BUDGET = 400_000
@@ -138,7 +139,7 @@ async def _evidence(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/runs/{id}", _run),
-    Route("/runs/{id}/files/{key}", _file),
-    Route("/probes/{name}/evidence", _evidence),
+    RoleRoute("/runs/{id}", _run, Role.VIEWER),
+    RoleRoute("/runs/{id}/files/{key}", _file, Role.VIEWER),
+    RoleRoute("/probes/{name}/evidence", _evidence, Role.VIEWER),
 ]

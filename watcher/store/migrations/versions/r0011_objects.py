@@ -45,6 +45,18 @@ def upgrade() -> None:
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("why", sa.Text, nullable=False),
     )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("incident", sa.BigInteger),
+        sa.Column("probe", sa.Text),
+        sa.Column("is_action", sa.Boolean, nullable=False),
+        sa.Column("event", sa.Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("events_by_incident", "events", ["incident", "id"])
+    op.create_index("events_by_people", "events", ["is_action", "id"])
     connection, debts = op.get_bind(), sa.table("debts", sa.column("marker"), sa.column("debt"))
     for marker, stored in connection.execute(sa.select(debts.c.marker, debts.c.debt)).all():
         converted = json.dumps(_converted(json.loads(stored)))
