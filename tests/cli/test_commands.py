@@ -92,7 +92,7 @@ def test_cleanup_lists_retries_and_forgets(project, cms):
         (["run", "--db", "watcher.yaml"], "not a database"),
         (["show", "01ABC"], "no run has the id"),
         (["serve", "--listen", "nonsense"], "write it like 127.0.0.1:9810"),
-        (["serve", "--listen", "0.0.0.0:0", "-c", "absent.yaml"], "set WATCHER_TOKEN"),
+        (["serve", "--listen", "0.0.0.0:0", "--db", "watcher.yaml"], "set WATCHER_TOKEN"),
         (["cleanup", "--forget", "watcherx"], "is not a leftover"),
     ],
 )

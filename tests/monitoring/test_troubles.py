@@ -143,7 +143,9 @@ def test_a_fault_began_between_the_last_run_that_ruled_it_out_and_the_first_bad(
     [({"last_good_at": 40}, 90), ({}, None), ({"last_good_at": 40, "exact": True}, 30)],
 )
 def test_detection_latency_is_a_pair_of_bounds(fields, high):
-    incident = Incident(layer=Layer.JOB, summary="", first_bad_at=100, detected_at=130, **fields)
+    incident = Incident(
+        layer=Layer.JOB, first_summary="", first_bad_at=100, detected_at=130, **fields
+    )
     assert (incident.detection_min_seconds, incident.detection_max_seconds) == (30, high)
 
 

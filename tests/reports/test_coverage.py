@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.history import writing
+from tests.support.people import ON_CALL
 from tests.support.programs import eventually
 from tests.support.proving import Bench
 from tests.support.runs import made_run
@@ -30,7 +31,7 @@ from watcher.reports.coverage import coverage
 from watcher.reports.routes import Routes
 from watcher.settings.probe import AlertAfter
 from watcher.settings.schedule import Cron, Every
-from watcher.store import scrapes, silences
+from watcher.store import scrapes, silencing
 from watcher.store import selftests as stored_proofs
 from watcher.transports.notifications import recipients
 
@@ -299,7 +300,7 @@ async def test_the_command_names_gaps_and_silences_and_no_secret(project):
     assert "A fault in 1 run of 20: a page within" in said
     with writing(project) as connection:
         entry = SilenceEntry.model_validate({"probe": "p", "for": "30d", "reason": key})
-        silences.add(connection, entry, time.time())
+        silencing.start(connection, entry, ON_CALL, time.time())
     said = project.cli("coverage").stdout
     assert "MUTED up" in said
     assert "p: silenced until" in said

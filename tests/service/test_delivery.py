@@ -116,8 +116,9 @@ async def test_muting_a_probe_resolves_nothing_and_its_recovery_does(world, how)
 )
 async def test_a_change_gives_the_values_only_of_a_harmless_header(world, what, shown):
     await world.configure().play("5")
-    incident = replace(world.incidents[0], changes=(Change(what, "v41", "v42"),))
-    [words] = changes_in_brief(incident, incident.latest_alert)
+    [incident] = world.incidents
+    alert = replace(incident.latest_alert, changes=(Change(what, "v41", "v42"),))
+    [words] = changes_in_brief(incident, alert)
     assert (what in words, "v41" in words, "v42" in words) == (True, shown, shown)
 
 

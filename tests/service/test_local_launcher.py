@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.people import ON_CALL
 from tests.support.servers import Answer
 from watcher.monitoring import slots
 from watcher.service.local_launcher import LocalLauncher
@@ -35,7 +36,7 @@ async def run_under_way(project, server, *, triggered):
         await recorder.adopt(config, restarted=True)
         launcher = LocalLauncher(runner, recorder, Uptime(runner.store))
         if triggered:
-            run_id = await runner.store.write(lambda c: triggers.ask(c, "p", now))
+            run_id = await runner.store.write(lambda c: triggers.ask(c, "p", ON_CALL, now))
             launcher.trigger(config, "p", run_id)
         else:
             launcher.slot(config, probe, probe.schedule.latest(now), on_time=False)

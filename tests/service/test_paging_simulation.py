@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from tests.support.paging import CHAT, PAGER
+from tests.support.people import ON_CALL
 from watcher.store import incidents, outbox
 
 STEP, WEEKS = 600, 2
@@ -122,7 +123,7 @@ async def test_every_fault_is_told_in_time_in_few_messages_and_closed_once(world
                     assert last >= began, (name, step)
         if dice.random() < 0.1 and (going_on := incidents.found_open(world.c)):
             incident = dice.choice(going_on)
-            incidents.acknowledge(world.c, incident.id, world.now)
+            incidents.acknowledge(world.c, incident.id, ON_CALL, world.now)
             acknowledged[incident.probe] = step
 
     assert checked["faults"] > 100

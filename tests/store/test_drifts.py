@@ -2,16 +2,16 @@
 
 import itertools
 import time
-from functools import partial
 
 import pytest
 
+from tests.support.people import ON_CALL
 from tests.support.recording import recording
 from tests.support.servers import Answer
 from watcher.monitoring.entries import MarkEntry
 from watcher.monitoring.messages import Composer
 from watcher.monitoring.notices import News, Notice, topics_of
-from watcher.store import drifts, incidents, runs
+from watcher.store import drifts, incidents, marking, runs
 
 
 class Site:
@@ -52,7 +52,7 @@ def message(watch, incident):
 
 async def mark(watch, text, at, **more):
     entry = MarkEntry(text=text, **more)
-    await watch.runner.store.write(partial(incidents.mark, entry=entry, now=at))
+    await watch.runner.store.write(lambda c: marking.set_mark(c, entry, ON_CALL, at))
 
 
 async def test_an_incident_leads_with_what_changed_and_not_with_what_varies(project, site):
@@ -159,7 +159,7 @@ async def test_a_slowdown_is_one_warning_across_restarts_until_it_is_accepted(
         assert watch.state.trends["duration"].ratio == 6
         assert await watch.runner.store.read(lambda c: runs.evidence_of(c, incident.run_id))
 
-        await watch.runner.store.write(lambda c: drifts.accept(c, ["p"], time.time()))
+        await watch.runner.store.write(lambda c: drifts.accept(c, ["p"], ON_CALL, time.time()))
         await watch.run(20, seconds=0.6, every=300)
         assert [each.resolved_by for each in await watch.incidents()] == ["accept"]
 
@@ -194,7 +194,7 @@ async def test_a_drift_that_is_resolved_by_hand_opens_again_and_one_that_ends_re
 ):
     async with recording(project, site.config()) as watch:
         await drifted(watch)
-        await watch.runner.store.write(lambda c: incidents.resolve(c, 1, time.time()))
+        await watch.runner.store.write(lambda c: incidents.resolve(c, 1, ON_CALL, time.time()))
         await watch.run(seconds=1)
         await watch.run(12)
         assert [each.resolved_by for each in await watch.incidents()] == ["person", "probe"]
@@ -233,7 +233,7 @@ async def test_a_swapped_model_is_news_behind_an_acknowledged_slowdown(project, 
     probe = {"name": "p", "kind": "generation", "api": "openai-chat", "base_url": url}
     async with recording(project, {"probes": [probe | {"model": "m", "prompt": "?"}]}) as watch:
         await drifted(watch)
-        await watch.runner.store.write(lambda c: incidents.acknowledge(c, 1, time.time()))
+        await watch.runner.store.write(lambda c: incidents.acknowledge(c, 1, ON_CALL, time.time()))
         said["model"], watch.now = "small-2", time.time()
         await watch.run(20, seconds=1)
         [incident] = await watch.incidents()
@@ -275,7 +275,7 @@ async def test_a_third_model_is_a_new_alert_with_its_own_date_and_changes(projec
     async with recording(project, config) as watch:
         for said["model"] in "AB":
             await watch.run(20)
-        await watch.runner.store.write(lambda c: incidents.acknowledge(c, 1, time.time()))
+        await watch.runner.store.write(lambda c: incidents.acknowledge(c, 1, ON_CALL, time.time()))
         for said["model"], runs_in_a_row in (("X", 4), ("B", 20)):
             await watch.run(runs_in_a_row)
         assert (await watch.incidents())[0].acknowledged_at
@@ -310,7 +310,8 @@ async def test_the_alert_for_an_outage_names_the_deploy_before_it(project, site,
         if not marked_in_time:
             await mark(watch, "deploy v42", deployed_at)
         [incident] = await watch.incidents()
-    first, outage = incident.record()["alerts"]
+    first, reopening, outage = incident.record()["alerts"]
+    assert reopening["changes"] == first["changes"]
     assert [change["to"] for change in first["changes"]] == ["old deploy", "500"]
     assert [change["to"] for change in outage["changes"]] == ["deploy v42", "500", "v42"]
     assert 'after the mark "deploy v42"' in message(watch, incident)[1]

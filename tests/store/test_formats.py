@@ -43,6 +43,15 @@ def assert_has_the_tables_in_use(connection):
     assert context.get_current_revision() == tables.REVISION
 
 
+def still_says(now, then):
+    """Whether a JSON value has all that a release printed. Objects may have gained fields."""
+    if isinstance(then, dict):
+        return all(key in now and still_says(now[key], then[key]) for key in then)
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(still_says, now, then))
+    return now == then
+
+
 @pytest.mark.parametrize("dump", sorted(FORMATS.glob("postgresql/*.sql")))
 def test_a_released_format_migrates_to_the_tables_in_use_on_postgresql(postgres_url, dump):
     query(postgres_url, dump.read_text())
@@ -55,13 +64,11 @@ def test_a_released_format_opens_whole(tmp_path, dump):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
         old.executescript(dump.read_text())
     printed = json.loads(dump.with_suffix(".json").read_text())
-    for incident in (each for each in printed["incidents"] if each.get("changes")):
-        incident["alerts"][0]["changes"] = incident["changes"]  # Each alert now lists its own.
     with closing(connect(str(tmp_path / "old.db"))) as database, database.reading() as c:
         assert_has_the_tables_in_use(c)
         for name, found in (("runs", runs.latest(c)), ("incidents", incidents.latest(c))):
             for then, now in zip(printed[name], found, strict=True):
-                assert then.items() <= json.loads(json.dumps(now.record())).items()
+                assert still_says(json.loads(json.dumps(now.record())), then), (then, now)
         for run in runs.latest(c):
             assert read_evidence(runs.evidence_of(c, run.id), KINDS[run.kind].evidence).version
         outcomes = {name: row.outcome for name, row in states.every(c).items()}

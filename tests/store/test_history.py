@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.history import prune_all
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.model.reasons import Layer
 from watcher.model.run import RecordedFault
@@ -121,7 +122,7 @@ def test_an_incident_about_rows_opens_at_once_and_stays_until_acknowledged(datab
     with database.writing() as connection:
         for at, step in enumerate(steps.split(), 1):
             if step == "ack":
-                incidents.acknowledge(connection, 1, at)
+                incidents.acknowledge(connection, 1, ON_CALL, at)
             else:
                 run = made_run(at, faults=(row,) * (step == "bad"))
                 state = incidents.follow(connection, probe, run, states.get(connection, "p"), at)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
+from tests.support.people import ON_CALL
 from tests.support.postgres import query
 from tests.support.programs import eventually
 from watcher.kinds.stores import StoreUnavailable
@@ -102,8 +103,8 @@ def test_the_uptimes_of_replicas_add_up_and_a_gap_in_all_of_them_stays(database)
 
 def test_a_trigger_is_asked_for_once_and_taken_once(database):
     with database.writing() as c:
-        run_id = triggers.ask(c, "p", 1.0)
-        assert (triggers.ask(c, "p", 2.0), triggers.waiting(c)) == (run_id, {run_id: "p"})
+        run_id = triggers.ask(c, "p", ON_CALL, 1.0)
+        assert (triggers.ask(c, "p", ON_CALL, 2.0), triggers.waiting(c)) == (run_id, {run_id: "p"})
         assert (triggers.take(c, run_id), triggers.take(c, run_id)) == (True, False)
 
 

@@ -8,12 +8,23 @@ import pytest
 from sqlalchemy import func, insert, select, update
 
 from tests.support.history import prune_all, size_with_room
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.model.signals import Signal
 from watcher.monitoring.entries import NoteEntry, SilenceEntry
 from watcher.monitoring.state import ProbeState
+from watcher.monitoring.timeline import Update
 from watcher.settings.probe import Probe
-from watcher.store import incidents, pings, runs, silences, states, tables, totals, uptimes
+from watcher.store import (
+    incidents,
+    pings,
+    runs,
+    silencing,
+    states,
+    tables,
+    totals,
+    uptimes,
+)
 from watcher.store.connect import connect
 from watcher.store.database import used_bytes
 from watcher.store.pruning import Round, is_too_large, shrink_some
@@ -67,7 +78,7 @@ def test_as_the_size_falls_the_least_useful_goes_first_and_what_must_stay_stays(
         open_ones = [record(c, 4, "timeout", probe=f"ill{n}", size=9000) for n in range(4)]
         runs.add(c, *(made_run(at, *["timeout"] * (at % 2)) for at in range(10, 500)))
         loose = [by_hand(c, at, 9000) for at in range(600, 620)]
-        silences.add(c, SilenceEntry(probe="p", reason="works", **{"for": "1h"}), 0)
+        silencing.start(c, SilenceEntry(probe="p", reason="works", **{"for": "1h"}), ON_CALL, 0)
         debt = {"marker": "m", "probe": "p", "lease_until": 0, "outlived": True, "debt": "{}"}
         c.execute(insert(tables.debts), debt)
         pings.add(c, "job", Signal(1.0))
@@ -163,12 +174,12 @@ def test_resolved_incidents_go_unless_untold_written_on_or_the_latest(database):
     with database.writing() as c:
         record(c, 0, "timeout")
         [first] = incidents.latest(c)
-        incidents.resolve(c, first.id, 1)
+        incidents.resolve(c, first.id, ON_CALL, 1)
         [row] = c.execute(select(tables.incidents)).mappings()
         c.execute(insert(tables.incidents), [{**row, "id": n} for n in range(2, 21)])
         c.execute(update(tables.incidents).where(tables.incidents.c.id != 7), {"announcing": False})
-        incidents.note(c, 3, NoteEntry(ticket="T-1"), 2)
-        incidents.save(c, replace(first, id=12))
+        incidents.note(c, 3, NoteEntry(ticket="T-1"), ON_CALL, 2)
+        incidents.save(c, Update(replace(first, id=12)))
         prune_all(c, 100, size=1)
         assert [each.id for each in incidents.latest(c)] == [20, 12, 7, 3]
 

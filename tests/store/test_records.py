@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.model.reasons import Cause
 from watcher.model.signals import Signal
@@ -20,6 +21,7 @@ from watcher.store import (
     runs,
     selftests,
     silences,
+    silencing,
     spending,
     states,
     tool_lists,
@@ -62,15 +64,18 @@ def test_the_first_tool_list_holds_until_another_is_accepted(database):
     old, new = {"a": {}}, {"b": {}}
     with database.writing() as c:
         assert [tool_lists.compare(c, "p", seen) for seen in (old, new)] == [old, old]
-        assert (tool_lists.accept(c, "p"), tool_lists.compare(c, "p", new)) == ((old, new), new)
+        assert (tool_lists.accept(c, "p", ON_CALL, 1.0), tool_lists.compare(c, "p", new)) == (
+            (old, new),
+            new,
+        )
 
 
 def test_a_silence_that_is_ended_stays_as_history(database):
     entry = SilenceEntry.model_validate({"probe": "p", "for": "1h", "reason": "why"})
     with database.writing() as c:
-        silence = silences.add(c, entry, 10.0)
+        silence = silencing.start(c, entry, ON_CALL, 10.0)
         assert silences.active(c, 20.0) == [silence]
-        ended = silences.end(c, silence.id, 30.0)
+        ended = silencing.end(c, silence, ON_CALL, 30.0)
         assert (silences.active(c, 31.0), periods.silences_between(c, 0, 99)) == ([], [ended])
 
 
@@ -99,7 +104,7 @@ def test_a_failure_is_found_from_pages_reviews_and_the_outbox(database):
         assert periods.incidents_since(c, 0) == [incident]
 
         (topic,) = outbox.read(c).topics
-        outbox.mark_delivered(c, "pager", [Notice(topic, News.OPENED)], 4.0)
+        outbox.mark_delivered(c, "pager", "pagerduty", [Notice(topic, News.OPENED)], 4.0)
         outbox.mark_withheld(c, {(topic.id, "pager"): Delivery(Told.WITHHELD, 5.0)})
         assert outbox.read(c).deliveries == {("1", "pager"): Delivery(Told.OPEN, 4.0, 3.0)}
         assert incidents.get(c, 1).notified_at == 4.0
@@ -114,6 +119,6 @@ def test_an_incident_that_reopens_while_it_is_being_forgotten_stays_in_the_outbo
         incidents.follow(c, probe, made_run(5, "timeout"), state, 6.0)
         outbox.forget(c, ended)
         assert [each.closed_at for each in outbox.read(c).topics] == [None]
-        incidents.resolve(c, 1, 7.0)
+        incidents.resolve(c, 1, ON_CALL, 7.0)
         outbox.forget(c, outbox.read(c).topics)
         assert outbox.read(c).topics == []

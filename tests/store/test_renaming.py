@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.people import ON_CALL
 from tests.support.recording import recording
 from tests.support.servers import Answer
 from watcher.monitoring.notices import topics_of
@@ -40,7 +41,9 @@ async def test_it_is_the_same_incident_as_a_rule_is_added_edited_and_removed(pro
         await watched.run()
         site.answer = Answer(409, "locked")
         await watched.run(3)
-        before = await watched.runner.store.write(lambda c: incidents.acknowledge(c, 1, 5.0))
+        before = await watched.runner.store.write(
+            lambda c: incidents.acknowledge(c, 1, ON_CALL, 5.0)
+        )
         for rules, name in [
             ([rule("locked", "contract")], ("locked", "contract")),
             ([rule("index_locked", "contract")], ("index_locked", "contract")),

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
 
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.base.time import clock_time
 from watcher.model.reasons import LAYER_OF, Layer, Outcome
@@ -17,7 +18,7 @@ from watcher.monitoring.state import ProbeState
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_json
 from watcher.reports.review.period import Period
-from watcher.store import incidents, runs, selftests, silences, uptimes
+from watcher.store import incidents, runs, selftests, silencing, uptimes
 from watcher.store.connect import connect
 from watcher.store.database import room_for_rows
 from watcher.store.pruning import Round, expire_some, is_too_large, shrink_some
@@ -104,7 +105,7 @@ def recorded(connection, summary, began, detected, resolved=None, **fields):
     times = {"began": began, "detected": detected, "resolved": resolved}
     entry = {name: clock_time(at) for name, at in times.items() if at} | fields
     checked = FaultEntry.model_validate(entry | {"summary": summary}, context={"now": END + 9e6})
-    return incidents.record(connection, checked)
+    return incidents.record(connection, checked, ON_CALL, detected)
 
 
 def saying(at, reason, message, *, fails=True, onset=None, **fields):
@@ -186,7 +187,7 @@ def team(project):
         uptimes.extend(connection, "one", BEGINNING, BEGINNING + 250 * HOUR)
         uptimes.extend(connection, "two", BEGINNING + 253 * HOUR, END + 2 * HOUR)
         entry = SilenceEntry.model_validate({"probe": "search", "for": "2h", "reason": "Reindex"})
-        silences.add(connection, entry, START + 3 * DAY)
+        silencing.start(connection, entry, ON_CALL, START + 3 * DAY)
         proof = Proof("", "", True, BEGINNING, "every defect was caught")
         for name, probe in config.probes.items():
             fingerprint = config.fingerprint(probe)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.model.reasons import Layer
 from watcher.model.run import RecordedFault
@@ -13,7 +14,7 @@ from watcher.monitoring.entries import SilenceEntry
 from watcher.monitoring.muting import Muting
 from watcher.monitoring.state import after_run
 from watcher.service import notifier
-from watcher.store import incidents, outbox, silences, states
+from watcher.store import incidents, outbox, silences, silencing, states
 from watcher.store.connect import connect
 from watcher.transports.notifications import Receipt
 
@@ -82,7 +83,7 @@ class World:
         for letter in letters:
             if letter == "!":
                 self.now += 1
-                incidents.acknowledge(self.c, self.incidents[0].id, self.now)
+                incidents.acknowledge(self.c, self.incidents[0].id, ON_CALL, self.now)
             else:
                 self.now = (self.now // every + 1) * every
                 self.run(letter, name)
@@ -90,7 +91,7 @@ class World:
 
     def silence(self, name, seconds):
         entry = SilenceEntry.model_validate({"probe": name, "for": seconds, "reason": "work"})
-        silences.add(self.c, entry, self.now)
+        silencing.start(self.c, entry, ON_CALL, self.now)
 
     @property
     def incidents(self):
@@ -134,7 +135,7 @@ class World:
         return nullcontext(enter_result=True)
 
     async def mark(self, recipient, notices, now):
-        outbox.mark_delivered(self.c, recipient, notices, now)
+        outbox.mark_delivered(self.c, recipient.key, recipient.service, notices, now)
 
     async def mark_failing(self, recipient, now):
         outbox.note_outcomes(self.c, {recipient: False}, now)

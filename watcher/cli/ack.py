@@ -3,16 +3,25 @@
 import time
 
 from watcher.cli.one_incident import say_incident
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, IncidentArgument, JsonOption
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    AsOption,
+    ConfigOption,
+    DbOption,
+    IncidentArgument,
+    JsonOption,
+)
+from watcher.cli.people import actor_named
 from watcher.store import incidents
 
 
 def ack(
     number: IncidentArgument,
+    name: AsOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> None:
-    say_incident(
-        db, lambda connection: incidents.acknowledge(connection, number, time.time()), as_json
-    )
+    by = actor_named(name)
+    say_incident(db, lambda c: incidents.acknowledge(c, number, by, time.time()), as_json)

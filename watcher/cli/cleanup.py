@@ -1,6 +1,7 @@
 """`watcher cleanup`: deletes what cycles have left behind, or forgets it."""
 
 import asyncio
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -11,13 +12,23 @@ from watcher.base.defaults import AT_ONCE
 from watcher.base.text import counted
 from watcher.base.time import clock_time, timestamp
 from watcher.cli.inputs import load_config, open_database
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    AsOption,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    UsageError,
+)
 from watcher.cli.output import emit, remark, say, styled
+from watcher.cli.people import actor_named
 from watcher.config.loaded import Config
 from watcher.kinds.stores import StoreUnavailable
 from watcher.model.debt import LEASE_SECONDS, Debt
+from watcher.monitoring.people import Actor
 from watcher.runner import Runner
-from watcher.store import debts
+from watcher.store import debts, events
 from watcher.store.database import Database
 
 
@@ -29,11 +40,12 @@ def cleanup(
             help="Drop a leftover from the list, or with `possible` all of those; sends nothing.",
         ),
     ] = None,
+    name: AsOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> int:
-    return _forget(db, forget, as_json) if forget else _sweep(path, db, as_json)
+    return _forget(db, forget, actor_named(name), as_json) if forget else _sweep(path, db, as_json)
 
 
 def _sweep(path: Path, db: str, as_json: bool) -> int:
@@ -112,7 +124,7 @@ def _record(debt: Debt) -> dict[str, object]:
     }
 
 
-def _forget(db: str, markers: list[str], as_json: bool) -> int:
+def _forget(db: str, markers: list[str], by: Actor, as_json: bool) -> int:
     with open_database(db) as database, database.writing() as connection:
         if "possible" in markers:
             possible = [debt.marker for debt in debts.leftovers(connection) if debt.possible]
@@ -121,6 +133,8 @@ def _forget(db: str, markers: list[str], as_json: bool) -> int:
             if not debts.forget(connection, marker):
                 advice = "`watcher cleanup` lists them"
                 raise UsageError(f"{marker!r} is not a leftover, or is in use; {advice}")
+            text = f"Took the test object {marker} off the list of leftovers."
+            events.add_action(connection, by, time.time(), "forget", text)
     for marker in markers:
         if as_json:
             emit({"marker": marker, "forgotten": True})

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from watcher.base.spans import at_most
 from watcher.base.time import spoken
-from watcher.cli.inputs import load_config, open_database
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.inputs import load_config, open_database, team_in
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, LabelOption
 from watcher.cli.output import emit, remark, say, styled, table
 from watcher.config.loaded import Config
 from watcher.monitoring.detection_time import total
@@ -31,14 +31,23 @@ _IN_FULL = 3
 """Of a promise's probes, the slowest are shown term by term."""
 
 
-def coverage(path: ConfigOption = CONFIG, db: DbOption = DB, as_json: JsonOption = False) -> int:
+def coverage(
+    labels: LabelOption = None,
+    path: ConfigOption = CONFIG,
+    db: DbOption = DB,
+    as_json: JsonOption = False,
+) -> int:
     config = load_config(path)
+    team = team_in(config, labels)
     with open_database(db) as database:
         served = database.is_served()
         with database.reading() as connection:
             found = stored_coverage(connection, config, time.time(), served=served)
             scraped = stored_routes(connection, config, time.time(), served=served).scraped
-    if not found:
+    found = [each for each in found if not team or each.promise.name in team.promises]
+    if team and not found:
+        remark(f"No promise rests on a probe with the labels {team.labels}.")
+    elif not found:
         remark("There are no promises; write down what must never happen under `promises:`.")
     elif as_json:
         for each in found:

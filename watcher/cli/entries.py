@@ -13,6 +13,7 @@ from watcher.cli.options import UsageError
 from watcher.cli.output import remark
 from watcher.config.load import load
 from watcher.config.problems import ConfigError, explain
+from watcher.settings.label_filter import Team
 from watcher.store import states
 from watcher.store.database import Database
 
@@ -31,8 +32,11 @@ def parse_entry(model: type[S], fields: dict[str, str | None], config: Path) -> 
         raise UsageError("\n".join(told)) from None
 
 
-def check_probe(database: Database, path: Path, pattern: str) -> None:
-    """Refuse a name or a glob that fits no probe."""
+def check_probe(database: Database, path: Path, pattern: str, team: Team | None) -> None:
+    """Refuse a name or a glob that fits no probe, or none of the team's."""
+    if team:
+        choose(team.probes, [pattern])
+        return
     with database.reading() as connection:
         names = [name for name, row in states.every(connection).items() if row.configured]
     try:
@@ -53,7 +57,7 @@ def _redacted(fields: dict[str, str], path: Path) -> dict[str, str]:
         remark(f"The config has no promise {promise!r}; {suggest(promise, promises)}")
     if "began" in fields and (probe := fields.get("probe")) and probe not in config.probes:
         remark(f"The config has no probe {probe!r}; {suggest(probe, config.probes)}")
-    typed = ("summary", "text", "ticket", "reason", "url")
+    typed = ("summary", "text", "ticket", "remove_ticket", "reason", "url")
     return fields | {key: config.redactor.data(fields[key]) for key in fields if key in typed}
 
 

@@ -6,9 +6,16 @@ import typer
 
 from watcher.base.text import clip
 from watcher.base.time import clock_time
-from watcher.cli.inputs import open_database
+from watcher.cli.inputs import open_database, team_named
 from watcher.cli.one_incident import say_incident, styled_state
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    LabelOption,
+)
 from watcher.cli.output import Cell, emit, remark, say, table
 from watcher.monitoring.messages import unseen_for
 from watcher.store import incidents as stored
@@ -20,6 +27,7 @@ _RECENT = 20
 def incidents(
     number: Annotated[int | None, typer.Argument(metavar="[ID]", help="Show this one.")] = None,
     only_open: Annotated[bool, typer.Option("--open", help="Open ones only.")] = False,
+    labels: LabelOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
@@ -27,13 +35,15 @@ def incidents(
     if number is not None:
         say_incident(db, lambda connection: stored.get(connection, number), as_json)
         return
+    team = team_named(path, labels)
     with open_database(db) as database, database.reading() as connection:
         if as_json:
-            for incident in stored.latest(connection, is_open=only_open or None):
-                emit(incident.record())
+            listed = stored.latest(connection, team=team, is_open=only_open or None)
+            for record in stored.records(connection, listed):
+                emit(record)
             return
-        found = stored.latest(connection, is_open=True)
-        ended = [] if only_open else latest_resolved(connection, _RECENT + 1)
+        found = stored.latest(connection, team=team, is_open=True)
+        ended = [] if only_open else latest_resolved(connection, _RECENT + 1, team)
     rows: list[list[Cell]] = [
         [
             str(each.id),

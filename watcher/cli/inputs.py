@@ -17,8 +17,9 @@ from watcher.config.load import load
 from watcher.config.loaded import Config, NoSuchProbe, match_names
 from watcher.config.problems import ConfigError
 from watcher.model.run import Run
+from watcher.monitoring.handling import CannotBeDone
 from watcher.service import log_output
-from watcher.settings.label_filter import LabelFilter
+from watcher.settings.label_filter import LabelFilter, Team
 from watcher.store import runs
 from watcher.store.connect import connect
 from watcher.store.database import Database, StoreError
@@ -62,7 +63,7 @@ def open_database(
             if not database.exists and not quiet:
                 print(f"There is no database at {location}; is --db right?", file=sys.stderr)
             yield database
-    except StoreError as error:
+    except (StoreError, CannotBeDone) as error:
         raise UsageError(str(error)) from None
 
 
@@ -71,6 +72,27 @@ def label_filter(texts: Iterable[str] | None) -> LabelFilter:
         return LabelFilter.parse(texts or ())
     except ValueError as error:
         raise UsageError(f"--label: {error}") from None
+
+
+def team_in(config: Config, labels: Iterable[str] | None) -> Team | None:
+    try:
+        return config.team(label_filter(labels))
+    except NoSuchProbe as error:
+        raise UsageError(f"--label: {error}") from None
+
+
+def team_named(path: Path, labels: Iterable[str] | None) -> Team | None:
+    """Like `team_in`, for a command that loads the config only if it is given `--label`."""
+    return team_in(load_config(path), labels) if labels else None
+
+
+def only_of(team: Team | None, names: Iterable[str]) -> list[str]:
+    """Return those of the named probes that belong to the team. There must be at least one."""
+    if not team:
+        return list(names)
+    if not (own := [name for name in names if name in team.probes]):
+        raise UsageError(f"none of those probes has the labels {team.labels}")
+    return own
 
 
 def choose(names: Iterable[str], patterns: Iterable[str]) -> list[str]:

@@ -35,10 +35,11 @@ COMMANDS = {
     "drift": "Find the drifts in stored runs, or in a CSV file. It sends and changes nothing.",
     "review": "Write the operations review: what needs a decision, and the figures behind it.",
     "incidents": "List incidents, with how long each lived unseen.",
-    "ack": "Acknowledge an incident, which stops its reminders.",
+    "ack": "Acknowledge an incident, or take it over. This stops its reminders.",
     "resolve": "Resolve an incident by hand. A fault that goes on opens a new one.",
     "note": "Add a note to an incident.",
     "record": "Enter a fault that a person found. It pages no one.",
+    "correct": "Correct or withdraw a recorded fault, or remove a mistyped ticket.",
     "mark": "Record a deploy or another change, to be shown beside what began near it.",
     "silence": "Mute a probe's notifications and alerts for a time. Probing goes on.",
 }

@@ -1,12 +1,21 @@
 """`watcher record`: enters a fault that a person found, as an incident."""
 
+import time
 from typing import Annotated
 
 import typer
 
 from watcher.cli.entries import parse_entry
 from watcher.cli.one_incident import say_incident
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    AsOption,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+)
+from watcher.cli.people import actor_named
 from watcher.monitoring.entries import FaultEntry
 from watcher.store import incidents
 
@@ -25,11 +34,12 @@ def record(
         str | None, typer.Option(help="The promise that it broke. Default: those of --probe.")
     ] = None,
     probe: Annotated[str | None, typer.Option(help="The probe that should have seen it.")] = None,
+    name: AsOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> None:
     times = {"began": began, "detected": detected, "resolved": resolved}
     fields = {"summary": summary, "layer": layer, "promise": promise, "probe": probe} | times
-    entry = parse_entry(FaultEntry, fields, path)
-    say_incident(db, lambda connection: incidents.record(connection, entry), as_json, create=True)
+    entry, by = parse_entry(FaultEntry, fields, path), actor_named(name)
+    say_incident(db, lambda c: incidents.record(c, entry, by, time.time()), as_json, create=True)

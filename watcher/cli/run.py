@@ -12,9 +12,17 @@ from sqlalchemy import Connection
 
 from watcher.base.defaults import AT_ONCE
 from watcher.base.spans import spoken_span
-from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
+from watcher.cli.inputs import ProbesArgument, choose, load_config, only_of, open_database, team_in
 from watcher.cli.junit import JunitOption, reporting
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    LabelOption,
+    UsageError,
+)
 from watcher.cli.output import console, emit, remark, say, say_verdict, styled, table
 from watcher.cli.under_way import under_way
 from watcher.config.loaded import Config
@@ -34,13 +42,14 @@ def run(
     repeat: Annotated[int, typer.Option(min=1, max=1_000_000, help="Runs of each probe.")] = 1,
     concurrency: Annotated[int, typer.Option(min=1, max=10_000, help="Probes at once.")] = AT_ONCE,
     junit: JunitOption = None,
+    labels: LabelOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> int:
     with reporting(junit) as report:
         config = load_config(path)
-        probes = _chosen(config, patterns)
+        probes = _chosen(config, patterns, labels)
         for probe in probes:
             report.expect(probe.name, repeat)
         with open_database(db, create=True) as database:
@@ -53,9 +62,10 @@ def run(
     return 0 if whole and all(each.outcome is not Outcome.FAIL for each in done) else 1
 
 
-def _chosen(config: Config, patterns: list[str] | None) -> list[Probe]:
+def _chosen(config: Config, patterns: list[str] | None, labels: list[str] | None) -> list[Probe]:
     """A paused probe runs only when it is asked for by its very name."""
-    chosen = [config.probes[name] for name in choose(config.probes, patterns or ["*"])]
+    names = only_of(team_in(config, labels), choose(config.probes, patterns or ["*"]))
+    chosen = [config.probes[name] for name in names]
     probes = [probe for probe in chosen if not probe.paused or probe.name in (patterns or ())]
     if not probes:
         raise UsageError("every probe that matches is paused; name one in full to run it anyway")

@@ -7,8 +7,15 @@ import typer
 
 from watcher.base.text import clip
 from watcher.base.time import clock_time
-from watcher.cli.inputs import ProbesArgument, choose, open_database
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.inputs import ProbesArgument, choose, only_of, open_database, team_named
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    LabelOption,
+)
 from watcher.cli.output import Cell, emit, remark, say, styled_outcome, table
 from watcher.model.run import Run
 from watcher.store import states
@@ -25,16 +32,18 @@ def runs(
     limit: Annotated[
         int | None, typer.Option("--limit", "-n", min=1, help="Default: 50; with --json, all.")
     ] = None,
+    labels: LabelOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> None:
+    team = team_named(path, labels)
     with open_database(db) as database:
-        probes = None
+        probes = list(team.probes) if team else None
         if patterns:
             with database.reading() as connection:
                 known = {*probe_names(connection), *states.every(connection)}
-            probes = choose(sorted(known), patterns) if known else []
+            probes = only_of(team, choose(sorted(known), patterns)) if known else []
         if as_json:
             for run in _paged(database, probes, failed, limit):
                 emit(run.record())

@@ -5,8 +5,8 @@ from collections import Counter
 
 from watcher.base.text import clip
 from watcher.checks.bounds import FORKER
-from watcher.cli.inputs import ProbesArgument, choose, load_config, open_database
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption
+from watcher.cli.inputs import ProbesArgument, choose, load_config, only_of, open_database, team_in
+from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, LabelOption
 from watcher.cli.output import Cell, emit, say, styled, table
 from watcher.selftest.selftest import SelfTest, SelfTestResult, positive_controls
 from watcher.selftest.selftest import selftest as selftest_probe
@@ -22,13 +22,14 @@ _STYLES = {
 
 def selftest(
     patterns: ProbesArgument = None,
+    labels: LabelOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> int:
     config = load_config(path)
     FORKER.set(in_a_fork)
-    names = choose(config.probes, patterns) if patterns else list(config.probes)
+    names = only_of(team_in(config, labels), choose(config.probes, patterns or ["*"]))
     results: Counter[SelfTestResult] = Counter()
     with open_database(db, create=True) as database:
         for name in names:

@@ -5,10 +5,20 @@ from typing import Annotated
 
 import typer
 
-from watcher.cli.inputs import choose, open_database
+from watcher.cli.inputs import choose, only_of, open_database, team_named
 from watcher.cli.junit import JunitOption, reporting
-from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, JsonOption, UsageError
+from watcher.cli.options import (
+    CONFIG,
+    DB,
+    AsOption,
+    ConfigOption,
+    DbOption,
+    JsonOption,
+    LabelOption,
+    UsageError,
+)
 from watcher.cli.output import emit, remark, say, say_verdict
+from watcher.cli.people import actor_named
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.store import runs, states, triggers
@@ -19,22 +29,25 @@ def trigger(
     patterns: Annotated[list[str], typer.Argument(metavar="PROBE...", help="Names or globs.")],
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the verdict.")] = False,
     junit: JunitOption = None,
+    labels: LabelOption = None,
+    person: AsOption = None,
     path: ConfigOption = CONFIG,
     db: DbOption = DB,
     as_json: JsonOption = False,
 ) -> int:
     if junit and not wait:
         raise UsageError("--junit needs verdicts; add --wait")
+    team, by = team_named(path, labels), actor_named(person)
     with reporting(junit) as report, open_database(db) as database:
         if not database.is_served():
             advice = "start one, or use `watcher run`"
             raise UsageError(f"no `watcher serve` is running on {database.name}; {advice}")
         with database.writing() as connection:
             rows = {name: row for name, row in states.every(connection).items() if row.configured}
-            names = [name for name in choose(rows, patterns) if rows[name].schedule]
+            names = [name for name in only_of(team, choose(rows, patterns)) if rows[name].schedule]
             if not names:
                 raise UsageError("every probe that matches is paused; `watcher run NAME` runs one")
-            asked = {name: triggers.ask(connection, name, time.time()) for name in names}
+            asked = {name: triggers.ask(connection, name, by, time.time()) for name in names}
         for name in asked:
             report.expect(name)
         failed = False

@@ -25,7 +25,7 @@ from watcher.monitoring.slots import verdict_deadline
 from watcher.monitoring.state import ProbeState
 from watcher.settings.access import AccessSettings
 from watcher.settings.fingerprint import fingerprint, flattened, request_hash
-from watcher.settings.label_filter import LabelFilter
+from watcher.settings.label_filter import LabelFilter, Team
 from watcher.settings.locations import LocationName, ProxyLocation
 from watcher.settings.probe import Probe
 from watcher.settings.step import RESERVED_NAMES
@@ -179,6 +179,18 @@ class Config:
             for promise in self.shared.promises
             if not labels.is_set or any(labels.matches(p.labels) for p in self.probes_of(promise))
         ]
+
+    def team(self, labels: LabelFilter) -> Team | None:
+        """Return what a filter chooses, or None if it is not set.
+
+        One that fits no probe raises NoSuchProbe, or a typing error would look like good news.
+        """
+        if not labels.is_set:
+            return None
+        if not (probes := self.probes_with(labels)):
+            known = {f"{k}={v}" for probe in self.probes.values() for k, v in probe.labels.items()}
+            raise NoSuchProbe(f"no probe has the labels {labels}; {suggest(str(labels), known)}")
+        return Team(labels, probes, frozenset(each.name for each in self.promises_with(labels)))
 
     def promises_of(self, probe: str) -> list[Promise]:
         return [each for each in self.shared.promises if probe in self._promised[each.name]]

@@ -78,10 +78,48 @@ class FaultEntry(Settings):
         return self
 
 
+class CorrectionEntry(Settings):
+    """Corrects a ticket of any incident, or a fault that a person recorded."""
+
+    summary: Words | None = None
+    began: Past | None = None
+    detected: Past | None = None
+    resolved: Past | None = None
+    layer: AnyCaseLayer | None = None
+    probe: Name | None = None
+    promise: Words | None = None
+    remove_ticket: Words | None = None
+    withdraw: bool = False
+    reason: Words | None = None
+
+
+def _has_a_unit(value: object) -> object:
+    """A program may send a JSON number of seconds, but a person who types `2` means hours."""
+    if isinstance(value, str) and re.fullmatch(r"[\d.,]+", text := value.strip()):
+        raise ValueError(f"{text} has no unit; write {text}h for hours or {text}m for minutes")
+    return value
+
+
+SilenceLength = Annotated[PositiveDuration, BeforeValidator(_has_a_unit)]
+
+
 class SilenceEntry(Settings):
     probe: Words
-    for_: PositiveDuration = Field(alias="for")
+    for_: SilenceLength = Field(alias="for")
     reason: Words
+
+
+class ExtensionEntry(Settings):
+    """Makes a silence last for this long from now."""
+
+    for_: SilenceLength = Field(alias="for")
+    reason: Words | None = None
+
+
+class SeenEntry(Settings):
+    """The state of an incident that a person saw. The action is refused if there is news since."""
+
+    news_count: int | None = None
 
 
 def _link(url: str) -> str:

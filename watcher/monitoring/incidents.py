@@ -1,4 +1,4 @@
-"""Incidents and their alerts. `troubles.py` and `alerts.py` have the rules that runs follow."""
+"""The state of an incident and its alerts. `timeline.py` works it out from the events."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,6 +8,7 @@ from watcher.base.time import timestamp
 from watcher.model.drift import Drift
 from watcher.model.reasons import Layer, Reason
 from watcher.monitoring.changes import Change
+from watcher.monitoring.people import Actor, actor_record
 from watcher.monitoring.troubles import History
 
 DETECTION_EDGES = (
@@ -34,6 +35,8 @@ class Resolver(StrEnum):
 class Note:
     at: float
     text: str
+    by: Actor | None = None
+    """It is None if the watcher itself wrote the note."""
 
 
 class Occasion(StrEnum):
@@ -51,8 +54,10 @@ class Occasion(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    """One call for attention about an incident. Raised again once closed, it is the same alert."""
+    """One call for attention about an incident."""
 
+    number: int = 1
+    """Its place among all the alerts of its incident, from 1."""
     reason: str
     round: int = 1
     """Above 1 while an earlier alert for the same reason is open."""
@@ -63,16 +68,22 @@ class Alert:
     """The server that could not be reached."""
     opened_at: float
     closed_at: float | None = None
-    """If it closed before its incident last did."""
     returned: bool = False
-    """It has been open before."""
+    """An earlier alert had the same reason and round."""
     raised_as: str | None = None
     """Its first reason, if `classify` has renamed it since. Pagers know it by that."""
     last_good_at: float | None = None
     began_at: float | None = None
-    """When a later alert's news was first seen. An opening alert has its incident's onset."""
+    """When the fault that it reports was first seen. Older releases did not always store it."""
     changes: tuple[Change, ...] = ()
-    """What changed before that news, marks first. An opening alert has its incident's changes."""
+    """What changed before that fault, marks first."""
+    delivered_to: tuple[str, ...] = ()
+    """The services that have accepted it, such as `slack` or `Alertmanager`."""
+
+    @property
+    def key(self) -> tuple[str, int]:
+        """Pagers and Prometheus take alerts with the same key for one that fires again."""
+        return self.reason, self.round
 
     @property
     def is_about_lost_data(self) -> bool:
@@ -80,7 +91,7 @@ class Alert:
 
     @property
     def lasting(self) -> bool:
-        """Whether it stays open for as long as its incident does."""
+        """Whether it opened or reopened its incident, and so stays open as long as that does."""
         return self.occasion is Occasion.OPENED
 
 
@@ -105,8 +116,26 @@ class Symptom:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Counts:
+    """What an open incident's runs have measured so far. A run updates it without any event."""
+
+    history: History = field(default_factory=History)
+    intermittent: bool = False
+    symptoms: dict[str, Symptom] = field(default_factory=dict)
+    """By reason."""
+    unannounced: tuple[int, ...] = ()
+    """How many runs ago it had reasons that no alert has told of."""
+    drifts: tuple[Drift, ...] = ()
+    drift_summary: str | None = None
+    """The present values of the series that have drifted, in words."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Incident:
-    """A fault in one layer, from when a probe or a person found it until it is resolved."""
+    """A fault in one layer, from when a probe or a person found it until it is resolved.
+
+    Only `timeline.apply` changes it, apart from its `counts`.
+    """
 
     id: int = 0
     probe: str | None = None
@@ -114,7 +143,7 @@ class Incident:
     severity: str | None = None
     reason: str | None = None
     layer: Layer
-    summary: str
+    first_summary: str
     found_by: Finder = Finder.PROBE
     run_id: str | None = None
     """The run that opened it, whose evidence is kept."""
@@ -125,97 +154,113 @@ class Incident:
     detected_at: float
     notified_at: float | None = None
     acknowledged_at: float | None = None
+    """When the acknowledgement that is in force was first given. A new alert ends it."""
+    acknowledged_by: Actor | None = None
+    """The person who has the incident now, which is the last one to acknowledge it."""
+    acknowledgements: tuple[float, ...] = ()
+    """The times of the latest acknowledgements, including those that a new alert has ended."""
     resolved_at: float | None = None
     resolved_by: Resolver | None = None
-    cause_layer: Layer | None = None
-    ticket: str | None = None
-    promise: str | None = None
-    notes: tuple[Note, ...] = ()
-    intermittent: bool = False
-    history: History = field(default_factory=History)
-    alerts: tuple[Alert, ...] = ()
-    symptoms: dict[str, Symptom] = field(default_factory=dict)
-    """By reason."""
-    unannounced: tuple[int, ...] = ()
-    """How many runs ago it had reasons that no alert has told of."""
-    changes: tuple[Change, ...] = ()
-    """What is different since the last good run, marks first."""
-    drifts: tuple[Drift, ...] = ()
-    sending: str | None = None
-    """Tells the form that recorded it from any other, so that it can be sent twice."""
-    acknowledgements: tuple[float, ...] = ()
-    """Also those that a later alert has ended."""
-    earlier_tickets: tuple[str, ...] = ()
-    other_changes: tuple[Change, ...] = ()
-    """Those that came before its other episodes."""
     resolving_run_id: str | None = None
     """The run that last resolved it, whose evidence is kept."""
+    withdrawn: bool = False
+    """A person recorded it by mistake, so it counts nowhere."""
+    cause_layer: Layer | None = None
+    tickets: tuple[str, ...] = ()
+    promise: str | None = None
+    notes: tuple[Note, ...] = ()
+    alerts: tuple[Alert, ...] = ()
+    """The latest alert with each key."""
+    earlier_alerts: tuple[Alert, ...] = ()
+    """The alerts whose key a later one has taken."""
+    changes: tuple[Change, ...] = ()
+    """What changed before it opened or last reopened, marks first."""
+    other_changes: tuple[Change, ...] = ()
+    """What changed before its other episodes."""
+    silence_ids: tuple[int, ...] = ()
+    """The silences that have covered it."""
+    sending: str | None = None
+    """Tells the form that recorded it from any other, so that it can be sent twice."""
+    counts: Counts = field(default_factory=Counts)
 
     @property
-    def tickets(self) -> list[str]:
-        return [*self.earlier_tickets, self.ticket] if self.ticket else []
+    def summary(self) -> str:
+        return self.counts.drift_summary or self.first_summary
 
     @property
-    def every_acknowledgement(self) -> list[float]:
-        """One that was stored with no list has that which is in force."""
-        return sorted({*self.acknowledgements, *filter(None, [self.acknowledged_at])})
+    def history(self) -> History:
+        return self.counts.history
+
+    @property
+    def intermittent(self) -> bool:
+        return self.counts.intermittent
+
+    @property
+    def drifts(self) -> tuple[Drift, ...]:
+        return self.counts.drifts
+
+    @property
+    def ticket(self) -> str | None:
+        return self.tickets[-1] if self.tickets else None
+
+    @property
+    def alert_count(self) -> int:
+        return max((alert.number for alert in self.alerts), default=0)
+
+    @property
+    def news_count(self) -> int:
+        """A number that grows whenever there is something new for a person to look at.
+
+        That is each alert, and for a log each new stretch of bad rows, which raises no alert of
+        its own while the incident waits to be acknowledged.
+        """
+        is_sticky = any(symptom.sticky for symptom in self.counts.symptoms.values())
+        return self.alert_count + (self.history.count if is_sticky else 0)
+
+    @property
+    def opening_alert(self) -> Alert | None:
+        """The alert with which it opened or last reopened."""
+        opening = (alert for alert in self.alerts if alert.lasting)
+        return max(opening, key=lambda alert: alert.number, default=None)
 
     @property
     def onset(self) -> float:
         """When it began or, if it has been reopened, returned."""
-        reopened_at = max((each.opened_at for each in self.alerts if each.lasting), default=0.0)
-        returns = (e.began_at for e in self.history.episodes if self.detected_at < e.began_at)
-        return max((at for at in returns if at <= reopened_at), default=self.first_bad_at)
-
-    @property
-    def changes_in_words(self) -> list[str]:
-        return [each.words(self.onset) for each in self.changes]
-
-    def later_alert_from(self, run_id: str) -> Alert | None:
-        """Return the alert that this run raised while the incident was open, if there is one."""
-        raised = (alert for alert in self.alerts if alert.run_id == run_id and not alert.lasting)
-        return next(raised, None)
-
-    def changes_of(self, alert: Alert) -> tuple[Change, ...]:
-        return self.changes if alert.lasting else alert.changes
+        return (self.opening_alert and self.opening_alert.began_at) or self.first_bad_at
 
     def onset_of(self, alert: Alert) -> float:
         return alert.began_at or self.onset
 
     @property
-    def every_alert(self) -> tuple[Alert, ...]:
-        """One that was stored with no alerts has that with which it opened."""
-        if self.alerts or not self.reason:
-            return self.alerts
-        at, run = self.detected_at, self.run_id
-        return (Alert(reason=self.reason, summary=self.summary, run_id=run, opened_at=at),)
+    def changes_in_words(self) -> list[str]:
+        return [change.words(self.onset) for change in self.changes]
+
+    @property
+    def every_alert(self) -> list[Alert]:
+        """All its alerts, oldest first."""
+        return sorted([*self.earlier_alerts, *self.alerts], key=lambda alert: alert.number)
 
     @property
     def open_alerts(self) -> list[Alert]:
-        return [each for each in self.every_alert if self.closed_at(each) is None]
+        return [alert for alert in self.alerts if alert.closed_at is None]
 
     @property
     def later_alerts(self) -> list[Alert]:
-        """Those that say more than the incident's own `reason` and `summary`, oldest first."""
-        later = (each for each in self.alerts if (each.reason, each.round) != (self.reason, 1))
-        return sorted(later, key=lambda each: each.opened_at)
+        return self.every_alert[1:]
 
     @property
     def latest_alert(self) -> Alert | None:
-        """Of those that are open."""
-        return max(self.open_alerts, key=lambda each: each.opened_at, default=None)
+        """The newest of its open alerts."""
+        return max(self.open_alerts, key=lambda alert: alert.number, default=None)
 
     @property
     def current_summary(self) -> str:
         """That of a drift is kept up to date, and tells of all its alerts."""
         return self.summary if self.drifts else (self.latest_alert or self).summary
 
-    def closed_at(self, alert: Alert) -> float | None:
-        return self.resolved_at if alert.closed_at is None else alert.closed_at
-
     @property
     def reasons(self) -> list[str]:
-        return list(dict.fromkeys(each.reason for each in self.every_alert))
+        return list(dict.fromkeys(alert.reason for alert in self.alerts))
 
     @property
     def share(self) -> str | None:
@@ -251,7 +296,10 @@ class Incident:
             "found_by": self.found_by,
             "run": self.run_id,
             **{name: _timestamp(at) for name, at in moments.items()},
+            "acknowledged_by": actor_record(self.acknowledged_by)["by"],
             "resolved_by": self.resolved_by,
+            "withdrawn": self.withdrawn,
+            "news_count": self.news_count,
             "detection_min_seconds": self.detection_min_seconds,
             "detection_max_seconds": self.detection_max_seconds,
             "intermittent": self.intermittent,
@@ -272,21 +320,25 @@ class Incident:
                     "reason": each.reason,
                     "occasion": each.occasion,
                     "summary": each.summary,
-                    "changes": [change.record() for change in self.changes_of(each)],
+                    "changes": [change.record() for change in each.changes],
                     "run": each.run_id,
                     "opened_at": timestamp(each.opened_at),
-                    "closed_at": _timestamp(self.closed_at(each)),
+                    "closed_at": _timestamp(each.closed_at),
+                    "delivered_to": list(each.delivered_to),
                 }
                 for each in self.every_alert
             ],
             "cause_layer": self.cause_layer,
             "ticket": self.ticket,
-            "tickets": self.tickets,
-            "acknowledgements": [timestamp(at) for at in self.every_acknowledgement],
+            "tickets": list(self.tickets),
+            "acknowledgements": [timestamp(at) for at in self.acknowledgements],
             "missed_slot_count": self.history.missed.count or None,
             "missed_slots": [timestamp(at) for at in self.history.missed.listed],
             "promise": self.promise,
-            "notes": [{"at": timestamp(note.at), "text": note.text} for note in self.notes],
+            "notes": [
+                {"at": timestamp(note.at), "text": note.text, **actor_record(note.by)}
+                for note in self.notes
+            ],
         }
 
 

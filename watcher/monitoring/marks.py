@@ -1,14 +1,15 @@
 """Marks: deploys and other changes that people record, to be seen beside what began near them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from watcher.base.time import timestamp
 from watcher.monitoring.changes import MARK, Change
 from watcher.monitoring.incidents import Alert, Incident
-from watcher.monitoring.story import with_alert
+from watcher.monitoring.people import UNNAMED, Actor, actor_record
+from watcher.settings.label_filter import EVERY_PROBE, LabelFilter
 
 BEFORE, AFTER = 900.0, 300.0
 """A pipeline may set its mark as a rollout begins, or once it has ended."""
@@ -23,16 +24,29 @@ class Mark:
     probe: str = "*"
     """A name or a glob."""
     url: str | None = None
+    limited_to: LabelFilter = EVERY_PROBE
+    set_by: Actor = UNNAMED
 
-    def concerns(self, probe: str) -> bool:
-        return fnmatchcase(probe, self.probe)
+    def concerns(self, probe: str, labels: Mapping[str, str]) -> bool:
+        return fnmatchcase(probe, self.probe) and self.limited_to.matches(labels)
+
+    @property
+    def scope(self) -> str:
+        """The probes that it concerns, in words."""
+        return self.limited_to.applied_to(self.probe)
+
+    @property
+    def change(self) -> Change:
+        return Change(MARK, None, self.text, self.at, self.url)
 
     def record(self) -> dict[str, Any]:
         """The public JSON form."""
-        return vars(self) | {"at": timestamp(self.at)}
+        own = {"id": self.id, "at": timestamp(self.at), "text": self.text, "probe": self.probe}
+        own |= {"url": self.url, "limited_to": self.limited_to.record()}
+        return own | actor_record(self.set_by)
 
 
-class _Period(NamedTuple):
+class NearTimes(NamedTuple):
     """The times between which a mark is near an onset."""
 
     start: float
@@ -43,40 +57,26 @@ class _Period(NamedTuple):
         return self.onset + AFTER
 
 
-def _around_the_start(incident: Incident) -> _Period:
-    onset = incident.onset
-    returned = onset != incident.first_bad_at
-    good = onset if returned else min(onset, incident.last_good_at or onset)
-    return _Period(good - BEFORE, onset)
+def times_near(incident: Incident, alert: Alert | None = None) -> NearTimes:
+    """Return the times near the onset of an alert, or of a fault that a person recorded."""
+    onset = incident.onset_of(alert) if alert else incident.first_bad_at
+    start = min(onset, (alert and alert.last_good_at) or onset) - BEFORE
+    if alert and not alert.lasting:
+        # A mark from before the incident began belongs to its start, and to no later alert.
+        start = max(start, incident.first_bad_at)
+    return NearTimes(start, onset)
 
 
-def _around_later_alerts(incident: Incident) -> dict[Alert, _Period]:
-    """A mark from before the incident began belongs to its start, and to no later alert."""
-    periods = {}
-    for alert in incident.alerts:
-        if (onset := alert.began_at) is not None:
-            good = min(onset, alert.last_good_at or onset)
-            periods[alert] = _Period(max(good - BEFORE, incident.first_bad_at), onset)
-    return periods
+def with_marks(changes: Iterable[Change], times: NearTimes) -> tuple[Change, ...]:
+    """Keep the few marks that are nearest to the onset, ahead of the other changes.
 
-
-def near(incident: Incident) -> list[tuple[float, float]]:
-    """Return the times between which a mark is near its onset, or that of a later alert."""
-    periods = [_around_the_start(incident), *_around_later_alerts(incident).values()]
-    return [(period.start, period.end) for period in periods]
-
-
-def with_marks(incident: Incident, marks: Iterable[Mark]) -> Incident:
-    """Put the nearest of these marks first among its changes, and among those of each alert."""
-    own = [mark for mark in marks if mark.concerns(incident.probe or "")]
-    for alert, period in _around_later_alerts(incident).items():
-        incident = with_alert(incident, replace(alert, changes=_marked(alert.changes, own, period)))
-    return replace(incident, changes=_marked(incident.changes, own, _around_the_start(incident)))
-
-
-def _marked(changes: Iterable[Change], marks: list[Mark], period: _Period) -> tuple[Change, ...]:
-    """Marks from before the onset come foremost."""
-    inside = (mark for mark in marks if period.start <= mark.at <= period.end)
-    ordered = sorted(inside, key=lambda mark: (mark.at > period.onset, abs(mark.at - period.onset)))
-    nearest = (Change(MARK, None, mark.text, mark.at, mark.url) for mark in ordered[:_NEAREST])
-    return (*nearest, *(change for change in changes if change.at is None))
+    Marks from before the onset come first.
+    """
+    distinct = dict.fromkeys(changes)
+    near = {
+        change: (change.at > times.onset, abs(change.at - times.onset))
+        for change in distinct
+        if change.at is not None and times.start <= change.at <= times.end
+    }
+    nearest = sorted(near, key=near.__getitem__)[:_NEAREST]
+    return (*nearest, *(change for change in distinct if change.at is None))

@@ -26,7 +26,7 @@ _OCCASIONS = {
     Occasion.AGAIN: "it has happened again since incident {} was acknowledged",
     Occasion.FURTHER: "more has drifted in incident {}",
 }
-_HOW = {
+HOW_RESOLVED = {
     Resolver.PROBE: "by good runs",
     Resolver.PERSON: "by a person",
     Resolver.CONFIG: "because the probe was changed or removed; it did not recover",
@@ -37,7 +37,7 @@ _CHANGES = 6
 
 
 def how_resolved(incident: Incident) -> str:
-    return _HOW[incident.resolved_by or Resolver.PROBE]
+    return HOW_RESOLVED[incident.resolved_by or Resolver.PROBE]
 
 
 def changes_in_brief(incident: Incident, alert: Alert, most: int = _CHANGES) -> list[str]:
@@ -45,7 +45,7 @@ def changes_in_brief(incident: Incident, alert: Alert, most: int = _CHANGES) -> 
     onset = incident.onset_of(alert)
     words = [
         clip(each.words(onset) if may_show_values(each.what) else _valueless(each), 300)
-        for each in incident.changes_of(alert)
+        for each in alert.changes
     ]
     return words if len(words) <= most else [*words[:most], f"and {len(words) - most} more"]
 
@@ -172,7 +172,7 @@ class Composer:
         since = clock_time(incident.first_bad_at)
         if incident.last_good_at and not incident.exact:
             since += f", last good at {clock_time(incident.last_good_at)}"
-        is_open = incident.closed_at(alert) is None
+        is_open = alert.closed_at is None
         lines = [f"Changed: {each}" for each in changes_in_brief(incident, alert) if is_open]
         lines.append(f"Seen: {without_header_values(alert.summary)}")
         if not alert.lasting and is_open:
@@ -193,14 +193,17 @@ class Composer:
         elif alert.closed_at is not None:
             going_on = ", ".join(dict.fromkeys(each.reason for each in incident.open_alerts))
             lines.append(f"Ended: {clock_time(alert.closed_at)}. Still open for: {going_on}")
+        if page := self._link(f"incidents/{incident.id}", ""):
+            lines.append(f"Page: {page}")
         run = alert.run_id
         lines.append(f"Run: {self._link(f'runs/{run}', f'watcher show {run}')}")
         if incident.resolved_at is None:
             own = self.probes[name].runbook if name in self.probes else None
             lines.append(f"Runbook: {own or self._link('runbooks', 'alerts/runbooks.md')}")
-            acknowledged = incident.acknowledged_at and clock_time(incident.acknowledged_at)
-            ask = f"Acknowledge: watcher ack {incident.id}"
-            lines.append(f"Acknowledged: {acknowledged}" if acknowledged else ask)
+            if at := incident.acknowledged_at:
+                lines.append(f"Acknowledged: {clock_time(at)}, by {incident.acknowledged_by}")
+            else:
+                lines.append(f"Acknowledge: watcher ack {incident.id}")
             if incident.drifts:
                 lines.append(f"If it is meant to be so: watcher accept {name}")
         return lines

@@ -12,8 +12,10 @@ from pydantic import Field
 from watcher.base.fields import OneOrMore, PositiveDuration, Settings, Text
 from watcher.base.time import clock_time, timestamp
 from watcher.model.reasons import Layer, Outcome
+from watcher.monitoring.people import UNNAMED, Actor, actor_record
 from watcher.monitoring.state import ProbeState
 from watcher.monitoring.troubles import Health
+from watcher.settings.label_filter import EVERY_PROBE, LabelFilter, labels_of
 from watcher.settings.probe import Probe, Severity
 from watcher.settings.schedule import Cron, CronLine, Zone
 
@@ -31,11 +33,23 @@ class Silence:
     reason: str
     starts_at: float
     ends_at: float
+    limited_to: LabelFilter = EVERY_PROBE
+    """It covers only probes with these labels, whenever they were added to the config."""
+    set_by: Actor = UNNAMED
+
+    def covers(self, probe: str, labels: Mapping[str, str]) -> bool:
+        return fnmatchcase(probe, self.probe) and self.limited_to.matches(labels)
+
+    @property
+    def scope(self) -> str:
+        """The probes that it covers, in words."""
+        return self.limited_to.applied_to(self.probe)
 
     def record(self) -> dict[str, Any]:
         """The public JSON form."""
         times = {"starts_at": timestamp(self.starts_at), "ends_at": timestamp(self.ends_at)}
-        return {"id": self.id, "probe": self.probe, "reason": self.reason, **times}
+        own = {"id": self.id, "probe": self.probe, "reason": self.reason, **times}
+        return own | {"limited_to": self.limited_to.record(), **actor_record(self.set_by)}
 
 
 class Maintenance(Settings):
@@ -111,7 +125,7 @@ class Muting:
         return max(self._silences(name), key=lambda each: each.ends_at, default=None)
 
     def _silences(self, name: str) -> Iterator[Silence]:
-        return (each for each in self._in_force if fnmatchcase(name, each.probe))
+        return (each for each in self._in_force if each.covers(name, labels_of(self.probes, name)))
 
     @cached_property
     def _in_force(self) -> list[Silence]:
@@ -121,7 +135,7 @@ class Muting:
         """The start of the unbroken run of silences that is in force, or infinity."""
         since = min((each.starts_at for each in self._silences(name)), default=math.inf)
         for each in sorted(self.silences, key=lambda each: -each.ends_at):
-            if each.ends_at >= since and fnmatchcase(name, each.probe):
+            if each.ends_at >= since and each.covers(name, labels_of(self.probes, name)):
                 since = min(since, each.starts_at)
         return since
 

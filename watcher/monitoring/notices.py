@@ -72,9 +72,9 @@ class Topic:
 
 
 def topics_of(incident: Incident) -> Iterator[Topic]:
-    reopened_at = max(each.opened_at for each in incident.every_alert if each.lasting)
-    for alert in incident.every_alert:
-        first = (alert.reason, alert.round) == (incident.reason, 1)
+    reopened_at = max(each.opened_at for each in incident.alerts if each.lasting)
+    for alert in incident.alerts:
+        first = alert.key == (incident.reason, 1)
         reason = alert.raised_as or alert.reason
         name = str(incident.id) if first else f"{incident.id} {reason} {alert.round}"
         yield Topic(
@@ -83,7 +83,7 @@ def topics_of(incident: Incident) -> Iterator[Topic]:
             probe=incident.probe,
             severity=incident.severity,
             opened_at=alert.opened_at,
-            closed_at=incident.closed_at(alert),
+            closed_at=alert.closed_at,
             acknowledged=incident.acknowledged_at is not None,
             past=alert.opened_at < reopened_at,
             about=(incident, alert),

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 from watcher.model.reasons import Layer
 from watcher.model.run import Run
-from watcher.monitoring.incidents import Incident, Note, Resolver
+from watcher.monitoring.events import Noted, Reclassified, Resolved
+from watcher.monitoring.incidents import Incident, Resolver
+from watcher.monitoring.timeline import Update
 from watcher.monitoring.troubles import Health, faults_by_layer
 
 
@@ -48,32 +50,19 @@ def renamed_health(health: Health, renaming: Renaming) -> Health:
     return replace(health, troubles=troubles)
 
 
-def renamed_incident(
-    incident: Incident, renaming: Renaming, health: Health, now: float
-) -> Incident:
+def renamed_incident(incident: Incident, renaming: Renaming, health: Health, now: float) -> Update:
     """`health` is that from before the renaming."""
     told = "; ".join(
         f"{old} ({renaming.layer}) is now {new} ({renaming.new_layer})"
         for old, new in renaming.reasons.items()
     )
-    incident = replace(incident, notes=(*incident.notes, Note(now, f"By `classify`, {told}.")))
+    update = Update(incident).then(Noted(at=now, text=f"By `classify`, {told}."))
     if renaming.joins_another(health):
-        return replace(incident, resolved_at=now, resolved_by=Resolver.CONFIG)
-    incident = replace(incident, layer=renaming.new_layer)
+        return update.then(Resolved(at=now, resolver=Resolver.CONFIG))
+    reasons: dict[str, str] = {}
     for old, new in renaming.reasons.items():
-        if new not in incident.reasons:  # or two alerts would become one
-            incident = _with_reason(incident, old, new)
-    return incident
-
-
-def _with_reason(incident: Incident, old: str, new: str) -> Incident:
-    alerts = (
-        replace(each, reason=new, raised_as=each.raised_as or old) if each.reason == old else each
-        for each in incident.alerts
-    )
-    return replace(
-        incident,
-        reason=new if incident.reason == old else incident.reason,
-        alerts=tuple(alerts),
-        symptoms={new if r == old else r: each for r, each in incident.symptoms.items()},
-    )
+        if new not in (*incident.reasons, *reasons.values()):  # or two alerts would become one
+            reasons[old] = new
+    symptoms = {reasons.get(old, old): each for old, each in incident.counts.symptoms.items()}
+    renamed = Reclassified(at=now, layer=renaming.new_layer, reasons=reasons)
+    return update.then(renamed).counting(symptoms=symptoms)

@@ -268,8 +268,8 @@ class _Lines:
             self._add(
                 "incident_info", 1, **about, **{k: printable(hide(t)) for k, t in texts.items()}
             )
-        for position, alert in enumerate(incident.every_alert, 1):
-            if incident.closed_at(alert) is None:
+        for position, alert in enumerate(incident.alerts, 1):
+            if alert.closed_at is None:
                 # This label outlasts a renaming, and differs each time that an alert is raised.
                 own = {"watcher_alert": f"{incident.id}.{position}.{int(alert.opened_at)}"}
                 own |= {"watcher_round": str(alert.round)} if alert.round > 1 else {}

@@ -182,7 +182,7 @@ class Notifier:
             if receipt.delivered:
                 failures_in_a_row = 0
                 channel.warned_at = time.time() if preface else channel.warned_at
-                await self._outbox.mark(who.key, batch, time.time())
+                await self._outbox.mark(who, batch, time.time())
             else:
                 failures_in_a_row, self.failures = failures_in_a_row + 1, self.failures + 1
                 channel.note_failure(batch, alone=len(batch) == 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import Protocol
 
 from sqlalchemy import Connection
@@ -11,6 +10,7 @@ from watcher.monitoring.notices import Marks, Notice, Outbox, Topic
 from watcher.service.store_cache import StoreCache
 from watcher.store import outbox
 from watcher.store.async_store import AsyncStore, until_stored
+from watcher.transports.notifications.addresses import Recipient
 
 
 class OutboxStore(Protocol):
@@ -22,7 +22,7 @@ class OutboxStore(Protocol):
     def lock(self, recipient: str) -> AbstractContextManager[bool]:
         """Blocks. True for the one replica that may send."""
 
-    async def mark(self, recipient: str, notices: Sequence[Notice], now: float) -> None:
+    async def mark(self, recipient: Recipient, notices: Sequence[Notice], now: float) -> None:
         """Note a delivery."""
 
     async def mark_failing(self, recipient: str, now: float) -> None:
@@ -41,8 +41,10 @@ class StoredOutbox:
     async def read(self) -> Outbox:
         return await self._store.read(outbox.read)
 
-    async def mark(self, recipient: str, notices: Sequence[Notice], now: float) -> None:
-        work = partial(outbox.mark_delivered, recipient=recipient, notices=notices, now=now)
+    async def mark(self, recipient: Recipient, notices: Sequence[Notice], now: float) -> None:
+        def work(connection: Connection) -> None:
+            outbox.mark_delivered(connection, recipient.key, recipient.service, notices, now)
+
         # It waits for a store that is away, since the message would otherwise be sent again.
         await until_stored(lambda: self._store.write(work), self._stopping)
 

@@ -21,6 +21,7 @@ from watcher.settings.probe import Severity
 from watcher.store import daemons
 from watcher.store.async_store import AsyncStore
 from watcher.store.database import StoreError, clock
+from watcher.transports.notifications.addresses import Recipient
 
 ATTEND_EVERY = 3.0
 _WAIT = 10.0
@@ -140,8 +141,8 @@ class StoreAlarm:
     def lock(self, recipient: str) -> AbstractContextManager[bool]:
         return nullcontext(enter_result=True)
 
-    async def mark(self, recipient: str, notices: Sequence[Notice], now: float) -> None:
-        self._deliveries |= {(each.topic.id, recipient): each.delivery(now) for each in notices}
+    async def mark(self, recipient: Recipient, notices: Sequence[Notice], now: float) -> None:
+        self._deliveries |= {(each.topic.id, recipient.key): each.delivery(now) for each in notices}
 
     async def mark_failing(self, recipient: str, now: float) -> None:
         """There is nowhere to note it."""

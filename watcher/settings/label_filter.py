@@ -1,9 +1,11 @@
 """A choice of probes by their labels, such as `team=pay`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
+
+from watcher.settings.probe import Probe
 
 _MOST_CHARACTERS = 1000
 _PAIR = re.compile(r"\s*([A-Za-z_]\w*)\s*[=:]\s*(?:\"([^\"]*)\"|'([^']*)'|([^,]*?))\s*(?:,|$)")
@@ -47,10 +49,14 @@ class LabelFilter:
         """Return whether every probe that could ever match `other` matches this filter too."""
         return all(self.matches(dict(pairs)) for pairs in other.alternatives)
 
-    def narrowed(self, labels: Mapping[str, str]) -> Self:
-        """Return the filter for the probes that match this one and have these labels too."""
-        merged = (dict(pairs) | dict(labels) for pairs in self.alternatives)
+    def narrowed(self, other: "LabelFilter") -> Self:
+        """Return the filter for the probes that match both this one and the other."""
+        merged = (dict(own + theirs) for own in self.alternatives for theirs in other.alternatives)
         return self.of(*(both for both in merged if self.matches(both)))
+
+    def applied_to(self, pattern: str) -> str:
+        """Say in words which probes a name or a glob stands for under this filter."""
+        return f"{pattern} with {self}" if self.is_set else pattern
 
     def record(self) -> list[dict[str, str]] | None:
         """The public JSON form, which is null if no probe is left out."""
@@ -61,6 +67,28 @@ class LabelFilter:
 
 
 EVERY_PROBE = LabelFilter()
+
+
+@dataclass(frozen=True)
+class Team:
+    """The probes of a config that a label filter chooses, and the promises that rest on them."""
+
+    labels: LabelFilter
+    probes: Mapping[str, Probe]
+    promises: frozenset[str]
+
+    def owns(self, probe: str | None, promise: str | None = None) -> bool:
+        """Return whether something that is about this probe or promise concerns the team."""
+        return probe in self.probes or promise in self.promises
+
+    def is_hit_by(self, covers: Callable[[str, Mapping[str, str]], bool]) -> bool:
+        """Return whether a silence's `covers`, or a mark's `concerns`, fits one of its probes."""
+        return any(covers(name, probe.labels) for name, probe in self.probes.items())
+
+
+def labels_of(probes: Mapping[str, Probe], name: str | None) -> Mapping[str, str]:
+    """Return a probe's labels. One that is not in the config has none."""
+    return probe.labels if (probe := probes.get(name or "")) else {}
 
 
 def _pairs_in(text: str) -> list[tuple[str, str]]:

@@ -12,16 +12,19 @@ from watcher.monitoring import changes
 from watcher.monitoring.changes import Change
 from watcher.monitoring.drift import baseline as rule
 from watcher.monitoring.drift import busy_host
+from watcher.monitoring.drift import incident as drift_incident
 from watcher.monitoring.drift.baseline import Baseline
-from watcher.monitoring.drift.incident import opened, with_drifts, with_values
 from watcher.monitoring.drift.levels import Past
 from watcher.monitoring.drift.measures import DURATION, counted
 from watcher.monitoring.drift.shown import Hide, Shown, as_shown, out_of_date
-from watcher.monitoring.incidents import Resolver
+from watcher.monitoring.events import Resolved
+from watcher.monitoring.incidents import Incident, Resolver
+from watcher.monitoring.people import Actor
 from watcher.monitoring.state import ProbeState
+from watcher.monitoring.timeline import Update
 from watcher.monitoring.troubles import Health
 from watcher.settings.probe import Probe
-from watcher.store import incidents, states
+from watcher.store import events, incidents, states
 from watcher.store.baselines import Baselines, Learnt
 from watcher.store.runs import Batch, RunToStore
 
@@ -96,7 +99,8 @@ def follow(
     if drifts := list(after.drifts.values()):
         _tell(batch, probe, result, drifts, now)
     elif before.drifts:
-        _end(batch.connection, name, now, Resolver.CONFIG if afresh else Resolver.PROBE, run.id)
+        resolver = Resolver.CONFIG if afresh else Resolver.PROBE
+        _end(batch.connection, name, Resolved(at=now, resolver=resolver, run_id=run.id))
         batch.keep(result)
     return state if trends == state.trends else replace(state, trends=trends)
 
@@ -104,43 +108,37 @@ def follow(
 def _tell(
     batch: Batch, probe: Probe, result: RunToStore, drifts: Sequence[Drift], now: float
 ) -> None:
-    connection, run = batch.connection, result.run
-    before = incidents.latest_in(connection, probe.name, Layer.TREND)
-    if before and before.resolved_at is None:
-        incident = with_drifts(before, drifts, run, now)
-        if (alert := incident.later_alert_from(run.id)) and alert.began_at:
-            found = _changes_around(batch, probe, alert.last_good_at, alert.began_at)
-            alert = replace(alert, changes=found)
-            incident = incidents.with_later_alert(connection, incident, alert)
-        if incident != before:
-            incidents.save(connection, incident)
-    else:
-        incident = opened(probe, drifts, run, now)
-        found = _changes_around(batch, probe, incident.last_good_at, incident.first_bad_at)
-        incidents.add(connection, replace(incident, changes=found))
-    if any(each.run_id == run.id for each in incident.alerts):
+    def changes_around(drift: Drift) -> tuple[Change, ...]:
+        gap = drift.began_at - (drift.last_usual_at or 0.0)
+        last = batch.baselines.get(probe.name).last_good
+        found = changes.since(last, drift.began_at - _RUNS_BEFORE_AN_ONSET * gap)
+        return tuple(found[: changes.MOST])
+
+    connection = batch.connection
+    before, context = (
+        _open_incident(connection, probe.name),
+        incidents.surroundings(connection, probe, now),
+    )
+    change = drift_incident.after_run(before, probe, drifts, result.run, context, changes_around)
+    if change.incident != before:
+        incidents.save(connection, change)
+    if incidents.raises_an_alert(change):
         batch.keep(result, for_an_incident=True)
 
 
-def _changes_around(
-    batch: Batch, probe: Probe, last_usual_at: float | None, began_at: float
-) -> tuple[Change, ...]:
-    gap, last = began_at - (last_usual_at or 0.0), batch.baselines.get(probe.name).last_good
-    return tuple(changes.since(last, began_at - _RUNS_BEFORE_AN_ONSET * gap)[: changes.MOST])
+def _open_incident(connection: Connection, probe: str) -> Incident | None:
+    incident = incidents.latest_in(connection, probe, Layer.TREND)
+    return incident if incident and incident.resolved_at is None else None
 
 
 def _end(
-    connection: Connection,
-    probe: str,
-    now: float,
-    by: Resolver,
-    run_id: str | None = None,
-    accepted: Sequence[Drift] = (),
+    connection: Connection, probe: str, event: Resolved, accepted: Sequence[Drift] = ()
 ) -> None:
-    if incident := incidents.latest_in(connection, probe, Layer.TREND):
-        ended = incidents.resolve(connection, incident.id, now, by)
-        ended = with_values(ended, accepted) if accepted else ended
-        incidents.save(connection, replace(ended, resolving_run_id=run_id))
+    if incident := _open_incident(connection, probe):
+        change = Update(incident).then(event)
+        incidents.save(
+            connection, drift_incident.with_values(change, accepted) if accepted else change
+        )
 
 
 def present(connection: Connection, probe: str) -> list[Drift]:
@@ -149,7 +147,11 @@ def present(connection: Connection, probe: str) -> list[Drift]:
 
 
 def accept(
-    connection: Connection, probes: Collection[str], now: float, shown: Sequence[Shown] = ()
+    connection: Connection,
+    probes: Collection[str],
+    by: Actor,
+    now: float,
+    shown: Sequence[Shown] = (),
 ) -> dict[str, list[Drift]]:
     """Take the present values as usual, or those that were shown. Return them, by probe."""
     store, found = Baselines(connection, probes), {}
@@ -159,7 +161,9 @@ def accept(
         if drifts := list(before.drifts.values()):
             after, pasts = rule.accepted(before)
             store.put(name, Learnt(after, last), pasts)
-            _end(connection, name, now, Resolver.ACCEPT, accepted=drifts)
+            text = f"Accepted as usual: {'; '.join(drift.words for drift in drifts)}"
+            events.add_action(connection, by, now, "accept", text, name)
+            _end(connection, name, Resolved(at=now, by=by, resolver=Resolver.ACCEPT), drifts)
             state, series = states.get(connection, name), {each.series for each in drifts}
             kept = {key: each for key, each in state.trends.items() if key not in series}
             states.put(connection, name, replace(state, trends=kept))

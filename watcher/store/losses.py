@@ -8,7 +8,8 @@ from sqlalchemy import Connection, delete, insert, select
 from watcher.model.debt import Loss
 from watcher.model.reasons import Layer
 from watcher.monitoring.incidents import Resolver
-from watcher.store import incidents
+from watcher.monitoring.people import Actor
+from watcher.store import events, incidents
 from watcher.store.tables import losses
 
 
@@ -31,11 +32,14 @@ def clear(connection: Connection, probe: str, ages: Collection[float]) -> None:
     connection.execute(delete(losses).where(losses.c.probe == probe, losses.c.age.in_(ages)))
 
 
-def accept(connection: Connection, probe: str, now: float) -> list[Loss]:
+def accept(connection: Connection, probe: str, by: Actor, now: float) -> list[Loss]:
     """Forget a probe's losses and return them. An incident about nothing else is resolved."""
     accepted = of_probe(connection, probe)
     clear(connection, probe, [loss.age for loss in accepted])
+    for loss in accepted:
+        text = f"Accepted the loss of the kept object {loss.marker}: {loss.message}"
+        events.add_action(connection, by, now, "accept", text, probe)
     incident = incidents.latest_in(connection, probe, Layer.SERVICE) if accepted else None
     if incident and all(alert.is_about_lost_data for alert in incident.open_alerts):
-        incidents.resolve(connection, incident.id, now, Resolver.ACCEPT)
+        incidents.resolve(connection, incident.id, by, now, Resolver.ACCEPT)
     return accepted

@@ -1,12 +1,13 @@
 """Stored marks."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlalchemy import Connection, bindparam, insert, select
 
-from watcher.monitoring.entries import MarkEntry
 from watcher.monitoring.marks import Mark
+from watcher.settings.label_filter import Team
 from watcher.store.tables import marks
 
 MOST = 1000
@@ -18,8 +19,7 @@ _BETWEEN = (
 )
 
 
-def add(connection: Connection, entry: MarkEntry, now: float) -> Mark:
-    mark = Mark(at=entry.at or now, text=entry.text, probe=entry.probe, url=entry.url)
+def add(connection: Connection, mark: Mark) -> Mark:
     row = {name: value for name, value in vars(mark).items() if name != "id"}
     number = connection.execute(insert(marks).values(row).returning(marks.c.id)).scalar_one()
     return replace(mark, id=number)
@@ -31,5 +31,13 @@ def between(connection: Connection, since: float, until: float, limit: int = MOS
     return [Mark(**row) for row in rows.mappings()]
 
 
-def latest(connection: Connection, limit: int = 100) -> list[Mark]:
-    return between(connection, 0, sys.float_info.max, limit)
+def concerning(
+    connection: Connection, probe: str, labels: Mapping[str, str], since: float, until: float
+) -> list[Mark]:
+    return [mark for mark in between(connection, since, until) if mark.concerns(probe, labels)]
+
+
+def latest(connection: Connection, limit: int = 100, team: Team | None = None) -> list[Mark]:
+    """Return the newest marks. A team's are looked for among the newest 1,000."""
+    found = between(connection, 0, sys.float_info.max, MOST if team else limit)
+    return [mark for mark in found if not team or team.is_hit_by(mark.concerns)][:limit]

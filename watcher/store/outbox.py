@@ -7,6 +7,8 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from watcher.monitoring.notices import Delivery, Notice, Outbox, Told, Topic, topic_of, topics_of
 from watcher.monitoring.own_alerts import OwnAlert
+from watcher.monitoring.people import Actor
+from watcher.store import events
 from watcher.store import incidents as stored
 from watcher.store.tables import deliveries, horizons, incidents, own_alerts
 
@@ -38,12 +40,13 @@ def put_own(connection: Connection, changes: Mapping[str, OwnAlert | None]) -> N
 
 
 def mark_delivered(
-    connection: Connection, recipient: str, notices: Iterable[Notice], now: float
+    connection: Connection, recipient: str, service: str, notices: Iterable[Notice], now: float
 ) -> None:
     for notice in notices:
         _put(connection, notice.topic.id, recipient, notice.delivery(now))
-        if incident := notice.topic.incident:
-            stored.mark_notified(connection, incident.id, now)
+        if not isinstance(about := notice.topic.about, OwnAlert):
+            incident, alert = about
+            stored.mark_delivered(connection, incident.id, alert.number, service, now)
     note_outcomes(connection, {recipient: True}, now)
 
 
@@ -53,6 +56,15 @@ def note_outcomes(connection: Connection, delivered: Mapping[str, bool], now: fl
         connection.execute(delete(horizons).filter_by(name=_FAILING + recipient))
         if not succeeded:
             connection.execute(insert(horizons).values(name=_FAILING + recipient, at=now))
+
+
+def note_test(connection: Connection, delivered: Mapping[str, bool], by: Actor, now: float) -> None:
+    """Note the outcomes of a test alert, and who sent it."""
+    note_outcomes(connection, delivered, now)
+    text = (
+        f"Sent a test alert. It reached {sum(delivered.values())} of {len(delivered)} recipients."
+    )
+    events.add_action(connection, by, now, "test_alert", text)
 
 
 def failing(connection: Connection) -> frozenset[str]:

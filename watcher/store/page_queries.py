@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.monitoring.incidents import Finder, Incident
+from watcher.settings.label_filter import Team
 from watcher.store import incidents as stored_incidents
 from watcher.store import runs as stored_runs
 from watcher.store.tables import evidence, incidents, runs
@@ -99,10 +100,12 @@ def reported_open(connection: Connection) -> list[Incident]:
     return stored_incidents.where(connection, incidents.c.resolved_at.is_(None), by_people)
 
 
-def latest_resolved(connection: Connection, most: int) -> list[Incident]:
+def latest_resolved(connection: Connection, most: int, team: Team | None = None) -> list[Incident]:
     """The incidents that were resolved last, the very last first."""
     ended = incidents.c.resolved_at
     query = select(incidents.c.id).where(ended.is_not(None))
+    if team:
+        query = query.where(stored_incidents.of_team(connection, team))
     ids = connection.scalars(query.order_by(ended.desc(), incidents.c.id.desc()).limit(most)).all()
     found = stored_incidents.where(connection, incidents.c.id.in_(ids))
     return sorted(found, key=lambda each: ids.index(each.id))

@@ -58,7 +58,8 @@ def incidents_since(connection: Connection, since: float) -> list[Incident]:
         incidents.c.resolved_at.is_(None),
     )
     numbers = union(*(select(incidents.c.id).where(each) for each in conditions))
-    return stored_incidents.where(connection, incidents.c.id.in_(numbers))[::-1]
+    found = stored_incidents.where(connection, incidents.c.id.in_(numbers))
+    return [incident for incident in reversed(found) if not incident.withdrawn]
 
 
 def silences_between(connection: Connection, since: float, until: float) -> list[Silence]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select, true
 
 from watcher.model.reasons import Cause, Outcome
 from watcher.monitoring.incidents import Finder
@@ -48,6 +48,9 @@ def expire_some(connection: Connection, age: float, now: float) -> bool:
     long_ago = now - _OWN_RECORD_KEPT
     connection.execute(delete(tables.uptimes).where(tables.uptimes.c.seen_at < long_ago))
     connection.execute(delete(tables.misses).where(tables.misses.c.hour < int(long_ago) // 3600))
+    events = tables.events.c
+    of_no_incident = ~select(incidents.c.id).where(incidents.c.id == events.incident).exists()
+    _drop_events(connection, events.is_action == true(), events.at < long_ago, of_no_incident)
     return pings.prune(connection, now - age, _BATCH)
 
 
@@ -234,6 +237,10 @@ def _oldest_totals(batch: _Batch) -> object:
     return day
 
 
+def _drop_events(connection: Connection, *conditions: ColumnElement[bool]) -> None:
+    connection.execute(delete(tables.events).where(*conditions))
+
+
 def _resolved_incidents(batch: _Batch) -> object:
     """But not what a person wrote on, nor a probe's latest in a layer, which may open again."""
     later, ours = incidents.alias(), incidents.c
@@ -248,6 +255,7 @@ def _resolved_incidents(batch: _Batch) -> object:
     ids = batch.connection.scalars(query.order_by(ours.id).limit(batch.rows)).all()
     found = stored_incidents.where(batch.connection, ours.id.in_(ids))
     going = [each.id for each in found if not (each.notes or each.ticket or each.cause_layer)]
+    _drop_events(batch.connection, tables.events.c.incident.in_(going), ~tables.events.c.is_action)
     batch.connection.execute(delete(incidents).where(ours.id.in_(going)))
     return ids[-1] if len(ids) == batch.rows else None
 

@@ -3,10 +3,12 @@
 from functools import partial
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Double,
     Index,
     Integer,
@@ -14,8 +16,12 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TypeDecorator,
     text,
 )
+
+from watcher.monitoring.people import UNNAMED
+from watcher.settings.label_filter import EVERY_PROBE
 
 REVISION = "0011"
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -29,6 +35,27 @@ UNUSUAL = text("(outcome <> 'pass' OR manual)")
 
 def _table(name: str, *parts: Column[Any] | Index, **options: Any) -> Table:
     return Table(name, metadata, *parts, **options)
+
+
+class _Json(TypeDecorator[Any]):
+    """A dataclass that is stored as JSON. A row that has none gets the default."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, default: Any) -> None:
+        super().__init__()
+        self.default, self._adapter = default, TypeAdapter(type(default))
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value in (None, self.default) else self._adapter.dump_json(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return self.default if value is None else self._adapter.validate_json(value)
+
+
+def _limit_and_author() -> list[Column[Any]]:
+    return [Column("limited_to", _Json(EVERY_PROBE)), Column("set_by", _Json(UNNAMED))]
 
 
 runs = _table(
@@ -98,6 +125,7 @@ marks = _table(
     _required("text", Text),
     _required("probe", Text),
     Column("url", Text),
+    *_limit_and_author(),
     Index("marks_by_time", "at"),
     sqlite_autoincrement=True,
 )
@@ -215,6 +243,7 @@ silences = _table(
     _required("reason", Text),
     _required("starts_at", Double),
     _required("ends_at", Double),
+    *_limit_and_author(),
     Index("silences_by_end", "ends_at"),
     sqlite_autoincrement=True,
 )

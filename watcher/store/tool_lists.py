@@ -4,6 +4,8 @@ import json
 
 from sqlalchemy import Connection, insert, select, update
 
+from watcher.monitoring.people import Actor
+from watcher.store import events
 from watcher.store.async_store import AsyncStore
 from watcher.store.tables import tool_lists
 from watcher.transports.mcp.tool_list import Tools
@@ -23,10 +25,13 @@ def probes(connection: Connection) -> list[str]:
     return list(connection.scalars(select(tool_lists.c.probe)))
 
 
-def accept(connection: Connection, probe: str) -> tuple[Tools, Tools]:
+def accept(connection: Connection, probe: str, by: Actor, now: float) -> tuple[Tools, Tools]:
     """Accept the list that was last seen. Returns the one accepted before, and that one."""
     row = connection.execute(select(tool_lists).filter_by(probe=probe)).one()
     connection.execute(update(tool_lists).filter_by(probe=probe).values(accepted=row.seen))
+    events.add_action(
+        connection, by, now, "accept", f"Accepted the tools that {probe} lists.", probe
+    )
     return json.loads(row.accepted), json.loads(row.seen)
 
 

@@ -3,15 +3,18 @@
 from sqlalchemy import Connection, delete, insert, select
 
 from watcher.model.run import new_id
+from watcher.monitoring.people import Actor
+from watcher.store import events
 from watcher.store.tables import triggers
 
 
-def ask(connection: Connection, probe: str, now: float) -> str:
+def ask(connection: Connection, probe: str, by: Actor, now: float) -> str:
     """Ask for a run, and return the id that it will have. A waiting request is not doubled."""
     run_id: str | None = connection.scalar(select(triggers.c.run_id).filter_by(probe=probe))
     if not run_id:
         run_id = new_id(now)
         connection.execute(insert(triggers).values(run_id=run_id, probe=probe))
+    events.add_action(connection, by, now, "trigger", f"Asked for a run of {probe}.", probe)
     return run_id
 
 

@@ -11,8 +11,9 @@ from starlette.responses import JSONResponse, Response
 from watcher.monitoring.drift.shown import Shown, out_of_date
 from watcher.settings.access import Role
 from watcher.store import drifts, losses
-from watcher.web.api import backend_of, named_probe
-from watcher.web.incidents_api import body_of
+from watcher.web.api import backend_of, probe_to_act_on
+from watcher.web.callers import actor_of
+from watcher.web.entries import body_of
 from watcher.web.routes import RoleRoute
 
 _MOST_BYTES = 500_000
@@ -34,7 +35,7 @@ def shown_in(text: str | bytes) -> list[Shown] | None:
 
 
 async def _accept(request: Request) -> Response:
-    name, backend = named_probe(request).name, backend_of(request)
+    name, backend, by = probe_to_act_on(request).name, backend_of(request), actor_of(request)
     shown, redactor = shown_in(await body_of(request, _MOST_BYTES)), backend.config.redactor
 
     def accept(connection: Connection) -> Response:
@@ -43,9 +44,9 @@ async def _accept(request: Request) -> Response:
             error = " ".join(["Nothing was accepted.", *sentences])
             records = redactor.data([drift.record() for drift in present])
             return JSONResponse({"error": error, "drifts": records}, 409)
-        drifted = drifts.accept(connection, [name], time.time(), shown or ()).get(name, ())
+        drifted = drifts.accept(connection, [name], by, time.time(), shown or ()).get(name, ())
         record = {"probe": name, "drifts": [drift.record() for drift in drifted]}
-        if lost := losses.accept(connection, name, time.time()):
+        if lost := losses.accept(connection, name, by, time.time()):
             record["losses"] = [loss.record() for loss in lost]
         return JSONResponse(record)
 

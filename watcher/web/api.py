@@ -15,7 +15,9 @@ from watcher.settings.access import Role
 from watcher.settings.probe import Probe
 from watcher.store import runs, triggers
 from watcher.web.backend import Backend
+from watcher.web.callers import actor_of, require_rights_over
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import team_of
 
 MAX_PAGE = 1000
 
@@ -73,9 +75,17 @@ def named_probe(request: Request) -> Probe:
     return probe
 
 
+def probe_to_act_on(request: Request) -> Probe:
+    """Return the probe that the path names, or answer 403 if it is another team's."""
+    probe = named_probe(request)
+    require_rights_over(request, probe.name)
+    return probe
+
+
 async def _probes(request: Request) -> Response:
     snapshot = backend_of(request).snapshot()
-    return JSONResponse([_probe_record(snapshot, each) for each in snapshot.config.probes.values()])
+    probes = (team_of(request) or snapshot.config).probes
+    return JSONResponse([_probe_record(snapshot, probe) for probe in probes.values()])
 
 
 async def _probe(request: Request) -> Response:
@@ -83,16 +93,18 @@ async def _probe(request: Request) -> Response:
 
 
 async def _trigger(request: Request) -> Response:
-    probe, store = named_probe(request), backend_of(request).store
+    probe, store, by = probe_to_act_on(request), backend_of(request).store, actor_of(request)
     if probe.paused:
         raise HTTPException(409, "the probe is paused")
-    run_id = await store.write(lambda c: triggers.ask(c, probe.name, time.time()))
+    run_id = await store.write(lambda c: triggers.ask(c, probe.name, by, time.time()))
     return JSONResponse({"probe": probe.name, "run": run_id}, 202)
 
 
 async def _runs(request: Request) -> Response:
     query, limit, failed = request.query_params, page_size(request), flag(request, "failed")
     probes, before = query.getlist("probe")[:MAX_PAGE] or None, query.get("before")
+    if team := team_of(request):
+        probes = [name for name in probes or team.probes if name in team.probes]
     found = await backend_of(request).store.read(
         lambda c: runs.latest(c, probes=probes, failed=failed, limit=limit, before=before)
     )
@@ -109,8 +121,9 @@ async def _run(request: Request) -> Response:
 
 
 async def _coverage(request: Request) -> Response:
-    snapshot = backend_of(request).snapshot()
-    return JSONResponse(snapshot.config.redactor.data([c.record() for c in snapshot.coverage]))
+    snapshot, team = backend_of(request).snapshot(), team_of(request)
+    found = (each for each in snapshot.coverage if not team or each.promise.name in team.promises)
+    return JSONResponse(snapshot.config.redactor.data([each.record() for each in found]))
 
 
 ROUTES = [

@@ -1,8 +1,10 @@
 """The daemon's web application: metrics, health, the API and the pages, behind one guard."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
@@ -14,14 +16,17 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
+from watcher.monitoring.handling import CannotBeDone
 from watcher.reports.metrics import Exposition
 from watcher.settings.access import Role
+from watcher.store import events
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
-from watcher.web import accept_api, api, inbox, incidents_api, pages, pings, review
+from watcher.web import accept_api, api, inbox, incidents_api, pages, pings, review, silences_api
 from watcher.web.access import Access, Guard, SafeHeaders, wants_a_page
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
+from watcher.web.callers import actor_of
 from watcher.web.pages.rendering import page
 from watcher.web.routes import Open, RoleRoute
 
@@ -53,11 +58,15 @@ async def _readyz(request: Request) -> Response:
 
 
 async def _reload(request: Request) -> Response:
+    backend, by = backend_of(request), actor_of(request)
     try:
-        problems = await backend_of(request).reload()
+        problems = await backend.reload()
     except StoreError:
         waiting = "The config is valid, and will be used as soon as the database is back.\n"
         return PlainTextResponse(waiting, 503)
+    text = "Asked for a reload, but the config was refused." if problems else "Reloaded the config."
+    with suppress(StoreError):  # the reload has happened all the same
+        await backend.store.write(lambda c: events.add_action(c, by, time.time(), "reload", text))
     if problems:
         return PlainTextResponse("\n".join(["The old config stays in use.", *problems, ""]), 400)
     return PlainTextResponse("reloaded\n")
@@ -67,6 +76,8 @@ async def _refusal(request: Request, error: Exception) -> Response:
     """A page for a browser, and JSON for the API and for everyone else."""
     if isinstance(error, NoSuchIncident):
         error = HTTPException(404, str(error))
+    elif isinstance(error, CannotBeDone):
+        error = HTTPException(409, str(error))
     elif not isinstance(error, HTTPException):
         error = HTTPException(503, "the store is not available")
     status, caller = error.status_code, request.scope.get("caller")
@@ -89,6 +100,7 @@ def application(backend: Backend, access: Access, routes: Sequence[RoleRoute] = 
             *api.ROUTES,
             *accept_api.ROUTES,
             *incidents_api.ROUTES,
+            *silences_api.ROUTES,
             *pages.ROUTES,
             *review.ROUTES,
             *routes,
@@ -100,7 +112,9 @@ def application(backend: Backend, access: Access, routes: Sequence[RoleRoute] = 
             Middleware(Guard, access, backend),
             Middleware(GZipMiddleware, compresslevel=1),
         ],
-        exception_handlers=dict.fromkeys((HTTPException, StoreError, NoSuchIncident), _refusal),
+        exception_handlers=dict.fromkeys(
+            (HTTPException, StoreError, NoSuchIncident, CannotBeDone), _refusal
+        ),
     )
     app.state.backend, app.state.exposition = backend, Exposition()
     return app

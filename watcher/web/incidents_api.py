@@ -1,158 +1,142 @@
-"""/api/v1: incidents, silences, marks, and the webhook by which Alertmanager says it has paged."""
+"""/api/v1: incidents, the audit log, and the webhook by which Alertmanager says it has paged."""
 
 import time
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from watcher.base.fields import Settings
-from watcher.config.loaded import NoSuchProbe, match_names
-from watcher.config.problems import explain
 from watcher.model.evidence import parse_json
 from watcher.model.reasons import Layer
-from watcher.monitoring.entries import FaultEntry, MarkEntry, NoteEntry, SilenceEntry
+from watcher.monitoring.entries import CorrectionEntry, FaultEntry, NoteEntry, SeenEntry
+from watcher.monitoring.handling import check_nothing_is_new
 from watcher.monitoring.incidents import Incident
-from watcher.monitoring.marks import Mark
-from watcher.monitoring.muting import Silence
+from watcher.monitoring.people import Actor
 from watcher.settings.access import Role
-from watcher.store import incidents, marks, silences
+from watcher.settings.label_filter import labels_of
+from watcher.store import events, incidents
 from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
-from watcher.web.backend import Backend
+from watcher.web.callers import actor_of, require_rights_over
+from watcher.web.entries import MAX_BODY, body_of, json_object, valid_entry
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import team_of
 
-MAX_BODY = 10_000_000
-_TYPED = ("summary", "ticket", "tickets", "notes", "reason", "changes", "text", "url")
-
-S = TypeVar("S", bound=Settings)
+_TYPED = ("summary", "ticket", "tickets", "notes", "reason", "changes", "events")
 
 
-async def body_of(request: Request, most: int) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most:
-            raise HTTPException(413, f"the body is larger than the limit of {most / 1e6:g} MB")
-    return bytes(body)
+def _records(
+    request: Request, connection: Connection, found: Sequence[Incident]
+) -> list[dict[str, Any]]:
+    """What was typed at a terminal may have been through no removal of secrets."""
+    hide, records = backend_of(request).config.redactor.data, incidents.records(connection, found)
+    for record in records:
+        record.update({key: hide(record[key]) for key in _TYPED})
+        for alert in record["alerts"]:
+            alert["changes"] = hide(alert["changes"])
+    return records
 
 
-async def _object(request: Request) -> dict[str, Any]:
-    if not isinstance(found := parse_json(await body_of(request, MAX_BODY)), dict):
-        raise HTTPException(400, "the body must be a JSON object")
-    return found
+async def _written(
+    request: Request, work: Callable[[Connection], Incident], status: int = 200
+) -> Response:
+    [record] = await backend_of(request).store.write(lambda c: _records(request, c, [work(c)]))
+    return JSONResponse(record, status)
 
 
-def valid_entry(backend: Backend, model: type[S], fields: Mapping[str, Any]) -> S:
-    """An entry without secrets, or a 400 that says what is wrong with it."""
-    try:
-        cleaned = backend.config.redactor.data(dict(fields))
-        return model.model_validate(cleaned, context={"now": time.time()})
-    except ValidationError as error:
-        told = (": ".join([*map(str, place), message]) for place, message in explain(error))
-        raise HTTPException(400, "; ".join(told)) from None
+def _before(request: Request) -> int | None:
+    query = request.query_params
+    return number(query["before"], "before") if "before" in query else None
 
 
-def silence_entry(backend: Backend, fields: Mapping[str, Any]) -> SilenceEntry:
-    entry = valid_entry(backend, SilenceEntry, fields)
-    _check_probe(backend, entry.probe)
-    return entry
-
-
-def _check_probe(backend: Backend, pattern: str) -> None:
-    try:
-        match_names(backend.config.probes, [pattern])
-    except NoSuchProbe as error:
-        raise HTTPException(400, str(error)) from None
-
-
-def _id(request: Request) -> int:
-    return number(request.path_params["id"], "an id")
-
-
-def _shown(request: Request, entry: Incident | Silence | Mark) -> dict[str, Any]:
-    """What was typed at a terminal has been through no removal of secrets."""
-    hide = backend_of(request).config.redactor.data
-    record = entry.record()
-    for alert in record.get("alerts", ()):
-        alert["changes"] = hide(alert["changes"])
-    return {key: hide(value) if key in _TYPED else value for key, value in record.items()}
-
-
-async def _incidents(request: Request) -> Response:
-    query, backend = request.query_params, backend_of(request)
-    if request.method == "POST":
-        entry = valid_entry(backend, FaultEntry, await _object(request))
-        recorded = await backend.store.write(lambda c: incidents.record(c, entry))
-        return JSONResponse(recorded.record(), 201)
+async def _list(request: Request) -> Response:
+    query, team, before = request.query_params, team_of(request), _before(request)
     probes, limit = query.getlist("probe")[:MAX_PAGE] or None, page_size(request)
     is_open = flag(request, "open") if "open" in query else None
-    before = number(query["before"], "before") if "before" in query else None
-    found = await backend.store.read(
-        lambda c: incidents.latest(c, probes=probes, is_open=is_open, before=before, limit=limit)
+
+    def read(connection: Connection) -> list[dict[str, Any]]:
+        found = incidents.latest(
+            connection, probes=probes, team=team, is_open=is_open, before=before, limit=limit
+        )
+        return _records(request, connection, found)
+
+    return JSONResponse(await backend_of(request).store.read(read))
+
+
+async def _record(request: Request) -> Response:
+    backend, by = backend_of(request), actor_of(request)
+    entry = valid_entry(backend, FaultEntry, await json_object(request))
+    require_rights_over(request, entry.probe, entry.promise)
+    labels = labels_of(backend.config.probes, entry.probe)
+    return await _written(
+        request, lambda c: incidents.record(c, entry, by, time.time(), labels=labels), 201
     )
-    return JSONResponse([_shown(request, each) for each in found])
 
 
 async def named_incident(request: Request) -> Incident:
-    wanted = _id(request)
+    wanted = number(request.path_params["id"], "an id")
     return await backend_of(request).store.read(lambda c: incidents.get(c, wanted))
 
 
-async def _incident(request: Request) -> Response:
-    return JSONResponse(_shown(request, await named_incident(request)))
+async def incident_to_act_on(request: Request) -> Incident:
+    """Return the incident that the path names, or answer 403 if it is another team's."""
+    incident = await named_incident(request)
+    require_rights_over(request, incident.probe, incident.promise)
+    return incident
 
 
-async def _act(request: Request) -> Response:
-    wanted, action, store = _id(request), request.path_params["action"], backend_of(request).store
-    if action == "note":
-        entry = valid_entry(backend_of(request), NoteEntry, await _object(request))
-        done = store.write(lambda c: incidents.note(c, wanted, entry, time.time()))
-    elif action == "ack":
-        done = store.write(lambda c: incidents.acknowledge(c, wanted, time.time()))
-    elif action == "resolve":
-        done = store.write(lambda c: incidents.resolve(c, wanted, time.time()))
-    else:
-        raise HTTPException(404, "an incident takes ack, resolve or note")
-    return JSONResponse(_shown(request, await done))
+async def _one(request: Request) -> Response:
+    incident = await named_incident(request)
+    [record] = await backend_of(request).store.read(lambda c: _records(request, c, [incident]))
+    return JSONResponse(record)
 
 
-async def _silences(request: Request) -> Response:
-    backend = backend_of(request)
-    if request.method != "POST":
-        found = await backend.store.read(lambda c: silences.active(c, time.time()))
-        return JSONResponse([_shown(request, each) for each in found])
-    entry = silence_entry(backend, await _object(request))
-    added = await backend.store.write(lambda c: silences.add(c, entry, time.time()))
-    return JSONResponse(added.record(), 201)
+def _unless_there_is_news(
+    action: Callable[[Connection, int, Actor, float], Incident],
+) -> Callable[[Request], Awaitable[Response]]:
+    """Return a route's handler. It needs no body, and reads only `news_count` from one."""
+
+    async def handle(request: Request) -> Response:
+        incident, by = await incident_to_act_on(request), actor_of(request)
+        sent = parse_json(await body_of(request, MAX_BODY))
+        fields = {"news_count": sent.get("news_count")} if isinstance(sent, dict) else {}
+        seen = valid_entry(backend_of(request), SeenEntry, fields)
+
+        def act(connection: Connection) -> Incident:
+            check_nothing_is_new(incidents.get(connection, incident.id), seen.news_count)
+            return action(connection, incident.id, by, time.time())
+
+        return await _written(request, act)
+
+    return handle
 
 
-async def _end_silence(request: Request) -> Response:
-    wanted = _id(request)
-    ended = await backend_of(request).store.write(lambda c: silences.end(c, wanted, time.time()))
-    if ended is None:
-        raise HTTPException(404, "there is no such silence, or it has ended")
-    return JSONResponse(_shown(request, ended))
+async def _note(request: Request) -> Response:
+    incident, by = await incident_to_act_on(request), actor_of(request)
+    entry = valid_entry(backend_of(request), NoteEntry, await json_object(request))
+    return await _written(request, lambda c: incidents.note(c, incident.id, entry, by, time.time()))
 
 
-async def _marks(request: Request) -> Response:
-    backend = backend_of(request)
-    if request.method != "POST":
-        limit = page_size(request)
-        found = await backend.store.read(lambda c: marks.latest(c, limit))
-        return JSONResponse([_shown(request, each) for each in found])
-    entry = valid_entry(backend, MarkEntry, await _object(request))
-    _check_probe(backend, entry.probe)
-    added = await backend.store.write(lambda c: incidents.mark(c, entry, time.time()))
-    return JSONResponse(added.record(), 201)
+async def _correct(request: Request) -> Response:
+    incident, by = await incident_to_act_on(request), actor_of(request)
+    entry = valid_entry(backend_of(request), CorrectionEntry, await json_object(request))
+    require_rights_over(request, entry.probe or incident.probe, entry.promise or incident.promise)
+    return await _written(
+        request, lambda c: incidents.correct(c, incident.id, entry, by, time.time())
+    )
+
+
+async def _audit(request: Request) -> Response:
+    backend, limit, before = backend_of(request), page_size(request), _before(request)
+    found = await backend.store.read(lambda c: events.audit(c, limit, before=before))
+    return JSONResponse(backend.config.redactor.data([entry.record() for entry in found]))
 
 
 async def _alertmanager(request: Request) -> Response:
     backend = backend_of(request)
-    alerts = (await _object(request)).get("alerts")
+    alerts = (await json_object(request)).get("alerts")
     if not isinstance(alerts, list):
         raise HTTPException(400, "this is not an Alertmanager webhook: it has no list of alerts")
     firing = set()
@@ -160,23 +144,31 @@ async def _alertmanager(request: Request) -> Response:
         match alert:
             case {"status": "firing", "labels": {"probe": str(probe), "layer": str(layer)}}:
                 if probe in backend.config.probes and layer in Layer.__members__.values():
-                    firing.add((probe, layer))
+                    firing.add((probe, layer, str(alert["labels"].get("reason", ""))))
 
     def stamp(connection: Connection) -> int:
-        return sum(incidents.mark_alerted(connection, *each, time.time()) for each in firing)
+        return sum(
+            incidents.mark_alerted(connection, probe, layer, time.time(), reason)
+            for probe, layer, reason in firing
+        )
 
     return JSONResponse({"stamped": await backend.store.write(stamp)})
 
 
+_ACTIONS = {
+    "ack": _unless_there_is_news(incidents.acknowledge),
+    "resolve": _unless_there_is_news(incidents.resolve),
+    "note": _note,
+    "correct": _correct,
+}
 ROUTES = [
-    RoleRoute("/api/v1/incidents", _incidents, Role.VIEWER),
-    RoleRoute("/api/v1/incidents", _incidents, Role.OPERATOR, methods=["POST"]),
-    RoleRoute("/api/v1/incidents/{id}", _incident, Role.VIEWER),
-    RoleRoute("/api/v1/incidents/{id}/{action}", _act, Role.OPERATOR, methods=["POST"]),
-    RoleRoute("/api/v1/silences", _silences, Role.VIEWER),
-    RoleRoute("/api/v1/silences", _silences, Role.OPERATOR, methods=["POST"]),
-    RoleRoute("/api/v1/silences/{id}", _end_silence, Role.OPERATOR, methods=["DELETE"]),
-    RoleRoute("/api/v1/marks", _marks, Role.VIEWER),
-    RoleRoute("/api/v1/marks", _marks, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/incidents", _list, Role.VIEWER),
+    RoleRoute("/api/v1/incidents", _record, Role.OPERATOR, methods=["POST"]),
+    RoleRoute("/api/v1/incidents/{id}", _one, Role.VIEWER),
+    *(
+        RoleRoute(f"/api/v1/incidents/{{id}}/{name}", handler, Role.OPERATOR, methods=["POST"])
+        for name, handler in _ACTIONS.items()
+    ),
+    RoleRoute("/api/v1/audit", _audit, Role.VIEWER),
     RoleRoute("/api/v1/alertmanager", _alertmanager, Role.METRICS, methods=["POST"]),
 ]

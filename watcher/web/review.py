@@ -21,9 +21,11 @@ from watcher.reports.review.figures import Review, build
 from watcher.reports.review.formats import FORMATS, as_fragment, render
 from watcher.reports.review.period import BadPeriod, Period, period_of, whole_days
 from watcher.settings.access import Role
+from watcher.settings.label_filter import labels_of
 from watcher.store import incidents, states
 from watcher.web.api import backend_of, number
-from watcher.web.incidents_api import valid_entry
+from watcher.web.callers import actor_of
+from watcher.web.entries import valid_entry
 from watcher.web.pages.forms import fields_of
 from watcher.web.pages.rendering import page, redirect
 from watcher.web.routes import RoleRoute
@@ -122,7 +124,10 @@ async def _record(request: Request) -> Response:
         return await _page(request, typed, error.detail)
     # Of the text and not of the entry, in which `now` is another time at each sending.
     sending = hashlib.sha256(json.dumps([typed.get("form_id"), fields]).encode()).hexdigest()[:16]
-    added = await backend.store.write(lambda c: incidents.record(c, entry, sending))
+    by, labels = actor_of(request), labels_of(backend.config.probes, entry.probe)
+    added = await backend.store.write(
+        lambda c: incidents.record(c, entry, by, time.time(), sending, labels)
+    )
     return redirect(request, "review?" + urlencode(_asked(request) | {"recorded": added.id}))
 
 

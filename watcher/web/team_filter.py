@@ -5,7 +5,8 @@ from urllib.parse import unquote
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from watcher.settings.label_filter import EVERY_PROBE, LabelFilter
+from watcher.config.loaded import Config, NoSuchProbe
+from watcher.settings.label_filter import EVERY_PROBE, LabelFilter, Team
 
 LABEL_COOKIE = "watcher_label"
 
@@ -23,3 +24,12 @@ def filter_of(request: Request) -> LabelFilter:
         return LabelFilter.parse([unquote(request.cookies.get(LABEL_COOKIE, ""))])
     except ValueError:
         return EVERY_PROBE
+
+
+def team_of(request: Request) -> Team | None:
+    """Return the probes and promises that the request's filter chooses, if it has one."""
+    config: Config = request.app.state.backend.config
+    try:
+        return config.team(filter_of(request))
+    except NoSuchProbe as error:
+        raise HTTPException(400, config.redactor.text(str(error))) from None

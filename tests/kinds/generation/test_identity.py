@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support import providers as says
+from tests.support.people import ON_CALL
 from tests.support.providers import TEXT_APIS
 from tests.support.proving import Bench
 from tests.support.recording import recording
@@ -293,7 +294,7 @@ async def test_a_change_opens_one_incident_and_accept_learns_the_new_model(proje
         assert (drift["series"], drift["now"]) == ("model identity", "about 100% of answers differ")
         assert len(drift["evidence"]) == 8
 
-        await watch.runner.store.write(lambda c: drifts.accept(c, ["p"], watch.now))
+        await watch.runner.store.write(lambda c: drifts.accept(c, ["p"], ON_CALL, watch.now))
         await watch.run(60)
         assert [each.resolved_by for each in await watch.incidents()] == ["accept"]
 

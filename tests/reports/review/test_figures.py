@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from tests.support import history as h
 from tests.support.history import BEGINNING, DAY, END, HOUR, START, WEEK
+from tests.support.people import ON_CALL
 from tests.support.project import Project
 from tests.support.runs import made_run
 from watcher.base.time import timestamp
@@ -203,7 +204,7 @@ def test_an_incident_is_counted_in_one_period_under_its_cause(project):
         h.recorded(connection, "long", BEGINNING, START - 1, START + DAY, layer="model")
         h.recorded(connection, "over", BEGINNING, START - 2, START - 1, layer="model")
         noted = h.recorded(connection, "at the edge", BEGINNING, START, layer="model")
-        incidents.note(connection, noted.id, NoteEntry(cause_layer="quota"), END)
+        incidents.note(connection, noted.id, NoteEntry(cause_layer="quota"), ON_CALL, END)
     found = h.figures(project)["incidents"]
     assert (found["previous"]["by_layer"], found["current"]["by_layer"]) == (
         {"model": 2},

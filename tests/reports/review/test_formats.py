@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 from tests.support import history as h
 from tests.support.history import DAY, END, START
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.monitoring.entries import SilenceEntry
 from watcher.monitoring.state import ProbeState
@@ -20,7 +21,7 @@ from watcher.reports.formatting import percent, percent_against, span
 from watcher.reports.review.formats import as_html, as_json, as_markdown, as_message
 from watcher.reports.review.period import BadPeriod, Period, period_of
 from watcher.reports.windows import Bounds
-from watcher.store import incidents, silences
+from watcher.store import incidents, silencing
 
 HOSTILE = "a|b\\|`c` [d](http://e.test) <img src=f> @all #12 **g** _h_ www.i.test &lt;"
 
@@ -182,7 +183,7 @@ def test_text_from_targets_and_people_stays_text(project):
     with h.writing(project) as connection:
         h.recorded(connection, f"{HOSTILE}\n# b", START, START + 1)
         entry = SilenceEntry.model_validate({"probe": HOSTILE, "for": "9d", "reason": HOSTILE})
-        silences.add(connection, entry, START)
+        silencing.start(connection, entry, ON_CALL, START)
     review = h.reviewed(project)
     page, markdown = Page(as_html(review, None)), rendered(as_markdown(review))
     assert "img" not in page.tags

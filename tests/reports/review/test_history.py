@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import history as h
 from tests.support.history import BEGINNING, END, HOUR, START
+from tests.support.people import ON_CALL
 from tests.support.recording import recording
 from tests.support.runs import made_run
 from tests.support.servers import Answer
@@ -17,7 +18,7 @@ from watcher.monitoring.entries import SilenceEntry
 from watcher.reports.coverage import stored_coverage
 from watcher.reports.review.formats import as_markdown
 from watcher.service import recorder
-from watcher.store import silences, uptimes
+from watcher.store import silencing, uptimes
 
 
 def at(hour):
@@ -119,7 +120,7 @@ def test_a_silenced_promise_reads_as_on_the_coverage_page(project):
     config = project.write(Daemon("http://127.0.0.1:9").config(["p"], promised("p"))).load()
     with h.writing(project) as connection:
         entry = SilenceEntry.model_validate({"probe": "p", "for": "2 hours", "reason": "Moving"})
-        assert silences.add(connection, entry, END - HOUR).ends_at == END + HOUR
+        assert silencing.start(connection, entry, ON_CALL, END - HOUR).ends_at == END + HOUR
         [covered] = stored_coverage(connection, config, END, served=False)
     [found] = h.figures(project)["promises"]
     assert (found["coverage"], found["coverage_why"]) == ("muted", covered.why)

@@ -9,7 +9,7 @@ from tests.support.history import BEGINNING, DAY, END, HOUR, START
 from tests.support.runs import made_run
 from watcher.model.drift import Drift, Unit
 from watcher.model.verdict import Window
-from watcher.monitoring.drift.incident import opened
+from watcher.monitoring.drift.incident import after_run
 from watcher.monitoring.slots import decide
 from watcher.monitoring.state import ProbeState
 from watcher.reports.review.formats import as_markdown
@@ -46,7 +46,11 @@ def test_every_open_incident_is_counted_and_listed_whoever_found_it(project):
         for name in ("home", "search"):
             run = made_run(START, "timeout", probe=name)
             incidents.follow(connection, probes[name], run, ProbeState(), START + 1)
-        incidents.add(connection, opened(probes["articles"], [drift], made_run(START), START + 60))
+        context = incidents.surroundings(connection, probes["articles"], START + 60)
+        drifted = after_run(
+            None, probes["articles"], [drift], made_run(START), context, lambda _: ()
+        )
+        incidents.save(connection, drifted)
         h.recorded(connection, "oldest", START - 50 * DAY, START - 40 * DAY, probe="home")
         h.recorded(connection, "promised", START, START + 9, promise="whole-translations")
         for number in range(20):

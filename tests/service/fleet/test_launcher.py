@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, closing
 import psycopg
 import pytest
 
+from tests.support.people import ON_CALL
 from tests.support.postgres import query
 from watcher.runner import Runner
 from watcher.service.fleet.launcher import QueueLauncher
@@ -42,7 +43,7 @@ class Replica:
         return slot
 
     async def trigger(self):
-        run_id = await self.store.write(lambda c: triggers.ask(c, "p", time.time()))
+        run_id = await self.store.write(lambda c: triggers.ask(c, "p", ON_CALL, time.time()))
         self.launcher.trigger(self.config, "p", run_id)
         await self.store.write(lambda _: None)
         return run_id

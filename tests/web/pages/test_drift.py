@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 
 from tests.support import providers as says
+from tests.support.people import ON_CALL
 from tests.support.recording import recording
 from tests.support.servers import Answer
 from watcher.model.drift import Drift, Unit
@@ -223,7 +224,7 @@ async def test_a_drift_without_a_chart_is_shown_with_its_evidence(project, runs,
     await runs.run()
     watched = await watch(model.probe)
     shown = [(await watched.get(path)).text for path in ("/probes/home", "/incidents/1")]
-    await runs.runner.store.write(lambda c: incidents.resolve(c, 1, time.time()))
+    await runs.runner.store.write(lambda c: incidents.resolve(c, 1, ON_CALL, time.time()))
     shown += [(await watched.get("/incidents/1")).text, project.cli("incidents", 1).stdout]
     for text in shown:
         assert all(words in text for words in ('who is "b", usually "a"', *evidence))

@@ -5,8 +5,9 @@ import time
 import pytest
 from playwright.async_api import expect
 
+from tests.support.people import ON_CALL
 from tests.support.servers import Answer
-from watcher.store import silences
+from watcher.store import silences, silencing
 
 PHONE = {"viewport": {"width": 360, "height": 600}}
 PATIENT = {"timeout": 60_000}
@@ -119,7 +120,9 @@ async def test_a_silence_that_ends_leaves_an_open_page_even_one_with_a_refused_f
             action = await page.locator("#silences form").evaluate("form => form.action")
             assert action == f"{watched.url}{path}/unsilence"
         assert "silenced until" in await page.inner_text("main")
-        await watched.daemon.store.write(lambda c, n=number: silences.end(c, n, time.time()))
+        await watched.daemon.store.write(
+            lambda c, n=number: silencing.end(c, silences.in_force(c, n, 0), ON_CALL, time.time())
+        )
         await watched.daemon.refresh()
         await renew(page)
         text = await page.inner_text("main")

@@ -4,10 +4,11 @@ import re
 import time
 
 from tests.support.history import recorded
+from tests.support.people import ON_CALL
 from tests.support.runs import made_run
 from watcher.model.run import Trigger
 from watcher.monitoring.entries import NoteEntry, SilenceEntry
-from watcher.store import incidents, runs, silences
+from watcher.store import incidents, runs, silencing
 
 JOB = {"name": "job", "kind": "heartbeat"}
 
@@ -28,9 +29,9 @@ async def test_what_was_typed_at_a_terminal_shows_no_secret_and_no_control(watch
     def enter(connection):
         number = recorded(connection, typed, 1.7e9, 1.71e9, probe="job").id
         note = NoteEntry.model_validate({"text": typed, "ticket": f"https://t.example/{key}"})
-        incidents.note(connection, number, note, now)
+        incidents.note(connection, number, note, ON_CALL, now)
         silence = SilenceEntry.model_validate({"probe": "job", "for": "1h", "reason": typed})
-        silences.add(connection, silence, now)
+        silencing.start(connection, silence, ON_CALL, now)
 
     await watched.daemon.store.write(enter)
     await watched.showing("/coverage", "job: silenced")

@@ -107,7 +107,9 @@ async def test_ten_thousand_failing_probes_make_small_pages_that_lose_none(watch
     names = [f"home-{number:05}" for number in range(10_000)]
     model = config.probes["home"].model_copy
     failing = ProbeState(outcome=Outcome.FAIL, reason="timeout", last_run_at=now)
-    incident = Incident(layer=Layer.SERVICE, summary="slow", first_bad_at=now, detected_at=now)
+    incident = Incident(
+        layer=Layer.SERVICE, first_summary="slow", first_bad_at=now, detected_at=now
+    )
     crowded = replace(
         watched.daemon.snapshot(),
         config=replace(config, probes={name: model(update={"name": name}) for name in names}),

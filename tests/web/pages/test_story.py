@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tests.support import providers
 from tests.support.media import png
+from tests.support.people import ON_CALL
 from tests.support.recording import recording
 from tests.support.servers import Answer
 from watcher.model.run import new_id
@@ -136,7 +137,9 @@ async def test_run_now_waits_for_a_run_that_is_under_way(watch, server):
 async def test_run_now_says_that_a_restart_lost_it(project, watch, server):
     probe = HOME | {"url": server(Answer()).url}
     async with recording(project, {"probes": [probe]}) as earlier:
-        lost = await earlier.runner.store.write(lambda c: triggers.ask(c, "home", time.time()))
+        lost = await earlier.runner.store.write(
+            lambda c: triggers.ask(c, "home", ON_CALL, time.time())
+        )
     page = await (await watch(probe)).get(f"/probes/home?asked={lost}")
     assert "has left no result. The watcher was restarted" in page.text
 

@@ -6,7 +6,6 @@ import socket
 import tempfile
 import time
 from contextlib import aclosing, suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -30,8 +29,9 @@ from watcher.demo.site import Site
 from watcher.demo.webhooks import INBOX_TOKEN, NotLoopback
 from watcher.model.run import Run
 from watcher.monitoring.entries import MarkEntry
+from watcher.monitoring.people import Actor
 from watcher.service.serve import on_stop_signal, running_daemon
-from watcher.store import incidents
+from watcher.store import marking
 from watcher.store.database import Database
 from watcher.transports.browser.chromium import Chromium
 from watcher.transports.browser.settings import BrowserSettings
@@ -149,7 +149,7 @@ async def _run_demo(
 
         def mark_it() -> None:
             began_at = time.time() - _ROLLOUT_SECONDS
-            daemon.store.write(partial(incidents.mark, entry=deploy, now=began_at))
+            daemon.store.write(lambda c: marking.set_mark(c, deploy, Actor("the demo"), began_at))
 
         site.faults.when_switched_on(DEPLOY, mark_it)
         with suppress(TimeoutError):

@@ -126,10 +126,9 @@ def _redacted(incident: Incident, config: Config) -> Incident:
     hide = config.redactor.text
     return replace(
         incident,
-        summary=hide(incident.summary),
+        first_summary=hide(incident.first_summary),
         changes=config.redactor.data(incident.changes),
-        ticket=incident.ticket and hide(incident.ticket),
-        earlier_tickets=tuple(map(hide, incident.earlier_tickets)),
+        tickets=tuple(map(hide, incident.tickets)),
         notes=tuple(replace(each, text=hide(each.text)) for each in incident.notes),
     )
 

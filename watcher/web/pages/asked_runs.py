@@ -8,6 +8,7 @@ from starlette.requests import Request
 from watcher.model.run import Run, Trigger, is_made_since
 from watcher.store import runs, triggers
 from watcher.web.api import backend_of
+from watcher.web.callers import actor_of
 from watcher.web.pages.forms import Form
 
 _LATEST = 20
@@ -29,7 +30,9 @@ async def ask(request: Request, form: Form, probe: str) -> str:
     ended = await backend.store.read(lambda c: runs.latest(c, probes=[probe], limit=_LATEST))
     asked += [each.id for each in ended if each.trigger is Trigger.TRIGGER]
     earlier = next((each for each in asked if is_made_since(each, form.shown_at)), None)
-    return earlier or await backend.store.write(lambda c: triggers.ask(c, probe, time.time()))
+    return earlier or await backend.store.write(
+        lambda c: triggers.ask(c, probe, actor_of(request), time.time())
+    )
 
 
 async def look_up(request: Request, probe: str, run_id: str) -> AskedRun:

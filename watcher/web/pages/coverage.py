@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from watcher.monitoring.people import Actor
 from watcher.reports.coverage import RANK, Coverage, CoverageState, Detector, dead_watcher
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.access import Role
@@ -17,6 +18,7 @@ from watcher.store.database import StoreError
 from watcher.transports.notifications.trial import NOT_TESTED, Trial, send_test_alerts
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
+from watcher.web.callers import actor_of
 from watcher.web.pages.forms import form_of
 from watcher.web.pages.rendering import page, page_number
 from watcher.web.routes import RoleRoute
@@ -61,17 +63,17 @@ async def _test_alert(request: Request) -> Response:
     form, state, backend = await form_of(request), request.app.state, backend_of(request)
     if getattr(state, "tested_at", -1.0) < form.shown_at:
         state.tested_at = time.time()
-        state.testing = asyncio.create_task(_send_and_record(backend))
+        state.testing = asyncio.create_task(_send_and_record(backend, actor_of(request)))
     trials = await asyncio.shield(state.testing)
     return await asyncio.to_thread(_render, request, backend.snapshot(), trials)
 
 
-async def _send_and_record(backend: Backend) -> list[Trial]:
+async def _send_and_record(backend: Backend, by: Actor) -> list[Trial]:
     config = backend.config
     trials = await asyncio.to_thread(send_test_alerts, config.shared.notify, config.redactor.text)
     outcomes = {trial.recipient.key: trial.receipt.delivered for trial in trials}
     with suppress(StoreError):  # the answers are worth showing all the same
-        await backend.store.write(lambda c: outbox.note_outcomes(c, outcomes, time.time()))
+        await backend.store.write(lambda c: outbox.note_test(c, outcomes, by, time.time()))
         await backend.refresh()
     return trials
 

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of, number
-from watcher.web.incidents_api import body_of
+from watcher.web.entries import body_of
 from watcher.web.pages.rendering import redirect
 
 _MOST_BYTES = 500_000

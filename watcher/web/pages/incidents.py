@@ -13,7 +13,9 @@ from watcher.monitoring.messages import how_resolved
 from watcher.settings.access import Role
 from watcher.store import drifts, incidents, page_queries
 from watcher.web.api import backend_of, number
-from watcher.web.incidents_api import named_incident, valid_entry
+from watcher.web.callers import actor_of
+from watcher.web.entries import valid_entry
+from watcher.web.incidents_api import incident_to_act_on, named_incident
 from watcher.web.pages.forms import Form, Refused, confirm, form_of
 from watcher.web.pages.rendering import page
 from watcher.web.pages.runbooks import anchor_for
@@ -84,7 +86,7 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
 
 async def _write(request: Request, form: Form, wanted: int, action: str) -> Refused | None:
     """The three buttons of the note's form each save what was typed into it."""
-    backend, entry = backend_of(request), None
+    backend, by, entry = backend_of(request), actor_of(request), None
     try:
         if form.typed or action == "note":
             entry = valid_entry(backend, NoteEntry, form.typed)
@@ -96,18 +98,18 @@ async def _write(request: Request, form: Form, wanted: int, action: str) -> Refu
         if entry:
             is_there = any(each.text == entry.text and each.at >= form.shown_at for each in notes)
             new = entry.model_copy(update={"text": None}) if is_there else entry
-            incidents.note(connection, wanted, new, now)
+            incidents.note(connection, wanted, new, by, now)
         if action == "ack":
-            incidents.acknowledge(connection, wanted, now)
+            incidents.acknowledge(connection, wanted, by, now)
         elif action == "resolve":
-            incidents.resolve(connection, wanted, now)
+            incidents.resolve(connection, wanted, by, now)
 
     await backend.store.write(write)
     return None
 
 
 async def _act(request: Request) -> Response:
-    incident, form, refused = await named_incident(request), await form_of(request), None
+    incident, form, refused = await incident_to_act_on(request), await form_of(request), None
     match action := request.path_params["action"]:
         case "ack" | "resolve" | "note":
             refused = await _write(request, form, incident.id, action)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
@@ -15,11 +15,13 @@ from watcher.monitoring.drift.shown import out_of_date
 from watcher.monitoring.marks import AFTER, BEFORE, Mark
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.access import Role
+from watcher.settings.label_filter import labels_of
 from watcher.settings.probe import Probe, Severity
 from watcher.store import debts, drifts, incidents, losses, marks, page_queries
 from watcher.store.baselines import Baselines
 from watcher.web.accept_api import shown_in
-from watcher.web.api import backend_of, flag, named_probe
+from watcher.web.api import backend_of, flag, probe_to_act_on
+from watcher.web.callers import actor_of
 from watcher.web.pages import asked_runs, charts
 from watcher.web.pages.forms import Form, Refused, confirm, form_of
 from watcher.web.pages.rendering import page, page_number, redirect
@@ -91,6 +93,7 @@ def _drift_of(
 def _marks_of(
     connection: Connection,
     name: str,
+    labels: Mapping[str, str],
     listed: Sequence[Run],
     series: Sequence[SeriesView],
     before: str | None,
@@ -104,8 +107,7 @@ def _marks_of(
     periods |= {(onset - BEFORE, onset + AFTER) for onset in onsets}
     found: set[Mark] = set()
     for period in periods:
-        own = [mark for mark in marks.between(connection, *period) if mark.concerns(name)]
-        found.update(own[:RUNS_A_PAGE])
+        found.update(marks.concerning(connection, name, labels, *period)[:RUNS_A_PAGE])
     return sorted(found, key=lambda mark: (mark.at, mark.id), reverse=True)
 
 
@@ -126,7 +128,8 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         raise HTTPException(404, "there is no such probe")
     proof, leftovers = snapshot.proofs.get(name), await read(lambda c: debts.leftovers(c, name))
     series, baseline = await read(lambda c: _drift_of(c, probe, history.runs))
-    marked = await read(lambda c: _marks_of(c, name, history.runs, series, before))
+    labels = labels_of(config.probes, name)
+    marked = await read(lambda c: _marks_of(c, name, labels, history.runs, series, before))
     return page(
         request,
         "probe.html",
@@ -168,14 +171,14 @@ async def _accept(request: Request, form: Form, name: str) -> Refused | None:
             return None
         if sentences := out_of_date(shown, drifts.present(connection, name), hide):
             return Refused("accept", " ".join(sentences), {}, 409)
-        drifts.accept(connection, [name], time.time(), shown)
+        drifts.accept(connection, [name], actor_of(request), time.time(), shown)
         return None
 
     return await backend.store.write(accept)
 
 
 async def _act(request: Request) -> Response:
-    backend, probe, form = backend_of(request), named_probe(request), await form_of(request)
+    backend, probe, form = backend_of(request), probe_to_act_on(request), await form_of(request)
     name, anchor = probe.name, "silence"
     match action := request.path_params["action"]:
         case "run" if probe.paused:
@@ -188,7 +191,9 @@ async def _act(request: Request) -> Response:
                 return await _one(request, refused)
             anchor = "drift"
         case "accept_loss":
-            await backend.store.write(lambda c: losses.accept(c, name, time.time()))
+            await backend.store.write(
+                lambda c: losses.accept(c, name, actor_of(request), time.time())
+            )
             anchor = ""
         case "silence":
             if refused := await start_silence(request, form, name):

@@ -2,36 +2,42 @@
 
 import math
 import time
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from watcher.monitoring.entries import SilenceEntry
 from watcher.monitoring.muting import Silence
-from watcher.store import silences
+from watcher.settings.label_filter import EVERY_PROBE, labels_of
+from watcher.settings.probe import Probe
+from watcher.store import silences, silencing
 from watcher.web.api import backend_of, number
-from watcher.web.incidents_api import silence_entry
+from watcher.web.callers import actor_of
+from watcher.web.entries import valid_entry
 from watcher.web.pages.forms import Form, Refused
+from watcher.web.silences_api import limit_for, require_rights_over_silence
 
 
-def with_reach(found: Iterable[Silence], probes: Iterable[str]) -> list[tuple[Silence, int]]:
+def with_reach(found: Iterable[Silence], probes: Mapping[str, Probe]) -> list[tuple[Silence, int]]:
     """Each with the number of probes that it mutes."""
-    return [(each, sum(fnmatchcase(name, each.probe) for name in probes)) for each in found]
+    return [(each, sum(each.covers(p.name, p.labels) for p in probes.values())) for each in found]
 
 
 async def silences_of(request: Request, probe: str | None) -> list[tuple[Silence, int]]:
     backend = backend_of(request)
     active = await backend.store.read(lambda c: silences.active(c, time.time()))
-    ours = (each for each in active if probe and fnmatchcase(probe, each.probe))
+    labels = labels_of(backend.config.probes, probe)
+    ours = (each for each in active if probe and each.covers(probe, labels))
     return with_reach(ours, backend.config.probes)
 
 
 async def start_silence(request: Request, form: Form, probe: str | None) -> Refused | None:
     backend = backend_of(request)
     try:
-        entry = silence_entry(backend, {**form.typed, "probe": probe})
+        entry = valid_entry(backend, SilenceEntry, {**form.typed, "probe": probe})
+        limit = limit_for(request, entry.probe, EVERY_PROBE)
     except HTTPException as error:
         return Refused("silence", error.detail, form.typed)
 
@@ -43,7 +49,7 @@ async def start_silence(request: Request, form: Form, probe: str | None) -> Refu
             for each in silences.active(connection, now)
             if each.starts_at >= form.shown_at
         ):
-            silences.add(connection, entry, now)
+            silencing.start(connection, entry, actor_of(request), now, limit, backend.config.probes)
 
     await backend.store.write(add_once)
     return None
@@ -52,4 +58,10 @@ async def start_silence(request: Request, form: Form, probe: str | None) -> Refu
 async def end_silence(request: Request, form: Form) -> None:
     """It is no error if the silence has ended meanwhile."""
     wanted = number(form.typed.get("silence", ""), "silence")
-    await backend_of(request).store.write(lambda c: silences.end(c, wanted, time.time()))
+
+    def end(connection: Connection) -> None:
+        if silence := silences.in_force(connection, wanted, now := time.time()):
+            require_rights_over_silence(request, silence)
+            silencing.end(connection, silence, actor_of(request), now)
+
+    await backend_of(request).store.write(end)

@@ -1,6 +1,7 @@
 """A debt gets one record for each object, and a time for its next revisit.
 
-Losses and the webhook inbox get tables.
+Losses, the webhook inbox and events get tables. Each incident gets its events, and silences and
+marks get columns for their labels and their author.
 """
 
 import json
@@ -9,6 +10,8 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+
+from watcher.store.migrations.timelines import convert_incidents
 
 revision = "0011"
 down_revision = "0010"
@@ -57,6 +60,10 @@ def upgrade() -> None:
     )
     op.create_index("events_by_incident", "events", ["incident", "id"])
     op.create_index("events_by_people", "events", ["is_action", "id"])
+    for table in ("silences", "marks"):
+        op.add_column(table, sa.Column("limited_to", sa.Text))
+        op.add_column(table, sa.Column("set_by", sa.Text))
+    convert_incidents(op.get_bind())
     connection, debts = op.get_bind(), sa.table("debts", sa.column("marker"), sa.column("debt"))
     for marker, stored in connection.execute(sa.select(debts.c.marker, debts.c.debt)).all():
         converted = json.dumps(_converted(json.loads(stored)))
