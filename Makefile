@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 notifications discovery gitea mail documents replicas llama chat-pages mcp-servers drill bench soak simulation dashboards reloads logrotate jobs alerting kubernetes busy-host
+.PHONY: demo check test lint setup programs lock wordpress meilisearch s3 notifications discovery gitea mail documents replicas llama chat-pages mcp-servers drill bench soak simulation paging sso dashboards reloads logrotate jobs alerting kubernetes busy-host
 
 # In a terminal it runs until Ctrl-C; anywhere else it ends by itself.
 demo: setup
@@ -40,6 +40,14 @@ soak: setup programs
 # Outside CI: clean-up in 5,000 histories of a server that lies, where CI tries 100.
 simulation: setup
 	WATCHER_HISTORIES=5000 $(BIN)/pytest --quiet -n 4 tests/kinds/cycle/test_lying_server.py $(ARGS)
+
+# Outside CI: 200 fortnights of faults, silences and restarts, where CI tries 2.
+paging: setup
+	WATCHER_HISTORIES=200 $(BIN)/pytest --quiet -n 4 tests/service/test_paging_simulation.py $(ARGS)
+
+# Outside CI: two people hand over and hold two reviews in a browser, behind a real oauth2-proxy.
+sso: setup programs
+	$(BIN)/pytest --quiet --capture=no tests/real/sso.py $(ARGS)
 
 # Outside CI: ten simulated years of each shape of job, with skipped runs.
 jobs: setup

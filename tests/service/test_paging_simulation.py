@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from tests.support.paging import CHAT, PAGER
+from tests.support.paging import CHAT, PAGER, assert_states_follow_from_events
 from tests.support.people import ON_CALL
 from watcher.store import incidents, outbox
 
@@ -132,3 +132,4 @@ async def test_every_fault_is_told_in_time_in_few_messages_and_closed_once(world
         assert 0 < chat.counts[name] <= MOST_FOR_A_PHASE * phases, name
     assert (world.pager_alerts(), any(chat.open.values())) == ({}, False)
     assert outbox.read(world.c).topics == []
+    assert_states_follow_from_events(world.c)

@@ -1,4 +1,4 @@
-"""Paging on the test's own clock: the real store, rules and notifier, and no network."""
+"""Paging on the test's own clock: the real recorder, store, rules and notifier, and no network."""
 
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -12,10 +12,12 @@ from watcher.model.reasons import Layer
 from watcher.model.run import RecordedFault
 from watcher.monitoring.entries import SilenceEntry
 from watcher.monitoring.muting import Muting
-from watcher.monitoring.state import after_run
-from watcher.service import notifier
-from watcher.store import incidents, outbox, silences, silencing, states
+from watcher.monitoring.timeline import replay
+from watcher.runner import Finished
+from watcher.service import notifier, recorder
+from watcher.store import events, incidents, outbox, silences, silencing, states
 from watcher.store.connect import connect
+from watcher.store.runs import Batch
 from watcher.transports.notifications import Receipt
 
 CHAT, OTHER_CHAT = "json://127.0.0.1:1/chat", "json://127.0.0.1:1/other"
@@ -62,8 +64,10 @@ class World:
             run = replace(run, faults=(row,))
         elif letter == "n":
             run = replace(run, faults=(replace(run.faults[0], origin=f"{name}.example"),))
-        state = after_run(states.get(self.c, name), run)
-        state = incidents.follow(self.c, self.config.probes[name], run, state, self.now)
+        batch, finished = Batch(self.c, [name]), Finished(run, "fingerprint", lambda: b"{}")
+        before = replace(states.get(self.c, name), configured=True)
+        state = recorder.record_run(batch, before, self.config.probes[name], finished, None)
+        batch.write()
         states.put(self.c, name, state)
 
     async def tell(self):
@@ -151,5 +155,14 @@ def world(project, tmp_path, monkeypatch):
         made = World(project, connection)
         clock = SimpleNamespace(time=lambda: made.now, monotonic=lambda: made.now)
         monkeypatch.setattr(notifier, "time", clock)
+        monkeypatch.setattr(recorder, "time", clock)
         monkeypatch.setattr(notifier.notifications, "send", made.send)
         yield made
+
+
+def assert_states_follow_from_events(connection):
+    found = incidents.latest(connection)
+    timelines = events.timelines(connection, [incident.id for incident in found])
+    for incident in found:
+        replayed = replay(timelines[incident.id])
+        assert replace(replayed, id=incident.id, counts=incident.counts) == incident

@@ -17,6 +17,7 @@ _COUNTS = ("history", "intermittent", "symptoms", "unannounced", "drifts")
 _AS_IT_OPENED = (
     *("probe", "kind", "severity", "reason", "layer", "first_summary", "found_by", "run_id"),
     *("last_good_at", "first_bad_at", "exact", "detected_at", "promise", "sending", "changes"),
+    *("other_changes", "resolving_run_id"),  # when these were added was not stored
 )
 _UNKNOWN_SERVICE = "a destination whose name was not stored"
 
@@ -72,7 +73,9 @@ def _alerts(old: _Json) -> list[_Json]:
         first = {key: old.get(key) for key in ("reason", "summary", "run_id")}
         alerts = [first | {"opened_at": old["detected_at"]}]
     by_age = sorted(alerts, key=lambda alert: alert["opened_at"])
-    for number, alert in enumerate(by_age, 1):
+    # A reopening used to overwrite the first alert, which then has only its number left.
+    is_first_lost = bool(by_age) and by_age[0]["opened_at"] > old["detected_at"]
+    for number, alert in enumerate(by_age, 2 if is_first_lost else 1):
         alert["number"] = number
         if alert.get("closed_at") is None:
             alert["closed_at"] = old.get("resolved_at")
@@ -84,9 +87,10 @@ def _alerts(old: _Json) -> list[_Json]:
         alert["last_good_at"] = None if returns else old.get("last_good_at")
     if openings:
         openings[-1]["changes"] = old.get("changes", [])
-    if (notified_at := old.get("notified_at")) is not None and by_age:
-        earlier = [alert for alert in by_age if alert["opened_at"] <= notified_at]
-        (earlier or by_age[:1])[-1]["delivered_to"] = [_UNKNOWN_SERVICE]
+    if earlier := [
+        alert for alert in by_age if alert["opened_at"] <= (old.get("notified_at") or 0)
+    ]:
+        earlier[-1]["delivered_to"] = [_UNKNOWN_SERVICE]
     return alerts
 
 
@@ -110,16 +114,19 @@ def _alert_events(state: _Json) -> Iterator[_Json]:
         is_known = (state.get("acknowledged_at") or alert["opened_at"]) < alert["opened_at"]
         raised = alert | {"closed_at": None, "delivered_to": []}
         yield {"kind": "alerted", "at": alert["opened_at"], "alert": raised, "is_known": is_known}
-        about = {"alert_number": alert["number"]}
-        for service in alert.get("delivered_to", ()):
-            at = max(state["notified_at"], alert["opened_at"])
-            yield {"kind": "delivered", "at": at, "to": service} | about
         if alert["closed_at"] in (None, state.get("resolved_at")):
             continue
         if alert.get("occasion", "opened") == "opened":
             yield {"kind": "resolved", "at": alert["closed_at"], "resolver": "probe"}
         else:
-            yield {"kind": "alert_closed", "at": alert["closed_at"]} | about
+            yield {
+                "kind": "alert_closed",
+                "at": alert["closed_at"],
+                "alert_number": alert["number"],
+            }
+    if (at := state.get("notified_at")) is not None:
+        number = next((alert["number"] for alert in alerts if alert.get("delivered_to")), 1)
+        yield {"kind": "delivered", "at": at, "to": _UNKNOWN_SERVICE, "alert_number": number}
 
 
 def _events_by_people(state: _Json) -> Iterator[_Json]:
