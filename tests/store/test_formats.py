@@ -1,11 +1,13 @@
 """Databases as releases wrote them.
 
-The dumps in formats/ never change; a new format adds three. debts.jsonl has more debts of releases.
+The dumps in formats/ never change; a new format adds three. debts.jsonl and incidents.jsonl have
+more rows that releases wrote.
 """
 
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,9 +19,11 @@ from watcher.kinds.table import KINDS
 from watcher.model.codec import read_evidence
 from watcher.monitoring.muting import Muting
 from watcher.monitoring.notices import News, plan
+from watcher.monitoring.timeline import replay
 from watcher.service.notifier import audiences
 from watcher.store import (
     debts,
+    events,
     incidents,
     marks,
     outbox,
@@ -41,6 +45,19 @@ def assert_has_the_tables_in_use(connection):
     context = MigrationContext.configure(connection, opts={"compare_server_default": True})
     assert compare_metadata(context, tables.metadata) == []
     assert context.get_current_revision() == tables.REVISION
+
+
+def released_database(request, tmp_path, kind, revision, rows):
+    """The location of a database in a released format, after the statements in `rows`."""
+    if kind == "sqlite":
+        location = str(tmp_path / "old.db")
+        with closing(sqlite3.connect(location)) as old:
+            old.executescript((FORMATS / f"{revision}.sql").read_text() + rows)
+        return location
+    location = request.getfixturevalue("postgres_url")
+    query(location, (FORMATS / f"postgresql/{revision}.sql").read_text())
+    query(location, rows)
+    return location
 
 
 def still_says(now, then):
@@ -107,15 +124,31 @@ def test_what_format_0008_had_told_or_withheld_is_not_told_again(request, tmp_pa
     rows += "".join(
         f"INSERT INTO deliveries VALUES ({n}, '{entry.key}', 2, false);" for n in (11, 12)
     )
-    if kind == "sqlite":
-        location = str(tmp_path / "old.db")
-        with closing(sqlite3.connect(location)) as old:
-            old.executescript((FORMATS / "0008.sql").read_text() + rows)
-    else:
-        location = request.getfixturevalue("postgres_url")
-        query(location, (FORMATS / "postgresql/0008.sql").read_text())
-        query(location, rows)
+    location = released_database(request, tmp_path, kind, "0008", rows)
     with closing(connect(location)) as database, database.reading() as c:
         planned = plan(outbox.read(c), [*audiences([entry]).values()], Muting({}, {}, [], [], 9))
     owed = [[(each.topic.id, each.news) for each in due] for due in planned.due.values()]
     assert owed == [[("12", News.RESOLVED), ("14", News.OPENED)]] * 2
+
+
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.program)])
+def test_stored_incidents_get_the_events_that_add_up_to_them(request, tmp_path, kind):
+    cases = [json.loads(line) for line in (FORMATS / "incidents.jsonl").read_text().splitlines()]
+    rows = "DELETE FROM incidents;"
+    for number, case in enumerate(cases, 1):
+        old = case["stored"]
+        times = f"{old['detected_at']}, {old['resolved_at'] or 'NULL'}"
+        values = f"'{old['probe']}', '{old['layer']}', 'probe', {times}, true, '{json.dumps(old)}'"
+        rows += f"INSERT INTO incidents VALUES ({number}, {values});"
+    location = released_database(request, tmp_path, kind, "0010", rows)
+
+    with closing(connect(location)) as database, database.reading() as c:
+        found = incidents.latest(c)[::-1]
+        timelines = events.timelines(c, [incident.id for incident in found])
+
+    for case, incident in zip(cases, found, strict=True):
+        printed = case["printed"] | {"id": incident.id}
+        printed["alerts"].sort(key=lambda alert: alert["opened_at"])
+        assert still_says(json.loads(json.dumps(incident.record())), printed), case["case"]
+        replayed = replace(replay(timelines[incident.id]), id=incident.id, counts=incident.counts)
+        assert replayed.record() == incident.record(), case["case"]

@@ -3,12 +3,12 @@
 The rules are in `monitoring/`. This module only loads what they need, and saves what they decide.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, insert, select, true, update
 
 from watcher.model.run import Run
 from watcher.monitoring import following, handling
@@ -36,6 +36,17 @@ _BY_A_PROBE = incidents.c.found_by == Finder.PROBE.value
 ANNOUNCING = incidents.c.announcing == true()
 """True of every open incident that a probe found, and indexed."""
 _RECENTLY = 600.0
+# Every run of a probe with an open incident uses these statements, so they are built once.
+_LATEST_ID = (
+    select(incidents.c.id)
+    .filter_by(probe=bindparam("probe"), layer=bindparam("layer"))
+    .where(_BY_A_PROBE)
+    .order_by(incidents.c.resolved_at.desc().nulls_first(), incidents.c.id.desc())
+    .limit(1)
+    .correlate(None)
+)
+_LATEST_IN = select(incidents.c.id, incidents.c.incident).filter_by(id=_LATEST_ID.scalar_subquery())
+_REWRITE = update(incidents).filter_by(id=bindparam("number"))
 
 
 class NoSuchIncident(LookupError):
@@ -48,7 +59,10 @@ def where(
 ) -> list[Incident]:
     """The incidents that meet the conditions, newest first."""
     query = select(incidents.c.id, incidents.c.incident).where(*conditions)
-    rows = connection.execute(query.order_by(incidents.c.id.desc()).limit(limit))
+    return _parsed(connection.execute(query.order_by(incidents.c.id.desc()).limit(limit)))
+
+
+def _parsed(rows: Iterable[Row[int, str]]) -> list[Incident]:
     return [replace(_JSON.validate_json(row.incident), id=row.id) for row in rows]
 
 
@@ -93,10 +107,8 @@ def get(connection: Connection, number: int) -> Incident:
 
 def latest_in(connection: Connection, probe: str, layer: str) -> Incident | None:
     """The open one, or else the last to resolve: one that came from another layer may be older."""
-    ours = select(incidents.c.id).filter_by(probe=probe, layer=layer).where(_BY_A_PROBE)
-    ours = ours.order_by(incidents.c.resolved_at.desc().nulls_first(), incidents.c.id.desc())
-    number = ours.limit(1).correlate(None).scalar_subquery()
-    return next(iter(where(connection, incidents.c.id == number)), None)
+    rows = connection.execute(_LATEST_IN, {"probe": probe, "layer": str(layer)})
+    return next(iter(_parsed(rows)), None)
 
 
 def records(connection: Connection, found: Sequence[Incident]) -> list[dict[str, Any]]:
@@ -136,7 +148,7 @@ def save(connection: Connection, change: Update) -> Incident:
     if incident.resolved_at is None and incident.found_by is Finder.PROBE:
         row["announcing"] = True  # it may have been reopened
     if incident.id:
-        connection.execute(update(incidents).filter_by(id=incident.id), row)
+        connection.execute(_REWRITE, row | {"number": incident.id})
     else:
         added = insert(incidents).values(
             {"found_by": incident.found_by.value, "announcing": False} | row
