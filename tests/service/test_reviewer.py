@@ -115,7 +115,7 @@ async def test_a_url_that_an_older_release_noted_as_told_is_not_told_again(offic
     made = reviews.PendingReview("title", "body", "<p>", written=True, told=told)
 
     def half_deliver(connection):
-        reviews.advance(connection, office.config.shared.review.schedule, END)
+        reviews.advance(connection, office.config.shared.review[0].schedule, END)
         assert reviews.claim(connection, END, "old")
         assert reviews.save(connection, slot=END, holder="old", made=made)
         reviews.release(connection, slot=END, holder="old", finished=False)
@@ -172,7 +172,7 @@ async def test_of_two_daemons_one_takes_the_slot(office):
 
 async def test_the_slot_of_a_daemon_that_died_is_taken_when_its_lease_ends(office):
     with h.writing(office.project) as connection:
-        reviews.advance(connection, office.config.shared.review.schedule, END)
+        reviews.advance(connection, office.config.shared.review[0].schedule, END)
         assert reviews.claim(connection, END, "dead")
     await office.at(END + 1)
     assert office.files() == []

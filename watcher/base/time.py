@@ -1,8 +1,9 @@
 """Durations, sizes and times as people write and read them."""
 
 import re
+from calendar import monthrange
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 _UNIT_NAMES = {
     0.001: "ms millisecond milliseconds",
@@ -19,6 +20,9 @@ _NUMBER = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)"
 _PART = _NUMBER + rf" *({'|'.join(_SECONDS)})(?![a-z])(?:,? and |, )? *"
 _PARTS = re.compile(f"(?:{_PART})+")
 LONGEST = 3650 * 86400
+_CALENDAR_LENGTH = re.compile(r"(\d{1,4}) *(?:(mo|months?)|y|yrs?|years?)")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_LENGTHS_AHEAD = {"today": "0d", "tomorrow": "1d", "next week": "1w", "next month": "1 month"}
 _ISO = re.compile(
     r"\d{4}-?(?:\d\d-?\d\d|W\d\d(?:-?\d)?)"
     r"(?:(?:[Tt _]|[^\d+](?=\d\d:?\d\d:?\d\d))"
@@ -40,6 +44,56 @@ def parse_duration(value: object) -> float:
     if seconds > LONGEST:
         raise ValueError(f"{value!r} is longer than the limit of 3650d; use a shorter duration")
     return round(seconds, 9)
+
+
+def shifted(moment: float, length: str, direction: int) -> float:
+    """Move a moment forwards (1) or backwards (-1) by a length such as `2w` or `3 months`.
+
+    Months and years follow the calendar, so a month before 31 March is the end of February.
+    """
+    length = re.sub(r"(?i)^(an?|one) ", "1 ", length.strip())
+    if not (found := _CALENDAR_LENGTH.fullmatch(length.lower())):
+        return moment + direction * parse_duration(length)
+    if (months := int(found[1]) * (1 if found[2] else 12)) > 120:
+        raise ValueError(f"{length!r} is longer than the limit of 10 years; use a shorter duration")
+    start = datetime.fromtimestamp(moment, UTC)
+    year, month = divmod(start.year * 12 + start.month - 1 + direction * months, 12)
+    day = min(start.day, monthrange(year, month + 1)[1])
+    return start.replace(year=year, month=month + 1, day=day).timestamp()
+
+
+def day_of(moment: float) -> date:
+    """Return the date of a moment in UTC."""
+    return datetime.fromtimestamp(moment, UTC).date()
+
+
+def parse_day(text: str, now: float) -> date:
+    """Read a deadline such as `2027-01-15`, `15 Jan 2027`, `friday`, `next week` or `2w`.
+
+    The name of a weekday means the first such day after today.
+    """
+    words, today = " ".join(text.lower().replace(",", " ").split()), day_of(now)
+    for number, name in enumerate(_WEEKDAYS):
+        coming = today + timedelta((number - today.weekday() - 1) % 7 + 1)
+        if words in (name, name[:3]):
+            return coming
+        if words in (f"next {name}", f"next {name[:3]}"):
+            choices = f"{coming} or {coming + timedelta(7)}"
+            raise ValueError(f"{text!r} could mean {choices}; write the date that you mean")
+    if re.fullmatch(r"\d\d?[./-]\d\d?([./-](\d\d|\d{4})?)?", words):
+        raise ValueError(f"{text!r} is ambiguous; write the year, month and day, like {today}")
+    for spelling in ("%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return datetime.strptime(words, spelling).replace(tzinfo=UTC).date()
+    with suppress(ValueError):
+        return day_of(parse_time(text))
+    length = _LENGTHS_AHEAD.get(words, words.removeprefix("in "))
+    # A bare number has no unit, and `3m` is as likely to mean months as minutes.
+    if re.search(r"(d|days?|w|weeks?|mo|months?|y|years?)$", length):
+        with suppress(ValueError):
+            return day_of(shifted(now, length, 1))
+    examples = f"{today + timedelta(7)}, friday, 'next week', 2w or '3 months'"
+    raise ValueError(f"{text!r} is not a date; write it like {examples}")
 
 
 def parse_size(value: object) -> int:

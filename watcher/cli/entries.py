@@ -57,7 +57,7 @@ def _redacted(fields: dict[str, str], path: Path) -> dict[str, str]:
         remark(f"The config has no promise {promise!r}; {suggest(promise, promises)}")
     if "began" in fields and (probe := fields.get("probe")) and probe not in config.probes:
         remark(f"The config has no probe {probe!r}; {suggest(probe, config.probes)}")
-    typed = ("summary", "text", "ticket", "remove_ticket", "reason", "url")
+    typed = ("summary", "text", "ticket", "remove_ticket", "reason", "url", "owner")
     return fields | {key: config.redactor.data(fields[key]) for key in fields if key in typed}
 
 

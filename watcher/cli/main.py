@@ -34,6 +34,7 @@ COMMANDS = {
     "replay": "Judge stored evidence again under today's config. It sends and changes nothing.",
     "drift": "Find the drifts in stored runs, or in a CSV file. It sends and changes nothing.",
     "review": "Write the operations review: what needs a decision, and the figures behind it.",
+    "assign": "Record an action or an accepted risk for the review, or list or change them.",
     "incidents": "List incidents, with how long each lived unseen.",
     "ack": "Acknowledge an incident, or take it over. This stops its reminders.",
     "resolve": "Resolve an incident by hand. A fault that goes on opens a new one.",

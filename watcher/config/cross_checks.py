@@ -38,8 +38,9 @@ def mistakes_in_shared(
     urls: list[tuple[Location, str, Sending]] = [
         (("notify", i), entry.url, entry) for i, entry in enumerate(shared.notify)
     ]
-    if review := shared.review:
-        urls += [(("review", "notify", i), url, review) for i, url in enumerate(review.notify)]
+    for index, review in enumerate(shared.review):
+        where = ("review", index, "notify")
+        urls += [((*where, i), url, review) for i, url in enumerate(review.notify)]
     for place, url, entry in urls:
         try:
             recipients(url, entry)

@@ -266,6 +266,9 @@ class _Loading:
                 self._report(document, _tls_mistakes(egress.tls, (*place, "tls")))
             for index, promise in enumerate(shared.promises if shared else ()):
                 self._is_first("promise", promise.name, document, ("promises", index, "name"))
+            for index, review in enumerate(shared.review if shared else ()):
+                team = str(review.team) or "all probes"
+                self._is_first("review of", team, document, ("review", index))
             for key in shared.model_fields_set if shared else ():
                 if isinstance(value := getattr(shared, key), list):
                     merged[key] = [*merged.get(key, []), *value]

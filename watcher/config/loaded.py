@@ -54,7 +54,7 @@ class Shared(Settings):
     external_url: Url | None = Field(None, description="Where people reach this watcher.")
     promises: list[Promise] = Field(default_factory=list)
     alert_path: Duration = Field(90.0, description="Allowed from an incident to its page.")
-    review: ReviewSettings | None = None
+    review: OneOrMore[ReviewSettings] = Field(default_factory=list)
     access: AccessSettings | None = None
 
     @model_validator(mode="after")
@@ -64,9 +64,9 @@ class Shared(Settings):
 
     def egresses(self) -> list[tuple[Location, Egress]]:
         """Return the settings that have their own `tls` and `proxy`, each with its place."""
-        others = [(("deadman",), self.deadman), (("review",), self.review)]
+        reviews = [(("review", index), entry) for index, entry in enumerate(self.review)]
         entries = [(("notify", index), entry) for index, entry in enumerate(self.notify)]
-        return [*entries, *((place, each) for place, each in others if each)]
+        return [*entries, *reviews, *([(("deadman",), self.deadman)] if self.deadman else [])]
 
     @classmethod
     def known_keys(cls) -> list[str]:

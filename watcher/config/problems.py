@@ -70,7 +70,8 @@ class Part:
         line, node = self.line, self.node
         with suppress(AttributeError, LookupError, TypeError):
             for key in location:
-                line, node = node.lines[key], node[key]
+                if key != 0 or not isinstance(node, dict):  # a mapping may stand for a list of one
+                    line, node = node.lines[key], node[key]
         return Place(self.file, line)
 
     def problem(self, location: Location, message: str) -> Problem:

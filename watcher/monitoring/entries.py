@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from watcher.base.fields import Mistakes, PositiveDuration, Settings, Text
-from watcher.base.time import named_days, parse_duration, parse_time
+from watcher.base.time import named_days, parse_time, shifted
 from watcher.model.reasons import Layer
 from watcher.settings.probe import Name
 
@@ -26,12 +26,12 @@ class InTheFuture(ValueError):
 
 
 def parse_past(text: str, now: float) -> float:
-    """A moment up to now, from `now`, `26d ago`, ISO 8601, or the start of `last month`."""
+    """Read a moment up to now: `now`, `3 months ago`, ISO 8601, or the start of `last month`."""
     words = text.strip().lower()
     if words == "now":
         return now
     if words.endswith(" ago"):
-        return now - parse_duration(text.strip()[:-4])
+        return shifted(now, text.strip()[:-4], -1)
     named = named_days(text, now)
     if (moment := named[0] if named else parse_time(text)) > now + _CLOCK_SKEW:
         raise InTheFuture(f"{text!r} is in the future; a time with no zone is read as UTC")

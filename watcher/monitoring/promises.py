@@ -16,7 +16,8 @@ from watcher.base.fields import (
     Text,
     Verbatim,
 )
-from watcher.settings.probe import Name
+from watcher.settings.label_filter import LabelFilter
+from watcher.settings.probe import Labels, Name
 from watcher.settings.schedule import Cron, CronLine, Zone
 
 
@@ -64,6 +65,9 @@ class ReviewSchedule(Settings):
 
     cron: CronLine
     timezone: Zone = "UTC"
+    labels: Labels = Field(
+        default_factory=dict, description="Review only probes with all of these."
+    )
     folder: ConfigPath = Field("reviews", validate_default=True)
     notify: OneOrMore[Annotated[Verbatim, AfterValidator(str.strip)]] = Field(
         default_factory=list, description="Apprise URLs."
@@ -72,6 +76,10 @@ class ReviewSchedule(Settings):
     @property
     def schedule(self) -> Cron:
         return Cron(self.cron, self.timezone)
+
+    @property
+    def team(self) -> LabelFilter:
+        return LabelFilter.of(self.labels)
 
 
 @dataclass(frozen=True)

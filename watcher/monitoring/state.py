@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -101,6 +101,8 @@ class ProbeState:
     """The schedule that `last_slot` belongs to; None while the probe is paused or removed."""
     promises: dict[str, float | None] = field(default_factory=dict)
     """Those that it has been a probe of, each with when that ended."""
+    absences: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    """By promise, the start and end of each time before the probe joined or rejoined it."""
     last_slot: float | None = None
     running: bool = False
     """`last_slot` was claimed and has no result yet."""
@@ -195,11 +197,26 @@ def after_run(state: ProbeState, run: Run) -> ProbeState:
     )
 
 
-def under_promises(state: ProbeState, names: Iterable[str], now: float) -> ProbeState:
-    """The row of a probe that has these promises now, and no others."""
+def under_promises(
+    state: ProbeState, names: Collection[str], every_promise: Collection[str], now: float
+) -> ProbeState:
+    """Return the row of a probe that has these promises now, and no others.
+
+    The runs that a probe made before it joined a promise do not count for that promise. If it
+    joins one just as another of its promises leaves the config, that promise was renamed.
+    """
+    before = [name for name, left_at in state.promises.items() if left_at is None]
+    if set(before) == set(names):
+        return state
+    old_name = next((name for name in before if name not in every_promise), None)
+    absences = dict(state.absences)
+    for name in set(names).difference(before):
+        if old_name:
+            absences[name] = state.absences.get(old_name, ())
+        elif state.kind:  # a probe that is new to the daemon has no earlier runs
+            absences[name] = (*absences.get(name, ()), (state.promises.get(name) or 0.0, now))
     ended = {name: until or now for name, until in state.promises.items()}
-    promises = ended | dict.fromkeys(names)
-    return state if promises == state.promises else replace(state, promises=promises)
+    return replace(state, promises=ended | dict.fromkeys(names), absences=absences)
 
 
 def after_misses(state: ProbeState, cause: Cause, count: int, last: float) -> ProbeState:

@@ -19,7 +19,7 @@ from watcher.monitoring.promises import Promise, Proof, Tolerance
 from watcher.monitoring.state import ProbeState
 from watcher.monitoring.troubles import DAY
 from watcher.reports.formatting import times
-from watcher.reports.remedies import speed_up
+from watcher.reports.remedies import listed, speed_up
 from watcher.reports.routes import NoRoute, Route, Routes
 from watcher.settings.probe import Probe
 from watcher.store import outbox, scrapes, silences
@@ -89,13 +89,12 @@ class Coverage:
 
     @property
     def remedy(self) -> str | None:
-        """What to change in the probe that `why` names, unless `why` says that itself."""
-        if not self.detectors:
-            return None
-        named = next(each for each in self.detectors if each.state is self.state)
-        if self.state is CoverageState.TOO_SLOW and (within := self.promise.detect_within):
-            return speed_up(self.config, self.config.probes[named.probe], within)
-        return named.remedy
+        """Say everything that has to be changed, for all the probes that fall short."""
+        worst_first = sorted(self.detectors, key=lambda each: RANK[each.state])
+        steps = list(dict.fromkeys(each.remedy for each in worst_first if each.remedy))
+        probes, within = self.config.probes_of(self.promise), self.promise.detect_within
+        faster = speed_up(self.config, probes, within) if within else None
+        return "; also ".join(filter(None, [faster, listed(steps, "; also ")])) or None
 
     @property
     def worst_case_seconds(self) -> float | None:
@@ -320,6 +319,11 @@ def _state(
         why = f"its script only warns, which pages no one: {row.summary}"
         return unproven, why, "have the script pass when all is well, and fail when it is not"
     if not config.is_current(proof):
+        has_a_pass = row is not None and row.pass_kept_for == config.fingerprint(probe)
+        if not (has_a_pass or KINDS[probe.kind].made_up):
+            why = "no self-test has passed for these settings, and one needs a passing run"
+            steps = f"get a pass with `watcher run {name}`, and then run `watcher selftest {name}`"
+            return unproven, why, steps
         why = "no self-test has passed for these settings; run `watcher selftest`"
         return unproven, why, None
     if not proof.ok:

@@ -1,7 +1,8 @@
-"""What to change so that a probe pages within a promised time."""
+"""What to change so that the probes of a promise alert within the promised time."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from watcher.config.loaded import Config
 from watcher.monitoring.detection_time import total
@@ -12,22 +13,52 @@ _ROUND = "5s 10s 15s 20s 30s 45s 1m 2m 3m 5m 10m 15m 20m 30m 45m 1h 2h 3h 6h 12h
 _DURATIONS = {each: float(int(each[:-1]) * _SECONDS[each[-1]]) for each in _ROUND.split()}
 _SHORT_TIMEOUTS = ("10s", "5s")
 """Less than these would trade a late page for false ones."""
+_MOST_SETTINGS = 10
+"""Settings are worked out for up to this many different sorts of slow probe in one promise."""
+_MOST_NAMED = 20
 
 
-def speed_up(config: Config, probe: Probe, within: float) -> str:
-    """Settings whose worst case has been worked out to fit, and else the promise that would."""
-    needed = total(config.bound(probe))
+def speed_up(config: Config, probes: Sequence[Probe], within: float) -> str | None:
+    """Say how all these probes can alert in time, or return None if they already do.
+
+    Settings are offered only if some have been worked out to fit for every slow probe. The
+    alternative is a promise that the slowest of them would keep.
+    """
+    if not (slow := [probe for probe in probes if total(config.bound(probe)) > within]):
+        return None
+    needed = max(total(config.bound(probe)) for probe in slow)
     unit = next((unit for unit, length in _SECONDS.items() if needed <= 120 * length), "d")
     relax = f"raise the promise's `detect_within` to {-(-needed // _SECONDS[unit]):.0f}{unit}"
+    if config.shared.alert_path >= within:
+        return f"{relax}: `alert_path` alone takes all the time that is promised"
+    alike = defaultdict(list)
+    for probe in slow:
+        alike[config.bound(probe), probe.timeout, bool(probe.cron), probe.kind].append(probe)
+    if len(alike) > _MOST_SETTINGS:
+        return f"{relax}, or speed up all {len(slow):,} probes that are too slow"
+    names_by_settings: dict[str, list[str]] = defaultdict(list)
+    for group in alike.values():
+        if (settings := _settings_for(config, group[0], within)) is None:
+            return relax
+        names_by_settings[settings] += [probe.name for probe in group]
+    changes = [f"{settings} on {listed(names)}" for settings, names in names_by_settings.items()]
+    return f"set {', and '.join(changes)}, or {relax}"
+
+
+def listed(parts: Sequence[str], separator: str = ", ") -> str:
+    """Join the parts of a remedy. If they are too many, say where to find the others."""
+    more = len(parts) - _MOST_NAMED
+    rest = f" and likewise for {more:,} more, which `watcher coverage --json` lists"
+    return separator.join(parts[:_MOST_NAMED]) + (rest if more > 0 else "")
+
+
+def _settings_for(config: Config, probe: Probe, within: float) -> str | None:
     for first in _first_steps(probe):
         for key in _keys(probe):
             if (found := _fitting(config, probe, within, first, key)) is not None:
                 keys = " and ".join(f"`{name}: {value}`" for name, value in found.items())
-                instead = " in place of `cron`" if probe.cron and "every" in found else ""
-                return f"set {keys}{instead} on {probe.name}, or {relax}"
-    if config.shared.alert_path >= within:
-        return f"{relax}: `alert_path` alone takes all the time that is promised"
-    return relax
+                return keys + (" in place of `cron`" if probe.cron and "every" in found else "")
+    return None
 
 
 def _first_steps(probe: Probe) -> Iterator[dict[str, str]]:

@@ -110,14 +110,15 @@ class Recorder:
         for promise in config.shared.promises:
             for probe in config.probes_of(promise):
                 promised[probe.name].append(promise.name)
+        every_promise = {promise.name for promise in config.shared.promises}
 
         def work(connection: Connection) -> tuple[dict[str, ProbeState], int]:
             incidents.resolve_orphans(connection, config.probes, now)
             rows, changed = states.every(connection), {}
             for name in rows.keys() | config.probes.keys():
                 before = rows.get(name) or ProbeState()
-                after = slots.adopt(before, config.probes.get(name), now, restarted=restarted)
-                after = under_promises(after, promised.get(name, ()), now)
+                after = under_promises(before, promised.get(name, ()), every_promise, now)
+                after = slots.adopt(after, config.probes.get(name), now, restarted=restarted)
                 if after != before:
                     changed[name] = after
             gone = (

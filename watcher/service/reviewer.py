@@ -1,11 +1,13 @@
-"""The review, written and sent on its schedule."""
+"""The scheduled reviews, each written and sent on its own schedule."""
 
 import asyncio
 import hashlib
 import itertools
 import logging
 import os
+import re
 import secrets
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,12 +15,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlencode
+
+from sqlalchemy import Connection
 
 from watcher.base.time import clock_time
 from watcher.config.loaded import Config
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_html, as_message
 from watcher.reports.review.period import Period
+from watcher.settings.label_filter import LabelFilter
 from watcher.store import reviews, states
 from watcher.store.async_store import AsyncStore, until_stored
 from watcher.store.database import StoreError
@@ -36,27 +42,56 @@ log = logging.getLogger(__name__)
 
 
 class Reviewer:
-    """Builds the review of each slot once, and delivers it until it has arrived everywhere."""
+    """Runs every scheduled review of the config. One that is slow or fails holds up no other."""
 
     def __init__(self, store: AsyncStore, clock: Callable[[], float] = time.time) -> None:
-        self.deadline: float | None = None
-        """When the next review is overdue, if one is scheduled."""
         self._store, self._clock = store, clock
+        self._config: Config | None = None
+        self._reviews: dict[LabelFilter, _ScheduledReview] = {}
+        self._building = asyncio.Lock()
+
+    @property
+    def deadline(self) -> float | None:
+        """The earliest time at which a review is overdue, if any is scheduled."""
+        return min(filter(None, (each.deadline for each in self._reviews.values())), default=None)
+
+    async def tick(self, config: Config) -> None:
+        """Work on the reviews that are owed. It is cancelled at shutdown."""
+        if config is not self._config:
+            teams = [settings.team for settings in config.shared.review]
+            await self._store.write(partial(reviews.keep_only, teams=teams))
+            new = partial(_ScheduledReview, self._store, self._clock, self._building)
+            self._reviews = {team: self._reviews.get(team) or new(team) for team in teams}
+            self._config = config
+        ticks = (self._reviews[each.team].tick(config, each) for each in config.shared.review)
+        for result in await asyncio.gather(*ticks, return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
+
+
+class _ScheduledReview:
+    """Builds one team's review once for each slot, and delivers it until it has arrived."""
+
+    def __init__(
+        self,
+        store: AsyncStore,
+        clock: Callable[[], float],
+        building: asyncio.Lock,
+        team: LabelFilter,
+    ) -> None:
+        self.deadline: float | None = None
+        """When its next review is overdue."""
+        self._store, self._clock, self._building, self._team = store, clock, building, team
         self._holder = secrets.token_hex(8)
         self._config: Config | None = None
         self._tick_at, self._wait = 0.0, _SHORTEST_WAIT
 
-    async def tick(self, config: Config) -> None:
-        """Work on a review that is owed. It is cancelled at shutdown."""
-        now, settings = self._clock(), config.shared.review
-        if config is self._config and (settings is None or now < self._tick_at):
+    async def tick(self, config: Config, settings: ReviewSettings) -> None:
+        now, schedule = self._clock(), settings.schedule
+        if config is self._config and now < self._tick_at:
             return
-        if settings is None:
-            await self._store.write(reviews.forget)
-            self._config, self.deadline = config, None
-            return
-        current = await self._store.write(lambda c: reviews.advance(c, settings.schedule, now))
-        self._config, following = config, settings.schedule.next(current.slot)
+        current = await self._store.write(lambda c: reviews.advance(c, schedule, now, self._team))
+        self._config, following = config, schedule.next(current.slot)
         if current.owed_since:
             self.deadline = current.owed_since + GRACE
             self._tick_at = min(now + self._wait, following)
@@ -67,33 +102,38 @@ class Reviewer:
 
     async def _work_on(self, current: ReviewSlot, config: Config, settings: ReviewSettings) -> bool:
         """Build and deliver a slot's review. True once it has arrived everywhere."""
-        slot, finished = current.slot, False
-        if await self._unsettled(slot) or not await self._claim(slot):
+        slot, team, finished = current.slot, self._team, False
+        if await self._unsettled(config, slot) or not await self._claim(slot):
             return False
         try:
-            made = await self._store.read(reviews.progress)
+            made = await self._store.read(lambda c: reviews.progress(c, team))
             if made is None:
-                made = await asyncio.to_thread(self._make, config, Period(current.since, slot))
-            finished = await self._deliver(slot, made, settings, _link(config))
+                async with self._building:  # or many teams would take all the threads at once
+                    made = await asyncio.to_thread(self._make, config, Period(current.since, slot))
+            finished = await self._deliver(slot, made, settings, _link(config, team))
             return finished
         finally:
-            release = partial(reviews.release, slot=slot, holder=self._holder, finished=finished)
             with suppress(StoreError):  # it must not stand in for a cancellation; the lease ends
-                await self._store.write(release)
+                await self._store.write(
+                    lambda c: reviews.release(c, slot, self._holder, team, finished=finished)
+                )
 
-    async def _unsettled(self, slot: float) -> bool:
+    async def _unsettled(self, config: Config, slot: float) -> bool:
         """Whether a run from before the slot is still going, and would be in no review."""
         if self._clock() >= slot + _SETTLING:
             return False
         rows = await self._store.read(states.every)
-        return any(row.running and (row.last_slot or 0.0) < slot for row in rows.values())
+        running = {
+            name for name, row in rows.items() if row.running and (row.last_slot or 0) < slot
+        }
+        return not running.isdisjoint(config.probes_with(self._team))
 
     async def _claim(self, slot: float) -> bool:
-        return await self._store.write(lambda c: reviews.claim(c, slot, self._holder))
+        return await self._store.write(lambda c: reviews.claim(c, slot, self._holder, self._team))
 
     def _make(self, config: Config, period: Period) -> PendingReview:
         with self._store.database.reading() as connection:
-            review = build(connection, config, period, self._clock(), served=True)
+            review = build(connection, config, period, self._clock(), self._team, served=True)
         url = config.shared.external_url
         return PendingReview(*as_message(review, url), as_html(review, url))
 
@@ -101,7 +141,7 @@ class Reviewer:
         self, slot: float, made: PendingReview, settings: ReviewSettings, link: str
     ) -> bool:
         """Deliver to each place that lacks it. One that fails holds up no other."""
-        name = f"review-{datetime.fromtimestamp(slot, UTC):%Y-%m-%dT%H%M%SZ}"
+        name = f"{_file_prefix(self._team)}-{datetime.fromtimestamp(slot, UTC):%Y-%m-%dT%H%M%SZ}"
         page = HtmlAttachment(f"{name}.html", made.html)
         if not await self._save(slot, made):
             return False
@@ -109,7 +149,7 @@ class Reviewer:
             try:
                 path = await asyncio.to_thread(_write_once, Path(settings.folder), name, made.html)
             except OSError as error:
-                _log_failure(slot, f"written to {settings.folder}", error.strerror)
+                self._log_failure(slot, f"written to {settings.folder}", error.strerror)
             else:
                 log.info("wrote the review to %s", path)
                 await self._save(slot, made := replace(made, written=True))
@@ -123,25 +163,38 @@ class Reviewer:
                 problem = (await asyncio.shield(sending)).problem
             except asyncio.CancelledError:
                 if (await sending).delivered:  # or the next start would send it again
-                    mark = partial(reviews.save, slot=slot, holder=self._holder, made=told)
+                    mark = self._saving(slot, told)
                     with suppress(StoreError):
                         await self._store.write(mark)
                 raise
             if problem is None:
                 await self._save(slot, made := told)
             else:
-                _log_failure(slot, f"sent to {recipient.service}", problem)
+                self._log_failure(slot, f"sent to {recipient.service}", problem)
         return made.written and not _untold(settings, made)
 
     async def _save(self, slot: float, made: PendingReview) -> bool:
         """It waits for a store that is away, since a message would otherwise be sent again."""
-        save = partial(reviews.save, slot=slot, holder=self._holder, made=made)
-        return await until_stored(lambda: self._store.write(save))
+        return await until_stored(lambda: self._store.write(self._saving(slot, made)))
+
+    def _saving(self, slot: float, made: PendingReview) -> Callable[[Connection], bool]:
+        return partial(reviews.save, slot=slot, holder=self._holder, made=made, team=self._team)
+
+    def _log_failure(self, slot: float, what: str, why: str | None) -> None:
+        when = clock_time(slot) + (f" for {self._team}" if self._team.is_set else "")
+        log.warning("the review of %s was not %s; trying again: %s", when, what, why)
 
 
-def _link(config: Config) -> str:
-    url = config.shared.external_url
-    return f"{url.rstrip('/')}/review" if url else "watcher review"
+def _link(config: Config, team: LabelFilter) -> str:
+    if not (url := config.shared.external_url):
+        return "watcher review" + (f" --label {shlex.quote(str(team))}" if team.is_set else "")
+    query = "?" + urlencode({"label": str(team)}) if team.is_set else ""
+    return f"{url.rstrip('/')}/review{query}"
+
+
+def _file_prefix(team: LabelFilter) -> str:
+    """Return `review`, or for a team something like `review-team-pay`."""
+    return "-".join(["review", *re.findall(r"\w+", str(team)[:50])])
 
 
 def _untold(settings: ReviewSettings, made: PendingReview) -> list[Recipient]:
@@ -153,10 +206,6 @@ def _untold(settings: ReviewSettings, made: PendingReview) -> list[Recipient]:
     )
     everyone = dict.fromkeys(each for text in texts for each in recipients(text, settings))
     return [each for each in everyone if each.key not in made.told]
-
-
-def _log_failure(slot: float, what: str, why: str | None) -> None:
-    log.warning("the review of %s was not %s; trying again: %s", clock_time(slot), what, why)
 
 
 def _write_once(folder: Path, name: str, html: str) -> Path:

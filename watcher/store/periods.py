@@ -9,7 +9,7 @@ from watcher.model.traits import Record
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.muting import Silence
 from watcher.store import incidents as stored_incidents
-from watcher.store.tables import UNUSUAL, incidents, misses, runs, silences, uptimes
+from watcher.store.tables import UNUSUAL, events, incidents, misses, runs, silences, uptimes
 from watcher.store.totals import LEFT_A_READER_ALONE, parse_record
 
 
@@ -60,6 +60,12 @@ def incidents_since(connection: Connection, since: float) -> list[Incident]:
     numbers = union(*(select(incidents.c.id).where(each) for each in conditions))
     found = stored_incidents.where(connection, incidents.c.id.in_(numbers))
     return [incident for incident in reversed(found) if not incident.withdrawn]
+
+
+def incidents_changed_after(connection: Connection, moment: float) -> set[int]:
+    """Return the ids of the incidents that have had any event since then."""
+    query = select(events.c.incident).where(events.c.at > moment, events.c.incident.is_not(None))
+    return set(connection.scalars(query))
 
 
 def silences_between(connection: Connection, since: float, until: float) -> list[Silence]:

@@ -288,7 +288,27 @@ review_turns = _table(
     Column("progress", Text),
 )
 
-missed_reviews = _table("missed_reviews", _key("slot", Double), _required("in_part", Boolean))
+missed_reviews = _table(
+    "missed_reviews", _key("name", Text), _key("slot", Double), _required("in_part", Boolean)
+)
+
+action_items = _table(
+    "action_items",
+    _key("id", _SERIAL),
+    _required("kind", Text),
+    _required("scope", Text),
+    sqlite_autoincrement=True,
+)
+
+action_item_changes = _table(
+    "action_item_changes",
+    _key("id", _SERIAL),
+    _required("action_item", BigInteger),
+    Column("sending", Text),
+    _required("change", Text),
+    Index("changes_by_action_item", "action_item", "id"),
+    sqlite_autoincrement=True,
+)
 
 claims = _table(
     "claims",

@@ -162,6 +162,19 @@ def outcomes_between(connection: Connection, since: float, until: float) -> Coun
     return found
 
 
+def failures_between(
+    connection: Connection, since: float, until: float
+) -> Iterator[tuple[str, str, float]]:
+    """Yield the probe, the reason and the latest time of each day's pruned failures."""
+    total = daily_totals.c
+    days = total.day.between(int(since // DAY), int(until // DAY))
+    for row in connection.execute(select(daily_totals).where(days, total.outcome == "fail")):
+        if row.traits & _BREAKS and Spread(row.runs, row.first_at, row.last_at).within(
+            since, until
+        ):
+            yield row.probe, row.reason, min(row.last_at, until)
+
+
 def slots_between(
     connection: Connection, since: float, until: float
 ) -> Iterator[tuple[str, Cause, float]]:

@@ -20,9 +20,21 @@ from watcher.monitoring.handling import CannotBeDone
 from watcher.reports.metrics import Exposition
 from watcher.settings.access import Role
 from watcher.store import events
+from watcher.store.action_items import NoSuchActionItem
 from watcher.store.database import StoreError
 from watcher.store.incidents import NoSuchIncident
-from watcher.web import accept_api, api, inbox, incidents_api, pages, pings, review, silences_api
+from watcher.web import (
+    accept_api,
+    actions_api,
+    api,
+    inbox,
+    incidents_api,
+    pages,
+    pings,
+    review,
+    review_forms,
+    silences_api,
+)
 from watcher.web.access import Access, Guard, SafeHeaders, wants_a_page
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
@@ -74,7 +86,7 @@ async def _reload(request: Request) -> Response:
 
 async def _refusal(request: Request, error: Exception) -> Response:
     """A page for a browser, and JSON for the API and for everyone else."""
-    if isinstance(error, NoSuchIncident):
+    if isinstance(error, NoSuchIncident | NoSuchActionItem):
         error = HTTPException(404, str(error))
     elif isinstance(error, CannotBeDone):
         error = HTTPException(409, str(error))
@@ -103,6 +115,8 @@ def application(backend: Backend, access: Access, routes: Sequence[RoleRoute] = 
             *silences_api.ROUTES,
             *pages.ROUTES,
             *review.ROUTES,
+            *review_forms.ROUTES,
+            *actions_api.ROUTES,
             *routes,
             inbox.route(),
             *pings.ROUTES,
@@ -113,7 +127,7 @@ def application(backend: Backend, access: Access, routes: Sequence[RoleRoute] = 
             Middleware(GZipMiddleware, compresslevel=1),
         ],
         exception_handlers=dict.fromkeys(
-            (HTTPException, StoreError, NoSuchIncident, CannotBeDone), _refusal
+            (HTTPException, StoreError, NoSuchIncident, NoSuchActionItem, CannotBeDone), _refusal
         ),
     )
     app.state.backend, app.state.exposition = backend, Exposition()

@@ -1,36 +1,38 @@
-"""The route /review, which builds the operations review on demand, and records faults."""
+"""The route /review, which shows the operations review as a page or gives it as a file."""
 
-import asyncio
-import hashlib
-import json
 import secrets
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
 from urllib.parse import urlencode
 
+from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from watcher.base.fields import suggest
+from watcher.base.time import day_of
 from watcher.model.reasons import Layer
-from watcher.monitoring.entries import FaultEntry
+from watcher.monitoring.action_items import LONGEST_TEXT, ActionItem
 from watcher.monitoring.incidents import Finder, Incident
-from watcher.reports.review.figures import Review, build
+from watcher.reports.review.actions import without_secrets
+from watcher.reports.review.decisions import Decision
 from watcher.reports.review.formats import FORMATS, as_fragment, render
-from watcher.reports.review.period import BadPeriod, Period, period_of, whole_days
+from watcher.reports.review.period import Period
+from watcher.reports.review.scopes import scope_of_item
 from watcher.settings.access import Role
-from watcher.settings.label_filter import labels_of
-from watcher.store import incidents, states
-from watcher.web.api import backend_of, number
-from watcher.web.callers import actor_of
-from watcher.web.entries import valid_entry
-from watcher.web.pages.forms import fields_of
-from watcher.web.pages.rendering import page, redirect
+from watcher.store import action_items, incidents
+from watcher.web.actions_api import general_scope, may_decide
+from watcher.web.api import backend_of, flag, number
+from watcher.web.callers import caller_of
+from watcher.web.pages.forms import Refused
+from watcher.web.pages.rendering import macros, page, root_of
+from watcher.web.review_building import asked_period, built, period_query
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import filter_of
 
-_TYPES = {"md": "text/markdown", "json": "application/json"}
+_TYPES = {"html": "text/html", "md": "text/markdown", "json": "application/json"}
 _PRESETS = {
     "7d": "7 days",
     "30d": "30 days",
@@ -38,71 +40,97 @@ _PRESETS = {
     "this month": "This month",
     "last month": "Last month",
 }
-_BUILDER = ThreadPoolExecutor(1, "review")
-"""One at a time, and on none of the threads that the probes' own reads wait for."""
 
 
-def _asked(request: Request) -> dict[str, str]:
-    """The parts of the query that choose the period."""
-    query = request.query_params
-    return {key: query[key] for key in ("since", "until", "first", "last") if query.get(key)}
+def team_query(request: Request) -> dict[str, str]:
+    """Return the label filter as a query, so that a link or a form stays with the page's team."""
+    team = filter_of(request)
+    return {"label": str(team)} if team.is_set or "label" in request.query_params else {}
 
 
-def _period(asked: Mapping[str, str], now: float) -> Period:
-    if "first" in asked or "last" in asked:
-        return whole_days(asked.get("first", ""), asked.get("last", ""), now)
-    return period_of(asked.get("since"), asked.get("until"), now)
+@dataclass
+class _PageForms:
+    """The forms of one showing of the page. A caller gets only those that they may send."""
 
+    request: Request
+    period: Period | None
+    refused: Refused | None
+    form_id: str = field(default_factory=partial(secrets.token_hex, 8))
+    has_shown_refusal: bool = False
 
-async def _built(
-    request: Request, period: Period, now: float, write: Callable[[Review], str]
-) -> str:
-    backend = backend_of(request)
+    @cached_property
+    def _macros(self) -> Any:
+        return macros("review_forms.html", forms=self, longest_text=LONGEST_TEXT)
 
-    def written() -> str:
-        with backend.store.database.reading() as connection:
-            review = build(connection, backend.config, period, now, served=True)
-        return write(review)
+    def address(self, path: str) -> str:
+        query = urlencode(period_query(self.request) | team_query(self.request))
+        return f"{root_of(self.request)}{path}?{query}"
 
-    return await asyncio.get_running_loop().run_in_executor(_BUILDER, written)
+    def refusal_of(self, path: str) -> Refused | None:
+        """Return what came back to the form that is sent to this path, if anything did."""
+        if self.refused is None or self.refused.form != f"/{path}":
+            return None
+        self.has_shown_refusal = True
+        return self.refused
+
+    def for_item(self, item: Decision) -> Markup:
+        allowed = may_decide(self.request, scope_of_item(item, filter_of(self.request)))
+        return Markup(self._macros.item_forms(item) if allowed else "")
+
+    def for_action(self, action: ActionItem) -> Markup:
+        allowed = may_decide(self.request, action.scope)
+        return Markup(self._macros.action_forms(action) if allowed else "")
+
+    def for_new_action(self) -> Markup:
+        allowed = self.period and may_decide(self.request, general_scope(self.request))
+        return Markup(self._macros.new_action_form() if allowed else "")
 
 
 async def _review(request: Request) -> Response:
     if (format_ := FORMATS.get(request.query_params.get("format", "").lower() or "html")) is None:
         raise HTTPException(400, "format: choose html, md or json")
-    if format_ == "html":
-        return await _page(request, {})
-    try:
-        period = _period(_asked(request), now := time.time())
-    except BadPeriod as error:
-        raise HTTPException(400, f"{error.field}: {error}") from None
-    text = await _built(request, period, now, lambda review: render(review, format_, None))
-    return Response(text, 200, {"cache-control": "no-store"}, _TYPES[format_])
+    if not (as_file := flag(request, "download")) and format_ == "html":
+        return await review_page(request)
+    period, url = asked_period(request), backend_of(request).config.shared.external_url
+    text = await built(request, period, lambda review: render(review, format_, url))
+    headers = {"cache-control": "no-store"}
+    if as_file:
+        name = f"review-{day_of(period.until)}.{format_}"
+        headers["content-disposition"] = f'attachment; filename="{name}"'
+    return Response(text, 200, headers, _TYPES[format_])
 
 
-async def _page(request: Request, typed: Mapping[str, str], not_saved: str = "") -> Response:
-    """`typed` is what a form held that was refused, and `not_saved` says why."""
-    asked, now, period, figures, not_shown = _asked(request), time.time(), None, "", ""
+async def review_page(request: Request, refused: Refused | None = None) -> Response:
+    config, team = backend_of(request).config, filter_of(request)
+    period, figures, not_shown = None, "", ""
     try:
-        period = _period(asked, now)
-        figures = await _built(request, period, now, lambda review: as_fragment(review, "."))
-    except BadPeriod as error:
-        not_shown = f"{error.field}: {error}"
+        period = asked_period(request)
+    except HTTPException as error:
+        not_shown = error.detail
+    forms, base = _PageForms(request, period, refused), root_of(request).removesuffix("/")
+    new_action_form = forms.for_new_action()
+    if period:
+        figures = await built(request, period, lambda review: as_fragment(review, base, forms))
+    caller = caller_of(request)
     return page(
         request,
         "review.html",
-        status=400 if not_shown or not_saved else 200,
-        asked=asked,
+        status=refused.status if refused else 400 if not_shown else 200,
+        asked=period_query(request),
+        team_query=team_query(request),
+        team_label=config.redactor.text(str(team)),
         presets=_PRESETS,
         period=period,
         figures=figures,
         not_shown=not_shown,
-        not_saved=not_saved,
-        typed=typed,
-        form_id=secrets.token_hex(8),
+        forms=forms,
+        new_action_form=new_action_form,
+        may_record=caller.has(Role.OPERATOR),
+        fault_refusal=forms.refusal_of("review"),
         recorded=await _just_recorded(request),
-        layers=[each.value for each in Layer],
-        promises=[each.name for each in backend_of(request).config.shared.promises],
+        saved=await _just_saved(request),
+        layers=[layer.value for layer in Layer],
+        promises=[promise.name for promise in config.promises_with(team)],
     )
 
 
@@ -114,32 +142,16 @@ async def _just_recorded(request: Request) -> Incident | None:
     return found if found.found_by is Finder.PERSON else None
 
 
-async def _record(request: Request) -> Response:
-    backend, typed = backend_of(request), await fields_of(request)
+async def _just_saved(request: Request) -> str | None:
+    """Say how the action item that a form has just changed stands now."""
+    if "saved" not in request.query_params:
+        return None
+    backend, wanted = backend_of(request), number(request.query_params["saved"], "saved")
     try:
-        fields = {name: typed[name].strip() for name in FaultEntry.model_fields if name in typed}
-        entry = valid_entry(backend, FaultEntry, fields)
-        await _check_probe(request, entry.probe)
-    except HTTPException as error:
-        return await _page(request, typed, error.detail)
-    # Of the text and not of the entry, in which `now` is another time at each sending.
-    sending = hashlib.sha256(json.dumps([typed.get("form_id"), fields]).encode()).hexdigest()[:16]
-    by, labels = actor_of(request), labels_of(backend.config.probes, entry.probe)
-    added = await backend.store.write(
-        lambda c: incidents.record(c, entry, by, time.time(), sending, labels)
-    )
-    return redirect(request, "review?" + urlencode(_asked(request) | {"recorded": added.id}))
+        stored = await backend.store.read(lambda c: action_items.get(c, wanted))
+    except action_items.NoSuchActionItem:
+        return None
+    return without_secrets(stored, backend.config.redactor).sentence(time.time())
 
 
-async def _check_probe(request: Request, name: str | None) -> None:
-    """A misspelt probe would break no promise. One that has been removed still has its row."""
-    backend = backend_of(request)
-    if name and not await backend.store.read(lambda c: states.some(c, [name])):
-        hint = suggest(name, backend.config.probes)
-        raise HTTPException(400, f"probe: there is no probe {name!r}; {hint}")
-
-
-ROUTES = [
-    RoleRoute("/review", _review, Role.VIEWER),
-    RoleRoute("/review", _record, Role.OPERATOR, methods=["POST"]),
-]
+ROUTES = [RoleRoute("/review", _review, Role.VIEWER)]

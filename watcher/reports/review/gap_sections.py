@@ -18,9 +18,16 @@ _RULES = (
     "says nothing about its target, and is neither good nor failed.",
     "A `never` promise is broken by one failed run of its probes, or by a fault that a person "
     "recorded against it, or against its probe alone, and that lived or was found in the period. "
-    "A probe's runs count for a promise until it is taken off it, also once it is renamed or "
-    "removed. An objective is the share of good runs. With no run there is no data, and nothing "
-    "is kept or met. Silences and maintenance excuse nothing.",
+    "A probe's runs count for a promise from when it joins it until it leaves it, even if the "
+    "probe is later renamed or removed. An objective is the share of good runs. Silences and "
+    "maintenance excuse nothing.",
+    "A promise with no runs has no data. It is not known, rather than kept or met, if the watcher "
+    "was down for over a tenth of the period, or over a tenth of its runs failed because of the "
+    "probe itself.",
+    "Urgent items come first. Items are then ranked by harm, which is how long their faults lasted "
+    "plus how long they went unseen.",
+    "Incidents and actions are shown as they stood at the end of the period, together with the "
+    "decisions that were recorded on this review afterwards.",
     "Shares are cut off, never rounded up. Only 0 of any number is 0%, and only all is 100%.",
     "An incident is counted once, in the period in which it was detected, under its cause layer "
     "if a note gave one. It began between the last good run and the first bad one, so its time "
@@ -124,4 +131,4 @@ def _leftover(left: Leftover) -> list[Cell | str]:
 
 
 def _silence(each: Silence) -> list[str]:
-    return [clip(each.probe), minute(each.starts_at), minute(each.ends_at), clip(each.reason)]
+    return [clip(each.scope), minute(each.starts_at), minute(each.ends_at), clip(each.reason)]

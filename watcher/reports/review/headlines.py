@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from watcher.base.text import counted, first_names
 from watcher.base.time import spoken
 from watcher.monitoring.incidents import Incident
-from watcher.reports.formatting import NO_DATA, percent, span
+from watcher.reports.formatting import NO_DATA, percent, span, unseen
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.figures import Review
 from watcher.reports.review.incidents import Detected
@@ -21,11 +21,13 @@ def headlines(review: Review) -> Iterator[Headline]:
     standings = [each.current for each in review.promises]
     figures = _promises(standings), _promises([each.previous for each in review.promises])
     unknown = sum(each.result is PromiseResult.NO_DATA for each in standings)
-    aside = f"{unknown:,} more with no data" if 0 < unknown < len(standings) else ""
-    yield Headline("Promises not kept", *figures, "promises", aside)
+    asides = [f"{unknown:,} more with no data"] if 0 < unknown < len(standings) else []
+    unwatched = sum(each.result is PromiseResult.NOT_KNOWN for each in standings)
+    asides += [f"{unwatched:,} not watched for long enough"] if unwatched else []
+    yield Headline("Promises not kept", *figures, "promises", "; ".join(asides))
 
     figures = _longest(found.current, now), _longest(found.previous, before)
-    yield Headline("Longest unseen", *figures, "incidents", _about_the_longest(found.detected))
+    yield Headline("Longest unseen", *figures, "incidents", _caption(found.current.longest))
 
     count = found.current.count
     figures = count_or_no_data(count, now), count_or_no_data(found.previous.count, before)
@@ -59,13 +61,17 @@ def blind_time(uptime: Uptime) -> str:
 
 
 def _longest(found: Detected, runs: Counts) -> str:
-    return span(found.longest_unseen) if found.count or runs.judged else NO_DATA
+    if found.longest:
+        return span(unseen(found.longest))
+    return "none" if runs.judged else NO_DATA
 
 
-def _about_the_longest(detected: list[Incident]) -> str:
-    if unbounded := sum(each.detection_max_seconds is None for each in detected):
-        return f"{unbounded:,} with no good run before"
-    return f"found by a {detected[0].found_by}" if detected else ""
+def _caption(longest: Incident | None) -> str:
+    """Describe the incident whose time unseen is the figure above the caption."""
+    if longest is None:
+        return ""
+    unbounded = " that had not passed before" if longest.detection_max_seconds is None else ""
+    return f"incident {longest.id}, found by a {longest.found_by}{unbounded}"
 
 
 def _promises(standings: list[PromiseStanding]) -> str:
@@ -75,10 +81,15 @@ def _promises(standings: list[PromiseStanding]) -> str:
         return NO_DATA
     bad = sum(each.result in (PromiseResult.BROKEN, PromiseResult.MISSED) for each in standings)
     judged = bad + sum(each.result in (PromiseResult.KEPT, PromiseResult.MET) for each in standings)
-    return f"{bad:,} of {judged:,}" if judged else "no objective"
+    if judged:
+        return f"{bad:,} of {judged:,}"
+    unwatched = any(each.result is PromiseResult.NOT_KNOWN for each in standings)
+    return "not known" if unwatched else "no objective"
 
 
 def caveats(review: Review) -> Iterator[str]:
+    if review.label and not review.selection.probes:
+        yield f"No probe has the labels {review.label}. Check how they are spelled."
     if review.promises and review.unplaced:
         yield (
             f"The promises may be partial: {first_names(review.unplaced)} failed, left the "

@@ -11,8 +11,10 @@ from watcher.base.time import clock_time
 from watcher.model.reasons import Cause
 from watcher.model.run import Trigger
 from watcher.model.signals import Stretch
+from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.period import Pair, Period
 from watcher.reports.review.run_scan import RunScan, Slot
+from watcher.reports.review.selection import Selection
 from watcher.store import periods, reviews, totals
 
 _HOUR = 3600
@@ -54,7 +56,11 @@ class Missed:
 
 
 def missed(
-    connection: Connection, scans: Pair[RunScan], outages: Sequence[Period], now: float
+    connection: Connection,
+    scans: Pair[RunScan],
+    selection: Selection,
+    outages: Sequence[Period],
+    now: float,
 ) -> Missed:
     period, before = scans.current.period, scans.previous.period
     slots = scans.current.slots | scans.previous.slots
@@ -63,31 +69,34 @@ def missed(
     for at, record in periods.unusual_runs(connection, period.until, math.inf):
         if record["trigger"] != Trigger.MANUAL:
             slots.update((record["probe"], *each) for each in totals.slots_of(record, at))
+    slots = {slot for slot in slots if selection.has(slot[0])}
 
     def count(cause: Cause) -> Pair[int]:
         times = [at for _, each, at in slots if each is cause]
         return Pair(sum(at in period for at in times), sum(at in before for at in times))
 
     def own_misses(cause: Cause) -> Pair[OwnMisses]:
-        return scans.map(lambda scan: _own_misses(connection, cause, scan.period, outages, now))
+        return scans.map(lambda scan: _own_misses(connection, cause, scan, outages, now))
 
+    unsent = reviews.missed(connection, period.since, period.until, selection.labels)
     return Missed(
         job=count(Cause.JOB),
         unobserved=count(Cause.UNOBSERVED),
         by_date=_by_date({each for each in slots if each[2] in period}),
         found_late=_by_date({each for each in scans.current.slots if each[2] < period.since}),
         watcher={cause.value: own_misses(cause) for cause in _OWN_CAUSES},
-        reviews=[MissedReview(*r) for r in reviews.missed(connection, period.since, period.until)],
+        reviews=[MissedReview(*row) for row in unsent],
     )
 
 
 def _own_misses(
-    connection: Connection, cause: Cause, period: Period, outages: Sequence[Period], now: float
+    connection: Connection, cause: Cause, scan: RunScan, outages: Sequence[Period], now: float
 ) -> OwnMisses:
     """An hour's misses belong to the period in which it ends, or is now.
 
     Those of an outage are stored at the hour of the last, so they are spread back over it.
     """
+    period = scan.period
     hours = range(int(period.since // _HOUR), int(period.until // _HOUR) + (period.until >= now))
     slots = Counter(periods.own_misses_by_probe(connection, cause, hours))
     for outage in outages if cause is Cause.DOWNTIME else ():
@@ -101,6 +110,7 @@ def _own_misses(
             )
             if hour in hours:
                 slots[probe] -= count
+    slots = Counter({probe: count for probe, count in slots.items() if scan.includes(probe)})
     return OwnMisses(slots.total(), len(+slots))
 
 
@@ -129,6 +139,12 @@ class Uptime:
     @property
     def started(self) -> bool:
         return bool(self.watching_seconds or self.blind_seconds)
+
+    @property
+    def was_often_down(self) -> bool:
+        """Whether the watcher was down for too much of the period to call any promise kept."""
+        whole = self.watching_seconds + self.blind_seconds + self.not_yet_seconds
+        return self.blind_seconds > NOTABLE_SHARE * whole
 
 
 def uptime(period: Period, stretches: Sequence[Stretch], first_start: float | None) -> Uptime:

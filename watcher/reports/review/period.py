@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from watcher.base.text import clip
-from watcher.base.time import clock_time, named_days, parse_duration
+from watcher.base.time import clock_time, named_days, shifted
 from watcher.monitoring.entries import InTheFuture, parse_past
 from watcher.reports.formatting import minute
 from watcher.store.totals import DAY
@@ -16,7 +16,7 @@ _DEFAULT_LENGTH = 7 * DAY
 _MOST_BUCKETS = 31
 _DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
 # A bare number could be seconds, a year or 20260801: only the last is taken.
-_LENGTH = re.compile(r"(?i)(?:(?:last|past) +)?(\d[\d.]* *[smhdw].*)(?<=[a-z])(?<! ago)")
+_LENGTH = re.compile(r"(?i)(?:(?:last|past) +)?(\d[\d.]* *[smhdwy].*)(?<=[a-z])(?<! ago)")
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -103,7 +103,7 @@ def _checked(start: float, end: float) -> Period:
 def _moment(field: str, text: str, now: float, origin: float) -> float:
     try:
         if length := _LENGTH.fullmatch(text):
-            return origin - parse_duration(length[1])
+            return shifted(origin, length[1], -1)
         return min(parse_past(text, now), now)
     except InTheFuture as error:
         raise BadPeriod(field, str(error)) from None

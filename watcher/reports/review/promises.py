@@ -1,20 +1,23 @@
 """Each promise against its objective, and whether its breach would be noticed."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
+from watcher.base.text import clip
 from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Finder, Incident
 from watcher.monitoring.promises import Promise, Tolerance
 from watcher.monitoring.state import ProbeState
 from watcher.reports.coverage import Coverage, CoverageState
-from watcher.reports.review.counts import Counts
+from watcher.reports.review.counts import NOTABLE_SHARE
+from watcher.reports.review.incidents import is_open
+from watcher.reports.review.missed import Uptime
 from watcher.reports.review.period import Pair, Period
 from watcher.reports.review.run_scan import RunScan
 
@@ -25,6 +28,8 @@ class PromiseResult(StrEnum):
     BROKEN = "broken"
     MISSED = "missed"
     NO_DATA = "no_data"
+    NOT_KNOWN = "not_known"
+    """Nothing showed it broken or missed, but it went unwatched for too much of the period."""
     NO_OBJECTIVE = "no_objective"
     KEPT = "kept"
     MET = "met"
@@ -43,6 +48,8 @@ class PromiseStanding:
     former_probes: list[str]
     """Those whose runs count, and which have been renamed, removed or taken off it since."""
     recorded_faults: list[int]
+    last_failures: Mapping[tuple[str, str], float] = field(repr=False)
+    """By probe and reason, when a run last failed in that way."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +67,12 @@ class PromiseFigures:
     current: PromiseStanding
     previous: PromiseStanding
 
+    @property
+    def title(self) -> str:
+        """The promise in its own words, if it has any, followed by its name."""
+        sentence = clip(" ".join(self.text.split()).removesuffix("."))
+        return f"“{sentence}” ({self.name})" if sentence else self.name
+
 
 @dataclass(frozen=True)
 class Past:
@@ -67,9 +80,8 @@ class Past:
 
     config: Config
     rows: Mapping[str, ProbeState]
-    gone: Collection[str]
-    """The probes that have runs, and are not in the config."""
     scan_of: Callable[[Period], RunScan]
+    periods: Pair[Period]
 
     @cached_property
     def _members(self) -> dict[str, list[str]]:
@@ -79,45 +91,80 @@ class Past:
                 found[promise].append(name)
         return found
 
+    @cached_property
+    def gone(self) -> set[str]:
+        """The probes that have runs in either period, and are not in the config."""
+        scans = self.periods.map(self.scan_of)
+        return {*scans.current.by_probe, *scans.previous.by_probe}.difference(self.config.probes)
+
+    @cached_property
+    def _unrecorded(self) -> list[str]:
+        """The probes that are gone, and of whose promises no daemon has kept a record."""
+        return [name for name in self.gone if not (name in self.rows and self.rows[name].promises)]
+
     def left_at(self, promise: Promise, probe: str) -> float | None:
-        """Until when a probe that is not the promise's now was one. None if it never was."""
+        """Return when a former probe left the promise, or None if it never belonged to it."""
         promised = row.promises if (row := self.rows.get(probe)) else {}
         if promise.name in promised:
             return promised[promise.name] or math.inf
         gone = probe not in self.config.probes
         return math.inf if gone and any(fnmatchcase(probe, p) for p in promise.probes) else None
 
-    def former(self, promise: Promise, names: Sequence[str], scan: RunScan) -> dict[str, Counts]:
-        """The runs that other probes than `names` made for a promise, while they were its own."""
-        found, period = {}, scan.period
-        gone = (name for name in self.gone if name in scan.by_probe)
-        for name in sorted({*gone, *self._members.get(promise.name, ())}.difference(names)):
-            if (left_at := self.left_at(promise, name)) and left_at > period.since:
-                ran_on = left_at < period.until and name in self.config.probes
-                part = self.scan_of(Period(period.since, left_at)) if ran_on else scan
-                found[name] = part.counts_of(name)
+    def former(self, promise: Promise, names: Collection[str]) -> dict[str, float]:
+        """Return the promise's other probes than `names`, each with when it left."""
+        candidates = {*self._unrecorded, *self._members.get(promise.name, ())}.difference(names)
+        left = {name: self.left_at(promise, name) for name in sorted(candidates)}
+        return {name: left_at for name, left_at in left.items() if left_at}
+
+    def times_in(
+        self, promise: Promise, probe: str, period: Period, left_at: float
+    ) -> list[Period]:
+        """Return the parts of a period in which a probe belonged to a promise."""
+        row, found, since = self.rows.get(probe), [], period.since
+        for began, ended in (
+            *(row.absences.get(promise.name, ()) if row else ()),
+            (left_at, math.inf),
+        ):
+            if (until := min(began, period.until)) > since:
+                found.append(Period(since, until))
+            since = max(since, ended)
         return found
 
-    def is_against(self, fault: Incident, promise: Promise, names: Sequence[str]) -> bool:
-        """A recorded fault that names no promise is against those of its probe."""
-        if fault.promise or not fault.probe:
-            return fault.promise == promise.name
-        left_at = self.left_at(promise, fault.probe)
-        return fault.probe in names or (left_at is not None and fault.first_bad_at < left_at)
+    def scans(self, promise: Promise, probe: str, period: Period, left_at: float) -> list[RunScan]:
+        """Return the scans that hold the runs which a probe made for a promise."""
+        if probe not in self.config.probes and left_at > period.since:
+            left_at = math.inf  # it has made no runs since, so the whole period's scan will do
+        ran = probe in self.scan_of(period).by_probe
+        return [
+            self.scan_of(part) for part in self.times_in(promise, probe, period, left_at) if ran
+        ]
+
+    def is_against(self, fault: Incident, promise: Promise, left_at: float) -> bool:
+        """Return whether a fault's probe belonged to a promise at any time in the fault's life."""
+        life = Period(fault.first_bad_at, (fault.resolved_at or math.inf) + 0.001)
+        return bool(self.times_in(promise, fault.probe or "", life, left_at))
 
 
 def promises(
-    past: Past,
-    coverage: Sequence[Coverage],
-    scans: Pair[RunScan],
-    all_incidents: Sequence[Incident],
+    past: Past, coverage: Sequence[Coverage], watch: Pair[Uptime], all_incidents: Sequence[Incident]
 ) -> list[PromiseFigures]:
-    recorded = [each for each in all_incidents if each.found_by is Finder.PERSON]
-    config, found = past.config, []
+    """A recorded fault is against the promise that it names, or else against those of its probe."""
+    by_promise: dict[str | None, list[Incident]] = defaultdict(list)
+    by_probe: dict[str | None, list[Incident]] = defaultdict(list)
+    for fault in (incident for incident in all_incidents if incident.found_by is Finder.PERSON):
+        (by_promise[fault.promise] if fault.promise else by_probe[fault.probe]).append(fault)
+    config, periods, found = past.config, past.periods, []
     for covered in coverage:
         promise = covered.promise
-        names = [probe.name for probe in config.probes_of(promise)]
-        faults = [each for each in recorded if past.is_against(each, promise, names)]
+        names = dict.fromkeys((probe.name for probe in config.probes_of(promise)), math.inf)
+        members = names | past.former(promise, names)
+        faults = by_promise[promise.name] + [
+            fault
+            for name, left_at in members.items()
+            for fault in by_probe.get(name, ())
+            if past.is_against(fault, promise, left_at)
+        ]
+        standing = partial(_standing, promise, names, members, past, faults)
         found.append(
             PromiseFigures(
                 name=promise.name,
@@ -129,47 +176,65 @@ def promises(
                 coverage_why=config.redactor.text(covered.why),
                 coverage_warning=covered.warning,
                 unheard=covered.state is CoverageState.MUTED,
-                current=_standing(promise, names, past, scans.current, faults),
-                previous=_standing(promise, names, past, scans.previous, faults),
+                current=standing(periods.current, watch.current),
+                previous=standing(periods.previous, watch.previous),
             )
         )
     return sorted(found, key=lambda p: (list(PromiseResult).index(p.current.result), p.tolerance))
 
 
 def _standing(
-    promise: Promise, names: list[str], past: Past, scan: RunScan, faults: Sequence[Incident]
+    promise: Promise,
+    names: Collection[str],
+    members: Mapping[str, float],
+    past: Past,
+    faults: Sequence[Incident],
+    period: Period,
+    watch: Uptime,
 ) -> PromiseStanding:
-    period, former = scan.period, past.former(promise, names, scan)
-    every = {name: scan.counts_of(name) for name in names} | former
-    counts = {name: each for name, each in every.items() if each.judged}
-    runs, failed = sum(c.judged for c in counts.values()), sum(c.failed for c in counts.values())
-    recorded = [
-        each.id
-        for each in faults
-        if each.detected_at in period
-        or (each.first_bad_at < period.until and (each.resolved_at or period.until) > period.since)
-    ]
-    never = promise.tolerance is Tolerance.NEVER
-    if never and (failed or recorded):
-        result = PromiseResult.BROKEN
-    elif not runs:
-        result = PromiseResult.NO_DATA
-    elif never:
-        result = PromiseResult.KEPT
-    elif promise.objective is None:
-        result = PromiseResult.NO_OBJECTIVE
-    elif Fraction(runs - failed, runs) >= Fraction(str(promise.objective)):
-        result = PromiseResult.MET
-    else:
-        result = PromiseResult.MISSED
-    failing = (name for name, each in counts.items() if each.failed)
+    """`names` are its probes now. `members` adds the former ones, and says when each left."""
+    judged, failed, probe_trouble, last_failures = Counter[str](), Counter[str](), 0, {}
+    for name, left_at in members.items():
+        for scan in past.scans(promise, name, period, left_at):
+            counts = scan.counts_of(name)
+            judged[name] += counts.judged
+            failed[name] += counts.failed
+            probe_trouble += counts.probe_trouble
+            for reason, at in scan.last_failures.get(name, {}).items():
+                last_failures[name, reason] = at
+    recorded = sorted(
+        fault.id
+        for fault in faults
+        if fault.detected_at in period
+        or (fault.first_bad_at < period.until and is_open(fault, period.since))
+    )
+    runs = judged.total()
+    unwatched = watch.was_often_down or probe_trouble > NOTABLE_SHARE * (runs + probe_trouble)
+    result = _result(promise, runs, failed.total(), has_recorded_fault=bool(recorded))
+    if unwatched and result in (PromiseResult.KEPT, PromiseResult.MET):
+        result = PromiseResult.NOT_KNOWN
     return PromiseStanding(
         result=result,
         runs=runs,
-        failed=failed,
-        probe_trouble=sum(each.probe_trouble for each in every.values()),
-        failing_probes=sorted(failing, key=lambda name: -counts[name].failed),
-        probes_without_data=[name for name in names if name not in counts],
-        former_probes=[name for name in former if name in counts],
+        failed=failed.total(),
+        probe_trouble=probe_trouble,
+        failing_probes=[name for name, count in failed.most_common() if count],
+        probes_without_data=[name for name in names if not judged[name]],
+        former_probes=[name for name in members if name not in names and judged[name]],
         recorded_faults=recorded,
+        last_failures=last_failures,
     )
+
+
+def _result(promise: Promise, runs: int, failed: int, *, has_recorded_fault: bool) -> PromiseResult:
+    never = promise.tolerance is Tolerance.NEVER
+    if never and (failed or has_recorded_fault):
+        return PromiseResult.BROKEN
+    if not runs:
+        return PromiseResult.NO_DATA
+    if never:
+        return PromiseResult.KEPT
+    if promise.objective is None:
+        return PromiseResult.NO_OBJECTIVE
+    is_met = Fraction(runs - failed, runs) >= Fraction(str(promise.objective))
+    return PromiseResult.MET if is_met else PromiseResult.MISSED

@@ -2,13 +2,13 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, fields
 
 from sqlalchemy import Connection
 
 from watcher.kinds.table import KINDS
-from watcher.model.reasons import Cause, Outcome
+from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.model.run import Run, Trigger, longest_windows
 from watcher.model.traits import Record, Trait
 from watcher.reports.review.counts import Counts
@@ -22,7 +22,7 @@ Span = tuple[float, float | None]
 _UNCLASSIFIED, _STALE = Trait.UNCLASSIFIED.value, Trait.STALE.value
 _MEASURED = Trait.MEASURED.value
 _MEASURING_KINDS = {name for name, kind in KINDS.items() if kind.pass_traits & _MEASURED}
-_MANUAL, _PASS = Trigger.MANUAL.value, Outcome.PASS.value
+_MANUAL, _PASS, _PROBE = Trigger.MANUAL.value, Outcome.PASS.value, Layer.PROBE.value
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,17 @@ class Pruned:
 class RunScan:
     """What one pass over a period's runs found, stored and pruned alike."""
 
-    def __init__(self, connection: Connection, period: Period, kinds: Mapping[str, str]) -> None:
-        self.period = period
+    def __init__(
+        self,
+        connection: Connection,
+        period: Period,
+        kinds: Mapping[str, str],
+        only: Container[str] | None = None,
+    ) -> None:
+        """With `only`, the runs of all other probes are left out."""
+        self.period, self._only = period, only
+        self.last_failures: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        """By probe and then by reason, when its target last failed in that way."""
         self.by_probe: defaultdict[str, Counts] = defaultdict(Counts)
         self.readers: defaultdict[str, dict[tuple[str, str], list[Span]]] = defaultdict(dict)
         """By probe, then by write and reader: its window in each cycle in which it was stale."""
@@ -72,6 +81,12 @@ class RunScan:
     def counts_of(self, probe: str) -> Counts:
         return self.by_probe.get(probe) or Counts()
 
+    def includes(self, probe: str) -> bool:
+        return self._only is None or probe in self._only
+
+    def _add_failure(self, probe: str, reason: str, at: float) -> None:
+        self.last_failures[probe][reason] = max(at, self.last_failures[probe].get(reason, at))
+
     def _read_stored(self, connection: Connection) -> None:
         since, until = self.period.since, self.period.until
         passes = periods.count_by_probe(connection, since, until)
@@ -79,12 +94,17 @@ class RunScan:
         sorts: Counter[tuple[str, str, str, int]] = Counter()
         for at, record in periods.unusual_runs(connection, since, until):
             probe, outcome = record["probe"], None
+            if not self.includes(probe):
+                continue
             passes[probe] -= 1
             if record["trigger"] != _MANUAL:
                 self.slots.update((probe, *each) for each in totals.slots_of(record, at))
                 if record["conclusive"]:
                     outcome, traits = record["outcome"], totals.traits_of(record)
                     sorts[probe, record["kind"], outcome, traits] += 1
+                    for fault in record["faults"]:
+                        if fault["fails"] and fault["layer"] != _PROBE:
+                            self._add_failure(probe, fault["reason"], at)
                     if traits & _UNCLASSIFIED:
                         self.unclassified.add(at, record)
                     if traits & _STALE:
@@ -94,7 +114,7 @@ class RunScan:
             self._kinds.setdefault(probe, kind)
             self.by_probe[probe].add(kind, outcome, traits, count)
         for probe, count in passes.items():
-            if count:
+            if count and self.includes(probe):
                 self.by_probe[probe].add(self._kinds.get(probe), _PASS, 0, count)
         # Only a probe that has been stale leaves a reader alone, so no other's passes are read.
         for probe in (probe for probe in self.longest if self._kinds[probe] in _MEASURING_KINDS):
@@ -117,8 +137,13 @@ class RunScan:
 
     def _read_pruned(self, connection: Connection) -> Pruned:
         runs = not_passing = apportioned = 0
-        found = totals.runs_between(connection, self.period.since, self.period.until)
-        for (probe, outcome, traits), count, cut in found:
+        since, until = self.period.since, self.period.until
+        for probe, reason, at in totals.failures_between(connection, since, until):
+            if self.includes(probe):
+                self._add_failure(probe, reason, at)
+        for (probe, outcome, traits), count, cut in totals.runs_between(connection, since, until):
+            if not self.includes(probe):
+                continue
             self.by_probe[probe].add(self._kinds.get(probe), outcome, traits, count)
             runs += count
             not_passing += 0 if outcome == Outcome.PASS else count
@@ -128,8 +153,7 @@ class RunScan:
     def buckets(self, connection: Connection) -> list[Bucket]:
         found = []
         for index, bucket in enumerate(self._buckets):
-            stored = periods.count_runs(connection, bucket.since, bucket.until)
-            pruned = totals.outcomes_between(connection, bucket.since, bucket.until)
+            stored, pruned = self._runs_in(connection, bucket)
             runs = stored - self._by_bucket[index, None] + sum(pruned.values())
             degraded, failed = (
                 self._by_bucket[index, outcome] + pruned.get(outcome, 0)
@@ -137,3 +161,14 @@ class RunScan:
             )
             found.append(Bucket(bucket.since, bucket.until, runs, degraded, failed))
         return found
+
+    def _runs_in(self, connection: Connection, bucket: Period) -> tuple[int, Counter[str]]:
+        """Return the number of stored runs of any sort, and the pruned runs by outcome."""
+        times = connection, bucket.since, bucket.until
+        if self._only is None:
+            return periods.count_runs(*times), totals.outcomes_between(*times)
+        stored = periods.count_by_probe(*times)
+        pruned: Counter[str] = Counter()
+        for sort, count, _ in totals.runs_between(*times):
+            pruned[sort.outcome] += count if self.includes(sort.probe) else 0
+        return sum(count for probe, count in stored.items() if self.includes(probe)), pruned

@@ -16,7 +16,6 @@ from watcher.reports.formatting import (
     span,
     unseen,
 )
-from watcher.reports.review.counts import NOTABLE_SHARE
 from watcher.reports.review.figures import Review
 from watcher.reports.review.headlines import count_or_no_data
 from watcher.reports.review.incidents import is_open, layer_of
@@ -25,12 +24,14 @@ from watcher.reports.review.probe_figures import LlmCounts, ProbeFigures, Reader
 from watcher.reports.review.promises import PromiseFigures, PromiseResult, PromiseStanding
 
 _MOST_PROMISES = 40
+_MOST_OPEN = 100
 _MOST_READERS = 40
 _MOST_SAMPLES = 8
 _RESULT_TONES = {
     PromiseResult.BROKEN: "bad",
     PromiseResult.MISSED: "bad",
     PromiseResult.NO_DATA: "warn",
+    PromiseResult.NOT_KNOWN: "warn",
     PromiseResult.KEPT: "good",
     PromiseResult.MET: "good",
 }
@@ -74,15 +75,16 @@ def _standing_cell(standing: PromiseStanding, promise: PromiseFigures) -> Cell:
         notes.append(f"{standing.failed:,} of {counted(standing.runs, 'run')} failed")
         if silent := standing.probes_without_data:
             notes.append(f"no data from {first_names(silent)}")
+    if standing.result is PromiseResult.NOT_KNOWN:
+        notes.append("it went unwatched for more than a tenth of the period")
     if standing.former_probes:
         notes.append(f"with its former probes: {first_names(standing.former_probes)}")
     if standing.probe_trouble:
-        notes.append(f"{counted(standing.probe_trouble, 'run')} said nothing about the target")
+        notes.append(f"{counted(standing.probe_trouble, 'run')} failed because of the probe itself")
     if standing.recorded_faults:
         notes.append(f"{counted(len(standing.recorded_faults), 'fault')} found by a person")
     tone = _RESULT_TONES.get(standing.result, "plain")
-    blind = standing.probe_trouble > NOTABLE_SHARE * (standing.runs + standing.probe_trouble)
-    if tone == "good" and (blind or standing.probes_without_data or standing.recorded_faults):
+    if tone == "good" and (standing.probes_without_data or standing.recorded_faults):
         tone = "warn"
     return Cell(standing.result.replace("_", " "), "; ".join(notes), tone)
 
@@ -100,7 +102,7 @@ def incidents(review: Review) -> Section:
     heads = ("Incident", "Unseen for", "Layer", "Detected", "At the end")
     until, still = review.period.current.until, found.open_at_the_end
     row = partial(_incident_row, until=until)
-    tables = table(f"Still open: {len(still):,}, the oldest first", heads, still, row, len(still))
+    tables = table(f"Still open: {len(still):,}, the oldest first", heads, still, row, _MOST_OPEN)
     for title, listed in (
         ("Ended, by time unseen", found.detected),
         ("Ended, and counted in an earlier period", found.carried_over),

@@ -1,7 +1,8 @@
 """The review's groups of unclassified failures, each with a rule."""
 
+import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
@@ -33,6 +34,8 @@ class Unclassified:
     rule: str | None
     rule_checked: bool
     advice: str
+    key: str = field(repr=False)
+    """Tells the group from others, in this review and in later ones."""
 
 
 def unclassified(
@@ -64,6 +67,7 @@ def unclassified(
                 rule=offer.rule,
                 rule_checked=offer.checked,
                 advice=offer.advice,
+                key=hashlib.sha256(ascii(key).encode()).hexdigest()[:16],
             )
         )
     return sorted(found, key=lambda each: each.named is not None)

@@ -81,6 +81,11 @@ def page(request: Request, template: str, *, status: int = 200, **context: Any) 
     return HTMLResponse(legible(text), status, headers)
 
 
+def macros(template: str, **context: Any) -> Any:
+    """Return the macros of a template, for code that puts them into other HTML."""
+    return _templates().get_template(template).make_module(context)
+
+
 def page_number(request: Request, items: int, size: int) -> int:
     """The page asked for, or the last: a list may have shrunk since the link was made."""
     return min(number(request.query_params.get("page", "1"), "page"), max(1, -(-items // size)))

@@ -21,6 +21,7 @@ _PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)")
 
 
 def upgrade() -> None:
+    _upgrade_reviews()
     op.add_column("debts", sa.Column("revisit", sa.Text))
     op.add_column("debts", sa.Column("revisit_age", sa.Double))
     op.add_column("debts", sa.Column("revisit_at", sa.Double))
@@ -105,3 +106,35 @@ def _main(old: dict[str, Any]) -> dict[str, Any]:
         "writes": {} if deletion == "not_sent" else {"delete": deletion},
         "possible": old.get("possible", False),
     }
+
+
+def _upgrade_reviews() -> None:
+    """Add the tables for action items, and say of each missed review which team's it was."""
+    serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+    op.create_table(
+        "action_items",
+        sa.Column("id", serial, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("scope", sa.Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "action_item_changes",
+        sa.Column("id", serial, primary_key=True),
+        sa.Column("action_item", sa.BigInteger, nullable=False),
+        sa.Column("sending", sa.Text),
+        sa.Column("change", sa.Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("changes_by_action_item", "action_item_changes", ["action_item", "id"])
+    # SQLite cannot change a primary key, so the table is made anew.
+    old = op.get_bind().execute(sa.text("SELECT slot, in_part FROM missed_reviews")).all()
+    op.drop_table("missed_reviews")
+    missed = op.create_table(
+        "missed_reviews",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("slot", sa.Double, primary_key=True),
+        sa.Column("in_part", sa.Boolean, nullable=False),
+    )
+    rows = [{"name": "review", "slot": slot, "in_part": bool(in_part)} for slot, in_part in old]
+    op.bulk_insert(missed, rows)
