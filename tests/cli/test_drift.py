@@ -94,7 +94,7 @@ async def test_history_gives_the_alarms_that_were_raised_and_accept_ends_them(pr
     assert alarm == {"probe": "p", **incident["drifts"][0]}
     assert project.json("drift", "p", "--min-ratio", 30) == []
     review = project.cli("review").stdout
-    assert "Worse than usual, though nothing fails: p." in review
+    assert "These probes pass, but are worse than usual: p." in review
     assert "| 0.1 s | 2 s" in review
     assert project.cli("accept", "*").stdout == "p: duration is now usually 2 s\n"
     assert project.json("incidents", "--open") == []

@@ -1,11 +1,16 @@
 """Coverage says what to change, and the change works."""
 
+import json
 import re
 
 import pytest
+import yaml
+from typer.testing import CliRunner
 
 from tests.reports.test_coverage import HOME, NOW, judged, promised
 from tests.support.cms import cycle
+from tests.support.servers import Answer
+from watcher.cli.main import app
 from watcher.monitoring.muting import Silence
 
 JOB = {"name": "job", "kind": "heartbeat", "cron": "0 4 * * *", "grace": "6h"}
@@ -49,3 +54,33 @@ def test_a_paused_or_silenced_probe_has_a_remedy_and_a_covered_one_none(project)
     config = promised(project, HOME)
     assert "`watcher silence --end 7`" in judged(config, silenced=[silence]).remedy
     assert judged(config).remedy is None
+
+
+@pytest.mark.parametrize("other", [{"every": "1h"}, {"alert_after": 3}, {"paused": True}])
+def test_one_remedy_covers_two_slow_probes(project, other):
+    probes = {"home": HOME, "shop": HOME | {"name": "shop"} | other}
+    remedy = judged(promised(project, *probes.values(), detect_within="5m")).remedy
+    faster = dict(probes)
+    for settings, names in re.findall(r"((?:`\w+: \w+`(?: and )?)+) on (\w+(?:, shop)?)", remedy):
+        for name in names.split(", "):
+            faster[name] = faster[name] | yaml.safe_load(
+                settings.replace(" and ", "\n").replace("`", "")
+            )
+    assert judged(promised(project, *faster.values(), detect_within="5m")).state == "covered"
+    [longer] = re.findall(r"`detect_within` to (\w+)", remedy)
+    resumed = [probe | {"paused": False} for probe in probes.values()]
+    assert judged(promised(project, *resumed, detect_within=longer)).state == "covered"
+
+
+def test_the_remedy_for_a_probe_that_has_never_passed_covers_it(project, server):
+    promised(project, HOME | {"url": server(lambda _: Answer(200, "hello")).url})
+
+    def watcher(*words):
+        places = ["-c", str(project.config_path), "--db", str(project.db)]
+        return CliRunner().invoke(app, [*words, *places], catch_exceptions=False).stdout
+
+    for command in re.findall(
+        r"`watcher (.*?)`", json.loads(watcher("coverage", "--json"))["remedy"]
+    ):
+        watcher(*command.split())
+    assert json.loads(watcher("coverage", "--json"))["state"] == "covered"

@@ -12,6 +12,7 @@ from tests.support import history as h
 from tests.support.history import DAY, END, START
 from tests.support.programs import eventually
 from tests.support.servers import Answer
+from watcher.config.problems import ConfigError
 from watcher.monitoring.state import ProbeState
 from watcher.reports.review.period import Period
 from watcher.service.reviewer import GRACE, Reviewer
@@ -148,7 +149,7 @@ async def test_after_downtime_one_review_covers_the_gap_and_lists_the_slots_miss
     await office.at(END + 2 * WEEK + DAY, END + 2 * WEEK + 2 * DAY)
     [file] = office.files()
     assert "2025-09-08 09:00 to 2025-09-29 09:00" in file.read_text()
-    assert "own schedule missed 2 slots" in office.inbox.requests[0].json["message"]
+    assert "2 scheduled reviews did not arrive" in office.inbox.requests[0].json["message"]
     listed = h.figures(office.project, Period(START, END + 2 * WEEK))["missed"]["reviews"]
     assert [each["slot_at"][:10] for each in listed] == ["2025-09-15", "2025-09-22"]
 
@@ -212,3 +213,52 @@ async def test_a_message_under_way_at_shutdown_is_not_sent_again(office, server)
     office.restart()
     await office.at(END + 1)
     assert (looking.cancelled(), office.asked()) == (True, ["/a", "/b"])
+
+
+def teams(office, **crons):
+    probes = [PROBES[0] | {"name": team, "labels": {"team": team}} for team in "ab"]
+    url = office.inbox.url.replace("http", "json")
+    entries = [
+        {"cron": cron, "labels": {"team": team}, "notify": f"{url}/{team}"}
+        for team, cron in crons.items()
+    ]
+    office.config = office.project.write({"probes": probes, "review": entries}).load()
+
+
+async def test_one_teams_schedule_and_failures_do_not_disturb_anothers(office):
+    teams(office, a="0 9 * * 1", b="0 9 * * 1")
+    office.statuses["/a"] = 403
+    await office.at(START + DAY, END)
+    assert [file.name for file in office.files()] == [
+        f"review-team-{team}-2025-09-15T090000Z.html" for team in "ab"
+    ]
+    titles = {seen.path: seen.json["title"] for seen in office.inbox.requests}
+    assert titles["/b"].startswith("Review for team=b to 2025-09-15")
+    assert office.reviewer.deadline == END + GRACE
+
+    teams(office, b="0 9 * * 1", a="0 9 * * 3")
+    await office.at(END + DAY)
+    teams(office, b="0 9 * * 1")
+    await office.at(END + 2 * DAY, END + WEEK)
+    assert office.asked().count("/b") == 2
+    assert "2025-09-15 09:00 to 2025-09-22 09:00" in office.files()[-1].read_text()
+    assert office.reviewer.deadline == END + 2 * WEEK + GRACE
+
+
+async def test_two_teams_can_miss_the_same_slot(office):
+    teams(office, a="0 9 * * 1", b="0 9 * * 1")
+    await office.at(START + DAY, END + WEEK)
+    messages = [seen.json["message"] for seen in office.inbox.requests]
+    assert ["1 scheduled review did not arrive" in message for message in messages] == [True] * 2
+
+
+@pytest.mark.parametrize(
+    ("review", "said"),
+    [
+        ([{"cron": "0 9 * * 1"}, {"cron": "0 9 1 * *"}], "duplicate review of 'all probes'"),
+        ({"cron": "0 9 * * 1", "labels": {"team": "py"}}, "no probe has the labels team=py"),
+    ],
+)
+def test_a_scheduled_review_needs_a_team_of_its_own(project, review, said):
+    with pytest.raises(ConfigError, match=said):
+        project.write({"probes": PROBES, "review": review}).load()

@@ -18,6 +18,7 @@ from watcher.monitoring.state import ProbeState
 from watcher.reports.review.figures import build
 from watcher.reports.review.formats import as_json
 from watcher.reports.review.period import Period
+from watcher.settings.label_filter import LabelFilter
 from watcher.store import incidents, runs, selftests, silencing, uptimes
 from watcher.store.connect import connect
 from watcher.store.database import room_for_rows
@@ -92,13 +93,15 @@ def pruned(project, now, **limits):
         prune_all(connection, now, **limits)
 
 
-def reviewed(project, period=WEEK, now=None):
+def reviewed(project, period=WEEK, now=None, label=""):
     with closing(connect(str(project.db))) as database, database.reading() as connection:
-        return build(connection, project.load(), period, now or period.until)
+        return build(
+            connection, project.load(), period, now or period.until, LabelFilter.parse([label])
+        )
 
 
-def figures(project, period=WEEK, now=None):
-    return json.loads(as_json(reviewed(project, period, now)))
+def figures(project, period=WEEK, now=None, label=""):
+    return json.loads(as_json(reviewed(project, period, now, label)))
 
 
 def recorded(connection, summary, began, detected, resolved=None, **fields):

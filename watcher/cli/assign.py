@@ -9,7 +9,7 @@ import typer
 from watcher.base.fields import suggest
 from watcher.base.text import clip
 from watcher.cli.entries import parse_entry
-from watcher.cli.inputs import label_filter, load_config, open_database
+from watcher.cli.inputs import load_config, open_database, team_named
 from watcher.cli.options import (
     CONFIG,
     DB,
@@ -39,7 +39,7 @@ from watcher.reports.review.actions import listed_now, most_urgent_first, withou
 from watcher.reports.review.decisions import agenda
 from watcher.reports.review.period import Period
 from watcher.reports.review.scopes import scope_of_incident, scope_of_item
-from watcher.settings.label_filter import LabelFilter
+from watcher.settings.label_filter import EVERY_PROBE, Team
 from watcher.store import action_items, incidents
 
 _DATE = "Such as 2027-01-15, friday, 'next week' or 2w."
@@ -90,7 +90,7 @@ def assign(
     has_subject = item is not None or incident is not None
     if len(steps) + is_new + (listing or everything) != 1 or (has_subject and not is_new):
         raise UsageError(_USAGE)
-    team, now = label_filter(labels), time.time()
+    team, now = team_named(path, labels), time.time()
     if listing or everything:
         _list(path, db, team, with_ended=everything, as_json=as_json)
         return
@@ -124,26 +124,27 @@ def _config_at(path: Path) -> Config | None:
 
 
 def _scope(
-    path: Path, db: str, team: LabelFilter, period: Period, key: str | None, incident: int | None
+    path: Path, db: str, team: Team | None, period: Period, key: str | None, incident: int | None
 ) -> ActionScope:
+    labels = team.labels if team else EVERY_PROBE
     if key is not None and incident is not None:
         raise UsageError("give either --item or --incident, and not both")
     if incident is not None:
         with open_database(db) as database, database.reading() as connection:
-            return scope_of_incident(incidents.get(connection, incident), team, time.time())
+            return scope_of_incident(incidents.get(connection, incident), labels, time.time())
     if key is None:
-        return ActionScope(team=team)
+        return ActionScope(team=labels)
     items = agenda(built_review(load_config(path), db, period, time.time(), team))
     if (item := items.item(key)) is None:
         hint = suggest(key, (known.item for known in items.to_decide))
         raise UsageError(f"--item: the review of {period.words} has no item {key!r}; {hint}")
-    return scope_of_item(item, team)
+    return scope_of_item(item, labels)
 
 
-def _list(path: Path, db: str, team: LabelFilter, *, with_ended: bool, as_json: bool) -> None:
-    config, now = load_config(path) if team.is_set else _config_at(path), time.time()
+def _list(path: Path, db: str, team: Team | None, *, with_ended: bool, as_json: bool) -> None:
+    config, labels, now = _config_at(path), team.labels if team else EVERY_PROBE, time.time()
     with open_database(db) as database, database.reading() as connection:
-        found = listed_now(connection, config, team, now, with_ended=with_ended)
+        found = listed_now(connection, config, labels, now, with_ended=with_ended)
     found = most_urgent_first(found, now)
     if as_json:
         for action in found:

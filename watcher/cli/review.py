@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from watcher.cli.inputs import label_filter, load_config, open_database
+from watcher.cli.inputs import load_config, open_database, team_in
 from watcher.cli.options import CONFIG, DB, ConfigOption, DbOption, LabelOption, UsageError
 from watcher.cli.output import remark, write_file
 from watcher.config.loaded import Config
 from watcher.reports.review.figures import Review, build
 from watcher.reports.review.formats import FORMATS, render
 from watcher.reports.review.period import BadPeriod, Period, period_of
-from watcher.settings.label_filter import LabelFilter
+from watcher.settings.label_filter import EVERY_PROBE, Team
 
 _SINCE = "2026-08-01, 2026-08-01T14:00Z, 2026-08, 'last month', or a length: 30d. Default: 7d."
 
@@ -36,11 +36,11 @@ def review(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
     format_, now = _chosen_format(format_, as_json, output), time.time()
-    period, team = period_from(since, until, now), label_filter(labels)
+    period = period_from(since, until, now)
     if output and output.resolve() in (path.resolve(), Path(db).expanduser().resolve()):
         raise UsageError(f"-o: {output} is the config or the database; choose another file")
     config = load_config(path)
-    figures = built_review(config, db, period, now, team)
+    figures = built_review(config, db, period, now, team_in(config, labels))
     data = render(figures, format_, config.shared.external_url).encode()
     if output is None or str(output) == "-":
         sys.stdout.buffer.write(data)
@@ -60,12 +60,14 @@ def period_from(since: str | None, until: str | None, now: float) -> Period:
         raise UsageError(f"--{error.field}: {error}") from None
 
 
-def built_review(config: Config, db: str, period: Period, now: float, team: LabelFilter) -> Review:
+def built_review(config: Config, db: str, period: Period, now: float, team: Team | None) -> Review:
     gc.freeze()  # or each collection would go through a large config again
     with open_database(db) as database:
         served = database.is_served()
         with database.reading() as connection:
-            return build(connection, config, period, now, team, served=served)
+            return build(
+                connection, config, period, now, team.labels if team else EVERY_PROBE, served=served
+            )
 
 
 def _chosen_format(named: str | None, as_json: bool, output: Path | None) -> str:

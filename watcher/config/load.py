@@ -82,7 +82,7 @@ class _Loading:
         if self._all_read:
             for name, location, message in cross_checks.mistakes_between_probes(probes, names):
                 self._problems.append(self._parts[name].problem(location, message))
-        shared = self._shared(documents, names if self._all_read else None)
+        shared = self._shared(documents, names if self._all_read else None, probes)
         locations = [name for part in documents for name in _keys_of(part.node.get("locations"))]
         for probe in probes.values() if self._all_read else ():
             unknown = cross_checks.unknown_locations(probe, locations)
@@ -251,7 +251,9 @@ class _Loading:
             self._report(part, bare.target_mistakes(self._targets))
         return probe
 
-    def _shared(self, documents: list[Part], names: set[str] | None) -> Shared:
+    def _shared(
+        self, documents: list[Part], names: set[str] | None, probes: dict[str, Probe]
+    ) -> Shared:
         merged: dict[str, Any] = {}
         for document in documents:
             written = {
@@ -269,6 +271,10 @@ class _Loading:
             for index, review in enumerate(shared.review if shared else ()):
                 team = str(review.team) or "all probes"
                 self._is_first("review of", team, document, ("review", index))
+                has_probes = any(review.team.matches(probe.labels) for probe in probes.values())
+                if review.labels and names == probes.keys() and not has_probes:
+                    message = f"no probe has the labels {team}; correct them, or remove this review"
+                    self._report(document, [(("review", index, "labels"), message)])
             for key in shared.model_fields_set if shared else ():
                 if isinstance(value := getattr(shared, key), list):
                     merged[key] = [*merged.get(key, []), *value]

@@ -1,6 +1,7 @@
 """A loaded config, and the settings at its top level."""
 
 import math
+import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -82,7 +83,9 @@ def match_names(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     known = dict.fromkeys(names)
     chosen: list[str] = []
     for pattern in patterns:
-        found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
+        start = re.split(r"[*?\[]", pattern)[0]  # comparing it is far quicker than matching
+        near = (name for name in known if name.startswith(start))
+        found = [pattern] if pattern in known else [n for n in near if fnmatchcase(n, pattern)]
         if not found:
             raise NoSuchProbe(f"no probe matches {pattern!r}; {suggest(pattern, known)}")
         chosen += found
@@ -168,6 +171,15 @@ class Config:
 
     def probes_of(self, promise: Promise) -> list[Probe]:
         return list(self._promised[promise.name].values())
+
+    @cached_property
+    def promise_names(self) -> Mapping[str, list[str]]:
+        """By probe, the names of the promises that rest on it."""
+        found: dict[str, list[str]] = {}
+        for promise, probes in self._promised.items():
+            for name in probes:
+                found.setdefault(name, []).append(promise)
+        return found
 
     def probes_with(self, labels: LabelFilter) -> dict[str, Probe]:
         return {name: probe for name, probe in self.probes.items() if labels.matches(probe.labels)}

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -106,10 +105,7 @@ class Recorder:
 
     async def adopt(self, config: Config, *, restarted: bool) -> None:
         """Bring the rows in line with a config. If `restarted`, no earlier run is under way."""
-        now, promised = time.time(), defaultdict[str, list[str]](list)
-        for promise in config.shared.promises:
-            for probe in config.probes_of(promise):
-                promised[probe.name].append(promise.name)
+        now, promised = time.time(), config.promise_names
         every_promise = {promise.name for promise in config.shared.promises}
 
         def work(connection: Connection) -> tuple[dict[str, ProbeState], int]:

@@ -27,9 +27,8 @@ from watcher.store import action_items, incidents
 from watcher.web.api import backend_of, flag, number, page_size
 from watcher.web.callers import actor_of, caller_of
 from watcher.web.entries import json_object, valid_entry
-from watcher.web.review_building import asked_period, built
+from watcher.web.review_building import asked_period, built, team_labels
 from watcher.web.routes import RoleRoute
-from watcher.web.team_filter import filter_of
 
 _STEPS = {step.value: step for step in ActionStep if step is not ActionStep.RECORD}
 
@@ -50,7 +49,7 @@ def _require_rights(request: Request, scope: ActionScope) -> None:
 
 def general_scope(request: Request) -> ActionScope:
     """Return the scope of an action that answers no item or incident, and so is just a team's."""
-    team = filter_of(request)
+    team = team_labels(request)
     return ActionScope(team=team if team.is_set else caller_of(request).limit)
 
 
@@ -106,7 +105,7 @@ def _shown(request: Request, action: ActionItem, status: int = 200) -> Response:
 
 
 async def _list(request: Request) -> Response:
-    backend, team, now = backend_of(request), filter_of(request), time.time()
+    backend, team, now = backend_of(request), team_labels(request), time.time()
     everything, limit = flag(request, "all"), page_size(request)
     before = number(request.query_params.get("before", str(2**62)), "before")
     found = await backend.store.read(
@@ -117,7 +116,7 @@ async def _list(request: Request) -> Response:
 
 
 async def _add(request: Request) -> Response:
-    backend, fields, team = backend_of(request), await json_object(request), filter_of(request)
+    backend, fields, team = backend_of(request), await json_object(request), team_labels(request)
     item, incident = fields.pop("item", None), fields.pop("incident", None)
     entry, scope, until = valid_entry(backend, ActionEntry, fields), general_scope(request), None
     if item is not None and incident is not None:

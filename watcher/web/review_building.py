@@ -11,8 +11,9 @@ from starlette.requests import Request
 
 from watcher.reports.review.figures import Review, build
 from watcher.reports.review.period import BadPeriod, Period, period_of, whole_days
+from watcher.settings.label_filter import EVERY_PROBE, LabelFilter
 from watcher.web.api import backend_of
-from watcher.web.team_filter import filter_of
+from watcher.web.team_filter import team_of
 
 T = TypeVar("T")
 _BUILDER = ThreadPoolExecutor(1, "review")
@@ -36,13 +37,20 @@ def asked_period(request: Request, asked: dict[str, str] | None = None) -> Perio
         raise HTTPException(400, f"{error.field}: {error}") from None
 
 
+def team_labels(request: Request) -> LabelFilter:
+    """Return the request's label filter. One that fits no probe is answered with 400."""
+    return team.labels if (team := team_of(request)) else EVERY_PROBE
+
+
 async def built(request: Request, period: Period, use: Callable[[Review], T]) -> T:
     """Build the review for the request's team, and return what `use` makes of it."""
-    backend, team, now = backend_of(request), filter_of(request), time.time()
+    backend, team, now = backend_of(request), team_labels(request), time.time()
+
+    config = backend.config
 
     def work() -> T:
         with backend.store.database.reading() as connection:
-            review = build(connection, backend.config, period, now, team, served=True)
+            review = build(connection, config, period, now, team, served=True)
         return use(review)
 
     return await asyncio.get_running_loop().run_in_executor(_BUILDER, work)

@@ -24,8 +24,11 @@ def test_runs_that_said_nothing_stand_beside_the_few_that_passed(project, crashe
     h.stored(project, [made_run(START + n, *["probe_error"] * (n < crashes)) for n in range(100)])
     assert ("often_blind" in kinds(project)) is told
     text = as_markdown(h.reviewed(project))
-    assert f"100% (of {100 - crashes}; {crashes} more said nothing)" in text
+    assert f"100% (of {100 - crashes}; {crashes} more failed because of the probe itself)" in text
     assert h.figures(project)["promises"][0]["current"]["probe_trouble"] == crashes
+    assert h.figures(project)["promises"][0]["current"]["result"] == (
+        "not_known" if told else "kept"
+    )
 
 
 def test_a_promise_with_no_data_is_not_counted_among_the_kept(project):

@@ -131,10 +131,11 @@ def test_windows_stay_bounds(team):
 def test_the_decisions_are_ranked(team):
     _, found = team
     assert [each["kind"] for each in found["decisions"]] == [
-        *("promise_broken", "promise_broken", "promise_missed", "no_detector", "promise_no_data"),
-        *("still_open", "missed_slots", "watcher_blind", "unclassified", "often_repaired", "muted"),
+        *("promise_broken", "still_open", "promise_missed", "promise_broken"),
+        *("no_detector", "promise_no_data"),
+        *("watcher_blind", "missed_slots", "often_repaired", "unclassified", "muted"),
     ]
-    assert "unseen for 92 d" in found["decisions"][1]["seen"]
+    assert "unseen for 92 d" in found["decisions"][0]["seen"]
     assert found["watch"]["current"]["blind_seconds"] == 3 * HOUR
     assert (found["paused"], found["silences"][0]["reason"]) == (["old-shop"], "Reindex")
 

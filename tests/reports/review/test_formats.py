@@ -172,7 +172,8 @@ def test_a_fault_with_no_good_run_before_it_has_no_upper_bound(project):
     probe, run = project.write(h.CONFIG).load().probes["home"], made_run(START, "timeout")
     with h.writing(project) as connection:
         incidents.follow(connection, probe, run, ProbeState(), START + 30)
-    assert "| at least 30 s (1 with no good run before) |" in as_markdown(h.reviewed(project))
+    caption = "incident 1, found by a probe that had not passed before"
+    assert f"| at least 30 s ({caption}) |" in as_markdown(h.reviewed(project))
 
 
 def test_text_from_targets_and_people_stays_text(project):

@@ -90,6 +90,50 @@ async def test_a_breach_outlives_its_probes_place_in_the_promise(project, starte
     assert ("it did not recover" in as_markdown(h.reviewed(project))) is ("old" not in names)
 
 
+@pytest.mark.parametrize("reloaded", [True, False], ids=["reloaded", "only edited"])
+async def test_a_probe_that_joins_a_promise_brings_no_earlier_failures(project, started, reloaded):
+    async with started(["old", "added"], promised("old")) as daemon:
+        await daemon.run(200, "old")
+        await daemon.run(200, "added", 503)
+        if reloaded:
+            await daemon.reload(201, ["old", "added"], promised("old", "added"))
+            await daemon.run(202, "added")
+        else:
+            project.write(daemon.config(["old", "added"], promised("old", "added")))
+    with h.writing(project) as connection:
+        h.recorded(connection, "It was wrong", at(190), at(195), at(196), probe="added")
+    found = standing(project)
+    assert (found["result"], found["runs"]) == ("kept", 1 + reloaded)
+
+
+async def test_a_probe_that_leaves_and_rejoins_counts_only_while_it_belongs(project, started):
+    async with started(["p", "q"], promised("p", "q")) as daemon:
+        await daemon.run(200, "q", 503)
+        await daemon.reload(201, ["p", "q"], promised("p"))
+        await daemon.run(202, "q", 503)
+        await daemon.reload(203, ["p", "q"], promised("p", "q"))
+        await daemon.run(204, "q")
+    assert (standing(project)["failed"], standing(project)["runs"]) == (1, 2)
+
+
+async def test_a_renamed_promise_keeps_its_past(project, started):
+    async with started(["p"], promised("p")) as daemon:
+        await daemon.run(200, "p", 503)
+        await daemon.reload(201, ["p"], [{"name": "renamed", "probes": "p"}])
+    assert standing(project)["result"] == "broken"
+
+
+async def test_the_longest_unseen_has_its_own_caption_after_a_rename(project, started):
+    async with started(["old"], promised("old")) as daemon:
+        await daemon.run(200, "old")
+        await daemon.reload(201, ["new"], promised("new"))
+        await daemon.run(202, "new", 503)
+    with h.writing(project) as connection:
+        fault = h.recorded(connection, "It was wrong", at(195) - 92 * h.DAY, at(195))
+    row = f"| Longest unseen | 92 d (incident {fault.id}, found by a person) |"
+    assert row in as_markdown(h.reviewed(project))
+
+
 @pytest.mark.parametrize(("pattern", "result"), [("web-*", "broken"), ("web-2", "kept")])
 def test_with_no_record_a_glob_finds_a_former_probe_or_else_it_is_partial(project, pattern, result):
     project.write(Daemon("http://127.0.0.1:9").config(["web-2"], promised(pattern)))
@@ -193,7 +237,7 @@ def worked_out(week):
         "Incidents": str(onsets + len(unseen)),
         "Good runs": cut_off(runs - sum(failed.values()) - sum(jobs), runs),
         "Slots missed by jobs": str(sum(jobs)),
-        "Watcher blind": in_words(len(week) - len(up)),
+        "Watcher down": in_words(len(week) - len(up)),
     }
     return SimpleNamespace(headlines=headlines, up=len(up), failed=failed, runs=runs, unseen=unseen)
 
@@ -205,7 +249,7 @@ async def test_each_figure_of_the_first_screen_follows_from_the_history(project,
     still_open = [found for _, _, found, mended, _ in RECORDED if not mended]
     still_open += [330 for bad in FAILING.values() if 335 in bad]
     asides = {
-        "Longest unseen": " (found by a person)",
+        "Longest unseen": " (incident 7, found by a person)",
         "Incidents": f" ({len(now.unseen)} found by a person; {len(still_open)} still open)",
         "Good runs": f" (of {now.runs})",
     }
@@ -218,17 +262,18 @@ async def test_each_figure_of_the_first_screen_follows_from_the_history(project,
 
     found, up, failed = h.figures(project), now.up, now.failed
     assert [each["seen"] for each in found["decisions"]] == [
-        f"up was broken: {failed['web']} of {up} runs failed (web).",
         f"sells was broken: {failed['shop']} of {up} runs failed (shop); "
         f"a person found 1 fault, unseen for {in_words(now.unseen[0])}.",
-        f"finds was below the objective: {cut_off(up - failed['search'], up)} good (95% promised).",
-        f"Still open: {len(still_open)} incidents; the oldest, Wrong prices, "
-        f"for {in_words(336 - min(still_open))}.",
-        "No self-test has passed for what must never be broken: up, sells.",
-        f"Jobs missed {now.headlines['Slots missed by jobs']} slots: job.",
-        f"The watcher was blind for {in_words(168 - up)}.",
-        f"No known layer for {len(FAILING['shop'])} failure.",
+        f"finds was below its objective: {cut_off(up - failed['search'], up)} of runs were good, "
+        "and 95% is promised.",
+        f"up was broken: {failed['web']} of {up} runs failed (web).",
+        f"The watcher was down for {in_words(168 - up)}, and saw nothing then.",
+        f"Jobs missed scheduled runs: job ({now.headlines['Slots missed by jobs']} runs).",
+        "No self-test has shown that a probe can fail for these promises: up, sells.",
+        f"No rule says where to look for some failures: shop ({len(FAILING['shop'])} failure).",
     ]
+    asked_about = {number for item in found["decisions"] for number in item["incidents"]}
+    assert len(asked_about.intersection(found["incidents"]["still_open"])) == len(still_open)
     assert found["missed"]["watcher"]["downtime"] == {
         "current": {"slots": len(FAILING) * (168 - up), "probes": len(FAILING)},
         "previous": {"slots": len(FAILING) * (168 - before.up), "probes": len(FAILING)},

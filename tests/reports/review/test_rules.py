@@ -89,7 +89,7 @@ async def test_pasted_rules_add_up_and_their_groups_show_as_named(project, serve
     assert (waiting["named"], waiting["rule"]) == (None, second["rule"])
     assert (named["probes"], named["rule"]) == (["a"], None)
     assert f"reason: {named['named']}\n" in first["rule"]
-    assert undecided() == ["No known layer for 1 failure."]
+    assert undecided() == ["No rule says where to look for some failures: b (1 failure)."]
     assert await renamed_by(project, second["rule"]) == {"a", "b"}
     assert undecided() == []
 

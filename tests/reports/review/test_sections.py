@@ -57,7 +57,11 @@ def test_every_open_incident_is_counted_and_listed_whoever_found_it(project):
             h.recorded(connection, "open", START, START + 10 + number)
             h.recorded(connection, "over", BEGINNING, START + number, START + HOUR)
     text = as_markdown(h.reviewed(project))
-    assert "Still open: 25 incidents; the oldest, oldest, for 47 d." in text
+    assert "Still open: 25, the oldest first" in text
+    assert "Incident 4 (home) is still open after 47 d: “oldest”." in text
+    found = h.figures(project)
+    asked_about = {number for item in found["decisions"] for number in item["incidents"]}
+    assert asked_about >= set(found["incidents"]["still_open"])
     assert text.count("| open (for ") == 25
 
 

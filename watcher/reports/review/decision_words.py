@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from watcher.base.text import clip, counted, first_names
+from watcher.base.text import clip, first_names
 from watcher.base.time import day_of
 from watcher.monitoring.action_items import ActionItem, ActionState
 from watcher.monitoring.incidents import Incident
@@ -42,13 +42,16 @@ def beside(item: Decision, until: float) -> Iterator[Cell]:
     for action in item.action_items[:_MOST_BESIDE]:
         words = f"{clip(action.text)} ({action.state(until)}; {action.terms})"
         yield Cell(action.name.capitalize(), words)
-    related = sorted(item.related, key=lambda i: (not (i.notes or i.ticket), not is_open(i, until)))
-    for incident in related[:_MOST_BESIDE]:
-        yield Cell(
-            f"Incident {incident.id}", _story(incident, until), path=f"/incidents/{incident.id}"
-        )
-    if (more := len(related) - _MOST_BESIDE) > 0:
-        yield Cell(counted(more, "more incident"))
+    telling = [i for i in item.related if i.notes or i.tickets or is_open(i, until)]
+    shown = sorted(telling, key=lambda i: not (i.notes or i.tickets))[:_MOST_BESIDE]
+    for incident in shown:
+        path = f"/incidents/{incident.id}"
+        yield Cell(f"Incident {incident.id}", _story(incident, until), path=path)
+    numbers = {incident.id for incident in shown}
+    if others := [str(number) for number in item.incidents if number not in numbers]:
+        noun = ("other " if shown else "") + ("incident" if len(others) == 1 else "incidents")
+        link = f"/incidents/{others[0]}" if len(others) == 1 else None
+        yield Cell(f"See {noun} {first_names(others)}", path=link)
 
 
 def _story(incident: Incident, until: float) -> str:

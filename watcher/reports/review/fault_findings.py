@@ -106,7 +106,7 @@ def _promises(review: Review) -> Iterator[Finding]:
         related = [*recorded, *(by_id[number] for number in sorted(numbers))]
         for incident in related:
             if incident.found_by is Finder.PERSON or is_open(incident, until):
-                faults = faults | _faults(review, incident)
+                faults |= _faults(review, incident)
         verb = "broken" if is_broken else "below its objective"
         yield Finding(
             _BROKEN if is_broken else _MISSED,
@@ -160,7 +160,7 @@ def _incidents(review: Review, told: set[int]) -> Iterator[Finding]:
     for incident in by_person:
         seen = (
             f"A person, not a probe, found a fault that was unseen for {span(unseen(incident))}: "
-            f"{clip(incident.summary, 140)}"
+            f"“{clip(incident.summary, 140)}”."
         )
         yield finding(_BY_PERSON, incident, clip(incident.summary, 60), seen)
     told = told | {incident.id for incident in by_person}
@@ -170,7 +170,7 @@ def _incidents(review: Review, told: set[int]) -> Iterator[Finding]:
         elif incident.id not in told:
             name = f"incident {incident.id}" + (f" ({incident.probe})" if incident.probe else "")
             lasted, summary = spoken(until - incident.detected_at), clip(incident.summary, 140)
-            seen = f"I{name[1:]} is still open after {lasted}: {summary}"
+            seen = f"I{name[1:]} is still open after {lasted}: “{summary}”."
             yield finding(_STILL_OPEN, incident, name, seen)
     for incident in detected:
         if incident.intermittent:

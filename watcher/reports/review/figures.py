@@ -11,7 +11,7 @@ from watcher.monitoring.action_items import ActionItem
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Silence
-from watcher.monitoring.state import ProbeState
+from watcher.monitoring.state import ProbeState, under_promises
 from watcher.reports.coverage import stored_coverage
 from watcher.reports.review.actions import current_in, without_secrets
 from watcher.reports.review.counts import Counts
@@ -102,7 +102,12 @@ def build(
 ) -> Review:
     """`served` says that a daemon is running, so that coverage assumes no route for alerts."""
     hide = config.redactor.text
-    rows = states.every(connection)
+    every_promise = {promise.name for promise in config.shared.promises}
+    # The config may have changed since a daemon last loaded it.
+    rows = {
+        name: under_promises(row, config.promise_names.get(name, ()), every_promise, now)
+        for name, row in states.every(connection).items()
+    }
     kinds = {name: row.kind for name, row in rows.items() if row.kind}
     kinds |= {name: probe.kind for name, probe in config.probes.items()}
     both = Pair(period, period.previous)
@@ -166,7 +171,7 @@ def build(
         selection=selection,
         actions=current_in(period, (a for a in actions if selection.has_action(a.scope))),
         every_action=actions,
-        every_promise={promise.name for promise in config.shared.promises},
+        every_promise=every_promise,
         last_failures=scans.current.last_failures,
         outages=outages,
     )

@@ -1,6 +1,6 @@
 """The findings about gaps in the watching: what the watcher did not see, or would not report."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from watcher.base.text import clip, counted
@@ -89,7 +89,7 @@ _OFTEN_BLIND = Topic(
 _UNCLASSIFIED = Topic(
     "unclassified",
     "unclassified",
-    "No rule says where to look for the failures of these probes",
+    "No rule says where to look for some failures",
     "Who adds a `classify` rule? The review suggests one where it can.",
 )
 _LEFTOVERS = Topic(
@@ -177,13 +177,14 @@ def _probes(review: Review) -> Iterator[Finding]:
         yield Finding(_WITHOUT_VERDICT, probe, {f"without_verdict:{probe}": until}, probe=probe)
     for probe in review.often_blind:
         yield Finding(_OFTEN_BLIND, probe, {f"often_blind:{probe}": since}, probe=probe)
-    unnamed: dict[str, dict[str, float]] = {}
+    failures, unnamed = Counter[str](), defaultdict[str, dict[str, float]](dict)
     for group in (group for group in review.unclassified if not group.named):
+        failures.update(group.runs_by_probe)
         for probe in group.probes:
-            faults = unnamed.setdefault(probe, {})
-            faults[f"unclassified:{probe}:{group.key}"] = group.last_at
-    for probe, faults in unnamed.items():
-        yield Finding(_UNCLASSIFIED, probe, faults, probe=probe)
+            unnamed[probe][f"unclassified:{probe}:{group.key}"] = group.last_at
+    for probe, count in failures.most_common():
+        name = f"{probe} ({counted(count, 'failure')})"
+        yield Finding(_UNCLASSIFIED, name, unnamed[probe], probe=probe)
     left = Counter(leftover.probe for leftover in review.leftovers if not leftover.possible)
     for probe, count in left.most_common():
         name = f"{probe} ({counted(count, 'object')})"

@@ -38,8 +38,8 @@ _RULES = (
     "another reader was stale.",
     "A job's missed slot is dated by the slot, whenever it was judged. The watcher's own are "
     "counted by the hour; those of an outage are spread evenly over it.",
-    "Blind time is when no daemon was awake and able to store. Time before the first start is "
-    "not yet watching. Both, and the watcher's own misses, are known for 366 days.",
+    "The watcher was down whenever no daemon was running and able to store results. Time before "
+    "its first start does not count as down. Its downtime and skipped runs are kept for 366 days.",
     "Pruned runs count in every total and share. Windows and groups of failures need the run.",
     "Promises, coverage, paused probes and leftovers are as they were when the review was built.",
 )
@@ -107,7 +107,7 @@ def watcher(review: Review) -> Section:
     left = f"{len(review.leftovers) - possible:,}"
     left += f", and {possible:,} possible" if possible else ""
     lead = (
-        f"Blind time: {blind_time(now)} (previous: {blind_time(before)}). "
+        f"Downtime: {blind_time(now)} (previous: {blind_time(before)}). "
         f"Leftovers: {left}. Silences: {len(review.silences):,} "
         f"(previous: {review.previous_silences:,}). Paused probes: {len(review.paused):,}."
     )
@@ -116,7 +116,7 @@ def watcher(review: Review) -> Section:
     idle = [(probe_cell(name), Cell("paused", tone="warn")) for name in review.paused]
     idle += [(probe_cell(name), Cell("no data", tone="warn")) for name in review.without_verdict]
     tables = [
-        *table("When the watcher was blind", ("From and to", "For"), gaps),
+        *table("When the watcher was down", ("From and to", "For"), gaps),
         *table("Leftovers", ("Marker", "Probe", "Created", "Where"), review.leftovers, _leftover),
         *table("Silences", ("Probes", "From", "To", "Reason"), review.silences, _silence),
         *table("Probes that are paused, or were due and gave no verdict", ("Probe", "State"), idle),

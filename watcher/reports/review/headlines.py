@@ -36,7 +36,11 @@ def headlines(review: Review) -> Iterator[Headline]:
     yield Headline("Incidents", *figures, "incidents", "; ".join(asides))
 
     figures = percent(now.good, now.judged), percent(before.good, before.judged)
-    silent = f"; {now.probe_trouble:,} more said nothing" if now.probe_trouble else ""
+    silent = (
+        f"; {now.probe_trouble:,} more failed because of the probe itself"
+        if now.probe_trouble
+        else ""
+    )
     aside = f"of {now.judged:,}{silent}" if now.judged else ""
     yield Headline("Good runs", *figures, "runs", aside)
 
@@ -44,7 +48,7 @@ def headlines(review: Review) -> Iterator[Headline]:
     yield Headline("Slots missed by jobs", *figures, "missed")
 
     figures = blind_time(watch.current), blind_time(watch.previous)
-    yield Headline("Watcher blind", *figures, "watcher")
+    yield Headline("Watcher down", *figures, "watcher")
 
 
 def count_or_no_data(count: int, runs: Counts) -> str:
@@ -88,8 +92,6 @@ def _promises(standings: list[PromiseStanding]) -> str:
 
 
 def caveats(review: Review) -> Iterator[str]:
-    if review.label and not review.selection.probes:
-        yield f"No probe has the labels {review.label}. Check how they are spelled."
     if review.promises and review.unplaced:
         yield (
             f"The promises may be partial: {first_names(review.unplaced)} failed, left the "

@@ -1,11 +1,11 @@
 """Each promise against its objective, and whether its breach would be noticed."""
 
+import fnmatch
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from fractions import Fraction
 from functools import cached_property, partial
 
@@ -99,22 +99,19 @@ class Past:
 
     @cached_property
     def _unrecorded(self) -> list[str]:
-        """The probes that are gone, and of whose promises no daemon has kept a record."""
-        return [name for name in self.gone if not (name in self.rows and self.rows[name].promises)]
-
-    def left_at(self, promise: Promise, probe: str) -> float | None:
-        """Return when a former probe left the promise, or None if it never belonged to it."""
-        promised = row.promises if (row := self.rows.get(probe)) else {}
-        if promise.name in promised:
-            return promised[promise.name] or math.inf
-        gone = probe not in self.config.probes
-        return math.inf if gone and any(fnmatchcase(probe, p) for p in promise.probes) else None
+        """The probes that are gone and that no daemon has known. Only a glob can place them."""
+        return [name for name in self.gone if not (name in self.rows and self.rows[name].kind)]
 
     def former(self, promise: Promise, names: Collection[str]) -> dict[str, float]:
         """Return the promise's other probes than `names`, each with when it left."""
-        candidates = {*self._unrecorded, *self._members.get(promise.name, ())}.difference(names)
-        left = {name: self.left_at(promise, name) for name in sorted(candidates)}
-        return {name: left_at for name, left_at in left.items() if left_at}
+        left = {
+            name: math.inf
+            for glob in promise.probes
+            for name in fnmatch.filter(self._unrecorded, glob)
+        }
+        for name in self._members.get(promise.name, ()):
+            left[name] = self.rows[name].promises[promise.name] or math.inf
+        return {name: left[name] for name in sorted(left) if name not in names}
 
     def times_in(
         self, promise: Promise, probe: str, period: Period, left_at: float

@@ -6,6 +6,7 @@ from watcher.base.text import clip, counted, first_names
 from watcher.base.time import spoken
 from watcher.monitoring.incidents import Incident, Resolver
 from watcher.monitoring.messages import how_resolved
+from watcher.monitoring.promises import Tolerance
 from watcher.reports.coverage import CoverageState
 from watcher.reports.formatting import (
     NO_DATA,
@@ -35,6 +36,7 @@ _RESULT_TONES = {
     PromiseResult.KEPT: "good",
     PromiseResult.MET: "good",
 }
+_WITHOUT_OBJECTIVE = {Tolerance.NEVER: "never broken", Tolerance.TOLERATED: "none set"}
 _COVERAGE_TONES = {CoverageState.COVERED: "good", CoverageState.UNPROVEN: "warn"}
 
 
@@ -59,7 +61,9 @@ def _promise_row(promise: PromiseFigures) -> list[Cell | str]:
     aside = clip((why or "").replace("`", ""), 120)
     return [
         Cell(promise.name, clip(promise.text)),
-        objective(promise.objective) if promise.objective else promise.tolerance.value,
+        objective(promise.objective)
+        if promise.objective
+        else _WITHOUT_OBJECTIVE[promise.tolerance],
         _standing_cell(promise.current, promise),
         _standing_cell(promise.previous, promise),
         Cell(promise.coverage.replace("_", " "), aside, tone, "/coverage"),
@@ -151,7 +155,7 @@ def runs(review: Review) -> Section:
         ("Runs", now.runs, before.runs),
         ("Degraded", now.degraded, before.degraded),
         ("Failed", now.failed, before.failed),
-        ("Failed in the layer probe alone", now.probe_trouble, before.probe_trouble),
+        ("Failed because of the probe itself", now.probe_trouble, before.probe_trouble),
     ]
     rows = [
         (name, f"{count:,}" if now.runs else NO_DATA, f"{was:,}" if before.runs else NO_DATA)

@@ -34,6 +34,7 @@ class Unclassified:
     rule: str | None
     rule_checked: bool
     advice: str
+    runs_by_probe: dict[str, int] = field(repr=False)
     key: str = field(repr=False)
     """Tells the group from others, in this review and in later ones."""
 
@@ -67,6 +68,7 @@ def unclassified(
                 rule=offer.rule,
                 rule_checked=offer.checked,
                 advice=offer.advice,
+                runs_by_probe=dict(group.probes),
                 key=hashlib.sha256(ascii(key).encode()).hexdigest()[:16],
             )
         )
