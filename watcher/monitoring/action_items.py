@@ -237,7 +237,8 @@ class ActionItem:
 
     def sentence(self, now: float) -> str:
         """Say how it stands, for the person who has just recorded or changed it."""
-        return f"{self.name.capitalize()} is {self.state(now)} ({self.terms}): {self.text}"
+        state = "in force" if self.state(now) is ActionState.ACCEPTED else self.state(now)
+        return f"{self.name.capitalize()} is {state} ({self.terms}): {self.text}"
 
     def record(self, now: float) -> dict[str, Any]:
         """Return the public JSON form, with the state that it has at this time."""

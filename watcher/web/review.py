@@ -55,6 +55,8 @@ class _PageForms:
     request: Request
     period: Period | None
     refused: Refused | None
+    saved: ActionItem | None
+    """The action item that a form has just recorded or changed."""
     form_id: str = field(default_factory=partial(secrets.token_hex, 8))
     has_shown_refusal: bool = False
 
@@ -72,6 +74,12 @@ class _PageForms:
             return None
         self.has_shown_refusal = True
         return self.refused
+
+    def confirmation(self, section: str) -> Markup:
+        """Confirm a form in the section that it was in, so that the meeting goes on from there."""
+        if self.saved is None or section != self.request.query_params.get("in", "actions"):
+            return Markup()
+        return Markup(self._macros.confirmation(self.saved, time.time()))
 
     def for_item(self, item: Decision) -> Markup:
         allowed = may_decide(self.request, scope_of_item(item, filter_of(self.request)))
@@ -107,7 +115,8 @@ async def review_page(request: Request, refused: Refused | None = None) -> Respo
         period = asked_period(request)
     except HTTPException as error:
         not_shown = error.detail
-    forms, base = _PageForms(request, period, refused), root_of(request).removesuffix("/")
+    forms = _PageForms(request, period, refused, await _just_saved(request))
+    base = root_of(request).removesuffix("/")
     new_action_form = forms.for_new_action()
     if period:
         figures = await built(request, period, lambda review: as_fragment(review, base, forms))
@@ -128,7 +137,6 @@ async def review_page(request: Request, refused: Refused | None = None) -> Respo
         may_record=caller.has(Role.OPERATOR),
         fault_refusal=forms.refusal_of("review"),
         recorded=await _just_recorded(request),
-        saved=await _just_saved(request),
         layers=[layer.value for layer in Layer],
         promises=[promise.name for promise in config.promises_with(team)],
     )
@@ -142,8 +150,7 @@ async def _just_recorded(request: Request) -> Incident | None:
     return found if found.found_by is Finder.PERSON else None
 
 
-async def _just_saved(request: Request) -> str | None:
-    """Say how the action item that a form has just changed stands now."""
+async def _just_saved(request: Request) -> ActionItem | None:
     if "saved" not in request.query_params:
         return None
     backend, wanted = backend_of(request), number(request.query_params["saved"], "saved")
@@ -151,7 +158,7 @@ async def _just_saved(request: Request) -> str | None:
         stored = await backend.store.read(lambda c: action_items.get(c, wanted))
     except action_items.NoSuchActionItem:
         return None
-    return without_secrets(stored, backend.config.redactor).sentence(time.time())
+    return without_secrets(stored, backend.config.redactor)
 
 
 ROUTES = [RoleRoute("/review", _review, Role.VIEWER)]

@@ -30,7 +30,7 @@ from watcher.web.routes import RoleRoute
 from watcher.web.team_filter import filter_of
 
 _Typed = Mapping[str, str]
-_Work = Callable[[Request, _Typed], Awaitable[dict[str, int]]]
+_Work = Callable[[Request, _Typed], Awaitable[dict[str, object]]]
 """Does what a form asks, and returns the query that makes the page confirm it."""
 
 
@@ -68,7 +68,7 @@ def _shown_period(request: Request, typed: _Typed) -> Period:
     return asked_period(request, {key: typed[key] for key in ("since", "until") if key in typed})
 
 
-async def _record_fault(request: Request, typed: _Typed) -> dict[str, int]:
+async def _record_fault(request: Request, typed: _Typed) -> dict[str, object]:
     backend = backend_of(request)
     entry = valid_entry(backend, FaultEntry, _fields_for(FaultEntry, typed))
     await _check_probe(request, entry.probe)
@@ -89,11 +89,12 @@ async def _check_probe(request: Request, name: str | None) -> None:
         raise HTTPException(400, f"probe: there is no probe {name!r}; {hint}")
 
 
-async def _record_action(request: Request, typed: _Typed) -> dict[str, int]:
+async def _record_action(request: Request, typed: _Typed) -> dict[str, object]:
     backend, sending = backend_of(request), _sending(request, typed)
+    section = "decisions" if "item" in request.path_params else "actions"
     # The first sending may have moved the item, so a second one must not look for it.
     if earlier := await backend.store.read(lambda c: action_items.changed_by(c, sending)):
-        return {"saved": earlier.id}
+        return {"saved": earlier.id, "in": section}
     if request.path_params.get("answer") == "accept" and "accept_until" not in typed:
         raise HTTPException(400, "say until which date the risk is accepted")
     entry = valid_entry(backend, ActionEntry, _fields_for(ActionEntry, typed))
@@ -106,10 +107,10 @@ async def _record_action(request: Request, typed: _Typed) -> dict[str, int]:
             )
         scope = scope_of_item(item, filter_of(request))
     added = await add_action_item(request, entry, scope, period.until, sending)
-    return {"saved": added.id}
+    return {"saved": added.id, "in": section}
 
 
-async def _change_action(request: Request, typed: _Typed) -> dict[str, int]:
+async def _change_action(request: Request, typed: _Typed) -> dict[str, object]:
     fields, until = _fields_for(ActionCorrection, typed), _shown_period(request, typed).until
     changed = await change_action_item(request, fields, until, _sending(request, typed))
     return {"saved": changed.id}

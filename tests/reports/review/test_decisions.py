@@ -257,7 +257,9 @@ def test_a_shared_promise_is_judged_by_all_its_probes_in_each_teams_review(proje
 def test_an_actions_text_stays_text_and_keeps_no_secret(broken):
     decide(broken, text=f"{HOSTILE}\n# hunter2hunter2", owner=HOSTILE)
     secret = {"headers": {"authorization": "Bearer hunter2hunter2"}}
-    review = h.reviewed(broken.write(CONFIG | {"defaults": CONFIG["defaults"] | secret}))
+    review = h.reviewed(
+        broken.write(CONFIG | {"probes": [each | secret for each in CONFIG["probes"]]})
+    )
     page, markdown = Page(as_html(review, None)), rendered(as_markdown(review))
     assert ("img" in page.tags, markdown.tags & {"a", "img", "em"}) == (False, set())
     assert page.text.count(HOSTILE) == markdown.text.replace("\u200b", "").count(HOSTILE) == 4

@@ -77,7 +77,7 @@ async def test_the_chair_assigns_an_action_once_and_later_marks_it_done(meeting)
     for _ in range(2):
         saved = await send(meeting, refused, f"{ITEM}/assign", **typed | {"due": "2w"})
         assert "Saved. Action 1 is open" in saved.text
-    assert dict(saved.reply.url.params) == {"since": "30d", "label": "team=pay", "saved": "1"}
+    assert saved.reply.url.query == b"since=30d&label=team%3Dpay&saved=1&in=decisions"
     assert "Operations review for team=pay" in saved.text
     assert "pays was broken" in saved.text.partition("Already decided")[2]
 
