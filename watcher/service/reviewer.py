@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 
 class Reviewer:
-    """Runs every scheduled review of the config. One that is slow or fails holds up no other."""
+    """Runs the scheduled reviews of the config side by side. One that fails stops no other."""
 
     def __init__(self, store: AsyncStore, clock: Callable[[], float] = time.time) -> None:
         self._store, self._clock = store, clock
