@@ -166,6 +166,7 @@ def test_a_refused_browser_gets_a_page_in_which_its_name_stays_text(stage):
             | {"x-forwarded-email": "zoë@example.com".encode()},
             ("zoë@example.com", True, None),
         ),
+        (user("admins", "urn:people:7"), ("urn:people:7", True, None)),
         (token("operator-bot-value"), ("operator-bot", True, "operator-bot")),
         (token(ADMIN_TOKEN), ("WATCHER_TOKEN", True, "WATCHER_TOKEN")),
         (token(ADMIN_TOKEN) | {"x-watcher-name": "night"}, ("night", False, "WATCHER_TOKEN")),

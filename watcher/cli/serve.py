@@ -19,7 +19,7 @@ from watcher.web.server import CannotListen, listen, parse_address
 def serve(
     address: Annotated[str, typer.Option("--listen", envvar="WATCHER_LISTEN")] = "127.0.0.1:9810",
     no_auth: Annotated[
-        bool, typer.Option("--no-auth", help="Listen beyond loopback without WATCHER_TOKEN.")
+        bool, typer.Option("--no-auth", help="Listen beyond loopback with no credentials.")
     ] = False,
     max_in_flight: daemon.InFlight = DEFAULT_IN_FLIGHT,
     log_format: daemon.Logs = daemon.LogFormat.TEXT,

@@ -68,10 +68,12 @@ def identify(
     headers: Headers, settings: AccessSettings | None, admin_token: str | None
 ) -> Caller | None:
     """Return the caller that a request's credentials prove, or None if they prove no one."""
-    scheme, offered = _credential(headers)
+    offered, login = _credentials(headers)
     if settings and (proxy := settings.proxy):
         in_header = headers.get(_SECRET_HEADER, "").encode("latin-1")
-        as_password = scheme == "basic" and _is_same(offered, proxy.secret)
+        # A proxy may put a user's id before the password, and such an id can hold colons itself.
+        ending = f":{proxy.secret}"
+        as_password = _is_same(login[-len(ending.encode()) :], ending)
         is_from_proxy = as_password or _is_same(in_header, proxy.secret)
         if is_from_proxy and (user := _user_of(headers, proxy)):
             groups = _groups_of(headers, proxy) & settings.groups.keys()
@@ -90,14 +92,15 @@ def _is_same(offered: bytes, secret: str) -> bool:
     return hmac.compare_digest(offered, secret.encode())
 
 
-def _credential(headers: Headers) -> tuple[str, bytes]:
-    """Return the scheme of the Authorization header, and its bearer token or password."""
+def _credentials(headers: Headers) -> tuple[bytes, bytes]:
+    """Return a request's bearer token or password, and its whole basic-auth `user:password`."""
     scheme, _, value = headers.get("authorization", "").partition(" ")
-    scheme, offered = scheme.lower(), value.strip().encode("latin-1")
-    if scheme == "basic":
+    offered = value.strip().encode("latin-1")
+    if scheme.lower() == "basic":
         with suppress(ValueError):
-            return scheme, base64.b64decode(offered).partition(b":")[2]
-    return scheme, offered if scheme == "bearer" else b""
+            login = base64.b64decode(offered)
+            return login.partition(b":")[2], login
+    return offered if scheme.lower() == "bearer" else b"", b""
 
 
 def _texts(headers: Headers, name: str) -> list[str]:
