@@ -15,5 +15,5 @@ def test_bounds_are_rounded_outwards_and_keep_their_units():
 
 def test_a_message_a_command_and_a_page_give_one_time_unseen():
     times = {"last_good_at": 0.0, "first_bad_at": 0.28, "detected_at": 3.04}
-    incident = Incident(layer=Layer.JOB, summary="", **times)
+    incident = Incident(layer=Layer.JOB, first_summary="", **times)
     assert unseen_for(incident) == span(unseen(incident)) == "2.7 to 3.1 s"
