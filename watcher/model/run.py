@@ -23,10 +23,6 @@ def new_id(now: float) -> str:
     return "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])
 
 
-def is_made_since(run_id: str, moment: float) -> bool:
-    return run_id >= new_id(moment)[:10]
-
-
 class Trigger(StrEnum):
     SCHEDULE = "schedule"
     TRIGGER = "trigger"

@@ -96,7 +96,7 @@ def run_of(event: Event) -> str | None:
     """Return the id of the run whose evidence shows what the event reports."""
     if isinstance(event, events.Alerted):
         return event.alert.run_id
-    return event.run_id if isinstance(event, events.Resolved) else None
+    return event.run_id if isinstance(event, events.Resolved | events.Action) else None
 
 
 def event_record(event: Event) -> dict[str, Any]:

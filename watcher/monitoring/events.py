@@ -142,6 +142,10 @@ class Action(BaseEvent):
     """A whole sentence that says what was done, without its subject: `Silenced home until …`."""
     probe: str | None = None
     """The name of the probe that it concerned, or a glob."""
+    run_id: str | None = None
+    """The run that it asked for."""
+    sending: str | None = None
+    """Tells the form that asked for that run from any other, so that it can be sent twice."""
 
 
 LaterEvent = (

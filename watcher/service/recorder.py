@@ -10,6 +10,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from watcher.config.loaded import Config
+from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.model.run import Run, Trigger
 from watcher.monitoring import slots
@@ -63,7 +64,8 @@ def record_run(
         finished = replace(finished, run=run)
     if run.trigger is Trigger.TRIGGER:
         batch.keep(finished)
-    state = after_run(batch.add(finished, state), run)
+    has_media = KINDS[probe.kind].wanted_media(probe) is not None
+    state = after_run(batch.add(finished, state, has_media=has_media), run)
     for each in finished.misses:
         state = after_misses(state, each.cause, each.count, each.last)
     if finished.memory is not None:

@@ -1,21 +1,29 @@
 """The queries of the web pages. Each reads a bounded stretch of an index."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
+from watcher.monitoring.events import Action
 from watcher.monitoring.incidents import Finder, Incident
+from watcher.monitoring.people import Actor
+from watcher.monitoring.state import ProbeState
 from watcher.settings.label_filter import Team
+from watcher.store import events
 from watcher.store import incidents as stored_incidents
 from watcher.store import runs as stored_runs
 from watcher.store.tables import evidence, incidents, runs
 
 SEARCHED = 5000
 """How many runs one page looks through for those that did not pass."""
+INCIDENTS_SEARCHED = 2000
+"""How many incidents one page of a search looks through."""
+_INCIDENTS_AT_ONCE = 100
+_RECENT_ACTIONS = 100
 _NEWEST_FIRST = (runs.c.started_at.desc(), runs.c.id.desc())
 
 
@@ -111,5 +119,53 @@ def latest_resolved(connection: Connection, most: int, team: Team | None = None)
     return sorted(found, key=lambda each: ids.index(each.id))
 
 
-def probes_with_incidents(connection: Connection) -> list[str]:
-    return [name for name in connection.scalars(select(incidents.c.probe).distinct()) if name]
+def find_incidents(
+    connection: Connection,
+    is_wanted: Callable[[Incident], bool],
+    size: int,
+    *,
+    probes: Collection[str] | None,
+    team: Team | None,
+    is_open: bool | None,
+    before: int | None,
+) -> tuple[list[Incident], int | None]:
+    """Return a page of the wanted incidents, newest first, and the `before` of the next page."""
+    found: list[Incident] = []
+    for _ in range(INCIDENTS_SEARCHED // _INCIDENTS_AT_ONCE):
+        batch = stored_incidents.latest(
+            connection,
+            probes=probes,
+            team=team,
+            is_open=is_open,
+            before=before,
+            limit=_INCIDENTS_AT_ONCE,
+        )
+        found += filter(is_wanted, batch)
+        if len(found) > size:
+            return found[:size], found[size - 1].id
+        if len(batch) < _INCIDENTS_AT_ONCE:
+            return found, None
+        before = batch[-1].id
+    return found, before
+
+
+def last_failure(connection: Connection, probe: str, state: ProbeState | None) -> Run | None:
+    """Return the last run of the probe's latest stretch of failures, if it is still stored."""
+    if state is None or state.failed_at is None:
+        return None
+    until = state.last_run_at if state.outcome is Outcome.FAIL else state.recovered_at
+    query = select(runs.c.record).filter_by(probe=probe, outcome=Outcome.FAIL.value, manual=False)
+    query = query.where(runs.c.started_at.between(state.failed_at, until))
+    records = connection.scalars(query.order_by(*_NEWEST_FIRST).limit(20)).all()
+    found = (Run.from_record(json.loads(record)) for record in records)
+    return next((run for run in found if run.conclusive), None)
+
+
+def run_asked_for(
+    connection: Connection, probe: str, by: Actor, sending: str, since: float
+) -> str | None:
+    """Return the id of the run that this person has just asked for with the same form."""
+    recent = (entry.event for entry in events.audit(connection, _RECENT_ACTIONS))
+    actions = (event for event in recent if isinstance(event, Action) and event.at >= since)
+    same = (each for each in actions if (each.probe, each.by, each.sending) == (probe, by, sending))
+    return next((action.run_id for action in same), None)

@@ -89,8 +89,11 @@ class Batch:
         self._runs: list[Run] = []
         self._passes: dict[str, RunToStore] = {}
 
-    def add(self, result: RunToStore, state: ProbeState) -> ProbeState:
-        """Keep evidence for the first and latest of a streak, and for one recent pass."""
+    def add(self, result: RunToStore, state: ProbeState, *, has_media: bool = False) -> ProbeState:
+        """Keep evidence for the first and latest of a streak, and for one recent pass.
+
+        Where a pass has an image or a video to look at, that is always the very latest one.
+        """
         run, execute = result.run, self.connection.execute
         self._runs.append(run)
         latest = _latest_of(run.probe)
@@ -105,7 +108,8 @@ class Batch:
         if streak:
             execute(_KEEP, _evidence_row(result, None))
         elif (
-            state.pass_kept_for != result.fingerprint
+            has_media
+            or state.pass_kept_for != result.fingerprint
             or abs(run.started_at - (state.pass_kept_at or 0.0)) >= _PASS_RENEWED_AFTER
         ):
             self._passes[run.probe] = result

@@ -3,18 +3,25 @@
 from sqlalchemy import Connection, delete, insert, select
 
 from watcher.model.run import new_id
+from watcher.monitoring.events import Action
 from watcher.monitoring.people import Actor
 from watcher.store import events
 from watcher.store.tables import triggers
 
 
-def ask(connection: Connection, probe: str, by: Actor, now: float) -> str:
+def ask(
+    connection: Connection, probe: str, by: Actor, now: float, sending: str | None = None
+) -> str:
     """Ask for a run, and return the id that it will have. A waiting request is not doubled."""
     run_id: str | None = connection.scalar(select(triggers.c.run_id).filter_by(probe=probe))
     if not run_id:
         run_id = new_id(now)
         connection.execute(insert(triggers).values(run_id=run_id, probe=probe))
-    events.add_action(connection, by, now, "trigger", f"Asked for a run of {probe}.", probe)
+    text = f"Asked for a run of {probe}."
+    asked = Action(
+        at=now, by=by, name="trigger", text=text, probe=probe, run_id=run_id, sending=sending
+    )
+    events.add(connection, [asked], probe)
     return run_id
 
 

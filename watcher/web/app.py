@@ -39,6 +39,8 @@ from watcher.web.access import Access, Guard, SafeHeaders, wants_a_page
 from watcher.web.api import backend_of
 from watcher.web.backend import Backend
 from watcher.web.callers import actor_of
+from watcher.web.name_prompt import NameNeeded
+from watcher.web.pages.names import ask_for_a_name
 from watcher.web.pages.rendering import page
 from watcher.web.routes import Open, RoleRoute
 
@@ -46,6 +48,7 @@ _SCRAPES = ThreadPoolExecutor(2, "metrics")
 """Its own, so that a scrape waits for no page, reload or file."""
 _SENT_BY_A_SCRAPER = "x-prometheus-scrape-timeout-seconds"
 """A person's `curl` or a health check reads /metrics too, and evaluates no alert rule."""
+_REFUSALS = (HTTPException, StoreError, NoSuchIncident, NoSuchActionItem, CannotBeDone)
 
 
 async def _metrics(request: Request) -> Response:
@@ -126,9 +129,7 @@ def application(backend: Backend, access: Access, routes: Sequence[RoleRoute] = 
             Middleware(Guard, access, backend),
             Middleware(GZipMiddleware, compresslevel=1),
         ],
-        exception_handlers=dict.fromkeys(
-            (HTTPException, StoreError, NoSuchIncident, NoSuchActionItem, CannotBeDone), _refusal
-        ),
+        exception_handlers={**dict.fromkeys(_REFUSALS, _refusal), NameNeeded: ask_for_a_name},
     )
     app.state.backend, app.state.exposition = backend, Exposition()
     return app

@@ -14,6 +14,7 @@ from watcher.model.evidence import parse_json
 from watcher.web.backend import Backend
 
 MAX_BODY = 10_000_000
+MAX_FORM = 500_000
 
 S = TypeVar("S", bound=Settings)
 

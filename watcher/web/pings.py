@@ -25,6 +25,7 @@ _BODY_SECONDS = 10.0
 _OUR_OWN = {
     *("api", "metrics", "healthz", "readyz", "-", "static", "demo"),
     *("probes", "runs", "incidents", "silences", "coverage", "review", "runbooks", "audit"),
+    "name",
 }
 """No token can take these paths, and with them their need for credentials."""
 _ACTION = re.compile(r"start|fail|log|[0-9]{1,9}")

@@ -45,6 +45,7 @@ class SwitchRow:
     incident: int | None = None
     remark: str = ""
     changes: Sequence[str] = ()
+    news_count: int = 0
 
 
 class Switchboard:
@@ -54,8 +55,12 @@ class Switchboard:
     def routes(self) -> list[RoleRoute]:
         return [
             RoleRoute("/demo", self._show, Role.VIEWER),
-            RoleRoute("/demo/off", self._mend_all, Role.ADMIN, methods=["POST"]),
-            RoleRoute("/demo/{fault}", self._switch, Role.ADMIN, methods=["POST"]),
+            RoleRoute(
+                "/demo/off", self._mend_all, Role.ADMIN, methods=["POST"], needs_a_name=False
+            ),
+            RoleRoute(
+                "/demo/{fault}", self._switch, Role.ADMIN, methods=["POST"], needs_a_name=False
+            ),
         ]
 
     async def _show(self, request: Request) -> Response:
@@ -106,7 +111,14 @@ class Switchboard:
             return SwitchRow(trial, Stage.RESOLVED, bound)
         if (incident := _open_in(snapshot, name, catch.fault.layer)) is None:
             return SwitchRow(trial, stage, bound)
-        return SwitchRow(trial, stage, bound, incident.id, changes=incident.changes_in_words)
+        return SwitchRow(
+            trial,
+            stage,
+            bound,
+            incident.id,
+            changes=incident.changes_in_words,
+            news_count=incident.news_count,
+        )
 
 
 def _open_in(snapshot: Snapshot, probe: str, layer: Layer) -> Incident | None:

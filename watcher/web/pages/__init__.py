@@ -1,9 +1,28 @@
 """The pages, rendered on the server."""
 
-from watcher.web.pages import coverage, incidents, overview, probes, rendering, runbooks, runs
+from watcher.web.pages import (
+    audit,
+    coverage,
+    incident,
+    incident_list,
+    names,
+    overview,
+    probes,
+    rendering,
+    runbooks,
+    runs,
+)
 
-ROUTES = [
-    route
-    for part in (overview, runs, probes, incidents, coverage, runbooks, rendering)
-    for route in part.ROUTES
-]
+_PARTS = (
+    overview,
+    runs,
+    probes,
+    incident_list,
+    incident,
+    coverage,
+    audit,
+    names,
+    runbooks,
+    rendering,
+)
+ROUTES = [route for part in _PARTS for route in part.ROUTES]

@@ -22,6 +22,7 @@ from watcher.web.callers import actor_of
 from watcher.web.pages.forms import form_of
 from watcher.web.pages.rendering import page, page_number
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import team_of
 
 PAGE = 50
 
@@ -33,6 +34,8 @@ def _weakest(coverage: Coverage, most: int) -> list[Detector]:
 def _render(request: Request, snapshot: Snapshot, trials: list[Trial] | None = None) -> Response:
     chosen = request.query_params.get("promise")
     found = [each for each in snapshot.coverage if not chosen or each.promise.name == chosen]
+    if not chosen and (team := team_of(request)):
+        found = [each for each in found if each.promise.name in team.promises]
     if chosen and not found:
         raise HTTPException(404, "there is no such promise")
     found.sort(key=lambda each: (not each.falls_short, RANK[each.state]))
@@ -41,6 +44,7 @@ def _render(request: Request, snapshot: Snapshot, trials: list[Trial] | None = N
     return page(
         request,
         "coverage.html",
+        is_filtered=not chosen,
         chosen=chosen,
         promises=[(each, _weakest(each, 100 if chosen else 5)) for each in shown],
         total=len(found),

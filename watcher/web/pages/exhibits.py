@@ -17,6 +17,8 @@ from watcher.model.signals import Signal
 from watcher.settings.probe import Probe
 
 MOST_MEDIA = 24
+ANSWER = "answer"
+"""In place of a key, this names the first image or video that the target answered with."""
 _BASE64 = re.compile(rb"(?:\"|;base64,)([A-Za-z0-9+/\\]{64,})")
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s{}\[\],:"]+')
 _DEEPEST_INDENT = 12
@@ -113,6 +115,8 @@ def missing_media(probe: Probe | None, kept: ShownEvidence) -> str | None:
 def find(kind_name: str, stored: bytes, key: str) -> Exhibit | None:
     if (kept := read(kind_name, stored)) is None:
         return None
+    if key == ANSWER:
+        return next((each for each in _media(kept) if each.answered), None)
     everything = (each for source in (_media, _bodies) for each in source(kept))
     return next((each for each in everything if each.key == key), None)
 

@@ -17,14 +17,16 @@ from watcher.monitoring.muting import Silence
 from watcher.reports.coverage import CoverageState
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.access import Role
+from watcher.settings.label_filter import Team
 from watcher.store import debts, page_queries, silences
 from watcher.store.database import StoreError
 from watcher.web.api import backend_of
-from watcher.web.pages.forms import confirm, form_of
+from watcher.web.pages.forms import Refused, confirm, form_of
 from watcher.web.pages.rendering import page
 from watcher.web.pages.silences import end_silence, with_reach
 from watcher.web.pages.status import ProbeRow, Status, headline, rows_of, severity_rank, tally
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import team_of
 
 MOST = 20
 """Rows in each section."""
@@ -48,12 +50,12 @@ class _Trouble:
     """False for one that may be over, and is only worth knowing."""
 
 
-def _read(connection: Connection, now: float) -> _Stored:
+def _read(connection: Connection, now: float, team: Team | None) -> _Stored:
     return _Stored(
         page_queries.reported_open(connection),
-        page_queries.latest_resolved(connection, 3),
-        debts.leftovers(connection),
-        silences.active(connection, now),
+        page_queries.latest_resolved(connection, 3, team),
+        [debt for debt in debts.leftovers(connection) if not team or team.owns(debt.probe)],
+        [s for s in silences.active(connection, now) if not team or team.is_hit_by(s.covers)],
     )
 
 
@@ -92,12 +94,20 @@ def _troubles(snapshot: Snapshot, rows: Sequence[ProbeRow], readable: bool) -> I
         yield _Trouble(seen, advice, present=False)
 
 
-def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Response:
+def _render(
+    request: Request,
+    snapshot: Snapshot,
+    team: Team | None,
+    read: _Stored | None,
+    refused: Refused | None,
+) -> Response:
     stored = read or _Stored([], [], [], [])
-    rows = rows_of(snapshot, snapshot.config.probes.values())
-    counts, troubles = tally(rows), list(_troubles(snapshot, rows, read is not None))
+    every_row = rows_of(snapshot, snapshot.config.probes.values())
+    troubles = list(_troubles(snapshot, every_row, read is not None))  # no filter hides these
+    rows = [row for row in every_row if not team or team.owns(row.probe.name)]
+    counts, every_incident = tally(rows), [*snapshot.incidents, *stored.reported]
     open_now = sorted(
-        [*snapshot.incidents, *stored.reported],
+        (each for each in every_incident if not team or team.owns(each.probe, each.promise)),
         key=lambda each: (bool(each.acknowledged_at), severity_rank(each.severity), -each.id),
     )
     explained = {each.probe for each in snapshot.incidents if not each.drifts}
@@ -105,10 +115,17 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
     for row in rows:
         if not (row.standing is Status.FAILING and row.probe.name in explained):
             listed[row.standing].append(row)
-    uncovered = [each for each in snapshot.coverage if each.state is not CoverageState.COVERED]
+    promises = (
+        each for each in snapshot.coverage if not team or each.promise.name in team.promises
+    )
+    uncovered = [each for each in promises if each.state is not CoverageState.COVERED]
     return page(
         request,
         "overview.html",
+        status=refused.status if refused else 200,
+        source="./" if refused else None,
+        section="",
+        refused=refused,
         headline=headline(
             counts,
             troubles=sum(each.present for each in troubles),
@@ -132,17 +149,18 @@ def _render(request: Request, snapshot: Snapshot, read: _Stored | None) -> Respo
     )
 
 
-async def _overview(request: Request) -> Response:
-    backend, stored = backend_of(request), None
+async def _overview(request: Request, refused: Refused | None = None) -> Response:
+    backend, team, stored = backend_of(request), team_of(request), None
     snapshot = backend.snapshot()
     with suppress(StoreError):  # this is the page that has to say so
-        stored = await backend.store.read(lambda c: _read(c, snapshot.now))
-    return await asyncio.to_thread(_render, request, snapshot, stored)
+        stored = await backend.store.read(lambda c: _read(c, snapshot.now, team))
+    return await asyncio.to_thread(_render, request, snapshot, team, stored, refused)
 
 
 async def _end_silence(request: Request) -> Response:
-    await end_silence(request, await form_of(request))
-    return await confirm(request, "", "unsilence")
+    if isinstance(outcome := await end_silence(request, await form_of(request)), Refused):
+        return await _overview(request, outcome)
+    return await confirm(request, "", outcome)
 
 
 ROUTES = [

@@ -9,30 +9,31 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from watcher.kinds.table import KINDS
+from watcher.model.reasons import Outcome
 from watcher.model.run import Run
 from watcher.monitoring.drift.baseline import Baseline
-from watcher.monitoring.drift.shown import out_of_date
 from watcher.monitoring.marks import AFTER, BEFORE, Mark
 from watcher.reports.snapshot import Snapshot
 from watcher.settings.access import Role
 from watcher.settings.label_filter import labels_of
 from watcher.settings.probe import Probe, Severity
-from watcher.store import debts, drifts, incidents, losses, marks, page_queries
+from watcher.store import debts, incidents, marks, page_queries, runs
 from watcher.store.baselines import Baselines
-from watcher.web.accept_api import shown_in
 from watcher.web.api import backend_of, flag, probe_to_act_on
-from watcher.web.callers import actor_of
-from watcher.web.pages import asked_runs, charts
+from watcher.web.pages import accepting, asked_runs, charts
 from watcher.web.pages.forms import Form, Refused, confirm, form_of
-from watcher.web.pages.rendering import page, page_number, redirect
+from watcher.web.pages.rendering import page, page_number
 from watcher.web.pages.search import matches, terms_of
 from watcher.web.pages.silences import end_silence, silences_of, start_silence
-from watcher.web.pages.status import Status, row_of, rows_of, tally
+from watcher.web.pages.status import Status, rows_of, tally
 from watcher.web.pages.trends import AROUND_AN_ONSET, SeriesView, series_of
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import team_of
 
 PROBES_A_PAGE = 100
 RUNS_A_PAGE = 40
+_ANCHORS = {"accept": "drift", "silence": "silence", "unsilence": "silence"}
 
 
 def _wanted(request: Request, snapshot: Snapshot) -> Callable[[Probe], bool]:
@@ -51,7 +52,8 @@ def _wanted(request: Request, snapshot: Snapshot) -> Callable[[Probe], bool]:
 
 
 def _listed(request: Request, snapshot: Snapshot) -> Response:
-    probes, state = snapshot.config.probes.values(), request.query_params.get("state")
+    probes = (team_of(request) or snapshot.config).probes.values()
+    state = request.query_params.get("state")
     rows = rows_of(snapshot, filter(_wanted(request, snapshot), probes))
     chosen = [row for row in rows if not state or row.standing == state]
     wanted = page_number(request, len(chosen), PROBES_A_PAGE)
@@ -114,9 +116,7 @@ def _marks_of(
 async def _one(request: Request, refused: Refused | None = None) -> Response:
     """A probe that has left the config still has its history."""
     backend, name, query = backend_of(request), request.path_params["name"], request.query_params
-    asked = await asked_runs.look_up(request, name, query["asked"]) if "asked" in query else None
-    if asked and asked.run:  # a worker may have stored it just now
-        await backend.refresh()
+    asked = await asked_runs.look_up(request, name)
     snapshot, read, troubled = backend.snapshot(), backend.store.read, flag(request, "failed")
     config, before = snapshot.config, query.get("before")
     probe = config.probes.get(name)
@@ -130,6 +130,13 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     series, baseline = await read(lambda c: _drift_of(c, probe, history.runs))
     labels = labels_of(config.probes, name)
     marked = await read(lambda c: _marks_of(c, name, labels, history.runs, series, before))
+    state = snapshot.states.get(name)
+    wanted_media = probe and KINDS[probe.kind].wanted_media(probe)
+    passes = []
+    if wanted_media:
+        passes = await read(
+            lambda c: runs.with_evidence(c, probe=name, outcome=Outcome.PASS, limit=1)
+        )
     return page(
         request,
         "probe.html",
@@ -139,7 +146,10 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
         marks=marked,
         status=refused.status if refused else 200,
         name=name,
-        row=probe and row_of(snapshot, probe),
+        row=probe and rows_of(snapshot, [probe])[0],
+        last_failure=await read(lambda c: page_queries.last_failure(c, name, state)),
+        wanted_media=wanted_media,
+        latest_pass=passes[0] if passes else None,
         deadline=probe and snapshot.deadline(probe),
         muted=snapshot.muted.get(name),
         promises=config.promises_of(name),
@@ -159,50 +169,28 @@ async def _one(request: Request, refused: Refused | None = None) -> Response:
     )
 
 
-async def _accept(request: Request, form: Form, name: str) -> Refused | None:
-    """Accept the values that the form showed, unless the drifts have changed since."""
-    backend = backend_of(request)
-    shown, hide = shown_in(form.typed.get("expected", "")), backend.config.redactor.text
-    if not shown:
-        return Refused("accept", "The form did not say which values it showed.", {}, 409)
-
-    def accept(connection: Connection) -> Refused | None:
-        if drifts.was_accepted(connection, name, shown, form.shown_at, hide):
-            return None
-        if sentences := out_of_date(shown, drifts.present(connection, name), hide):
-            return Refused("accept", " ".join(sentences), {}, 409)
-        drifts.accept(connection, [name], actor_of(request), time.time(), shown)
-        return None
-
-    return await backend.store.write(accept)
+async def _do(request: Request, form: Form, name: str, action: str) -> str | Refused:
+    """Return the name of the words that confirm the action, or why it was refused."""
+    match action:
+        case "accept":
+            return await accepting.accept_drifts(request, form, name)
+        case "accept_loss":
+            return await accepting.accept_losses(request, form, name)
+        case "silence":
+            return await start_silence(request, form, name)
+        case "unsilence":
+            return await end_silence(request, form, name)
+    raise HTTPException(404, "a probe takes run, accept, accept_loss, silence or unsilence")
 
 
 async def _act(request: Request) -> Response:
-    backend, probe, form = backend_of(request), probe_to_act_on(request), await form_of(request)
-    name, anchor = probe.name, "silence"
-    match action := request.path_params["action"]:
-        case "run" if probe.paused:
-            raise HTTPException(409, "the probe is paused; resume it in the config first")
-        case "run":
-            run_id = await asked_runs.ask(request, form, name)
-            return redirect(request, f"probes/{name}?asked={run_id}")
-        case "accept":
-            if refused := await _accept(request, form, name):
-                return await _one(request, refused)
-            anchor = "drift"
-        case "accept_loss":
-            await backend.store.write(
-                lambda c: losses.accept(c, name, actor_of(request), time.time())
-            )
-            anchor = ""
-        case "silence":
-            if refused := await start_silence(request, form, name):
-                return await _one(request, refused)
-        case "unsilence":
-            await end_silence(request, form)
-        case _:
-            raise HTTPException(404, "a probe takes run, accept, accept_loss, silence or unsilence")
-    return await confirm(request, f"probes/{name}", action, anchor)
+    name, form = probe_to_act_on(request).name, await form_of(request)
+    path, action = f"probes/{name}", request.path_params["action"]
+    if action == "run":
+        return await asked_runs.ask(request, form, name, path)
+    if isinstance(outcome := await _do(request, form, name, action), Refused):
+        return await _one(request, outcome)
+    return await confirm(request, path, outcome, _ANCHORS.get(action, ""))
 
 
 ROUTES = [

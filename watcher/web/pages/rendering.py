@@ -19,12 +19,17 @@ from watcher.base.text import legible, shown
 from watcher.base.time import spoken
 from watcher.model.reasons import Outcome
 from watcher.model.run import Run
+from watcher.monitoring import event_words
 from watcher.reports.formatting import unmeasured_cycles
 from watcher.reports.markup import THEME, environment
 from watcher.reports.review.formats import STYLE as REVIEW_STYLE
 from watcher.settings.access import Role
 from watcher.web.api import backend_of, number
+from watcher.web.pages.team_bar import team_bar
+from watcher.web.pages.visitor import visitor_of
+from watcher.web.pages.words import layer_words, reason_words
 from watcher.web.routes import RoleRoute
+from watcher.web.team_filter import remember_filter
 
 _HERE = Path(__file__).parent
 _POLICY = (
@@ -37,20 +42,33 @@ _SECTIONS = {
     "incidents": "Incidents",
     "coverage": "Coverage",
     "review": "Review",
+    "audit": "Audit log",
     "runbooks": "Runbooks",
     "demo": "Demo",
 }
 _DONE = {
     "ack": "Acknowledged.",
     "ack_note": "Acknowledged, and your note is saved.",
+    "ack_closed": "Acknowledged. The incident is now resolved.",
+    "ack_closed_note": "Acknowledged, and your note is saved. The incident is now resolved.",
     "resolve": "Resolved.",
     "resolve_note": "Resolved, and your note is saved.",
     "note": "Your note is saved.",
     "silence": "The silence has begun.",
+    "extend": "The probe was already silenced, so that silence was extended.",
     "unsilence": "The silence has ended.",
+    "ended_before": "That silence was no longer in force. Any others are listed on this page.",
+    "still_silenced": "Alerts are still muted: you ended one silence, but another is in force.",
+    "still_muted": "You ended the silence, but alerts are still muted for another reason.",
+    "correct": "The correction is saved.",
+    "withdraw": "The fault is withdrawn.",
+    "remove_ticket": "The ticket is removed.",
+    "name": "Your name is saved in this browser.",
     "accept": "The values that were shown are now the usual ones.",
     "accept_loss": "The loss is accepted, and runs no longer fail because of it.",
 }
+_FILTERED = {"overview.html", "probes.html", "incidents.html", "coverage.html", "review.html"}
+"""The pages that the label filter applies to."""
 _STATIC = {
     "pages.css": ("text/css", [THEME, _HERE / "static/pages.css"]),
     "review.css": ("text/css", [REVIEW_STYLE]),
@@ -60,7 +78,11 @@ _STATIC = {
 
 
 def page(request: Request, template: str, *, status: int = 200, **context: Any) -> Response:
-    """Render a template. Each also gets `root`, the way to `/`, and `now`."""
+    """Render a template. Each also gets `root`, the way to `/`, `now` and the `visitor`.
+
+    A list that shows one probe or promise, whatever the label filter, passes `is_filtered=False`.
+    """
+    is_filtered = context.get("is_filtered", template in _FILTERED)
     paths = {route.path for route in request.app.routes}
     section = request.url.path.split("/")[1]
     usual = {
@@ -75,10 +97,14 @@ def page(request: Request, template: str, *, status: int = 200, **context: Any) 
         "with_query": partial(_with_query, request),
         "without_secrets": backend_of(request).config.redactor.data,
         "version": _version(),
+        "visitor": visitor_of(request),
+        "team_bar": team_bar(request) if is_filtered else None,
     }
     text = _templates().get_template(template).render(usual | context)
     headers = {"content-security-policy": _POLICY, "cache-control": "no-store"}
-    return HTMLResponse(legible(text), status, headers)
+    response = HTMLResponse(legible(text), status, headers)
+    remember_filter(request, response)
+    return response
 
 
 def macros(template: str, **context: Any) -> Any:
@@ -112,6 +138,9 @@ def _templates() -> Environment:
     templates = environment(_HERE / "templates")
     templates.filters |= {"roughly": _roughly, "words": _words, "coded": _coded}
     templates.filters |= {"plain": as_text, "shown": shown, "unmeasured_cycles": unmeasured_cycles}
+    templates.filters |= {"reason_words": reason_words, "layer_words": layer_words}
+    templates.filters |= {"event_sentence": event_words.sentence, "event_run": event_words.run_of}
+    templates.filters |= {"as_sentence": _as_sentence}
     templates.tests["web_address"] = _is_web_address
     templates.tests["verdictless"] = _is_verdictless
     return templates
@@ -130,6 +159,11 @@ def _roughly(seconds: float) -> str:
 
 def _words(name: object) -> str:
     return str(name).replace("_", " ")
+
+
+def _as_sentence(message: str) -> str:
+    """Error messages are written to follow a colon, with no capital letter and no full stop."""
+    return message[:1].upper() + message[1:] + ("" if message.endswith((".", "?")) else ".")
 
 
 def _coded(message: str) -> Markup:

@@ -13,6 +13,7 @@ from starlette.responses import Response
 from watcher.checks.media.formats import MIME_TYPES
 from watcher.model.reasons import Layer, Outcome
 from watcher.model.run import Run
+from watcher.monitoring.incidents import Incident
 from watcher.reports import timeline
 from watcher.settings.access import Role
 from watcher.store import page_queries, runs
@@ -57,6 +58,14 @@ def _stored(connection: Connection, wanted: str) -> tuple[Run, bytes | None]:
     return found[0], runs.evidence_of(connection, found[0].id)
 
 
+def _may_be_acknowledged_from(run: Run, incident: Incident) -> bool:
+    """Return whether no alert is newer than the run, and acknowledging would close nothing."""
+    alert = incident.latest_alert
+    is_up_to_date = alert is not None and (alert.run_id or "") <= run.id
+    would_close = any(symptom.sticky for symptom in incident.counts.symptoms.values())
+    return is_up_to_date and not would_close and not incident.acknowledged_at
+
+
 async def _run(request: Request) -> Response:
     backend = backend_of(request)
     read = backend.store.read
@@ -78,6 +87,7 @@ async def _run(request: Request) -> Response:
             "run.html",
             run=run,
             incidents=incidents,
+            acknowledgeable=[each.id for each in incidents if _may_be_acknowledged_from(run, each)],
             details=_details(run),
             kept=kept,
             unreadable=bool(stored and not kept),

@@ -13,14 +13,18 @@ def terms_of(query: str) -> list[str]:
     return [each.replace('"', "") for each in words[:_MOST_TERMS]]
 
 
-def matches(terms: list[str], name: str, labels: Mapping[str, str], reason: str = "") -> bool:
-    """`key=value` is a whole label. Any other term is a part of something, or fits the name."""
+def matches(terms: list[str], name: str, labels: Mapping[str, str], other_text: str = "") -> bool:
+    """Return whether every term is a part of the name, a label or the other text.
+
+    A term may also be a glob for the name. One like `key=value` must fit a label as a whole.
+    """
     pairs = [f"{key}={value}".lower().replace('"', "") for key, value in labels.items()]
-    text = " ".join([name, reason, *pairs]).lower()
+    text = " ".join([name, other_text, *pairs]).lower()
 
     def is_met(term: str) -> bool:
         if "=" in term:
-            return any(term == pair or fnmatchcase(pair, term) for pair in pairs)
+            is_label = any(term == pair or fnmatchcase(pair, term) for pair in pairs)
+            return is_label or term in other_text.lower()
         return term in text or fnmatchcase(name.lower(), term)
 
     return all(map(is_met, terms))

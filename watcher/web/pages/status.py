@@ -19,6 +19,8 @@ class Status(StrEnum):
     FAILING = "failing"
     OVERDUE = "overdue"
     DEGRADED = "degraded"
+    DRIFTED = "drifted"
+    """Its runs pass, but it has an open incident about a drift."""
     WAITING = "waiting"
     """It has no verdict yet."""
     PASSING = "passing"
@@ -42,19 +44,23 @@ class ProbeRow(NamedTuple):
     standing: Status
 
 
-def row_of(snapshot: Snapshot, probe: Probe) -> ProbeRow:
+def _row_of(snapshot: Snapshot, probe: Probe, drifted: set[str | None]) -> ProbeRow:
     """The last verdict of a probe that is paused or overdue says nothing about the present."""
     state = snapshot.state(probe)
     if probe.paused:
         return ProbeRow(probe, state, Status.PAUSED)
     deadline = snapshot.deadline(probe)
-    overdue = deadline is not None and deadline < snapshot.now
-    return ProbeRow(probe, state, Status.OVERDUE if overdue else _AFTER[state.outcome])
+    if deadline is not None and deadline < snapshot.now:
+        return ProbeRow(probe, state, Status.OVERDUE)
+    if state.outcome is Outcome.PASS and probe.name in drifted:
+        return ProbeRow(probe, state, Status.DRIFTED)
+    return ProbeRow(probe, state, _AFTER[state.outcome])
 
 
 def rows_of(snapshot: Snapshot, probes: Iterable[Probe]) -> list[ProbeRow]:
     """A row for each probe, the worst first."""
-    rows = [row_of(snapshot, probe) for probe in probes]
+    drifted = {incident.probe for incident in snapshot.incidents if incident.drifts}
+    rows = [_row_of(snapshot, probe, drifted) for probe in probes]
     return sorted(rows, key=lambda r: (_RANK[r.standing], _RANK[r.probe.severity], r.probe.name))
 
 

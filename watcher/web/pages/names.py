@@ -1,0 +1,48 @@
+"""The page that asks for a name: before a browser's first action, and to change the name later."""
+
+from urllib.parse import quote
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from watcher.monitoring.people import LONGEST_NAME
+from watcher.settings.access import Role
+from watcher.web.callers import caller_of, given_name
+from watcher.web.name_prompt import NAME_FIELD, NameNeeded
+from watcher.web.pages.rendering import page, redirect
+from watcher.web.routes import RoleRoute
+
+
+def _name_page(request: Request, needed: NameNeeded) -> Response:
+    """The form goes back to the address that was asked for, with the fields that were sent."""
+    path, query = request.scope["path"], request.url.query
+    return page(
+        request,
+        "name.html",
+        status=400 if needed.problem else 200,
+        action=quote(path[1:]) + (f"?{query}" if query else ""),
+        is_action_waiting=path != "/name",
+        carried=needed.fields,
+        problem=needed.problem,
+        field=NAME_FIELD,
+        name=given_name(request) or "",
+        longest=LONGEST_NAME,
+    )
+
+
+async def ask_for_a_name(request: Request, error: Exception) -> Response:
+    assert isinstance(error, NameNeeded)
+    return _name_page(request, error)
+
+
+async def _change(request: Request) -> Response:
+    """`RoleRoute` takes the name out of this form and sets the cookie, as it does for any other."""
+    if caller_of(request).is_logged_in:
+        raise HTTPException(409, "your name comes from your login, so it cannot be changed here")
+    if request.method == "POST":
+        return redirect(request, "?done=name")
+    return _name_page(request, NameNeeded([]))
+
+
+ROUTES = [RoleRoute("/name", _change, Role.OPERATOR, methods=["GET", "POST"])]

@@ -1,0 +1,102 @@
+"""Where an incident's fault was seen: the request that failed, or what its probe is aimed at."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from watcher.kinds.chat_page.settings import ChatProbe
+from watcher.kinds.command.settings import CommandProbe
+from watcher.kinds.generation.settings import GenerationProbe
+from watcher.kinds.heartbeat.settings import HeartbeatProbe
+from watcher.kinds.log.settings import LogProbe
+from watcher.model.evidence import Request, Visit
+from watcher.model.reasons import Reason
+from watcher.model.run import Run
+from watcher.monitoring.incidents import Alert
+from watcher.settings.probe import Probe
+from watcher.transports.http.request import join_url
+from watcher.transports.servers.base import place_of
+from watcher.transports.settings import NO_TARGET, Target
+
+_BROWSER_ACTIONS = ("PAGE", "SEND", "READ")
+
+
+class Place(NamedTuple):
+    label: str
+    """What kind of place it is, such as `Request` or `Log file`."""
+    text: str
+
+
+def place_of_fault(
+    alert: Alert | None,
+    run: Run | None,
+    visits: Sequence[Visit],
+    probe: Probe | None,
+    targets: Mapping[str, Target],
+) -> Place | None:
+    """Return the request behind an alert if the evidence shows it, or else the probe's address."""
+    configured = _configured(probe, targets) if probe else None
+    visit = _visit_at_fault(alert, run, visits) if alert and run else None
+    if visit is None or isinstance(probe, HeartbeatProbe | LogProbe):
+        return configured
+    request = visit.own[-1].request
+    if request.method in ("CALL", "LIST"):
+        server = f" at {configured.text}" if configured else ""
+        return Place("MCP tool", (request.url if request.method == "CALL" else "the list") + server)
+    return _sent(request, visit.address)
+
+
+def _visit_at_fault(alert: Alert, run: Run, visits: Sequence[Visit]) -> Visit | None:
+    sent = [visit for visit in visits if visit.own and visit.own[-1].request.url]
+    stale = [visit for visit in sent if any(window.was_stale(visit) for window in run.windows)]
+    # A fault's message begins with the name of its step, and with its address if it has one.
+    labelled = [visit for visit in sent if visit.label and alert.summary.startswith(visit.label)]
+    named = [v for v in sent if v.step and re.match(rf"{re.escape(v.step)}[ :,']", alert.summary)]
+    if alert.reason == Reason.STALE_READ and stale:
+        return next((visit for visit in stale if visit in named), stale[0])
+    is_one_step = len({visit.step for visit in sent}) == 1
+    candidates = labelled or named or (sent if is_one_step else [v for v in sent if v.failure])
+    failed = (v for v in candidates if v.failure or (v.reply and not v.reply.ok))
+    return next(failed, candidates[-1] if candidates else None)
+
+
+def _sent(request: Request, address: str | None) -> Place:
+    if request.method == "RUN":
+        return Place("Command", request.url)
+    if request.method in _BROWSER_ACTIONS:
+        return Place("Page", request.url)
+    if request.method == "CONNECT":
+        return Place("Server", request.url)
+    if request.url.startswith(("http://", "https://")):
+        return Place(
+            "Request", f"{request.method} {request.url}" + (f" ({address})" if address else "")
+        )
+    return Place("Request", f"{request.method} on {request.url}")
+
+
+def _configured(probe: Probe, targets: Mapping[str, Target]) -> Place | None:
+    match probe:
+        case HeartbeatProbe():
+            signal = f"write {probe.file}" if probe.file else "ping the watcher"
+            return Place("Job", f"{probe.name} should {signal}: {probe.spoken_schedule}")
+        case LogProbe():
+            return Place("Log file", probe.file)
+        case CommandProbe():
+            return Place("Command", " ".join(probe.command))
+        case ChatProbe():
+            return Place("Page", probe.url)
+        case GenerationProbe():
+            base_url = probe.base_url or targets.get(probe.target or "", NO_TARGET).base_url
+            return Place("Model", f"{probe.model} at {base_url or probe.api}")
+    steps = [step for _, step in probe.all_steps()]
+    target = targets.get((steps and steps[0].target) or probe.target or "", NO_TARGET)
+    url = (getattr(steps[0], "url", None) or getattr(steps[0], "page", None)) if steps else None
+    if url and (len(steps) == 1 or not target.base_url):
+        return Place("Address", url if "://" in url else join_url(target.base_url or "", url))
+    if command := steps and getattr(steps[0], "command", None):
+        return Place("Command", " ".join(command))
+    if target.mcp and not url:
+        return Place("Server", target.mcp.url or " ".join(target.mcp.command))
+    if database := getattr(target, "sql", None) or getattr(target, "redis", None):
+        return Place("Database", place_of(database))
+    return Place("Address", target.base_url) if target.base_url else None
