@@ -14,6 +14,7 @@ from tests.support.programs import program
 from watcher.service.serve import running_daemon
 from watcher.store.connect import connect
 from watcher.web.access import Access
+from watcher.web.callers import NAME_COOKIE
 from watcher.web.server import listen, url_of
 
 
@@ -40,6 +41,16 @@ class Page(HTMLParser):
         """The hidden field that its forms send."""
         return next(values["value"] for _, values in self.tags if values.get("name") == "shown")
 
+    def hidden(self, *names):
+        """The values of these hidden fields, as a form sends them."""
+        fields = {v["name"]: v["value"] for _, v in self.tags if v.get("type") == "hidden"}
+        return {name: fields[name] for name in names}
+
+    @property
+    def briefing(self):
+        """The text of an incident's first screen."""
+        return self.text.partition("Incidents / #")[2].partition("Timeline newest first")[0]
+
     def accept_form(self):
         """The hidden fields that its Accept button sends."""
         [expected] = (v["value"] for _, v in self.tags if v.get("name") == "expected")
@@ -54,14 +65,28 @@ class Watched:
     def __init__(self, daemon, http, url):
         self.daemon, self.http, self.url = daemon, http, url
 
-    async def get(self, path):
-        return Page(await self.http.get(path))
+    async def get(self, path, headers=None):
+        return Page(await self.http.get(path, headers=headers))
 
-    async def post(self, path, **fields):
-        return Page(await self.http.post(path, data=fields))
+    async def post(self, path, headers=None, **fields):
+        return Page(await self.http.post(path, data=fields, headers=headers))
 
     async def json(self, path):
         return (await self.http.get(f"/api/v1/{path}")).json()
+
+    async def tab(self, browser, name="Sam", **options):
+        """A browser's page, for someone who has given their name before."""
+        page = await browser.new_page(**options)
+        await page.context.add_cookies([{"name": NAME_COOKIE, "value": name, "url": self.url}])
+        return page
+
+    async def as_person(self, name, path, **fields):
+        return await self.post(path, {"x-watcher-name": name}, **fields)
+
+    async def run_now(self, probe="home"):
+        """The probe's page once a new run has ended."""
+        asked = (await self.post(f"/probes/{probe}/run")).reply.url
+        return await self.showing(asked, "The run that you asked for has ended")
 
     async def showing(self, path, words):
         async with asyncio.timeout(60):
@@ -81,10 +106,14 @@ async def browser():
 
 @pytest.fixture
 async def watch(project):
-    """Call it with probes and top-level keys. Each probe runs once, at the start."""
+    """Call it with probes and top-level keys. Each probe runs once, at the start.
+
+    `rules` is the config's `access` block, and `access` is what the command line says.
+    """
     async with AsyncExitStack() as opened:
 
-        async def start(*probes, access=None, **top):
+        async def start(*probes, access=None, rules=None, **top):
+            top |= {"access": rules} if rules else {}
             usual = {"name": "home", "kind": "http", "every": "3000d"}
             config = project.write({"probes": [usual | each for each in probes], **top}).load()
             database = opened.enter_context(closing(connect(str(project.db))))

@@ -99,6 +99,10 @@ async def test_a_drift_is_drawn_with_its_band_and_marks_and_can_be_accepted(proj
     assert "https://ci.example.com/42" in incident.addresses()
     page = await watched.get("/probes/home")
     assert "duration is 0.8 s, usually 0.1 s" in page.text
+    assert "Passing, but drifted" in incident.briefing
+    assert "or someone accepts them" in incident.briefing
+    assert ("home drifted" in page.text, "passing" in page.text) == (True, False)
+    assert "1 drifted 0 no verdict yet 0 passing" in (await watched.get("/probes")).text
     assert len(of_class(page, "band")) == 2
     assert any(v.get("class") == "flag" for _, v in page.tags)
 

@@ -18,15 +18,15 @@ async def watched(watch, server, project):
 
 async def test_an_incident_is_acknowledged_noted_and_resolved(watched):
     page = await watched.get("/incidents/1")
-    assert "none is known, so the fault may be much older" in page.text
+    assert "None is known, so the fault may be much older" in page.text
     assert "/runbooks#watcherincident" in page.addresses()
     assert "/incidents/1/ack" in page.addresses("button", "formaction")
 
     page = await watched.post("/incidents/1/ack")
-    assert (page.path, "in home acknowledged" in page.text) == ("/incidents/1", True)
+    assert (page.path, "#1 acknowledged" in page.text) == ("/incidents/1", True)
     note = {"text": "the pool\r\nhunter2hunter2", "cause_layer": "network", "ticket": ""}
     assert "the pool" in (await watched.post("/incidents/1/note", **note)).text
-    assert "in home resolved" in (await watched.post("/incidents/1/resolve")).text
+    assert "#1 resolved" in (await watched.post("/incidents/1/resolve")).text
 
     stored = await watched.json("incidents/1")
     assert stored["notes"][0]["text"] == "the pool\n[removed]"
@@ -85,14 +85,16 @@ async def test_a_form_that_is_sent_twice_acts_once_and_a_new_page_acts_again(wat
             assert (await watched.post("/probes/home/run", shown=shown)).reply.url == asked
             await watched.showing(asked, "The run that you asked for has ended")
         assert len((await watched.json("incidents/1"))["notes"]) == times
-        assert len(await watched.json("silences")) == times
+        assert len(await watched.json("silences")) == 1
+        actions = [entry["kind"] for entry in await watched.json("audit")]
+        assert (actions.count("silence"), actions.count("extend_silence")) == (1, times - 1)
         assert len(await watched.json("runs")) == 1 + times
 
 
 async def test_the_page_after_an_action_has_caught_up_with_it(watched):
     await watched.daemon.tasks.cancel()  # or the daemon might catch up by itself
     page = await watched.post("/probes/home/silence", reason="moving", **{"for": "1h"})
-    assert "It pages no one: silenced until" in page.text
+    assert "Its alerts are held back: silenced until" in page.text
     page = await watched.post("/probes/home/unsilence", silence=1)
     assert ("silenced until" in page.text, "The silence has ended." in page.text) == (False, True)
     await watched.post("/incidents/1/resolve")

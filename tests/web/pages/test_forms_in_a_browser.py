@@ -53,16 +53,16 @@ async def renew(page):
 async def test_pressing_twice_acts_once_resolves_nothing_and_loses_no_note_or_ticket(
     watched, browser, scripts
 ):
-    page = await browser.new_page(java_script_enabled=scripts, **PHONE)
+    page = await watched.tab(browser, java_script_enabled=scripts, **PHONE)
     await page.goto(f"{watched.url}/incidents/1")
     await page.get_by_label("Note").fill("first")
-    await page.get_by_label("Ticket").fill("OPS-1")
+    await page.get_by_label("Ticket", exact=True).fill("OPS-1")
     await press_twice(page, "Add")
     await confirms(page, "Your note is saved.")
     await page.get_by_label("Reason").fill("moving")
     await press_twice(page, "Silence")
     await confirms(page, "The silence has begun.")
-    await page.get_by_label("Ticket").fill("OPS-2")
+    await page.get_by_label("Ticket", exact=True).fill("OPS-2")
     async with page.expect_navigation():
         await page.keyboard.press("Enter")
     assert (await watched.json("incidents/1"))["acknowledged_at"] is None
@@ -80,7 +80,7 @@ async def test_pressing_twice_acts_once_resolves_nothing_and_loses_no_note_or_ti
     assert [each["text"] for each in incident["notes"]] == ["first", "second"]
     assert (incident["tickets"], incident["resolved_at"]) == (["OPS-1", "OPS-2"], None)
     assert len(await watched.json("silences")) == 1
-    await expect(page.locator("dd", has_text="OPS-")).to_have_count(2, **PATIENT)
+    await expect(page.locator(".ticket", has_text="OPS-")).to_have_count(2, **PATIENT)
     await page.get_by_text("Resolve…").click()
     await press(page, "Yes, resolve it")
     await confirms(page, "Resolved.")
@@ -89,7 +89,7 @@ async def test_pressing_twice_acts_once_resolves_nothing_and_loses_no_note_or_ti
 async def test_ending_a_wide_silence_says_how_wide_and_keeps_what_was_typed(watched, browser):
     wide = {"probe": "svc-*", "for": "1h", "reason": "moving"}
     await watched.http.post("/api/v1/silences", json=wide)
-    page = await browser.new_page(**PHONE)
+    page = await watched.tab(browser, **PHONE)
     await page.goto(f"{watched.url}/probes/svc-1")
     await page.get_by_label("Reason").fill("only this one")
     await page.get_by_text("End the silence…").click()
@@ -106,7 +106,7 @@ async def test_ending_a_wide_silence_says_how_wide_and_keeps_what_was_typed(watc
 async def test_a_silence_that_ends_leaves_an_open_page_even_one_with_a_refused_form(
     watched, browser, path
 ):
-    page = await browser.new_page(**PHONE)
+    page = await watched.tab(browser, **PHONE)
     await page.goto(watched.url + path)
     for number, length in enumerate(("1h", "soon"), 1):
         await page.get_by_label("For", exact=True).fill(length)

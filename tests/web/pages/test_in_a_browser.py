@@ -31,7 +31,7 @@ async def test_from_the_overview_to_the_evidence_and_an_acknowledgement_by_keybo
 ):
     watched = await watch({"url": server(Answer(503, "the pool is empty")).url})
     await watched.showing("/", "1 open incident")
-    page = await browser.new_page(java_script_enabled=False)
+    page = await watched.tab(browser, java_script_enabled=False)
     await page.goto(watched.url)
     await page.keyboard.press("Tab")
     await expect(page.get_by_text("Skip to the content")).to_be_in_viewport(**PATIENT)
@@ -39,7 +39,7 @@ async def test_from_the_overview_to_the_evidence_and_an_acknowledgement_by_keybo
     await press(page, "Evidence")
     await expect(page.locator("pre", has_text="the pool is empty")).to_be_visible(**PATIENT)
     await press(page, "Acknowledge")
-    assert "acknowledged" in await page.locator("h1").inner_text()
+    assert "acknowledged" in await page.locator(".trail").inner_text()
     assert (await watched.json("incidents/1"))["acknowledged_at"]
 
 
@@ -83,7 +83,7 @@ async def test_hostile_and_unbreakable_text_stays_text_and_fits_a_phone(watch, c
         }""")
 
     with_text = ["/", "/probes", f"/probes/{name}", f"/probes/{name}/evidence", "/coverage"]
-    with_text += ["/probes/job/evidence", "/incidents/1", f"/incidents?probe={text}"]
+    with_text += ["/probes/job/evidence", "/incidents/1", "/audit", f"/incidents?probe={text}"]
     for path in [*with_text, f"/probes?q={text}", "/incidents", "/runbooks", "/nothing"]:
         await page.goto(watched.url + path)
         assert await harm() == [0, False, 0], path

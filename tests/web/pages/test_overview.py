@@ -65,7 +65,7 @@ async def test_a_refused_reload_and_a_fault_that_a_person_found_are_shown(watch,
     text = (await watched.get("/")).text
     for words in ("The config on disk was refused", "1 open incident", "links are lost", "92 d"):
         assert words in text
-    assert "by a person, after living unseen for 92 d" in (await watched.get("/incidents/1")).text
+    assert "by a person. It went unnoticed for 92 d" in (await watched.get("/incidents/1")).text
 
 
 async def test_a_promise_without_a_detector_is_not_well_and_bounds_are_itemised(watch, home):
@@ -127,7 +127,9 @@ async def test_ten_thousand_failing_probes_make_small_pages_that_lose_none(watch
 async def test_probes_are_found_by_name_glob_label_reason_kind_and_state(watch, home, server):
     broken = {"name": "shop", "url": server(Answer(500)).url, "severity": "warning"}
     watched = await watch(home | {"labels": {"team": "Web"}}, broken, JOB)
-    await watched.showing("/probes", "1 failing 0 overdue 0 degraded 1 no verdict yet 1 passing")
+    await watched.showing(
+        "/probes", "1 failing 0 overdue 0 degraded 0 drifted 1 no verdict yet 1 passing"
+    )
     for query, names in {
         "": ["shop", "job", "home"],
         "q=HO": ["shop", "home"],

@@ -67,6 +67,8 @@ async def test_a_fault_is_recorded_on_a_phone_after_a_mistake(watch, phone):
         await phone.get_by_label(label).fill(text)
     await phone.locator("[name=layer]").select_option("model")
     await follow(phone, "button", "Record")
+    await phone.get_by_label("Your name").fill("Sam")
+    await follow(phone, "button", "Save and continue")
     await expect(phone.get_by_text("there is no probe 'hom'")).to_be_in_viewport()
     for label, text in typed.items():
         await expect(phone.get_by_label(label)).to_have_value(text)

@@ -27,7 +27,7 @@ def pictures(page):
     return [each for each in page.addresses("img", "src") if each.startswith("/runs/")]
 
 
-async def test_an_image_canary_keeps_the_picture_of_its_recovery_and_of_run_now(
+async def test_an_image_canary_keeps_the_picture_of_its_latest_pass_its_recovery_and_run_now(
     project, watch, server
 ):
     good, bad = providers.image("gemini", png()), providers.no_image("gemini", "I can't draw.")
@@ -43,6 +43,10 @@ async def test_an_image_canary_keeps_the_picture_of_its_recovery_and_of_run_now(
         recovered, unkept = await earlier.run(), await earlier.run()
     watched = await watch(probe)
     await watched.showing("/probes/home", "4 pass")
+    latest_pass = (await watched.json("probes/home"))["last_run"]
+    [picture] = pictures(await watched.get("/probes/home"))
+    assert picture.startswith(f"/runs/{latest_pass}/")
+    assert (await watched.http.get(picture)).content == png()
 
     assert f"/runs/{recovered.id}" in (await watched.get("/incidents/1")).addresses()
     for path in (f"/runs/{recovered.id}", (await run_now(watched))[1]):
@@ -51,8 +55,11 @@ async def test_an_image_canary_keeps_the_picture_of_its_recovery_and_of_run_now(
     assert "No image came back in this run" in (await watched.get(f"/runs/{refused.id}")).text
     after_the_refusal = replace(first, id=new_id(refused.started_at + 0.5))
     await watched.daemon.store.write(lambda c: runs.add(c, after_the_refusal))
-    nearest = (await watched.get(f"/runs/{after_the_refusal.id}")).addresses()
-    assert {f"/runs/{first.id}", f"/runs/{recovered.id}"} <= set(nearest)
+    assert (
+        f"/runs/{recovered.id}" in (await watched.get(f"/runs/{after_the_refusal.id}")).addresses()
+    )
+    nearest = (await watched.get(f"/runs/{unkept.id}")).addresses()
+    assert {f"/runs/{recovered.id}", f"/runs/{latest_pass}"} <= set(nearest)
     assert "were not kept" in (await watched.get(f"/runs/{unkept.id}")).text
 
 
@@ -92,9 +99,9 @@ async def test_an_acknowledgement_stays_in_the_story_after_a_new_reason(watch, s
     await run_now(watched)
     page, incident = await watched.get("/incidents/1"), await watched.json("incidents/1")
     assert (incident["acknowledged_at"], len(incident["acknowledgements"])) == (None, 1)
-    assert "until a later alert" in page.text
-    assert "which waits to be acknowledged" in page.text
-    assert "Acknowledged not yet" not in page.text
+    assert "Taken by No one. A new alert came after it was acknowledged." in page.briefing
+    assert page.text.index("A different failure raised") < page.text.index("Acknowledged the")
+    assert {f"/runs/{alert['run']}" for alert in incident["alerts"]} <= set(page.addresses())
 
 
 async def test_a_reopened_incident_keeps_what_changed_and_every_episode(project, watch, server):
@@ -110,7 +117,8 @@ async def test_a_reopened_incident_keeps_what_changed_and_every_episode(project,
     before, after = page.text.split("What changed before other episodes")
     assert "v0 → v2 " in before  # with which it reopened, and has stayed open since
     assert all(f"v0 → v{number} " in after for number in (1, *range(3, 13)))
-    assert page.html.count('data-label="Began"') == 12
+    assert "12 of 45 runs failed, in 12 separate episodes" in page.text
+    assert all(f"This is episode {number}." in page.text for number in range(3, 13))
 
 
 async def test_run_now_waits_for_a_run_that_is_under_way(watch, server):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from watcher.base.text import clip, counted
+from watcher.base.text import counted
 from watcher.model.reasons import Layer, Outcome
 from watcher.monitoring.changes import Change
 from watcher.monitoring.handling import acknowledging_resolves
@@ -92,12 +92,14 @@ class Briefing:
 
     @property
     def headline(self) -> str:
-        return reason_words(self.reason) if self.reason else "A person reported a fault"
+        return reason_words(self.reason) if self.reason else f"A person reported: {self.summary}"
 
     @property
     def summary(self) -> str:
-        is_kept_up_to_date = self.incident.drifts or not self.alert
-        return (self.incident if is_kept_up_to_date else self.alert or self.incident).summary
+        """What was wrong. A drift's summary is kept up to date, and covers all of its alerts."""
+        if self.alert and not self.incident.drifts:
+            return self.alert.summary
+        return self.incident.summary
 
     @property
     def latest_result(self) -> LatestResult | None:
@@ -187,9 +189,11 @@ class Briefing:
             return "Not known. Prometheus may have alerted someone without telling the watcher."
         if not (self.is_open and self.probe):
             return "No delivery of an alert was recorded."
-        if failure := self.snapshot.routes.warning(self.probe):
+        # A drift may be less severe than its probe, and then goes to other recipients.
+        probe = self.probe.model_copy(update={"severity": self.probe.severity_in(incident.layer)})
+        if failure := self.snapshot.routes.warning(probe):
             return f"No one yet, because {failure}."
-        if self.snapshot.routes.of(self.probe) is Route.NOTIFY:
+        if self.snapshot.routes.of(probe) is Route.NOTIFY:
             return "No one has been alerted yet."
         return "No one. No notification is set up for this probe."
 
@@ -204,10 +208,8 @@ class Briefing:
             return f"There is nothing to do. {how}"
         is_taken = self.incident.acknowledged_at is not None
         if not self.may_act:
-            whom = (
-                "the person who has it" if is_taken else "an operator for it, so that they take it"
-            )
-            return f"{clip(self.visitor.why_not, 100)} Tell {whom}."
+            advice = "Ask the person who has it." if is_taken else "Ask an operator to take it."
+            return f"{self.visitor.why_not} {advice}"
         if self.waits_for_acknowledgement:
             when = "closes this incident" if self.closes_at_once else "lets a good run close it"
             return (
@@ -216,7 +218,11 @@ class Briefing:
             )
         if is_taken and not self.is_mine:
             return f"Someone else has it. Ask them, or press Take over. {self._how_it_ends}"
-        first = self._remedy.capitalize() if is_taken else f"Press Acknowledge, then {self._remedy}"
+        first = (
+            f"You have it, so {self._remedy}"
+            if is_taken
+            else f"Press Acknowledge, then {self._remedy}"
+        )
         return f"{first}. {self._how_it_ends}"
 
     @property
@@ -227,8 +233,10 @@ class Briefing:
             return "find out whether the change was intended"
         if self.is_about_lost_data:
             return "find out why the data was lost"
+        if self.probe and self.probe.listens:
+            return "check the job where it runs (Run now does not start it)"
         if self.incident.layer is Layer.JOB:
-            return "check the job, and run it again if needed"
+            return "check the job or program that is being watched"
         if self.incident.intermittent:
             return "look for why it fails now and then"
         return "find the cause with the evidence and the runbook"

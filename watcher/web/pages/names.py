@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from watcher.monitoring.people import LONGEST_NAME
 from watcher.settings.access import Role
-from watcher.web.callers import caller_of, given_name
-from watcher.web.name_prompt import NAME_FIELD, NameNeeded
+from watcher.web.callers import given_name
+from watcher.web.name_prompt import NAME_FIELD, NameNeeded, is_asked_for_a_name
 from watcher.web.pages.rendering import page, redirect
 from watcher.web.routes import RoleRoute
 
@@ -36,13 +36,18 @@ async def ask_for_a_name(request: Request, error: Exception) -> Response:
     return _name_page(request, error)
 
 
-async def _change(request: Request) -> Response:
-    """`RoleRoute` takes the name out of this form and sets the cookie, as it does for any other."""
-    if caller_of(request).is_logged_in:
-        raise HTTPException(409, "your name comes from your login, so it cannot be changed here")
-    if request.method == "POST":
-        return redirect(request, "?done=name")
+async def _show(request: Request) -> Response:
     return _name_page(request, NameNeeded([]))
 
 
-ROUTES = [RoleRoute("/name", _change, Role.OPERATOR, methods=["GET", "POST"])]
+async def _change(request: Request) -> Response:
+    """`RoleRoute` takes the name out of this form and sets the cookie, as it does for any other."""
+    if not is_asked_for_a_name(request):
+        raise HTTPException(409, "only a browser that is not logged in can be given a name here")
+    return redirect(request, "?done=name")
+
+
+ROUTES = [
+    RoleRoute("/name", _show, Role.VIEWER),
+    RoleRoute("/name", _change, Role.OPERATOR, methods=["POST"]),
+]
