@@ -30,8 +30,11 @@ def filter_of(request: Request) -> LabelFilter:
 
 
 def remembered_filter(request: Request) -> LabelFilter:
-    """Return the filter in the browser's cookie, which does not apply to the API."""
-    if request.scope["path"].startswith("/api/"):
+    """Return the filter in the browser's cookie, which applies neither to the API nor to forms.
+
+    A form carries its page's filter in its query, since another tab may have changed the cookie.
+    """
+    if request.scope["path"].startswith("/api/") or request.method == "POST":
         return EVERY_PROBE
     try:
         return LabelFilter.parse([unquote(request.cookies.get(LABEL_COOKIE, ""))])

@@ -104,7 +104,12 @@ async def test_an_operator_with_labels_decides_only_for_their_team(meeting):
     chairs = await meeting.get("/review")
     log_in(meeting, "pay")
     others = {"review/items/no_data/assign", "review/actions/1/done"}
-    own = forms(await meeting.get("/review?label=team=pay")) | forms(await meeting.get("/review"))
+    own = forms(await meeting.get("/review?label=team=pay")) | forms(
+        await meeting.get("/review?label=")
+    )
+    await meeting.get(
+        "/review?label=team=pay"
+    )  # as in another tab, after the chair's page was made
     assert (f"{ITEM}/assign" in own, others & own.keys()) == (True, set())
     for path in others:
         assert (await send(meeting, chairs, path, text="x", owner="Ana")).status == 403
