@@ -6,13 +6,16 @@ from dataclasses import replace
 import pytest
 
 from tests.support.cms import cycle
-from tests.support.history import recorded
+from tests.support.history import recorded, saying
 from tests.support.people import ON_CALL
 from tests.support.servers import Answer
 from watcher.model.debt import Loss
-from watcher.model.reasons import Reason
+from watcher.model.evidence import Exchange, Reply, Request, Visit
+from watcher.model.reasons import Reached, Reason
 from watcher.monitoring.entries import NoteEntry
-from watcher.store import incidents, losses, page_queries
+from watcher.monitoring.incidents import Alert
+from watcher.store import incidents, losses, page_queries, states
+from watcher.web.pages.whereabouts import place_of_fault
 from watcher.web.pages.words import reason_words
 
 SEEN = ("shown", "news_count", "holder")
@@ -129,17 +132,56 @@ async def test_the_request_that_is_shown_is_that_of_the_step_that_failed(watch, 
     assert f"Request DELETE {cms.server.url}/things/3 " in await briefing(watched)
 
 
+@pytest.mark.parametrize(
+    ("reason", "message", "expected"),
+    [
+        ("expectation_failed", "read-back: $.n is 1 (expected 2)", "GET http://s/things"),
+        ("not_delivered", "hook got no webhook within 1 s of create", "POST http://s/things"),
+        (
+            "resurrected",
+            "it is back: read (GET http://s/things/3) shows it",
+            "GET http://s/things/3",
+        ),
+        ("data_lost", "the kept object is gone", None),
+    ],
+)
+def test_a_request_is_named_only_if_the_evidence_singles_it_out(reason, message, expected):
+    requests = {
+        "create": Request("POST", "http://s/things"),
+        "hook": Request("INBOX", "no webhook yet"),
+        "read-back": Request("GET", "http://s/things"),
+        "read": Request("GET", "http://s/things/3"),
+    }
+    visits = [
+        Visit(step, 0.0, (Exchange(request, 0.0, 0.0, Reached.ANSWERED, Reply()),))
+        for step, request in requests.items()
+    ]
+    alert = Alert(reason=reason, summary=message, run_id=None, opened_at=0.0)
+    place = place_of_fault(alert, saying(0.0, reason, message), visits, None, {})
+    assert (place and place.text) == expected
+
+
 async def test_only_the_losses_that_were_shown_are_accepted(watched):
     async def lose(marker, age):
         loss = Loss("data_lost", age, marker, 0.0, f"{marker} is gone")
         await watched.daemon.store.write(lambda c: losses.add(c, "home", loss))
 
+    def alert(connection):
+        run = saying(time.time(), "data_lost", "first is gone", probe="home")
+        probe, state = watched.daemon.config.probes["home"], states.get(connection, "home")
+        incidents.follow(connection, probe, run, state, time.time())
+
     await lose("first", 60.0)
+    await watched.daemon.store.write(alert)
+    page = await watched.get("/incidents/1")
+    assert "or the loss is accepted" in page.briefing
+    shown = page.hidden("losses")
     await lose("second", 120.0)
-    for path in ("/incidents/1/accept_loss", "/probes/home/accept_loss"):
-        page = await watched.post(path, losses="data_lost:first")
+    for path in ("/probes/home/accept_loss", "/incidents/1/accept_loss"):
+        page = await watched.post(path, **shown)
         assert (page.status, await watched.json("audit")) == (409, [])
-    await watched.post("/incidents/1/accept_loss", losses="data_lost:first data_lost:second")
+    assert "second is gone" in page.briefing
+    await watched.post("/incidents/1/accept_loss", **page.hidden("losses"))
     assert await watched.daemon.store.read(lambda c: losses.of_probe(c, "home")) == []
 
 

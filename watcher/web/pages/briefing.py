@@ -109,7 +109,7 @@ class Briefing:
             return None
         if state.outcome is Outcome.FAIL:
             if state.summary == self.summary and self.is_open:
-                return LatestResult("bad", "Still failing in the same way")
+                return LatestResult("bad", "Still failing")
             return LatestResult("bad", "Failing", state.summary)
         if state.outcome is Outcome.DEGRADED:
             return LatestResult("warn", "Degraded", state.summary)

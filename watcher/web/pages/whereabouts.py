@@ -19,6 +19,8 @@ from watcher.transports.servers.base import place_of
 from watcher.transports.settings import NO_TARGET, Target
 
 _BROWSER_ACTIONS = ("PAGE", "SEND", "READ")
+_ABOUT_A_WRITE = (Reason.DUPLICATED, Reason.NOT_DELIVERED)
+"""A read notices these, but the request to look into is the write that their message names."""
 
 
 class Place(NamedTuple):
@@ -40,24 +42,46 @@ def place_of_fault(
     if visit is None or isinstance(probe, HeartbeatProbe | LogProbe):
         return configured
     request = visit.own[-1].request
-    if request.method in ("CALL", "LIST"):
-        server = f" at {configured.text}" if configured else ""
-        return Place("MCP tool", (request.url if request.method == "CALL" else "the list") + server)
+    if request.method == "LIST" and configured:
+        return configured
+    if request.method == "CALL":
+        return Place("MCP tool", request.url + (f" at {configured.text}" if configured else ""))
     return _sent(request, visit.address)
 
 
 def _visit_at_fault(alert: Alert, run: Run, visits: Sequence[Visit]) -> Visit | None:
-    sent = [visit for visit in visits if visit.own and visit.own[-1].request.url]
-    stale = [visit for visit in sent if any(window.was_stale(visit) for window in run.windows)]
-    # A fault's message begins with the name of its step, and with its address if it has one.
-    labelled = [visit for visit in sent if visit.label and alert.summary.startswith(visit.label)]
-    named = [v for v in sent if v.step and re.match(rf"{re.escape(v.step)}[ :,']", alert.summary)]
-    if alert.reason == Reason.STALE_READ and stale:
-        return next((visit for visit in stale if visit in named), stale[0])
-    is_one_step = len({visit.step for visit in sent}) == 1
-    candidates = labelled or named or (sent if is_one_step else [v for v in sent if v.failure])
+    """Return the visit that an alert is about, or None if the evidence does not single one out."""
+    sent = [visit for visit in visits if visit.own and _has_an_address(visit.own[-1].request)]
+    message, is_one_step = alert.summary, len({visit.step for visit in sent}) == 1
+    # Most messages begin with the name of their step, and with its address if it has one.
+    labelled = [visit for visit in sent if visit.label and message.startswith(visit.label)]
+    named = [visit for visit in sent if _position_in(message, visit.step) == 0]
+    if alert.reason == Reason.STALE_READ:
+        stale = [v for v in sent if any(window.was_stale(v) for window in run.windows)]
+        if stale:
+            return next(
+                (visit for visit in stale if visit.step == (named or stale)[0].step), stale[0]
+            )
+    if alert.reason in _ABOUT_A_WRITE:
+        writes = (v for v in sent if v.own[-1].request.method != "GET")
+        positions = [(at, v) for v in writes if (at := _position_in(message, v.step)) is not None]
+        if positions:
+            return min(positions, key=lambda pair: pair[0])[1]
+    quoted = [v for v in sent if f"{v.own[-1].request.method} {v.own[-1].request.url})" in message]
+    others = sent if is_one_step else quoted or [visit for visit in sent if visit.failure]
+    candidates = labelled or named or others
     failed = (v for v in candidates if v.failure or (v.reply and not v.reply.ok))
     return next(failed, candidates[-1] if candidates else None)
+
+
+def _has_an_address(request: Request) -> bool:
+    """A look into the watcher's own inbox is recorded like a request, but goes nowhere."""
+    return bool(request.url) and request.method != "INBOX"
+
+
+def _position_in(message: str, step: str) -> int | None:
+    found = re.search(rf"(?<![\w-]){re.escape(step)}(?![\w-])", message) if step else None
+    return found.start() if found else None
 
 
 def _sent(request: Request, address: str | None) -> Place:
