@@ -54,6 +54,14 @@ class Series(NamedTuple):
     labels: Mapping[str, str] = {}
 
 
+class Place(NamedTuple):
+    """Where a fault was seen, for a person to read."""
+
+    label: str
+    """What kind of place it is, such as `Request` or `Log file`."""
+    text: str
+
+
 class Tokens(NamedTuple):
     """What one request to a model costs."""
 
@@ -114,6 +122,8 @@ class Kind(Generic[P, E]):
     """What a run adds to the kind's own series, from nothing but its record."""
 
     # For reports and pages.
+    place: Callable[[P, Mapping[str, Target]], Place] | None = None
+    """What a probe is aimed at, for a kind that has no steps to show it."""
     doubts: Callable[[P, JsonValue], Doubts] | None = None
     """For coverage, from its memory."""
     misses_jobs: bool = False

@@ -1,6 +1,7 @@
 """A daemon in this process, and its pages as a reader and a browser get them."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack, closing
 from html.parser import HTMLParser
 from urllib.parse import urljoin
@@ -11,7 +12,9 @@ from playwright.async_api import async_playwright
 
 from tests.support.chat import BROWSER
 from tests.support.programs import program
+from tests.support.runs import made_run
 from watcher.service.serve import running_daemon
+from watcher.store import incidents, states
 from watcher.store.connect import connect
 from watcher.web.access import Access
 from watcher.web.callers import NAME_COOKIE
@@ -87,6 +90,16 @@ class Watched:
         """The probe's page once a new run has ended."""
         asked = (await self.post(f"/probes/{probe}/run")).reply.url
         return await self.showing(asked, "The run that you asked for has ended")
+
+    async def fail_with(self, reason, name="home"):
+        """Raise a new alert for a made-up run. The probe must have an open incident."""
+
+        def follow(connection):
+            probe, state = self.daemon.config.probes[name], states.get(connection, name)
+            run = made_run(now := time.time(), reason, probe=name)
+            incidents.follow(connection, probe, run, state, now)
+
+        await self.daemon.store.write(follow)
 
     async def showing(self, path, words):
         async with asyncio.timeout(60):

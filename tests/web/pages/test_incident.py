@@ -14,7 +14,7 @@ from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.monitoring.entries import NoteEntry
 from watcher.monitoring.incidents import Alert
-from watcher.store import incidents, losses, page_queries, states
+from watcher.store import incidents, losses, page_queries
 from watcher.web.pages.whereabouts import place_of_fault
 from watcher.web.pages.words import reason_words
 
@@ -166,13 +166,8 @@ async def test_only_the_losses_that_were_shown_are_accepted(watched):
         loss = Loss("data_lost", age, marker, 0.0, f"{marker} is gone")
         await watched.daemon.store.write(lambda c: losses.add(c, "home", loss))
 
-    def alert(connection):
-        run = saying(time.time(), "data_lost", "first is gone", probe="home")
-        probe, state = watched.daemon.config.probes["home"], states.get(connection, "home")
-        incidents.follow(connection, probe, run, state, time.time())
-
     await lose("first", 60.0)
-    await watched.daemon.store.write(alert)
+    await watched.fail_with("data_lost")
     page = await watched.get("/incidents/1")
     assert "or the loss is accepted" in page.briefing
     shown = page.hidden("losses")

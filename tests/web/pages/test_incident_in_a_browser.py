@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.support.servers import Answer, delayed
+from tests.support.servers import Answer
 
 PHONE = {"viewport": {"width": 390, "height": 750}}
 PATIENT = {"timeout": 60_000}
@@ -43,19 +43,15 @@ async def test_the_first_screen_holds_every_fact_and_button_however_long_the_tex
 async def test_news_that_lands_just_before_a_click_is_not_acknowledged_and_a_lost_login_is_told(
     watch, server, browser
 ):
-    scripts = [delayed(0, Answer(500))]
-    targets = {"site": {"base_url": server(lambda seen: scripts[-1](seen)).url, "max_body": "1kB"}}
-    probe = {"url": "/", "target": "site", "expect": {"within": "1s"}}
-    watched = await watch(probe, targets=targets)
+    watched = await watch({"url": server(Answer(500)).url})
     await watched.showing("/", "1 open incident")
     page = await watched.tab(browser, **PHONE)
     await page.clock.install(time=0)
     await page.clock.pause_at(1000)
     await page.goto(f"{watched.url}/incidents/1")
 
-    async def news_lands(script, words):
-        scripts.append(script)
-        await watched.run_now()
+    async def news_lands(reason, words):
+        await watched.fail_with(reason)
         await page.evaluate("refresh()")
         await page.clock.run_for(1000)
         assert words in await page.inner_text("h1")
@@ -66,10 +62,10 @@ async def test_news_that_lands_just_before_a_click_is_not_acknowledged_and_a_los
             await page.get_by_role("button", name="Acknowledge").click()
         return (await watched.json("incidents/1"))["acknowledged_by"]
 
-    await news_lands(delayed(0, Answer(200, "x" * 2000)), "too large")
+    await news_lands("too_large", "too large")
     assert await acknowledge() is None
     await expect(page.get_by_text("the page was out of date")).to_be_in_viewport()
-    await news_lands(delayed(1.2, Answer()), "too slow")
+    await news_lands("too_slow", "too slow")
     await page.clock.run_for(6000)
     assert await acknowledge() == "Sam"
 

@@ -9,7 +9,7 @@ from watcher.kinds.chat_page.evidence import ChatEvidence
 from watcher.kinds.chat_page.judge import judge
 from watcher.kinds.chat_page.settings import ChatProbe
 from watcher.kinds.context import Context
-from watcher.kinds.kind import Kind
+from watcher.kinds.kind import Kind, Place
 from watcher.kinds.llm.defects import judge_sample
 from watcher.kinds.llm.reporting import measures, metrics, traits
 from watcher.kinds.llm.unrelated import doubts
@@ -53,6 +53,7 @@ KIND: Kind[ChatProbe, ChatEvidence] = Kind(
     metrics=metrics,
     paid_requests_a_day=ChatProbe.paid_requests_a_day,
     exhibits=_exhibits,
+    place=lambda probe, _: Place("Page", probe.url),
     wanted_media=lambda probe: probe.want.value if probe.want.is_media else None,
     pass_traits=Trait.ASKED,
     traits=traits,

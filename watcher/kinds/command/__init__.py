@@ -5,7 +5,7 @@ from watcher.kinds.command.evidence import CommandEvidence
 from watcher.kinds.command.judge import judge
 from watcher.kinds.command.observe import observe
 from watcher.kinds.command.settings import CommandProbe
-from watcher.kinds.kind import Kind
+from watcher.kinds.kind import Kind, Place
 
 KIND: Kind[CommandProbe, CommandEvidence] = Kind(
     settings=CommandProbe,
@@ -14,6 +14,7 @@ KIND: Kind[CommandProbe, CommandEvidence] = Kind(
     judge=judge,
     worst_case=lambda probe, _: probe.timeout * (1 + len(probe.controls.all())),
     degrades_itself=True,
+    place=lambda probe, _: Place("Command", " ".join(probe.command)),
     defects=defects,
     subjects=subjects,
     unobserved=unobserved,

@@ -8,14 +8,14 @@ from watcher.kinds.generation.judge import judge
 from watcher.kinds.generation.observe import observe, recheck
 from watcher.kinds.generation.replies import MOST_DOWNLOADS, GenerationEvidence
 from watcher.kinds.generation.settings import GenerationProbe
-from watcher.kinds.kind import Kind
+from watcher.kinds.kind import Kind, Place
 from watcher.kinds.llm.defects import judge_sample
 from watcher.kinds.llm.reporting import measures, metrics, traits
 from watcher.kinds.llm.unrelated import doubts
 from watcher.model.traits import Trait
 from watcher.transports.http.transport import HTTP
 from watcher.transports.mcp.transport import MCP
-from watcher.transports.settings import Target
+from watcher.transports.settings import NO_TARGET, Target
 
 
 def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
@@ -24,6 +24,11 @@ def worst_case(probe: GenerationProbe, targets: Mapping[str, Target]) -> float:
     deadlines = HTTP.deadlines(probe.carrier(targets))
     listing = MCP.deadlines(targets[probe.tools_from]) if probe.tools_from else 0
     return (probe.requests_in_a_run * requests * deadlines + listing) * probe.timeout
+
+
+def _place(probe: GenerationProbe, targets: Mapping[str, Target]) -> Place:
+    base_url = probe.base_url or targets.get(probe.target or "", NO_TARGET).base_url
+    return Place("Model", f"{probe.model} at {base_url or probe.api}")
 
 
 KIND = Kind(
@@ -45,6 +50,7 @@ KIND = Kind(
     paid_requests_a_day=GenerationProbe.paid_requests_a_day,
     exhibits=lambda evidence: [("Sent with the prompt", data, False) for data in evidence.inputs],
     wanted_media=lambda probe: probe.want.value if probe.want.is_media else None,
+    place=_place,
     pass_traits=Trait.ASKED,
     traits=traits,
 )

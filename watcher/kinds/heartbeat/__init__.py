@@ -9,7 +9,7 @@ from watcher.kinds.heartbeat.judge import judge
 from watcher.kinds.heartbeat.memory import HeartbeatEvidence, next_look
 from watcher.kinds.heartbeat.observe import observe
 from watcher.kinds.heartbeat.settings import HeartbeatProbe
-from watcher.kinds.kind import Kind
+from watcher.kinds.kind import Kind, Place
 from watcher.model.drift import Measure
 from watcher.model.reasons import Cause, Outcome
 from watcher.model.run import Run
@@ -34,6 +34,11 @@ def _measures(run: Run) -> Iterator[Measure]:
                 yield Measure("job duration", signal["seconds"], least=_A_PING, falls=falls)
 
 
+def _place(probe: HeartbeatProbe, _: object) -> Place:
+    signal = f"write {probe.file}" if probe.file else "ping the watcher"
+    return Place("Job", f"{probe.name} should {signal}. Its schedule is {probe.spoken_schedule}.")
+
+
 KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     settings=HeartbeatProbe,
     evidence=HeartbeatEvidence,
@@ -51,4 +56,5 @@ KIND: Kind[HeartbeatProbe, HeartbeatEvidence] = Kind(
     measures=_measures,
     signals=lambda evidence: (*evidence.heard.pings, *evidence.written),
     unmet_slots=_unmet_slots,
+    place=_place,
 )

@@ -1,6 +1,6 @@
 """`log`: read the new rows of a log or an export, and report those that should not be there."""
 
-from watcher.kinds.kind import Kind
+from watcher.kinds.kind import Kind, Place
 from watcher.kinds.log.defects import defects, judge_sample, made_up, unobserved
 from watcher.kinds.log.evidence import LogEvidence
 from watcher.kinds.log.judge import judge
@@ -19,4 +19,5 @@ KIND: Kind[LogProbe, LogEvidence] = Kind(
     made_up=made_up,
     own_seconds=None,
     misses_jobs=True,
+    place=lambda probe, _: Place("Log file", probe.file),
 )

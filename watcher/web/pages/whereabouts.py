@@ -2,13 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
-from watcher.kinds.chat_page.settings import ChatProbe
-from watcher.kinds.command.settings import CommandProbe
-from watcher.kinds.generation.settings import GenerationProbe
-from watcher.kinds.heartbeat.settings import HeartbeatProbe
-from watcher.kinds.log.settings import LogProbe
+from watcher.kinds.kind import Place
+from watcher.kinds.table import KINDS
 from watcher.model.evidence import Request, Visit
 from watcher.model.reasons import Reason
 from watcher.model.run import Run
@@ -23,12 +19,6 @@ _ABOUT_A_WRITE = (Reason.DUPLICATED, Reason.NOT_DELIVERED)
 """A read notices these, but the request to look into is the write that their message names."""
 
 
-class Place(NamedTuple):
-    label: str
-    """What kind of place it is, such as `Request` or `Log file`."""
-    text: str
-
-
 def place_of_fault(
     alert: Alert | None,
     run: Run | None,
@@ -39,7 +29,7 @@ def place_of_fault(
     """Return the request behind an alert if the evidence shows it, or else the probe's address."""
     configured = _configured(probe, targets) if probe else None
     visit = _visit_at_fault(alert, run, visits) if alert and run else None
-    if visit is None or isinstance(probe, HeartbeatProbe | LogProbe):
+    if visit is None:
         return configured
     request = visit.own[-1].request
     if request.method == "LIST" and configured:
@@ -99,19 +89,8 @@ def _sent(request: Request, address: str | None) -> Place:
 
 
 def _configured(probe: Probe, targets: Mapping[str, Target]) -> Place | None:
-    match probe:
-        case HeartbeatProbe():
-            signal = f"write {probe.file}" if probe.file else "ping the watcher"
-            return Place("Job", f"{probe.name} should {signal}: {probe.spoken_schedule}")
-        case LogProbe():
-            return Place("Log file", probe.file)
-        case CommandProbe():
-            return Place("Command", " ".join(probe.command))
-        case ChatProbe():
-            return Place("Page", probe.url)
-        case GenerationProbe():
-            base_url = probe.base_url or targets.get(probe.target or "", NO_TARGET).base_url
-            return Place("Model", f"{probe.model} at {base_url or probe.api}")
+    if own_place := KINDS[probe.kind].place:
+        return own_place(probe, targets)
     steps = [step for _, step in probe.all_steps()]
     target = targets.get((steps and steps[0].target) or probe.target or "", NO_TARGET)
     url = (getattr(steps[0], "url", None) or getattr(steps[0], "page", None)) if steps else None
