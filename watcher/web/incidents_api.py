@@ -114,14 +114,14 @@ def _unless_there_is_news(
 
 
 async def _note(request: Request) -> Response:
-    incident, by = await incident_to_act_on(request), actor_of(request)
     entry = valid_entry(backend_of(request), NoteEntry, await json_object(request))
+    incident, by = await incident_to_act_on(request), actor_of(request)
     return await _written(request, lambda c: incidents.note(c, incident.id, entry, by, time.time()))
 
 
 async def _correct(request: Request) -> Response:
-    incident, by = await incident_to_act_on(request), actor_of(request)
     entry = valid_entry(backend_of(request), CorrectionEntry, await json_object(request))
+    incident, by = await incident_to_act_on(request), actor_of(request)
     require_rights_over(request, entry.probe or incident.probe, entry.promise or incident.promise)
     return await _written(
         request, lambda c: incidents.correct(c, incident.id, entry, by, time.time())
