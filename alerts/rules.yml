@@ -1,5 +1,8 @@
 # Prometheus rules for watchers that are scraped as the job `watcher`.
 #
+# The watcher decides when an alert opens and closes, and these rules pass that on. They work out
+# for themselves only what a watcher cannot report when it is dead or has lost its database.
+#
 # Keep them in one group and in this order: later rules read what earlier ones record.
 # A dead watcher's series vanish, which would look like recovery and then page again. So a rule
 # that records a probe's fault keeps its own last result for as long as that watcher is away.
@@ -98,6 +101,7 @@ groups:
           runbook: &runbook_storefailing '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherstorefailing'
           runbook_url: *runbook_storefailing
 
+      # This reads the gauge itself, because a config can be refused while the database is away.
       - alert: WatcherReloadFailed
         expr: min without (fleet_replica) (watcher_config_last_reload_successful) == 0
         labels: {severity: warning}
@@ -108,8 +112,8 @@ groups:
           runbook: &runbook_reloadfailed '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherreloadfailed'
           runbook_url: *runbook_reloadfailed
 
-      # After downtime every deadline has passed, and each probe needs time for one run. A watcher
-      # that keeps restarting gets no such time, or it could stay blind for ever.
+      # After downtime, each probe gets time for one run before its `interrupted` incident alerts.
+      # A watcher that keeps restarting gets no such time, or it could stay blind for ever.
       - record: watcher:catching_up
         expr: |
           group by (job, instance, fleet_replica) (
@@ -150,100 +154,60 @@ groups:
             )
           )
 
-      # Leftovers. An incident in a layer that stops a delete already tells of them.
+      # Conditions are the watcher's other alerts, such as overdue probes and leftover objects.
 
-      - record: watcher:leftovers
+      # These are the replicas whose list of open conditions is up to date.
+      - record: watcher:evaluating
+        expr: |
+          group by (job, instance, fleet_replica) (watcher_conditions_healthy == 1)
+          unless on (job, instance, fleet_replica) watcher_store_healthy == 0
+
+      # This also fires for a watcher that is too old to export its conditions. The wait is for a
+      # watcher that has just started. A failing database has its own alert.
+      - alert: WatcherConditionsStalled
+        expr: |
+          group without (fleet_replica) (
+            up{job="watcher"} and on (job, instance, fleet_replica) watcher_build_info
+            unless on (job, instance, fleet_replica) (watcher:evaluating or watcher_store_healthy == 0)
+          )
+          or on (job, instance) (
+            group without (alertname, alertstate, severity) (
+              ALERTS{alertname="WatcherConditionsStalled", alertstate="firing"}
+            )
+            and on (job, instance) watcher:unavailable
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The watcher answers, but has stopped checking for overdue probes and other conditions.
+          description: "{{ $labels.instance }} has not evaluated its own alerts for over 5 minutes, or is older than these rules."
+          page: '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/'
+          runbook: &runbook_conditionsstalled '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherconditionsstalled'
+          runbook_url: *runbook_conditionsstalled
+
+      - record: watcher:open_conditions
+        expr: watcher_condition_open and on (job, instance, fleet_replica) watcher:evaluating
+
+      # Muting holds back a new alert. A probe that is removed loses its `kind` and its own labels,
+      # which must not raise a second alert. An alert that is firing keeps firing for as long as the
+      # watcher lists it, or while no replica has a list that is up to date.
+      - record: watcher:condition_alert
         expr: |
           max without (fleet_replica) (
-            (
-              max without (severity) (watcher_probe_info)
-                * on (job, instance, fleet_replica, probe) group_left () (watcher_leftovers > 0)
-              or on (job, instance, fleet_replica, probe) watcher_leftovers > 0
-            )
-            unless on (job, instance, fleet_replica, probe) (
-              watcher_probe_muted == 1 unless on (job, instance, probe)
-                ALERTS{alertname="WatcherLeftovers", alertstate="firing"}
-            )
-          )
-          unless on (job, instance, probe) (
-            watcher_incident_open{layer=~"service|network|access|quota"}
-            unless on (job, instance, probe) ALERTS{alertname="WatcherLeftovers", alertstate="firing"}
-          )
-          or (watcher:leftovers and on (job, instance) watcher:unavailable)
-
-      # Overdue probes
-
-      # Measured at the scrape, since a verdict may have come after it.
-      - record: watcher:probe_overdue
-        expr: |
-          max without (fleet_replica) (
-            watcher_probe_info
-            and on (job, instance, fleet_replica, probe) (
-              timestamp(watcher_probe_deadline_timestamp_seconds)
-                > watcher_probe_deadline_timestamp_seconds
-              unless on (job, instance, fleet_replica, probe) (
-                watcher_probe_muted == 1 unless on (job, instance, probe) watcher:probe_overdue
-              )
-              unless (
-                watcher_probe_deadline_timestamp_seconds
-                and on (job, instance, fleet_replica) watcher:catching_up
-                unless on (job, instance, probe) watcher:probe_overdue
-              )
-            )
-          )
-          or (watcher:probe_overdue and on (job, instance) watcher:unavailable)
-
-      # Degraded runs. The counters go back to a probe's first run, so even a slow drift shows.
-
-      - record: watcher:runs:increase1d
-        expr: increase(watcher_runs_total{outcome!="fail"}[1d])
-
-      - record: watcher:degraded_share:1d
-        expr: |
-          sum without (outcome) (watcher:runs:increase1d{outcome="degraded"} >= 3)
-          / sum without (outcome) (watcher:runs:increase1d)
-
-      - record: watcher:degraded_share:earlier
-        expr: |
-          sum without (outcome) (watcher_runs_total{outcome="degraded"} - watcher:runs:increase1d)
-          / clamp_min(sum without (outcome) (watcher_runs_total - watcher:runs:increase1d), 1)
-
-      # A probe that is always degraded stops rising after a day. Just before that, its time counts.
-      - record: watcher:degraded_rising
-        expr: |
-          max without (fleet_replica) (
-            max without (severity) (watcher_probe_info)
-              * on (job, instance, fleet_replica, probe) group_left ()
-              (
-                (watcher:degraded_share:1d > 0.1) > 2 * watcher:degraded_share:earlier
-                or watcher_probe_degraded_seconds >= bool 23 * 3600 == 1
-              )
-            unless on (job, instance, fleet_replica, probe) (
-              watcher_probe_muted == 1 unless on (job, instance, probe)
-                ALERTS{alertname="WatcherDegradedRising", alertstate="firing"}
+            watcher:open_conditions
+            unless on (job, instance, fleet_replica, probe) watcher_probe_muted == 1
+            unless (
+              watcher:open_conditions{kind=""}
+              and on (job, instance, probe, watcher_alert) watcher:condition_alert{kind!=""}
             )
           )
           or (
-            watcher:degraded_rising and on (job, instance) watcher:unavailable
-            and on (job, instance, probe) ALERTS{alertname="WatcherDegradedRising", alertstate="firing"}
+            watcher:condition_alert
+            and on (job, instance, watcher_condition, probe, promise, watcher_alert) watcher:open_conditions
           )
-
-      # Like an incident's alert, each of those three gets a `watcher_alert` from when it began.
-
-      - record: watcher:condition
-        expr: |
-          group by (job, instance, probe, condition) (
-            label_replace(watcher:leftovers, "condition", "leftovers", "", "")
-            or label_replace(watcher:probe_overdue, "condition", "overdue", "", "")
-            or label_replace(watcher:degraded_rising, "condition", "degraded", "", "")
-          )
-
-      - record: watcher:named_condition
-        expr: |
-          watcher:named_condition and ignoring (watcher_alert) watcher:condition
-          or ignoring (watcher_alert) label_join(
-            count_values without () ("watcher_alert", floor(watcher:condition * time())),
-            "watcher_alert", ".", "condition", "watcher_alert"
+          or (
+            watcher:condition_alert and on (job, instance) (up{job="watcher"} or watcher:known)
+            unless on (job, instance) watcher:evaluating
           )
 
       # Muted probes. In a fleet, every replica must say so.
@@ -260,7 +224,7 @@ groups:
       # and comes before it in this file, so that the news of a recovery is never inhibited.
       - alert: WatcherMuted
         expr: |
-          group by (job, instance, probe, watcher_alert) (watcher:incident or watcher:named_condition)
+          group by (job, instance, probe, watcher_alert) (watcher:incident or watcher:condition_alert)
           and on (job, instance, probe) watcher:muted
         labels: {severity: info}
         annotations:
@@ -270,7 +234,7 @@ groups:
           runbook: &runbook_muted '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watchermuted'
           runbook_url: *runbook_muted
 
-      # Alerts about probes. The watcher has decided what is an incident, so those have no `for`.
+      # Alerts about probes. The watcher has done any waiting, so these have no `for`.
 
       - alert: WatcherStaleRead
         expr: watcher:incident{reason="stale_read", layer!="unknown"}
@@ -322,13 +286,8 @@ groups:
           runbook: &runbook_drift '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherdrift'
           runbook_url: *runbook_drift
 
-      # The wait is for the watcher's own retries.
       - alert: WatcherLeftovers
-        expr: |
-          watcher:leftovers * on (job, instance, probe) group_left (watcher_alert)
-            watcher:named_condition{condition="leftovers"}
-        for: 15m
-        labels: {severity: warning}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherLeftovers"})
         annotations:
           summary: Test objects may be left on a target.
           description: "{{ $labels.probe }} could not remove {{ $value }} of its objects."
@@ -337,9 +296,7 @@ groups:
           runbook_url: *runbook_leftovers
 
       - alert: WatcherProbeOverdue
-        expr: |
-          watcher:probe_overdue * on (job, instance, probe) group_left (watcher_alert)
-            watcher:named_condition{condition="overdue"}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherProbeOverdue"})
         annotations:
           summary: A probe has stopped giving verdicts.
           description: "{{ $labels.probe }} is past its deadline, so its last verdict is out of date."
@@ -348,11 +305,7 @@ groups:
           runbook_url: *runbook_probeoverdue
 
       - alert: WatcherDegradedRising
-        expr: |
-          watcher:degraded_rising * on (job, instance, probe) group_left (watcher_alert)
-            watcher:named_condition{condition="degraded"}
-        for: 30m
-        labels: {severity: warning}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherDegradedRising"})
         annotations:
           summary: All runs, or a rising share, are right only after a repair, a retry or a wait.
           description: "{{ $value | humanizePercentage }} of {{ $labels.probe }}'s good runs in a day were degraded."
@@ -362,41 +315,8 @@ groups:
 
       # Promises and the review
 
-      # Without `state`, so that going from one bad state to another is not a second alert.
-      # `blind` is no news while another alert says that one of its own probes cannot see, and
-      # neither is `muted` under a silence that ends within a day.
-      - record: watcher:promise_uncovered
-        expr: |
-          max without (fleet_replica, state) (
-            watcher_promise_state{tolerance="never", state!="covered"} == 1
-            unless (
-              (
-                watcher_promise_state{state="blind"}
-                and on (job, instance, promise) (
-                  watcher_promise_blind_probe and on (job, instance, probe) (
-                    watcher:incident{layer="probe", severity!="info"}
-                    or watcher:probe_overdue{severity!="info"}
-                  )
-                  or watcher_promise_state and on (job, instance) watcher:unavailable
-                )
-                or watcher_promise_state{state="muted"}
-                and on (job, instance, fleet_replica, promise)
-                  watcher_promise_silenced_until_timestamp_seconds <= time() + 86400
-              )
-              unless on (job, instance, promise)
-                ALERTS{alertname="WatcherPromiseUncovered", alertstate="firing"}
-            )
-          )
-          or (
-            watcher:promise_uncovered and on (job, instance) watcher:unavailable
-            and on (job, instance, promise) ALERTS{alertname="WatcherPromiseUncovered", alertstate="firing"}
-          )
-
-      # The wait is for a changed probe's first pass and self-test, and for catching up.
       - alert: WatcherPromiseUncovered
-        expr: watcher:promise_uncovered
-        for: 1h
-        labels: {severity: warning}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherPromiseUncovered"})
         annotations:
           summary: Something that must never happen could happen unseen.
           description: "The promise {{ $labels.promise }} has not been covered for an hour."
@@ -404,23 +324,8 @@ groups:
           runbook: &runbook_promiseuncovered '{{ or $externalLabels.watcher_url (print "http://" $labels.instance) }}/runbooks#watcherpromiseuncovered'
           runbook_url: *runbook_promiseuncovered
 
-      - record: watcher:review_overdue
-        expr: |
-          group without (fleet_replica) (
-            timestamp(watcher_review_deadline_timestamp_seconds)
-              > watcher_review_deadline_timestamp_seconds
-            unless on (job, instance, fleet_replica) watcher_store_healthy == 0
-          )
-          or (
-            watcher:review_overdue and on (job, instance) watcher:unavailable
-            and on (job, instance) ALERTS{alertname="WatcherReviewOverdue", alertstate="firing"}
-          )
-
-      # The wait is for a watcher that has just come back to write the review that it missed.
       - alert: WatcherReviewOverdue
-        expr: watcher:review_overdue
-        for: 15m
-        labels: {severity: warning}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherReviewOverdue"})
         annotations:
           summary: The scheduled review has not been delivered.
           description: "{{ $labels.instance }} is past the deadline of its review."
@@ -431,9 +336,7 @@ groups:
       # The paths to on-call
 
       - alert: WatcherDeadmanFailing
-        expr: max without (fleet_replica) (watcher_deadman_successful) == 0
-        for: 15m
-        labels: {severity: warning}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherDeadmanFailing"})
         annotations:
           summary: The deadman does not count the watcher's pings.
           description: "If {{ $labels.instance }} died, its deadman might tell no one."
@@ -442,9 +345,7 @@ groups:
           runbook_url: *runbook_deadmanfailing
 
       - alert: WatcherNotificationsFailing
-        expr: max without (fleet_replica) (watcher_notifications_refused) > 0
-        for: 15m
-        labels: {severity: warning}
+        expr: max without (watcher_condition) (watcher:condition_alert{watcher_condition="WatcherNotificationsFailing"})
         annotations:
           summary: A recipient of direct notifications does not take them.
           description: "{{ $labels.instance }} has failed to deliver notifications for 15 minutes."

@@ -55,7 +55,7 @@ class Topic:
     closed_at: float | None
     acknowledged: bool = False
     past: bool = False
-    """It closed before its incident was reopened, so that it is news only where it is open."""
+    """It predates a reopening of its incident, or `notify`, so it is news only where it is open."""
     inherited: bool = False
     """A daemon that has died may have opened it, so only the pagers are told, and only its end."""
     reopen_every: float | None = None
@@ -100,6 +100,7 @@ def topic_of(alert: OwnAlert) -> Topic:
         severity=condition.severity,
         opened_at=alert.opened_at,
         closed_at=alert.closed_at,
+        past=not condition.has_recipients,
         about=alert,
     )
 

@@ -18,6 +18,7 @@ from watcher.kinds.table import KINDS
 from watcher.model.reasons import Cause, Layer, Outcome
 from watcher.monitoring.incidents import DETECTION_EDGES, Incident
 from watcher.monitoring.messages import changes_in_brief
+from watcher.monitoring.promises import Tolerance
 from watcher.monitoring.state import (
     ANSWER_EDGES,
     FIRST_TOKEN_EDGES,
@@ -67,6 +68,8 @@ FAMILIES = {
         "The share of runs with a fault that returns.",
     ),
     "incident_info": ("gauge", "What changed before an open incident, and what has drifted."),
+    "condition_open": ("gauge", "Above 0 for each open alert that is not about an incident."),
+    "conditions_healthy": ("gauge", "0 while the daemon is not evaluating those alerts."),
     "drift_ratio": ("gauge", "A series' latest runs, divided by its usual value."),
     "mark_timestamp_seconds": ("gauge", "When one of the latest marks was set."),
     "pings_refused": ("counter", "Pings refused for coming too fast, since this daemon started."),
@@ -99,6 +102,11 @@ _NAMES = {
     name: f"watcher_{name}_total" if type_ == "counter" else f"watcher_{name}"
     for name, (type_, _) in FAMILIES.items()
 }
+_ALERT_ID_PREFIXES = {
+    "WatcherLeftovers": "leftovers",
+    "WatcherProbeOverdue": "overdue",
+    "WatcherDegradedRising": "degraded",
+}
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _END = b"# EOF\n"
 
@@ -130,6 +138,7 @@ class Exposition:
     def _pieces(self, snapshot: Snapshot, encode: Encode) -> Iterator[bytes]:
         own = _Lines(snapshot)
         own.incidents()
+        own.conditions()
         own.daemon()
         rest = own.by_family()
         for family, kept in self._kept.items():
@@ -277,6 +286,23 @@ class _Lines:
         if incident.intermittent:
             share = incident.history.failures / incident.history.runs
             self._add("incident_intermittent_ratio", share, **about)
+
+    def conditions(self) -> None:
+        """Add the watcher's own alerts, each with the labels that its Prometheus alert carries."""
+        for alert in self._snapshot.own_alerts:
+            condition = alert.condition
+            labels: dict[str, str] = {"severity": condition.severity}
+            if condition.probe:
+                if probe := self._snapshot.config.probes.get(condition.probe):
+                    follows_the_probe = condition.rule == "WatcherProbeOverdue"
+                    labels = _labels_of(probe) | ({} if follows_the_probe else labels)
+                alert_id = f"{_ALERT_ID_PREFIXES[condition.rule]}.{int(alert.since)}"
+                labels |= {"probe": condition.probe, "watcher_alert": alert_id}
+            elif condition.rule == "WatcherPromiseUncovered":
+                labels |= {"promise": condition.subject, "tolerance": Tolerance.NEVER}
+            labels["watcher_condition"] = condition.rule
+            self._add("condition_open", condition.value, **labels)
+        self._add("conditions_healthy", int(self._snapshot.own_alerts_current))
 
     def daemon(self) -> None:
         snapshot = self._snapshot

@@ -8,6 +8,7 @@ from watcher.config.loaded import Config
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Muting
+from watcher.monitoring.own_alerts import OwnAlert
 from watcher.monitoring.promises import Proof
 from watcher.monitoring.state import Histogram, ProbeState
 from watcher.reports.coverage import Coverage, coverage
@@ -41,6 +42,12 @@ class Snapshot:
     failing_recipients: Sequence[str]
     """Each one's service, and why."""
     deadman_trouble: str | None
+    deadman_counted: bool = False
+    """Whether the deadman counted the last ping. Before the first, there is no trouble either."""
+    own_alerts: Sequence[OwnAlert] = ()
+    """The open alerts that are about anything other than an incident."""
+    own_alerts_current: bool = False
+    """Whether those have been evaluated lately. If not, an empty list is no good news."""
     scraped_at: float
     failing_keys: frozenset[str] = frozenset()
     """The keys of the recipients whose latest delivery failed, at any replica."""

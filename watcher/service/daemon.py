@@ -78,7 +78,7 @@ class Daemon:
         self._notifier = Notifier(stored, self._cache.muting, lambda: runner.stopping)
         self._store_alarm = StoreAlarm(self.store)
         self._alarm = Notifier(self._store_alarm, self._cache.muting, lambda: runner.stopping)
-        self._own_alerts = OwnAlerts(self.store, self._uptime, self.snapshot)
+        self._own_alerts = OwnAlerts(self.store, self._uptime, self.snapshot, self.refresh)
         self._tester = SelfTester(self.store, self._recorder, self._cache)
         self._reviewer = Reviewer(self.store)
         self._pruner = Pruner(self.store)
@@ -102,6 +102,7 @@ class Daemon:
             await self._adopt(self.config, restarted=True)
             # Before the first scrape, in which a missing series would look like a recovery.
             await self._cache.refresh()
+            await self._own_alerts.load()
             await self._sweeper.tick(self.config)
             if self._worker:
                 await self._worker.start()
@@ -111,7 +112,7 @@ class Daemon:
             self.tasks.repeat(0.5, lambda: self._notifier.tick(self.config))
             self.tasks.repeat(ATTEND_EVERY, lambda: self._store_alarm.attend(self.config))
             self.tasks.repeat(1, lambda: self._alarm.tick(self.config))
-            self.tasks.repeat(1, lambda: self._own_alerts.tick(self.config))
+            self.tasks.repeat(1, self._own_alerts.tick)
             self.tasks.repeat(0.5, lambda: self._deadman.tick(self.config))
             self.tasks.repeat(1, lambda: self._tester.tick(self.config))
             self.tasks.repeat(1, lambda: self._reviewer.tick(self.config))
@@ -230,6 +231,9 @@ class Daemon:
             notification_failures=self._notifier.failures,
             failing_recipients=[f"{who.service}: {why}" for who, why in failing.items()],
             deadman_trouble=self._deadman.trouble,
+            deadman_counted=self._deadman.counted,
+            own_alerts=self._own_alerts.open,
+            own_alerts_current=self._own_alerts.is_current(now),
             scraped_at=self._cache.scraped_at,
             failing_keys=self._cache.failing_keys,
             pings_refused=dict(self.limiter.refused),

@@ -28,6 +28,8 @@ class DeadmanPinger:
     def __init__(self, network: Network, snapshot: Callable[[], Snapshot]) -> None:
         self.trouble: str | None = None
         """Why the last ping that was sent failed or was not counted. It has no part of the URL."""
+        self.counted = False
+        """Whether the last ping that was sent was counted. It is False until one has been sent."""
         self._network, self._snapshot = network, snapshot
         self._deadman: Deadman | None = None
         self._next = 0.0
@@ -36,7 +38,7 @@ class DeadmanPinger:
     async def tick(self, config: Config) -> None:
         deadman = config.shared.deadman
         if deadman != self._deadman:
-            self._deadman, self._next, self.trouble = deadman, 0.0, None
+            self._deadman, self._next, self.trouble, self.counted = deadman, 0.0, None, False
         if deadman is None or time.monotonic() < self._next:
             return
         wait = min(_RETRY, deadman.every)
@@ -45,6 +47,7 @@ class DeadmanPinger:
         else:
             visit = await self._ping(deadman)
             self.trouble = _trouble_in(visit)
+            self.counted = self.trouble is None
             self._log(self.trouble)
             # To ask again sooner would mend no refusal, and would keep a rate limit in force.
             if not visit.failure and visit.replies[-1].status < 500:

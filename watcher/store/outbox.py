@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from watcher.monitoring.notices import Delivery, Notice, Outbox, Told, Topic, topic_of, topics_of
 from watcher.monitoring.own_alerts import OwnAlert
@@ -14,6 +14,7 @@ from watcher.store.tables import deliveries, horizons, incidents, own_alerts
 
 _JSON = TypeAdapter(OwnAlert)
 _OWN, _DELIVERIES = select(own_alerts), select(deliveries)
+_DEADMAN = "deadman counted"
 _FAILING = "failing recipient "
 _FAILING_NAMES = select(horizons.c.name).where(horizons.c.name.startswith(_FAILING))
 
@@ -21,7 +22,8 @@ _FAILING_NAMES = select(horizons.c.name).where(horizons.c.name.startswith(_FAILI
 def read(connection: Connection) -> Outbox:
     found = reversed(stored.where(connection, stored.ANNOUNCING))
     topics = [topic for incident in found for topic in topics_of(incident)]
-    topics += [topic_of(each) for each in own(connection).values() if each.opened_at is not None]
+    opened = [each for each in own(connection).values() if each.opened_at is not None]
+    topics += [topic_of(each) for each in opened if each.condition.has_recipients or each.closed_at]
     rows = connection.execute(_DELIVERIES) if topics else ()
     told = {(r.topic, r.recipient): Delivery(Told(r.told), r.at, r.opening) for r in rows}
     return Outbox(topics, told)
@@ -32,11 +34,21 @@ def own(connection: Connection) -> dict[str, OwnAlert]:
 
 
 def put_own(connection: Connection, changes: Mapping[str, OwnAlert | None]) -> None:
-    for name, alert in changes.items():
-        connection.execute(delete(own_alerts).filter_by(name=name))
-        if alert:
-            row = {"name": name, "alert": _JSON.dump_json(alert).decode()}
-            connection.execute(insert(own_alerts), row)
+    if changes:
+        by_name = delete(own_alerts).where(own_alerts.c.name == bindparam("changed"))
+        connection.execute(by_name, [{"changed": name} for name in changes])
+    if rows := [{"name": n, "alert": _JSON.dump_json(a).decode()} for n, a in changes.items() if a]:
+        connection.execute(insert(own_alerts), rows)
+
+
+def note_deadman_counted(connection: Connection, now: float) -> None:
+    connection.execute(delete(horizons).filter_by(name=_DEADMAN))
+    connection.execute(insert(horizons).values(name=_DEADMAN, at=now))
+
+
+def deadman_counted_at(connection: Connection) -> float:
+    """Return when a replica last noted that the deadman counts its pings, or 0."""
+    return connection.scalar(select(horizons.c.at).filter_by(name=_DEADMAN)) or 0.0
 
 
 def mark_delivered(
