@@ -53,7 +53,8 @@ receivers:
       # route that matches its `instance`. A fleet needs one, at its shared address.
       - url: http://127.0.0.1:9810/api/v1/alertmanager
         send_resolved: false
-        # With WATCHER_TOKEN set:
+        # If the watcher asks for a token, uncomment the next setting. With an `access` block
+        # (docs/access.md), use a token with the role `metrics`, and not WATCHER_TOKEN.
         # http_config: {authorization: {credentials_file: /etc/prometheus/watcher-token}}
 
   - name: reminders

@@ -11,10 +11,12 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 0x27}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 stale _x26}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 stale _x26}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1x2 stale _x26}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ 1 1 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x11 0x7 1x10}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x11 stale _x7 1x10}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1x11 stale _x7 1x10}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1x11 stale _x7 1x10}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ _ 1x9 stale _x7 1x4 stale}
     alert_rule_test:
@@ -86,8 +88,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1 0x10}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1 0x10}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1 stale}
     promql_expr_test:
       - eval_time: 10m
         expr: *alerts
@@ -99,18 +103,22 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical", team="web"}', values: 1}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
       - {series: 'up{job="watcher", instance="b"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="b"}', values: 1}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="b"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="b", probe="p", severity="critical", team="web"}', values: 1}
       - {series: 'watcher_incident_open{job="watcher", instance="b", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
     promql_expr_test:
@@ -127,6 +135,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1}
     alert_rule_test:
@@ -147,8 +156,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ 1 1}
       - {series: 'watcher_probe_muted{job="watcher", instance="f", fleet_replica="x", probe="p"}', values: 0 1 0}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ _ 1}
@@ -165,12 +176,14 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 0x3}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x2 stale}
       - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1x2 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x6}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x6}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1x6}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1x6}
       - {series: 'watcher_store_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 0x6}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="y", probe="p"}', values: 0x6}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="y", watcher_condition="WatcherProbeOverdue", probe="p", kind="http", team="web", severity="critical", watcher_alert="overdue.180"}', values: 1x6}
     alert_rule_test:
       - eval_time: 0m
         alertname: WatcherStoreFailing
@@ -200,12 +213,14 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1x2}
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x2}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1x2}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="x", probe="p"}', values: 30x2}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: _ 1 1}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1x2}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="y", probe="p"}', values: 30x2}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: _ 1 1}
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="f", fleet_replica="x"}', values: 0x2}
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="f", fleet_replica="y"}', values: -9000x2}
     promql_expr_test:
@@ -213,47 +228,47 @@ tests:
       - eval_time: 1m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="f"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="f"}', value: 1}
 
   - name: A fleet that was down has time to catch up
     interval: 1m
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 0x4 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: _x5 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: _x5 1x20}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: _x5 1x20}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="x", probe="p"}', values: _x5 0x20}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="x", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: _x5 1x20}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 0x4 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: _x5 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: _x5 1x20}
       - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: _x5 1x20}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="y", probe="p"}', values: _x5 0x20}
+      - {series: 'watcher_incident_open{job="watcher", instance="f", fleet_replica="y", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: _x5 1x20}
     promql_expr_test:
       - {eval_time: 13m, expr: *alerts, exp_samples: []}
       - eval_time: 15m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="f"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="f"}', value: 1}
 
   - name: Every other alert is one too, with both replicas, one and none
     interval: 1m
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x65 0x30}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x65 stale}
-      - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="x", probe="p", severity="critical", team="web"}', values: 1x65 stale}
-      - {series: 'watcher_leftovers{job="watcher", instance="f", fleet_replica="x", probe="p"}', values: 1x65 stale}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="x", probe="p"}', values: 0x65 stale}
-      - {series: 'watcher_runs_total{job="watcher", instance="f", fleet_replica="x", probe="p", outcome="pass"}', values: 5000+3x65 stale}
-      - {series: 'watcher_runs_total{job="watcher", instance="f", fleet_replica="x", probe="p", outcome="degraded"}', values: 10+1x65 stale}
-      - {series: 'watcher_promise_state{job="watcher", instance="f", fleet_replica="x", promise="gone", tolerance="never", state="unproven"}', values: 1x65 stale}
-      - {series: 'watcher_review_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="x"}', values: 0x65 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x65 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="x", watcher_condition="WatcherLeftovers", probe="p", kind="http", team="web", severity="warning", watcher_alert="leftovers.180"}', values: 1x65 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="x", watcher_condition="WatcherProbeOverdue", probe="p", kind="http", team="web", severity="critical", watcher_alert="overdue.180"}', values: 1x65 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="x", watcher_condition="WatcherDegradedRising", probe="p", kind="http", team="web", severity="warning", watcher_alert="degraded.180"}', values: 1x65 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="x", watcher_condition="WatcherPromiseUncovered", promise="gone", tolerance="never", severity="warning"}', values: 1x65 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="x", watcher_condition="WatcherReviewOverdue", severity="warning"}', values: 1x65 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x67 0x30}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x67 stale}
-      - {series: 'watcher_probe_info{job="watcher", instance="f", fleet_replica="y", probe="p", severity="critical", team="web"}', values: 1x67 stale}
-      - {series: 'watcher_leftovers{job="watcher", instance="f", fleet_replica="y", probe="p"}', values: 1x67 stale}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="y", probe="p"}', values: 0x67 stale}
-      - {series: 'watcher_runs_total{job="watcher", instance="f", fleet_replica="y", probe="p", outcome="pass"}', values: 5000+3x67 stale}
-      - {series: 'watcher_runs_total{job="watcher", instance="f", fleet_replica="y", probe="p", outcome="degraded"}', values: 10+1x67 stale}
-      - {series: 'watcher_promise_state{job="watcher", instance="f", fleet_replica="y", promise="gone", tolerance="never", state="unproven"}', values: 1x67 stale}
-      - {series: 'watcher_review_deadline_timestamp_seconds{job="watcher", instance="f", fleet_replica="y"}', values: 0x67 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1x67 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="y", watcher_condition="WatcherLeftovers", probe="p", kind="http", team="web", severity="warning", watcher_alert="leftovers.180"}', values: 1x67 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="y", watcher_condition="WatcherProbeOverdue", probe="p", kind="http", team="web", severity="critical", watcher_alert="overdue.180"}', values: 1x67 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="y", watcher_condition="WatcherDegradedRising", probe="p", kind="http", team="web", severity="warning", watcher_alert="degraded.180"}', values: 1x67 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="y", watcher_condition="WatcherPromiseUncovered", promise="gone", tolerance="never", severity="warning"}', values: 1x67 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="f", fleet_replica="y", watcher_condition="WatcherReviewOverdue", severity="warning"}', values: 1x67 stale}
     promql_expr_test:
       - eval_time: 65m
         expr: *alerts

@@ -11,6 +11,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1x20}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="1"}', values: 1x3 stale}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="server_error", layer="service", severity="critical", watcher_alert="2"}', values: _ _ 1x4}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0 1x4 0}
@@ -47,10 +48,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1x40}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x40}
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical"}', values: 1x40}
-      - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 1x40}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: -1x40}
-      - {series: 'watcher_probe_degraded_seconds{job="watcher", instance="a", probe="p"}', values: 90000x40}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1x40}
+      - {series: 'watcher_condition_open{job="watcher", instance="a", watcher_condition="WatcherLeftovers", probe="p", kind="http", team="web", severity="warning", watcher_alert="leftovers.180"}', values: 1x40}
+      - {series: 'watcher_condition_open{job="watcher", instance="a", watcher_condition="WatcherProbeOverdue", probe="p", kind="http", team="web", severity="critical", watcher_alert="overdue.180"}', values: 1x40}
+      - {series: 'watcher_condition_open{job="watcher", instance="a", watcher_condition="WatcherDegradedRising", probe="p", kind="http", team="web", severity="warning", watcher_alert="degraded.180"}', values: 1x40}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0x32 1x7}
     promql_expr_test:
       - eval_time: 40m
@@ -66,6 +67,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1 1 0x5}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1 1 stale}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="1"}', values: 1 1 stale}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0 1 stale}
     promql_expr_test:
@@ -81,6 +83,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1x20}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="unclassified", layer="unknown", severity="critical", watcher_alert="1"}', values: 1 stale}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cdn_lag", layer="read_path", severity="critical", watcher_alert="1"}', values: _ 1 1 stale}
     promql_expr_test:
@@ -95,6 +98,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1x20}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="warning", watcher_alert="1"}', values: 1 stale}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="1"}', values: _ 1 1 stale}
     promql_expr_test:
@@ -109,8 +113,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1 stale _x8 1x2}
       - {series: 'watcher_build_info{job="watcher", instance="a", database_id="1"}', values: 1 stale _x8 1x2}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1 stale _x8 1x2}
       - {series: 'up{job="watcher", instance="b"}', values: 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="b", database_id="2"}', values: 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="b"}', values: 1x20}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="1"}', values: 1 stale}
     promql_expr_test:
       - eval_time: 1m
@@ -129,8 +135,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1 stale}
       - {series: 'watcher_build_info{job="watcher", instance="a", database_id="1"}', values: 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1 stale}
       - {series: 'up{job="watcher", instance="b"}', values: _ _ 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="b", database_id="1"}', values: _ _ 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="b"}', values: _ _ 1x20}
     promql_expr_test:
       - {eval_time: 10m, expr: *alerts, exp_samples: []}
 
@@ -139,8 +147,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="RETIRED"}', values: 1 stale}
       - {series: 'watcher_build_info{job="watcher", instance="RETIRED", database_id="1"}', values: 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="RETIRED"}', values: 1 stale}
       - {series: 'up{job="watcher", instance="b"}', values: 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="b", database_id="2"}', values: 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="b"}', values: 1x20}
     promql_expr_test:
       - {eval_time: 10m, expr: *alerts, exp_samples: []}
 
@@ -159,10 +169,12 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1 1 0x5}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1 1 stale}
       - {series: 'watcher_store_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 0 0 stale}
       - {series: 'watcher_config_last_reload_successful{job="watcher", instance="f", fleet_replica="x"}', values: 0 0 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1 1 0x5}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1 1 stale}
       - {series: 'watcher_store_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 0 0 stale}
       - {series: 'watcher_config_last_reload_successful{job="watcher", instance="f", fleet_replica="y"}', values: 0 0 stale}
     promql_expr_test:
@@ -182,10 +194,12 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="f", fleet_replica="x"}', values: 1x5}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="x"}', values: 1x5}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x5}
       - {series: 'watcher_store_healthy{job="watcher", instance="f", fleet_replica="x"}', values: 1x5}
       - {series: 'watcher_incident_open{job="watcher", instance="f", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="1", fleet_replica="x"}', values: 1 1 stale}
       - {series: 'up{job="watcher", instance="f", fleet_replica="y"}', values: 1x5}
       - {series: 'watcher_build_info{job="watcher", instance="f", fleet_replica="y"}', values: 1x5}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1x5}
       - {series: 'watcher_store_healthy{job="watcher", instance="f", fleet_replica="y"}', values: 1 0x4}
       - {series: 'watcher_incident_open{job="watcher", instance="f", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="1", fleet_replica="y"}', values: 1x5}
     promql_expr_test:

@@ -19,7 +19,8 @@ alerting:
 scrape_configs:
   # The rules look for this name.
   - job_name: watcher
-    # With WATCHER_TOKEN set:
+    # If the watcher asks for a token, uncomment the next setting. With an `access` block
+    # (docs/access.md), use a token with the role `metrics`, and not WATCHER_TOKEN.
     # authorization: {credentials_file: /etc/prometheus/watcher-token}
     static_configs:
       - targets: ["127.0.0.1:9810"]

@@ -11,12 +11,11 @@ tests:
     input_series:
       - &up {series: 'up{job="watcher", instance="a"}', values: 1x60}
       - &build {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x60}
+      - &evaluating {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1x60}
       - &info {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical", team="web"}', values: 1x60}
       - &started_long_ago {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: -9000x60}
       - {series: 'watcher_store_healthy{job="watcher", instance="a"}', values: 1x60}
       - {series: 'watcher_config_last_reload_successful{job="watcher", instance="a"}', values: 1x60}
-      - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 0x60}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: 30+60x60}
     alert_rule_test:
       - eval_time: 30m
         alertname: WatcherWatchdog
@@ -35,8 +34,10 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1 0 0 1}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1 stale _ 1}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1 stale _ 1}
       - {series: 'up{job="watcher", instance="b"}', values: 1x3}
       - {series: 'watcher_build_info{job="watcher", instance="b"}', values: 1x3}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="b"}', values: 1x3}
     alert_rule_test:
       - {eval_time: 1m, alertname: WatcherDown, exp_alerts: []}
       - eval_time: 2m
@@ -74,6 +75,7 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1 stale}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1 stale}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1 stale}
     alert_rule_test:
       - {eval_time: 0m, alertname: WatcherMissing, exp_alerts: []}
       - eval_time: 6m
@@ -91,15 +93,16 @@ tests:
         exp_samples:
           - {labels: '{alertname="WatcherMissing", alertstate="pending", instance="a"}', value: 1}
 
-  - name: A failing store fires at once, and makes no probe overdue until it has had time to run
+  - name: A failing store fires at once, and an interrupted probe does not until it has had time to run
     interval: 1m
     input_series:
       - *up
       - *build
+      - *evaluating
       - *info
       - *started_long_ago
       - {series: 'watcher_store_healthy{job="watcher", instance="a"}', values: 1 0x19 1x30}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: 90x60}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: _ _ 1x58}
     alert_rule_test:
       - {eval_time: 0m, alertname: WatcherStoreFailing, exp_alerts: []}
       - eval_time: 1m
@@ -121,13 +124,14 @@ tests:
       - eval_time: 31m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
 
   - name: A refused config fires at once
     interval: 1m
     input_series:
       - *up
       - *build
+      - *evaluating
       - {series: 'watcher_config_last_reload_successful{job="watcher", instance="a"}', values: 1 0 1}
     alert_rule_test:
       - {eval_time: 0m, alertname: WatcherReloadFailed, exp_alerts: []}
@@ -148,6 +152,7 @@ tests:
     input_series:
       - *up
       - *build
+      - *evaluating
       - *info
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: _ 1 1 1 stale}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="missed_run", layer="job", severity="critical", team="web"}', values: _ 1 1 1 stale}
@@ -218,6 +223,7 @@ tests:
     input_series:
       - *up
       - *build
+      - *evaluating
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="drifted", layer="trend", severity="warning"}', values: _ 1 stale}
       - {series: 'watcher_incident_info{job="watcher", instance="a", probe="p", layer="trend", drift="duration is 2 s", changes="header x-release: v41 → v42"}', values: _ 1 stale}
       - {series: 'watcher_incident_info{job="watcher", instance="b", probe="p", layer="trend", drift="elsewhere"}', values: 1x2}
@@ -243,6 +249,7 @@ tests:
     input_series:
       - *up
       - *build
+      - *evaluating
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cdn_lag", layer="read_path", severity="critical", team="web"}', values: 1x60}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="unknown", severity="critical", team="web"}', values: 1x60}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="missed_run", layer="unknown", severity="critical"}', values: 1x60}
@@ -259,6 +266,7 @@ tests:
     input_series:
       - *up
       - *build
+      - *evaluating
       - *info
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", team="web"}', values: 1x60}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 1}
@@ -275,6 +283,7 @@ tests:
     input_series:
       - *up
       - *build
+      - *evaluating
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="too_slow", layer="service", severity="critical", watcher_alert="1"}', values: 1x2}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="2"}', values: _ 1 1}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_round="2", watcher_alert="3"}', values: _ _ 1}
@@ -289,6 +298,7 @@ tests:
     input_series:
       - *up
       - *build
+      - *evaluating
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", watcher_alert="1"}', values: 1x3}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="timeout", layer="service", severity="critical", watcher_alert="2"}', values: _ 1x2}
       - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0 1 1 0}
@@ -309,13 +319,12 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 1x20 0x29 1x4}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: 1x20 stale _x29 1x3}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: 1x20 stale _x29 1x3}
       - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical", team="web"}', values: 1x20 stale _x29 1x3}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="stale_read", layer="read_path", severity="critical", team="web"}', values: 1x20 stale _x29 1 stale}
-      - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 1x20 stale _x29 1 0}
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: -9000x20 stale _x29 3050x3}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: 60x20 stale _x29 60 9000}
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="q", severity="critical", team="web"}', values: 1x20 stale _x29 1x3}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="q"}', values: 1230x20 stale _x29 1230x3}
+      - {series: 'watcher_condition_open{job="watcher", instance="a", watcher_condition="WatcherLeftovers", probe="p", kind="http", team="web", severity="warning", watcher_alert="leftovers.180"}', values: 1x20 stale _x29 1 stale}
+      - {series: 'watcher_condition_open{job="watcher", instance="a", watcher_condition="WatcherProbeOverdue", probe="p", kind="http", team="web", severity="critical", watcher_alert="overdue.180"}', values: 1x20 stale _x29 1 stale}
     promql_expr_test:
       - eval_time: 50m
         expr: *alerts
@@ -332,113 +341,24 @@ tests:
           - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
       - {eval_time: 52m, expr: *alerts, exp_samples: []}
 
-  - name: Leftovers fire when retries have not removed them, unless muted
-    interval: 1m
-    input_series:
-      - *up
-      - *build
-      - *info
-      - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 2x60}
-      - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 1x2 0x20}
-    alert_rule_test:
-      - {eval_time: 17m, alertname: WatcherLeftovers, exp_alerts: []}
-      - eval_time: 18m
-        alertname: WatcherLeftovers
-        exp_alerts:
-          - exp_labels: {job: watcher, instance: a, probe: p, team: web, severity: warning, watcher_alert: leftovers.180}
-            exp_annotations:
-              summary: Test objects may be left on a target.
-              description: p could not remove 2 of its objects.
-              page: http://a/
-              runbook: http://a/runbooks#watcherleftovers
-              runbook_url: http://a/runbooks#watcherleftovers
-    promql_expr_test:
-      - eval_time: 14m
-        expr: *alerts
-        exp_samples:
-          - {labels: '{alertname="WatcherLeftovers", alertstate="pending", instance="a"}', value: 1}
-
-  - name: The leftovers of a removed probe fire
-    interval: 1m
-    input_series:
-      - *up
-      - *build
-      - {series: 'watcher_leftovers{job="watcher", instance="a", probe="gone"}', values: 1x60}
-    promql_expr_test:
-      - eval_time: 15m
-        expr: *alerts
-        exp_samples:
-          - {labels: '{alertname="WatcherLeftovers", alertstate="firing", instance="a"}', value: 1}
-
-  - name: A failed clean-up is one alert at a time, and a later incident resolves no leftovers
-    interval: 1m
-    input_series:
-      - *up
-      - *build
-      - *info
-      - {series: 'watcher_leftovers{job="watcher", instance="a", probe="p"}', values: 1x60}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="cleanup_failed", layer="service", severity="critical", team="web", watcher_alert="1"}', values: 1x20 stale}
-      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="p", reason="dns_failed", layer="network", severity="critical", team="web", watcher_alert="2"}', values: _x40 1}
-    promql_expr_test:
-      - eval_time: 20m
-        expr: *alerts
-        exp_samples:
-          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
-      - eval_time: 36m
-        expr: *alerts
-        exp_samples:
-          - {labels: '{alertname="WatcherLeftovers", alertstate="firing", instance="a"}', value: 1}
-      - eval_time: 40m
-        expr: *alerts
-        exp_samples:
-          - {labels: '{alertname="WatcherLeftovers", alertstate="firing", instance="a"}', value: 1}
-          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
-
-  - name: A probe is overdue once a scrape finds it past its deadline, unless muted
-    interval: 1m
-    input_series:
-      - *up
-      - *build
-      - *info
-      - *started_long_ago
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: 90 90 _ 90 90}
-      - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="p"}', values: 0x4}
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="q", severity="critical"}', values: 1x4}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="q"}', values: 90x4}
-      - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="q"}', values: 1x4}
-    alert_rule_test:
-      - {eval_time: 2m, alertname: WatcherProbeOverdue, exp_alerts: []}
-      - eval_time: 3m
-        alertname: WatcherProbeOverdue
-        exp_alerts:
-          - exp_labels: {job: watcher, instance: a, probe: p, team: web, severity: critical, watcher_alert: overdue.180}
-            exp_annotations:
-              summary: A probe has stopped giving verdicts.
-              description: p is past its deadline, so its last verdict is out of date.
-              page: http://a/probes/p
-              runbook: http://a/runbooks#watcherprobeoverdue
-              runbook_url: http://a/runbooks#watcherprobeoverdue
-
   - name: After a restart, probes have ten minutes to catch up, once
     interval: 1m
     input_series:
       - *up
       - *build
+      - *evaluating
       - *info
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: 0x10 660x5}
-      - &late {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: -9000x60}
       - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: 1x60}
     promql_expr_test:
       - {eval_time: 9m, expr: *alerts, exp_samples: []}
       - eval_time: 10m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
           - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
       - eval_time: 12m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
           - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
 
   - name: After a suspend, they have the same
@@ -446,101 +366,29 @@ tests:
     input_series:
       - {series: 'up{job="watcher", instance="a"}', values: 0x4 1x20}
       - {series: 'watcher_build_info{job="watcher", instance="a"}', values: _x5 1x20}
+      - {series: 'watcher_conditions_healthy{job="watcher", instance="a"}', values: _x5 1x20}
       - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical", team="web"}', values: _x5 1x20}
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: _x5 -9000x20}
-      - {series: 'watcher_probe_deadline_timestamp_seconds{job="watcher", instance="a", probe="p"}', values: _x5 0x20}
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: _x5 1x20}
     promql_expr_test:
       - {eval_time: 13m, expr: *alerts, exp_samples: []}
       - eval_time: 15m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}
 
-  - name: A watcher that keeps restarting cannot hide overdue probes
+  - name: A watcher that keeps restarting cannot hide interrupted probes
     interval: 1m
     input_series:
       - *up
       - *build
+      - *evaluating
       - *info
       - {series: 'watcher_start_timestamp_seconds{job="watcher", instance="a"}', values: 0+60x60}
-      - *late
+      - {series: 'watcher_incident_open{job="watcher", instance="a", probe="q", reason="interrupted", layer="probe", severity="critical"}', values: 1x60}
     promql_expr_test:
       - {eval_time: 3m, expr: *alerts, exp_samples: []}
       - eval_time: 4m
         expr: *alerts
         exp_samples:
-          - {labels: '{alertname="WatcherProbeOverdue", alertstate="firing", instance="a"}', value: 1}
-
-  # p was always clean and now is not; q has always been as degraded; r is like p, but muted.
-  - name: A rising share of degraded runs fires, and a steady one does not
-    interval: 1m
-    input_series:
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical"}', values: 1x60}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="pass"}', values: 5000+3x60}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="degraded"}', values: 10+1x60}
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="q", severity="critical"}', values: 1x60}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="q", outcome="pass"}', values: 3000+3x60}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="q", outcome="degraded"}', values: 1000+1x60}
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="r", severity="critical"}', values: 1x60}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="r", outcome="pass"}', values: 5000+3x60}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="r", outcome="degraded"}', values: 10+1x60}
-      - {series: 'watcher_probe_muted{job="watcher", instance="a", probe="r"}', values: 1x60}
-    alert_rule_test:
-      - {eval_time: 20m, alertname: WatcherDegradedRising, exp_alerts: []}
-      - eval_time: 50m
-        alertname: WatcherDegradedRising
-        exp_alerts:
-          - exp_labels: {job: watcher, instance: a, probe: p, severity: warning, watcher_alert: degraded.180}
-            exp_annotations:
-              summary: All runs, or a rising share, are right only after a repair, a retry or a wait.
-              description: 25% of p's good runs in a day were degraded.
-              page: http://a/probes/p
-              runbook: http://a/runbooks#watcherdegradedrising
-              runbook_url: http://a/runbooks#watcherdegradedrising
-
-  - name: A probe that is always degraded stays reported after its first day
-    interval: 5m
-    input_series:
-      - {series: 'watcher_probe_info{job="watcher", instance="a", probe="p", severity="critical"}', values: 1x310}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="pass"}', values: 0x310}
-      - {series: 'watcher_runs_total{job="watcher", instance="a", probe="p", outcome="degraded"}', values: 1+1x310}
-      - {series: 'watcher_probe_degraded_seconds{job="watcher", instance="a", probe="p"}', values: 1+300x310}
-    promql_expr_test:
-      - eval_time: 25h30m
-        expr: count_over_time(ALERTS{alertname="WatcherDegradedRising", alertstate="firing"}[179m30s])
-        exp_samples:
-          - {labels: '{alertname="WatcherDegradedRising", alertstate="firing", instance="a", job="watcher", probe="p", severity="warning", watcher_alert="degraded.600"}', value: 180}
-
-  - name: A deadman that counts no ping
-    interval: 1m
-    input_series:
-      - {series: 'watcher_deadman_successful{job="watcher", instance="a"}', values: 1 0x20}
-    alert_rule_test:
-      - {eval_time: 15m, alertname: WatcherDeadmanFailing, exp_alerts: []}
-      - eval_time: 16m
-        alertname: WatcherDeadmanFailing
-        exp_alerts:
-          - exp_labels: {job: watcher, instance: a, severity: warning}
-            exp_annotations:
-              summary: The deadman does not count the watcher's pings.
-              description: If a died, its deadman might tell no one.
-              page: http://a/
-              runbook: http://a/runbooks#watcherdeadmanfailing
-              runbook_url: http://a/runbooks#watcherdeadmanfailing
-
-  - name: A recipient that keeps refusing
-    interval: 1m
-    input_series:
-      - {series: 'watcher_notifications_refused{job="watcher", instance="a"}', values: 0 2x20}
-    alert_rule_test:
-      - {eval_time: 15m, alertname: WatcherNotificationsFailing, exp_alerts: []}
-      - eval_time: 16m
-        alertname: WatcherNotificationsFailing
-        exp_alerts:
-          - exp_labels: {job: watcher, instance: a, severity: warning}
-            exp_annotations:
-              summary: A recipient of direct notifications does not take them.
-              description: a has failed to deliver notifications for 15 minutes.
-              page: http://a/
-              runbook: http://a/runbooks#watchernotificationsfailing
-              runbook_url: http://a/runbooks#watchernotificationsfailing
+          - {labels: '{alertname="WatcherIncident", alertstate="firing", instance="a"}', value: 1}

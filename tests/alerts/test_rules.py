@@ -97,12 +97,27 @@ def test_the_commands_and_options_in_the_runbooks_exist(project):
         assert options <= set(re.findall(r"--[\w-]+", result.stdout)), name
 
 
-def test_notify_is_told_all_that_the_rules_tell_after_the_same_wait():
+def test_the_rules_pass_on_each_condition_without_a_wait_of_their_own():
+    passed_on = {name for name, rule in ALERTS.items() if f'condition="{name}"' in rule["expr"]}
+
+    assert passed_on == WAITS.keys() - {"WatcherReloadFailed"}
+    assert [name for name in WAITS if "for" in ALERTS[name]] == []
+
+
+def test_notify_is_told_all_that_a_working_watcher_can_tell():
     incidents = {name for name, r in ALERTS.items() if r["expr"].startswith("watcher:incident{")}
     of_a_dead_watcher = {"WatcherDown", "WatcherMissing", "WatcherReplicaDown", "WatcherWatchdog"}
-    others = ALERTS.keys() - incidents - of_a_dead_watcher - {"WatcherStoreFailing", "WatcherMuted"}
+    others = {"WatcherConditionsStalled", "WatcherStoreFailing", "WatcherMuted"}
 
-    assert {name: parse_duration(ALERTS[name].get("for", 0)) for name in others} == WAITS
+    assert ALERTS.keys() - incidents - of_a_dead_watcher - others == WAITS.keys()
+
+
+def test_the_manual_gives_the_wait_of_each_condition():
+    manual = (ROOT / "docs/alerts.md").read_text()
+    waits = dict(re.findall(r"^\| `(Watcher\w+)` \|[^|]*\|([^|]*)\|", manual, re.MULTILINE))
+    short = {name: waits[name].replace("min", "m").replace(" ", "") for name in WAITS}
+
+    assert {name: parse_duration(text or 0) for name, text in short.items()} == WAITS
 
 
 def test_an_inhibition_ends_before_the_alert_whose_recovery_it_would_swallow():

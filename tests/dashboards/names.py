@@ -20,8 +20,7 @@ _CHOICES = {
 _CHOICES |= {"tolerance": Tolerance}
 _CHOICES["alertname"] = [rule["alert"] for rule in shipped_rules() if "alert" in rule]
 _SET_IN_PROMETHEUS = {"fleet_replica"}
-_MADE = re.compile(r'(?:label_replace\([\w:]+, |count_values without \(\) \()"(\w+)"')
-_NO_METRIC = {"watcher_alert", "watcher_url", "watcher_round"}
+_NO_METRIC = {"watcher_alert", "watcher_url", "watcher_round", "watcher_condition"}
 
 
 class Names:
@@ -40,10 +39,9 @@ class Names:
         self.labels["ALERTS"] |= {"severity", "promise", "probe"}
 
     def labels_in(self, expression):
-        """Those of the metrics that it reads, and those that it sets."""
+        """Return the labels of the metrics that it reads."""
         names = (name for name, _ in _SELECTOR.findall(expression))
-        made = _MADE.findall(expression)
-        return {label for name in names for label in self.labels.get(name, ())} | {*made}
+        return {label for name in names for label in self.labels.get(name, ())}
 
     def unknown_in_text(self, text):
         unknown = set()

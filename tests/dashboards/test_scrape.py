@@ -4,7 +4,7 @@ import json
 import re
 import ssl
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import httpx
@@ -19,6 +19,9 @@ from tests.support.programs import eventually
 from tests.support.project import ROOT, Project
 from tests.support.prometheus import RULES, prometheus, shipped_rules
 from tests.support.servers import Answer, free_port, serving
+from watcher.monitoring.own_alerts import Condition, follow
+from watcher.store import outbox
+from watcher.store.connect import connect
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.xdist_group("scrape")]
 
@@ -31,11 +34,17 @@ FAULTS = (
 EMPTY = {"on-call: 10 Overdue probes": "a watcher that works has none"}
 
 
+def open_already(project, rule, subject, probe=None):
+    condition = Condition(rule=rule, subject=subject, probe=probe, title=subject, seen="earlier")
+    with closing(connect(str(project.db))) as database, database.writing() as connection:
+        outbox.put_own(connection, follow({}, [condition], time.time()))
+
+
 def what_the_demo_lacks(stack, folder):
     """A second watcher, with a certificate, a paused probe, labels and a review.
 
     It also has a deadman, a silenced promise, a script that warns, and a parent whose fault comes
-    and goes, and then stays.
+    and goes, and then stays. Two of its own alerts were open before it started.
     """
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
@@ -58,7 +67,10 @@ def what_the_demo_lacks(stack, folder):
         "review": {"cron": "0 9 * * 1", "folder": "reviews"},
     }
     config["probes"] += others
-    served = stack.enter_context(Project(folder).write(config).serve())
+    project = Project(folder).write(config)
+    open_already(project, "WatcherPromiseUncovered", "dark")
+    open_already(project, "WatcherProbeOverdue", "resting", probe="resting")
+    served = stack.enter_context(project.serve())
     silence = {"probe": "warns", "for": "1h", "reason": "to be listed"}
     served.http.post("/api/v1/silences", json=silence).raise_for_status()
     return served.url

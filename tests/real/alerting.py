@@ -1,4 +1,7 @@
-"""A firing alert is muted or renamed, with the daemon, real Prometheus and real Alertmanager."""
+"""What the pager is told, with the daemon, real Prometheus and real Alertmanager."""
+
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -6,6 +9,8 @@ from tests.support.alertmanager import alertmanager, delivered
 from tests.support.programs import eventually
 from tests.support.prometheus import RULES, prometheus
 from tests.support.servers import Answer, free_port
+from watcher.store import outbox
+from watcher.store.connect import connect
 
 MUTED = ("silenced", "paused", "maintained")
 NAMES = (*MUTED, "renamed", "control")
@@ -69,3 +74,49 @@ def test_only_a_recovery_sends_resolved(project, tmp_path, server):
 
     assert told("resolved") == dict.fromkeys(NAMES, 1) | {"control": 0}
     assert len({seen.json["groupKey"] for seen in pager.requests}) == len(NAMES)
+
+
+@pytest.mark.timeout(300)
+def test_a_condition_fires_once_and_outlasts_a_crash(project, tmp_path, server):
+    port, name = free_port(), "WatcherPromiseUncovered"
+    pager, deadman, url = server(Answer()), server(Answer()), f"http://127.0.0.1:{port}"
+    probes = [{"name": "home", "kind": "http", "url": deadman.url}]
+    project.write({"probes": probes, "promises": [{"name": "unwatched"}]})
+
+    def told(status):
+        return [labels for labels in delivered(pager, status) if labels["alertname"] == name]
+
+    def skip_the_wait():
+        with closing(connect(str(project.db))) as database, database.writing() as connection:
+            waiting = outbox.own(connection)
+            aged = {key: replace(alert, since=alert.since - 3600) for key, alert in waiting.items()}
+            outbox.put_own(connection, aged)
+        return waiting
+
+    def firing_since():
+        alerts = scraper.api("alerts")["alerts"]
+        return [alert["activeAt"] for alert in alerts if alert["labels"]["alertname"] == name]
+
+    hooks = {"pager": pager.url, "deadman": deadman.url, "watcher": url}
+    with (
+        alertmanager(tmp_path / "alertmanager", **hooks) as router,
+        prometheus(
+            tmp_path / "prometheus", url, rule_files=[RULES], alertmanagers=[str(router.base_url)]
+        ) as scraper,
+    ):
+        with project.serve(port=port) as served:
+            eventually(skip_the_wait, 60)
+            eventually(lambda: told("firing"), 60)
+            since = firing_since()
+            served.kill()
+        eventually(lambda: scraper.query('ALERTS{alertname="WatcherDown"}'), 60)
+        with project.serve(port=port) as served:
+            eventually(lambda: scraper.query("watcher:evaluating"), 60)
+            assert firing_since() == since
+            project.write({"probes": probes})
+            served.http.post("/-/reload").raise_for_status()
+            eventually(lambda: told("resolved"), 90)
+
+    expected = {"alertname": name, "job": "watcher", "instance": f"127.0.0.1:{port}"}
+    expected |= {"promise": "unwatched", "tolerance": "never", "severity": "warning"}
+    assert told("firing") == told("resolved") == [expected]

@@ -30,6 +30,7 @@ FAULTS = {
     "5": {"faults": ["server_error"], "unchecked": True},
     "t": {"faults": ["timeout"], "complete": False},
     "n": {"faults": ["connect_failed"], "complete": False},
+    "p": {"faults": ["probe_error"], "complete": False},
     "b": {"faults": ["too_slow", "server_error"], "unchecked": True},
     "r": {"faults": ["expectation_failed"]},
 }

@@ -66,7 +66,7 @@ def lacks_evidence(alert: OwnAlert, snapshot: Snapshot) -> bool:
             probe = snapshot.config.probes.get(alert.condition.subject)
             return probe is not None and probe.paused
         case "WatcherReviewOverdue":
-            return shared.review is not None and snapshot.review_deadline is None
+            return bool(shared.review) and snapshot.review_deadline is None
         case "WatcherDeadmanFailing":
             return shared.deadman is not None and not snapshot.deadman_counted
         case "WatcherNotificationsFailing":
