@@ -12,7 +12,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from watcher.model.signals import Stretch
-from watcher.monitoring.own_alerts import AwakeTime, OwnAlert, follow
+from watcher.monitoring.own_alerts import AwakeTime, Condition, OwnAlert, follow
 from watcher.monitoring.troubles import DAY
 from watcher.reports.conditions import conditions, lacks_evidence
 from watcher.reports.snapshot import Snapshot
@@ -64,7 +64,6 @@ class OwnAlerts:
     async def _evaluate(self, snapshot: Snapshot) -> None:
         now, in_a_fleet = snapshot.now, self._store.database.shared
         awake, stored = await self._store.read(lambda c: (_awake_time(c, now), outbox.own(c)))
-        holding = await asyncio.to_thread(conditions, snapshot, awake)
         back_at = max(snapshot.started_at, awake.since)
 
         def may_hold(alert: OwnAlert) -> bool:
@@ -74,13 +73,18 @@ class OwnAlerts:
                 return True
             return in_a_fleet and now - alert.seen_at < _UNSURE_FOR
 
+        def decide() -> tuple[list[Condition], bool]:
+            holding = conditions(snapshot, awake)
+            return holding, bool(follow(stored, holding, now, may_hold))
+
+        holding, has_changes = await asyncio.to_thread(decide)
+
         def save(connection: Connection) -> Mapping[str, OwnAlert | None]:
             latest = outbox.own(connection)  # Another replica may have written since the read.
             changes = follow(latest, holding, now, may_hold)
             outbox.put_own(connection, changes)
             return {**latest, **changes}
 
-        has_changes = bool(follow(stored, holding, now, may_hold))
         self._keep(await self._store.write(save) if has_changes else stored)
         self._evaluated_at = now
 
