@@ -47,6 +47,7 @@ paging: setup
 
 # Outside CI: two people hand over and hold two reviews in a browser, behind a real oauth2-proxy.
 sso: setup programs
+	@sh tests/install-programs.sh faketime:faketime
 	$(BIN)/pytest --quiet --capture=no tests/real/sso.py $(ARGS)
 
 # Outside CI: ten simulated years of each shape of job, with skipped runs.
