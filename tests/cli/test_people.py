@@ -36,7 +36,7 @@ def test_a_command_is_recorded_under_the_given_name_or_the_login(teams):
     ]
     shown = teams.cli("incidents", 1).stdout
     assert "Incident 1: withdrawn" in shown
-    assert "day shift (unverified): Acknowledged the incident." in shown
+    assert "day shift (unverified name): Acknowledged the incident." in shown
 
 
 def test_a_silence_needs_a_unit_and_stays_one_silence_when_it_is_extended(teams):

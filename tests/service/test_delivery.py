@@ -135,3 +135,14 @@ def test_a_page_names_a_header_that_changed_or_failed_a_check_without_its_value(
         told += served.http.get("/metrics").text
     assert all(each in told for each in ("x-debug", "x-state", "v42"))
     assert not any(each in told for each in ("ann-at-home", "bob-at-work"))
+
+
+async def test_a_pager_that_missed_a_recovery_is_told_of_it_before_the_return(world):
+    await world.configure().play("5")
+    world.down = {PAGER}
+    await world.play(".5")
+    world.down = set()
+    await world.play("55")
+
+    assert [message.good_news for message in world.messages(PAGER)] == [False, True, False]
+    assert len(world.pager_alerts()) == 1

@@ -27,6 +27,8 @@ PROBES = {
 HEARS = {CHAT: set(PROBES), PAGER: set(PROBES) - {"gateway"}}
 QUIET = 320
 """Good runs after which nothing may be open."""
+FEWEST_OUTAGES = 12
+"""Silences and acknowledgements excuse some, and enough must be left to check."""
 MOST_FOR_A_PHASE = 4
 """Messages: it opens, resolves, returns and resolves."""
 
@@ -75,7 +77,9 @@ async def test_every_fault_is_told_in_time_in_few_messages_and_closed_once(world
     dice, chat = random.Random(seed), Reader()
     probes = [{"name": name, "every": STEP} | each for name, each in PROBES.items()]
     world.configure(*probes, notify=[CHAT, {"url": PAGER, "severity": "critical"}])
-    scripts = {name: script(dice) for name in PROBES}
+    scripts = {}
+    while sum(len(outages) for *_, outages in scripts.values()) < FEWEST_OUTAGES:
+        scripts = {name: script(dice) for name in PROBES}
     silent_until, down_until = defaultdict(int), defaultdict(int)
     acknowledged, excused, checked = defaultdict(lambda: -1), defaultdict(lambda: -1), Counter()
     pages = defaultdict(lambda: -1)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from watcher.base.fields import Mistakes, suggest
-from watcher.base.text import clip, shown
+from watcher.base.text import clip, printable, shown
 from watcher.checks.matchers import Operators
 from watcher.checks.s3_errors import s3_error_in
 from watcher.model.evidence import Reply
@@ -71,4 +71,6 @@ def describe_status(reply: Reply) -> str:
         return f"{text} to {clip(location)}"
     if wait := reply.header("retry-after"):
         text += f", retry after {clip(wait, 40)}"
-    return f"{text} with {shown(reply.quotable.strip())}" if reply.body.strip() else text
+    if not reply.body.strip():
+        return text
+    return f'{text} with "{clip(printable(reply.quotable.strip()[:400]))}"'

@@ -22,11 +22,20 @@ _HOW_RESOLVED = {
     "It did not recover.",
     Resolver.ACCEPT: "Accepted the change, which ended the incident. It did not recover.",
 }
+_SERVICES = {
+    **dict.fromkeys(("json", "jsons", "form", "forms", "xml", "xmls"), "a webhook"),
+    **dict.fromkeys(("mailto", "mailtos"), "a mail server"),
+}
+"""The schemes of `notify` URLs that are not the name of a service."""
 _CORRECTED_FIELDS = {
     "began": "when it began",
     "detected": "when it was noticed",
     "resolved": "when it was mended",
 }
+
+
+def service_words(service: str) -> str:
+    return _SERVICES.get(service, service)
 
 
 def sentence(event: Event) -> str:
@@ -42,7 +51,7 @@ def sentence(event: Event) -> str:
         case events.AlertClosed():
             return f"The failure of alert {event.alert_number} has stopped. The incident goes on."
         case events.Delivered():
-            return f"Alert {event.alert_number} was delivered to {event.to}."
+            return f"Alert {event.alert_number} was delivered to {service_words(event.to)}."
         case events.Acknowledged():
             return "Acknowledged the incident."
         case events.Noted():
@@ -52,7 +61,7 @@ def sentence(event: Event) -> str:
         case events.Silenced():
             return f"Silenced its alerts until {clock_time(event.until)}: {event.reason}"
         case events.Returned():
-            return f"The fault came back after good runs. This is episode {event.number}."
+            return f"The fault came back after good runs. It has now begun {event.number} times."
         case events.Marked(mark=mark):
             return f'The mark "{mark.after}" was set, close to when the fault began.'
         case events.Reclassified():

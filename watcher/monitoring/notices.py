@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 
 from watcher.monitoring.destinations import Destination
@@ -173,6 +173,8 @@ def _follow(topic: Topic, audience: Audience, outbox: Outbox, muting: Muting, pl
     last = next(filter(None, (outbox.deliveries.get((topic.id, key)) for key in keys)), None)
     wanting = _wanting(topic, audience, muting.probes.get(topic.probe or ""))
     holds_open = last is not None and last.told is Told.OPEN
+    if last and holds_open and audience.keeps_alerts:
+        topic = _as_the_pager_has_it(topic, last)
     if topic.inherited and last is None:
         holds_open = audience.keeps_alerts and bool(wanting)
     told = last.told if last and last.opening in (None, topic.opened_at) else None
@@ -206,6 +208,22 @@ def _follow(topic: Topic, audience: Audience, outbox: Outbox, muting: Muting, pl
         news = News.STILL_OPEN
     plan.due[audience.key].append(Notice(topic, news))
     return True
+
+
+def _as_the_pager_has_it(topic: Topic, last: Delivery) -> Topic:
+    """Return the earlier alert that a pager still has open under this topic's key, if any.
+
+    That one must be closed first, or the pager would take the new alert for the same one, which
+    someone may have acknowledged there, and wake no one.
+    """
+    if incident := topic.incident:
+        for alert in incident.earlier_alerts:
+            if alert.opened_at == last.opening != topic.opened_at:
+                about = incident, alert
+                return replace(
+                    topic, opened_at=alert.opened_at, closed_at=alert.closed_at, about=about
+                )
+    return topic
 
 
 def _wanting(topic: Topic, audience: Audience, probe: Probe | None) -> list[Destination]:

@@ -21,8 +21,8 @@ class Actor:
         if self.verified:
             return f"the token {self.name}" if self.token else self.name
         if self.token:
-            return f"{self.name} (unverified, with the token {self.token})"
-        return self.name if self.name == NO_NAME else f"{self.name} (unverified)"
+            return f"{self.name} (unverified name, with the token {self.token})"
+        return self.name if self.name == NO_NAME else f"{self.name} (unverified name)"
 
 
 UNNAMED = Actor()

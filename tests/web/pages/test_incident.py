@@ -74,8 +74,8 @@ async def test_it_says_no_more_about_who_was_alerted_than_is_known(watched):
     await watched.daemon.store.write(lambda c: incidents.mark_delivered(c, 1, 1, "slack", 1.0))
     await watched.as_person("Jonas", "/incidents/1/silence", **TWO_HOURS)
     text = await briefing(watched)
-    assert "Alerted Yes, through slack. Silenced Until" in text
-    assert "by Jonas (unverified): moving" in text
+    assert "Alerted Yes, it was delivered to slack. Silenced Until" in text
+    assert "by Jonas (unverified name): moving" in text
 
 
 async def test_a_page_opened_before_a_new_alert_does_nothing_and_keeps_what_was_typed(
@@ -101,13 +101,13 @@ async def test_only_someone_who_saw_who_has_it_takes_it_over(watched):
     untaken = (await watched.get("/incidents/1")).hidden(*SEEN)
     for _ in range(2):
         page = await watched.as_person("Ana", "/incidents/1/ack", **untaken)
-        assert "Taken by You, Ana (unverified)" in page.briefing
+        assert "Taken by You, Ana (unverified name)" in page.briefing
     page = await watched.as_person("Ben", "/incidents/1/ack", **untaken)
-    assert (page.status, "Taken by Ana (unverified)" in page.briefing) == (409, True)
+    assert (page.status, "Taken by Ana (unverified name)" in page.briefing) == (409, True)
     assert "press Take over" in page.briefing
     await watched.as_person("Ben", "/incidents/1/ack", **page.hidden(*SEEN))
     for path in ("/", "/incidents", "/probes/home"):
-        assert "Ben (unverified)" in (await watched.get(path)).text
+        assert "Ben (unverified name)" in (await watched.get(path)).text
 
 
 async def test_a_logs_incident_says_that_acknowledging_closes_it_and_asks_first(watch, project):
@@ -120,7 +120,7 @@ async def test_a_logs_incident_says_that_acknowledging_closes_it_and_asks_first(
     page = await watched.get("/incidents/1")
     assert f"Log file {project.folder}/calls.jsonl" in page.briefing
     assert "pressing Acknowledge closes this incident" in page.briefing
-    assert "Acknowledge… This closes the incident at once" in page.briefing
+    assert "Acknowledge and close… This closes the incident at once" in page.briefing
     page = await watched.post("/incidents/1/ack", **page.hidden(*SEEN))
     assert "The incident is now resolved." in page.text
 
@@ -203,7 +203,7 @@ async def test_a_silence_needs_a_unit_is_extended_and_ends_only_as_it_was_shown(
     assert "that silence was extended" in after.text
     for path in ("/silences/end", "/probes/home/unsilence", "/incidents/1/unsilence"):
         page = await watched.post(path, **before.hidden("silence", "until"))
-        assert (page.status, "Ben (unverified) has extended" in page.text) == (409, True)
+        assert (page.status, "Ben (unverified name) has extended" in page.text) == (409, True)
     assert [silence["by"] for silence in await watched.json("silences")] == ["Ben"]
 
     await watched.http.post("/api/v1/silences?label=team=pay", json=TWO_HOURS | {"probe": "*"})
@@ -278,7 +278,9 @@ async def test_the_timeline_and_the_audit_log_are_paged_newest_first(watched):
         first = await watched.get(path)
         second = await watched.get(first.following())
         assert (first.text.count("Wrote: "), second.text.count("Wrote: ")) == (50, 20)
-        assert first.text.index("on-call (unverified) Wrote: step 69.") < first.text.index("p 68.")
+        assert first.text.index("on-call (unverified name) Wrote: step 69.") < first.text.index(
+            "p 68."
+        )
         assert second.following() is None
     assert {"/incidents/1", "/probes/home"} <= set(second.addresses())
 

@@ -31,7 +31,7 @@ async def test_a_browser_is_asked_for_a_name_once_and_its_action_is_then_done(wa
     assert (page.status, page.hidden("text"), await watched.json("audit")) == (400, carried, [])
 
     page = await watched.post(path, BROWSER, your_name="Zoë; O'Neil", **carried)
-    assert "You are Zoë; O'Neil (unverified)." in page.text
+    assert "You are Zoë; O'Neil (unverified name)." in page.text
     cookie = page.reply.history[0].headers["set-cookie"]
     assert cookie.startswith(f"{NAME_COOKIE}=Zo%C3%AB%3B%20O%27Neil; Max-Age=")
     assert cookie.endswith("HttpOnly; SameSite=Lax")

@@ -118,7 +118,7 @@ async def test_a_reopened_incident_keeps_what_changed_and_every_episode(project,
     assert "v0 → v2 " in before  # with which it reopened, and has stayed open since
     assert all(f"v0 → v{number} " in after for number in (1, *range(3, 13)))
     assert "12 of 45 runs failed, in 12 separate episodes" in page.text
-    assert all(f"This is episode {number}." in page.text for number in range(3, 13))
+    assert all(f"It has now begun {number} times." in page.text for number in range(3, 13))
 
 
 async def test_run_now_waits_for_a_run_that_is_under_way(watch, server):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from watcher.base.text import counted
 from watcher.model.reasons import Layer, Outcome
 from watcher.monitoring.changes import Change
+from watcher.monitoring.event_words import service_words
 from watcher.monitoring.handling import acknowledging_resolves
 from watcher.monitoring.incidents import Alert, Finder, Incident, Resolver
 from watcher.monitoring.muting import Silence
@@ -121,8 +122,8 @@ class Briefing:
             is_back = all(drift.back_to_usual for drift in incident.drifts)
             return LatestResult("warn", "Back to usual" if is_back else "Passing, but drifted")
         if self.waits_for_acknowledgement:
-            return LatestResult("good", "Nothing new was wrong in the latest run")
-        return LatestResult("good", "The latest run passed")
+            return LatestResult("warn", "Nothing new was wrong in the latest run")
+        return LatestResult("warn", "The latest run passed")
 
     @property
     def why_not_current(self) -> str | None:
@@ -146,7 +147,7 @@ class Briefing:
     @property
     def changes_in_brief(self) -> str:
         if not self.changes:
-            return "The watcher knows of no change."
+            return "No deploy or other change was seen."
         incident, alert = self.incident, self.alert
         onset = incident.onset_of(alert) if alert and alert.changes else incident.onset
         return "; ".join(change.words(onset) for change in self.changes[:3])
@@ -180,7 +181,9 @@ class Briefing:
         if alert is None:
             return "No one. A fault that a person records sends no alert."
         if alert.delivered_to:
-            return f"Yes, through {' and '.join(alert.delivered_to)}."
+            return (
+                f"Yes, it was delivered to {' and '.join(map(service_words, alert.delivered_to))}."
+            )
         if incident.notified_at and incident.notified_at >= alert.opened_at:
             return "Yes, an alert was delivered."
         if incident.notified_at:
@@ -218,6 +221,11 @@ class Briefing:
             )
         if is_taken and not self.is_mine:
             return f"Someone else has it. Ask them, or press Take over. {self._how_it_ends}"
+        if not is_taken and self.silence and self.silence.set_by != self.visitor.actor:
+            return (
+                "It is silenced, so it may be expected. Ask the person who silenced it, or press "
+                f"Acknowledge and {self._remedy}."
+            )
         first = (
             f"You have it, so {self._remedy}"
             if is_taken
