@@ -146,3 +146,13 @@ async def test_a_pager_that_missed_a_recovery_is_told_of_it_before_the_return(wo
 
     assert [message.good_news for message in world.messages(PAGER)] == [False, True, False]
     assert len(world.pager_alerts()) == 1
+
+
+async def test_a_replica_that_has_not_loaded_a_new_probe_leaves_its_alerts_to_the_others(world):
+    world.configure({"name": "old"}, {"name": "new"}).run("5", "new")
+
+    await world.configure({"name": "old"}).tell()
+    assert world.sent == []
+
+    await world.configure({"name": "old"}, {"name": "new"}).tell()
+    assert len(world.messages()) == len(world.pager_alerts()) == 1

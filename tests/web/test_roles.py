@@ -269,6 +269,8 @@ def test_one_label_filter_applies_to_every_list_of_the_api(stage):
     assert listed("probes", "name") == listed("runs", "probe") == {"ops-db"}
     assert listed("incidents", "probe") == {"ops-db"}
     assert listed("coverage", "promise") == {"all"}
+    silence = {"probe": "*", "for": "1h", "reason": "r"}
+    assert stage.http.post("/api/v1/silences?labels=team=ops", json=silence).status_code == 400
     mistyped = stage.http.get("/api/v1/incidents?label=team=opps")
     assert mistyped.status_code == 400
     assert "did you mean 'team=ops'" in mistyped.json()["error"]
@@ -295,6 +297,9 @@ A_TOKEN = {"name": "ci", "token": "token-value", "role": "viewer"}
 @pytest.mark.parametrize(
     ("access", "message"),
     [
+        (None, "access: is empty"),
+        ({"tokens": [A_TOKEN | {"token": "$CI_TOKEN"}]}, "write it with braces"),
+        ({"tokens": [A_TOKEN | {"role": "operator", "labels": {}}]}, "add a label"),
         ({"groups": {"sre": "admin"}}, "add `proxy`"),
         ({"proxy": {"secret": SECRET}}, "add `groups"),
         ({"proxy": {"secret": " "}, "groups": {"sre": "admin"}}, "is empty"),

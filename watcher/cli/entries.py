@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from watcher.base.fields import Settings, suggest
 from watcher.base.redaction import Redactor
-from watcher.cli.inputs import choose, load_config
+from watcher.cli.inputs import choose, load_config, only_of
 from watcher.cli.options import UsageError
 from watcher.cli.output import remark
 from watcher.config.load import load
@@ -35,7 +35,7 @@ def parse_entry(model: type[S], fields: dict[str, str | None], config: Path) -> 
 def check_probe(database: Database, path: Path, pattern: str, team: Team | None) -> None:
     """Refuse a name or a glob that fits no probe, or none of the team's."""
     if team:
-        choose(team.probes, [pattern])
+        only_of(team, choose(load_config(path).probes, [pattern]))
         return
     with database.reading() as connection:
         names = [name for name, row in states.every(connection).items() if row.configured]

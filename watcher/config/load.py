@@ -260,7 +260,7 @@ class _Loading:
                 key: value
                 for key, value in document.node.items()
                 if key not in ("defaults", "targets", "probes") and not key.startswith("x-")
-                if value is not None or key not in Shared.model_fields
+                if value is not None or key not in Shared.model_fields or key == "access"
             }
             shared = self._validated(Shared, document, *self._resolved(document, written))
             self._report(document, cross_checks.mistakes_in_shared(shared, names) if shared else ())

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Self, TypeGuard
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from watcher.base.fields import Duration, Location, OneOrMore, Settings, refuse, suggest
 from watcher.base.redaction import Redactor
@@ -57,6 +57,13 @@ class Shared(Settings):
     alert_path: Duration = Field(90.0, description="Allowed from an incident to its page.")
     review: OneOrMore[ReviewSettings] = Field(default_factory=list)
     access: AccessSettings | None = None
+
+    @field_validator("access", mode="before")
+    @classmethod
+    def _access_is_not_empty(cls, value: object) -> object:
+        if not value:
+            raise ValueError("is empty; add `tokens` or `proxy`, or remove it to let everyone in")
+        return value
 
     @model_validator(mode="after")
     def _rules_can_fit(self) -> Self:
@@ -203,6 +210,23 @@ class Config:
             known = {f"{k}={v}" for probe in self.probes.values() for k, v in probe.labels.items()}
             raise NoSuchProbe(f"no probe has the labels {labels}; {suggest(str(labels), known)}")
         return Team(labels, probes, frozenset(each.name for each in self.promises_with(labels)))
+
+    def is_within(self, limit: LabelFilter, probe: str | None, promise: str | None) -> bool:
+        """Return whether a limit covers something that is about this probe, promise or both.
+
+        Unless there is no limit, it must be about some probe of the config, and only about probes
+        that match.
+        """
+        if not limit.is_set:
+            return True
+        names = [probe] if probe else []
+        if promise:
+            if not (promised := self._promised.get(promise)):
+                return False
+            names += promised
+        return bool(names) and all(
+            name in self.probes and limit.matches(self.probes[name].labels) for name in names
+        )
 
     def promises_of(self, probe: str) -> list[Promise]:
         return [each for each in self.shared.promises if probe in self._promised[each.name]]

@@ -104,6 +104,8 @@ class ActionScope:
     """The probe and the promise of each thing that it is about. They decide who may change it."""
     team: LabelFilter = EVERY_PROBE
     """The team for which it was recorded."""
+    limit: LabelFilter = EVERY_PROBE
+    """Its author's limit. Teams can share a fault, and it settles no item beyond this limit."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,7 +57,7 @@ def sentence(event: Event) -> str:
         case events.Noted():
             return _noted(event)
         case events.Silenced() if event.until <= event.at:
-            return f"Ended silence {event.silence_id}."
+            return f"Ended the silence whose reason was: {event.reason}"
         case events.Silenced():
             return f"Silenced its alerts until {clock_time(event.until)}: {event.reason}"
         case events.Returned():
@@ -79,7 +79,7 @@ def _noted(event: events.Noted) -> str:
     parts = [
         event.cause_layer and f"Found the cause in the layer {event.cause_layer}.",
         event.ticket and f"Added the ticket {event.ticket}.",
-        event.text and (f"Wrote: {event.text}" if event.by else event.text),
+        event.text and (f"Wrote a note: {event.text}" if event.by else event.text),
     ]
     return " ".join(filter(None, parts))
 

@@ -297,6 +297,7 @@ class Incident:
             "run": self.run_id,
             **{name: _timestamp(at) for name, at in moments.items()},
             "acknowledged_by": actor_record(self.acknowledged_by)["by"],
+            "acknowledged_by_verified": actor_record(self.acknowledged_by)["verified"],
             "resolved_by": self.resolved_by,
             "withdrawn": self.withdrawn,
             "news_count": self.news_count,

@@ -120,6 +120,10 @@ class Muting:
         found = (self._because_of(self.probes[each], probe, hears) for each in probe.depends_on)
         return max(filter(None, found), key=lambda each: each.final, default=None)
 
+    def is_known_only_elsewhere(self, name: str) -> bool:
+        """Return whether another replica has loaded a config with this probe, and we have not."""
+        return name not in self.probes and self._state(name).configured
+
     def silence_of(self, name: str) -> Silence | None:
         """Of the probe's silences that are in force, the last to end."""
         return max(self._silences(name), key=lambda each: each.ends_at, default=None)

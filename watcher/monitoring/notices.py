@@ -181,6 +181,8 @@ def _follow(topic: Topic, audience: Audience, outbox: Outbox, muting: Muting, pl
     mute = muting.towards(topic.probe or "", audience.hears) if wanting else None
     if topic.closed_at is not None and holds_open:
         news = News.RESOLVED
+    elif topic.incident and muting.is_known_only_elsewhere(topic.probe or ""):
+        return True  # A replica that knows the probe's labels and silences will send it.
     elif not wanting or topic.past or topic.inherited or (topic.closed_at is not None and told):
         return False
     elif mute and topic.closed_at is not None and topic.closed_at < mute.since:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 LONGEST_NAME = 100
-NO_NAME = "someone who gave no name"
+NO_NAME = "someone whose name was not recorded"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The `access` block of the config: who may use the pages and the API, and in which role."""
 
+import re
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
@@ -31,7 +32,16 @@ def _not_empty(text: str) -> str:
     return text.strip()
 
 
+def _is_the_secret_itself(text: str) -> str:
+    if re.fullmatch(r"\$[A-Z_][A-Z0-9_]*", text):
+        raise ValueError("looks like the name of a variable; write it with braces, like ${NAME}")
+    if text.lower().startswith("bearer "):
+        raise ValueError("must be the token alone, without the word Bearer")
+    return text
+
+
 _Filled = Annotated[Verbatim, AfterValidator(_not_empty)]
+_Secret = Annotated[_Filled, AfterValidator(_is_the_secret_itself)]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 _AnyCaseRole = Annotated[Role, BeforeValidator(lambda value: str(value).strip().lower())]
 
@@ -44,6 +54,8 @@ class Grant(Settings):
 
     @model_validator(mode="after")
     def _only_operators_are_limited(self) -> Self:
+        if "labels" in self.model_fields_set and not self.labels:
+            raise Mistakes([(("labels",), "is empty; add a label, or remove it for all probes")])
         if self.labels and self.role is not Role.OPERATOR:
             advice = f"the role {self.role} would not be limited by them; remove them"
             raise Mistakes([(("labels",), f"labels limit only an operator, and {advice}")])
@@ -58,7 +70,7 @@ class NamedToken(Grant):
     """A token for a program. What it does is recorded under its name."""
 
     name: _Filled
-    token: _Filled
+    token: _Secret
 
 
 class SsoProxy(Settings):
@@ -67,7 +79,7 @@ class SsoProxy(Settings):
     user_header: _HeaderName = "X-Forwarded-Email"
     groups_header: _HeaderName = "X-Forwarded-Groups"
     groups_separator: str = Field(",", min_length=1, description="authentik uses |.")
-    secret: _Filled = Field(description="Shows that a request came through the proxy.")
+    secret: _Secret = Field(description="Shows that a request came through the proxy.")
 
 
 class AccessSettings(Settings):

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from watcher.monitoring.notices import Delivery, Notice, Outbox, Told, Topic, topic_of, topics_of
+from watcher.monitoring.notices import (
+    Delivery,
+    News,
+    Notice,
+    Outbox,
+    Told,
+    Topic,
+    topic_of,
+    topics_of,
+)
 from watcher.monitoring.own_alerts import OwnAlert
 from watcher.monitoring.people import Actor
 from watcher.store import events
@@ -56,8 +65,11 @@ def mark_delivered(
 ) -> None:
     for notice in notices:
         _put(connection, notice.topic.id, recipient, notice.delivery(now))
-        if not isinstance(about := notice.topic.about, OwnAlert):
-            incident, alert = about
+        if isinstance(about := notice.topic.about, OwnAlert):
+            continue
+        incident, alert = about
+        # The news of its end counts only if that is all that anyone has heard of an incident.
+        if notice.news is News.OPENED or incident.notified_at is None:
             stored.mark_delivered(connection, incident.id, alert.number, service, now)
     note_outcomes(connection, {recipient: True}, now)
 

@@ -58,7 +58,7 @@ def extend(
 
 
 def end(connection: Connection, silence: Silence, by: Actor, now: float) -> Silence:
-    text = f"Ended the silence of {silence.scope}, which was for: {silence.reason}"
+    text = f"Ended the silence of {silence.scope}. Its reason was: {silence.reason}"
     return _changed(connection, replace(silence, ends_at=now), by, now, "end_silence", text)
 
 

@@ -125,6 +125,9 @@ def _refusal_of(
         advice = f"send {token} as a bearer token or a basic-auth password"
         if settings and settings.proxy:
             advice = f"log in through the SSO proxy, or {advice}"
+            if settings.proxy.user_header in Headers(scope=scope):
+                advice = "this request names a user, but lacks the right `access.proxy.secret`"
+                advice += "; check that the proxy sends it, and that it sends one user header"
         response = _refused(scope, 401, advice)
         response.headers["www-authenticate"] = 'Basic realm="watcher"'
         return response

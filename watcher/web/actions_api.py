@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -44,7 +45,9 @@ def may_decide(request: Request, scope: ActionScope) -> bool:
 def _require_rights(request: Request, scope: ActionScope) -> None:
     if not may_decide(request, scope):
         own = f"you may decide only about probes with the labels {caller_of(request).limit}"
-        raise HTTPException(403, f"{own}, and this is not about those probes alone")
+        raise HTTPException(
+            403, f"{own}, and this also concerns other probes, or the watcher as a whole"
+        )
 
 
 def general_scope(request: Request) -> ActionScope:
@@ -67,6 +70,7 @@ async def add_action_item(
     sending: str | None = None,
 ) -> ActionItem:
     _require_rights(request, scope)
+    scope = replace(scope, limit=caller_of(request).limit)
     made = Occurrence(by=actor_of(request), at=time.time(), review_until=review_until)
     return await backend_of(request).store.write(
         lambda c: action_items.add(c, entry, scope, made, sending)

@@ -47,17 +47,8 @@ class Caller:
         return any(own.includes(role) for own in self.roles)
 
     def may_act_on(self, config: Config, probe: str | None, promise: str | None = None) -> bool:
-        """Return whether they may act on something that is about this probe, promise or both.
-
-        An operator with a limit needs it to be about some probe of the config, and only theirs.
-        """
-        if not self.limit.is_set or not self.has(Role.OPERATOR):
-            return self.has(Role.OPERATOR)
-        probes = [config.probes.get(probe)] if probe else []
-        if promise:
-            named = [each for each in config.shared.promises if each.name == promise]
-            probes += (named and config.probes_of(named[0])) or [None]
-        return bool(probes) and all(each and self.limit.matches(each.labels) for each in probes)
+        """Return whether they may act on something that is about this probe, promise or both."""
+        return self.has(Role.OPERATOR) and config.is_within(self.limit, probe, promise)
 
 
 ANYONE = Caller(UNNAMED, frozenset([Role.ADMIN]))
@@ -149,7 +140,9 @@ def require_rights_over(request: Request, probe: str | None, promise: str | None
     caller, config = caller_of(request), request.app.state.backend.config
     if not caller.may_act_on(config, probe, promise):
         own = f"you may act only on probes with the labels {caller.limit}"
-        if promise:
-            raise HTTPException(403, f"{own}, and this is not about those probes alone")
-        other = f"{probe} is not one of them" if probe else "this names no probe"
+        other = "this names no probe"
+        if promise and not caller.may_act_on(config, None, promise):
+            other = f"the promise {promise} does not rest on those probes alone"
+        elif probe:
+            other = f"{probe} is not one of them"
         raise HTTPException(403, f"{own}, and {other}")

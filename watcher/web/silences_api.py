@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from watcher.base.text import clip
 from watcher.config.loaded import Config, NoSuchProbe, match_names
 from watcher.monitoring.entries import ExtensionEntry, MarkEntry, SilenceEntry
 from watcher.monitoring.marks import Mark
@@ -56,6 +57,13 @@ def require_rights_over_silence(request: Request, silence: Silence) -> None:
         raise HTTPException(403, f"{problem}, and silence {silence.id} can cover other probes")
 
 
+def _asked_labels(request: Request) -> LabelFilter:
+    """If a mistyped `label` were ignored, a silence for one team would cover all of them."""
+    for name in request.query_params.keys() - {"label"}:
+        raise HTTPException(400, f"the query takes only `label`, and not {clip(name, 40)!r}")
+    return filter_of(request)
+
+
 def _records(request: Request, found: Iterable[Silence | Mark]) -> list[dict[str, Any]]:
     """What was typed at a terminal may have been through no removal of secrets."""
     hide = backend_of(request).config.redactor.data
@@ -76,7 +84,7 @@ async def _silences(request: Request) -> Response:
 async def _start_silence(request: Request) -> Response:
     backend, by = backend_of(request), actor_of(request)
     entry = valid_entry(backend, SilenceEntry, await json_object(request))
-    limit, probes = limit_for(request, entry.probe, filter_of(request)), backend.config.probes
+    limit, probes = limit_for(request, entry.probe, _asked_labels(request)), backend.config.probes
     added = await backend.store.write(
         lambda c: silencing.start(c, entry, by, time.time(), limit, probes)
     )
@@ -117,7 +125,7 @@ async def _marks(request: Request) -> Response:
 async def _set_mark(request: Request) -> Response:
     backend, by = backend_of(request), actor_of(request)
     entry = valid_entry(backend, MarkEntry, await json_object(request))
-    limit, probes = limit_for(request, entry.probe, filter_of(request)), backend.config.probes
+    limit, probes = limit_for(request, entry.probe, _asked_labels(request)), backend.config.probes
     added = await backend.store.write(
         lambda c: marking.set_mark(c, entry, by, time.time(), limit, probes)
     )

@@ -1,5 +1,7 @@
 """What a review asks about, in which order, and what it remembers from earlier meetings."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.reports.review.test_formats import HOSTILE, Page, rendered
@@ -276,3 +278,15 @@ def test_postgresql_keeps_action_items_and_the_audit_log_lists_each_step(project
     with h.writing(project) as connection:
         logged = [entry.event.name for entry in events.audit(connection, 9)]
     assert logged == ["action_done", "action_record"]
+
+
+@pytest.mark.parametrize(("limit", "is_asked"), [("team=pay", True), ("", False)])
+def test_an_operator_with_a_limit_settles_no_promise_that_teams_share(project, limit, is_asked):
+    shared = {"name": "shared", "probes": "*"}
+    fails(project.write(CONFIG | {"promises": [*CONFIG["promises"], shared]}), START + DAY)
+    scope = scope_of_item(agenda(h.reviewed(project)).item(ITEM), EVERY_PROBE)
+
+    record(project, replace(scope, limit=LabelFilter.parse([limit])))
+
+    items = asked(project)
+    assert (ITEM in items, "promise_broken:shared" in items) == (False, is_asked)

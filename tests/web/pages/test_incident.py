@@ -277,10 +277,10 @@ async def test_the_timeline_and_the_audit_log_are_paged_newest_first(watched):
     for path in ("/incidents/1", "/audit"):
         first = await watched.get(path)
         second = await watched.get(first.following())
-        assert (first.text.count("Wrote: "), second.text.count("Wrote: ")) == (50, 20)
-        assert first.text.index("on-call (unverified name) Wrote: step 69.") < first.text.index(
-            "p 68."
-        )
+        assert (first.text.count("Wrote a note: "), second.text.count("Wrote a note: ")) == (50, 20)
+        assert first.text.index(
+            "on-call (unverified name) Wrote a note: step 69."
+        ) < first.text.index("p 68.")
         assert second.following() is None
     assert {"/incidents/1", "/probes/home"} <= set(second.addresses())
 

@@ -64,18 +64,27 @@ class Agenda:
 class _EarlierDecisions:
     """The action items of a review, found by the faults that they are about."""
 
-    def __init__(self, actions: Iterable[ActionItem], until: float) -> None:
+    def __init__(self, review: Review) -> None:
+        self._config, until = review.config, review.period.current.until
         self._until = until
         self._by_fault: dict[str, list[ActionItem]] = defaultdict(list)
-        for action in actions:
+        for action in review.every_action:
             for key in action.scope.faults if action.state(until) != ActionState.WITHDRAWN else ():
                 self._by_fault[key].append(action)
+
+    def _answers(self, finding: Finding) -> dict[str, list[ActionItem]]:
+        """Return the action items for each of a finding's faults, whose authors may decide it."""
+        about = {key: self._by_fault.get(key, []) for key in finding.faults}
+        limits = {action.scope.limit for actions in about.values() for action in actions}
+        subject = finding.probe, finding.promise
+        allowed = {limit for limit in limits if self._config.is_within(limit, *subject)}
+        return {key: [a for a in found if a.scope.limit in allowed] for key, found in about.items()}
 
     def undecided(self, finding: Finding) -> list[str]:
         return [
             key
-            for key, last_seen_at in finding.faults.items()
-            if not any(a.decides(last_seen_at, self._until) for a in self._by_fault.get(key, ()))
+            for key, actions in self._answers(finding).items()
+            if not any(action.decides(finding.faults[key], self._until) for action in actions)
         ]
 
     def settle(self, finding: Finding) -> bool:
@@ -88,7 +97,8 @@ class _EarlierDecisions:
     def why_again(self, findings: Sequence[Finding]) -> str | None:
         if not (undecided := [key for finding in findings for key in self.undecided(finding)]):
             return None
-        for lapsed in self.about(undecided)[:1]:
+        answers = {a.id for f in findings for found in self._answers(f).values() for a in found}
+        for lapsed in [action for action in self.about(undecided) if action.id in answers][:1]:
             name = lapsed.name.capitalize()
             if lapsed.closing:
                 day = day_of(lapsed.closing.made.at)
@@ -100,7 +110,7 @@ class _EarlierDecisions:
 
 
 def agenda(review: Review) -> Agenda:
-    earlier = _EarlierDecisions(review.every_action, review.period.current.until)
+    earlier = _EarlierDecisions(review)
     undecided: dict[Topic, list[Finding]] = defaultdict(list)
     decided: dict[Topic, list[Finding]] = defaultdict(list)
     for finding in (*fault_findings(review), *gap_findings(review)):

@@ -75,6 +75,7 @@ class Review:
     often_blind: list[str]
     """Probes that gave a verdict, but failed in the layer `probe` in over a tenth of their runs."""
     watch: Pair[Uptime]
+    config: Config = field(repr=False)
     selection: Selection = field(repr=False)
     actions: list[ActionItem] = field(repr=False)
     """The team's action items that were current in the period, the most urgent first."""
@@ -168,6 +169,7 @@ def build(
         without_verdict=_without_verdict(config, rows, scans.current),
         often_blind=sorted(name for name, c in scans.current.by_probe.items() if c.is_often_blind),
         watch=watch,
+        config=config,
         selection=selection,
         actions=current_in(period, (a for a in actions if selection.has_action(a.scope))),
         every_action=actions,

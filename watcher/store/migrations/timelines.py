@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 _Json = dict[str, Any]
 _AT_ONCE = 500
-_NOBODY_NAMED = {"name": "someone who gave no name"}
+_NOBODY_NAMED = {"name": "someone whose name was not recorded"}
 _COUNTS = ("history", "intermittent", "symptoms", "unannounced", "drifts")
 _AS_IT_OPENED = (
     *("probe", "kind", "severity", "reason", "layer", "first_summary", "found_by", "run_id"),
@@ -38,7 +38,7 @@ def convert_incidents(connection: sa.Connection) -> None:
                 "at": event["at"],
                 "incident": number,
                 "probe": state.get("probe"),
-                "is_action": "by" in event,
+                "is_action": False,  # The audit log begins now, since names were not stored.
                 "event": json.dumps(event),
             }
             for number, state in states.items()

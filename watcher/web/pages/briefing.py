@@ -158,8 +158,6 @@ class Briefing:
         incident = self.incident
         if who := incident.acknowledged_by:
             return f"You, {who}" if self.is_mine else str(who)
-        if incident.acknowledged_at:
-            return "Someone whose name was not recorded"
         if incident.acknowledgements:
             return "No one. A new alert came after it was acknowledged."
         return "No one has taken it yet." if self.is_open else "No one took it."
