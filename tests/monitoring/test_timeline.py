@@ -87,7 +87,14 @@ async def test_a_handover_names_both_people_and_a_new_alert_belongs_to_no_one(wo
 
 @pytest.mark.parametrize(
     ("seen", "later", "is_news"),
-    [("l", "5", True), ("l", "lll", False), ("r.", "r.", True), ("r", "rr.", False)],
+    [
+        ("l", "5", True),
+        ("l", "lll", False),
+        ("r.", "r.", True),
+        ("r", "rr", False),
+        ("r", ".", False),
+        ("r", "r.", True),
+    ],
 )
 async def test_an_action_is_refused_if_there_has_been_news_since_it_was_seen(
     world, seen, later, is_news

@@ -61,7 +61,8 @@ def sentence(event: Event) -> str:
         case events.Silenced():
             return f"Silenced its alerts until {clock_time(event.until)}: {event.reason}"
         case events.Returned():
-            return f"The fault came back after good runs. It has now begun {event.number} times."
+            back = f"The fault came back after good runs. It has now begun {event.number} times."
+            return f"{back} This time: {event.summary}" if event.summary else back
         case events.Marked(mark=mark):
             return f'The mark "{mark.after}" was set, close to when the fault began.'
         case events.Reclassified():
@@ -105,7 +106,11 @@ def run_of(event: Event) -> str | None:
     """Return the id of the run whose evidence shows what the event reports."""
     if isinstance(event, events.Alerted):
         return event.alert.run_id
-    return event.run_id if isinstance(event, events.Resolved | events.Action) else None
+    return (
+        event.run_id
+        if isinstance(event, events.Resolved | events.Returned | events.Action)
+        else None
+    )
 
 
 def event_record(event: Event) -> dict[str, Any]:

@@ -84,6 +84,9 @@ class Returned(BaseEvent):
 
     kind: Literal["episode"] = "episode"
     number: int
+    run_id: str | None = None
+    summary: str = ""
+    """What that run saw."""
     changes: tuple[Change, ...] = ()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from watcher.base.text import clip
 from watcher.model.reasons import Layer
 from watcher.model.run import RecordedFault, Run
 from watcher.monitoring import alerts
@@ -126,7 +127,10 @@ def _going_on(
 ) -> Update:
     update, now, episodes = Update(incident), context.now, trouble.history.count
     if incident.history.count < episodes <= MOST_EPISODE_EVENTS:
-        update = update.then(Returned(at=now, number=episodes, changes=context.changes()))
+        summary, changes = clip(faults[0].message, 500) if faults else "", context.changes()
+        update = update.then(
+            Returned(at=now, number=episodes, run_id=run.id, summary=summary, changes=changes)
+        )
     update = _with_counts_of(trouble, update)
     update, cause = alerts.after_run(update, faults, run, probe.alerting, now)
     if cause is None:

@@ -211,11 +211,14 @@ class Incident:
     def news_count(self) -> int:
         """A number that grows whenever there is something new for a person to look at.
 
-        That is each alert, and for a log each new stretch of bad rows, which raises no alert of
-        its own while the incident waits to be acknowledged.
+        That is each alert, and for a log each run that finds bad rows, which raises no alert of its
+        own while the incident waits to be acknowledged. A stretch of such runs counts as one until
+        it ends, or a log that fails in every run could never be acknowledged.
         """
-        is_sticky = any(symptom.sticky for symptom in self.counts.symptoms.values())
-        return self.alert_count + (self.history.count if is_sticky else 0)
+        if not any(symptom.sticky for symptom in self.counts.symptoms.values()):
+            return self.alert_count
+        under_way = [each.runs for each in self.history.episodes[-1:] if each.ended_at is None]
+        return self.alert_count + self.history.failures - sum(runs - 1 for runs in under_way)
 
     @property
     def opening_alert(self) -> Alert | None:

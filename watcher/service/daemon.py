@@ -16,6 +16,7 @@ from watcher.model.signals import Signal
 from watcher.reports.snapshot import Snapshot
 from watcher.runner import Runner
 from watcher.service import log_output
+from watcher.service.coverage_log import LOG_EVERY, log_coverage
 from watcher.service.deadman import DeadmanPinger
 from watcher.service.dispatch import TICK, Dispatcher, Launcher
 from watcher.service.fleet.options import WorkerOptions
@@ -117,6 +118,7 @@ class Daemon:
             self.tasks.repeat(1, lambda: self._tester.tick(self.config))
             self.tasks.repeat(1, lambda: self._reviewer.tick(self.config))
             self.tasks.repeat(1, self._finish_reload)
+            self.tasks.repeat(LOG_EVERY, lambda: log_coverage(self.store, self.snapshot()))
             self.tasks.repeat(60, self._prune)
             self.tasks.repeat(1, lambda: self._pruner.keep_within(self.config.shared.retention))
             yield

@@ -16,6 +16,7 @@ from watcher.monitoring.action_items import (
     ActionStep,
     Occurrence,
 )
+from watcher.monitoring.handling import CannotBeDone
 from watcher.store import events
 from watcher.store.tables import action_item_changes as changes
 from watcher.store.tables import action_items
@@ -94,11 +95,19 @@ def change(
     made: Occurrence,
     typed: ActionCorrection | None = None,
     sending: str | None = None,
+    seen_changes: int | None = None,
 ) -> ActionItem:
-    """Take a step on an action item. A step that would change nothing is not stored."""
+    """Take a step on an action item. A step that would change nothing is not stored.
+
+    `seen_changes` is how many changes the person has seen. If there are more, it is refused.
+    """
     if earlier := changed_by(connection, sending):
         return earlier
     item = get(connection, number)
+    if seen_changes not in (None, len(item.changes)):
+        who, present = item.changes[-1].made.by, item.sentence(made.at)
+        advice = "If you still want to change it, do so in a review that ends now."
+        raise CannotBeDone(f"{who} has changed this since your page was made. {advice} {present}")
     added = item.change(step, made, typed or ActionCorrection())
     return _append(connection, item, added, sending) if added else item
 

@@ -310,6 +310,16 @@ action_item_changes = _table(
     sqlite_autoincrement=True,
 )
 
+coverage_log = _table(
+    "coverage_log",
+    _key("id", _SERIAL),
+    _required("at", Double),
+    _required("promise", Text),
+    _required("state", Text),
+    _required("why", Text),
+    sqlite_autoincrement=True,
+)
+
 claims = _table(
     "claims",
     _key("probe", Text),

@@ -87,6 +87,7 @@ async def change_action_item(
     fields: Mapping[str, Any],
     review_until: float | None = None,
     sending: str | None = None,
+    seen_changes: int | None = None,
 ) -> ActionItem:
     """Take the step that the request's path names. Only a correction has `fields`."""
     if (step := _STEPS.get(request.path_params["step"])) is None:
@@ -97,10 +98,10 @@ async def change_action_item(
     made = Occurrence(by=actor_of(request), at=time.time(), review_until=review_until)
     try:
         return await backend.store.write(
-            lambda c: action_items.change(c, action.id, step, made, typed, sending)
+            lambda c: action_items.change(c, action.id, step, made, typed, sending, seen_changes)
         )
     except CannotBeDone as error:
-        raise HTTPException(409, str(error)) from None
+        raise HTTPException(409, backend.config.redactor.text(str(error))) from None
 
 
 def _shown(request: Request, action: ActionItem, status: int = 200) -> Response:

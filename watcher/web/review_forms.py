@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from watcher.base.fields import Settings, suggest
-from watcher.monitoring.action_items import ActionCorrection, ActionEntry
+from watcher.monitoring.action_items import ActionCorrection, ActionEntry, ActionScope
 from watcher.monitoring.entries import FaultEntry
 from watcher.reports.review.period import Period
 from watcher.reports.review.scopes import scope_of_item
@@ -19,7 +19,7 @@ from watcher.settings.access import Role
 from watcher.settings.label_filter import labels_of
 from watcher.store import action_items, incidents, states
 from watcher.web.actions_api import add_action_item, change_action_item, general_scope, named_item
-from watcher.web.api import backend_of
+from watcher.web.api import backend_of, number
 from watcher.web.callers import actor_of, require_rights_over
 from watcher.web.entries import valid_entry
 from watcher.web.pages.forms import Refused, fields_of
@@ -103,16 +103,30 @@ async def _record_action(request: Request, typed: _Typed) -> dict[str, object]:
         item = await named_item(request, key, period)
         if item.fingerprint != typed.get("faults"):
             raise HTTPException(
-                409, "this item has changed since the page was shown; read it again"
+                409, "this item has changed or was decided since you looked; read it again"
             )
         scope = scope_of_item(item, filter_of(request))
+        await _check_no_one_has_decided(request, scope, period)
     added = await add_action_item(request, entry, scope, period.until, sending)
     return {"saved": added.id, "in": section}
 
 
+async def _check_no_one_has_decided(request: Request, scope: ActionScope, shown: Period) -> None:
+    """Another tab's review ends at another time, so the page cannot show what was decided there."""
+    backend, now = backend_of(request), time.time()
+    for action in await backend.store.read(action_items.every):
+        is_unseen = action.in_review(shown.until) is None and not action.closing
+        if is_unseen and (action.scope.item, action.scope.faults) == (scope.item, scope.faults):
+            problem = f"{action.recorded.by} has decided this since your page was made"
+            raise HTTPException(
+                409, backend.config.redactor.text(f"{problem}. {action.sentence(now)}")
+            )
+
+
 async def _change_action(request: Request, typed: _Typed) -> dict[str, object]:
     fields, until = _fields_for(ActionCorrection, typed), _shown_period(request, typed).until
-    changed = await change_action_item(request, fields, until, _sending(request, typed))
+    seen = number(typed["changes"], "changes") if "changes" in typed else None
+    changed = await change_action_item(request, fields, until, _sending(request, typed), seen)
     return {"saved": changed.id}
 
 

@@ -1,6 +1,7 @@
 """What a review asks about, in which order, and what it remembers from earlier meetings."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,10 +14,12 @@ from tests.support.runs import made_run
 from watcher.monitoring.action_items import ActionEntry, ActionScope, ActionStep, Occurrence
 from watcher.monitoring.entries import CorrectionEntry, NoteEntry
 from watcher.monitoring.state import ProbeState
+from watcher.reports.coverage import stored_coverage
 from watcher.reports.review.decisions import agenda
 from watcher.reports.review.formats import as_html, as_markdown, as_message
 from watcher.reports.review.period import Period
 from watcher.reports.review.scopes import scope_of_incident, scope_of_item
+from watcher.service.coverage_log import log_coverage
 from watcher.settings.label_filter import EVERY_PROBE, LabelFilter
 from watcher.store import action_items, events, incidents, runs, uptimes
 
@@ -280,13 +283,45 @@ def test_postgresql_keeps_action_items_and_the_audit_log_lists_each_step(project
     assert logged == ["action_done", "action_record"]
 
 
-@pytest.mark.parametrize(("limit", "is_asked"), [("team=pay", True), ("", False)])
-def test_an_operator_with_a_limit_settles_no_promise_that_teams_share(project, limit, is_asked):
+@pytest.mark.parametrize(
+    ("about", "limit", "is_asked"),
+    [("item", "", True), ("incident", "team=pay", True), ("incident", "", False)],
+)
+def test_a_decision_settles_another_promise_only_if_it_was_meant_and_allowed_to(
+    project, about, limit, is_asked
+):
     shared = {"name": "shared", "probes": "*"}
     fails(project.write(CONFIG | {"promises": [*CONFIG["promises"], shared]}), START + DAY)
-    scope = scope_of_item(agenda(h.reviewed(project)).item(ITEM), EVERY_PROBE)
+    item = agenda(h.reviewed(project)).item(ITEM)
+    scope = scope_of_item(item, EVERY_PROBE)
+    if about == "incident":
+        scope = scope_of_incident(item.related[0], EVERY_PROBE, MEETING)
 
     record(project, replace(scope, limit=LabelFilter.parse([limit])))
 
     items = asked(project)
     assert (ITEM in items, "promise_broken:shared" in items) == (False, is_asked)
+
+
+async def test_a_past_review_has_the_promises_and_the_coverage_of_its_time(broken):
+    async def log_at(at):
+        config, daemon = broken.load(), SimpleNamespace(now=at, started_at=0)
+        with h.writing(broken) as connection:
+            daemon.config, daemon.coverage = (
+                config,
+                stored_coverage(connection, config, at, served=False),
+            )
+        async with broken.runner() as runner:
+            await log_coverage(runner.store, daemon)
+
+    def promises(period):
+        return {each["name"]: each["coverage"] for each in h.figures(broken, period)["promises"]}
+
+    await log_at(END - DAY)
+    then = promises(WEEK)
+    paused = [probe | {"paused": True} for probe in CONFIG["probes"]]
+    broken.write(CONFIG | {"probes": paused, "promises": [*CONFIG["promises"], {"name": "later"}]})
+    await log_at(END + DAY)
+
+    assert promises(WEEK) == then == {"pays": "unproven"}
+    assert promises(NEXT_WEEK) == {"pays": "blind", "later": "no_detector"}

@@ -13,7 +13,6 @@ from watcher.model.debt import Loss
 from watcher.model.evidence import Exchange, Reply, Request, Visit
 from watcher.model.reasons import Reached, Reason
 from watcher.monitoring.entries import NoteEntry
-from watcher.monitoring.incidents import Alert
 from watcher.store import incidents, losses, page_queries
 from watcher.web.pages.whereabouts import place_of_fault
 from watcher.web.pages.words import reason_words
@@ -105,6 +104,7 @@ async def test_only_someone_who_saw_who_has_it_takes_it_over(watched):
     page = await watched.as_person("Ben", "/incidents/1/ack", **untaken)
     assert (page.status, "Taken by Ana (unverified name)" in page.briefing) == (409, True)
     assert "press Take over" in page.briefing
+    assert (await watched.as_person("Ben", "/incidents/1/resolve", **untaken)).status == 409
     await watched.as_person("Ben", "/incidents/1/ack", **page.hidden(*SEEN))
     for path in ("/", "/incidents", "/probes/home"):
         assert "Ben (unverified name)" in (await watched.get(path)).text
@@ -121,6 +121,15 @@ async def test_a_logs_incident_says_that_acknowledging_closes_it_and_asks_first(
     assert f"Log file {project.folder}/calls.jsonl" in page.briefing
     assert "pressing Acknowledge closes this incident" in page.briefing
     assert "Acknowledge and close… This closes the incident at once" in page.briefing
+
+    with (project.folder / "calls.jsonl").open("a") as file:
+        file.write('{"tool": "cancel"}\n')
+    for _ in range(2):
+        await watched.run_now()
+    page = await watched.post("/incidents/1/ack", **page.hidden(*SEEN))
+    assert (page.status, "2 runs have found faults" in page.briefing) == (409, True)
+    assert "cancel" in page.text.partition("Timeline")[2]
+
     page = await watched.post("/incidents/1/ack", **page.hidden(*SEEN))
     assert "The incident is now resolved." in page.text
 
@@ -130,6 +139,20 @@ async def test_the_request_that_is_shown_is_that_of_the_step_that_failed(watch, 
     watched = await watch(cycle(), targets=cms.targets)
     await watched.showing("/", "open incident")
     assert f"Request DELETE {cms.server.url}/things/3 " in await briefing(watched)
+
+
+async def test_the_request_that_is_shown_is_the_one_that_fails_now(watch, server):
+    broken = {"/cart"}
+    site = server(lambda seen: Answer(503 if seen.path in broken else 200))
+    steps = {name: {"url": f"{site.url}/{name}"} for name in ("open", "cart")}
+    watched = await watch({"kind": "flow", "steps": steps})
+    await watched.showing("/", "1 open incident")
+    assert f"Request GET {site.url}/cart " in await briefing(watched)
+
+    broken = {"/open"}
+    await watched.run_now()
+
+    assert f"Request GET {site.url}/open " in await briefing(watched)
 
 
 @pytest.mark.parametrize(
@@ -156,8 +179,8 @@ def test_a_request_is_named_only_if_the_evidence_singles_it_out(reason, message,
         Visit(step, 0.0, (Exchange(request, 0.0, 0.0, Reached.ANSWERED, Reply()),))
         for step, request in requests.items()
     ]
-    alert = Alert(reason=reason, summary=message, run_id=None, opened_at=0.0)
-    place = place_of_fault(alert, saying(0.0, reason, message), visits, None, {})
+    run = saying(0.0, reason, message)
+    place = place_of_fault(run.faults[0].layer, run, visits, None, {})
     assert (place and place.text) == expected
 
 

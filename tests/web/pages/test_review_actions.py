@@ -81,8 +81,13 @@ async def test_the_chair_assigns_an_action_once_and_later_marks_it_done(meeting)
     assert "Operations review for team=pay" in saved.text
     assert "pays was broken" in saved.text.partition("Already decided")[2]
 
-    await send(meeting, saved, "review/actions/1/correct", text="Add a probe", owner="Cy")
-    await send(meeting, saved, "review/actions/1/done")
+    too_late = await send(meeting, page, f"{ITEM}/accept", text="Rare", accept_until="2w")
+    assert too_late.status == 409
+
+    fixed = await send(meeting, saved, "review/actions/1/correct", text="Add a probe", owner="Cy")
+    for step, typed in [("done", {}), ("correct", {"owner": "Ana", "due": "3w"})]:
+        assert (await send(meeting, saved, f"review/actions/1/{step}", **typed)).status == 409
+    await send(meeting, fixed, "review/actions/1/done")
     [action] = await meeting.json("actions?all=true")
     assert (action["owner"], action["state"], action["by"]) == ("Cy", "done", "Bo")
     assert [change["step"] for change in action["changes"]] == ["record", "correct", "done"]

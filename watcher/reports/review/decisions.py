@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from watcher.base.text import first_names
 from watcher.base.time import day_of
-from watcher.monitoring.action_items import ActionItem, ActionState
+from watcher.monitoring.action_items import ActionItem, ActionScope, ActionState
 from watcher.monitoring.incidents import Incident
 from watcher.reports.review.fault_findings import fault_findings
 from watcher.reports.review.figures import Review
@@ -44,8 +44,9 @@ class Decision:
 
     @property
     def fingerprint(self) -> str:
-        """A text that changes when the item comes to stand for other faults."""
-        return hashlib.sha256("\n".join(self.faults).encode(errors="replace")).hexdigest()[:16]
+        """A text that changes when the item comes to stand for other faults, or is decided."""
+        parts = [*self.faults, *map(str, self.actions)]
+        return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:16]
 
     @property
     def related(self) -> list[Incident]:
@@ -73,12 +74,19 @@ class _EarlierDecisions:
                 self._by_fault[key].append(action)
 
     def _answers(self, finding: Finding) -> dict[str, list[ActionItem]]:
-        """Return the action items for each of a finding's faults, whose authors may decide it."""
-        about = {key: self._by_fault.get(key, []) for key in finding.faults}
-        limits = {action.scope.limit for actions in about.values() for action in actions}
-        subject = finding.probe, finding.promise
-        allowed = {limit for limit in limits if self._config.is_within(limit, *subject)}
-        return {key: [a for a in found if a.scope.limit in allowed] for key, found in about.items()}
+        """Return the action items that can answer each of a finding's faults."""
+        reaching = {a.id for a in self.about(finding.faults) if self._reaches(a.scope, finding)}
+        return {
+            key: [action for action in self._by_fault.get(key, ()) if action.id in reaching]
+            for key in finding.faults
+        }
+
+    def _reaches(self, scope: ActionScope, finding: Finding) -> bool:
+        """One fault can break several promises, and each of them needs its own decision."""
+        promises = {promise for _, promise in scope.subjects if promise}
+        if promises and finding.promise and finding.promise not in promises:
+            return False
+        return self._config.is_within(scope.limit, finding.probe, finding.promise)
 
     def undecided(self, finding: Finding) -> list[str]:
         return [
@@ -102,10 +110,11 @@ class _EarlierDecisions:
             name = lapsed.name.capitalize()
             if lapsed.closing:
                 day = day_of(lapsed.closing.made.at)
-                return f"{name} was marked done on {day}, but the fault was seen after that."
+                return f"{name} was marked done on {day}, but the fault came back or is still open."
             return f"{name} expired after {lapsed.day}."
-        for earlier in self.about(key for finding in findings for key in finding.faults)[:1]:
-            return f"This includes a fault that {earlier.name} does not cover."
+        related = self.about(key for finding in findings for key in finding.faults)
+        for earlier in [action for action in related if action.id in answers][:1]:
+            return f"This includes a newer or different fault than {earlier.name} was about."
         return None
 
 

@@ -1,6 +1,6 @@
 """Every figure of a review, read in one transaction."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -12,7 +12,7 @@ from watcher.monitoring.incidents import Incident
 from watcher.monitoring.marks import Mark
 from watcher.monitoring.muting import Silence
 from watcher.monitoring.state import ProbeState, under_promises
-from watcher.reports.coverage import stored_coverage
+from watcher.reports.coverage import Coverage, CoverageState, stored_coverage
 from watcher.reports.review.actions import current_in, without_secrets
 from watcher.reports.review.counts import Counts
 from watcher.reports.review.incidents import IncidentFigures, incidents, incidents_at_the_end
@@ -30,7 +30,7 @@ from watcher.reports.review.run_scan import Bucket, Pruned, RunScan
 from watcher.reports.review.selection import Selection
 from watcher.reports.review.unclassified import Unclassified, unclassified
 from watcher.settings.label_filter import EVERY_PROBE, LabelFilter
-from watcher.store import action_items, debts, marks, periods, states, uptimes
+from watcher.store import action_items, coverage_log, debts, marks, periods, states, uptimes
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,9 @@ def build(
     first_start = periods.first_start(connection)
     outages = uptime(Period(0.0, now), stretches, first_start).gaps
     watch = both.map(lambda part: uptime(part, stretches, first_start))
-    coverage = stored_coverage(connection, config, now, served=served)
+    coverage = _as_it_was(
+        connection, stored_coverage(connection, config, now, served=served), period.until
+    )
     covered = [found for found in coverage if selection.has(None, found.promise.name)]
     promised = promises(past, covered, watch, all_incidents)
     placed = {name for each in promised for name in each.current.former_probes}
@@ -177,6 +179,16 @@ def build(
         last_failures=scans.current.last_failures,
         outages=outages,
     )
+
+
+def _as_it_was(connection: Connection, today: list[Coverage], moment: float) -> Iterator[Coverage]:
+    """Yield each promise's coverage at a past moment, and leave out promises that came later."""
+    changed = coverage_log.changed_since(connection, moment)
+    for found in today:
+        if found.promise.name not in changed:
+            yield found
+        elif then := changed[found.promise.name]:
+            yield replace(found, state=CoverageState(then.state), why=then.why, detectors=())
 
 
 def _redacted(incident: Incident, config: Config) -> Incident:

@@ -184,6 +184,8 @@ class Briefing:
             )
         if incident.notified_at and incident.notified_at >= alert.opened_at:
             return "Yes, an alert was delivered."
+        if incident.notified_at and self.muted_because:
+            return "An earlier alert was delivered. The latest one is being held back."
         if incident.notified_at:
             return "An earlier alert was delivered. It is not known whether the latest one was."
         if self.snapshot.scraped_at > alert.opened_at - SCRAPED_WITHIN:

@@ -16,6 +16,7 @@ from watcher.model.run import Run
 from watcher.monitoring.events import IncidentEvent
 from watcher.monitoring.incidents import Incident
 from watcher.monitoring.state import ProbeState
+from watcher.monitoring.troubles import faults_by_layer
 from watcher.settings.access import Role
 from watcher.store import drifts, events, incidents, losses, runs, states
 from watcher.web.api import backend_of
@@ -44,24 +45,36 @@ class _StoredIncident:
     drifts: Sequence[Drift]
     losses: Sequence[Loss]
     run: Run | None
-    """The run behind the latest alert."""
+    """The probe's latest run if it shows this incident's fault, or else the latest alert's run."""
     evidence: bytes | None
 
 
 def _read(connection: Connection, number: int) -> _StoredIncident:
     incident = incidents.get(connection, number)
-    probe, alert = incident.probe or "", last_alert(incident)
-    found = runs.starting_with(connection, alert.run_id) if alert and alert.run_id else []
+    probe = incident.probe or ""
+    state = states.get(connection, probe)
+    run = _run_to_show(connection, incident, state)
     is_drifting = incident.drifts and incident.resolved_at is None
     return _StoredIncident(
         incident=incident,
-        state=states.get(connection, probe),
+        state=state,
         timeline=events.timelines(connection, [number])[number],
         drifts=drifts.present(connection, probe) if is_drifting else incident.drifts,
         losses=losses.of_probe(connection, probe),
-        run=found[0] if found else None,
-        evidence=runs.evidence_of(connection, found[0].id) if found else None,
+        run=run,
+        evidence=runs.evidence_of(connection, run.id) if run else None,
     )
+
+
+def _run_to_show(connection: Connection, incident: Incident, state: ProbeState) -> Run | None:
+    """Another request may be failing now than when the alert was raised."""
+    if not (alert := last_alert(incident)):
+        return None
+    if incident.resolved_at is None and state.last_run_id:
+        for run in runs.starting_with(connection, state.last_run_id):
+            if incident.layer in faults_by_layer(run):
+                return run
+    return next(iter(runs.starting_with(connection, alert.run_id)), None) if alert.run_id else None
 
 
 async def _show(request: Request, refused: Refused | None = None) -> Response:
@@ -84,7 +97,7 @@ async def _show(request: Request, refused: Refused | None = None) -> Response:
             status=refused.status if refused else 200,
             incident=incident,
             brief=brief,
-            place=place_of_fault(brief.alert, run, visits, probe, config.targets),
+            place=place_of_fault(incident.layer, run, visits, probe, config.targets),
             drifts=stored.drifts,
             losses=stored.losses,
             shown_losses=accepting.keys_of(stored.losses),

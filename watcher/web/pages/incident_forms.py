@@ -28,12 +28,12 @@ def holder_key(incident: Incident) -> str:
 
 
 def _check_no_one_has_taken_it(incident: Incident, form: Form, by: Actor) -> None:
-    """A person who saw that no one had the incident did not mean to take it from someone."""
+    """A person who saw that no one had the incident did not mean to overrule someone."""
     holder = incident.acknowledged_by
     if holder not in (None, by) and form.holder not in (None, holder_key(incident)):
         raise CannotBeDone(
             f"{holder} has taken this incident since you looked at it; "
-            "press Take over if you still want it"
+            "ask them, or try again if you are sure"
         )
 
 
@@ -50,7 +50,6 @@ async def handle(request: Request, form: Form, number: int, action: str) -> str 
         now, incident = time.time(), incidents.get(connection, number)
         if action != "note":
             check_nothing_is_new(incident, form.news_count)
-        if action == "ack":
             _check_no_one_has_taken_it(incident, form, by)
         if entry and (new := _not_yet_saved(entry, incident, form, by)):
             incidents.note(connection, number, new, by, now)

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from watcher.kinds.kind import Place
 from watcher.kinds.table import KINDS
 from watcher.model.evidence import Request, Visit
-from watcher.model.reasons import Reason
+from watcher.model.reasons import Layer, Reason
 from watcher.model.run import Run
-from watcher.monitoring.incidents import Alert
+from watcher.monitoring.troubles import faults_by_layer
 from watcher.settings.probe import Probe
 from watcher.transports.http.request import join_url
 from watcher.transports.servers.base import place_of
@@ -20,15 +20,15 @@ _ABOUT_A_WRITE = (Reason.DUPLICATED, Reason.NOT_DELIVERED)
 
 
 def place_of_fault(
-    alert: Alert | None,
+    layer: Layer,
     run: Run | None,
     visits: Sequence[Visit],
     probe: Probe | None,
     targets: Mapping[str, Target],
 ) -> Place | None:
-    """Return the request behind an alert if the evidence shows it, or else the probe's address."""
+    """Return the request behind a run's fault in a layer, or else the probe's address."""
     configured = _configured(probe, targets) if probe else None
-    visit = _visit_at_fault(alert, run, visits) if alert and run else None
+    visit = _visit_at_fault(layer, run, visits) if run else None
     if visit is None:
         return configured
     request = visit.own[-1].request
@@ -39,20 +39,22 @@ def place_of_fault(
     return _sent(request, visit.address)
 
 
-def _visit_at_fault(alert: Alert, run: Run, visits: Sequence[Visit]) -> Visit | None:
-    """Return the visit that an alert is about, or None if the evidence does not single one out."""
+def _visit_at_fault(layer: Layer, run: Run, visits: Sequence[Visit]) -> Visit | None:
+    """Return the visit that the fault is about, or None if the evidence does not single one out."""
     sent = [visit for visit in visits if visit.own and _has_an_address(visit.own[-1].request)]
-    message, is_one_step = alert.summary, len({visit.step for visit in sent}) == 1
+    fault = next(iter(faults_by_layer(run).get(layer, ())), None)  # A drift has none.
+    reason, message = (fault.reason, fault.message) if fault else (None, "")
+    is_one_step = len({visit.step for visit in sent}) == 1
     # Most messages begin with the name of their step, and with its address if it has one.
     labelled = [visit for visit in sent if visit.label and message.startswith(visit.label)]
     named = [visit for visit in sent if _position_in(message, visit.step) == 0]
-    if alert.reason == Reason.STALE_READ:
+    if reason == Reason.STALE_READ:
         stale = [v for v in sent if any(window.was_stale(v) for window in run.windows)]
         if stale:
             return next(
                 (visit for visit in stale if visit.step == (named or stale)[0].step), stale[0]
             )
-    if alert.reason in _ABOUT_A_WRITE:
+    if reason in _ABOUT_A_WRITE:
         writes = (v for v in sent if v.own[-1].request.method != "GET")
         positions = [(at, v) for v in writes if (at := _position_in(message, v.step)) is not None]
         if positions:

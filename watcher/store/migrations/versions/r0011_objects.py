@@ -109,7 +109,7 @@ def _main(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _upgrade_reviews() -> None:
-    """Add the tables for action items, and say of each missed review which team's it was."""
+    """Add the tables for action items and past coverage, and a team to each missed review."""
     serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
     op.create_table(
         "action_items",
@@ -127,6 +127,15 @@ def _upgrade_reviews() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("changes_by_action_item", "action_item_changes", ["action_item", "id"])
+    op.create_table(
+        "coverage_log",
+        sa.Column("id", serial, primary_key=True),
+        sa.Column("at", sa.Double, nullable=False),
+        sa.Column("promise", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("why", sa.Text, nullable=False),
+        sqlite_autoincrement=True,
+    )
     # SQLite cannot change a primary key, so the table is made anew.
     old = op.get_bind().execute(sa.text("SELECT slot, in_part FROM missed_reviews")).all()
     op.drop_table("missed_reviews")
