@@ -222,10 +222,7 @@ class Briefing:
         if is_taken and not self.is_mine:
             return f"Someone else has it. Ask them, or press Take over. {self._how_it_ends}"
         if not is_taken and self.silence and self.silence.set_by != self.visitor.actor:
-            return (
-                "It is silenced, so it may be expected. Ask the person who silenced it, or press "
-                f"Acknowledge and {self._remedy}."
-            )
+            return "Someone silenced it, so it may be expected. Ask them, or press Acknowledge."
         first = (
             f"You have it, so {self._remedy}"
             if is_taken
