@@ -41,7 +41,7 @@ soak: setup programs
 simulation: setup
 	WATCHER_HISTORIES=5000 $(BIN)/pytest --quiet -n 4 tests/kinds/cycle/test_lying_server.py $(ARGS)
 
-# Outside CI: 200 fortnights of faults, silences and restarts, where CI tries 2.
+# Outside CI: 200 fortnights of faults, silences and restarts, where CI tries one.
 paging: setup
 	WATCHER_HISTORIES=200 $(BIN)/pytest --quiet -n 4 tests/service/test_paging_simulation.py $(ARGS)
 

@@ -28,6 +28,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # as in the daemon
         gc.enable()
 
 

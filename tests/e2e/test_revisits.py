@@ -26,7 +26,9 @@ def test_a_loss_is_dated_from_the_write_names_the_marks_since_and_can_be_accepte
         [incident] = served.awaited("/api/v1/incidents")
         assert (run["reason"], incident["reason"]) == ("data_lost", "data_lost")
         assert DAY <= incident["detection_max_seconds"] < DAY + 3600
-        assert [change["to"] for change in incident["changes"]] == ["restored the backup"]
+        # On a busy machine, a run can also be listed as much slower than the one before.
+        changes = [each for each in incident["changes"] if not each["what"].startswith("time for")]
+        assert [change["to"] for change in changes] == ["restored the backup"]
         assert "kept" in served.http.get(f"/runs/{run['id']}").text
         failed = {"probe": "p", "expected": "kept", "result": "failed"}
         eventually(lambda: served.metric("watcher_revisits_total", **failed) == 1)

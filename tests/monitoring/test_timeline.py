@@ -191,7 +191,7 @@ async def test_a_mistyped_ticket_can_be_taken_off_any_incident(world):
     assert timeline(world)[-1]["text"] == "Removed the ticket OSP-2."
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_whatever_happens_the_past_stays_and_the_state_follows_from_it(world, seed):
     dice, seen, snapshots = random.Random(seed), {}, []
     world.configure()

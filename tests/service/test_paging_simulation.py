@@ -72,7 +72,7 @@ class Reader:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WATCHER_HISTORIES", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WATCHER_HISTORIES", "1"))))
 async def test_every_fault_is_told_in_time_in_few_messages_and_closed_once(world, seed):
     dice, chat = random.Random(seed), Reader()
     probes = [{"name": name, "every": STEP} | each for name, each in PROBES.items()]

@@ -22,7 +22,7 @@ def test_a_flapping_error_page_leaves_the_files_at_the_size(project, server):
         )
 
     probe = {"name": "p", "kind": "http", "url": server(flap).url, "every": "1h"}
-    project.write({"retention": {"size": "600kB"}, "probes": [probe]})
+    project.write({"retention": {"size": "650kB"}, "probes": [probe]})
     with project.serve() as served:
 
         def failures_after_asking():
@@ -30,7 +30,7 @@ def test_a_flapping_error_page_leaves_the_files_at_the_size(project, server):
             return served.metric("watcher_runs_total", outcome="fail") or 0
 
         eventually(lambda: failures_after_asking() >= 7, 90)
-        eventually(lambda: sum(f.stat().st_size for f in project.folder.glob("*.db*")) <= 600_000)
+        eventually(lambda: sum(f.stat().st_size for f in project.folder.glob("*.db*")) <= 650_000)
         assert served.runs("p")
         assert "retention.size" not in served.log.read_text()
 

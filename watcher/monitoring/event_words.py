@@ -113,8 +113,12 @@ def run_of(event: Event) -> str | None:
     )
 
 
+def kind_of(event: Event) -> str:
+    return event.name if isinstance(event, events.Action) else event.kind
+
+
 def event_record(event: Event) -> dict[str, Any]:
     """Return the public JSON form of an event."""
-    kind = event.name if isinstance(event, events.Action) else event.kind
+    kind = kind_of(event)
     own = {"at": timestamp(event.at), "kind": kind, "text": sentence(event), "run": run_of(event)}
     return own | actor_record(event.by)

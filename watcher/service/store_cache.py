@@ -31,6 +31,7 @@ class StoreCache:
         """When /metrics was last scraped, here or at another replica."""
         self.failing_keys: frozenset[str] = frozenset()
         """The keys of the recipients whose latest delivery failed."""
+        self._open_incidents = incidents.OpenIncidents()
         self._proofs_read = 0
         self._made_at = time.time()
         self._silences: list[Silence] = []
@@ -42,7 +43,7 @@ class StoreCache:
             now = time.time()
             silenced = silences.with_predecessors(c, now)
             current = (
-                incidents.found_open(c),
+                self._open_incidents.read(c),
                 silenced,
                 incidents.detection(c),
                 marks.latest(c, _MARKS),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 from sqlalchemy import ColumnElement, Connection, insert, select, true
 
-from watcher.monitoring.event_words import event_record
+from watcher.monitoring.event_words import event_record, kind_of
 from watcher.monitoring.events import Action, Event, IncidentEvent, Silenced
 from watcher.monitoring.people import Actor
 from watcher.store.tables import events
@@ -40,6 +40,7 @@ def add(
             "at": event.at,
             "incident": incident,
             "probe": probe,
+            "kind": kind_of(event),
             # A silence is listed once as an action, however many incidents it covers.
             "is_action": event.by is not None and not isinstance(event, Silenced),
             "event": _JSON.dump_json(event).decode(),

@@ -99,6 +99,22 @@ def found_open(connection: Connection) -> list[Incident]:
     return where(connection, ANNOUNCING, OPEN)
 
 
+class OpenIncidents:
+    """Like `found_open`, for a reader that asks often. It parses only rows that have changed."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[tuple[int, str], Incident] = {}
+
+    def read(self, connection: Connection) -> list[Incident]:
+        query = select(incidents.c.id, incidents.c.incident).where(ANNOUNCING, OPEN)
+        rows, known = connection.execute(query.order_by(incidents.c.id.desc())), self._parsed
+        self._parsed = {
+            (row.id, row.incident): known.get((row.id, row.incident)) or _parsed([row])[0]
+            for row in rows
+        }
+        return list(self._parsed.values())
+
+
 def get(connection: Connection, number: int) -> Incident:
     if not 0 < number < 2**63 or not (found := where(connection, incidents.c.id == number)):
         raise NoSuchIncident(number)

@@ -241,6 +241,15 @@ def _drop_events(connection: Connection, *conditions: ColumnElement[bool]) -> No
     connection.execute(delete(tables.events).where(*conditions))
 
 
+def _oldest_requests_for_runs(batch: _Batch) -> object:
+    """A script can ask for runs without end, so these entries of the audit log go with the runs."""
+    events = tables.events.c
+    query = select(events.id).filter_by(is_action=True, kind="trigger").order_by(events.id)
+    ids = batch.connection.scalars(query.limit(batch.rows)).all()
+    _drop_events(batch.connection, events.id.in_(ids))
+    return True if len(ids) == batch.rows else None
+
+
 def _resolved_incidents(batch: _Batch) -> object:
     """But not what a person wrote on, nor a probe's latest in a layer, which may open again."""
     later, ours = incidents.alias(), incidents.c
@@ -273,6 +282,7 @@ _STAGES: tuple[Callable[[_Batch], object], ...] = (
     partial(_oldest_evidence, _PAST, 0.0),
     partial(_oldest_evidence, _LOOSE, 0.0),
     partial(_oldest_runs, list(Outcome)),  # those that their evidence has held until now
+    _oldest_requests_for_runs,
     _oldest_totals,
     _resolved_incidents,
     _latest_runs,

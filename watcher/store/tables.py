@@ -216,6 +216,7 @@ events = _table(
     _required("at", Double),
     Column("incident", BigInteger),
     Column("probe", Text),
+    _required("kind", Text),
     _required("is_action", Boolean),
     _required("event", Text),
     Index("events_by_incident", "incident", "id"),

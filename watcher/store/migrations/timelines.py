@@ -24,7 +24,7 @@ _UNKNOWN_SERVICE = "a destination whose name was not stored"
 
 def convert_incidents(connection: sa.Connection) -> None:
     incidents = sa.table("incidents", sa.column("id"), sa.column("incident"))
-    names = ("at", "incident", "probe", "is_action", "event")
+    names = ("at", "incident", "probe", "kind", "is_action", "event")
     events = sa.table("events", *map(sa.column, names))
     batch = sa.select(incidents).order_by(incidents.c.id).limit(_AT_ONCE)
     rewrite = sa.update(incidents).where(incidents.c.id == sa.bindparam("number"))
@@ -38,6 +38,7 @@ def convert_incidents(connection: sa.Connection) -> None:
                 "at": event["at"],
                 "incident": number,
                 "probe": state.get("probe"),
+                "kind": event["kind"],
                 "is_action": False,  # The audit log begins now, since names were not stored.
                 "event": json.dumps(event),
             }

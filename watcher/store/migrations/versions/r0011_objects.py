@@ -55,6 +55,7 @@ def upgrade() -> None:
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("incident", sa.BigInteger),
         sa.Column("probe", sa.Text),
+        sa.Column("kind", sa.Text, nullable=False),
         sa.Column("is_action", sa.Boolean, nullable=False),
         sa.Column("event", sa.Text, nullable=False),
         sqlite_autoincrement=True,
