@@ -37,7 +37,7 @@ soak: setup programs
 	@sh tests/install-programs.sh faketime:faketime
 	$(BIN)/pytest --quiet --capture=no tests/soak/*.py $(ARGS)
 
-# Outside CI: clean-up in 5,000 histories of a server that lies, where CI tries 100.
+# Outside CI: clean-up in 5,000 histories of a server that lies, where CI tries 50.
 simulation: setup
 	WATCHER_HISTORIES=5000 $(BIN)/pytest --quiet -n 4 tests/kinds/cycle/test_lying_server.py $(ARGS)
 

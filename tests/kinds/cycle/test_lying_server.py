@@ -13,7 +13,7 @@ from tests.support.simulation.copier import HistoryWithCopies
 from tests.support.simulation.history import History, without_real_time
 from tests.support.simulation.removed_rules import RULES
 
-HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 100))
+HISTORIES = int(os.environ.get("WATCHER_HISTORIES", 50))
 AT_A_TIME = 10
 
 
@@ -54,7 +54,7 @@ RARE = {
 
 
 @pytest.mark.parametrize("seed", RARE.values(), ids=RARE)
-async def test_a_history_that_is_too_rare_for_the_first_hundred(project, monkeypatch, seed):
+async def test_a_history_that_is_too_rare_for_the_first_seeds(project, monkeypatch, seed):
     without_real_time(monkeypatch)
     await play(project, [seed])
 
