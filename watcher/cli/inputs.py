@@ -67,17 +67,10 @@ def open_database(
         raise UsageError(str(error)) from None
 
 
-def label_filter(texts: Iterable[str] | None) -> LabelFilter:
-    try:
-        return LabelFilter.parse(texts or ())
-    except ValueError as error:
-        raise UsageError(f"--label: {error}") from None
-
-
 def team_in(config: Config, labels: Iterable[str] | None) -> Team | None:
     try:
-        return config.team(label_filter(labels))
-    except NoSuchProbe as error:
+        return config.team(LabelFilter.parse(labels or ()))
+    except (ValueError, NoSuchProbe) as error:
         raise UsageError(f"--label: {error}") from None
 
 

@@ -26,7 +26,7 @@ _OCCASIONS = {
     Occasion.AGAIN: "it has happened again since incident {} was acknowledged",
     Occasion.FURTHER: "more has drifted in incident {}",
 }
-HOW_RESOLVED = {
+_HOW_RESOLVED = {
     Resolver.PROBE: "by good runs",
     Resolver.PERSON: "by a person",
     Resolver.CONFIG: "because the probe was changed or removed; it did not recover",
@@ -37,7 +37,7 @@ _CHANGES = 6
 
 
 def how_resolved(incident: Incident) -> str:
-    return HOW_RESOLVED[incident.resolved_by or Resolver.PROBE]
+    return _HOW_RESOLVED[incident.resolved_by or Resolver.PROBE]
 
 
 def changes_in_brief(incident: Incident, alert: Alert, most: int = _CHANGES) -> list[str]:

@@ -25,7 +25,7 @@ from watcher.reports.review.period import Period
 from watcher.reports.review.scopes import scope_of_incident, scope_of_item
 from watcher.settings.access import Role
 from watcher.store import action_items, incidents
-from watcher.web.api import backend_of, flag, number, page_size
+from watcher.web.api import backend_of, flag, number, page_before, page_size
 from watcher.web.callers import actor_of, caller_of
 from watcher.web.entries import json_object, valid_entry
 from watcher.web.review_building import asked_period, built, team_labels
@@ -112,11 +112,11 @@ def _shown(request: Request, action: ActionItem, status: int = 200) -> Response:
 async def _list(request: Request) -> Response:
     backend, team, now = backend_of(request), team_labels(request), time.time()
     everything, limit = flag(request, "all"), page_size(request)
-    before = number(request.query_params.get("before", str(2**62)), "before")
+    before = page_before(request)
     found = await backend.store.read(
         lambda c: listed_now(c, backend.config, team, now, with_ended=everything)
     )
-    newest_first = [action for action in reversed(found) if action.id < before]
+    newest_first = [action for action in reversed(found) if before is None or action.id < before]
     return JSONResponse([action.record(now) for action in newest_first[:limit]])
 
 

@@ -36,6 +36,12 @@ def page_size(request: Request) -> int:
     return number(request.query_params.get("limit", "100"), "limit", MAX_PAGE)
 
 
+def page_before(request: Request) -> int | None:
+    """Return the id at which the previous page of a list ended, if the query gives one."""
+    query = request.query_params
+    return number(query["before"], "before") if "before" in query else None
+
+
 def flag(request: Request, name: str) -> bool:
     return request.query_params.get(name, "false").lower() not in ("0", "false", "no")
 

@@ -18,6 +18,8 @@ from watcher.settings.access import AccessSettings, Grant, Role, SsoProxy
 from watcher.settings.label_filter import EVERY_PROBE, LabelFilter
 
 NAME_COOKIE = "watcher_name"
+COOKIE_SECONDS = 400 * 86400
+"""Browsers keep no cookie for longer than this."""
 _NAME_HEADER = "x-watcher-name"
 _SECRET_HEADER = "x-watcher-proxy-secret"
 _ADMIN_TOKEN = "WATCHER_TOKEN"

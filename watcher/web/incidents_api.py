@@ -18,7 +18,7 @@ from watcher.monitoring.people import Actor
 from watcher.settings.access import Role
 from watcher.settings.label_filter import labels_of
 from watcher.store import events, incidents
-from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_size
+from watcher.web.api import MAX_PAGE, backend_of, flag, number, page_before, page_size
 from watcher.web.callers import actor_of, require_rights_over
 from watcher.web.entries import MAX_BODY, body_of, json_object, valid_entry
 from watcher.web.routes import RoleRoute
@@ -46,13 +46,8 @@ async def _written(
     return JSONResponse(record, status)
 
 
-def _before(request: Request) -> int | None:
-    query = request.query_params
-    return number(query["before"], "before") if "before" in query else None
-
-
 async def _list(request: Request) -> Response:
-    query, team, before = request.query_params, team_of(request), _before(request)
+    query, team, before = request.query_params, team_of(request), page_before(request)
     probes, limit = query.getlist("probe")[:MAX_PAGE] or None, page_size(request)
     is_open = flag(request, "open") if "open" in query else None
 
@@ -129,7 +124,7 @@ async def _correct(request: Request) -> Response:
 
 
 async def _audit(request: Request) -> Response:
-    backend, limit, before = backend_of(request), page_size(request), _before(request)
+    backend, limit, before = backend_of(request), page_size(request), page_before(request)
     found = await backend.store.read(lambda c: events.audit(c, limit, before=before))
     return JSONResponse(backend.config.redactor.data([entry.record() for entry in found]))
 

@@ -8,12 +8,10 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Send
 
 from watcher.monitoring.people import valid_name
-from watcher.web.callers import NAME_COOKIE, caller_of, given_name
+from watcher.web.callers import COOKIE_SECONDS, NAME_COOKIE, caller_of, given_name
 from watcher.web.entries import MAX_FORM, body_of
 
 NAME_FIELD = "your_name"
-_COOKIE_SECONDS = 400 * 86400
-"""Browsers keep no cookie for longer than this."""
 
 
 class NameNeeded(Exception):
@@ -55,7 +53,7 @@ async def handle_with_a_name(request: Request, send: Send, handler: ASGIApp) -> 
 
     async def send_with_cookie(message: Message) -> None:
         if cookie and message["type"] == "http.response.start":
-            lasting = f"{cookie}; Max-Age={_COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+            lasting = f"{cookie}; Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
             MutableHeaders(scope=message).append("set-cookie", lasting)
         await send(message)
 

@@ -8,9 +8,9 @@ from starlette.responses import Response
 
 from watcher.config.loaded import Config, NoSuchProbe
 from watcher.settings.label_filter import EVERY_PROBE, LabelFilter, Team
+from watcher.web.callers import COOKIE_SECONDS
 
 LABEL_COOKIE = "watcher_label"
-_COOKIE_SECONDS = 400 * 86400
 _SENT_BY_A_REFRESH = "x-watcher-refresh"
 """A tab that refreshes itself must not undo the choice that was made in another tab."""
 
@@ -63,7 +63,7 @@ def remember_filter(request: Request, response: Response) -> None:
         response.delete_cookie(LABEL_COOKIE, httponly=True)
     elif _is_usable(request, chosen):
         value = quote(str(chosen), safe="")
-        response.set_cookie(LABEL_COOKIE, value, _COOKIE_SECONDS, httponly=True)
+        response.set_cookie(LABEL_COOKIE, value, COOKIE_SECONDS, httponly=True)
 
 
 def _is_usable(request: Request, labels: LabelFilter) -> bool:

@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from watcher.settings.access import Role
 from watcher.store import events
-from watcher.web.api import backend_of, number
+from watcher.web.api import backend_of, page_before
 from watcher.web.pages.rendering import page
 from watcher.web.routes import RoleRoute
 
@@ -13,8 +13,7 @@ PAGE = 50
 
 
 async def _audit(request: Request) -> Response:
-    backend, query = backend_of(request), request.query_params
-    before = number(query["before"], "before") if "before" in query else None
+    backend, before = backend_of(request), page_before(request)
     found = await backend.store.read(lambda c: events.audit(c, PAGE + 1, before=before))
     return page(
         request,

@@ -13,7 +13,7 @@ from watcher.monitoring.incidents import Incident
 from watcher.settings.access import Role
 from watcher.settings.label_filter import labels_of
 from watcher.store import incidents, page_queries, tables
-from watcher.web.api import backend_of, number
+from watcher.web.api import backend_of, page_before
 from watcher.web.pages.rendering import page
 from watcher.web.pages.search import matches, terms_of
 from watcher.web.pages.words import reason_words
@@ -56,7 +56,7 @@ async def _list(request: Request) -> Response:
     search = "" if probe else query.get("q", "").strip()
     if state not in _STATES:
         raise HTTPException(400, "state must be open or resolved")
-    before = number(query["before"], "before") if "before" in query else None
+    before = page_before(request)
     team = None if probe else team_of(request)
     by_number = re.fullmatch(r"#([0-9]{1,9})", search) if before is None else None
 
